@@ -1,0 +1,213 @@
+/* The trace file: all that the shim and the analyzer share. docs/trace-format.md explains it.
+ *
+ * A file holds one process image: a header, then blocks in any order. Each thread writes one
+ * stream. A stream is its chunks, numbered from zero, followed by what is still in its ring. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#define TRACE_MAGIC "seeptrc\n"
+#define TRACE_SUFFIX ".seep"
+#define TRACE_PERF_MAP_SUFFIX ".seep-perf-map"
+#define TRACE_HOLDERS_SUFFIX ".seep-holders"
+#define TRACE_MARKS_FILE "outside.seep-marks"
+#define TRACE_LOCK_FILE "snapshots.seep-lock"
+#define TRACE_SIZE_FILE "total.seep-size"
+#define TRACE_DEFAULT_FOLDER "seep.trace"
+
+enum {
+    TRACE_VERSION = 1,
+    TRACE_HEADER_SIZE = 4096,
+    TRACE_MAX_DEPTH = 256,     /* native frames in a stack; Python frames have as many again */
+    TRACE_MAX_IDS = 1 << 24,   /* frames, functions and sites in one image */
+    TRACE_MAX_STREAMS = 16384, /* threads alive at once */
+    TRACE_MAX_MODULES = 1 << 15,
+    TRACE_MAX_DOMAINS = 256,
+    TRACE_MAX_RECORDS = 4096, /* in a ring */
+    TRACE_MAX_NOTES = 32768,  /* bytes in a ring */
+    TRACE_MAX_EVENTS = TRACE_MAX_RECORDS * 32, /* bytes in a chunk, before compression */
+    TRACE_MAX_LABEL = 64,
+};
+
+/* ---- Header ---- */
+
+enum trace_end { END_UNKNOWN, END_EXIT, END_EXEC, END_SIGNAL, END_OOM };
+
+enum trace_flag {
+    TRACE_BYPASSED = 1,       /* another malloc comes before the shim's */
+    TRACE_PYTHON_OBJECTS = 2, /* pymalloc's objects are recorded one by one */
+    TRACE_HOLDERS = 4,
+    TRACE_TSC = 8, /* ticks are the TSC's, not CLOCK_MONOTONIC's */
+};
+
+typedef struct {
+    char magic[8];
+    uint32_t version;
+    uint32_t checksum; /* of the fields from `pid` to `command` */
+    int32_t pid, ppid;
+    uint32_t uid, flags;
+    uint64_t pid_namespace;
+    uint64_t start_ticks, start_realtime_ns;
+    uint64_t fork_ticks; /* just before the fork that began this image, if one did */
+    uint64_t sample_interval; /* 0: every call is recorded */
+    char host[72];
+    char forked_from[128]; /* the parent image's file name, if this image began with a fork */
+    uint32_t command_size, unused;
+    char command[3072]; /* arguments, each ended by NUL */
+
+    /* These change while the process runs, each by one aligned store. */
+    double ns_per_tick;
+    uint64_t end;           /* where the next block goes */
+    uint64_t stopped_ticks; /* when recording failed, or 0 */
+    uint64_t lost_events;   /* by threads that have no ring */
+    uint64_t ended_ticks;
+    uint32_t ended, end_code; /* enum trace_end; the exit status or signal */
+    uint32_t stop_errno;      /* EDQUOT also stands for the user's size cap */
+    uint32_t streams;
+    uint32_t untraced_forks; /* children that could not create a file */
+    uint32_t past_limit; /* 1 once calls are recorded without a stack, after TRACE_MAX_IDS */
+    uint32_t wants_snapshot, spare; /* set at exit under --holders; cleared by `seep run` */
+} TraceHeader;
+
+static inline uint32_t trace_checksum(const void *bytes, size_t size) {
+    return (uint32_t)XXH3_64bits(bytes, size);
+}
+
+static inline uint32_t trace_header_checksum(const TraceHeader *header) {
+    return trace_checksum(&header->pid,
+                          offsetof(TraceHeader, ns_per_tick) - offsetof(TraceHeader, pid));
+}
+
+/* ---- Blocks ---- */
+
+#define BLOCK_CHUNK 0x6b6863f5U
+#define BLOCK_RING 0x676e72f5U
+
+/* A chunk's body is two zstd frames: notes, then events. A ring's body is padding to a page
+ * boundary, then a TraceRing. */
+typedef struct {
+    uint32_t kind, stream;
+    uint32_t sequence;                /* chunks only */
+    uint32_t first_size, second_size; /* of the body's two parts */
+    uint32_t body_checksum;           /* chunks only */
+    uint32_t checksum;                /* of the fields above */
+} TraceBlock;
+
+static inline uint32_t trace_block_checksum(const TraceBlock *block) {
+    return trace_checksum(block, offsetof(TraceBlock, checksum));
+}
+
+/* ---- Events ---- */
+
+enum trace_op {
+    OP_ACQUIRE = 1,
+    OP_RELEASE,
+    OP_MOVE,       /* a release whose bytes count until the stream's next event: realloc */
+    OP_UNDO,       /* the stream's last release in this domain failed */
+    OP_MAP,        /* from here on, `size` is the length of a range in the mmap domain */
+    OP_RESERVE,    /* mapped without access */
+    OP_UNMAP,
+    OP_COMMIT,     /* reserved parts of the range became accessible */
+    OP_DECOMMIT,
+    OP_REMAP_FROM,
+    OP_REMAP_TO,
+    OP_BRIEF, /* chunks only: an acquire with its lifetime, and no address */
+    OP_TALLY, /* chunks only: a site's folded calls and bytes */
+    OP_MASK = 0x7f,
+    OP_CREST = 0x80, /* rings only: the thread's heap was at a high point after this record */
+};
+
+enum { DOMAIN_HEAP, DOMAIN_MMAP, DOMAIN_FIRST_NAMED };
+
+typedef struct {
+    uint64_t ticks, address;
+    uint64_t what;     /* size << 16 | check byte << 8 | op */
+    uint32_t subject;  /* the site; for releases and OP_UNDO, the domain */
+    uint32_t lifetime; /* 0, or ticks until its own thread freed it << 8 | check byte */
+} TraceRecord;
+
+#define TRACE_MAX_SIZE ((UINT64_C(1) << 48) - 1)
+#define TRACE_MIXER UINT64_C(0x9e3779b97f4a7c15)
+
+static inline uint8_t trace_check_byte(uint64_t value) { return (value * TRACE_MIXER) >> 56; }
+
+static inline uint64_t trace_what(uint64_t ticks, uint64_t address, uint64_t size, unsigned op,
+                                  uint32_t subject) {
+    uint64_t what = size << 16 | op;
+    return what | (uint64_t)trace_check_byte(ticks + address + what + subject) << 8;
+}
+
+static inline uint32_t trace_lifetime(uint32_t ticks) { return ticks << 8 | trace_check_byte(ticks); }
+
+/* Followed by `capacity` records, then `notes_capacity` bytes of notes. */
+typedef struct {
+    uint64_t state;       /* sequence << 32 | records written */
+    uint64_t notes_state; /* running checksum << 32 | sequence, 16 bits << 16 | bytes written */
+    uint64_t lost_events;
+    uint32_t capacity, notes_capacity;
+} TraceRing;
+
+static inline uint32_t trace_notes_checksum(uint32_t sum, const uint8_t *bytes, size_t size) {
+    while (size--) sum = sum * 33 + *bytes++;
+    return sum;
+}
+
+/* ---- Notes: a kind byte, then varints (n) and length-prefixed bytes (s) ---- */
+
+enum trace_note {
+    NOTE_MODULE = 1, /* n id, n load bias, n flags, n file size, n mtime, s build ID, s path */
+    NOTE_FRAMES,     /* n first id, n caller's id, n count, then 8-byte frames, outermost first */
+    NOTE_FUNCTION,   /* n id, then for name and file: n bytes per character, s characters */
+    NOTE_SITE,       /* n id, n ticks, n origin, n native frame, n Python frame, s domain name */
+    NOTE_MARK,       /* n ticks, s label */
+    NOTE_RESIDENT,   /* n ticks, n resident, n of which file-backed, n mapped by the allocator */
+    NOTE_SPAWNED,    /* n pid */
+    NOTE_REAPED,     /* n pid, n ticks, n signal */
+    NOTE_WARNING,    /* s text */
+};
+
+enum { MODULE_SHIM = 1, MODULE_PYTHON = 2, MODULE_PROGRAM = 4, MODULE_LOADER = 8 };
+
+/* A native frame is module << 48 | return address; module 0 is generated code. A Python frame is
+ * FRAME_PYTHON | function << 32 | line; function 0 is not shown. */
+#define FRAME_PYTHON (UINT64_C(1) << 63)
+#define FRAME_ENTRY (UINT64_C(1) << 62) /* the outermost that one interpreter call runs */
+#define FRAME_CUT UINT64_C(1)           /* stands for the frames past TRACE_MAX_DEPTH */
+#define FRAME_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+
+/* Which function made a block. */
+enum trace_call {
+    CALL_OTHER,
+    CALL_MALLOC,
+    CALL_CALLOC,
+    CALL_REALLOC,
+    CALL_MEMALIGN,
+    CALL_POSIX_MEMALIGN,
+    CALL_ALIGNED_ALLOC,
+    CALL_VALLOC,
+    CALL_PVALLOC,
+    CALL_NEW,
+    CALL_MALLOCX,
+    CALL_MMAP,
+    CALL_MMAP_NORESERVE,
+    CALL_MREMAP,
+    CALL_MPROTECT,
+    CALL_PYTHON_ARENA,
+    CALL_PYTHON_OBJECT,
+    CALL_HANDLE, /* the domain counts blocks, not bytes */
+    CALL_COUNT
+};
+
+/* A site's origin. `device` is -1 for none. */
+#define ORIGIN(domain, call, device) \
+    ((uint32_t)(domain) | (uint32_t)(call) << 8 | (uint32_t)((device) + 1) << 16)
+
+static inline uint8_t *trace_put_number(uint8_t *out, uint64_t value) {
+    for (; value >= 0x80; value >>= 7) *out++ = (uint8_t)value | 0x80;
+    *out = (uint8_t)value;
+    return out + 1;
+}

@@ -1,0 +1,113 @@
+#include "base/config.h"
+
+#include "base/symbols.h"
+#include "base/sys.h"
+#include "sizes.h"
+#include "trace_format.h"
+
+#include <string.h>
+#include <unistd.h>
+
+extern void *__libc_stack_end;
+
+Config config;
+
+const char *environment_get(char *const *environment, const char *name) {
+    size_t length = strlen(name);
+    for (; environment && *environment; environment++)
+        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
+            return *environment + length + 1;
+    return NULL;
+}
+
+static const char *variable(const char *name) {
+    const char *value = environment_get(config.variables, name);
+    return value && *skip_blanks(value) ? value : NULL;
+}
+
+/* Ignores letter case and outer blanks. `word` is in lower case. */
+static bool is_word(const char *text, const char *word) {
+    for (text = skip_blanks(text); *word; text++, word++)
+        if ((*text | 0x20) != *word) return false;
+    return !*skip_blanks(text);
+}
+
+static bool refuse(const char *name, const char *wanted) {
+    char detail[160];
+    text_join(detail, sizeof detail, name, " must be ", wanted, NULL);
+    sys_warn("not recording", detail);
+    return false;
+}
+
+static bool read_switch(const char *name, bool *on) {
+    static const char *const words[] = {"0", "1", "no", "yes", "off", "on", "false", "true"};
+    const char *value = variable(name);
+    for (size_t i = 0; value && i < COUNT(words); i++)
+        if (is_word(value, words[i])) {
+            *on = i % 2;
+            return true;
+        }
+    return !value || refuse(name, "0 or 1");
+}
+
+static bool read_size(const char *name, uint64_t *size, uint64_t most, const char *wanted) {
+    const char *value = variable(name);
+    return !value || (parse_size(value, size) && *size && *size <= most) || refuse(name, wanted);
+}
+
+static bool read_unwinder(void) {
+    const char *value = variable("SEEP_UNWIND");
+    config.libunwind = value && is_word(value, "libunwind");
+    return !value || config.libunwind || is_word(value, "fast") ||
+           refuse("SEEP_UNWIND", "fast or libunwind");
+}
+
+static bool make_absolute(char *out, size_t capacity, const char *path) {
+    if (*path == '/') return text_join(out, capacity, path, NULL);
+    if (sys(getcwd, out, capacity) < 0) return false;
+    size_t used = strlen(out);
+    return text_join(out + used, capacity - used, "/", path, NULL);
+}
+
+/* Copies the variables, because programs overwrite their environment to set a title. */
+static bool keep_variables(void) {
+    static char out[PATH_MAX] = "SEEP_OUT=", others[2 * PATH_MAX];
+    size_t prefix = strlen(out), used = 0, count = 1;
+    const char *folder = environment_get(config.environment, "SEEP_OUT");
+    if (!make_absolute(out + prefix, sizeof out - prefix,
+                       folder && *folder ? folder : TRACE_DEFAULT_FOLDER))
+        return refuse("SEEP_OUT", "a shorter path");
+    config.variables[0] = out;
+    config.folder = out + prefix;
+    for (char **entry = config.environment; *entry; entry++) {
+        if (strncmp(*entry, out, prefix) == 0) {
+            if (folder && *folder != '/') *entry = out; /* system() after a chdir must find it */
+        } else if (strncmp(*entry, "SEEP_", 5) == 0 && count < CONFIG_MAX_VARIABLES &&
+                   text_join(others + used, sizeof others - used - 1, *entry, NULL)) {
+            config.variables[count++] = others + used;
+            used += strlen(*entry) + 1;
+        }
+    }
+    return true;
+}
+
+bool config_read(void) {
+    /* The first malloc can come before libc has set `environ`. The kernel's copy is always there. */
+    long *start = __libc_stack_end;
+    config.arguments = (char **)(start + 1);
+    config.environment = environ ? environ : config.arguments + *start + 1;
+    make_absolute(config.library, sizeof config.library, object_self()->l_name);
+    config.fold = true;
+    if (!keep_variables() || !read_unwinder() ||
+        !read_size("SEEP_SAMPLE", &config.sample_interval, SAMPLE_MAX, "a size from 1 to 1GiB") ||
+        !read_size("SEEP_SAMPLE_SEED", &config.sample_seed, UINT64_MAX, "a positive number") ||
+        !read_size("SEEP_MAX_SIZE", &config.max_size, UINT64_MAX, "a size such as 500MB") ||
+        !read_switch("SEEP_HOLDERS", &config.holders) || !read_switch("SEEP_FOLD", &config.fold) ||
+        !read_switch("SEEP_PYTHON_OBJECTS", &config.python_objects))
+        return false;
+    config.python_objects |= config.holders;
+    config.allocator = variable("SEEP_ALLOCATOR");
+    if (config.allocator && is_word(config.allocator, "jemalloc"))
+        config.allocator = "libjemalloc.so.2";
+    return true;
+}

@@ -1,0 +1,27 @@
+/* The SEEP_ variables, read once when the process starts. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { CONFIG_MAX_VARIABLES = 16 };
+
+typedef struct {
+    uint64_t sample_interval, sample_seed, max_size;
+    bool libunwind, holders, python_objects, fold;
+    const char *allocator; /* a library to preload after the shim, or NULL */
+    const char *folder;    /* absolute */
+    char library[PATH_MAX]; /* the shim's own absolute path */
+    char **arguments, **environment; /* as the process started with them */
+    /* "SEEP_NAME=value" for children, SEEP_OUT first; ends with NULL. */
+    char *variables[CONFIG_MAX_VARIABLES + 1];
+} Config;
+
+extern Config config;
+
+/* Returns false, after a warning, if a variable is malformed. */
+bool config_read(void);
+
+/* The value of `name` in `environment`, which may be NULL; or NULL. */
+const char *environment_get(char *const *environment, const char *name);

@@ -1,0 +1,142 @@
+#include "base/symbols.h"
+
+#include "base/sys.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+enum { VERSION_HIDDEN = 0x8000 };
+
+struct link_map *object_at(const void *address) {
+    struct dl_find_object found;
+    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+}
+
+struct link_map *object_self(void) {
+    return object_at((void *)object_self);
+}
+
+const ElfW(Phdr) *object_headers(const struct link_map *object, int *count) {
+    const void *program = (void *)getauxval(AT_PHDR);
+    if (object_at(program) == object) {
+        *count = (int)getauxval(AT_PHNUM);
+        return program;
+    }
+    struct dl_find_object found;
+    if (_dl_find_object(object->l_ld, &found) != 0) return NULL;
+    const ElfW(Ehdr) *header = found.dlfo_map_start;
+    if (!sys_readable((uintptr_t)header) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        return NULL;
+    const ElfW(Phdr) *headers = (void *)((char *)header + header->e_phoff);
+    *count = header->e_phnum;
+    /* patchelf moves the table to where its file offset is not its address. */
+    return header->e_phoff + *count * sizeof *headers <= sys_page_size() ? headers : NULL;
+}
+
+static uintptr_t dynamic_value(const struct link_map *object, long tag) {
+    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag) return entry->d_un.d_val;
+    return 0;
+}
+
+/* The loader relocates these entries in place, except where the section is read-only. */
+static void *dynamic_table(const struct link_map *object, long tag) {
+    uintptr_t value = dynamic_value(object, tag);
+    return (void *)(value && value < object->l_addr ? value + object->l_addr : value);
+}
+
+/* The run of symbol indexes that may hold `name`. */
+static void candidates(const struct link_map *object, const char *name, uint32_t *first,
+                       uint32_t *end) {
+    const uint32_t *gnu = dynamic_table(object, DT_GNU_HASH);
+    *first = *end = 0;
+    if (!gnu) {
+        const uint32_t *classic = dynamic_table(object, DT_HASH);
+        if (classic) *end = classic[1];
+        return;
+    }
+    uint32_t hash = 5381, bucket_count = gnu[0], first_hashed = gnu[1];
+    for (const char *c = name; *c; c++) hash = hash * 33 + (uint8_t)*c;
+    const uint32_t *buckets = gnu + 4 + gnu[2] * (sizeof(long) / 4), *chain = buckets + bucket_count;
+    if (!bucket_count || !buckets[hash % bucket_count]) return;
+    *end = *first = buckets[hash % bucket_count];
+    while (!(chain[(*end)++ - first_hashed] & 1)) continue;
+}
+
+static ElfW(Sym) *definition(const struct link_map *object, const char *name) {
+    ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
+    const char *names = dynamic_table(object, DT_STRTAB);
+    const ElfW(Half) *versions = dynamic_table(object, DT_VERSYM);
+    uint32_t index, end;
+    for (candidates(object, name, &index, &end); index < end; index++)
+        if (symbols[index].st_shndx != SHN_UNDEF && strcmp(names + symbols[index].st_name, name) == 0 &&
+            !(versions && versions[index] & VERSION_HIDDEN))
+            return &symbols[index];
+    return NULL;
+}
+
+void *symbol_in(const struct link_map *object, const char *name) {
+    const ElfW(Sym) *symbol = definition(object, name);
+    if (!symbol) return NULL;
+    void *address = (void *)(object->l_addr + symbol->st_value);
+    if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC) return ((void *(*)(void))address)();
+    return address;
+}
+
+static void *symbol_from(const struct link_map *object, const char *name) {
+    void *address = NULL;
+    for (; object && !address; object = object->l_next) address = symbol_in(object, name);
+    return address;
+}
+
+void *symbol_first(const char *name) {
+    const struct link_map *object = object_self();
+    while (object->l_prev) object = object->l_prev;
+    return symbol_from(object, name);
+}
+
+void *symbol_next(const char *name) { return symbol_from(object_self()->l_next, name); }
+
+static int protection_at(const struct link_map *object, const void *address) {
+    int count = 0, protection = 0;
+    const ElfW(Phdr) *headers = object_headers(object, &count);
+    for (int i = 0; headers && i < count; i++) {
+        const ElfW(Phdr) *segment = &headers[i];
+        if (segment->p_type == PT_LOAD &&
+            (uintptr_t)address - object->l_addr - segment->p_vaddr < segment->p_memsz)
+            protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                         (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    }
+    return protection;
+}
+
+static void overwrite(const struct link_map *object, void *place, const void *value, size_t size) {
+    int protection = protection_at(object, place);
+    uintptr_t page = (uintptr_t)place & -sys_page_size(), length = (uintptr_t)place + size - page;
+    if (!protection || sys(mprotect, page, length, protection | PROT_WRITE) < 0) return;
+    memcpy(place, value, size);
+    sys(mprotect, page, length, protection);
+}
+
+void symbol_redirect(const struct link_map *object, const char *name, const void *target) {
+    ElfW(Sym) *symbol = definition(object, name);
+    if (!symbol) return;
+    ElfW(Sym) changed = *symbol;
+    changed.st_value = target ? (uintptr_t)target - object->l_addr : 0;
+    if (!target) changed.st_shndx = SHN_UNDEF;
+    overwrite(object, symbol, &changed, sizeof changed);
+}
+
+void symbol_rebind_imports(const struct link_map *object, void *(*choose)(const char *name)) {
+    const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
+    const char *names = dynamic_table(object, DT_STRTAB);
+    const ElfW(Rela) *imports = dynamic_table(object, DT_JMPREL);
+    size_t count = dynamic_value(object, DT_PLTRELSZ) / sizeof *imports;
+    for (size_t i = 0; i < count; i++) {
+        void *target = choose(names + symbols[ELF64_R_SYM(imports[i].r_info)].st_name);
+        if (target)
+            overwrite(object, (void *)(object->l_addr + imports[i].r_offset), &target, sizeof target);
+    }
+}

@@ -1,0 +1,101 @@
+#include "base/sys.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+static struct {
+    dev_t device;
+    ino_t inode;
+} first_stderr;
+
+long sys_call(long number, long a, long b, long c, long d, long e, long f) {
+    int saved = errno;
+    long result = syscall(number, a, b, c, d, e, f);
+    if (result == -1) result = -errno;
+    errno = saved;
+    return result;
+}
+
+void *sys_memory(size_t size) {
+    long at = sys(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return at < 0 ? NULL : (void *)at;
+}
+
+void *sys_image_memory(size_t size) {
+    void *memory = sys_memory(size);
+    if (memory) sys(madvise, memory, size, MADV_WIPEONFORK);
+    return memory;
+}
+
+size_t sys_page_size(void) { return getauxval(AT_PAGESZ); }
+
+bool sys_readable(uintptr_t address) {
+    /* The kernel copies the set before it looks at `how`, which is invalid on purpose. */
+    return address >= 4096 && sys(rt_sigprocmask, -1, address & ~7UL, 0, 8) == -EINVAL;
+}
+
+bool sys_read_file(const char *path, char *text, size_t capacity) {
+    long file = sys(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return false;
+    long size = sys(read, file, text, capacity - 1);
+    sys(close, file);
+    text[size > 0 ? size : 0] = 0;
+    return size > 0;
+}
+
+bool text_join(char *out, size_t capacity, ...) {
+    va_list parts;
+    va_start(parts, capacity);
+    const char *part;
+    size_t used = 0;
+    bool fits = true;
+    while ((part = va_arg(parts, const char *))) {
+        while (*part && used + 1 < capacity) out[used++] = *part++;
+        fits &= !*part;
+    }
+    va_end(parts);
+    out[used] = 0;
+    return fits;
+}
+
+const char *text_number(char buffer[static 24], uint64_t value) {
+    char *digit = buffer + 23;
+    *digit = 0;
+    do *--digit = (char)('0' + value % 10);
+    while (value /= 10);
+    return digit;
+}
+
+void sys_remember_stderr(void) {
+    struct stat status = {0};
+    sys(fstat, STDERR_FILENO, &status);
+    first_stderr.device = status.st_dev;
+    first_stderr.inode = status.st_ino;
+}
+
+void sys_warn(const char *what, const char *detail) {
+    struct stat status = {0};
+    if (sys(fstat, STDERR_FILENO, &status) < 0 || status.st_dev != first_stderr.device ||
+        status.st_ino != first_stderr.inode)
+        return;
+    const char *parts[] = {"seep: ", what, ": ", detail, "\n"};
+    struct iovec line[COUNT(parts)];
+    for (size_t i = 0; i < COUNT(parts); i++)
+        line[i] = (struct iovec){(void *)parts[i], strlen(parts[i])};
+
+    /* A closed pipe or a file-size limit answers the write with a fatal signal. Swallow it. */
+    uint64_t fatal = 1UL << (SIGPIPE - 1) | 1UL << (SIGXFSZ - 1), before = 0;
+    sys(rt_sigprocmask, SIG_BLOCK, &fatal, &before, 8);
+    long result = sys(writev, STDERR_FILENO, line, COUNT(line));
+    if (result == -EPIPE || result == -EFBIG)
+        sys(rt_sigtimedwait, &fatal, 0, &(struct timespec){0}, 8);
+    sys(rt_sigprocmask, SIG_SETMASK, &before, 0, 8);
+}

@@ -1,0 +1,50 @@
+/* What the shim may ask of the system. Nothing here allocates from the heap, takes a lock, changes
+ * errno or is a cancellation point. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define INLINE static inline __attribute__((always_inline))
+#define SLOW_PATH __attribute__((noinline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define FETCH_ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_ACQ_REL)
+#define SWAP_IF(place, expected, value) __sync_bool_compare_and_swap(&(place), expected, value)
+
+/* State that belongs to one process image. The kernel zeroes it in the child of any fork, even a
+ * raw clone that runs no handlers, so a child can never write to its parent's trace. */
+#define PER_IMAGE __attribute__((section(".bss.image")))
+
+/* A system call. Returns its result, or minus the error number. */
+#define sys(...) SYS_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYS_PADDED(name, a, b, c, d, e, f, ...) \
+    sys_call(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+long sys_call(long number, long a, long b, long c, long d, long e, long f);
+
+/* Zeroed memory that a fork copies, or NULL. */
+void *sys_memory(size_t size);
+/* Zeroed memory that is zero again after a fork, or NULL. */
+void *sys_image_memory(size_t size);
+
+size_t sys_page_size(void);
+bool sys_readable(uintptr_t address);
+
+/* Reads the start of a small file as a string. Returns false if it cannot. */
+bool sys_read_file(const char *path, char *text, size_t capacity);
+
+/* Joins strings, up to a NULL, into `out`. Returns false if they were cut to fit. */
+bool text_join(char *out, size_t capacity, ...) __attribute__((sentinel));
+/* Writes `value` in decimal, and returns where in `buffer` it starts. */
+const char *text_number(char buffer[static 24], uint64_t value);
+
+/* Prints "seep: WHAT: DETAIL" on the program's stderr, if that is still the one it started with. */
+void sys_warn(const char *what, const char *detail);
+void sys_remember_stderr(void);

@@ -1,0 +1,3 @@
+#pragma once
+
+void cxx_find(void);

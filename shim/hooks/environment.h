@@ -1,0 +1,13 @@
+/* Keeps seep in the environment of a program that is about to be run, even a cleaned one. The
+ * result lives on the caller's stack, because the child of a vfork may not allocate or map. */
+#pragma once
+
+#include <stddef.h>
+
+/* How many pointers of space environment_for_child needs; 1 if nothing has to change. */
+size_t environment_space(char *const *environment);
+char *const *environment_for_child(char *const *environment, char **space, size_t count);
+
+#define CHILD_ENVIRONMENT(name, given) \
+    char *name##_space[environment_space(given)]; \
+    char *const *name = environment_for_child(given, name##_space, COUNT(name##_space))

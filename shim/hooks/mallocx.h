@@ -1,0 +1,3 @@
+#pragma once
+
+void mallocx_find(void);

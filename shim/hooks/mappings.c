@@ -1,0 +1,67 @@
+/* The mmap domain: anonymous memory that the program maps for itself. The analyzer keeps the ranges;
+ * these hooks only say what happened, with releases stamped before the real call. */
+#include "hooks/next.h"
+#include "record/clock.h"
+#include "record/record.h"
+#include "record/resident.h"
+#include "stack/python.h"
+
+#include <stdarg.h>
+
+/* The allocator's mappings are the heap. They also come while it holds its locks. */
+#define FROM_ALLOCATOR() code_holds(&next.allocator, __builtin_return_address(0))
+
+static enum trace_call kind_of_mapping(const void *caller, size_t length, int flags) {
+    if (python_holds_code(caller) && flags & MAP_PRIVATE && (length == 256 << 10 || length == 1 << 20))
+        return CALL_PYTHON_ARENA;
+    return flags & MAP_NORESERVE ? CALL_MMAP_NORESERVE : CALL_MMAP;
+}
+
+EXPORT void *mmap(void *address, size_t length, int protection, int flags, int file, off_t offset) {
+    void *start = NEXT(mmap)(address, length, protection, flags, file, offset);
+    if (start == MAP_FAILED) return start;
+    if (FROM_ALLOCATOR()) {
+        if (!(flags & MAP_FIXED)) FETCH_ADD(resident_allocator_mapped, length);
+    } else if (!(flags & MAP_ANONYMOUS)) {
+        if (flags & MAP_FIXED) record_range(OP_UNMAP, 0, start, length, CALL_OTHER, NULL);
+    } else if (protection == PROT_NONE) {
+        record_range(OP_RESERVE, 0, start, length, CALL_OTHER, NULL);
+    } else {
+        record_range(OP_MAP, 0, start, length,
+                     kind_of_mapping(__builtin_return_address(0), length, flags), HOOK_FRAME);
+    }
+    return start;
+}
+
+EXPORT __typeof__(mmap) mmap64 __attribute__((alias("mmap")));
+
+EXPORT int munmap(void *start, size_t length) {
+    python_before_unmap();
+    uint64_t before = clock_ticks();
+    int result = NEXT(munmap)(start, length);
+    if (result != 0) return result;
+    if (FROM_ALLOCATOR()) FETCH_ADD(resident_allocator_mapped, -length);
+    else record_range(OP_UNMAP, before, start, length, CALL_OTHER, NULL);
+    return result;
+}
+
+EXPORT void *mremap(void *old, size_t old_length, size_t length, int flags, ...) {
+    va_list rest;
+    va_start(rest, flags);
+    void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
+    va_end(rest);
+    uint64_t before = clock_ticks();
+    void *start = NEXT(mremap)(old, old_length, length, flags, wanted);
+    if (start == MAP_FAILED || FROM_ALLOCATOR()) return start;
+    record_range(OP_REMAP_FROM, before, old, flags & MREMAP_DONTUNMAP ? 0 : old_length, CALL_OTHER, NULL);
+    record_range(OP_REMAP_TO, 0, start, length, CALL_MREMAP, HOOK_FRAME);
+    return start;
+}
+
+EXPORT int mprotect(void *start, size_t length, int protection) {
+    int result = NEXT(mprotect)(start, length, protection);
+    if (result != 0 || FROM_ALLOCATOR()) return result;
+    if (protection == PROT_NONE) record_range(OP_DECOMMIT, 0, start, length, CALL_OTHER, NULL);
+    else record_range(OP_COMMIT, 0, start, length, CALL_MPROTECT, HOOK_FRAME);
+    return result;
+}

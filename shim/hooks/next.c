@@ -1,0 +1,37 @@
+#include "hooks/next.h"
+
+#include "base/symbols.h"
+#include "hooks/cxx.h"
+#include "hooks/mallocx.h"
+
+Next next;
+
+/* RTLD_DEEPBIND plug-ins and dlsym(RTLD_NEXT) look past the shim and find libc. Pointing libc's
+ * own symbol at the hook catches both, with no wrapper around dlopen. An interposer between the
+ * shim and libc would look the hook up and loop, so its functions are left alone. */
+static void stand_in_for_libc(const struct link_map *libc, const char *name) {
+    const struct link_map *owner = object_at(symbol_next(name));
+    bool whole_allocator = owner && symbol_in(owner, "mallctl") && !symbol_in(owner, "mmap");
+    if ((owner == libc || whole_allocator) && symbol_first(name) == symbol_in(object_self(), name))
+        symbol_redirect(libc, name, symbol_in(object_self(), name));
+}
+
+void next_find(void) {
+    if (next.found) return;
+    next.found = true;
+#define FIND(name) next.name = symbol_next(#name);
+    ALLOCATOR_FUNCTIONS(FIND)
+    SYSTEM_FUNCTIONS(FIND)
+    const struct link_map *libc = object_at(symbol_next("gnu_get_libc_version"));
+    if (object_at(next.malloc) != libc) next.allocator = code_around(next.malloc);
+    modules_start();
+    cxx_find();
+    mallocx_find();
+
+#define STAND_IN(name) stand_in_for_libc(libc, #name);
+    ALLOCATOR_FUNCTIONS(STAND_IN)
+    STAND_IN(mmap) STAND_IN(mmap64) STAND_IN(munmap) STAND_IN(mremap) STAND_IN(mprotect)
+    /* It must agree with the malloc that such a plug-in now gets. */
+    if (symbol_in(libc, "malloc") == symbol_in(object_self(), "malloc"))
+        symbol_redirect(libc, "malloc_usable_size", symbol_next("malloc_usable_size"));
+}

@@ -1,0 +1,33 @@
+/* This image's trace file. Threads append without a lock: each reserves its range with one atomic
+ * add. The first failure stops recording for good, so the trace is whole up to that moment. */
+#pragma once
+
+#include "base/sys.h"
+#include "trace_format.h"
+
+/* Mapped from the file; NULL if the file could not be made. */
+extern TraceHeader *file_header;
+
+/* Remembers what every image of this program shares. Call once, first. */
+void file_prepare(uint32_t flags);
+bool file_create(uint64_t fork_ticks);
+
+bool file_append(const void *bytes, size_t size);
+/* Appends a ring block of `size` bytes and maps it, or returns NULL. */
+TraceRing *file_map_ring(uint32_t stream, size_t size);
+
+void file_stop(int error);
+INLINE bool file_stopped(void) { return !file_header || LOAD(file_header->stopped_ticks); }
+
+/* Refines the header's tick length, which is measured over the life of the image. */
+void file_calibrate(void);
+INLINE uint64_t file_ticks(double nanoseconds) {
+    return (uint64_t)(nanoseconds / file_header->ns_per_tick);
+}
+
+/* Keeps the JIT's /tmp/perf-PID.map beside the trace, before the pid is reused. */
+void file_copy_perf_map(void);
+/* Waits until the `seep run --holders` of this trace, if there is one, has taken a snapshot. */
+void file_await_snapshot(void);
+/* Warns if the trace has been deleted. */
+void file_check(void);

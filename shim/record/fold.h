@@ -1,0 +1,78 @@
+/* Pairs a heap block's release with its acquire while that is still in the ring. A paired block
+ * takes no second record, and the flush folds it into a counter.
+ *
+ * A block pairs only if it is small, its own thread freed it within the limit, and no mark or fork
+ * fell in its life. The thread also tracks its high points ("crests"), which the flush keeps. */
+#pragma once
+
+#include "record/ring.h"
+
+enum { FOLD_MAX_SIZE = UINT16_MAX - 1, FOREIGN_SLOTS = 1 << 14 };
+
+typedef struct {
+    uint64_t limit; /* in ticks; 0 turns folding off */
+    bool shared;    /* more than one thread has recorded */
+    _Alignas(64) uint64_t cut; /* the last mark or fork */
+    /* When an address last had an unpaired release. Another thread may have freed a block, got its
+     * address again and handed that back, which from here would look like one block. */
+    _Alignas(64) uint64_t released[FOREIGN_SLOTS];
+} Folding;
+
+extern Folding folding;
+
+void fold_start(void);
+void fold_share(void);
+/* Keeps every block that is live now from being folded. */
+void fold_cut(void);
+
+INLINE Recent *fold_entry(Thread *thread, uintptr_t address) {
+    return &thread->recent[(address >> 4 ^ address >> (4 + RECENT_BITS)) % COUNT(thread->recent)];
+}
+
+/* With the index, all of an address that is a multiple of eight. Never 0. */
+INLINE uint32_t fold_tag(uintptr_t address) {
+    return (uint32_t)(address >> (4 + RECENT_BITS)) << 2 | (address >> 2 & 2) | 1;
+}
+
+/* Neighbouring addresses share cache lines here, so threads with their own arenas share none. */
+INLINE uint64_t *fold_released(uintptr_t address) {
+    size_t region = ((address >> 21) * TRACE_MIXER) >> 50;
+    return &folding.released[(region + (address >> 4) % 256) % FOREIGN_SLOTS];
+}
+
+/* Call just after the block's record is put. */
+INLINE void fold_acquired(Thread *thread, uintptr_t address, size_t size) {
+    uint32_t count = ring_count(thread);
+    *fold_entry(thread, address) =
+        (Recent){fold_tag(address), size > FOLD_MAX_SIZE ? UINT16_MAX : size, count - 1};
+    thread->balance += (int64_t)size;
+    bool higher = thread->balance > thread->high;
+    thread->high = higher ? thread->balance : thread->high;
+    thread->high_slot = higher ? count : thread->high_slot;
+}
+
+/* The record of the live block at `address`, if the ring still has it. */
+INLINE TraceRecord *fold_find(Thread *thread, uintptr_t address) {
+    Recent *entry = fold_entry(thread, address);
+    TraceRecord *record = &ring_records(thread)[entry->slot];
+    return entry->tag == fold_tag(address) && entry->slot < ring_count(thread) &&
+                   record->address == address && (record->what & OP_MASK) == OP_ACQUIRE
+               ? record : NULL;
+}
+
+/* Returns true if the release is now recorded. */
+INLINE bool fold_pair(Thread *thread, uintptr_t address) {
+    TraceRecord *record = fold_find(thread, address);
+    if (!record) return false;
+    uint64_t age = ring_stamp(thread) - record->ticks, size = record->what >> 16;
+    if (age >= LOAD(folding.limit) || size > FOLD_MAX_SIZE || record->ticks <= LOAD(folding.cut) ||
+        (LOAD(folding.shared) && record->ticks <= LOAD(*fold_released(address))))
+        return false;
+    STORE(record->lifetime, trace_lifetime(age));
+    fold_entry(thread, address)->tag = 0;
+    thread->balance -= (int64_t)size;
+    return true;
+}
+
+/* Call before the release's record is put. */
+void fold_unpaired(Thread *thread, uintptr_t address, uint64_t ticks);

@@ -1,0 +1,50 @@
+/* What hooks call. Every hook comes down to acquiring or releasing a block in a domain.
+ *
+ * Record an acquire after the real call and a release before it, so that stamps order the reuse of
+ * an address across threads. These take no lock, keep errno, and work in signal handlers. */
+#pragma once
+
+#include "base/sys.h"
+#include "trace_format.h"
+
+/* Where a stack starts: the frame of the hook that the program called. */
+#define HOOK_FRAME __builtin_frame_address(0)
+
+/* ---- The heap, which is sampled and folded ---- */
+
+void record_heap_acquire(void *block, size_t size, enum trace_call call, void *frame);
+void record_heap_release(void *block);
+
+typedef struct {
+    void *block;
+    TraceRecord *paired;
+    bool recorded;
+} HeapMove;
+
+/* realloc: begin before the real call; then undo if it failed, or else acquire the result. */
+HeapMove record_heap_move(void *block, size_t new_size);
+void record_heap_undo(const HeapMove *move);
+
+/* ---- Other domains, which are exact ---- */
+
+/* The domain called PREFIX followed by NAME, or -1 past the limit. Numbers stay valid in a fork. */
+int record_domain(const char *prefix, const char *name);
+
+/* `origin` comes from ORIGIN(). Acquiring a key that is live replaces it. */
+void record_acquire(uint32_t origin, uintptr_t key, size_t size, void *frame);
+/* An unknown key is ignored. */
+void record_release(int domain, uintptr_t key);
+/* Takes back this thread's last release in `domain`, because the real call failed. */
+void record_undo(int domain, uintptr_t key);
+
+/* An event on a range of the mmap domain. `ticks` is 0 for now, or a stamp from before the real
+ * call. `frame` is NULL for events that need no stack. */
+void record_range(enum trace_op op, uint64_t ticks, const void *start, size_t length,
+                  enum trace_call call, void *frame);
+
+/* ---- Notes ---- */
+
+void record_mark(const char *label);
+/* Prints `text` once on stderr, and puts it in the report. */
+void record_warning(const char *text);
+void record_child(enum trace_note kind, int pid, int signal);

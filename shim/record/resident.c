@@ -1,0 +1,69 @@
+#include "record/resident.h"
+
+#include "record/file.h"
+#include "record/ring.h"
+
+#include <malloc.h>
+#include <unistd.h>
+
+/* Samples thin out as the run gets longer. mallinfo2 walks the free lists, so it gets a fixed
+ * share of the time. */
+enum { SHORTEST_NS = 4000000, LONGEST_NS = 1000000000, LONGER_BY_NS = 20000, ALLOCATOR_SHARE = 400 };
+
+PER_IMAGE uint64_t resident_due;
+PER_IMAGE static uint64_t samples;
+int64_t resident_allocator_mapped;
+
+static struct {
+    bool is_glibc;
+    uintptr_t first_break;
+    uint64_t footprint, due;
+} allocator;
+
+void resident_start(bool glibc_allocator) {
+    allocator.is_glibc = glibc_allocator;
+    allocator.first_break = sys(brk, 0);
+}
+
+static uint64_t allocator_footprint(bool may_ask) {
+    if (!allocator.is_glibc) {
+        int64_t mapped = LOAD(resident_allocator_mapped);
+        return (mapped > 0 ? mapped : 0) + sys(brk, 0) - allocator.first_break;
+    }
+    uint64_t start = clock_ticks();
+    if (may_ask && start > LOAD(allocator.due)) {
+        STORE(allocator.due, UINT64_MAX);
+        struct mallinfo2 info = mallinfo2();
+        STORE(allocator.footprint, info.arena + info.hblkhd);
+        STORE(allocator.due, start + (clock_ticks() - start) * ALLOCATOR_SHARE);
+    }
+    /* The main arena's size is always known, however old the last answer is. */
+    uint64_t main_arena = sys(brk, 0) - allocator.first_break, all = LOAD(allocator.footprint);
+    return all > main_arena ? all : main_arena;
+}
+
+static uint64_t next_field(const char **text) {
+    uint64_t value = 0;
+    for (; **text >= '0'; ++*text) value = value * 10 + (**text - '0');
+    if (**text) ++*text;
+    return value;
+}
+
+SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
+    uint64_t now = ring_stamp(thread), interval = SHORTEST_NS + FETCH_ADD(samples, 1) * LONGER_BY_NS;
+    STORE(resident_due, now + file_ticks((double)(interval < LONGEST_NS ? interval : LONGEST_NS)));
+    file_calibrate();
+
+    char text[128] = "";
+    sys_read_file("/proc/self/statm", text, sizeof text);
+    const char *field = text;
+    next_field(&field);
+    uint64_t resident = next_field(&field), files = next_field(&field);
+    uint64_t footprint = allocator_footprint(ask_allocator);
+    Note note = note_begin(thread, NOTE_RESIDENT, 0);
+    note_number(&note, now - file_header->start_ticks);
+    note_number(&note, resident * sys_page_size());
+    note_number(&note, files * sys_page_size());
+    note_number(&note, footprint);
+    note_publish(&note);
+}

@@ -1,0 +1,16 @@
+/* Samples of resident memory, taken by whichever thread allocates when one is due. */
+#pragma once
+
+#include "record/thread.h"
+
+extern uint64_t resident_due; /* in ticks */
+/* Net bytes that an allocator other than glibc's has mapped. */
+extern int64_t resident_allocator_mapped;
+
+void resident_start(bool glibc_allocator);
+/* `ask_allocator` takes glibc's arena locks, so only a caller of malloc may set it. */
+void resident_sample(Thread *thread, bool ask_allocator);
+
+INLINE void resident_poll(Thread *thread, bool ask_allocator) {
+    if (UNLIKELY(thread->last_ticks > LOAD(resident_due))) resident_sample(thread, ask_allocator);
+}

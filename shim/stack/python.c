@@ -1,0 +1,208 @@
+#include "stack/python.h"
+
+#include "base/symbols.h"
+#include "hooks/pymalloc.h"
+#include "record/record.h"
+#include "record/ring.h"
+#include "stack/intern.h"
+#include "stack/modules.h"
+#include "stack/python_layout.h"
+
+enum { OBJECT_TYPE = 8, TYPE_DEALLOC = 48, IS_ENTRY_3_11 = 68, OWNED_BY_GENERATOR = 1, OWNED_BY_C = 3 };
+enum { CODE_BITS = 16, MAX_WAITS = 1000 };
+
+bool python_found;
+
+static struct {
+    PythonLayout layout;
+    const char *(*thread_state)(void);
+    int (*is_finalizing)(void);
+    bool running; /* a thread state has been seen */
+    const void *code_type;
+    void (*free_code)(void *code);
+    const struct link_map *object;
+    CodeRange code;
+} python;
+
+/* Live code objects: the rest of the address, then the function's 24-bit ID. */
+PER_IMAGE static uint64_t known_code[1 << CODE_BITS];
+
+INLINE uint64_t *code_entry(const void *code) {
+    uintptr_t address = (uintptr_t)code >> 3;
+    return &known_code[(address ^ address >> CODE_BITS) % COUNT(known_code)];
+}
+
+INLINE uint64_t code_tag(const void *code) { return (uintptr_t)code >> (3 + CODE_BITS); }
+
+/* A new code object often takes a dead one's address, so its death must be seen. */
+static void free_code_and_forget(void *code) {
+    python.free_code(code);
+    STORE(*code_entry(code), 0);
+}
+
+static void note_text(Note *note, PythonText text) {
+    note_number(note, text.width);
+    note_bytes(note, text.characters, text.size);
+}
+
+static SLOW_PATH uint32_t define_function(Thread *thread, const char *code) {
+    const PythonLayout *layout = &python.layout;
+    if (FIELD(const void *, code, OBJECT_TYPE + layout->header) != python.code_type) return 0;
+    PythonText texts[] = {python_text(layout, FIELD(const void *, code, layout->name)),
+                          python_text(layout, FIELD(const void *, code, layout->file)),
+                          python_line_table(layout, code)};
+    uint64_t hash = FIELD(int, code, layout->first_line);
+    for (size_t i = 0; i < COUNT(texts); i++)
+        hash = XXH3_64bits_withSeed(texts[i].characters, texts[i].size, hash);
+    uint32_t id = intern_find(hash);
+    if (!id && (id = intern_new_ids(1))) {
+        Note note = note_begin(thread, NOTE_FUNCTION, texts[0].size + texts[1].size);
+        note_number(&note, id);
+        note_text(&note, texts[0]);
+        note_text(&note, texts[1]);
+        note_publish(&note);
+        intern_add(hash, id);
+    }
+    if (id) STORE(*code_entry(code), code_tag(code) * TRACE_MAX_IDS + id);
+    return id;
+}
+
+/* 0 if `code` is no code object. */
+INLINE uint32_t function_of(Thread *thread, const char *code) {
+    uint64_t entry = LOAD(*code_entry(code));
+    return LIKELY(entry / TRACE_MAX_IDS == code_tag(code)) ? entry % TRACE_MAX_IDS
+                                                           : define_function(thread, code);
+}
+
+/* Up to 3.10 each frame is an object, run by its own call of the interpreter's loop. */
+INLINE PythonFrame read_frame_object(const PythonLayout *layout, const char *frame) {
+    int last = FIELD(int, frame, layout->instruction);
+    return (PythonFrame){.code = FIELD(const char *, frame, layout->code),
+                         .offset = layout->minor == 10 ? 2 * last : last, .is_entry = true};
+}
+
+INLINE PythonFrame read_frame(Thread *thread, const PythonLayout *layout, const char *frame) {
+    if (layout->minor < 11) return read_frame_object(layout, frame);
+    uint8_t owner = FIELD(uint8_t, frame, layout->owner);
+    if (layout->minor > 11 && owner >= OWNED_BY_C) return (PythonFrame){.is_entry = true};
+    const char *code = (char *)(FIELD(uintptr_t, frame, layout->code) & ~3UL);
+    PythonFrame seen = {.is_entry = layout->minor == 11 && FIELD(bool, frame, IS_ENTRY_3_11)};
+    if (!code || !function_of(thread, code)) return seen;
+    const char *bytecode = code + layout->bytecode;
+    if (layout->private_copies)
+        bytecode = FIELD(const char *, FIELD(const char *, code, layout->private_copies),
+                         8 + 8L * FIELD(int, frame, layout->private_index));
+    seen.offset = (int32_t)(FIELD(const char *, frame, layout->instruction) - bytecode);
+    /* Like a traceback, leave out a frame that has not reached its first real instruction. */
+    if (owner == OWNED_BY_GENERATOR || seen.offset >= 2 * FIELD(int, code, layout->first_traceable))
+        seen.code = code;
+    return seen;
+}
+
+/* Finalisation frees the states of threads that still run, so ask again after each load. */
+INLINE const char *top_frame(const PythonLayout *layout) {
+    const char *state = python.is_finalizing() ? NULL : python.thread_state();
+    if (!state) return NULL;
+    if (UNLIKELY(!LOAD(python.running)) && SWAP_IF(python.running, false, true))
+        pymalloc_hook(python.object);
+    const char *frame = FIELD(const char *volatile, state, layout->top_frame);
+    if (frame && layout->cframe_frame >= 0)
+        frame = python.is_finalizing() ? NULL : FIELD(const char *volatile, frame, layout->cframe_frame);
+    return python.is_finalizing() ? NULL : frame;
+}
+
+uint64_t python_walk(Thread *thread, uint64_t hash) {
+    const PythonLayout *layout = &python.layout;
+    PythonStack *stack = &thread->python;
+    STORE(stack->walking, true);
+    int depth = 0;
+    const char *frame = top_frame(layout);
+    for (; frame && depth < TRACE_MAX_DEPTH; frame = FIELD(const char *, frame, layout->caller)) {
+        PythonFrame seen = read_frame(thread, layout, frame);
+        uint64_t function = seen.code ? function_of(thread, seen.code) : 0;
+        if (!function && !seen.is_entry) continue;
+        if (!function) seen = (PythonFrame){.is_entry = true};
+        stack->seen[depth++] = seen;
+        hash = stack_hash(hash, FRAME_PYTHON | (seen.is_entry ? FRAME_ENTRY : 0) | function << 32 |
+                                    (uint32_t)seen.offset);
+    }
+    if (frame) {
+        stack->seen[depth++] = (PythonFrame){.is_cut = true};
+        hash = stack_hash(hash, FRAME_CUT);
+    }
+    stack->depth = depth;
+    STORE(stack->walking, false);
+    return hash;
+}
+
+uint64_t python_frame_word(Thread *thread, const PythonFrame *frame) {
+    if (frame->is_cut) return FRAME_CUT;
+    uint64_t word = FRAME_PYTHON | (frame->is_entry ? FRAME_ENTRY : 0);
+    STORE(thread->python.walking, true);
+    if (frame->code && python_found && !python.is_finalizing())
+        word |= (uint64_t)function_of(thread, frame->code) << 32 |
+                (uint32_t)python_line(&python.layout, frame->code, frame->offset);
+    STORE(thread->python.walking, false);
+    return word;
+}
+
+void python_before_unmap(void) {
+    if (!LOAD(python_found) || !python.is_finalizing()) return;
+    int waits = 0;
+    for (uint32_t i = 0; i < thread_count(); i++) {
+        const Thread *other = thread_at(i);
+        while (other && other != local.thread && LOAD(other->python.walking) && waits++ < MAX_WAITS)
+            sys(nanosleep, &(struct timespec){.tv_nsec = 1000000});
+    }
+}
+
+/* A program that names the type has its own copy, which is the one that objects point to. */
+static char *find_code_type(const struct link_map *interpreter) {
+    const struct link_map *program = object_self();
+    while (program->l_prev) program = program->l_prev;
+    char *copy = symbol_in(program, "PyCode_Type");
+    return copy ? copy : symbol_in(interpreter, "PyCode_Type");
+}
+
+static void attach(const struct link_map *object, const char *version) {
+    char *code_type = find_code_type(object);
+    python.thread_state = symbol_in(object, "PyGILState_GetThisThreadState");
+    python.is_finalizing = symbol_in(object, "Py_IsFinalizing");
+    if (!python.is_finalizing) python.is_finalizing = symbol_in(object, "_Py_IsFinalizing");
+    if (!code_type || !python.thread_state || !python.is_finalizing ||
+        !python_layout_for(object, version, code_type, &python.layout)) {
+        char number[16], text[128];
+        text_join(number, sizeof number, version, NULL);
+        number[strcspn(number, " ")] = 0;
+        text_join(text, sizeof text, "cannot read the frames of this build of Python ", number,
+                  "; its stacks are native only", NULL);
+        record_warning(text);
+        return;
+    }
+    python.code_type = code_type;
+    void (**dealloc)(void *) = (void *)(code_type + TYPE_DEALLOC + python.layout.header);
+    python.free_code = *dealloc;
+    STORE(*dealloc, free_code_and_forget);
+    STORE(python_found, true);
+}
+
+bool python_notice(const struct link_map *object) {
+    const char *(*version)(void) = symbol_in(object, "Py_GetVersion");
+    if (!version) return false;
+    if (SWAP_IF(python.object, NULL, object)) {
+        python.code = code_around(version);
+        attach(object, version());
+    }
+    return python.object == object && LOAD(python_found);
+}
+
+void python_forget(const struct link_map *object) {
+    if (object != python.object) return;
+    STORE(python_found, false);
+    python.running = false;
+    python.code = (CodeRange){0};
+    memset(known_code, 0, sizeof known_code);
+    STORE(python.object, NULL);
+}
+
+bool python_holds_code(const void *address) { return code_holds(&python.code, address); }

@@ -1,0 +1,37 @@
+/* Reads the calling thread's CPython frames, with or without the GIL, and without Python headers. */
+#pragma once
+
+#include "stack/unwind.h"
+
+#include <link.h>
+
+struct Thread;
+
+typedef struct {
+    const char *code; /* NULL for a frame that is not shown */
+    int32_t offset;   /* in the bytecode */
+    bool is_entry;    /* the outermost that one call of the interpreter's loop runs */
+    bool is_cut;
+} PythonFrame;
+
+typedef struct {
+    int depth;
+    bool walking;
+    PythonFrame seen[TRACE_MAX_DEPTH + 1]; /* innermost first */
+    Frame frames[TRACE_MAX_DEPTH + 1];     /* outermost first, when a new site is defined */
+} PythonStack;
+
+extern bool python_found;
+
+/* Looks for an interpreter in a newly seen object. Returns true if it holds one. */
+bool python_notice(const struct link_map *object);
+void python_forget(const struct link_map *object);
+bool python_holds_code(const void *address);
+
+/* Fills thread->python, and mixes it into `hash`. */
+uint64_t python_walk(struct Thread *thread, uint64_t hash);
+/* The frame as the trace stores it. Call while the frame is still running. */
+uint64_t python_frame_word(struct Thread *thread, const PythonFrame *frame);
+
+/* Finalisation unmaps the frames of threads that still run. Call before any munmap. */
+void python_before_unmap(void);

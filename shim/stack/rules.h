@@ -1,0 +1,48 @@
+/* How to step from a return address to its caller, cached for the whole process without a lock. */
+#pragma once
+
+#include "base/sys.h"
+
+typedef enum {
+    STEP_SP = 1,    /* the caller's stack pointer is ours plus `offset` */
+    STEP_BP,        /* ... is the frame pointer plus `offset` */
+    STEP_REALIGNED, /* ... is stored at the frame pointer plus `offset` */
+    STEP_SIGNAL,    /* a ucontext_t is on the stack */
+    STEP_GUESS,     /* no unwind data: try the frame pointer */
+    STEP_END,
+} Step;
+
+typedef union {
+    struct {
+        int32_t offset;
+        uint16_t module;
+        uint8_t saved_bp; /* words below the caller's stack pointer; 0 if the register is kept */
+        uint8_t step;
+    };
+    uint64_t bits;
+} Rule;
+
+/* `check` is the address XOR the rule, so that an entry torn by two writers matches nothing. */
+typedef struct {
+    uint64_t check, rule;
+} RuleEntry;
+
+enum { RULE_SLOTS = 1 << 15 };
+extern RuleEntry rule_cache[RULE_SLOTS];
+
+Rule rule_for_slow(uintptr_t return_address);
+void rules_forget_module(unsigned module);
+
+INLINE size_t rule_slot(uintptr_t address) { return (address ^ address >> 15) % RULE_SLOTS; }
+
+INLINE bool rule_cached(size_t slot, uintptr_t address, Rule *rule) {
+    rule->bits = __atomic_load_n(&rule_cache[slot].rule, __ATOMIC_RELAXED);
+    return (__atomic_load_n(&rule_cache[slot].check, __ATOMIC_RELAXED) ^ rule->bits) == address;
+}
+
+/* `return_address` is not 0. */
+INLINE Rule rule_for(uintptr_t return_address) {
+    Rule rule;
+    return LIKELY(rule_cached(rule_slot(return_address), return_address, &rule))
+               ? rule : rule_for_slow(return_address);
+}

@@ -1,0 +1,50 @@
+/* A thread's last native stack, and the two ways to take the next one. */
+#pragma once
+
+#include "base/sys.h"
+#include "trace_format.h"
+
+typedef struct {
+    uintptr_t sp, pc; /* sp as the callee left it, so pc is stored just below */
+    uint64_t hash;    /* of this frame and all its callers */
+    uint64_t word;    /* as the trace stores it */
+    uintptr_t bp;
+    /* 0 if no frame from here outward depends on bp; else where the callee saved it, or BP_LIVE. */
+    uintptr_t bp_source;
+} Frame;
+
+typedef struct {
+    uintptr_t sp, pc, bp, bp_source;
+    uint64_t rule;
+} FreshFrame;
+
+typedef struct {
+    int depth;
+    int reusable; /* `depth`, or 0 if the next walk may not splice onto these frames */
+    uint32_t epoch;
+    /* The part of the thread's own stack known to be readable, and how far down it may reach. */
+    uintptr_t stack_low, stack_size, stack_floor;
+    Frame frames[TRACE_MAX_DEPTH + 1]; /* outermost first */
+    FreshFrame fresh[TRACE_MAX_DEPTH]; /* innermost first */
+} Unwinder;
+
+INLINE uint64_t stack_hash(uint64_t callers, uint64_t word) {
+    uint64_t mixed = (callers ^ word) * TRACE_MIXER;
+    return mixed ^ mixed >> 31;
+}
+
+INLINE uint64_t frame_word(unsigned module, uintptr_t pc) {
+    return (uint64_t)module << 48 | (pc & FRAME_ADDRESS_MASK);
+}
+
+/* For a new thread. */
+void unwind_reset(Unwinder *unwinder);
+
+/* Both fill `frames` and `depth`, starting at the caller of the function whose frame is given. */
+void unwind_fast(Unwinder *unwinder, void *const *frame);
+void unwind_portable(Unwinder *unwinder, void *const *frame);
+
+/* Whether unwind_portable is in use. */
+extern bool unwind_with_libunwind;
+/* Loads libunwind where it was asked for, or is the only unwinder. Call outside any hook. */
+void unwind_load_portable(void);

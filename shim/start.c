@@ -1,0 +1,111 @@
+#include "start.h"
+
+#include "base/config.h"
+#include "base/symbols.h"
+#include "hooks/environment.h"
+#include "hooks/next.h"
+#include "record/file.h"
+#include "record/fold.h"
+#include "record/resident.h"
+#include "record/sample.h"
+#include "stack/intern.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+
+enum { NOT_STARTED, STARTING, RECORDING, OFF };
+
+/* From shim.ld. */
+extern char image_state_start[], image_state_end[];
+
+static int program_state;
+static uint64_t fork_ticks;
+PER_IMAGE static int image_state;
+
+/* An allocator has to be preloaded before anything allocates, so the program starts again. */
+static void restart_with_allocator(void) {
+    const char *preload = environment_get(config.environment, "LD_PRELOAD");
+    if (!config.allocator || (preload && strstr(preload, config.allocator))) return;
+    static char program[PATH_MAX];
+    CHILD_ENVIRONMENT(environment, config.environment);
+    sys(readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
+    if (environment != config.environment) sys(execve, program, config.arguments, environment);
+}
+
+static bool start_program(void) {
+    sys_remember_stderr();
+    next_find();
+    if (!config_read()) return false;
+    restart_with_allocator();
+    if (sys(madvise, image_state_start, image_state_end - image_state_start, MADV_WIPEONFORK) < 0 ||
+        !sample_start()) {
+        sys_warn("not recording", "out of memory, or a kernel older than Linux 4.14");
+        return false;
+    }
+    clock_choose();
+    resident_start(!next.allocator.size);
+    bool bypassed = object_at(symbol_first("malloc")) != object_self();
+    file_prepare((bypassed ? TRACE_BYPASSED : 0) | (config.holders ? TRACE_HOLDERS : 0) |
+                 (config.python_objects ? TRACE_PYTHON_OBJECTS : 0));
+    return true;
+}
+
+static bool start_image(void) {
+    if (!program_state) program_state = start_program() ? RECORDING : OFF;
+    if (program_state == OFF || !intern_start() || !file_create(fork_ticks)) return false;
+    fold_start();
+    return true;
+}
+
+bool image_ready(void) {
+    if (!LOAD(image_state) && SWAP_IF(image_state, NOT_STARTED, STARTING)) {
+        int saved = errno;
+        STORE(image_state, start_image() ? RECORDING : OFF);
+        errno = saved;
+    }
+    return LOAD(image_state) == RECORDING;
+}
+
+void image_end(enum trace_end how, int code) {
+    if (LOAD(image_state) != RECORDING || sys(getpid) != file_header->pid) return;
+    /* Nothing depends on this flush; it only spares the reader a ring. */
+    Thread *thread = how == END_EXIT && !file_stopped() ? thread_enter() : NULL;
+    if (thread) {
+        resident_sample(thread, false);
+        ring_flush(thread);
+        thread_leave(thread);
+        file_copy_perf_map();
+        if (config.holders) file_await_snapshot();
+    }
+    file_check();
+    file_calibrate();
+    STORE(file_header->ended_ticks, how ? clock_ticks() : 0);
+    STORE(file_header->end_code, code);
+    STORE(file_header->ended, how);
+}
+
+static void at_exit(int status, void *unused) {
+    (void)unused;
+    image_end(END_EXIT, status & 0xff);
+}
+
+static void before_fork(void) {
+    fold_cut();
+    STORE(fork_ticks, clock_ticks());
+}
+
+/* The child makes its file at once: it may give up the right to before its first malloc. */
+static void after_fork(void) { image_ready(); }
+
+__attribute__((constructor)) static void start(void) {
+    int saved = errno;
+    if (image_ready()) {
+        Thread *paused = thread_pause();
+        on_exit(at_exit, NULL); /* registered before the loader's handler, so it runs after it */
+        pthread_atfork(before_fork, NULL, after_fork);
+        thread_resume(paused);
+        unwind_load_portable();
+    }
+    errno = saved;
+}

@@ -1,0 +1,12 @@
+/* The life of a process image: its start, a fork, and its end. */
+#pragma once
+
+#include "trace_format.h"
+
+#include <stdbool.h>
+
+/* Starts recording if that has not been tried yet. Returns whether there is a trace to write to. */
+bool image_ready(void);
+
+/* Notes how the image is about to end. Does nothing in the child of a vfork. */
+void image_end(enum trace_end how, int code);
