@@ -40,6 +40,8 @@ $(BUILD)/analyzer/%.o: analyzer/%
 $(BUILD)/seep: $(ANALYZER_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(ANALYZER_LIBS) -o $@
 
+include $(wildcard scripts/make/*.mk)
+
 clean:
 	rm -rf $(BUILD)
 

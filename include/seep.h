@@ -23,11 +23,11 @@ void seep_pool_free(const char *pool, void *block) __attribute__((weak, visibili
 
 #if defined(__x86_64__) && defined(__LP64__) && !defined(__PIC__)
 /* Position-dependent code would have the linker fix a weak symbol at zero, so ask the GOT. */
-#define SEEP_ADDRESS_(name) \
-    __extension__({ \
-        __typeof__(name) *seep_address_; \
+#define SEEP_ADDRESS_(name)                                                                     \
+    __extension__({                                                                             \
+        __typeof__(name) *seep_address_;                                                        \
         __asm__(".weak " #name "\n\tmovq " #name "@GOTPCREL(%%rip), %0" : "=r"(seep_address_)); \
-        seep_address_; \
+        seep_address_;                                                                          \
     })
 #else
 #define SEEP_ADDRESS_(name) (&name)

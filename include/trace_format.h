@@ -27,8 +27,8 @@ enum {
     TRACE_MAX_STREAMS = 16384, /* threads alive at once */
     TRACE_MAX_MODULES = 1 << 15,
     TRACE_MAX_DOMAINS = 256,
-    TRACE_MAX_RECORDS = 4096, /* in a ring */
-    TRACE_MAX_NOTES = 32768,  /* bytes in a ring */
+    TRACE_MAX_RECORDS = 4096,                  /* in a ring */
+    TRACE_MAX_NOTES = 32768,                   /* bytes in a ring */
     TRACE_MAX_EVENTS = TRACE_MAX_RECORDS * 32, /* bytes in a chunk, before compression */
     TRACE_MAX_LABEL = 64,
 };
@@ -52,7 +52,7 @@ typedef struct {
     uint32_t uid, flags;
     uint64_t pid_namespace;
     uint64_t start_ticks, start_realtime_ns;
-    uint64_t fork_ticks; /* just before the fork that began this image, if one did */
+    uint64_t fork_ticks;      /* just before the fork that began this image, if one did */
     uint64_t sample_interval; /* 0: every call is recorded */
     char host[72];
     char forked_from[128]; /* the parent image's file name, if this image began with a fork */
@@ -69,7 +69,7 @@ typedef struct {
     uint32_t stop_errno;      /* EDQUOT also stands for the user's size cap */
     uint32_t streams;
     uint32_t untraced_forks; /* children that could not create a file */
-    uint32_t past_limit; /* 1 once calls are recorded without a stack, after TRACE_MAX_IDS */
+    uint32_t past_limit;     /* 1 once calls are recorded without a stack, after TRACE_MAX_IDS */
     uint32_t wants_snapshot, spare; /* set at exit under --holders; cleared by `seep run` */
 } TraceHeader;
 
@@ -106,12 +106,12 @@ static inline uint32_t trace_block_checksum(const TraceBlock *block) {
 enum trace_op {
     OP_ACQUIRE = 1,
     OP_RELEASE,
-    OP_MOVE,       /* a release whose bytes count until the stream's next event: realloc */
-    OP_UNDO,       /* the stream's last release in this domain failed */
-    OP_MAP,        /* from here on, `size` is the length of a range in the mmap domain */
-    OP_RESERVE,    /* mapped without access */
+    OP_MOVE,    /* a release whose bytes count until the stream's next event: realloc */
+    OP_UNDO,    /* the stream's last release in this domain failed */
+    OP_MAP,     /* from here on, `size` is the length of a range in the mmap domain */
+    OP_RESERVE, /* mapped without access */
     OP_UNMAP,
-    OP_COMMIT,     /* reserved parts of the range became accessible */
+    OP_COMMIT, /* reserved parts of the range became accessible */
     OP_DECOMMIT,
     OP_REMAP_FROM,
     OP_REMAP_TO,
@@ -141,7 +141,9 @@ static inline uint64_t trace_what(uint64_t ticks, uint64_t address, uint64_t siz
     return what | (uint64_t)trace_check_byte(ticks + address + what + subject) << 8;
 }
 
-static inline uint32_t trace_lifetime(uint32_t ticks) { return ticks << 8 | trace_check_byte(ticks); }
+static inline uint32_t trace_lifetime(uint32_t ticks) {
+    return ticks << 8 | trace_check_byte(ticks);
+}
 
 /* Followed by `capacity` records, then `notes_capacity` bytes of notes. */
 typedef struct {

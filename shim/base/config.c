@@ -92,7 +92,8 @@ static bool keep_variables(void) {
 }
 
 bool config_read(void) {
-    /* The first malloc can come before libc has set `environ`. The kernel's copy is always there. */
+    /* The first malloc can come before libc has set `environ`. The kernel's copy is always there.
+     */
     long *start = __libc_stack_end;
     config.arguments = (char **)(start + 1);
     config.environment = environ ? environ : config.arguments + *start + 1;

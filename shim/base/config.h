@@ -10,9 +10,9 @@ enum { CONFIG_MAX_VARIABLES = 16 };
 typedef struct {
     uint64_t sample_interval, sample_seed, max_size;
     bool libunwind, holders, python_objects, fold;
-    const char *allocator; /* a library to preload after the shim, or NULL */
-    const char *folder;    /* absolute */
-    char library[PATH_MAX]; /* the shim's own absolute path */
+    const char *allocator;           /* a library to preload after the shim, or NULL */
+    const char *folder;              /* absolute */
+    char library[PATH_MAX];          /* the shim's own absolute path */
     char **arguments, **environment; /* as the process started with them */
     /* "SEEP_NAME=value" for children, SEEP_OUT first; ends with NULL. */
     char *variables[CONFIG_MAX_VARIABLES + 1];

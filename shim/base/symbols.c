@@ -18,7 +18,7 @@ struct link_map *object_self(void) {
     return object_at((void *)object_self);
 }
 
-const ElfW(Phdr) *object_headers(const struct link_map *object, int *count) {
+const ElfW(Phdr) * object_headers(const struct link_map *object, int *count) {
     const void *program = (void *)getauxval(AT_PHDR);
     if (object_at(program) == object) {
         *count = (int)getauxval(AT_PHNUM);
@@ -59,19 +59,21 @@ static void candidates(const struct link_map *object, const char *name, uint32_t
     }
     uint32_t hash = 5381, bucket_count = gnu[0], first_hashed = gnu[1];
     for (const char *c = name; *c; c++) hash = hash * 33 + (uint8_t)*c;
-    const uint32_t *buckets = gnu + 4 + gnu[2] * (sizeof(long) / 4), *chain = buckets + bucket_count;
+    const uint32_t *buckets = gnu + 4 + gnu[2] * (sizeof(long) / 4),
+                   *chain = buckets + bucket_count;
     if (!bucket_count || !buckets[hash % bucket_count]) return;
     *end = *first = buckets[hash % bucket_count];
     while (!(chain[(*end)++ - first_hashed] & 1)) continue;
 }
 
-static ElfW(Sym) *definition(const struct link_map *object, const char *name) {
+static ElfW(Sym) * definition(const struct link_map *object, const char *name) {
     ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
     const char *names = dynamic_table(object, DT_STRTAB);
     const ElfW(Half) *versions = dynamic_table(object, DT_VERSYM);
     uint32_t index, end;
     for (candidates(object, name, &index, &end); index < end; index++)
-        if (symbols[index].st_shndx != SHN_UNDEF && strcmp(names + symbols[index].st_name, name) == 0 &&
+        if (symbols[index].st_shndx != SHN_UNDEF &&
+            strcmp(names + symbols[index].st_name, name) == 0 &&
             !(versions && versions[index] & VERSION_HIDDEN))
             return &symbols[index];
     return NULL;
@@ -137,6 +139,7 @@ void symbol_rebind_imports(const struct link_map *object, void *(*choose)(const 
     for (size_t i = 0; i < count; i++) {
         void *target = choose(names + symbols[ELF64_R_SYM(imports[i].r_info)].st_name);
         if (target)
-            overwrite(object, (void *)(object->l_addr + imports[i].r_offset), &target, sizeof target);
+            overwrite(object, (void *)(object->l_addr + imports[i].r_offset), &target,
+                      sizeof target);
     }
 }

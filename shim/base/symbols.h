@@ -10,7 +10,7 @@ struct link_map *object_at(const void *address);
 struct link_map *object_self(void);
 
 /* An object's program headers, or NULL. */
-const ElfW(Phdr) *object_headers(const struct link_map *object, int *count);
+const ElfW(Phdr) * object_headers(const struct link_map *object, int *count);
 
 /* What `object` defines under `name`, or NULL. */
 void *symbol_in(const struct link_map *object, const char *name);

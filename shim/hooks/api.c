@@ -13,7 +13,8 @@ static int pool_domain(const char *pool, const void *block) {
 
 void seep_pool_alloc(const char *pool, void *block, size_t size) {
     int domain = pool_domain(pool, block);
-    if (domain >= 0) record_acquire(ORIGIN(domain, CALL_OTHER, -1), (uintptr_t)block, size, HOOK_FRAME);
+    if (domain >= 0)
+        record_acquire(ORIGIN(domain, CALL_OTHER, -1), (uintptr_t)block, size, HOOK_FRAME);
 }
 
 void seep_pool_free(const char *pool, void *block) {

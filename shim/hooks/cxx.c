@@ -12,16 +12,21 @@
 #include "hooks/heap.h"
 #include "hooks/next.h"
 
-/* Each takes up to three word-sized arguments. For `new`, says whether the second is an alignment. */
-#define NEW_OPERATORS(X) \
-    X(_Znwm, false) X(_Znam, false) X(_ZnwmRKSt9nothrow_t, false) X(_ZnamRKSt9nothrow_t, false) \
-    X(_ZnwmSt11align_val_t, true) X(_ZnamSt11align_val_t, true) \
-    X(_ZnwmSt11align_val_tRKSt9nothrow_t, true) X(_ZnamSt11align_val_tRKSt9nothrow_t, true)
+/* Each takes up to three word-sized arguments. For `new`, says whether the second is an alignment.
+ */
+#define NEW_OPERATORS(X)                                                        \
+    X(_Znwm, false)                                                             \
+    X(_Znam, false) X(_ZnwmRKSt9nothrow_t, false) X(_ZnamRKSt9nothrow_t, false) \
+        X(_ZnwmSt11align_val_t, true) X(_ZnamSt11align_val_t, true)             \
+            X(_ZnwmSt11align_val_tRKSt9nothrow_t, true)                         \
+                X(_ZnamSt11align_val_tRKSt9nothrow_t, true)
 
-#define DELETE_OPERATORS(X) \
-    X(_ZdlPv) X(_ZdaPv) X(_ZdlPvm) X(_ZdaPvm) X(_ZdlPvRKSt9nothrow_t) X(_ZdaPvRKSt9nothrow_t) \
-    X(_ZdlPvSt11align_val_t) X(_ZdaPvSt11align_val_t) X(_ZdlPvmSt11align_val_t) \
-    X(_ZdaPvmSt11align_val_t) X(_ZdlPvSt11align_val_tRKSt9nothrow_t) X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+#define DELETE_OPERATORS(X)                                                         \
+    X(_ZdlPv)                                                                       \
+    X(_ZdaPv) X(_ZdlPvm) X(_ZdaPvm) X(_ZdlPvRKSt9nothrow_t) X(_ZdaPvRKSt9nothrow_t) \
+        X(_ZdlPvSt11align_val_t) X(_ZdaPvSt11align_val_t) X(_ZdlPvmSt11align_val_t) \
+            X(_ZdaPvmSt11align_val_t) X(_ZdlPvSt11align_val_tRKSt9nothrow_t)        \
+                X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
 
 typedef struct {
     void *(*call)(uintptr_t, uintptr_t, uintptr_t);
@@ -43,7 +48,8 @@ static void *plain_delete(uintptr_t block, uintptr_t second, uintptr_t third) {
 
 INLINE void *call_new(const Operator *real, bool is_aligned, size_t size, uintptr_t second,
                       uintptr_t third, void *frame) {
-    if (real->in_allocator) return heap_acquired(real->call(size, second, third), size, CALL_NEW, frame);
+    if (real->in_allocator)
+        return heap_acquired(real->call(size, second, third), size, CALL_NEW, frame);
     if (is_aligned) {
         if (!local.thread) thread_resume(thread_pause());
         if (local.thread) local.thread->aligned_request = size;
@@ -51,22 +57,22 @@ INLINE void *call_new(const Operator *real, bool is_aligned, size_t size, uintpt
     return real->call(size, second, third);
 }
 
-#define DEFINE_NEW(name, is_aligned) \
-    static Operator real##name; \
-    EXPORT void *name(size_t size, uintptr_t second, uintptr_t third); \
-    void *name(size_t size, uintptr_t second, uintptr_t third) { \
-        if (UNLIKELY(!real##name.call)) next_find(); \
+#define DEFINE_NEW(name, is_aligned)                                               \
+    static Operator real##name;                                                    \
+    EXPORT void *name(size_t size, uintptr_t second, uintptr_t third);             \
+    void *name(size_t size, uintptr_t second, uintptr_t third) {                   \
+        if (UNLIKELY(!real##name.call)) next_find();                               \
         return call_new(&real##name, is_aligned, size, second, third, HOOK_FRAME); \
     }
 NEW_OPERATORS(DEFINE_NEW)
 
-#define DEFINE_DELETE(name) \
-    static Operator real##name; \
+#define DEFINE_DELETE(name)                                           \
+    static Operator real##name;                                       \
     EXPORT void name(void *block, uintptr_t second, uintptr_t third); \
-    void name(void *block, uintptr_t second, uintptr_t third) { \
-        if (UNLIKELY(!real##name.call)) next_find(); \
-        if (real##name.in_allocator) heap_releasing(block); \
-        real##name.call((uintptr_t)block, second, third); \
+    void name(void *block, uintptr_t second, uintptr_t third) {       \
+        if (UNLIKELY(!real##name.call)) next_find();                  \
+        if (real##name.in_allocator) heap_releasing(block);           \
+        real##name.call((uintptr_t)block, second, third);             \
     }
 DELETE_OPERATORS(DEFINE_DELETE)
 

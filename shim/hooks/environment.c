@@ -29,8 +29,9 @@ static bool has_own_options(char *const *environment) {
 
 static bool has_preload(char *const *environment) {
     const char *list = environment_get(environment, "LD_PRELOAD");
-    if (has_own_options(environment) && strcmp(environment_get(environment, "SEEP_OUT"), config.folder) != 0 &&
-        list && strstr(list, strrchr(config.library, '/')))
+    if (has_own_options(environment) &&
+        strcmp(environment_get(environment, "SEEP_OUT"), config.folder) != 0 && list &&
+        strstr(list, strrchr(config.library, '/')))
         return true;
     return lists(list, config.library) && (!config.allocator || lists(list, config.allocator));
 }
@@ -52,7 +53,8 @@ size_t environment_space(char *const *environment) {
 /* The shim first, by its absolute path, then the chosen allocator, then what was there. */
 static char *write_preload(char *out, const char *list) {
     char *end = stpcpy(stpcpy(out, PRELOAD), config.library);
-    if (config.allocator && !lists(list, config.allocator)) end = stpcpy(stpcpy(end, ":"), config.allocator);
+    if (config.allocator && !lists(list, config.allocator))
+        end = stpcpy(stpcpy(end, ":"), config.allocator);
     while (list && *(list += strspn(list, ": "))) {
         size_t length = strcspn(list, ": ");
         if (!is_shim(list, length)) end = mempcpy(stpcpy(end, ":"), list, length);
@@ -67,10 +69,13 @@ char *const *environment_for_child(char *const *environment, char **space, size_
     bool keep_options = has_own_options(environment);
     char **out = space;
     for (char *const *entry = environment; entry && *entry; entry++)
-        if (strncmp(*entry, PRELOAD, strlen(PRELOAD)) != 0 && (keep_options || strncmp(*entry, "SEEP_", 5) != 0))
+        if (strncmp(*entry, PRELOAD, strlen(PRELOAD)) != 0 &&
+            (keep_options || strncmp(*entry, "SEEP_", 5) != 0))
             *out++ = *entry;
-    for (char **variable = config.variables; !keep_options && *variable; variable++) *out++ = *variable;
-    *out++ = write_preload((char *)(space + entry_count(environment)), environment_get(environment, "LD_PRELOAD"));
+    for (char **variable = config.variables; !keep_options && *variable; variable++)
+        *out++ = *variable;
+    *out++ = write_preload((char *)(space + entry_count(environment)),
+                           environment_get(environment, "LD_PRELOAD"));
     *out = NULL;
     return space;
 }

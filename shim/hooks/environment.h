@@ -8,6 +8,6 @@
 size_t environment_space(char *const *environment);
 char *const *environment_for_child(char *const *environment, char **space, size_t count);
 
-#define CHILD_ENVIRONMENT(name, given) \
+#define CHILD_ENVIRONMENT(name, given)            \
     char *name##_space[environment_space(given)]; \
     char *const *name = environment_for_child(given, name##_space, COUNT(name##_space))

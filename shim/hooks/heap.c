@@ -37,8 +37,10 @@ static SLOW_PATH void free_recorded(void *block, const void *caller) {
 }
 
 EXPORT void free(void *block) {
-    if (sample_skips_release(block)) next.free(block);
-    else free_recorded(block, __builtin_return_address(0));
+    if (sample_skips_release(block))
+        next.free(block);
+    else
+        free_recorded(block, __builtin_return_address(0));
 }
 
 EXPORT void *calloc(size_t count, size_t size) {
@@ -80,7 +82,8 @@ static size_t requested(size_t size, size_t alignment) {
 }
 
 INLINE void *aligned(void *block, size_t size, enum trace_call call, void *frame) {
-    return local.thread && local.thread->in_driver ? block : heap_acquired(block, size, call, frame);
+    return local.thread && local.thread->in_driver ? block
+                                                   : heap_acquired(block, size, call, frame);
 }
 
 EXPORT void *memalign(size_t alignment, size_t size) {
@@ -105,6 +108,7 @@ EXPORT void *valloc(size_t size) {
 EXPORT void *pvalloc(size_t size) {
     /* jemalloc has no pvalloc, and could not free a block from libc's. */
     size_t page = sys_page_size(), pages = size > -page ? size : (size + page - 1) & -page;
-    void *block = NEXT(pvalloc) && next.allocator.size ? next.memalign(page, pages) : next.pvalloc(size);
+    void *block =
+        NEXT(pvalloc) && next.allocator.size ? next.memalign(page, pages) : next.pvalloc(size);
     return heap_acquired(block, size, CALL_PVALLOC, HOOK_FRAME);
 }

@@ -14,7 +14,8 @@ INLINE void *heap_scrubbed(void *block, size_t from, size_t to) {
 }
 
 INLINE void *heap_acquired(void *block, size_t size, enum trace_call call, void *frame) {
-    if (!sample_skips_acquire(size)) record_heap_acquire(heap_scrubbed(block, 0, size), size, call, frame);
+    if (!sample_skips_acquire(size))
+        record_heap_acquire(heap_scrubbed(block, 0, size), size, call, frame);
     return block;
 }
 

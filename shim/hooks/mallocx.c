@@ -6,17 +6,17 @@
 #include "hooks/heap.h"
 #include "hooks/next.h"
 
-#define OPTIONAL_FUNCTIONS(X) \
-    X(void *, mallocx, (size_t size, int flags)) \
-    X(void *, rallocx, (void *old, size_t size, int flags)) \
+#define OPTIONAL_FUNCTIONS(X)                                               \
+    X(void *, mallocx, (size_t size, int flags))                            \
+    X(void *, rallocx, (void *old, size_t size, int flags))                 \
     X(size_t, xallocx, (void *block, size_t size, size_t extra, int flags)) \
-    X(void, dallocx, (void *block, int flags)) \
-    X(void, sdallocx, (void *block, size_t size, int flags)) \
-    X(void, free_sized, (void *block, size_t size)) \
+    X(void, dallocx, (void *block, int flags))                              \
+    X(void, sdallocx, (void *block, size_t size, int flags))                \
+    X(void, free_sized, (void *block, size_t size))                         \
     X(void, free_aligned_sized, (void *block, size_t alignment, size_t size))
 
 #define DECLARE(result, name, parameters) \
-    EXPORT result name parameters; \
+    EXPORT result name parameters;        \
     static __typeof__(name) *next_##name;
 OPTIONAL_FUNCTIONS(DECLARE)
 
@@ -45,7 +45,8 @@ size_t xallocx(void *block, size_t size, size_t extra, int flags) {
     if (usable < size) return usable;
     heap_releasing(block);
     size_t granted = usable - size < extra ? usable : size + extra;
-    if (!sample_skips_acquire(granted)) record_heap_acquire(block, granted, CALL_MALLOCX, HOOK_FRAME);
+    if (!sample_skips_acquire(granted))
+        record_heap_acquire(block, granted, CALL_MALLOCX, HOOK_FRAME);
     return usable;
 }
 

@@ -1,5 +1,5 @@
-/* The mmap domain: anonymous memory that the program maps for itself. The analyzer keeps the ranges;
- * these hooks only say what happened, with releases stamped before the real call. */
+/* The mmap domain: anonymous memory that the program maps for itself. The analyzer keeps the
+ * ranges; these hooks only say what happened, with releases stamped before the real call. */
 #include "hooks/next.h"
 #include "record/clock.h"
 #include "record/record.h"
@@ -12,7 +12,8 @@
 #define FROM_ALLOCATOR() code_holds(&next.allocator, __builtin_return_address(0))
 
 static enum trace_call kind_of_mapping(const void *caller, size_t length, int flags) {
-    if (python_holds_code(caller) && flags & MAP_PRIVATE && (length == 256 << 10 || length == 1 << 20))
+    if (python_holds_code(caller) && flags & MAP_PRIVATE &&
+        (length == 256 << 10 || length == 1 << 20))
         return CALL_PYTHON_ARENA;
     return flags & MAP_NORESERVE ? CALL_MMAP_NORESERVE : CALL_MMAP;
 }
@@ -40,8 +41,10 @@ EXPORT int munmap(void *start, size_t length) {
     uint64_t before = clock_ticks();
     int result = NEXT(munmap)(start, length);
     if (result != 0) return result;
-    if (FROM_ALLOCATOR()) FETCH_ADD(resident_allocator_mapped, -length);
-    else record_range(OP_UNMAP, before, start, length, CALL_OTHER, NULL);
+    if (FROM_ALLOCATOR())
+        FETCH_ADD(resident_allocator_mapped, -length);
+    else
+        record_range(OP_UNMAP, before, start, length, CALL_OTHER, NULL);
     return result;
 }
 
@@ -53,7 +56,8 @@ EXPORT void *mremap(void *old, size_t old_length, size_t length, int flags, ...)
     uint64_t before = clock_ticks();
     void *start = NEXT(mremap)(old, old_length, length, flags, wanted);
     if (start == MAP_FAILED || FROM_ALLOCATOR()) return start;
-    record_range(OP_REMAP_FROM, before, old, flags & MREMAP_DONTUNMAP ? 0 : old_length, CALL_OTHER, NULL);
+    record_range(OP_REMAP_FROM, before, old, flags & MREMAP_DONTUNMAP ? 0 : old_length, CALL_OTHER,
+                 NULL);
     record_range(OP_REMAP_TO, 0, start, length, CALL_MREMAP, HOOK_FRAME);
     return start;
 }
@@ -61,7 +65,9 @@ EXPORT void *mremap(void *old, size_t old_length, size_t length, int flags, ...)
 EXPORT int mprotect(void *start, size_t length, int protection) {
     int result = NEXT(mprotect)(start, length, protection);
     if (result != 0 || FROM_ALLOCATOR()) return result;
-    if (protection == PROT_NONE) record_range(OP_DECOMMIT, 0, start, length, CALL_OTHER, NULL);
-    else record_range(OP_COMMIT, 0, start, length, CALL_MPROTECT, HOOK_FRAME);
+    if (protection == PROT_NONE)
+        record_range(OP_DECOMMIT, 0, start, length, CALL_OTHER, NULL);
+    else
+        record_range(OP_COMMIT, 0, start, length, CALL_MPROTECT, HOOK_FRAME);
     return result;
 }

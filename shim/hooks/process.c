@@ -28,16 +28,21 @@ EXPORT int execvpe(const char *name, char *const arguments[], char *const given[
     return run_name(name, arguments, given);
 }
 
-EXPORT int execv(const char *path, char *const arguments[]) { return run_path(path, arguments, environ); }
+EXPORT int execv(const char *path, char *const arguments[]) {
+    return run_path(path, arguments, environ);
+}
 
-EXPORT int execvp(const char *name, char *const arguments[]) { return run_name(name, arguments, environ); }
+EXPORT int execvp(const char *name, char *const arguments[]) {
+    return run_name(name, arguments, environ);
+}
 
 EXPORT int fexecve(int file, char *const arguments[], char *const given[]) {
     CHILD_ENVIRONMENT(environment, given);
     return EXEC(NEXT(fexecve)(file, arguments, environment));
 }
 
-EXPORT int execveat(int folder, const char *path, char *const arguments[], char *const given[], int flags) {
+EXPORT int execveat(int folder, const char *path, char *const arguments[], char *const given[],
+                    int flags) {
     CHILD_ENVIRONMENT(environment, given);
     return EXEC(NEXT(execveat)(folder, path, arguments, environment, flags));
 }
@@ -55,27 +60,28 @@ static int run_listed(__typeof__(run_path) *run, const char *program, const char
     return run(program, arguments, has_environment ? va_arg(rest, char **) : environ);
 }
 
-#define DEFINE_LISTED(name, run, has_environment) \
-    EXPORT int name(const char *program, const char *first, ...) { \
-        va_list rest; \
-        va_start(rest, first); \
+#define DEFINE_LISTED(name, run, has_environment)                            \
+    EXPORT int name(const char *program, const char *first, ...) {           \
+        va_list rest;                                                        \
+        va_start(rest, first);                                               \
         int result = run_listed(run, program, first, rest, has_environment); \
-        va_end(rest); \
-        return result; \
+        va_end(rest);                                                        \
+        return result;                                                       \
     }
 
 DEFINE_LISTED(execl, run_path, false)
 DEFINE_LISTED(execle, run_path, true)
 DEFINE_LISTED(execlp, run_name, false)
 
-#define DEFINE_SPAWN(name) \
+#define DEFINE_SPAWN(name)                                                                      \
     EXPORT int name(pid_t *pid, const char *program, const posix_spawn_file_actions_t *actions, \
-                    const posix_spawnattr_t *attributes, char *const arguments[], char *const given[]) { \
-        CHILD_ENVIRONMENT(environment, given); \
-        pid_t own, *child = pid ? pid : &own; \
-        int error = NEXT(name)(child, program, actions, attributes, arguments, environment); \
-        if (!error) record_child(NOTE_SPAWNED, *child, 0); \
-        return error; \
+                    const posix_spawnattr_t *attributes, char *const arguments[],               \
+                    char *const given[]) {                                                      \
+        CHILD_ENVIRONMENT(environment, given);                                                  \
+        pid_t own, *child = pid ? pid : &own;                                                   \
+        int error = NEXT(name)(child, program, actions, attributes, arguments, environment);    \
+        if (!error) record_child(NOTE_SPAWNED, *child, 0);                                      \
+        return error;                                                                           \
     }
 
 DEFINE_SPAWN(posix_spawn)
@@ -98,15 +104,20 @@ EXPORT pid_t wait4(pid_t which, int *status, int options, struct rusage *usage) 
     return child;
 }
 
-EXPORT pid_t wait3(int *status, int options, struct rusage *usage) { return wait4(-1, status, options, usage); }
+EXPORT pid_t wait3(int *status, int options, struct rusage *usage) {
+    return wait4(-1, status, options, usage);
+}
 
-EXPORT pid_t waitpid(pid_t which, int *status, int options) { return wait4(which, status, options, NULL); }
+EXPORT pid_t waitpid(pid_t which, int *status, int options) {
+    return wait4(which, status, options, NULL);
+}
 
 EXPORT pid_t wait(int *status) { return wait4(-1, status, 0, NULL); }
 
 EXPORT int waitid(idtype_t kind, id_t which, siginfo_t *info, int options) {
     int result = NEXT(waitid)(kind, which, info, options);
-    if (result == 0 && info && info->si_pid > 0 && (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED))
+    if (result == 0 && info && info->si_pid > 0 &&
+        (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED))
         record_child(NOTE_REAPED, info->si_pid, info->si_status);
     return result;
 }

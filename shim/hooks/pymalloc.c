@@ -15,13 +15,13 @@ typedef struct {
 } PyAllocator;
 
 /* The inner allocator's own mallocs and arenas would count its objects twice. */
-#define UNRECORDED(call) \
-    do { \
+#define UNRECORDED(call)                         \
+    do {                                         \
         uint64_t countdown = local.until_sample; \
-        Thread *paused = thread_pause(); \
-        call; \
-        thread_resume(paused); \
-        local.until_sample = countdown; \
+        Thread *paused = thread_pause();         \
+        call;                                    \
+        thread_resume(paused);                   \
+        local.until_sample = countdown;          \
     } while (0)
 
 INLINE void *acquired(void *block, size_t size, void *frame) {
@@ -56,18 +56,20 @@ INLINE void object_free(const PyAllocator *inner, void *block) {
 
 /* The wrappers ignore the context and leave it as it was, so a thread that reads the allocator
  * while it is being replaced still gets a pair that works. */
-#define WRAP_DOMAIN(name) \
-    static PyAllocator name; \
-    static void *name##_malloc(void *context, size_t size) { \
-        return (void)context, object_malloc(&name, size, HOOK_FRAME); \
-    } \
-    static void *name##_calloc(void *context, size_t count, size_t size) { \
-        return (void)context, object_calloc(&name, count, size, HOOK_FRAME); \
-    } \
-    static void *name##_realloc(void *context, void *block, size_t size) { \
+#define WRAP_DOMAIN(name)                                                     \
+    static PyAllocator name;                                                  \
+    static void *name##_malloc(void *context, size_t size) {                  \
+        return (void)context, object_malloc(&name, size, HOOK_FRAME);         \
+    }                                                                         \
+    static void *name##_calloc(void *context, size_t count, size_t size) {    \
+        return (void)context, object_calloc(&name, count, size, HOOK_FRAME);  \
+    }                                                                         \
+    static void *name##_realloc(void *context, void *block, size_t size) {    \
         return (void)context, object_realloc(&name, block, size, HOOK_FRAME); \
-    } \
-    static void name##_free(void *context, void *block) { (void)context, object_free(&name, block); }
+    }                                                                         \
+    static void name##_free(void *context, void *block) {                     \
+        (void)context, object_free(&name, block);                             \
+    }
 
 WRAP_DOMAIN(memory)
 WRAP_DOMAIN(objects)
@@ -78,6 +80,8 @@ void pymalloc_hook(const struct link_map *interpreter) {
     if (!config.python_objects || !get || !set) return;
     get(PYMEM_DOMAIN_MEM, &memory);
     get(PYMEM_DOMAIN_OBJ, &objects);
-    set(PYMEM_DOMAIN_MEM, &(PyAllocator){memory.context, memory_malloc, memory_calloc, memory_realloc, memory_free});
-    set(PYMEM_DOMAIN_OBJ, &(PyAllocator){objects.context, objects_malloc, objects_calloc, objects_realloc, objects_free});
+    set(PYMEM_DOMAIN_MEM,
+        &(PyAllocator){memory.context, memory_malloc, memory_calloc, memory_realloc, memory_free});
+    set(PYMEM_DOMAIN_OBJ, &(PyAllocator){objects.context, objects_malloc, objects_calloc,
+                                         objects_realloc, objects_free});
 }

@@ -94,9 +94,11 @@ static uint8_t *encode(const Thread *thread, const Scratch *scratch, uint32_t ke
     return out;
 }
 
-static bool compress(Scratch *scratch, size_t at, const uint8_t *bytes, size_t size, uint32_t *packed) {
+static bool compress(Scratch *scratch, size_t at, const uint8_t *bytes, size_t size,
+                     uint32_t *packed) {
     size_t result = size ? ZSTD_compress2(scratch->compressor, scratch->body + at,
-                                          sizeof scratch->body - at, bytes, size) : 0;
+                                          sizeof scratch->body - at, bytes, size)
+                         : 0;
     *packed = result;
     return !ZSTD_isError(result);
 }
@@ -114,9 +116,11 @@ bool chunk_write(Thread *thread, const uint8_t *notes, size_t notes_size) {
     end = encode(thread, scratch, kept, end);
 
     TraceBlock *block = &scratch->block;
-    *block = (TraceBlock){.kind = BLOCK_CHUNK, .stream = thread->stream, .sequence = thread->written >> 32};
+    *block = (TraceBlock){
+        .kind = BLOCK_CHUNK, .stream = thread->stream, .sequence = thread->written >> 32};
     if (!compress(scratch, 0, notes, notes_size, &block->first_size) ||
-        !compress(scratch, block->first_size, scratch->events, end - scratch->events, &block->second_size)) {
+        !compress(scratch, block->first_size, scratch->events, end - scratch->events,
+                  &block->second_size)) {
         file_stop(ENOMEM);
         return false;
     }

@@ -104,8 +104,10 @@ static long reserve(size_t size, uint64_t *offset) {
 static long write_at(long descriptor, const void *bytes, size_t size, uint64_t offset) {
     for (size_t done = 0; done < size;) {
         long result = sys(pwrite64, descriptor, (char *)bytes + done, size - done, offset + done);
-        if (result > 0) done += result;
-        else if (result != -EINTR) return result ? result : -ENOSPC;
+        if (result > 0)
+            done += result;
+        else if (result != -EINTR)
+            return result ? result : -ENOSPC;
     }
     return 0;
 }
@@ -136,7 +138,9 @@ static long map_ring(uint32_t stream, size_t size) {
     long descriptor = reserve(whole, &offset);
     if (descriptor < 0) return descriptor;
     uint64_t body = offset + sizeof(TraceBlock), start = (body + page - 1) & -page;
-    TraceBlock block = {.kind = BLOCK_RING, .stream = stream, .first_size = start - body,
+    TraceBlock block = {.kind = BLOCK_RING,
+                        .stream = stream,
+                        .first_size = start - body,
                         .second_size = offset + whole - start};
     block.checksum = trace_block_checksum(&block);
     long ring = map_new_range(descriptor, start, block.second_size);
@@ -159,7 +163,8 @@ void file_calibrate(void) {
     bool preempted = (after - before) * 100 > elapsed;
     if (!clock_is_tsc || preempted) return;
     double length = (double)(now - file.start_ns) / (double)elapsed;
-    if (length > 0.1 && length < 100) __atomic_store(&file_header->ns_per_tick, &length, __ATOMIC_RELAXED);
+    if (length > 0.1 && length < 100)
+        __atomic_store(&file_header->ns_per_tick, &length, __ATOMIC_RELAXED);
 }
 
 static void make_folders(void) {
@@ -256,8 +261,10 @@ bool file_create(uint64_t fork_ticks) {
     if (parent && mapped < 0) FETCH_ADD(parent->untraced_forks, 1);
     if (parent) sys(munmap, parent, TRACE_HEADER_SIZE);
     file_header = file.mapped = mapped < 0 ? NULL : (TraceHeader *)mapped;
-    if (file_header) file_calibrate();
-    else warn_once("not recording, cannot write to the trace folder", (int)-mapped);
+    if (file_header)
+        file_calibrate();
+    else
+        warn_once("not recording, cannot write to the trace folder", (int)-mapped);
     return file_header;
 }
 
@@ -295,7 +302,8 @@ void file_await_snapshot(void) {
     text_join(path, sizeof path, config.folder, "/" TRACE_LOCK_FILE, NULL);
     long lock = open_raw(path, O_RDONLY);
     STORE(file_header->wants_snapshot, 1);
-    for (int i = 0; i < SNAPSHOT_PATIENCE_MS && LOAD(file_header->wants_snapshot) && is_locked(lock); i++)
+    for (int i = 0;
+         i < SNAPSHOT_PATIENCE_MS && LOAD(file_header->wants_snapshot) && is_locked(lock); i++)
         sys(nanosleep, &(struct timespec){.tv_nsec = 1000000});
     sys(close, lock);
 }

@@ -10,8 +10,8 @@
 enum { FOLD_MAX_SIZE = UINT16_MAX - 1, FOREIGN_SLOTS = 1 << 14 };
 
 typedef struct {
-    uint64_t limit; /* in ticks; 0 turns folding off */
-    bool shared;    /* more than one thread has recorded */
+    uint64_t limit;            /* in ticks; 0 turns folding off */
+    bool shared;               /* more than one thread has recorded */
     _Alignas(64) uint64_t cut; /* the last mark or fork */
     /* When an address last had an unpaired release. Another thread may have freed a block, got its
      * address again and handed that back, which from here would look like one block. */
@@ -57,7 +57,8 @@ INLINE TraceRecord *fold_find(Thread *thread, uintptr_t address) {
     TraceRecord *record = &ring_records(thread)[entry->slot];
     return entry->tag == fold_tag(address) && entry->slot < ring_count(thread) &&
                    record->address == address && (record->what & OP_MASK) == OP_ACQUIRE
-               ? record : NULL;
+               ? record
+               : NULL;
 }
 
 /* Returns true if the release is now recorded. */

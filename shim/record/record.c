@@ -39,7 +39,8 @@ void record_heap_release(void *block) {
     if (sampling && !sample_forget(block)) return;
     Thread *thread = thread_enter();
     if (UNLIKELY(!thread)) return;
-    if (!fold_pair(thread, (uintptr_t)block)) release_unpaired(thread, (uintptr_t)block, OP_RELEASE);
+    if (!fold_pair(thread, (uintptr_t)block))
+        release_unpaired(thread, (uintptr_t)block, OP_RELEASE);
     thread_leave(thread);
 }
 
@@ -98,7 +99,9 @@ void record_acquire(uint32_t origin, uintptr_t key, size_t size, void *frame) {
     record_event(OP_ACQUIRE, 0, key, size, origin, frame);
 }
 
-void record_release(int domain, uintptr_t key) { record_event(OP_RELEASE, 0, key, 0, domain, NULL); }
+void record_release(int domain, uintptr_t key) {
+    record_event(OP_RELEASE, 0, key, 0, domain, NULL);
+}
 
 void record_undo(int domain, uintptr_t key) { record_event(OP_UNDO, 0, key, 0, domain, NULL); }
 

@@ -8,7 +8,12 @@
 
 /* Samples thin out as the run gets longer. mallinfo2 walks the free lists, so it gets a fixed
  * share of the time. */
-enum { SHORTEST_NS = 4000000, LONGEST_NS = 1000000000, LONGER_BY_NS = 20000, ALLOCATOR_SHARE = 400 };
+enum {
+    SHORTEST_NS = 4000000,
+    LONGEST_NS = 1000000000,
+    LONGER_BY_NS = 20000,
+    ALLOCATOR_SHARE = 400
+};
 
 PER_IMAGE uint64_t resident_due;
 PER_IMAGE static uint64_t samples;
@@ -50,7 +55,8 @@ static uint64_t next_field(const char **text) {
 }
 
 SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
-    uint64_t now = ring_stamp(thread), interval = SHORTEST_NS + FETCH_ADD(samples, 1) * LONGER_BY_NS;
+    uint64_t now = ring_stamp(thread),
+             interval = SHORTEST_NS + FETCH_ADD(samples, 1) * LONGER_BY_NS;
     STORE(resident_due, now + file_ticks((double)(interval < LONGEST_NS ? interval : LONGEST_NS)));
     file_calibrate();
 

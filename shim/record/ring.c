@@ -36,7 +36,8 @@ static uint8_t *ring_notes(const Thread *thread) {
 bool ring_flush(Thread *thread) {
     TraceRing *ring = thread->ring;
     int saved = errno;
-    bool written = thread->capacity && chunk_write(thread, ring_notes(thread), (uint16_t)ring->notes_state);
+    bool written =
+        thread->capacity && chunk_write(thread, ring_notes(thread), (uint16_t)ring->notes_state);
     errno = saved;
     if (!written) {
         thread->capacity = 0;
@@ -55,7 +56,8 @@ SLOW_PATH bool ring_make_room(Thread *thread) {
         thread->ring->lost_events++;
         return false;
     }
-    if (thread->capacity < TRACE_MAX_RECORDS) move_to_new_ring(thread, TRACE_MAX_RECORDS, TRACE_MAX_NOTES);
+    if (thread->capacity < TRACE_MAX_RECORDS)
+        move_to_new_ring(thread, TRACE_MAX_RECORDS, TRACE_MAX_NOTES);
     return true;
 }
 
@@ -73,5 +75,6 @@ void note_publish(Note *note) {
     TraceRing *ring = note->thread->ring;
     const uint8_t *notes = ring_notes(note->thread), *start = notes + (uint16_t)ring->notes_state;
     uint64_t sum = trace_notes_checksum(ring->notes_state >> 32, start, note->end - start);
-    STORE(ring->notes_state, sum << 32 | (note->thread->written >> 16 & 0xffff0000) | (note->end - notes));
+    STORE(ring->notes_state,
+          sum << 32 | (note->thread->written >> 16 & 0xffff0000) | (note->end - notes));
 }

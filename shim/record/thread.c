@@ -41,7 +41,8 @@ static Thread *create(int owner) {
 }
 
 /* Asking the kernel who has ended needs no exit hook, and is right even for a thread that
- * allocates after its last destructor. Nested recorders have no owner and pass with their parent. */
+ * allocates after its last destructor. Nested recorders have no owner and pass with their parent.
+ */
 static bool claim(Thread *thread, int self) {
     int owner = thread ? LOAD(thread->owner) : 0;
     return owner && sys(tgkill, file_header->pid, owner, 0) == -ESRCH &&
@@ -52,7 +53,8 @@ static Thread *inherit(int self) {
     uint32_t count = thread_count();
     for (uint32_t i = 0; i < count; i++) {
         Thread *thread = thread_at(i);
-        if (thread && LOAD(thread->owner_block) == pthread_self() && claim(thread, self)) return thread;
+        if (thread && LOAD(thread->owner_block) == pthread_self() && claim(thread, self))
+            return thread;
     }
     for (uint32_t i = 0; i < count && i < OWNERS_TO_ASK; i++) {
         Thread *thread = thread_at(FETCH_ADD(threads.next_to_ask, 1) % count);
@@ -77,8 +79,10 @@ static Thread *adopt(void) {
 }
 
 static Thread *lose_event(Thread *thread) {
-    if (thread && thread->ring) thread->ring->lost_events++;
-    else FETCH_ADD(file_header->lost_events, 1);
+    if (thread && thread->ring)
+        thread->ring->lost_events++;
+    else
+        FETCH_ADD(file_header->lost_events, 1);
     return NULL;
 }
 

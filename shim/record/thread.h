@@ -34,7 +34,7 @@ typedef struct Thread {
     uint32_t high_slot;    /* the record that reached `high`, plus one */
 
     uint32_t stream;
-    int owner; /* thread ID */
+    int owner;             /* thread ID */
     uintptr_t owner_block; /* its pthread_t, which glibc hands out again */
     struct Thread *nested; /* for a signal handler that interrupts this recorder */
     struct Scratch *scratch;

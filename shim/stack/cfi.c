@@ -65,8 +65,10 @@ static const uint8_t *find_entry(const uint8_t *index, uintptr_t address) {
     const int32_t(*table)[2] = (const void *)m.at;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if ((uintptr_t)index + table[middle][0] <= address) low = middle + 1;
-        else high = middle;
+        if ((uintptr_t)index + table[middle][0] <= address)
+            low = middle + 1;
+        else
+            high = middle;
     }
     return low ? index + table[low - 1][1] : NULL;
 }
@@ -154,10 +156,14 @@ static bool execute_extended(Machine *m, uint8_t op) {
 static bool execute(Machine *m, const uint8_t *end, uintptr_t address) {
     while (m->at < end && m->location <= address) {
         uint8_t op = *m->at++, operand = op & 0x3f;
-        if (op >= DW_CFA_restore) restore_register(m, operand);
-        else if (op >= DW_CFA_offset) save_register(m, operand, (int64_t)read_unsigned(m));
-        else if (op >= DW_CFA_advance_loc) m->location += operand * m->code_factor;
-        else if (!execute_extended(m, op)) return false;
+        if (op >= DW_CFA_restore)
+            restore_register(m, operand);
+        else if (op >= DW_CFA_offset)
+            save_register(m, operand, (int64_t)read_unsigned(m));
+        else if (op >= DW_CFA_advance_loc)
+            m->location += operand * m->code_factor;
+        else if (!execute_extended(m, op))
+            return false;
     }
     return true;
 }
@@ -196,8 +202,10 @@ static Rule rule_from(const Row *row) {
     if (row->return_elsewhere || rule.offset != row->cfa_offset) return guess;
     if (row->bp_offset % 8 || row->bp_offset > 0 || row->bp_offset < -8L * UINT8_MAX) return guess;
     rule.saved_bp = -row->bp_offset / 8;
-    if (row->cfa_register == REG_SP) rule.step = STEP_SP;
-    else if (row->cfa_register == REG_BP) rule.step = row->cfa_is_stored ? STEP_REALIGNED : STEP_BP;
+    if (row->cfa_register == REG_SP)
+        rule.step = STEP_SP;
+    else if (row->cfa_register == REG_BP)
+        rule.step = row->cfa_is_stored ? STEP_REALIGNED : STEP_BP;
     return rule.step ? rule : guess;
 }
 

@@ -52,7 +52,8 @@ static void find_build_id(const struct link_map *object, Description *out) {
     const ElfW(Phdr) *segment = object_headers(object, &count);
     for (; segment && count--; segment++) {
         if (segment->p_type != PT_NOTE) continue;
-        const uint8_t *at = (uint8_t *)(object->l_addr + segment->p_vaddr), *end = at + segment->p_memsz;
+        const uint8_t *at = (uint8_t *)(object->l_addr + segment->p_vaddr),
+                      *end = at + segment->p_memsz;
         size_t align = segment->p_align == 8 ? 8 : 4;
         while (at + sizeof(ElfW(Nhdr)) < end && sys_readable((uintptr_t)at)) {
             const ElfW(Nhdr) *note = (const void *)at;
@@ -80,8 +81,10 @@ static void path_from_maps(uintptr_t address, char *path) {
                 if (wanted) goto done;
                 field = bounds[0] = bounds[1] = 0;
             } else if (field < 2) {
-                if (*c == '-' || *c == ' ') field++;
-                else bounds[field] = bounds[field] * 16 + (*c <= '9' ? *c - '0' : *c - 'a' + 10);
+                if (*c == '-' || *c == ' ')
+                    field++;
+                else
+                    bounds[field] = bounds[field] * 16 + (*c <= '9' ? *c - '0' : *c - 'a' + 10);
             } else if (wanted && (used || *c == '/') && used < PATH_MAX - 1) {
                 path[used++] = *c;
                 path[used] = 0;
@@ -102,7 +105,8 @@ static void describe(const struct link_map *object, Description *out) {
 
 static uint64_t identity_of(const Description *module) {
     uint64_t seed = module->bias + module->status.st_mtim.tv_nsec + module->status.st_size;
-    if (module->build_id) seed = XXH3_64bits_withSeed(module->build_id, module->build_id_size, seed);
+    if (module->build_id)
+        seed = XXH3_64bits_withSeed(module->build_id, module->build_id_size, seed);
     return XXH3_64bits_withSeed(module->path, strlen(module->path), seed);
 }
 

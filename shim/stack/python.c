@@ -8,7 +8,13 @@
 #include "stack/modules.h"
 #include "stack/python_layout.h"
 
-enum { OBJECT_TYPE = 8, TYPE_DEALLOC = 48, IS_ENTRY_3_11 = 68, OWNED_BY_GENERATOR = 1, OWNED_BY_C = 3 };
+enum {
+    OBJECT_TYPE = 8,
+    TYPE_DEALLOC = 48,
+    IS_ENTRY_3_11 = 68,
+    OWNED_BY_GENERATOR = 1,
+    OWNED_BY_C = 3
+};
 enum { CODE_BITS = 16, MAX_WAITS = 1000 };
 
 bool python_found;
@@ -78,7 +84,8 @@ INLINE uint32_t function_of(Thread *thread, const char *code) {
 INLINE PythonFrame read_frame_object(const PythonLayout *layout, const char *frame) {
     int last = FIELD(int, frame, layout->instruction);
     return (PythonFrame){.code = FIELD(const char *, frame, layout->code),
-                         .offset = layout->minor == 10 ? 2 * last : last, .is_entry = true};
+                         .offset = layout->minor == 10 ? 2 * last : last,
+                         .is_entry = true};
 }
 
 INLINE PythonFrame read_frame(Thread *thread, const PythonLayout *layout, const char *frame) {
@@ -107,7 +114,8 @@ INLINE const char *top_frame(const PythonLayout *layout) {
         pymalloc_hook(python.object);
     const char *frame = FIELD(const char *volatile, state, layout->top_frame);
     if (frame && layout->cframe_frame >= 0)
-        frame = python.is_finalizing() ? NULL : FIELD(const char *volatile, frame, layout->cframe_frame);
+        frame = python.is_finalizing() ? NULL
+                                       : FIELD(const char *volatile, frame, layout->cframe_frame);
     return python.is_finalizing() ? NULL : frame;
 }
 

@@ -1,4 +1,5 @@
-/* Reads the calling thread's CPython frames, with or without the GIL, and without Python headers. */
+/* Reads the calling thread's CPython frames, with or without the GIL, and without Python headers.
+ */
 #pragma once
 
 #include "stack/unwind.h"

@@ -25,13 +25,16 @@ static const PythonLayout layouts[] = {
 static bool matches_runtime(const PythonLayout *layout, const char *runtime) {
     if (!runtime || memcmp(runtime, "xdebugpy", 8) != 0) return false;
     const int expected[][3] = {
-        {layout->top_frame, 184, 208},  {layout->caller, 232, 256},     {layout->code, 240, 264},
-        {layout->instruction, 248, 272}, {layout->owner, 264, 288},     {layout->file, 280, 320},
-        {layout->name, 288, 328},       {layout->line_table, 304, 344}, {layout->first_line, 312, 352},
-        {layout->bytecode, 344, 384},   {layout->ascii_data, 560, 640},
+        {layout->top_frame, 184, 208},  {layout->caller, 232, 256},
+        {layout->code, 240, 264},       {layout->instruction, 248, 272},
+        {layout->owner, 264, 288},      {layout->file, 280, 320},
+        {layout->name, 288, 328},       {layout->line_table, 304, 344},
+        {layout->first_line, 312, 352}, {layout->bytecode, 344, 384},
+        {layout->ascii_data, 560, 640},
     };
     for (size_t i = 0; i < COUNT(expected); i++)
-        if (FIELD(int64_t, runtime, expected[i][layout->minor - 12]) != expected[i][0]) return false;
+        if (FIELD(int64_t, runtime, expected[i][layout->minor - 12]) != expected[i][0])
+            return false;
     return true;
 }
 
@@ -44,7 +47,8 @@ static bool is_code_type(const PythonLayout *layout, const void *type) {
 static int minor_version(const char *version) {
     if (strncmp(version, "3.", 2) != 0) return 0;
     int minor = 0;
-    for (version += 2; *version >= '0' && *version <= '9'; version++) minor = minor * 10 + *version - '0';
+    for (version += 2; *version >= '0' && *version <= '9'; version++)
+        minor = minor * 10 + *version - '0';
     version += strspn(version, ".0123456789");
     return *version == 'a' || *version == 'b' ? 0 : minor;
 }

@@ -9,11 +9,12 @@
 typedef struct {
     int minor;
     bool free_threaded;
-    int top_frame, cframe_frame; /* thread state to frame; the second hop is -1 where there is none */
+    int top_frame,
+        cframe_frame; /* thread state to frame; the second hop is -1 where there is none */
     int caller, code, instruction, owner;
     int file, name, line_table, first_line, bytecode, first_traceable;
     int ascii_data, compact_data;
-    int header; /* extra bytes at the start of every object */
+    int header;                        /* extra bytes at the start of every object */
     int private_copies, private_index; /* 3.14t: each thread runs its own copy of the bytecode */
 } PythonLayout;
 

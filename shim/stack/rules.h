@@ -44,5 +44,6 @@ INLINE bool rule_cached(size_t slot, uintptr_t address, Rule *rule) {
 INLINE Rule rule_for(uintptr_t return_address) {
     Rule rule;
     return LIKELY(rule_cached(rule_slot(return_address), return_address, &rule))
-               ? rule : rule_for_slow(return_address);
+               ? rule
+               : rule_for_slow(return_address);
 }

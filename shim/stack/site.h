@@ -10,8 +10,10 @@ uint32_t site_define(Thread *thread, uint32_t origin, uint64_t hash);
 
 INLINE uint32_t site_here(Thread *thread, uint32_t origin, void *frame) {
     Unwinder *unwinder = &thread->unwinder;
-    if (UNLIKELY(unwind_with_libunwind)) unwind_portable(unwinder, frame);
-    else unwind_fast(unwinder, frame);
+    if (UNLIKELY(unwind_with_libunwind))
+        unwind_portable(unwinder, frame);
+    else
+        unwind_fast(unwinder, frame);
     uint64_t hash = unwinder->frames[unwinder->depth - 1].hash;
     if (LOAD(python_found)) hash = python_walk(thread, hash);
     hash = stack_hash(hash, (uint64_t)origin << 32 | 2);

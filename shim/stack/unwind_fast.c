@@ -41,8 +41,10 @@ static SLOW_PATH void learn_stack(Unwinder *unwinder, uintptr_t sp) {
     }
     while (sp >= unwinder->stack_floor && sp < low) {
         uintptr_t page = (low - 1) & -(uintptr_t)PAGE;
-        if (sys_readable(page)) low = page;
-        else unwinder->stack_floor = low;
+        if (sys_readable(page))
+            low = page;
+        else
+            unwinder->stack_floor = low;
     }
     /* Pages down to a guard, without reaching sp, may be another mapping's. */
     if (sp < low || sp >= top) low = unwinder->stack_size ? unwinder->stack_low : top;

@@ -28,8 +28,10 @@ static int iterate_one_object(int (*visit)(struct dl_phdr_info *, size_t, void *
     int count = 0;
     const ElfW(Phdr) *headers = object ? object_headers(object, &count) : NULL;
     if (!headers) return 0;
-    struct dl_phdr_info info = {.dlpi_addr = object->l_addr, .dlpi_name = object->l_name,
-                                .dlpi_phdr = headers, .dlpi_phnum = count};
+    struct dl_phdr_info info = {.dlpi_addr = object->l_addr,
+                                .dlpi_name = object->l_name,
+                                .dlpi_phdr = headers,
+                                .dlpi_phnum = count};
     return visit(&info, offsetof(struct dl_phdr_info, dlpi_adds), data);
 }
 
@@ -50,7 +52,8 @@ static ssize_t probe_address(int descriptor, const void *address) {
 }
 
 static long syscall_or_probe(long number, long a, long b, long c, long d, long e, long f) {
-    return number == SYS_write ? probe_address((int)a, (void *)b) : syscall(number, a, b, c, d, e, f);
+    return number == SYS_write ? probe_address((int)a, (void *)b)
+                               : syscall(number, a, b, c, d, e, f);
 }
 
 static void *replacement_for(const char *name) {
@@ -86,8 +89,10 @@ void unwind_load_portable(void) {
         dlerror();
     }
     thread_resume(paused);
-    if (backtrace) STORE(unwind_with_libunwind, true);
-    else record_warning("libunwind.so.8 could not be loaded; using the built-in unwinder");
+    if (backtrace)
+        STORE(unwind_with_libunwind, true);
+    else
+        record_warning("libunwind.so.8 could not be loaded; using the built-in unwinder");
 }
 
 void unwind_portable(Unwinder *unwinder, void *const *frame) {
@@ -111,7 +116,8 @@ void unwind_portable(Unwinder *unwinder, void *const *frame) {
         unwinder->frames[depth++] = (Frame){.hash = hash, .word = FRAME_CUT};
     }
     while (end-- > first) {
-        uintptr_t pc = (uintptr_t)addresses[end] + adjust, callee = end > first ? (uintptr_t)addresses[end - 1] : 0;
+        uintptr_t pc = (uintptr_t)addresses[end] + adjust,
+                  callee = end > first ? (uintptr_t)addresses[end - 1] : 0;
         if (pc <= 1) continue;
         if (callee && rule_for(callee + adjust).step == STEP_SIGNAL) pc += !adjust;
         uint64_t word = frame_word(rule_for(pc).module, pc);

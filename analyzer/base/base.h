@@ -1,0 +1,51 @@
+/* Small things that every stage uses. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum { EXIT_CANNOT = 2 };
+
+/* Loops over a GPtrArray, or over pointers to the elements of a GArray. */
+#define FOR_EACH(type, name, array)                                                    \
+    for (type * name, **each_##name = (type **)(array)->pdata,                         \
+                      **past_##name = each_##name ? each_##name + (array)->len : NULL; \
+         each_##name != past_##name && (name = *each_##name, true); each_##name++)
+#define FOR_EACH_VALUE(type, name, array)                                                      \
+    for (type *name = (type *)(array)->data, *past_##name = name ? name + (array)->len : NULL; \
+         name != past_##name; name++)
+
+#define ARRAY_OF(type) g_array_new(false, true, sizeof(type))
+#define AT(type, array, index) g_array_index(array, type, index)
+#define APPEND(type, array, ...) g_array_append_vals(array, &(type){__VA_ARGS__}, 1)
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* An option whose value is kept as typed, in any encoding, and one without a value. */
+#define TEXT_OPTION(name, place, value, help) \
+    { name, 0, 0, G_OPTION_ARG_FILENAME, place, help, value }
+#define FLAG_OPTION(name, place, help) \
+    { name, 0, 0, G_OPTION_ARG_NONE, place, help, NULL }
+
+int compare_doubles(const void *a, const void *b);
+
+/* How many of the sorted `values` are at most `limit`. */
+size_t count_up_to(const double *values, size_t count, double limit);
+
+/* Bytes as valid UTF-8, kept for the life of the program. Equal texts get the same pointer. */
+const char *intern_text(const char *bytes, gssize size);
+
+/* One line on stderr. `fail` then exits with `failure_status`. */
+extern int failure_status;
+void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+_Noreturn void fail(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Replaces the file at `path` whole or not at all; NULL or "-" is stdout. Fails on an error. */
+void write_output(const char *path, const void *bytes, size_t size);
+/* Fails if stdout could not be written. */
+void finish_stdout(void);
+
+/* The lines of a text file, without a byte-order mark or outer blanks. NULL, with `error` set, if
+ * it cannot be read. */
+char **read_lines(const char *path, GError **error);

@@ -1,0 +1,23 @@
+/* Figures and names as people read them. Each result stays valid for the thread's next 63 calls. */
+#pragma once
+
+#include "base/base.h"
+
+const char *text(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+const char *format_bytes(double bytes);     /* "4.19 MB" */
+const char *format_count(double count);     /* "1,204", "0.25" */
+const char *format_seconds(double seconds); /* "412 ms", "3m12s" */
+/* "1 site", "2 sites". */
+const char *format_plural(double count, const char *noun);
+/* Bytes, or a count where the domain holds handles. */
+const char *format_amount(double amount, bool handles);
+
+/* Control characters and invalid UTF-8 as visible escapes, so that a terminal shows them as text.
+ */
+const char *printable(const char *raw);
+/* At most `width` characters, ending in an ellipsis if cut. */
+const char *shortened(const char *valid, int width);
+/* A C++ name without its template arguments, parameters and return type. */
+const char *short_function(const char *name);
+const char *base_name(const char *path);

@@ -1,0 +1,32 @@
+/* Each command takes its own arguments, starting with its name, and returns the exit status. */
+#pragma once
+
+#include "report/report.h"
+
+int command_run(char **arguments);
+int command_report(char **arguments);
+int command_check(char **arguments);
+int command_diff(char **arguments);
+int command_export(char **arguments);
+int command_watch(char **arguments);
+int command_mark(char **arguments);
+int command_snapshot(char **arguments);
+
+typedef struct {
+    const char *operands, *summary;             /* for --help */
+    const GOptionEntry *options, *more_options; /* either may be NULL */
+    int least, most;                            /* how many operands */
+    bool takes_command;                         /* the first operand ends the options */
+} Usage;
+
+/* Parses the options, answers --help, and fails on bad usage. Returns the operands, ended by NULL.
+ * With `takes_command`, a "--" before the command stays as the first of them. */
+char **parse_arguments(char **arguments, const Usage *usage);
+
+/* The options of every command that builds a report: --from, --to, --pid, --domain, --suppress,
+ * --sysroot and --all-frames. */
+extern const GOptionEntry selection_options[];
+ReportOptions selection(void);
+
+/* A whole number from 0 up; `otherwise` for NULL. */
+int need_count(const char *option, const char *typed, int otherwise);

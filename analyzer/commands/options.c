@@ -1,0 +1,83 @@
+#include "commands/commands.h"
+
+#include "base/format.h"
+#include "gate/suppress.h"
+#include "symbols/module.h"
+
+#include <string.h>
+
+char **parse_arguments(char **arguments, const Usage *usage) {
+    const char *name = arguments[0];
+    g_set_prgname(text("seep %s", name));
+    g_autoptr(GOptionContext) context = g_option_context_new(usage->operands);
+    g_option_context_set_summary(context, usage->summary);
+    g_option_context_set_strict_posix(context, usage->takes_command);
+    if (usage->options) g_option_context_add_main_entries(context, usage->options, NULL);
+    if (usage->more_options) g_option_context_add_main_entries(context, usage->more_options, NULL);
+
+    /* GLib drops or keeps a "--" by what follows it, so it parses only what comes before. */
+    int all = (int)g_strv_length(arguments), count = 1;
+    while (count < all && strcmp(arguments[count], "--") != 0) count++;
+    char **rest = arguments + count;
+    static char **operands;
+    operands = g_renew(char *, operands, all + 1);
+    memcpy(operands, arguments, count * sizeof(char *));
+    operands[count] = NULL;
+    g_autoptr(GError) error = NULL;
+    if (!g_option_context_parse(context, &count, &operands, &error))
+        fail("%s; see 'seep %s --help'", error->message, name);
+    bool separated = *rest && count == 1;
+    if (*rest && !usage->takes_command) rest++;
+    memcpy(operands + count, rest, (g_strv_length(rest) + 1) * sizeof(char *));
+
+    int given = (int)g_strv_length(operands + 1) - (separated && usage->takes_command);
+    if (given < usage->least)
+        fail("%s needs %s; see 'seep %s --help'", name, usage->operands, name);
+    if (given > usage->most)
+        fail("%s does not take '%s'; see 'seep %s --help'", name, operands[1 + usage->most], name);
+    return operands + 1;
+}
+
+int need_count(const char *option, const char *typed, int otherwise) {
+    if (!typed) return otherwise;
+    g_autofree char *digits = g_strstrip(g_strdup(typed));
+    guint64 value;
+    if (!g_ascii_string_to_unsigned(digits, 10, 0, G_MAXINT, &value, NULL))
+        fail("%s: '%s' is not a whole number", option, typed);
+    return (int)value;
+}
+
+static struct {
+    char *from, *to, *pid, *domain, *sysroot, **suppress;
+    gboolean all_frames;
+} typed;
+
+const GOptionEntry selection_options[] = {
+    TEXT_OPTION("from", &typed.from, "TIME",
+                "Judge growth from TIME on: 90s, 5min, 50% or mark:12"),
+    TEXT_OPTION("to", &typed.to, "TIME", "Judge growth up to TIME"),
+    TEXT_OPTION("pid", &typed.pid, "N", "Only this process"),
+    TEXT_OPTION("domain", &typed.domain, "NAME",
+                "Only this domain (heap, cuda.device) or family (cuda)"),
+    {"suppress", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.suppress,
+     "Ignore what FILE lists, in LeakSanitizer's or Valgrind's format", "FILE"},
+    TEXT_OPTION("sysroot", &typed.sysroot, "DIR", "Where the traced machine's files are"),
+    FLAG_OPTION("all-frames", &typed.all_frames, "Show every frame, the interpreter's too"),
+    {0},
+};
+
+ReportOptions selection(void) {
+    static GPtrArray *suppressions;
+    if (!suppressions) suppressions = suppressions_read(typed.suppress);
+    if (typed.sysroot && !g_file_test(typed.sysroot, G_FILE_TEST_IS_DIR))
+        fail("--sysroot: %s is not a folder", typed.sysroot);
+    if (typed.sysroot && !module_sysroot)
+        module_sysroot = g_canonicalize_filename(typed.sysroot, NULL);
+    return (ReportOptions){.from = need_moment("--from", typed.from, false),
+                           .to = need_moment("--to", typed.to, false),
+                           .pid = need_count("--pid", typed.pid, 0),
+                           .domain = typed.domain ? g_strstrip(typed.domain) : NULL,
+                           .suppressions = suppressions,
+                           .all_frames = typed.all_frames,
+                           .progress = true};
+}

@@ -1,0 +1,42 @@
+#include "commands/commands.h"
+#include "launch/launch.h"
+#include "output/text.h"
+#include "symbols/perf_map.h"
+
+#include <signal.h>
+#include <string.h>
+
+static void print_headline(const char *folder) {
+    const char *why;
+    Trace *trace = trace_open(folder, &why);
+    if (!trace) return;
+    FOR_EACH (Image, image, trace->images) perf_map_keep(image);
+    Report *report = report_build(trace, &(ReportOptions){.progress = true});
+    Screen screen = screen_for(stderr);
+    put_warnings(&screen, report);
+    put(&screen, BOLD, "seep: %s\n", text_headline(report));
+    g_autofree char *quoted =
+        strpbrk(folder, " '\"$&;()*?") ? g_shell_quote(folder) : g_strdup(folder);
+    put(&screen, PLAIN, "seep: for the report, run: seep report %s\n", quoted);
+    screen_flush(&screen, stderr);
+    report_free(report);
+    trace_free(trace);
+}
+
+int command_run(char **arguments) {
+    static gboolean quiet;
+    static const GOptionEntry options[] = {
+        {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Only record; print no headline", NULL}, {0}};
+    failure_status = EXIT_OWN_FAILURE;
+    char **command = parse_arguments(
+        arguments, &(Usage){"-- COMMAND...",
+                            "Record a command and its children. Ends with the command's status.",
+                            launch_options, options, 1, G_MAXINT, true});
+    Launch run = launch(command + (strcmp(*command, "--") == 0), NULL, false);
+    /* Nothing that goes wrong from here on may replace the command's status. */
+    failure_status = run.status;
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    if (run.started && !quiet) print_headline(run.folder);
+    return run.status;
+}

@@ -1,0 +1,19 @@
+/* Suppressions, in LeakSanitizer's format and in Valgrind's. One file may mix the two. */
+#pragma once
+
+#include "symbols/frame.h"
+#include "trace_format.h"
+
+typedef struct {
+    const char *name, *file; /* `name` is the pattern, or Valgrind's entry name */
+    int line;
+    bool used;
+    const char *pattern; /* LeakSanitizer's; NULL for Valgrind's */
+    GPtrArray *frames;   /* Valgrind's lines */
+} Suppression;
+
+/* Reads each of `paths`, which may be NULL. Fails, naming the file and line, on a malformed one. */
+GPtrArray *suppressions_read(char *const *paths);
+
+/* Whether any suppression hides a site; marks all that do as used. `stack` has all its frames. */
+bool suppressions_hide(const GPtrArray *suppressions, const Stack *stack, enum trace_call call);

@@ -1,0 +1,14 @@
+/* Decides when to take snapshots of the processes in a trace folder, and takes them. */
+#pragma once
+
+#include "base/base.h"
+
+typedef struct Watcher Watcher;
+
+Watcher *watcher_new(const char *folder);
+void watcher_free(Watcher *watcher);
+
+/* Takes the snapshots that are due. Call every few milliseconds. */
+void watcher_poll(Watcher *watcher);
+/* Takes one of every running process now. Returns how many were taken. */
+int watcher_take_all(Watcher *watcher);

@@ -1,0 +1,14 @@
+/* Starts the command, passes signals on to it, and waits. */
+#pragma once
+
+#include "holders/watcher.h"
+
+typedef struct {
+    int pid, status; /* as from waitpid */
+    int exec_error;
+    bool out_of_memory;
+    uint64_t start_ns;
+} ChildEnd;
+
+/* `watcher` may be NULL. */
+ChildEnd child_run(const char *program, char **command, Watcher *watcher);

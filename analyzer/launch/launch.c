@@ -1,0 +1,198 @@
+#include "launch/launch.h"
+
+#include "base/format.h"
+#include "base/units.h"
+#include "holders/watcher.h"
+#include "launch/child.h"
+#include "launch/program.h"
+#include "read/trace.h"
+#include "sizes.h"
+#include "symbols/perf_map.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static struct {
+    char *folder, *sample, *allocator, *unwind, *max_size;
+    gboolean append, force, holders, python_objects;
+} typed;
+
+const GOptionEntry launch_options[] = {
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &typed.folder, "Write the trace to DIR", "DIR"},
+    FLAG_OPTION("append", &typed.append, "Add to an earlier trace in DIR"),
+    FLAG_OPTION("force", &typed.force, "Remove an earlier trace in DIR"),
+    TEXT_OPTION("sample", &typed.sample, "SIZE",
+                "Record about one heap block per SIZE bytes, such as 512KiB"),
+    FLAG_OPTION("holders", &typed.holders, "Take snapshots, to say who holds the memory"),
+    FLAG_OPTION("python-objects", &typed.python_objects,
+                "Record Python's small objects one by one"),
+    TEXT_OPTION("allocator", &typed.allocator, "NAME",
+                "Run on jemalloc, or on the library at a path"),
+    TEXT_OPTION("unwind", &typed.unwind, "HOW",
+                "Take stacks with the fast unwinder, or with libunwind"),
+    TEXT_OPTION("max-size", &typed.max_size, "SIZE", "Stop recording when the trace reaches SIZE"),
+    {0},
+};
+
+/* A flag wins over its variable. */
+static const char *setting(const char *flag, const char *variable) {
+    const char *value = flag ? flag : g_getenv(variable);
+    return value && (flag || *skip_blanks(value)) ? value : NULL;
+}
+
+static bool is_on(const char *value) {
+    return value && (is_word(value, "1") || is_word(value, "yes") || is_word(value, "on") ||
+                     is_word(value, "true"));
+}
+
+static void export_options(bool holders) {
+    const char *sample = setting(typed.sample, "SEEP_SAMPLE"),
+               *max_size = setting(typed.max_size, "SEEP_MAX_SIZE");
+    const char *unwind = setting(typed.unwind, "SEEP_UNWIND");
+    if (sample && need_size("--sample", sample) - 1 >= SAMPLE_MAX)
+        fail("--sample: '%s' is not between 1 byte and 1GiB", sample);
+    if (sample && holders)
+        fail("holders and lost bytes need every block, so they cannot be combined with --sample");
+    if (max_size && need_size("--max-size", max_size) < 65536)
+        fail("--max-size: '%s' is less than the least, 64KiB", max_size);
+    if (unwind && !is_word(unwind, "fast") && !is_word(unwind, "libunwind"))
+        fail("--unwind: '%s' is not fast or libunwind", unwind);
+    if (sample) g_setenv("SEEP_SAMPLE", sample, true);
+    if (max_size) g_setenv("SEEP_MAX_SIZE", max_size, true);
+    if (unwind) g_setenv("SEEP_UNWIND", unwind, true);
+    if (holders) g_setenv("SEEP_HOLDERS", "1", true);
+    if (typed.python_objects) g_setenv("SEEP_PYTHON_OBJECTS", "1", true);
+}
+
+/* The shim comes first, so that it sees the calls that a preloaded allocator serves. */
+static void export_preload(void) {
+    g_autoptr(GString) list = g_string_new(program_find_shim());
+    const char *allocator = setting(typed.allocator, "SEEP_ALLOCATOR"),
+               *before = g_getenv("LD_PRELOAD");
+    if (allocator) {
+        allocator = program_find_allocator(allocator);
+        g_string_append_printf(list, ":%s", allocator);
+        g_setenv("SEEP_ALLOCATOR", allocator, true);
+    }
+    g_auto(GStrv) others = g_strsplit_set(before ? before : "", ": ", 0);
+    for (char **other = others; *other; other++)
+        if (**other && strcmp(base_name(*other), "libseep.so") != 0)
+            g_string_append_printf(list, ":%s", *other);
+    g_setenv("LD_PRELOAD", list->str, true);
+}
+
+static bool is_rank(void) {
+    static const char *const variables[] = {
+        "OMPI_COMM_WORLD_RANK", "PMI_RANK",     "PMIX_RANK",
+        "SLURM_STEP_ID",        "SLURM_PROCID", "MV2_COMM_WORLD_RANK"};
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
+        if (g_getenv(variables[i])) return true;
+    return false;
+}
+
+static bool holds_trace(const char *folder) {
+    g_autoptr(GPtrArray) files = trace_files(folder);
+    return files->len;
+}
+
+void launch_remove_trace(const char *folder) {
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));)
+        if (trace_owns(name) && unlink(text("%s/%s", folder, name)) != 0 && errno != ENOENT)
+            fail("cannot remove %s/%s: %s", folder, name, g_strerror(errno));
+}
+
+static const char *prepare_folder(const char *default_folder, bool appends) {
+    const char *folder = setting(typed.folder, "SEEP_OUT");
+    /* Under another seep, the variable is that run's folder. */
+    if (!typed.folder && (default_folder || strstr(g_getenv("LD_PRELOAD") ?: "", "libseep.so")))
+        folder = default_folder;
+    for (int n = 1; !folder; n++) {
+        folder =
+            n == 1 ? TRACE_DEFAULT_FOLDER : g_intern_string(text(TRACE_DEFAULT_FOLDER "%d", n));
+        if (!appends && !typed.force && holds_trace(folder)) folder = NULL;
+    }
+    if (g_mkdir_with_parents(folder, 0777) != 0 || access(folder, W_OK | X_OK) != 0)
+        fail("cannot write to the folder %s: %s", folder, g_strerror(errno));
+    if (!appends && !typed.force && holds_trace(folder))
+        fail("%s holds an earlier trace; give --force to replace it, or --append to add to it",
+             folder);
+    if (typed.force || !appends) launch_remove_trace(folder);
+    /* Permissions do not tell of a read-only or virtual file system. */
+    g_autofree char *probe = g_build_filename(folder, ".seep-XXXXXX", NULL);
+    int file = g_mkstemp(probe);
+    if (file < 0) fail("cannot write to the folder %s: %s", folder, g_strerror(errno));
+    close(file);
+    unlink(probe);
+    return g_intern_string(folder);
+}
+
+/* Finds the command's last image, which cannot have said what killed it. */
+static bool note_ending(const char *folder, const ChildEnd *end) {
+    g_autoptr(GPtrArray) paths = trace_files(folder);
+    g_autoptr(GPtrArray) own = g_ptr_array_new_with_free_func((GDestroyNotify)image_free);
+    Image *last = NULL;
+    FOR_EACH (char, path, paths) {
+        const char *why;
+        Image *image =
+            strstr(base_name(path), text("-%d-", end->pid)) ? image_open(path, &why) : NULL;
+        if (image) g_ptr_array_add(own, image);
+        if (image && image->header.start_realtime_ns >= end->start_ns &&
+            strcmp(image->header.host, g_get_host_name()) == 0 &&
+            (!last || image->header.start_realtime_ns > last->header.start_realtime_ns))
+            last = image;
+    }
+    if (!last || last->header.ended == END_EXEC) return last;
+    bool killed = WIFSIGNALED(end->status);
+    uint32_t fields[] = {end->out_of_memory ? END_OOM
+                         : killed           ? END_SIGNAL
+                                            : END_EXIT,
+                         killed ? WTERMSIG(end->status) : WEXITSTATUS(end->status)};
+    int file = open(last->path, O_WRONLY | O_CLOEXEC);
+    if (pwrite(file, fields, sizeof fields, offsetof(TraceHeader, ended)) < 0)
+        say("cannot note how the command ended: %s", g_strerror(errno));
+    close(file);
+    last->running = false;
+    last->last_ticks =
+        (uint64_t)((double)(g_get_real_time() * 1000 - last->header.start_realtime_ns) /
+                   last->header.ns_per_tick);
+    perf_map_keep(last);
+    return true;
+}
+
+Launch launch(char **command, const char *default_folder, bool holders) {
+    if (typed.append && typed.force) fail("--append and --force cannot be combined");
+    holders |= typed.holders || is_on(g_getenv("SEEP_HOLDERS"));
+    export_options(holders);
+    Launch result = {.shared_folder = typed.append || is_rank()};
+    g_autofree char *program = program_find(command[0], &result.status);
+    if (!program) return result;
+    if (typed.allocator) program_find_allocator(typed.allocator);
+    program_find_shim();
+    result.folder = prepare_folder(default_folder, result.shared_folder);
+    export_preload();
+    g_autofree char *absolute = g_canonicalize_filename(result.folder, NULL);
+    g_setenv("SEEP_OUT", absolute, true);
+
+    Watcher *watcher = holders ? watcher_new(absolute) : NULL;
+    ChildEnd end = child_run(program, command, watcher);
+    if (watcher) watcher_free(watcher);
+    if (end.exec_error) {
+        say("cannot run %s: %s", command[0], g_strerror(end.exec_error));
+        result.status = end.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+        return result;
+    }
+    result.started = true;
+    result.status = WIFSIGNALED(end.status) ? 128 + WTERMSIG(end.status) : WEXITSTATUS(end.status);
+    result.traced = note_ending(result.folder, &end);
+    if (!result.traced)
+        say("%s was traced: %s",
+            holds_trace(result.folder) && !result.shared_folder
+                ? "not the command itself, but only what it started"
+                : "nothing",
+            program_why_untraced(program, result.folder));
+    return result;
+}

@@ -1,0 +1,24 @@
+/* Runs a command with the shim preloaded: what `seep run` and `seep check` share. */
+#pragma once
+
+#include "base/base.h"
+
+enum { EXIT_OWN_FAILURE = 125, EXIT_NOT_EXECUTABLE = 126, EXIT_NOT_FOUND = 127 };
+
+/* -o, --append, --force and the recording options. */
+extern const GOptionEntry launch_options[];
+
+typedef struct {
+    const char *folder;
+    int status;   /* as a shell would give it */
+    bool started; /* the command was found and executed */
+    bool traced;
+    bool shared_folder; /* other runs may be writing there too */
+} Launch;
+
+/* `default_folder` is for when -o was not given; NULL picks an unused name here. With `holders`,
+ * snapshots are taken even if --holders was not given. Fails if it cannot set the run up. */
+Launch launch(char **command, const char *default_folder, bool holders);
+
+/* Removes the trace files in a folder, and nothing else. */
+void launch_remove_trace(const char *folder);

@@ -1,0 +1,85 @@
+#include "launch/program.h"
+
+#include "base/format.h"
+#include "base/units.h"
+#include "launch/launch.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+char *program_find(const char *name, int *status) {
+    char *path = g_find_program_in_path(name);
+    if (path) return path;
+    bool exists = strchr(name, '/') && access(name, F_OK) == 0;
+    say(exists ? "%s is not executable" : "%s: command not found", name);
+    *status = exists ? EXIT_NOT_EXECUTABLE : EXIT_NOT_FOUND;
+    return NULL;
+}
+
+static const char *preloadable(const char *path) {
+    if (strpbrk(path, ": "))
+        fail("LD_PRELOAD cannot hold a path with a space or a colon: move %s", path);
+    return g_intern_string(path);
+}
+
+const char *program_find_shim(void) {
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    if (!self) fail("cannot find libseep.so, because /proc is not mounted");
+    g_autofree char *folder = g_path_get_dirname(self);
+    static const char *const places[] = {"libseep.so", "../lib/seep/libseep.so"};
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        g_autofree char *path = g_canonicalize_filename(places[i], folder);
+        if (access(path, R_OK) == 0) return preloadable(path);
+    }
+    fail("libseep.so is neither in %s nor in ../lib/seep from there", folder);
+}
+
+const char *program_find_allocator(const char *typed) {
+    bool is_jemalloc = is_word(typed, "jemalloc");
+    g_autofree char *path = is_jemalloc ? NULL : realpath(typed, NULL);
+    const char *library = is_jemalloc ? "libjemalloc.so.2" : path ? path : typed;
+    /* Ask the loader itself whether it can preload the library. */
+    g_auto(GStrv) environment =
+        g_environ_setenv(g_get_environ(), "LD_PRELOAD", preloadable(library), true);
+    environment = g_environ_setenv(environment, "LD_TRACE_LOADED_OBJECTS", "1", true);
+    g_autofree char *listing = NULL;
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_spawn_sync(NULL, (char *[]){self, NULL}, environment, G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL,
+                 &listing, NULL, NULL, NULL);
+    if (listing && strstr(listing, library)) return preloadable(library);
+    if (is_jemalloc) fail("--allocator: jemalloc is not installed (on Debian: libjemalloc2)");
+    fail("--allocator: '%s' is not jemalloc, or the path of a shared library", typed);
+}
+
+static const char *elf_obstacle(const char *path) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(file, ELF_C_READ, NULL);
+    size_t count = 0;
+    bool is_elf = elf_kind(elf) == ELF_K_ELF && elf_getphdrnum(elf, &count) == 0, dynamic = false;
+    for (GElf_Phdr header; is_elf && count--;)
+        dynamic |= gelf_getphdr(elf, (int)count, &header) && header.p_type == PT_INTERP;
+    const char *obstacle = !is_elf    ? NULL
+                           : !dynamic ? "is statically linked, so it cannot preload libseep.so"
+                           : gelf_getclass(elf) != ELFCLASS64 ? "is a 32-bit program"
+                                                              : NULL;
+    elf_end(elf);
+    close(file);
+    return obstacle;
+}
+
+const char *program_why_untraced(const char *path, const char *folder) {
+    struct stat status = {0};
+    stat(path, &status);
+    if (access(folder, F_OK) != 0) return text("the folder %s was deleted", folder);
+    if (elf_obstacle(path)) return text("%s %s", path, elf_obstacle(path));
+    if (status.st_mode & (S_ISUID | S_ISGID) || getxattr(path, "security.capability", NULL, 0) > 0)
+        return text("%s is setuid, setgid or has capabilities, so the loader ignores LD_PRELOAD",
+                    path);
+    return text("%s did not load libseep.so, or could not write to %s", path, folder);
+}

@@ -1,0 +1,12 @@
+/* Finds the files that a run needs, and says why a program could not be traced. */
+#pragma once
+
+/* The path of a command. If there is none, says so, sets `status` as a shell would, returns NULL.
+ */
+char *program_find(const char *name, int *status);
+
+/* Both return what LD_PRELOAD should list, or fail. */
+const char *program_find_shim(void);
+const char *program_find_allocator(const char *typed);
+
+const char *program_why_untraced(const char *path, const char *folder);

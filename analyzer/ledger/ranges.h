@@ -1,0 +1,27 @@
+/* Anonymous mappings, which can be cut, joined and protected in pieces. */
+#pragma once
+
+#include "base/base.h"
+
+typedef struct {
+    uint64_t start, end;
+    uint32_t account; /* plus one; 0 while it is only reserved */
+} Range;
+
+typedef struct {
+    GTree *tree; /* Range, by start; none overlap */
+    /* Told of every change to what is counted. */
+    void (*changed)(void *context, uint32_t account, int64_t bytes, int64_t pieces);
+    void *context;
+} Ranges;
+
+void ranges_init(Ranges *ranges, void (*changed)(void *, uint32_t, int64_t, int64_t),
+                 void *context);
+void ranges_clear(Ranges *ranges);
+
+void ranges_map(Ranges *ranges, Range range);
+void ranges_unmap(Ranges *ranges, uint64_t start, uint64_t end);
+/* Gives the reserved parts of `range` to its account; for account 0, reserves all known parts.
+ * Returns the bytes that changed. */
+uint64_t ranges_protect(Ranges *ranges, Range range);
+const Range *ranges_at(const Ranges *ranges, uint64_t address);

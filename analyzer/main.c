@@ -1,0 +1,38 @@
+#include "commands/commands.h"
+
+#include <locale.h>
+#include <signal.h>
+#include <string.h>
+
+static const struct {
+    const char *name, *summary;
+    int (*run)(char **arguments);
+} commands[] = {
+    {"run", "Record a command and its children", command_run},
+    {"report", "Say what grows, how fast, and who holds it", command_report},
+};
+
+static int print_help(void) {
+    puts("Usage: seep COMMAND [OPTION...] ...\n\nFind what grows in a program's memory:\n\n"
+         "  seep run -o trace -- python train.py\n  seep report trace\n\nCommands:");
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        printf("  %-10s%s\n", commands[i].name, commands[i].summary);
+    puts("\n'seep COMMAND --help' lists a command's options; 'seep --version' prints the version.");
+    finish_stdout();
+    return 0;
+}
+
+int main(int count, char **arguments) {
+    setlocale(LC_CTYPE, "C.UTF-8");
+    if (count < 2) fail("no command given; see 'seep --help'");
+    const char *name = arguments[1];
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
+        return print_help();
+    if (strcmp(name, "--version") == 0) {
+        puts("seep " SEEP_VERSION);
+        return 0;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (strcmp(name, commands[i].name) == 0) return commands[i].run(arguments + 1);
+    fail("'%s' is not a command; see 'seep --help'", name);
+}

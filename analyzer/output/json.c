@@ -1,0 +1,204 @@
+#include "output/json.h"
+
+#include "base/format.h"
+#include "report/sites.h"
+#include "report/warnings.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { STYLE = JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(10) };
+
+json_t *json_of_number(double value) {
+    if (!isfinite(value)) return json_null();
+    return value == floor(value) && fabs(value) < 0x1p62 ? json_integer((json_int_t)value)
+                                                         : json_real(value);
+}
+
+static json_t *whole(double value) { return json_of_number(round(value)); }
+
+void json_write(FILE *out, json_t *value) {
+    json_dumpf(value, out, STYLE);
+    json_decref(value);
+}
+
+static json_t *json_of_frame(const Frame *frame) {
+    json_t *object = json_pack(
+        "{s:s?, s:s?, s:o, s:s?}", "function", frame->function, "file", frame->file, "line",
+        frame->line ? json_integer(frame->line) : json_null(), "module", frame->module);
+    if (frame->offset)
+        json_object_set_new(object, "offset", json_string(text("0x%" PRIx64, frame->offset)));
+    if (frame->flags & IS_INLINED) json_object_set_new(object, "inlined", json_true());
+    if (frame->flags & IS_PYTHON) json_object_set_new(object, "python", json_true());
+    return object;
+}
+
+json_t *json_of_stack(const Stack *stack) {
+    json_t *frames = json_array();
+    for (int i = 0; i < stack->depth; i++)
+        json_array_append_new(frames, json_of_frame(stack->frames[i]));
+    return frames;
+}
+
+static void add_growth(json_t *object, const Growth *growth, bool handles) {
+    double bytes = handles ? 0 : 1;
+    json_object_update_new(
+        object,
+        json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "bytes_per_second",
+                  json_of_number(bytes * growth->per_second), "bytes_per_iteration",
+                  json_of_number(bytes * growth->per_iteration), "blocks_per_second",
+                  json_of_number(handles ? growth->per_second : growth->blocks_per_second),
+                  "blocks_per_iteration",
+                  json_of_number(handles ? growth->per_iteration : growth->blocks_per_iteration),
+                  "live_bytes", whole(bytes * growth->live), "live_blocks",
+                  whole(growth->live_blocks)));
+    if (growth->error <= 0) return;
+    json_object_set_new(object, "bytes_per_second_error",
+                        json_of_number(growth->error * growth->per_second));
+    json_object_set_new(object, "bytes_per_iteration_error",
+                        json_of_number(growth->error * growth->per_iteration));
+}
+
+static void add_holders(json_t *object, const Finding *finding) {
+    json_t *path = json_array();
+    FOR_EACH_VALUE (Hop, hop, finding->held_by)
+        json_array_append_new(path, hop->root ? json_pack("{s:s}", "root", hop->root)
+                                              : json_pack("{s:o, s:s*, s:b}", "stack",
+                                                          json_of_stack(hop->stack), "type",
+                                                          hop->type, "chain", hop->chain));
+    json_object_update_new(object, json_pack("{s:o, s:o, s:o, s:s*}", "held_by", path, "held_share",
+                                             json_of_number(finding->held_share), "lost_bytes",
+                                             whole(finding->lost_bytes), "type", finding->type));
+}
+
+json_t *json_of_finding(const Finding *finding) {
+    json_t *pids = json_array(), *shares = json_array();
+    FOR_EACH_VALUE (Share, share, finding->shares) {
+        const TraceHeader *header = &share->process->image->header;
+        json_t *part =
+            json_pack("{s:i, s:s}", "pid", header->pid, "host", intern_text(header->host, -1));
+        add_growth(part, &share->growth, finding->handles);
+        json_array_append_new(shares, part);
+        json_array_append_new(pids, json_integer(header->pid));
+    }
+    json_t *object =
+        json_pack("{s:s, s:s*, s:s, s:o, s:o, s:i, s:i}", "verdict", verdict_name(finding->verdict),
+                  "reason", finding->verdict == VERDICT_INCONCLUSIVE ? finding->doubt : NULL,
+                  "domain", finding->domain, "pids", pids, "stack", json_of_stack(finding->stack),
+                  "shared_frames", finding->shared_frames, "stacks", finding->stacks);
+    if (finding->device >= 0) json_object_set_new(object, "device", json_integer(finding->device));
+    if (finding->python_arenas)
+        json_object_set_new(
+            object, "hint",
+            json_string(
+                "these are pymalloc's arenas; record with --python-objects to see the objects"));
+    add_growth(object, &finding->growth, finding->handles);
+    json_object_set_new(object, "by_process", shares);
+    if (finding->has_holders) add_holders(object, finding);
+    return object;
+}
+
+json_t *json_of_warnings(Report *report) {
+    warnings_add_symbols(report);
+    json_t *warnings = json_array();
+    FOR_EACH_VALUE (Warning, warning, report->warnings)
+        json_array_append_new(warnings, json_string(warning->text));
+    return warnings;
+}
+
+static json_t *json_of_process(const Report *report, const Process *process) {
+    const Image *image = process->image;
+    json_t *command = json_array(), *peak_bytes = json_object(), *peak_blocks = json_object();
+    g_auto(GStrv) arguments = process_arguments(process);
+    for (char **argument = arguments; *argument; argument++)
+        json_array_append_new(command, json_string(*argument));
+    for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
+        if (report_shows(report, process, domain))
+            json_object_set_new(process->replay->ledger->domains[domain]->handles ? peak_blocks
+                                                                                  : peak_bytes,
+                                image->domains[domain], whole(process_peak(process, domain)));
+    const Resident *resident = &process->resident;
+    json_t *object = json_pack(
+        "{s:i, s:i, s:s, s:o, s:s, s:o, s:o, s:b, s:b, s:o, s:o, s:{s:o, s:o, s:o, s:o, s:o, s:o}}",
+        "pid", image->header.pid, "ppid", image->header.ppid, "host",
+        intern_text(image->header.host, -1), "command", command, "ended", process->ended, "seconds",
+        json_of_number(image_end(image) - image->start), "lost_events",
+        whole((double)image_lost_events(image)), "sampled", image->header.sample_interval != 0,
+        "judged", process->judged, "peak_bytes", peak_bytes, "peak_handles", peak_blocks,
+        "resident", "total", whole(resident->total), "heap_live", whole(resident->heap_live),
+        "allocator_free", whole(resident->allocator_free), "mappings", whole(resident->mappings),
+        "files", whole(resident->files), "other", whole(resident->other));
+    if (g_str_equal(process->ended, "exit"))
+        json_object_set_new(object, "exit_status", json_integer(process->end_code));
+    if (g_str_equal(process->ended, "signal"))
+        json_object_set_new(object, "signal", json_integer(process->end_code));
+    if (process->out_of_memory) json_object_set_new(object, "out_of_memory", json_true());
+    if (process->lost_bytes >= 0)
+        json_object_set_new(object, "lost_bytes", whole(process->lost_bytes));
+    return object;
+}
+
+/* Writes an object without its closing brace, so that a long list can follow piece by piece. */
+static void write_open(FILE *out, json_t *object) {
+    fputc('{', out);
+    json_dumpf(object, out, STYLE | JSON_EMBED);
+    json_decref(object);
+}
+
+/* Sites repeat the same frames endlessly, so each frame is encoded once. */
+static void write_site(FILE *out, const Process *process, const Site *site, GHashTable *encoded) {
+    write_open(out,
+               json_pack("{s:s, s:s, s:I, s:I, s:I, s:I}", "domain",
+                         process->image->domains[site->domain], "verdict",
+                         verdict_name(site->verdict), "live_bytes", (json_int_t)site->live_bytes,
+                         "live_blocks", (json_int_t)site->live_blocks, "allocations",
+                         (json_int_t)site->allocations, "allocated_bytes",
+                         (json_int_t)site->allocated_bytes));
+    if (site->device >= 0) fprintf(out, ",\"device\":%d", site->device);
+    if (site->suppressed) fputs(",\"suppressed\":true", out);
+    fputs(",\"stack\":[", out);
+    for (int i = 0; i < site->stack->depth; i++) {
+        const Frame *frame = site->stack->frames[i];
+        char *json = g_hash_table_lookup(encoded, frame);
+        if (!json) {
+            json_auto_t *object = json_of_frame(frame);
+            g_hash_table_insert(encoded, (void *)frame, json = json_dumps(object, STYLE));
+        }
+        if (i) fputc(',', out);
+        fputs(json, out);
+    }
+    fputs("]}", out);
+}
+
+void json_write_report(FILE *out, Report *report, guint top) {
+    const Process *retaining;
+    write_open(out, json_pack("{s:i, s:b, s:o, s:s?}", "schema", JSON_SCHEMA, "judged",
+                              report->judged, "iterations", whole(report->iterations), "retention",
+                              report_retention(report, &retaining)));
+    fputs(",\"findings\":[", out);
+    for (guint i = 0; i < report->findings->len && (!top || i < top); i++) {
+        fputs(i ? ",\n" : "\n", out);
+        json_write(out, json_of_finding(report->findings->pdata[i]));
+    }
+    fputs("],\"processes\":[", out);
+    g_autoptr(GHashTable) encoded = g_hash_table_new_full(NULL, NULL, NULL, free);
+    FOR_EACH (Process, process, report->processes) {
+        fputs(process == report->processes->pdata[0] ? "\n" : ",\n", out);
+        write_open(out, json_of_process(report, process));
+        fputs(",\"sites\":[", out);
+        g_autoptr(GPtrArray) sites = process_sites(report, process, (SiteQuery){.domain = -1});
+        for (guint i = 0; i < sites->len && (!top || i < top); i++) {
+            fputs(i ? ",\n" : "\n", out);
+            write_site(out, process, sites->pdata[i], encoded);
+        }
+        fputs("]}", out);
+    }
+    fputs("],\"warnings\":", out);
+    json_t *warnings = json_of_warnings(report);
+    if (!report->judged)
+        json_array_append_new(warnings,
+                              json_string(text("inconclusive: the run is too short to judge. %s",
+                                               report_advice(report))));
+    json_write(out, warnings);
+    fputs("}\n", out);
+}

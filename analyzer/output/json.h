@@ -1,0 +1,21 @@
+/* The report as JSON. docs/reference.md lists the fields. */
+#pragma once
+
+#include "report/report.h"
+
+#include <jansson.h>
+
+enum { JSON_SCHEMA = 1 };
+
+/* `top` bounds the findings, and each process's sites; 0 for all. Needs the `all_sites` option. */
+void json_write_report(FILE *out, Report *report, guint top);
+
+/* New references. */
+json_t *json_of_stack(const Stack *stack);
+json_t *json_of_finding(const Finding *finding);
+json_t *json_of_warnings(Report *report);
+/* null for NAN. */
+json_t *json_of_number(double value);
+
+/* Writes `value` compactly, and drops the reference. */
+void json_write(FILE *out, json_t *value);

@@ -1,0 +1,296 @@
+#include "output/screen.h"
+
+#include "base/format.h"
+#include "report/warnings.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { DEFAULT_WIDTH = 100, MOST_FRAMES = 7, MOST_HOPS = 8, MOST_WORKERS = 4 };
+
+Screen screen_for(FILE *stream) {
+    struct winsize size = {0};
+    bool terminal = stream && isatty(fileno(stream));
+    if (terminal) ioctl(fileno(stream), TIOCGWINSZ, &size);
+    const char *no_colour = g_getenv("NO_COLOR");
+    return (Screen){.out = g_string_new(NULL),
+                    .width = size.ws_col ? CLAMP(size.ws_col, 60, 140) : DEFAULT_WIDTH,
+                    .colour = terminal && !(no_colour && *no_colour) &&
+                              g_strcmp0(g_getenv("TERM"), "dumb") != 0};
+}
+
+void screen_flush(Screen *screen, FILE *stream) {
+    fputs(screen->out->str, stream);
+    g_string_free(g_steal_pointer(&screen->out), true);
+}
+
+void put(Screen *screen, Style style, const char *format, ...) {
+    static const char *const codes[] = {"0", "1", "2", "1;31", "1;33", "1;32"};
+    va_list values;
+    va_start(values, format);
+    g_autofree char *made = g_strdup_vprintf(format, values);
+    va_end(values);
+    const char *newlines = format + strlen(format);
+    while (newlines > format && newlines[-1] == '\n') newlines--;
+    made[strlen(made) - strlen(newlines)] = 0;
+    if (screen->colour && style)
+        g_string_append_printf(screen->out, "\033[%sm%s\033[0m", codes[style], printable(made));
+    else
+        g_string_append(screen->out, printable(made));
+    GString *out = screen->out;
+    while (*newlines && out->len && out->str[out->len - 1] == ' ')
+        g_string_truncate(out, out->len - 1);
+    g_string_append(out, newlines);
+}
+
+void put_paragraph(Screen *screen, Style style, const char *sentence) {
+    for (const char *indent = ""; *sentence; indent = "  ") {
+        size_t length = strlen(sentence);
+        const char *space =
+            length > (size_t)screen->width - 2 ? memrchr(sentence, ' ', screen->width - 2) : NULL;
+        if (space && space > sentence) length = space - sentence;
+        put(screen, style, "%s%.*s\n", indent, (int)length, sentence);
+        sentence += length + (sentence[length] == ' ');
+    }
+}
+
+const char *growth_text(const Growth *growth, bool handles) {
+    bool marked = !isnan(growth->per_iteration);
+    const char *amount =
+        format_amount(marked ? growth->per_iteration : growth->per_second, handles);
+    return text("+%s/%s%s", amount, marked ? "iter" : "s",
+                growth->error > 0 ? text(" ±%.0f%%", 100 * growth->error) : "");
+}
+
+const char *stack_summary(const Stack *stack) {
+    int index = stack_user_frame(stack);
+    for (int i = 0; index < 0 && i < stack->depth; i++)
+        if (stack->frames[i]->function && !(stack->frames[i]->flags & IS_PLUMBING)) index = i;
+    if (!stack->depth) return "an unknown stack";
+    const Frame *frame = stack->frames[MAX(index, 0)];
+    const char *name = short_function(frame_name(frame));
+    if (frame->file) return text("%s (%s)", name, frame_place(frame));
+    return frame->function && frame->module ? text("%s (%s)", name, base_name(frame->module))
+                                            : name;
+}
+
+const char *command_text(const Process *process, int width) {
+    g_auto(GStrv) arguments = process_arguments(process);
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (char **argument = arguments; *argument; argument++)
+        g_string_append_printf(line, "%s%s", line->len ? " " : "",
+                               argument == arguments || **argument == '/' ? base_name(*argument)
+                                                                          : *argument);
+    return text("%s", shortened(line->str, width));
+}
+
+static bool tells(const Frame *frame) { return frame->function && !(frame->flags & IS_PLUMBING); }
+
+static const void *library_of(const Frame *frame) {
+    return frame->flags & IS_PYTHON ? (void *)library_of : frame->module;
+}
+
+/* Lower is shown sooner: the allocation and the user's line, then where each library is entered
+ * and left on the way between them, then the frames next to those. */
+static void rank_frames(const Frame **frames, int count, int *ranks) {
+    int user = -1, users = 0;
+    for (int i = 0; i < count; i++)
+        if (frames[i]->flags & IS_USER &&
+            (user < 0 || (frames[i]->flags & ~frames[user]->flags & IS_PYTHON)))
+            user = i;
+    int since_edge = 0;
+    for (int i = 0; i < count; i++) {
+        bool leaves = !i || library_of(frames[i]) != library_of(frames[i - 1]);
+        bool enters = i + 1 == count || library_of(frames[i]) != library_of(frames[i + 1]);
+        since_edge = leaves ? 0 : since_edge + 1;
+        if (!i || i == user)
+            ranks[i] = 0;
+        else if (user >= 0 && i > user)
+            ranks[i] = frames[i]->flags & IS_USER ? 2 + 2 * users++ : G_MAXINT;
+        else if (i < 3)
+            ranks[i] = 1;
+        else
+            ranks[i] = MIN(3 + since_edge, enters ? 4 : G_MAXINT);
+    }
+}
+
+static void put_frame(Screen *screen, const Frame *frame, int name_width, int place_width) {
+    const char *name = screen->whole_stacks
+                           ? frame_name(frame)
+                           : shortened(short_function(frame_name(frame)), name_width);
+    const char *place = frame_place(frame);
+    Style style = frame->flags & IS_USER ? BOLD : PLAIN;
+    put(screen, style, "    %s%*s  %s", name, (int)MAX(0, name_width - g_utf8_strlen(name, -1)), "",
+        place);
+    put(screen, DIM, "%*s%s\n",
+        place_width ? (int)MAX(0, place_width - g_utf8_strlen(place, -1)) + 2 : 0, "",
+        frame->module && frame->function ? shortened(base_name(frame->module), 32) : "");
+}
+
+void put_stack(Screen *screen, const Stack *stack) {
+    g_autofree const Frame **frames = g_new(const Frame *, stack->depth + 1);
+    g_autofree int *ranks = g_new0(int, stack->depth + 1);
+    int count = 0, named = 0;
+    for (int i = 0; i < stack->depth; i++)
+        named += tells(stack->frames[i]) && stack->frames[i]->flags & IS_USER;
+    for (int i = 0; i < stack->depth; i++) {
+        const Frame *frame = stack->frames[i];
+        /* Offsets are all there is where the user's code has no names. */
+        bool wanted = tells(frame) || (!(frame->flags & IS_PLUMBING) &&
+                                       (!count || (!named && frame->flags & IS_USER)));
+        if (screen->whole_stacks || (wanted && !(count && frames[count - 1] == frame)))
+            frames[count++] = frame;
+    }
+    if (!count) put(screen, DIM, "    (no stack)\n");
+    if (!screen->whole_stacks) rank_frames(frames, count, ranks);
+
+    g_autofree bool *shown = g_new0(bool, count + 1);
+    int name_width = 0, place_width = 0, budget = screen->whole_stacks ? count : MOST_FRAMES;
+    for (; budget > 0; budget--) {
+        int best = -1;
+        for (int i = 0; i < count; i++)
+            if (!shown[i] && ranks[i] < G_MAXINT &&
+                (best < 0 || ranks[i] < ranks[best] || (ranks[i] == ranks[best] && i > 2)))
+                best = i;
+        if (best < 0) break;
+        shown[best] = true;
+        name_width =
+            MAX(name_width, (int)g_utf8_strlen(short_function(frame_name(frames[best])), -1));
+        place_width = MAX(place_width, (int)g_utf8_strlen(frame_place(frames[best]), -1));
+    }
+    name_width = MIN(name_width, screen->width * 3 / 5);
+    for (int i = 0, skipped = 0; i < count; i++) {
+        if (shown[i] && skipped) put(screen, DIM, "    … %d more\n", skipped);
+        if (shown[i]) put_frame(screen, frames[i], name_width, place_width);
+        skipped = shown[i] ? 0 : skipped + 1;
+    }
+}
+
+/* The line's text, unless the file is gone or was changed after the run began. */
+static void put_source(Screen *screen, const Report *report, const Frame *frame) {
+    struct stat status;
+    if (!frame->file || *frame->file != '/' || !frame->line || stat(frame->file, &status) != 0 ||
+        !S_ISREG(status.st_mode) || status.st_size > 8 << 20 ||
+        status.st_mtim.tv_sec * UINT64_C(1000000000) + status.st_mtim.tv_nsec >
+            report->trace->origin_ns)
+        return;
+    g_auto(GStrv) lines = read_lines(frame->file, NULL);
+    if (lines && (guint)frame->line <= g_strv_length(lines))
+        put(screen, DIM, "   %s", shortened(lines[frame->line - 1], MAX(20, screen->width - 40)));
+}
+
+static const char *spark_text(const double *values) {
+    static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    double low = INFINITY, high = -INFINITY;
+    for (int i = 0; i < SPARK_POINTS; i++) low = fmin(low, values[i]), high = fmax(high, values[i]);
+    const char *line = "";
+    for (int i = 0; i < SPARK_POINTS; i++)
+        line =
+            text("%s%s", line, bars[high > low ? lround(7 * (values[i] - low) / (high - low)) : 0]);
+    return line;
+}
+
+static const char *share_of_domain(const Report *report, const Finding *finding) {
+    double total = 0;
+    FOR_EACH (Finding, other, report->findings)
+        if (other->domain == finding->domain && other->verdict == VERDICT_GROWING)
+            total += other->growth.per_second;
+    double share = 100 * finding->growth.per_second / total;
+    if (finding->verdict != VERDICT_GROWING || !(share < 99.5)) return "";
+    return text(", %s%.0f%% of %s growth", share < 0.5 ? "<" : "", fmax(share, 1), finding->domain);
+}
+
+static const char *hop_text(const Hop *hop) {
+    if (hop->root) return hop->root;
+    const char *place =
+        hop->stack->depth ? stack_summary(hop->stack) : "a block from before the fork";
+    int first = 0;
+    while (first < hop->stack->depth && !tells(hop->stack->frames[first])) first++;
+    /* For a library's own block, name the library's function as well as the user's line. */
+    if (!hop->type && first < hop->stack->depth && first < stack_user_frame(hop->stack)) {
+        const Frame *maker = hop->stack->frames[first];
+        place = text("%s%s, from %s", short_function(maker->function),
+                     maker->module ? text(" (%s)", base_name(maker->module)) : "", place);
+    }
+    return text("%s%s%s%s", hop->type ? hop->type : "", hop->type ? ", from " : "", place,
+                hop->chain ? ", linked to more like it" : "");
+}
+
+static void put_holders(Screen *screen, const Finding *finding) {
+    guint count = finding->held_by->len;
+    for (guint i = 0; i < count; i++) {
+        if (!screen->whole_stacks && count > MOST_HOPS && i >= MOST_HOPS - 2 && i < count - 2) {
+            if (i == MOST_HOPS - 2) put(screen, DIM, "       <- … %u more\n", count - MOST_HOPS);
+            continue;
+        }
+        put(screen, BOLD, "%s", i ? "       <- " : "  held by ");
+        put(screen, PLAIN, "%s\n",
+            shortened(hop_text(&AT(Hop, finding->held_by, i)), screen->width + 20));
+    }
+    if (count && finding->held_share < 0.8)
+        put(screen, DIM, "          (that path keeps %.0f%% of it)\n", 100 * finding->held_share);
+    if (finding->lost_bytes > 0)
+        put(screen, BOLD, "  lost: nothing points to %s of it\n",
+            format_bytes(finding->lost_bytes));
+}
+
+static void put_workers(Screen *screen, const Finding *finding) {
+    put(screen, PLAIN, "  in %s:", format_plural(finding->shares->len, "process"));
+    for (guint i = 0; i < finding->shares->len && (i < MOST_WORKERS || screen->whole_stacks); i++) {
+        const Share *share = &AT(Share, finding->shares, i);
+        put(screen, PLAIN, "%s pid %d %s", i ? "," : "", share->process->image->header.pid,
+            growth_text(&share->growth, finding->handles));
+    }
+    put(screen, PLAIN, "%s\n",
+        finding->shares->len > MOST_WORKERS && !screen->whole_stacks ? ", …" : "");
+}
+
+void put_finding(Screen *screen, const Report *report, const Finding *finding, const char *label) {
+    const Growth *growth = &finding->growth;
+    bool growing = finding->verdict == VERDICT_GROWING;
+    put(screen, growing ? RED : YELLOW, "%s", label ? label : growing ? "GROWING" : "INCONCLUSIVE");
+    put(screen, BOLD, "  %s%s  %s", finding->domain,
+        finding->device >= 0 ? text(" on device %d", finding->device) : "",
+        growth_text(growth, finding->handles));
+    put(screen, PLAIN, "  (%s%s live%s)  %s\n",
+        isnan(growth->per_iteration)
+            ? ""
+            : text("+%s/s, ", format_amount(growth->per_second, finding->handles)),
+        format_amount(growth->live, finding->handles), share_of_domain(report, finding),
+        spark_text(finding->spark));
+
+    int user = stack_user_frame(finding->stack);
+    if (user >= 0 && finding->stack->frames[user]->file) {
+        put(screen, BOLD, "  at %s", frame_place(finding->stack->frames[user]));
+        put_source(screen, report, finding->stack->frames[user]);
+        put(screen, PLAIN, "\n");
+    }
+    if (finding->rolled_up)
+        put(screen, DIM, "  spread over %s, all below:\n", format_plural(finding->stacks, "stack"));
+    put_stack(screen, finding->stack);
+    if (!finding->rolled_up && finding->stacks > 1 && !finding->python_arenas)
+        put(screen, DIM, "  and %s to the same allocation\n",
+            format_plural(finding->stacks - 1, "other path"));
+    if (report->processes->len > 1) put_workers(screen, finding);
+    if (finding->has_holders) put_holders(screen, finding);
+    if (finding->doubling)
+        put(screen, PLAIN,
+            "  It grows in ever larger steps, as a resized buffer does; the rate is how fast it "
+            "fills.\n");
+    if (finding->python_arenas)
+        put(screen, PLAIN,
+            "  These are arenas of small Python objects. Record with --python-objects to see which "
+            "line makes them.\n");
+    if (!growing && report->judged)
+        put(screen, PLAIN, "  Unsure, because %s. A run three times as long would settle it.\n",
+            finding->doubt);
+}
+
+void put_warnings(Screen *screen, Report *report) {
+    warnings_add_symbols(report);
+    FOR_EACH_VALUE (Warning, warning, report->warnings)
+        put(screen, YELLOW, "seep: warning: %s\n", warning->text);
+}

@@ -1,0 +1,204 @@
+#include "output/text.h"
+
+#include "base/format.h"
+#include "output/tree.h"
+
+#include <math.h>
+
+enum { FULL_FINDINGS = 3, BRIEF_FINDINGS = 5, CHART_ROWS = 4, CHART_COLUMNS = 50, TREE_LINES = 8 };
+
+static void put_title(Screen *screen, const Report *report) {
+    const Process *process = report->main;
+    const Image *image = process->image;
+    put(screen, BOLD, "%s", command_text(process, screen->width / 2));
+    put(screen, PLAIN, "   pid %d, %s after %s", image->header.pid, process_ending(process),
+        format_seconds(image_end(image) - image->start));
+    if (report->iterations > 0)
+        put(screen, PLAIN, ", %s", format_plural(report->iterations, "iteration"));
+    if (report->processes->len > 1)
+        put(screen, PLAIN, "; %s", format_plural(report->processes->len, "process"));
+    put(screen, PLAIN, "\n");
+    int others = 0;
+    FOR_EACH (Process, other, report->processes)
+        if (other != process && g_str_equal(other->ended, "signal") && other->judged &&
+            others++ < 3)
+            put(screen, PLAIN, "%s   pid %d, %s\n", command_text(other, screen->width / 2),
+                other->image->header.pid, process_ending(other));
+    if (report->sampled)
+        put(screen, YELLOW,
+            "Sampled about every %s: heap figures are estimates, and ± is a 95%% interval.\n",
+            format_bytes((double)image->header.sample_interval));
+    FOR_EACH_VALUE (Warning, warning, report->warnings) {
+        if (!warning->incomplete) continue;
+        put_paragraph(screen, YELLOW, text("INCOMPLETE  %s", warning->text));
+        break;
+    }
+    put(screen, PLAIN, "\n");
+}
+
+static const Finding *first_growing(const Report *report) {
+    const Finding *first = report->findings->len ? report->findings->pdata[0] : NULL;
+    return first && first->verdict == VERDICT_GROWING ? first : NULL;
+}
+
+const char *text_headline(const Report *report) {
+    const Finding *first = first_growing(report);
+    const Process *retaining;
+    if (first)
+        return text("GROWING %s %s in %s%s", first->domain,
+                    growth_text(&first->growth, first->handles), stack_summary(first->stack),
+                    report->findings->len > 1 ? text(", and %u more", report->findings->len - 1)
+                                              : "");
+    if (!report->judged)
+        return text("inconclusive: the run is too short to judge. %s", report_advice(report));
+    if (report_retention(report, &retaining))
+        return text("nothing live grows. %s", report_retention(report, &retaining));
+    return report->findings->len
+               ? text("nothing grows steadily; %u inconclusive", report->findings->len)
+               : "nothing grows";
+}
+
+/* A finding a thousandth the size of its domain's largest gets one line, so that the next domain's
+ * largest is on the first screen. */
+static bool deserves_space(const Report *report, const Finding *finding) {
+    FOR_EACH (Finding, other, report->findings) {
+        if (other == finding) break;
+        bool rivals = other->domain == finding->domain || (other->handles && finding->handles);
+        if (rivals &&
+            (finding->handles || other->growth.per_second > 20 * finding->growth.per_second))
+            return false;
+        if (other->verdict > finding->verdict) return false;
+    }
+    return true;
+}
+
+static void put_brief(Screen *screen, const Finding *finding) {
+    bool growing = finding->verdict == VERDICT_GROWING;
+    put(screen, growing ? RED : YELLOW, "%s", growing ? "GROWING" : "INCONCLUSIVE");
+    put(screen, PLAIN, "  %s  %s  %s%s\n", finding->domain,
+        growth_text(&finding->growth, finding->handles),
+        shortened(stack_summary(finding->stack), screen->width - 40),
+        finding->lost_bytes > 0 && !finding->held_by->len ? ", lost" : "");
+}
+
+static void put_findings(Screen *screen, const Report *report, int top) {
+    g_autoptr(GPtrArray) rest = g_ptr_array_new();
+    int shown = 0, most = top == TEXT_DEFAULT_TOP ? FULL_FINDINGS : top ? top : G_MAXINT;
+    FOR_EACH (Finding, finding, report->findings) {
+        if (shown < most && (top != TEXT_DEFAULT_TOP || deserves_space(report, finding))) {
+            put_finding(screen, report, finding, NULL);
+            put(screen, PLAIN, "\n");
+            shown++;
+        } else {
+            g_ptr_array_add(rest, finding);
+        }
+    }
+    guint listed = 0;
+    g_autoptr(GHashTable) domains = g_hash_table_new(NULL, NULL);
+    FOR_EACH (Finding, finding, rest) {
+        bool new_domain = g_hash_table_add(domains, (void *)finding->domain) &&
+                          finding->verdict == VERDICT_GROWING;
+        if (top == TEXT_DEFAULT_TOP && (listed < BRIEF_FINDINGS || new_domain))
+            put_brief(screen, finding), listed++;
+    }
+    if (listed < rest->len)
+        put(screen, DIM, "%s; --top 0 shows all.\n",
+            format_plural(rest->len - listed, "smaller finding"));
+    if (rest->len) put(screen, PLAIN, "\n");
+}
+
+static void put_verdict(Screen *screen, const Report *report) {
+    const Process *retaining;
+    const char *retention = report_retention(report, &retaining);
+    if (!report->judged)
+        put_paragraph(screen, YELLOW,
+                      text("Verdict: inconclusive, as the run is too short to judge. %s",
+                           report_advice(report)));
+    else if (!first_growing(report))
+        put(screen, GREEN, "Nothing %sgrows%s.\n", retention ? "live " : "",
+            report->findings->len ? " steadily" : "");
+    if (retention)
+        put_paragraph(screen, YELLOW,
+                      retaining == report->main
+                          ? retention
+                          : text("pid %d: %s", retaining->image->header.pid, retention));
+    if (!first_growing(report) || retention) put(screen, PLAIN, "\n");
+}
+
+static void put_totals(Screen *screen, const Report *report) {
+    const Process *process = report->main;
+    g_autoptr(GString) peaks = g_string_new("Peak:");
+    for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
+        if (report_shows(report, process, domain) &&
+            (domain == DOMAIN_HEAP || process_peak(process, domain) > 0))
+            g_string_append_printf(
+                peaks, " %s %s,", process->image->domains[domain],
+                format_amount(process_peak(process, domain),
+                              process->replay->ledger->domains[domain]->handles));
+    peaks->str[peaks->len - 1] = '.';
+    guint bounded = 0;
+    for (guint i = 0; i < process->verdicts->len; i++)
+        bounded += process->verdicts->data[i] == VERDICT_BOUNDED;
+    if (process->judged)
+        g_string_append_printf(
+            peaks, " Bounded: %s.",
+            format_plural(bounded, report->findings->len ? "other site" : "site"));
+    put_paragraph(screen, PLAIN, peaks->str);
+    const Resident *resident = report->options.at.kind ? &process->resident : &process->settled;
+    if (resident->total > 0)
+        put_paragraph(screen, PLAIN,
+                      text("Resident %s = %s heap + %s free in the allocator + %s mapped + %s "
+                           "files + %s other",
+                           format_bytes(resident->total), format_bytes(resident->heap_live),
+                           format_bytes(resident->allocator_free), format_bytes(resident->mappings),
+                           format_bytes(resident->files), format_bytes(resident->other)));
+}
+
+void text_overview(Screen *screen, const Report *report, int top) {
+    put_title(screen, report);
+    put_verdict(screen, report);
+    put_findings(screen, report, top);
+    put_totals(screen, report);
+}
+
+static void put_chart(Screen *screen, const Process *process, int domain) {
+    static const char *const bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    const GArray *highs = process->replay->tracks[domain].high;
+    double peak = process_peak(process, domain);
+    bool handles = process->replay->ledger->domains[domain]->handles;
+    for (int row = CHART_ROWS; row--;) {
+        put(screen, PLAIN, "%9s │",
+            row == CHART_ROWS - 1 ? format_amount(peak, handles)
+            : row                 ? ""
+                                  : process->image->domains[domain]);
+        for (guint column = 0; column < CHART_COLUMNS; column++) {
+            double high = 0;
+            for (guint i = column * highs->len / CHART_COLUMNS;
+                 i < (column + 1) * highs->len / CHART_COLUMNS; i++)
+                high = fmax(high, AT(double, highs, i));
+            long eighths = lround(ceil(high / peak * CHART_ROWS * 8)) - row * 8L;
+            put(screen, PLAIN, "%s", bars[CLAMP(eighths, 0, 8)]);
+        }
+        put(screen, PLAIN, "\n");
+    }
+    put(screen, DIM, "%11s%-*s%10s\n", "", CHART_COLUMNS - 10,
+        format_seconds(process->image->start), format_seconds(image_end(process->image)));
+}
+
+static int domain_to_chart(const Report *report) {
+    for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
+        if (report_shows(report, report->main, domain) && process_peak(report->main, domain) > 0)
+            return domain;
+    return -1;
+}
+
+void text_report(Screen *screen, const Report *report, int top) {
+    text_overview(screen, report, top);
+    int domain = domain_to_chart(report);
+    if (domain < 0) return;
+    put(screen, PLAIN, "\n");
+    put_chart(screen, report->main, domain);
+    put(screen, PLAIN, "\n");
+    bool asked = report->options.at.kind != MOMENT_UNSET;
+    tree_put(screen, report, domain, top == 0 ? 0 : asked ? 5 * TREE_LINES : TREE_LINES);
+}

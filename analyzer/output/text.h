@@ -1,0 +1,13 @@
+/* The report as text: findings first, then the totals, a chart and a call tree. */
+#pragma once
+
+#include "output/screen.h"
+
+enum { TEXT_DEFAULT_TOP = -1 };
+
+/* `top` is how many findings to show in full; 0 for all. */
+void text_report(Screen *screen, const Report *report, int top);
+/* The title, the findings and the totals alone. */
+void text_overview(Screen *screen, const Report *report, int top);
+/* One line. */
+const char *text_headline(const Report *report);

@@ -1,0 +1,133 @@
+/* One trace file: a process image. It may be damaged, or still being written. */
+#pragma once
+
+#include "base/sparse.h"
+#include "trace_format.h"
+
+#include <zstd.h>
+
+typedef struct {
+    uint64_t offset; /* of the body */
+    uint32_t sequence, notes_size, events_size, checksum;
+} Chunk;
+
+/* Notes are read twice: what places the image in time first, and the far larger rest on demand. */
+typedef enum { NOTES_TIMING, NOTES_DEFINITIONS, NOTES_PASSES } NotesPass;
+
+typedef struct {
+    GArray *chunks; /* Chunk, by sequence */
+    uint64_t ring_offset, ring_size;
+
+    /* The ring as it was at the last refresh, until image_rest. It overrides any chunk of its own
+     * sequence, which may be half written. */
+    bool has_ring;
+    uint32_t ring_sequence, ring_count, ring_notes_size;
+    TraceRecord *ring_records;
+    uint8_t *ring_notes;
+    uint64_t lost_events;
+
+    struct {
+        uint32_t sequence, offset;
+    } notes_read[NOTES_PASSES];
+
+    /* Every `mark_stride`-th mark's ticks. The stride doubles to bound the memory. */
+    GArray *marks;
+    uint64_t mark_count, mark_stride, last_mark;
+} Stream;
+
+typedef struct {
+    uint64_t ticks, resident, files, allocator;
+} ResidentSample;
+
+typedef struct {
+    uint64_t ticks;
+    const char *text;
+} Label;
+
+typedef struct {
+    int pid, signal; /* signal 0: it was spawned */
+    uint64_t ticks;
+} Child;
+
+typedef struct {
+    const char *path;     /* the bytes as recorded, which may not be UTF-8 */
+    const char *build_id; /* hexadecimal; "" for none */
+    uint64_t bias, size, mtime;
+    unsigned flags;
+} ModuleNote;
+
+/* What an ID stands for. */
+typedef struct {
+    union {
+        uint64_t word; /* a frame */
+        struct {
+            uint32_t native, python; /* a site's innermost frames */
+        };
+        const char **name_and_file; /* a Python function */
+    };
+    uint32_t link; /* a frame's caller, or a site's origin */
+    uint32_t kind; /* enum trace_note; 0 if not defined */
+} Definition;
+
+/* Ticks in an image count from its start. */
+typedef struct {
+    char *path;
+    TraceHeader header;
+    bool running;
+    const char *damage; /* the first thing found wrong, or NULL */
+    uint64_t size, last_ticks;
+    double start; /* seconds from the start of the trace */
+
+    GPtrArray *streams; /* Stream, by number; may hold NULL */
+
+    /* NOTES_TIMING */
+    GArray *resident, *labels, *children;
+    GArray *site_births; /* ticks, as doubles */
+    GPtrArray *warnings;
+
+    /* NOTES_DEFINITIONS */
+    Sparse definitions, modules;
+    GPtrArray *functions;
+    const char *domains[TRACE_MAX_DOMAINS];
+
+    int file;
+    uint64_t scanned;
+    GArray *holes; /* ranges that held no block, and may yet */
+    ZSTD_DCtx *decompressor;
+} Image;
+
+/* Reads the header. On failure returns NULL, and `why` names the cause. */
+Image *image_open(const char *path, const char **why);
+void image_free(Image *image);
+
+/* Finds the blocks written since the last call, and copies the rings. The file stays open, and the
+ * copies in memory, until image_rest. */
+void image_refresh(Image *image);
+void image_rest(Image *image);
+
+/* Checks a chunk, and unpacks its notes or its events into `out`. Returns the size; 0 if damaged.
+ */
+size_t image_unpack(Image *image, const Chunk *chunk, bool events, uint8_t *out, size_t capacity);
+/* The stream's first finished chunk from `sequence` on, or NULL. */
+const Chunk *stream_chunk(const Stream *stream, uint32_t sequence);
+
+void image_damaged(Image *image, const char *what);
+uint64_t image_lost_events(const Image *image);
+
+static inline double image_seconds(const Image *image, double ticks) {
+    return image->start + ticks * image->header.ns_per_tick * 1e-9;
+}
+
+uint64_t image_ticks(const Image *image, double seconds);
+static inline double image_end(const Image *image) {
+    return image_seconds(image, (double)image->last_ticks);
+}
+
+/* NULL unless `id` is defined as a `kind`. */
+static inline const Definition *image_definition(const Image *image, uint32_t id,
+                                                 enum trace_note kind) {
+    const Definition *found = sparse_find(&image->definitions, sizeof *found, id);
+    return found && found->kind == kind ? found : NULL;
+}
+
+const ModuleNote *image_module(const Image *image, unsigned number);

@@ -1,0 +1,10 @@
+/* From accounts to findings: first within each process, then across workers. */
+#pragma once
+
+#include "report/report.h"
+
+/* Sets the process's verdicts, findings and unfreed bytes. */
+void findings_in_process(const Report *report, Process *process);
+/* Sets the report's findings. */
+void findings_merge(Report *report);
+void finding_free(void *finding);

@@ -1,0 +1,74 @@
+#include "symbols/classify.h"
+
+#include "base/format.h"
+
+#include <string.h>
+
+/* Kept with a module's flags, and never on a frame. */
+enum { EMBEDS_PYTHON = 1 << 16 };
+
+static bool starts_with_any(const char *string, const char *const *prefixes) {
+    for (; string && *prefixes; prefixes++)
+        if (g_str_has_prefix(string, *prefixes)) return true;
+    return false;
+}
+
+#define STARTS_WITH(string, ...) starts_with_any(string, (const char *const[]){__VA_ARGS__, NULL})
+
+static bool in_python_package(const char *path) {
+    return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/") ||
+           strstr(path, "/lib/python3") || strstr(path, "/lib64/python3");
+}
+
+static bool in_conda_environment(const char *path) {
+    g_autofree char *folder = g_strdup(path);
+    for (char *slash; (slash = strrchr(folder, '/'));) {
+        *slash = 0;
+        if (g_file_test(text("%s/conda-meta", folder), G_FILE_TEST_IS_DIR))
+            return STARTS_WITH(path + (slash - folder), "/lib/", "/bin/");
+    }
+    return false;
+}
+
+unsigned classify_module(const ModuleNote *note, const char *path) {
+    const char *name = base_name(note->path);
+    if (note->flags & MODULE_PYTHON)
+        return STARTS_WITH(name, "python", "libpython") ? IS_INTERPRETER : IS_USER | EMBEDS_PYTHON;
+    if (note->flags & MODULE_PROGRAM) return STARTS_WITH(name, "python") ? IS_INTERPRETER : IS_USER;
+    if (STARTS_WITH(name, "libffi.", "libffi-", "_ctypes.")) return IS_PLUMBING;
+    bool installed =
+        STARTS_WITH(note->path, "/usr/", "/lib/", "/lib64/", "/nix/store/", "linux-") ||
+        in_python_package(note->path) || in_conda_environment(path);
+    return installed ? 0 : IS_USER;
+}
+
+unsigned classify_native(const Frame *frame, unsigned module_flags) {
+    unsigned flags = module_flags & ~EMBEDS_PYTHON;
+    if (module_flags & EMBEDS_PYTHON &&
+        (!frame->symbol || STARTS_WITH(frame->symbol, "Py", "_Py") ||
+         (frame->file && (strstr(frame->file, "Objects/") || strstr(frame->file, "Python/")))))
+        flags = IS_INTERPRETER;
+    if (flags & IS_INTERPRETER &&
+        STARTS_WITH(frame->symbol, "_PyEval_EvalFrameDefault", "_TAIL_CALL_"))
+        flags |= IS_EVAL_LOOP;
+    if (STARTS_WITH(frame->symbol, "_Znwm", "_Znam")) flags |= IS_ALLOCATOR;
+
+    bool in_template_library =
+        (frame->file && strstr(frame->file, "/include/c++/")) ||
+        STARTS_WITH(frame->symbol, "_ZSt", "_ZNSt", "_ZNKSt", "_ZNSa", "_ZN9__gnu_cxx");
+    bool starts_thread =
+        (frame->symbol &&
+         (strcmp(frame->symbol, "_start") == 0 || strcmp(frame->symbol, "start_thread") == 0 ||
+          strcmp(frame->symbol, "execute_native_thread_routine") == 0)) ||
+        (STARTS_WITH(base_name(frame->module), "libc.so") &&
+         (!frame->symbol || STARTS_WITH(frame->symbol, "__libc_start", "clone", "__clone")));
+    if (in_template_library || starts_thread) flags = (flags & ~IS_USER) | IS_PLUMBING;
+    return flags;
+}
+
+unsigned classify_python(const char *file) {
+    return IS_PYTHON |
+           (in_python_package(file) || STARTS_WITH(file, "<frozen", "<__array_function__")
+                ? 0
+                : IS_USER);
+}

@@ -1,0 +1,11 @@
+/* Tells the user's code from installed libraries and from plumbing, by where it lives. */
+#pragma once
+
+#include "read/image.h"
+#include "symbols/frame.h"
+
+/* The flags that a module's frames start from. `path` is where its file would be on this machine.
+ */
+unsigned classify_module(const ModuleNote *note, const char *path);
+unsigned classify_native(const Frame *frame, unsigned module_flags);
+unsigned classify_python(const char *file);

@@ -1,0 +1,75 @@
+#include "symbols/frame.h"
+
+#include "base/format.h"
+#include "trace_format.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+G_LOCK_DEFINE_STATIC(tables);
+
+static size_t stack_size(int depth) { return offsetof(Stack, frames) + depth * sizeof(Frame *); }
+
+static guint hash_frame(const void *frame) { return XXH3_64bits(frame, sizeof(Frame)); }
+static gboolean same_frame(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(Frame)) == 0;
+}
+
+static guint hash_stack(const void *data) {
+    const Stack *stack = data;
+    return XXH3_64bits(stack->frames, stack->depth * sizeof(Frame *));
+}
+
+static gboolean same_stack(const void *a, const void *b) {
+    const Stack *first = a, *second = b;
+    return first->depth == second->depth &&
+           memcmp(first->frames, second->frames, first->depth * sizeof(Frame *)) == 0;
+}
+
+/* Takes over `value`. */
+static const void *intern(GHashTable **table, GHashFunc hash, GEqualFunc same, void *value) {
+    G_LOCK(tables);
+    if (!*table) *table = g_hash_table_new(hash, same);
+    void *known = g_hash_table_lookup(*table, value);
+    if (known)
+        g_free(value);
+    else
+        g_hash_table_add(*table, value);
+    G_UNLOCK(tables);
+    return known ? known : value;
+}
+
+const Frame *frame_intern(Frame frame) {
+    static GHashTable *frames;
+    return intern(&frames, hash_frame, same_frame, g_memdup2(&frame, sizeof frame));
+}
+
+const Stack *stack_intern(const Frame *const *frames, int depth) {
+    static GHashTable *stacks;
+    Stack *stack = g_malloc(stack_size(depth));
+    stack->depth = depth;
+    for (int i = 0; i < depth; i++) stack->frames[i] = frames[i];
+    return intern(&stacks, hash_stack, same_stack, stack);
+}
+
+int stack_user_frame(const Stack *stack) {
+    int native = -1;
+    for (int i = 0; i < stack->depth; i++) {
+        unsigned flags = stack->frames[i]->flags;
+        if (flags & IS_USER && flags & IS_PYTHON) return i;
+        if (flags & IS_USER && native < 0) native = i;
+    }
+    return native;
+}
+
+const char *frame_name(const Frame *frame) {
+    if (frame->function) return frame->function;
+    if (frame->module) return text("%s+0x%" PRIx64, base_name(frame->module), frame->offset);
+    return text("0x%" PRIx64, frame->offset);
+}
+
+const char *frame_place(const Frame *frame) {
+    if (!frame->file) return "";
+    return frame->line ? text("%s:%d", base_name(frame->file), frame->line)
+                       : base_name(frame->file);
+}

@@ -1,0 +1,38 @@
+/* Frames and stacks by name. Both are interned and never freed: equal ones are the same pointer. */
+#pragma once
+
+#include "base/base.h"
+
+enum {
+    IS_PYTHON = 1,
+    IS_INLINED = 2,
+    IS_USER = 4,         /* in the program or the user's scripts, not in an installed library */
+    IS_PLUMBING = 8,     /* says nothing about a leak: C++ templates, thread start-up, libffi */
+    IS_INTERPRETER = 16, /* one of CPython's own C functions */
+    IS_EVAL_LOOP = 32,   /* the C function that runs Python frames */
+    IS_ALLOCATOR = 64,   /* operator new */
+};
+
+/* Texts are valid UTF-8, and NULL if unknown. */
+typedef struct {
+    const char *function, *symbol, *file, *module; /* `symbol` is the mangled name */
+    uint64_t offset; /* in the module, or the address of generated code; 0 if there is a line */
+    int line;        /* 0 if unknown */
+    unsigned flags;
+} Frame;
+
+typedef struct {
+    int depth;
+    const Frame *frames[]; /* innermost first */
+} Stack;
+
+const Frame *frame_intern(Frame frame);
+const Stack *stack_intern(const Frame *const *frames, int depth);
+
+/* The index of the innermost frame in the user's code, or -1. A Python line wins over C. */
+int stack_user_frame(const Stack *stack);
+
+/* "read_chunk", or "libstore.so+0x1a2b" without a name. Valid as long as `text` results are. */
+const char *frame_name(const Frame *frame);
+/* "reader.c:88", or "". */
+const char *frame_place(const Frame *frame);

@@ -1,0 +1,219 @@
+#include "symbols/module.h"
+
+#include "base/format.h"
+#include "symbols/classify.h"
+#include "symbols/dwarf.h"
+
+#include <elfutils/libdwelf.h>
+#include <elfutils/libdwfl.h>
+#include <fcntl.h>
+#include <libiberty/demangle.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    uint64_t start, size;
+    const char *name;
+    int rank; /* among aliases, the lowest is shown */
+} Symbol;
+
+struct Module {
+    ModuleNote note;
+    bool opened;
+    unsigned flags; /* that all its frames have */
+    Dwfl_Module *elf;
+    GArray *symbols;
+    DebugInfo *debug;
+    GHashTable *frames; /* by offset */
+};
+
+const char *module_sysroot;
+
+static GPtrArray *warnings(void) {
+    static GPtrArray *all;
+    return all ? all : (all = g_ptr_array_new());
+}
+
+const GPtrArray *module_warnings(void) { return warnings(); }
+
+Module *module_for(const ModuleNote *note) {
+    static GHashTable *modules;
+    if (!modules) modules = g_hash_table_new(NULL, NULL);
+    const char *key = g_intern_string(
+        text("%s %s %lu %lu %u", note->path, note->build_id, note->size, note->mtime, note->flags));
+    Module *module = g_hash_table_lookup(modules, key);
+    if (module) return module;
+    module = g_new(Module, 1);
+    *module = (Module){
+        .note = *note, .symbols = ARRAY_OF(Symbol), .frames = g_hash_table_new(NULL, NULL)};
+    g_hash_table_insert(modules, (void *)key, module);
+    return module;
+}
+
+static bool has_build_id(int file, const char *wanted) {
+    Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
+    const uint8_t *bytes;
+    ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, (const void **)&bytes) : 0;
+    g_autoptr(GString) hex = g_string_new(NULL);
+    for (ssize_t i = 0; i < size; i++) g_string_append_printf(hex, "%02x", bytes[i]);
+    elf_end(elf);
+    return strcmp(hex->str, wanted) == 0;
+}
+
+/* Returns the descriptor if `path` is the very file that ran, else -1. */
+static int open_if_same(const ModuleNote *note, const char *path, bool *exists) {
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return -1;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return -1;
+    *exists = true;
+    if (*note->build_id
+            ? has_build_id(file, note->build_id)
+            : (uint64_t)status.st_size == note->size && (uint64_t)status.st_mtime == note->mtime)
+        return file;
+    close(file);
+    return -1;
+}
+
+static Dwfl *new_session(void) {
+    static char *folders;
+    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
+                                             .find_debuginfo = dwfl_standard_find_debuginfo,
+                                             .debuginfo_path = &folders};
+    if (!folders)
+        folders = g_strdup_printf(":.debug:%s/usr/lib/debug:/usr/lib/debug",
+                                  module_sysroot ? module_sysroot : "");
+    return dwfl_begin(&callbacks);
+}
+
+/* Looks in the build ID folders, and then asks the servers in DEBUGINFOD_URLS. */
+static int open_by_build_id(const ModuleNote *note, char **path) {
+    size_t size = strlen(note->build_id) / 2;
+    if (size < 2) return -1;
+    g_autofree uint8_t *bytes = g_malloc(size);
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = g_ascii_xdigit_value(note->build_id[2 * i]) << 4 |
+                   g_ascii_xdigit_value(note->build_id[2 * i + 1]);
+    Dwfl *session = new_session();
+    Dwfl_Module *probe = dwfl_report_module(session, "", 0, 1);
+    dwfl_module_report_build_id(probe, bytes, size, 0);
+    void *unused = NULL;
+    Elf *elf = NULL;
+    int file = dwfl_build_id_find_elf(probe, &unused, "", 0, path, &elf);
+    elf_end(elf);
+    if (file < 0) file = dwfl_standard_find_debuginfo(probe, &unused, "", 0, NULL, NULL, 0, path);
+    dwfl_end(session);
+    if (file < 0 || has_build_id(file, note->build_id)) return file;
+    close(file);
+    return -1;
+}
+
+static int by_address(const void *a, const void *b) {
+    const Symbol *first = a, *second = b;
+    return first->start != second->start ? COMPARE(first->start, second->start)
+                                         : COMPARE(second->rank, first->rank);
+}
+
+/* libdw's own look-up scans the whole table each time. */
+static void sort_symbols(Module *module) {
+    int count = dwfl_module_getsymtab(module->elf);
+    for (int i = 1; i < count; i++) {
+        GElf_Sym symbol;
+        GElf_Addr start;
+        GElf_Word section;
+        const char *name =
+            dwfl_module_getsym_info(module->elf, i, &symbol, &start, &section, NULL, NULL);
+        if (name && *name && section != SHN_UNDEF && symbol.st_size &&
+            GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+            APPEND(Symbol, module->symbols, start, symbol.st_size, name,
+                   (GELF_ST_BIND(symbol.st_info) == STB_LOCAL) * 16 + (int)strspn(name, "_"));
+    }
+    g_array_sort(module->symbols, by_address);
+}
+
+static void open_module(Module *module) {
+    const ModuleNote *note = &module->note;
+    module->opened = true;
+    elf_version(EV_CURRENT);
+    bool exists = false;
+    g_autofree char *path = g_strconcat(module_sysroot ? module_sysroot : "", note->path, NULL);
+    module->flags = classify_module(note, path);
+    int file = open_if_same(note, path, &exists);
+    g_autofree char *found = NULL;
+    if (file < 0 && module_sysroot && (file = open_if_same(note, note->path, &exists)) >= 0)
+        found = g_strdup(note->path);
+    if (file < 0) file = open_by_build_id(note, &found);
+    if (file >= 0) {
+        Dwfl *session = new_session();
+        module->elf = dwfl_report_elf(session, note->path, found ? found : path, file, 0, true);
+        dwfl_report_end(session, NULL, NULL);
+    }
+    if (module->elf) {
+        sort_symbols(module);
+        module->debug = debug_info_open(module->elf);
+    } else if (!g_str_has_prefix(note->path, "linux-")) { /* the vDSO has no file */
+        g_ptr_array_add(
+            warnings(),
+            (char *)intern_text(
+                text("%s %s, so its frames are offsets; --sysroot can point at a copy", note->path,
+                     exists ? "has changed since it was traced" : "is missing"),
+                -1));
+    }
+}
+
+/* Only a symbol that covers the offset: in a stripped file, the nearest one is a wrong name. */
+static const char *symbol_at(const Module *module, uint64_t offset) {
+    const Symbol *symbols = (Symbol *)module->symbols->data;
+    size_t low = 0, high = module->symbols->len;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (symbols[middle].start <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && offset - symbols[low - 1].start < symbols[low - 1].size ? symbols[low - 1].name
+                                                                          : NULL;
+}
+
+static const Frame *make_frame(const Module *module, const Scope *scope, uint64_t offset,
+                               bool inlined) {
+    Frame frame = {.module = intern_text(module->note.path, -1),
+                   .line = scope->line,
+                   .file = scope->file ? intern_text(scope->file, -1) : NULL,
+                   .offset = scope->line ? 0 : offset};
+    if (scope->name) {
+        /* ".cold", ".isra.0" and "@VERSION" name parts and copies of one function. */
+        static GRegex *suffix;
+        if (!suffix)
+            suffix = g_regex_new(
+                "(\\.(cold|isra|part|constprop|lto_priv|localalias|llvm)\\b|@@?[A-Z]).*", 0, 0,
+                NULL);
+        g_autofree char *valid = g_utf8_make_valid(scope->name, -1);
+        g_autofree char *whole = g_regex_replace_literal(suffix, valid, -1, 0, "", 0, NULL);
+        g_autofree char *plain =
+            *whole == '_' ? cplus_demangle(whole, DMGL_PARAMS | DMGL_ANSI | DMGL_AUTO) : NULL;
+        frame.symbol = g_intern_string(whole);
+        frame.function = plain ? intern_text(plain, -1) : frame.symbol;
+    }
+    frame.flags = classify_native(&frame, module->flags) | (inlined ? IS_INLINED : 0);
+    return frame_intern(frame);
+}
+
+const Stack *module_frames(Module *module, uint64_t offset) {
+    const Stack *known = g_hash_table_lookup(module->frames, GSIZE_TO_POINTER(offset));
+    if (known) return known;
+    if (!module->opened) open_module(module);
+    Scope scopes[MAX_SCOPES] = {0};
+    int count = module->debug ? debug_info_scopes(module->debug, offset, scopes) : 1;
+    const char *symbol = symbol_at(module, offset);
+    if (symbol) scopes[count - 1].name = symbol;
+    const Frame *frames[MAX_SCOPES];
+    for (int i = 0; i < count; i++)
+        frames[i] = make_frame(module, &scopes[i], offset, i < count - 1);
+    known = stack_intern(frames, count);
+    g_hash_table_insert(module->frames, GSIZE_TO_POINTER(offset), (void *)known);
+    return known;
+}

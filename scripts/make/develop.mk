@@ -1,0 +1,44 @@
+# Targets for trying, testing and measuring seep. These install the packages that they need.
+JOBS ?= $(shell nproc)
+PYTEST = SEEP_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3 -m pytest -q -rs -p no:cacheprovider
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+ANALYZER_PARTS = $(filter-out %/main.c.o,$(ANALYZER_OBJECTS))
+
+.PHONY: demo test unit-tests lint
+
+demo:
+	@scripts/install-packages build
+	@$(MAKE) -s -j$(JOBS) all $(BUILD)/examples/server
+	$(BUILD)/seep run -q --force -o $(BUILD)/demo -- $(BUILD)/examples/server
+	$(BUILD)/seep report $(BUILD)/demo
+
+$(BUILD)/examples/%: examples/%.c include/seep.h
+	@mkdir -p $(@D)
+	$(CC) -O2 -g -Iinclude $< -o $@
+
+# The analyzer is built a second time under ASan and UBSan. The unit tests link that build, and the
+# end-to-end tests read their traces with it.
+test:
+	@scripts/install-packages build test
+	@$(MAKE) -s -j$(JOBS) all
+	@$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/checked CFLAGS='-O1 -g $(SANITIZE)' $(BUILD)/checked/seep unit-tests
+	$(PYTEST) tests/e2e
+
+unit-tests: $(UNIT_TESTS)
+	@for test in $^; do $$test || exit 1; done
+
+$(BUILD)/tests/%: tests/unit/%.c $(ANALYZER_PARTS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(ANALYZER_FLAGS) $^ $(ANALYZER_LIBS) -lcmocka -o $@
+
+$(BUILD)/lint/bin/ruff:
+	/usr/bin/python3 -m venv $(BUILD)/lint
+	$(BUILD)/lint/bin/pip install -q ruff==0.6.9 mypy==1.11.2
+
+lint:
+	@scripts/install-packages build test lint
+	@$(MAKE) -s -j$(JOBS) all $(BUILD)/lint/bin/ruff
+	@PATH=$(abspath $(BUILD))/lint/bin:$$PATH BUILD=$(BUILD) SHIM_FLAGS='$(SHIM_FLAGS)' \
+		ANALYZER_FLAGS='$(filter-out -DSEEP_VERSION%,$(ANALYZER_FLAGS))' \
+		TEST_FLAGS='$(shell pkg-config --cflags python3)' scripts/lint
