@@ -12,14 +12,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define ALLOCATOR_FUNCTIONS(X)                                                            \
-    X(malloc)                                                                             \
-    X(free) X(calloc) X(realloc) X(memalign) X(posix_memalign) X(aligned_alloc) X(valloc) \
-        X(pvalloc)
+#define ALLOCATOR_FUNCTIONS(X) \
+    X(malloc)                  \
+    X(free) X(calloc) X(realloc) X(memalign) X(posix_memalign) X(aligned_alloc) X(valloc) X(pvalloc)
 
-#define SYSTEM_FUNCTIONS(X)                                                                    \
-    X(mmap)                                                                                    \
-    X(munmap) X(mremap) X(mprotect) X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) \
+#define SYSTEM_FUNCTIONS(X)                                                          \
+    X(mmap)                                                                          \
+    X(munmap)                                                                        \
+    X(mremap) X(mprotect) X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) \
         X(posix_spawnp) X(wait4) X(waitid) X(_exit)
 
 typedef struct {
