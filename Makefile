@@ -2,7 +2,7 @@
 VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
-WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes $(if $(WERROR),-Werror)
+WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 COMMON_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude $(WARNINGS)
 
 .PHONY: all clean

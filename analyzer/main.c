@@ -10,6 +10,11 @@ static const struct {
 } commands[] = {
     {"run", "Record a command and its children", command_run},
     {"report", "Say what grows, how fast, and who holds it", command_report},
+    {"check", "Fail a CI step when memory grows or passes a budget", command_check},
+    {"diff", "Compare the growth in two traces", command_diff},
+    {"watch", "Follow a running trace", command_watch},
+    {"mark", "End an iteration from outside the program", command_mark},
+    {"snapshot", "Find out now who holds a running program's memory", command_snapshot},
 };
 
 static int print_help(void) {

@@ -167,8 +167,8 @@ enum trace_note {
     NOTE_SITE,       /* n id, n ticks, n origin, n native frame, n Python frame, s domain name */
     NOTE_MARK,       /* n ticks, s label */
     NOTE_RESIDENT,   /* n ticks, n resident, n of which file-backed, n mapped by the allocator */
-    NOTE_SPAWNED,    /* n pid */
-    NOTE_REAPED,     /* n pid, n ticks, n signal */
+    NOTE_SPAWNED,    /* n pid, n ticks, n 1 if its exec failed after all */
+    NOTE_REAPED,     /* n pid, n ticks, n the signal that killed it or 0 */
     NOTE_WARNING,    /* s text */
 };
 

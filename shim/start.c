@@ -6,6 +6,7 @@
 #include "hooks/next.h"
 #include "record/file.h"
 #include "record/fold.h"
+#include "record/record.h"
 #include "record/resident.h"
 #include "record/sample.h"
 #include "stack/intern.h"
@@ -68,7 +69,12 @@ bool image_ready(void) {
 }
 
 void image_end(enum trace_end how, int code) {
-    if (LOAD(image_state) != RECORDING || sys(getpid) != file_header->pid) return;
+    if (LOAD(image_state) != RECORDING) return;
+    int pid = (int)sys(getpid);
+    if (pid != file_header->pid) {
+        if (how != END_EXIT) record_child(NOTE_SPAWNED, pid, how != END_EXEC);
+        return;
+    }
     /* Nothing depends on this flush; it only spares the reader a ring. */
     Thread *thread = how == END_EXIT && !file_stopped() ? thread_enter() : NULL;
     if (thread) {

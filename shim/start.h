@@ -8,5 +8,6 @@
 /* Starts recording if that has not been tried yet. Returns whether there is a trace to write to. */
 bool image_ready(void);
 
-/* Notes how the image is about to end. Does nothing in the child of a vfork. */
+/* Notes how the image is about to end. The child of a vfork notes its exec in the parent's trace.
+ */
 void image_end(enum trace_end how, int code);

@@ -73,7 +73,7 @@ const char *printable(const char *raw) {
         gunichar character = g_utf8_get_char(at);
         if (g_unichar_iscntrl(character))
             g_string_append_printf(out, "\\x%02x", character);
-        else if (g_unichar_type(character) == G_UNICODE_FORMAT)
+        else if (g_unichar_type(character) == G_UNICODE_FORMAT || (character | 1) == 0xffff)
             g_string_append_printf(out, "\\u%04x", character);
         else
             g_string_append_unichar(out, character);

@@ -16,11 +16,12 @@ typedef struct {
     const char *operands, *summary;             /* for --help */
     const GOptionEntry *options, *more_options; /* either may be NULL */
     int least, most;                            /* how many operands */
-    bool takes_command;                         /* the first operand ends the options */
+    bool options_first;                         /* the first operand ends the options */
+    const GOptionEntry *command_options; /* set if "-- COMMAND..." may replace the operands */
 } Usage;
 
 /* Parses the options, answers --help, and fails on bad usage. Returns the operands, ended by NULL.
- * With `takes_command`, a "--" before the command stays as the first of them. */
+ * A "--" before a command stays as the first of them. */
 char **parse_arguments(char **arguments, const Usage *usage);
 
 /* The options of every command that builds a report: --from, --to, --pid, --domain, --suppress,

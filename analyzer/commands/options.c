@@ -11,9 +11,12 @@ char **parse_arguments(char **arguments, const Usage *usage) {
     g_set_prgname(text("seep %s", name));
     g_autoptr(GOptionContext) context = g_option_context_new(usage->operands);
     g_option_context_set_summary(context, usage->summary);
-    g_option_context_set_strict_posix(context, usage->takes_command);
+    g_option_context_set_strict_posix(context, usage->options_first);
     if (usage->options) g_option_context_add_main_entries(context, usage->options, NULL);
     if (usage->more_options) g_option_context_add_main_entries(context, usage->more_options, NULL);
+
+    if (usage->command_options)
+        g_option_context_add_main_entries(context, usage->command_options, NULL);
 
     /* GLib drops or keeps a "--" by what follows it, so it parses only what comes before. */
     int all = (int)g_strv_length(arguments), count = 1;
@@ -26,14 +29,14 @@ char **parse_arguments(char **arguments, const Usage *usage) {
     g_autoptr(GError) error = NULL;
     if (!g_option_context_parse(context, &count, &operands, &error))
         fail("%s; see 'seep %s --help'", error->message, name);
-    bool separated = *rest && count == 1;
-    if (*rest && !usage->takes_command) rest++;
+    bool is_command = *rest && count == 1 && usage->command_options;
+    if (*rest && !usage->command_options) rest++;
     memcpy(operands + count, rest, (g_strv_length(rest) + 1) * sizeof(char *));
 
-    int given = (int)g_strv_length(operands + 1) - (separated && usage->takes_command);
+    int given = (int)g_strv_length(operands + 1) - is_command;
     if (given < usage->least)
         fail("%s needs %s; see 'seep %s --help'", name, usage->operands, name);
-    if (given > usage->most)
+    if (given > usage->most && !is_command)
         fail("%s does not take '%s'; see 'seep %s --help'", name, operands[1 + usage->most], name);
     return operands + 1;
 }
@@ -73,10 +76,11 @@ ReportOptions selection(void) {
         fail("--sysroot: %s is not a folder", typed.sysroot);
     if (typed.sysroot && !module_sysroot)
         module_sysroot = g_canonicalize_filename(typed.sysroot, NULL);
+    if (typed.domain) need_domain("--domain", g_strstrip(typed.domain));
     return (ReportOptions){.from = need_moment("--from", typed.from, false),
                            .to = need_moment("--to", typed.to, false),
                            .pid = need_count("--pid", typed.pid, 0),
-                           .domain = typed.domain ? g_strstrip(typed.domain) : NULL,
+                           .domain = typed.domain,
                            .suppressions = suppressions,
                            .all_frames = typed.all_frames,
                            .progress = true};

@@ -12,8 +12,8 @@ static void print_headline(const char *folder) {
     if (!trace) return;
     FOR_EACH (Image, image, trace->images) perf_map_keep(image);
     Report *report = report_build(trace, &(ReportOptions){.progress = true});
+    print_warnings(report);
     Screen screen = screen_for(stderr);
-    put_warnings(&screen, report);
     put(&screen, BOLD, "seep: %s\n", text_headline(report));
     g_autofree char *quoted =
         strpbrk(folder, " '\"$&;()*?") ? g_shell_quote(folder) : g_strdup(folder);
@@ -31,7 +31,7 @@ int command_run(char **arguments) {
     char **command = parse_arguments(
         arguments, &(Usage){"-- COMMAND...",
                             "Record a command and its children. Ends with the command's status.",
-                            launch_options, options, 1, G_MAXINT, true});
+                            options, NULL, 1, G_MAXINT, true, launch_options});
     Launch run = launch(command + (strcmp(*command, "--") == 0), NULL, false);
     /* Nothing that goes wrong from here on may replace the command's status. */
     failure_status = run.status;

@@ -294,3 +294,9 @@ void put_warnings(Screen *screen, Report *report) {
     FOR_EACH_VALUE (Warning, warning, report->warnings)
         put(screen, YELLOW, "seep: warning: %s\n", warning->text);
 }
+
+void print_warnings(Report *report) {
+    Screen errors = screen_for(stderr);
+    put_warnings(&errors, report);
+    screen_flush(&errors, stderr);
+}

@@ -33,3 +33,5 @@ void put_stack(Screen *screen, const Stack *stack);
 /* `label` replaces the verdict if it is not NULL. */
 void put_finding(Screen *screen, const Report *report, const Finding *finding, const char *label);
 void put_warnings(Screen *screen, Report *report);
+/* On stderr. */
+void print_warnings(Report *report);

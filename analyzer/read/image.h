@@ -45,7 +45,9 @@ typedef struct {
 } Label;
 
 typedef struct {
-    int pid, signal; /* signal 0: it was spawned */
+    bool reaped; /* else spawned */
+    int pid;
+    int outcome; /* reaped: the signal that killed it; spawned: 1 if the exec failed */
     uint64_t ticks;
 } Child;
 

@@ -128,11 +128,9 @@ static void read_resident(Reader *reader) {
 }
 
 static void read_child(Reader *reader, bool reaped) {
-    Child child = {.pid = (int)cursor_below(&reader->in, INT32_MAX)};
-    if (reaped) {
-        child.ticks = read_ticks(reader);
-        child.signal = (int)cursor_below(&reader->in, UINT8_MAX);
-    }
+    Child child = {.reaped = reaped, .pid = (int)cursor_below(&reader->in, INT32_MAX)};
+    child.ticks = read_ticks(reader);
+    child.outcome = (int)cursor_below(&reader->in, UINT8_MAX);
     if (timing(reader)) g_array_append_val(reader->image->children, child);
 }
 

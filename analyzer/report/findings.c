@@ -129,6 +129,16 @@ static bool is_suppressed(const Report *report, const Process *process, const Ac
                              account->call);
 }
 
+/* A verdict needs four samples in the second half. Eight intervals' worth gives them 95% of the
+ * time. */
+static void find_sampling_floor(const Report *report, Process *process, const Axis *axis) {
+    double unseen = 8 * (double)process->image->header.sample_interval;
+    const Marks *marks = &report->trace->marks;
+    process->sampling_floor.per_second = 2 * unseen / (axis->end - axis->start);
+    process->sampling_floor.per_iteration =
+        2 * unseen / fmax(1, marks_before(marks, axis->end) - marks_before(marks, axis->start));
+}
+
 static void judge_domain(const Report *report, Process *process, int domain,
                          const Holdings *holdings) {
     Axis axis = axis_for(process->replay, domain);
@@ -142,13 +152,11 @@ static void judge_domain(const Report *report, Process *process, int domain,
         if ((moves || account->now.live.blocks) && is_suppressed(report, process, account))
             *verdict = SUPPRESSED;
         if (*verdict == SUPPRESSED) continue;
-        process->unfreed[domain] += account->now.live.bytes;
+        process->unfreed[domain] += axis.handles ? (double)account->now.live.blocks / BLOCK_UNIT
+                                                 : (double)account->now.live.bytes;
         if (moves) g_ptr_array_add(moved, account);
     }
-    /* With no sample at all, three intervals' worth may still have leaked (95%). */
-    if (domain == DOMAIN_HEAP && axis.count > 1)
-        process->sampling_floor =
-            3 * (double)process->image->header.sample_interval / (0.75 * (axis.end - axis.start));
+    if (domain == DOMAIN_HEAP && axis.count > 1) find_sampling_floor(report, process, &axis);
     if (!process->judged && report->judged) return;
     g_autoptr(GPtrArray) members = gather_members(report, process, &axis, moved);
     g_autoptr(GPtrArray) groups = roll_up(&axis, members);

@@ -13,11 +13,6 @@
 /* How far behind the clock a watch stays: longer than a block can take to be paired. */
 #define WATCH_LAG_SECONDS 0.05
 
-static bool domain_matches(const char *wanted, const char *name) {
-    size_t length = strlen(wanted);
-    return g_ascii_strncasecmp(name, wanted, length) == 0 && (!name[length] || name[length] == '.');
-}
-
 bool report_shows(const Report *report, const Process *process, int domain) {
     const Domain *known = process->replay->ledger->domains[domain];
     const char *name = process->image->domains[domain];
@@ -72,10 +67,10 @@ static void find_ending(const Trace *trace, Process *process) {
             strcmp(parent->header.host, image->header.host) != 0)
             continue;
         FOR_EACH_VALUE (Child, child, parent->children)
-            if (child->signal && child->pid == image->header.pid &&
+            if (child->reaped && child->outcome && child->pid == image->header.pid &&
                 image_seconds(parent, (double)child->ticks) >= image->start) {
                 process->ended = "signal";
-                process->end_code = child->signal;
+                process->end_code = child->outcome;
                 return;
             }
     }
@@ -190,18 +185,8 @@ static bool can_judge(const Report *report, const Image *image, const Loop *loop
     return !loop->too_short && !is_helper;
 }
 
-static void check_domain_option(const Report *report) {
-    static const char *const families[] = {"heap", "mmap", "cuda", "opencl", "pool"};
-    const char *wanted = report->options.domain;
-    for (size_t i = 0; wanted && i < G_N_ELEMENTS(families); i++)
-        if (domain_matches(families[i], wanted)) return;
-    if (wanted)
-        fail("--domain: '%s' is not heap, mmap, or a name under cuda, opencl or pool", wanted);
-}
-
 Report *report_build(Trace *trace, const ReportOptions *options) {
     Report *report = report_start(trace, options);
-    check_domain_option(report);
     double from = time_of(trace, "--from", options->from, 0),
            to = time_of(trace, "--to", options->to, INFINITY);
     double at = time_of(trace, "--at", options->at, INFINITY);

@@ -30,11 +30,13 @@ typedef struct {
     bool out_of_memory;
     bool judged; /* it ran long enough for verdicts */
     bool has_sites;
-    Resident resident;                  /* as of the `at` option */
-    Resident settled, midway;           /* where the judged stretch ends, and half-way through it */
-    int64_t unfreed[TRACE_MAX_DOMAINS]; /* bytes live at the end, less what is suppressed */
-    double lost_bytes;     /* at the last snapshot, less what is suppressed; -1 without one */
-    double sampling_floor; /* bytes per second that sampling could have missed */
+    Resident resident;                 /* as of the `at` option */
+    Resident settled, midway;          /* where the judged stretch ends, and half-way through it */
+    double unfreed[TRACE_MAX_DOMAINS]; /* live at the end, less what is suppressed */
+    double lost_bytes; /* at the last snapshot, less what is suppressed; -1 without one */
+    struct {
+        double per_second, per_iteration;
+    } sampling_floor; /* heap growth that sampling could have missed */
 
     Namer *namer;
     GByteArray *verdicts; /* for each account: a Verdict, or SUPPRESSED */

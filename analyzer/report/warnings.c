@@ -48,36 +48,67 @@ static const char *loss_in(const Process *process) {
     return NULL;
 }
 
-static bool has_later_image(const Trace *trace, const Image *image, int pid) {
-    FOR_EACH (Image, other, trace->images)
-        if (other != image && other->header.pid == pid && other->start >= image->start &&
-            strcmp(other->header.host, image->header.host) == 0)
-            return true;
-    return false;
+typedef struct {
+    GHashTable *last_image; /* by host and pid */
+    GHashTable *reaped;     /* the last time that a parent collected it, by host and pid */
+} Family;
+
+static const char *process_key(const Image *image, int pid) {
+    return text("%s %d", image->header.host, pid);
 }
 
-/* Static and setuid programs ignore LD_PRELOAD. */
-static void warn_of_untraced(Report *report, const Process *process) {
-    const Image *image = process->image;
-    if (!g_file_test(report->trace->path, G_FILE_TEST_IS_DIR)) return;
-    if (image->header.ended == END_EXEC &&
-        !has_later_image(report->trace, image, image->header.pid))
+static Family family_of(const Trace *trace) {
+    Family family = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    FOR_EACH (Image, image, trace->images) {
+        g_hash_table_insert(family.last_image, g_strdup(process_key(image, image->header.pid)),
+                            image);
+        FOR_EACH_VALUE (Child, child, image->children) {
+            double time = image_seconds(image, (double)child->ticks);
+            if (child->reaped)
+                g_hash_table_insert(family.reaped, g_strdup(process_key(image, child->pid)),
+                                    g_memdup2(&time, sizeof time));
+        }
+    }
+    return family;
+}
+
+/* Static and setuid programs ignore LD_PRELOAD. A brief helper, such as ldconfig, is worth a word;
+ * one that ran for much of the job may be the job. */
+static void warn_of_program(Report *report, const Family *family, const Image *starter, int pid,
+                            double start) {
+    const double *reaped = g_hash_table_lookup(family->reaped, process_key(starter, pid));
+    bool is_root =
+        pid == starter->header.pid &&
+        !g_hash_table_contains(family->last_image, process_key(starter, starter->header.ppid));
+    if (is_root || (reaped && *reaped - start > report->trace->duration / 4))
         warn(report, true,
-             text("pid %d went on to run a program that was not traced: it may be static or setuid",
-                  image->header.pid));
-    int untraced = 0;
-    FOR_EACH_VALUE (Child, child, image->children)
-        untraced += !child->signal && !has_later_image(report->trace, image, child->pid);
-    if (untraced && !image->running)
-        warn(report, false,
-             text("pid %d started %s that could not be traced: static or setuid", image->header.pid,
-                  format_plural(untraced, "program")));
+             text("pid %d ran a program that was not traced: it may be static or setuid", pid));
+    else
+        warn(report, false, "a helper program was not traced: it may be static or setuid");
+}
+
+static void warn_of_untraced(Report *report, const Family *family, const Image *image) {
+    if (image->running || !g_file_test(report->trace->path, G_FILE_TEST_IS_DIR)) return;
+    if (image->header.ended == END_EXEC &&
+        g_hash_table_lookup(family->last_image, process_key(image, image->header.pid)) == image)
+        warn_of_program(report, family, image, image->header.pid, image_end(image));
+    for (guint i = 0; i < image->children->len; i++) {
+        const Child *child = &AT(Child, image->children, i);
+        bool failed = child->outcome || (i + 1 < image->children->len &&
+                                         child[1].pid == child->pid && !child[1].reaped);
+        if (!child->reaped && !failed &&
+            !g_hash_table_contains(family->last_image, process_key(image, child->pid)))
+            warn_of_program(report, family, image, child->pid,
+                            image_seconds(image, (double)child->ticks));
+    }
 }
 
 void warnings_gather(Report *report) {
     g_array_set_size(report->warnings, 0);
     FOR_EACH (char, sentence, report->trace->skipped) warn(report, true, sentence);
     int losses = 0;
+    Family family = family_of(report->trace);
     FOR_EACH (Process, process, report->processes) {
         const TraceHeader *header = &process->image->header;
         const char *loss = loss_in(process);
@@ -95,8 +126,10 @@ void warnings_gather(Report *report) {
                       "no stack",
                       header->pid));
         FOR_EACH (char, sentence, process->image->warnings) warn(report, false, sentence);
-        warn_of_untraced(report, process);
+        warn_of_untraced(report, &family, process->image);
     }
+    g_hash_table_unref(family.last_image);
+    g_hash_table_unref(family.reaped);
     if (losses > MOST_ALIKE)
         warn(report, true, text("%d more processes are incomplete too", losses - MOST_ALIKE));
 }

@@ -24,7 +24,7 @@ struct Module {
     bool opened;
     unsigned flags; /* that all its frames have */
     Dwfl_Module *elf;
-    GArray *symbols;
+    GArray *functions, *variables, *thread_locals; /* Symbol, by address */
     DebugInfo *debug;
     GHashTable *frames; /* by offset */
 };
@@ -46,8 +46,11 @@ Module *module_for(const ModuleNote *note) {
     Module *module = g_hash_table_lookup(modules, key);
     if (module) return module;
     module = g_new(Module, 1);
-    *module = (Module){
-        .note = *note, .symbols = ARRAY_OF(Symbol), .frames = g_hash_table_new(NULL, NULL)};
+    *module = (Module){.note = *note,
+                       .functions = ARRAY_OF(Symbol),
+                       .variables = ARRAY_OF(Symbol),
+                       .thread_locals = ARRAY_OF(Symbol),
+                       .frames = g_hash_table_new(NULL, NULL)};
     g_hash_table_insert(modules, (void *)key, module);
     return module;
 }
@@ -125,12 +128,18 @@ static void sort_symbols(Module *module) {
         GElf_Word section;
         const char *name =
             dwfl_module_getsym_info(module->elf, i, &symbol, &start, &section, NULL, NULL);
-        if (name && *name && section != SHN_UNDEF && symbol.st_size &&
-            GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
-            APPEND(Symbol, module->symbols, start, symbol.st_size, name,
+        int type = name ? GELF_ST_TYPE(symbol.st_info) : STT_NOTYPE;
+        GArray *table = type == STT_FUNC     ? module->functions
+                        : type == STT_OBJECT ? module->variables
+                        : type == STT_TLS    ? module->thread_locals
+                                             : NULL;
+        if (table && *name && section != SHN_UNDEF && symbol.st_size)
+            APPEND(Symbol, table, type == STT_TLS ? symbol.st_value : start, symbol.st_size, name,
                    (GELF_ST_BIND(symbol.st_info) == STB_LOCAL) * 16 + (int)strspn(name, "_"));
     }
-    g_array_sort(module->symbols, by_address);
+    g_array_sort(module->functions, by_address);
+    g_array_sort(module->variables, by_address);
+    g_array_sort(module->thread_locals, by_address);
 }
 
 static void open_module(Module *module) {
@@ -152,7 +161,6 @@ static void open_module(Module *module) {
     }
     if (module->elf) {
         sort_symbols(module);
-        module->debug = debug_info_open(module->elf);
     } else if (!g_str_has_prefix(note->path, "linux-")) { /* the vDSO has no file */
         g_ptr_array_add(
             warnings(),
@@ -164,9 +172,9 @@ static void open_module(Module *module) {
 }
 
 /* Only a symbol that covers the offset: in a stripped file, the nearest one is a wrong name. */
-static const char *symbol_at(const Module *module, uint64_t offset) {
-    const Symbol *symbols = (Symbol *)module->symbols->data;
-    size_t low = 0, high = module->symbols->len;
+static const char *symbol_at(const GArray *table, uint64_t offset) {
+    const Symbol *symbols = (Symbol *)table->data;
+    size_t low = 0, high = table->len;
     while (low < high) {
         size_t middle = (low + high) / 2;
         if (symbols[middle].start <= offset)
@@ -178,6 +186,42 @@ static const char *symbol_at(const Module *module, uint64_t offset) {
                                                                           : NULL;
 }
 
+/* ".cold", ".isra.0" and "@VERSION" name parts and copies of one thing. */
+static const char *whole_symbol(const char *name) {
+    static GRegex *suffix;
+    if (!suffix)
+        suffix = g_regex_new(
+            "(\\.(cold|isra|part|constprop|lto_priv|localalias|llvm|[0-9]+$)\\b|@@?[A-Z]).*", 0, 0,
+            NULL);
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    g_autofree char *whole = g_regex_replace_literal(suffix, valid, -1, 0, "", 0, NULL);
+    return g_intern_string(whole);
+}
+
+static const char *demangled(const char *symbol) {
+    g_autofree char *plain =
+        *symbol == '_' ? cplus_demangle(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_AUTO) : NULL;
+    return plain ? intern_text(plain, -1) : symbol;
+}
+
+const char *module_variable(const char *path, uint64_t offset, bool thread_local) {
+    static GHashTable *by_path;
+    if (!by_path) by_path = g_hash_table_new(g_str_hash, g_str_equal);
+    Module *module = g_hash_table_lookup(by_path, path);
+    struct stat status;
+    if (!module && stat(path, &status) == 0) {
+        module = module_for(&(ModuleNote){.path = g_intern_string(path),
+                                          .build_id = "",
+                                          .size = status.st_size,
+                                          .mtime = status.st_mtime});
+        g_hash_table_insert(by_path, (char *)module->note.path, module);
+    }
+    if (module && !module->opened) open_module(module);
+    const char *name =
+        module ? symbol_at(thread_local ? module->thread_locals : module->variables, offset) : NULL;
+    return name ? demangled(whole_symbol(name)) : NULL;
+}
+
 static const Frame *make_frame(const Module *module, const Scope *scope, uint64_t offset,
                                bool inlined) {
     Frame frame = {.module = intern_text(module->note.path, -1),
@@ -185,18 +229,8 @@ static const Frame *make_frame(const Module *module, const Scope *scope, uint64_
                    .file = scope->file ? intern_text(scope->file, -1) : NULL,
                    .offset = scope->line ? 0 : offset};
     if (scope->name) {
-        /* ".cold", ".isra.0" and "@VERSION" name parts and copies of one function. */
-        static GRegex *suffix;
-        if (!suffix)
-            suffix = g_regex_new(
-                "(\\.(cold|isra|part|constprop|lto_priv|localalias|llvm)\\b|@@?[A-Z]).*", 0, 0,
-                NULL);
-        g_autofree char *valid = g_utf8_make_valid(scope->name, -1);
-        g_autofree char *whole = g_regex_replace_literal(suffix, valid, -1, 0, "", 0, NULL);
-        g_autofree char *plain =
-            *whole == '_' ? cplus_demangle(whole, DMGL_PARAMS | DMGL_ANSI | DMGL_AUTO) : NULL;
-        frame.symbol = g_intern_string(whole);
-        frame.function = plain ? intern_text(plain, -1) : frame.symbol;
+        frame.symbol = whole_symbol(scope->name);
+        frame.function = demangled(frame.symbol);
     }
     frame.flags = classify_native(&frame, module->flags) | (inlined ? IS_INLINED : 0);
     return frame_intern(frame);
@@ -206,9 +240,11 @@ const Stack *module_frames(Module *module, uint64_t offset) {
     const Stack *known = g_hash_table_lookup(module->frames, GSIZE_TO_POINTER(offset));
     if (known) return known;
     if (!module->opened) open_module(module);
+    if (module->elf && !g_hash_table_size(module->frames))
+        module->debug = debug_info_open(module->elf);
     Scope scopes[MAX_SCOPES] = {0};
     int count = module->debug ? debug_info_scopes(module->debug, offset, scopes) : 1;
-    const char *symbol = symbol_at(module, offset);
+    const char *symbol = symbol_at(module->functions, offset);
     if (symbol) scopes[count - 1].name = symbol;
     const Frame *frames[MAX_SCOPES];
     for (int i = 0; i < count; i++)

@@ -16,5 +16,8 @@ Module *module_for(const ModuleNote *note);
 /* The frames at an offset: inlined ones first, then the function that they are in. */
 const Stack *module_frames(Module *module, uint64_t offset);
 
+/* The variable at an offset in the file that is at `path` now, or in its TLS; NULL if unknown. */
+const char *module_variable(const char *path, uint64_t offset, bool thread_local);
+
 /* A sentence for each module whose names were wanted and could not be had. */
 const GPtrArray *module_warnings(void);

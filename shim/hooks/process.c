@@ -1,5 +1,5 @@
 /* Follows the process tree: exec, spawn, exit, and how children ended. These may run in the child
- * of a vfork, which shares the parent's memory and must not touch its trace. */
+ * of a vfork, which shares the parent's memory and must not end its image. */
 #include "hooks/environment.h"
 #include "hooks/next.h"
 #include "record/record.h"
@@ -100,7 +100,8 @@ EXPORT pid_t wait4(pid_t which, int *status, int options, struct rusage *usage) 
     int own;
     if (!status) status = &own;
     pid_t child = NEXT(wait4)(which, status, options, usage);
-    if (child > 0 && WIFSIGNALED(*status)) record_child(NOTE_REAPED, child, WTERMSIG(*status));
+    if (child > 0 && (WIFSIGNALED(*status) || WIFEXITED(*status)))
+        record_child(NOTE_REAPED, child, WIFSIGNALED(*status) ? WTERMSIG(*status) : 0);
     return child;
 }
 
@@ -116,8 +117,8 @@ EXPORT pid_t wait(int *status) { return wait4(-1, status, 0, NULL); }
 
 EXPORT int waitid(idtype_t kind, id_t which, siginfo_t *info, int options) {
     int result = NEXT(waitid)(kind, which, info, options);
-    if (result == 0 && info && info->si_pid > 0 &&
-        (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED))
-        record_child(NOTE_REAPED, info->si_pid, info->si_status);
+    if (result == 0 && info && info->si_pid > 0 && info->si_code >= CLD_EXITED &&
+        info->si_code <= CLD_DUMPED)
+        record_child(NOTE_REAPED, info->si_pid, info->si_code == CLD_EXITED ? 0 : info->si_status);
     return result;
 }

@@ -293,7 +293,7 @@ void file_copy_perf_map(void) {
 }
 
 static bool is_locked(long descriptor) {
-    struct flock lock = {.l_type = F_RDLCK, .l_len = 1};
+    struct flock lock = {.l_type = F_WRLCK, .l_len = 1};
     return sys(fcntl, descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 

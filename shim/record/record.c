@@ -135,15 +135,13 @@ void record_warning(const char *text) {
     thread_leave(thread);
 }
 
-void record_child(enum trace_note kind, int pid, int signal) {
+void record_child(enum trace_note kind, int pid, int outcome) {
     Thread *thread = thread_enter();
     if (!thread) return;
     Note note = note_begin(thread, kind, 0);
     note_number(&note, pid);
-    if (kind == NOTE_REAPED) {
-        note_number(&note, ring_stamp(thread) - file_header->start_ticks);
-        note_number(&note, signal);
-    }
+    note_number(&note, ring_stamp(thread) - file_header->start_ticks);
+    note_number(&note, outcome);
     note_publish(&note);
     thread_leave(thread);
 }

@@ -47,4 +47,4 @@ void record_range(enum trace_op op, uint64_t ticks, const void *start, size_t le
 void record_mark(const char *label);
 /* Prints `text` once on stderr, and puts it in the report. */
 void record_warning(const char *text);
-void record_child(enum trace_note kind, int pid, int signal);
+void record_child(enum trace_note kind, int pid, int outcome);

@@ -1,0 +1,127 @@
+#include "base/format.h"
+#include "commands/commands.h"
+#include "gate/baseline.h"
+#include "gate/suppress.h"
+#include "launch/launch.h"
+#include "output/junit.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum { EXIT_COMMAND_FAILED = 3 };
+
+static struct { char **budgets[MEASURES], *baseline, *new_baseline, *junit; } typed;
+
+#define BUDGET_OPTION(name, measure, value, help) \
+    { name, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.budgets[measure], help, value }
+
+static const GOptionEntry options[] = {
+    BUDGET_OPTION("max-growth", MEASURE_GROWTH, "[DOMAIN=]RATE",
+                  "Allow this growth, such as 64KiB/iter or 1MB/min"),
+    BUDGET_OPTION("max-peak", MEASURE_PEAK, "[DOMAIN=]SIZE", "Allow this peak in any one process"),
+    BUDGET_OPTION("max-unfreed", MEASURE_UNFREED, "[DOMAIN=]SIZE",
+                  "Allow this much still live at the end"),
+    BUDGET_OPTION("max-lost", MEASURE_LOST, "SIZE",
+                  "Allow this much that nothing points to; implies --holders"),
+    TEXT_OPTION("baseline", &typed.baseline, "FILE",
+                "Fail only on growth that is new, or faster than in FILE"),
+    TEXT_OPTION("write-baseline", &typed.new_baseline, "FILE",
+                "Accept the present growth, and write it to FILE"),
+    TEXT_OPTION("junit", &typed.junit, "FILE", "Also write the results as JUnit XML"),
+    {0},
+};
+
+static const char summary[] =
+    "Fail when memory grows or passes a budget. With no budget, any growth fails.\n"
+    "Exits 0 within budget, 1 over it, 2 if it cannot judge, 3 if the command failed.";
+
+static char *scratch_folder;
+
+static void remove_scratch_folder(void) {
+    if (!scratch_folder) return;
+    launch_remove_trace(scratch_folder);
+    rmdir(scratch_folder);
+}
+
+/* Returns the trace's path, or NULL after adding the reason to `outcomes`. */
+static const char *record(char **command, bool holders, GArray *outcomes, bool *failed) {
+    g_autoptr(GError) error = NULL;
+    if (!(scratch_folder = g_dir_make_tmp("seep-XXXXXX", &error))) fail("%s", error->message);
+    atexit(remove_scratch_folder);
+    Launch run = launch(command, scratch_folder, holders);
+    if ((*failed = run.status != 0))
+        outcomes_add(outcomes, "command", RESULT_UNKNOWN,
+                     text("%s failed with status %d", command[0], run.status));
+    else if (!run.traced)
+        outcomes_add(outcomes, "evidence", RESULT_UNKNOWN, "the command was not traced");
+    return outcomes->len ? NULL : run.folder;
+}
+
+static void accept_growth(const Report *report, GArray *outcomes) {
+    if (!budgets_have_evidence(report, true, outcomes)) return;
+    g_autoptr(GPtrArray) known = known_from(report, VERDICT_INCONCLUSIVE);
+    baseline_write(typed.new_baseline, known);
+    outcomes_add(outcomes, "baseline", RESULT_PASS,
+                 text("wrote %s to %s", format_plural(known->len, "leak"), typed.new_baseline));
+}
+
+static Result announce(Report *report, const GArray *outcomes, const GPtrArray *suppressions) {
+    Screen screen = screen_for(stdout);
+    Result worst = RESULT_PASS;
+    FOR_EACH_VALUE (Outcome, outcome, outcomes) {
+        put_outcome(&screen, report, outcome);
+        /* With whole evidence, one budget that is surely broken is a failure, whatever else is
+         * open. */
+        if (worst != RESULT_FAIL && outcome->result != RESULT_PASS) worst = outcome->result;
+    }
+    FOR_EACH (Suppression, entry, suppressions)
+        if (report && !entry->used)
+            put(&screen, DIM, "Unused suppression: %s (%s:%d)\n", entry->name, entry->file,
+                entry->line);
+    screen_flush(&screen, stdout);
+    finish_stdout();
+    if (typed.junit) junit_write(typed.junit, report, outcomes);
+    if (report) print_warnings(report);
+    FOR_EACH_VALUE (Outcome, outcome, outcomes)
+        if (worst == RESULT_UNKNOWN && outcome->result == RESULT_UNKNOWN &&
+            !isatty(STDOUT_FILENO) && !(report && report->warnings->len)) {
+            say("cannot judge: %s", outcome->summary);
+            break;
+        }
+    return worst;
+}
+
+int command_check(char **arguments) {
+    char **operands =
+        parse_arguments(arguments, &(Usage){"(TRACE | -- COMMAND...)", summary, options,
+                                            selection_options, 1, 1, false, launch_options});
+    g_autoptr(GArray) budgets = ARRAY_OF(Budget), outcomes = outcomes_new();
+    for (Measure measure = 0; measure < MEASURES; measure++)
+        budgets_add(budgets, measure, typed.budgets[measure]);
+    if (typed.new_baseline && (budgets->len || typed.baseline))
+        fail("--write-baseline cannot be combined with a budget or --baseline");
+    g_autoptr(GPtrArray) baseline = typed.baseline ? baseline_read(typed.baseline) : NULL;
+    ReportOptions wanted = selection();
+    wanted.all_sites = typed.budgets[MEASURE_PEAK] || typed.budgets[MEASURE_UNFREED];
+
+    bool command_failed = false;
+    const char *path = strcmp(*operands, "--") == 0
+                           ? record(operands + 1, typed.budgets[MEASURE_LOST], outcomes,
+                                    &command_failed)
+                           : *operands,
+               *why;
+    Trace *trace = path ? trace_open(path, &why) : NULL;
+    if (path && !trace) outcomes_add(outcomes, "evidence", RESULT_UNKNOWN, why);
+    Report *report = trace ? report_build(trace, &wanted) : NULL;
+    if (report && typed.new_baseline)
+        accept_growth(report, outcomes);
+    else if (report)
+        budgets_judge(report, budgets, baseline, outcomes);
+
+    Result result = announce(report, outcomes, wanted.suppressions);
+    if (report && result != RESULT_PASS && path == g_intern_string(scratch_folder))
+        say("the trace is kept in %s", g_steal_pointer(&scratch_folder));
+    if (report) report_free(report);
+    if (trace) trace_free(trace);
+    return command_failed ? EXIT_COMMAND_FAILED : (int)result;
+}

@@ -1,0 +1,78 @@
+#include "base/format.h"
+#include "commands/commands.h"
+#include "gate/known.h"
+#include "output/json.h"
+#include "output/screen.h"
+
+static const char *const kind_names[] = {"new", "faster", "slower", "unchanged", "stopped"};
+
+static void write_json(const GArray *changes, Report *reports[2]) {
+    json_t *result = json_pack("{s:i, s:b}", "schema", JSON_SCHEMA, "judged",
+                               reports[0]->judged && reports[1]->judged);
+    for (size_t kind = 0; kind < G_N_ELEMENTS(kind_names); kind++)
+        json_object_set_new(result, kind_names[kind], json_array());
+    FOR_EACH_VALUE (Change, change, changes) {
+        json_t *finding =
+            json_of_finding((change->after ? change->after : change->before)->finding);
+        if (change->after && change->before)
+            json_object_set_new(finding, "before", json_of_finding(change->before->finding));
+        json_array_append_new(json_object_get(result, kind_names[change->kind]), finding);
+    }
+    json_t *warnings = json_of_warnings(reports[0]);
+    json_auto_t *more = json_of_warnings(reports[1]);
+    json_array_extend(warnings, more);
+    json_object_set_new(result, "warnings", warnings);
+    json_write(stdout, result);
+    putchar('\n');
+}
+
+static void write_text(const GArray *changes, Report *reports[2]) {
+    Screen screen = screen_for(stdout);
+    guint unchanged = 0;
+    for (int i = 0; i < 2; i++)
+        if (!reports[i]->judged)
+            put_paragraph(&screen, YELLOW,
+                          text("%s is inconclusive: the run is too short to judge. %s",
+                               reports[i]->trace->path, report_advice(reports[i])));
+    FOR_EACH_VALUE (Change, change, changes) {
+        unchanged += change->kind == CHANGE_SAME;
+        if (change->kind == CHANGE_SAME) continue;
+        g_autofree char *label = g_ascii_strup(kind_names[change->kind], -1);
+        put_finding(&screen, reports[change->after != NULL],
+                    (change->after ? change->after : change->before)->finding, label);
+        const Finding *before = change->after && change->before ? change->before->finding : NULL;
+        if (before)
+            put(&screen, PLAIN, "  before: %s\n", growth_text(&before->growth, before->handles));
+        put(&screen, PLAIN, "\n");
+    }
+    if (unchanged == changes->len && reports[0]->judged && reports[1]->judged)
+        put(&screen, GREEN, "No change in what grows.\n");
+    if (unchanged)
+        put(&screen, PLAIN, "Growing as before: %s.\n", format_plural(unchanged, "finding"));
+    screen_flush(&screen, stdout);
+}
+
+int command_diff(char **arguments) {
+    static gboolean json;
+    static const GOptionEntry options[] = {FLAG_OPTION("json", &json, "Print JSON"), {0}};
+    char **operands = parse_arguments(
+        arguments, &(Usage){"BEFORE AFTER", "Say what grows now that did not, and what stopped.",
+                            options, selection_options, 2, 2, false, NULL});
+    ReportOptions wanted = selection();
+    Report *reports[] = {report_build(trace_need(operands[0]), &wanted),
+                         report_build(trace_need(operands[1]), &wanted)};
+    g_autoptr(GPtrArray) before = known_from(reports[0], VERDICT_GROWING),
+                         after = known_from(reports[1], VERDICT_GROWING);
+    g_autoptr(GArray) changes = known_compare(before, after);
+    /* A run too short to judge is no evidence that a leak began, or that it stopped. */
+    if (!reports[0]->judged || !reports[1]->judged) g_array_set_size(changes, 0);
+    (json ? write_json : write_text)(changes, reports);
+    finish_stdout();
+    for (int i = 0; i < 2; i++) {
+        Trace *trace = reports[i]->trace;
+        print_warnings(reports[i]);
+        report_free(reports[i]);
+        trace_free(trace);
+    }
+    return 0;
+}

@@ -1,0 +1,296 @@
+#include "gate/budget.h"
+
+#include "base/format.h"
+#include "report/sites.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Without a budget, an open question about this share of a domain's memory blocks a pass. */
+#define MATERIAL_SHARE 0.05
+
+static const char *const measure_names[] = {"growth", "peak", "unfreed", "lost"};
+
+void budgets_add(GArray *budgets, Measure measure, char *const *typed) {
+    for (; typed && *typed; typed++) {
+        const char *option = text("--max-%s", measure_names[measure]),
+                   *equals = strrchr(*typed, '=');
+        const char *value = equals ? equals + 1 : *typed;
+        g_autofree char *domain = equals ? g_strstrip(g_strndup(*typed, equals - *typed)) : NULL;
+        if (domain && measure == MEASURE_LOST) fail("--max-lost takes no domain; use --domain");
+        if (domain) need_domain(option, domain);
+        APPEND(Budget, budgets, measure, g_intern_string(domain),
+               measure == MEASURE_GROWTH ? need_rate(option, value)
+                                         : (Rate){(double)need_size(option, value), false});
+    }
+}
+
+static void clear_outcome(void *outcome) { g_ptr_array_unref(((Outcome *)outcome)->findings); }
+
+GArray *outcomes_new(void) {
+    GArray *outcomes = ARRAY_OF(Outcome);
+    g_array_set_clear_func(outcomes, clear_outcome);
+    return outcomes;
+}
+
+Outcome *outcomes_add(GArray *outcomes, const char *name, Result result, const char *summary) {
+    APPEND(Outcome, outcomes, g_intern_string(name), result, g_intern_string(summary),
+           g_ptr_array_new(), NULL);
+    return &AT(Outcome, outcomes, outcomes->len - 1);
+}
+
+/* The most specific one, or NULL. */
+static const Budget *budget_for(const GArray *budgets, Measure measure, const char *domain) {
+    const Budget *best = NULL;
+    FOR_EACH_VALUE (Budget, budget, budgets)
+        if (budget->measure == measure &&
+            (!budget->domain || !domain || domain_matches(budget->domain, domain)) &&
+            (!best || !best->domain ||
+             (budget->domain && strlen(budget->domain) >= strlen(best->domain))))
+            best = budget;
+    return best;
+}
+
+typedef struct {
+    const char *name;
+    bool handles;
+} DomainName;
+
+static GArray *domains_of(const Report *report) {
+    GArray *domains = ARRAY_OF(DomainName);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    FOR_EACH (Process, process, report->processes)
+        for (int i = 0; i < TRACE_MAX_DOMAINS; i++)
+            if (report_shows(report, process, i) &&
+                g_hash_table_add(seen, (char *)process->image->domains[i]))
+                APPEND(DomainName, domains, process->image->domains[i],
+                       process->replay->ledger->domains[i]->handles);
+    return domains;
+}
+
+static double rate_in(const Finding *finding, bool per_iteration) {
+    return per_iteration ? finding->growth.per_iteration : finding->growth.per_second;
+}
+
+static double sampling_floor(const Report *report, const char *domain, bool per_iteration) {
+    double floor = 0;
+    FOR_EACH (Process, process, report->processes)
+        if (process->judged && g_str_equal(domain, "heap"))
+            floor = fmax(floor, per_iteration ? process->sampling_floor.per_iteration
+                                              : process->sampling_floor.per_second);
+    return floor;
+}
+
+typedef struct {
+    double sure, variance, doubtful;
+    bool material_doubt;
+    GPtrArray *growing, *inconclusive;
+} Excess;
+
+/* What grows in a domain, beyond what the baseline accepts. */
+static void find_excess(const GArray *changes, const char *domain, bool per_iteration,
+                        Excess *excess) {
+    FOR_EACH_VALUE (Change, change, changes) {
+        const Finding *finding = change->kind <= CHANGE_FASTER ? change->after->finding : NULL;
+        if (!finding || strcmp(finding->domain, domain) != 0) continue;
+        double rate = rate_in(finding, per_iteration),
+               beyond =
+                   rate * (change->before ? 1 - 1 / known_ratio(change->before, change->after) : 1);
+        if (finding->verdict == VERDICT_GROWING) {
+            excess->sure += beyond;
+            excess->variance += pow(rate * finding->growth.error, 2);
+            g_ptr_array_add(excess->growing, (void *)finding);
+        } else {
+            excess->doubtful += beyond * (1 + finding->growth.error);
+            excess->material_doubt |= finding->weight >= MATERIAL_SHARE;
+            g_ptr_array_add(excess->inconclusive, (void *)finding);
+        }
+    }
+}
+
+static void judge_growth(const Report *report, const GArray *changes, DomainName domain,
+                         const Budget *budget, bool has_baseline, GArray *outcomes) {
+    /* A budget in bytes allows no handles. */
+    if (budget && !budget->domain && domain.handles) budget = NULL;
+    bool per_iteration =
+        budget ? budget->limit.per_iteration : report->iterations >= LOOP_MIN_MARKS;
+    g_autoptr(GPtrArray) growing = g_ptr_array_new(), inconclusive = g_ptr_array_new();
+    Excess excess = {.growing = growing, .inconclusive = inconclusive};
+    find_excess(changes, domain.name, per_iteration, &excess);
+    if (!budget && isnan(excess.sure + excess.doubtful)) {
+        g_ptr_array_set_size(growing, 0), g_ptr_array_set_size(inconclusive, 0);
+        excess = (Excess){.growing = growing, .inconclusive = inconclusive};
+        find_excess(changes, domain.name, per_iteration = false, &excess);
+    }
+    const char *unit = per_iteration ? "iter" : "s";
+    double limit = budget ? budget->limit.amount : 0, error = sqrt(excess.variance),
+           unseen = sampling_floor(report, domain.name, per_iteration);
+    const char *found = text("+%s/%s%s%s", format_amount(excess.sure, domain.handles), unit,
+                             error > 0 ? text(" ±%s", format_bytes(error)) : "",
+                             has_baseline ? " beyond the baseline" : "");
+    const char *allowed =
+        budget ? text("the budget of %s/%s", format_amount(limit, domain.handles), unit)
+               : "a budget of none";
+
+    Result result = RESULT_UNKNOWN;
+    const char *summary;
+    if (isnan(excess.sure + excess.doubtful))
+        summary = "a process grows while no iterations are marked; give a budget per second";
+    else if (budget ? excess.sure - error > limit * (1 + 1e-9) : growing->len > 0)
+        result = RESULT_FAIL, summary = text("%s, over %s", found, allowed);
+    else if (budget && excess.sure + fmax(error, unseen) > limit * (1 + 1e-9))
+        summary = text("%s is within the sampling error of %s; run longer, or sample more often",
+                       found, allowed);
+    else if (budget ? excess.sure + excess.doubtful > limit * (1 + 1e-9) : excess.material_doubt)
+        summary = text("up to +%s/%s is inconclusive, against %s; run longer",
+                       format_amount(excess.doubtful, domain.handles), unit, allowed);
+    else
+        result = RESULT_PASS, summary = budget         ? text("%s, within %s", found, allowed)
+                                        : has_baseline ? "nothing new or faster"
+                                                       : "nothing grows";
+    if (result == RESULT_PASS && unseen > 0)
+        summary = text("%s (sampling can miss %s/%s)", summary, format_bytes(unseen), unit);
+
+    Outcome *outcome = outcomes_add(outcomes, text("growth %s", domain.name), result, summary);
+    if (result != RESULT_PASS) g_ptr_array_extend(outcome->findings, growing, NULL, NULL);
+    if (result == RESULT_UNKNOWN) g_ptr_array_extend(outcome->findings, inconclusive, NULL, NULL);
+}
+
+static Outcome *judge_size(const char *name, double found, double error, double limit, bool handles,
+                           GArray *outcomes) {
+    Result result = found - error > limit   ? RESULT_FAIL
+                    : found + error > limit ? RESULT_UNKNOWN
+                                            : RESULT_PASS;
+    static const char *const relations[] = {"within", "over", "within the sampling error of"};
+    return outcomes_add(outcomes, name, result,
+                        text("%s%s, %s the budget of %s", format_amount(found, handles),
+                             error > 0 ? text(" ±%s", format_bytes(error)) : "", relations[result],
+                             format_amount(limit, handles)));
+}
+
+static const Stack *largest_site(const Report *report, const Process *process, int domain,
+                                 bool at_peak) {
+    g_autoptr(GPtrArray) sites = process_sites(report, process, (SiteQuery){domain, at_peak, 1000});
+    FOR_EACH (Site, site, sites)
+        if (at_peak || !site->suppressed) return site->stack;
+    return NULL;
+}
+
+/* The peak is the largest process's. What is unfreed adds up over all of them. */
+static void judge_level(const Report *report, DomainName domain, const Budget *budget,
+                        GArray *outcomes) {
+    bool is_peak = budget->measure == MEASURE_PEAK;
+    const char *name = text("%s %s", measure_names[budget->measure], domain.name);
+    const Process *largest = NULL;
+    double total = 0, most = -1, interval = 0;
+    int largest_domain = 0;
+    FOR_EACH (Process, process, report->processes)
+        for (int i = 0; i < TRACE_MAX_DOMAINS; i++) {
+            if (!report_shows(report, process, i) ||
+                strcmp(process->image->domains[i], domain.name) != 0)
+                continue;
+            if (process->image->running && !is_peak) {
+                outcomes_add(outcomes, name, RESULT_UNKNOWN,
+                             text("pid %d is still running", process->image->header.pid));
+                return;
+            }
+            /* An exec gives everything back, and leaves no chance to free it first. */
+            double amount = is_peak                               ? process_peak(process, i)
+                            : g_str_equal(process->ended, "exec") ? 0
+                                                                  : process->unfreed[i];
+            total += amount;
+            if (i == DOMAIN_HEAP)
+                interval = fmax(interval, (double)process->image->header.sample_interval);
+            if (amount > most) most = amount, largest = process, largest_domain = i;
+        }
+    double found = is_peak ? most : total;
+    Outcome *outcome = judge_size(name, found, 1.96 * sqrt(interval * (found + interval)),
+                                  budget->limit.amount, domain.handles, outcomes);
+    if (outcome->result != RESULT_PASS && largest)
+        outcome->stack = largest_site(report, largest, largest_domain, is_peak);
+}
+
+static void judge_lost(const Report *report, const Budget *budget, GArray *outcomes) {
+    const Process *worst = NULL;
+    double total = 0;
+    FOR_EACH (Process, process, report->processes) {
+        const TraceHeader *header = &process->image->header;
+        const char *why =
+            header->sample_interval ? "the trace is sampled, and lost bytes need every block"
+            : !(header->flags & TRACE_HOLDERS) ? "the trace was recorded without --holders"
+            : process->lost_bytes < 0 && (process->judged || g_str_equal(process->ended, "exit")) &&
+                    !g_str_equal(process->ended, "exec")
+                ? text("there is no snapshot of pid %d", header->pid)
+                : NULL;
+        if (why) {
+            outcomes_add(outcomes, "lost", RESULT_UNKNOWN, why);
+            return;
+        }
+        if (process->lost_bytes < 0) continue;
+        total += process->lost_bytes;
+        if (!worst || process->lost_bytes > worst->lost_bytes) worst = process;
+    }
+    if (!worst)
+        outcomes_add(outcomes, "lost", RESULT_UNKNOWN, "the trace has no snapshot");
+    else
+        judge_size("lost", total, 0, budget->limit.amount, false, outcomes)->stack =
+            total > budget->limit.amount ? worst->worst_lost : NULL;
+}
+
+bool budgets_have_evidence(const Report *report, bool needs_loop, GArray *outcomes) {
+    const char *why =
+        needs_loop && !report->judged
+            ? text("inconclusive: the run is too short to judge. %s", report_advice(report))
+            : NULL;
+    for (guint i = report->warnings->len; i--;)
+        if (AT(Warning, report->warnings, i).incomplete)
+            why = AT(Warning, report->warnings, i).text;
+    if (why) outcomes_add(outcomes, "evidence", RESULT_UNKNOWN, why);
+    return !why;
+}
+
+static bool has_marks_for(const Report *report, const GArray *budgets, GArray *outcomes) {
+    FOR_EACH_VALUE (Budget, budget, budgets)
+        if (budget->limit.per_iteration && report->iterations < 2) {
+            outcomes_add(outcomes, "evidence", RESULT_UNKNOWN,
+                         "a budget per iteration needs marks: call seep_mark() in the loop, or "
+                         "give a budget per second");
+            return false;
+        }
+    return true;
+}
+
+void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray *baseline,
+                   GArray *outcomes) {
+    bool judges_all_growth = !budgets->len || baseline;
+    if (!budgets_have_evidence(
+            report, judges_all_growth || budget_for(budgets, MEASURE_GROWTH, NULL), outcomes) ||
+        !has_marks_for(report, budgets, outcomes))
+        return;
+    g_autoptr(GPtrArray) none = known_list(), found = known_from(report, VERDICT_INCONCLUSIVE);
+    g_autoptr(GArray) changes = known_compare(baseline ? baseline : none, found),
+                      domains = domains_of(report);
+    FOR_EACH_VALUE (DomainName, domain, domains) {
+        const Budget *budget = budget_for(budgets, MEASURE_GROWTH, domain->name);
+        if (budget || judges_all_growth)
+            judge_growth(report, changes, *domain, budget, baseline, outcomes);
+        for (Measure measure = MEASURE_PEAK; measure <= MEASURE_UNFREED; measure++)
+            if ((budget = budget_for(budgets, measure, domain->name)) &&
+                (budget->domain || !domain->handles))
+                judge_level(report, *domain, budget, outcomes);
+    }
+    const Budget *lost = budget_for(budgets, MEASURE_LOST, NULL);
+    if (lost) judge_lost(report, lost, outcomes);
+
+    FOR_EACH_VALUE (Budget, budget, budgets) {
+        bool seen = !budget->domain;
+        FOR_EACH_VALUE (DomainName, domain, domains)
+            seen = seen || domain_matches(budget->domain, domain->name);
+        if (!seen)
+            outcomes_add(outcomes, text("%s %s", measure_names[budget->measure], budget->domain),
+                         RESULT_UNKNOWN, "nothing was recorded in this domain");
+    }
+    if (!outcomes->len)
+        outcomes_add(outcomes, "evidence", RESULT_UNKNOWN,
+                     "nothing was recorded in the chosen domain");
+}

@@ -1,0 +1,35 @@
+/* Holds a report against budgets. */
+#pragma once
+
+#include "gate/known.h"
+
+typedef enum { MEASURE_GROWTH, MEASURE_PEAK, MEASURE_UNFREED, MEASURE_LOST, MEASURES } Measure;
+
+typedef struct {
+    Measure measure;
+    const char *domain; /* a name or a family; NULL for each domain that has no budget of its own */
+    Rate limit;         /* only `amount`, for the sizes */
+} Budget;
+
+/* Parses "[DOMAIN=]VALUE" for each of `typed`, which may be NULL, and adds it. */
+void budgets_add(GArray *budgets, Measure measure, char *const *typed);
+
+/* In order of which decides the exit status. */
+typedef enum { RESULT_PASS, RESULT_FAIL, RESULT_UNKNOWN } Result;
+
+typedef struct {
+    const char *name; /* the same from run to run: "growth heap" */
+    Result result;
+    const char *summary;
+    GPtrArray *findings; /* those to blame */
+    const Stack *stack;  /* or else the largest site, or NULL */
+} Outcome;
+
+GArray *outcomes_new(void);
+Outcome *outcomes_add(GArray *outcomes, const char *name, Result result, const char *summary);
+
+/* `baseline` may be NULL. With no budgets, or with a baseline, growth is always judged. */
+void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray *baseline,
+                   GArray *outcomes);
+/* Adds an outcome if the report is incomplete or, with `needs_loop`, too short. */
+bool budgets_have_evidence(const Report *report, bool needs_loop, GArray *outcomes);

@@ -1,0 +1,221 @@
+#include "holders/graph.h"
+
+#include "holders/python_types.h"
+
+#include <string.h>
+
+enum { READ_AHEAD_GAP = 1 << 14, READ_AHEAD_BLOCKS = 4096, DIGIT_BITS = 12 };
+
+typedef struct {
+    Graph *graph;
+    const Ledger *ledger;
+    bool inherited;
+} Source;
+
+static bool made_by_loader(const Image *image, uint32_t site) {
+    const Definition *definition = image_definition(image, site, NOTE_SITE);
+    const Definition *frame =
+        definition ? image_definition(image, definition->native, NOTE_FRAMES) : NULL;
+    const ModuleNote *module = frame ? image_module(image, frame->word >> 48) : NULL;
+    return module && module->flags & MODULE_LOADER;
+}
+
+static void add_block(const Source *source, uint64_t start, uint64_t size,
+                      uint32_t account_number) {
+    const Account *account = &AT(Account, source->ledger->accounts, account_number - 1);
+    APPEND(Block, source->graph->blocks, .start = start, .size = size,
+           .site = source->inherited ? 0 : account->site, .domain = account->domain,
+           .call = account->call,
+           .from_loader = made_by_loader(source->ledger->image, account->site));
+}
+
+static gboolean add_mapping(void *data, void *unused, void *source) {
+    (void)unused;
+    const Range *range = data;
+    if (range->account) add_block(source, range->start, range->end - range->start, range->account);
+    return false;
+}
+
+static bool is_host(const Block *block) { return block->domain <= DOMAIN_MMAP; }
+
+static uint64_t sort_key(const Block *block) {
+    return (uint64_t)!is_host(block) << 59 | (block->start & ((UINT64_C(1) << 59) - 1));
+}
+
+/* A stable radix sort: the pause should grow no faster than the number of blocks. */
+static void sort_blocks(GArray *blocks) {
+    typedef struct {
+        uint64_t key;
+        guint index;
+    } Item;
+    guint count = blocks->len;
+    g_autofree Item *from = g_new(Item, count + 1);
+    g_autofree Item *to = g_new(Item, count + 1);
+    for (guint i = 0; i < count; i++) from[i] = (Item){sort_key(&AT(Block, blocks, i)), i};
+    for (int shift = 0; shift < 60; shift += DIGIT_BITS) {
+        guint places[(1 << DIGIT_BITS) + 1] = {0};
+        for (guint i = 0; i < count; i++) places[(from[i].key >> shift) % (1 << DIGIT_BITS) + 1]++;
+        for (int digit = 0; digit < 1 << DIGIT_BITS; digit++) places[digit + 1] += places[digit];
+        for (guint i = 0; i < count; i++)
+            to[places[(from[i].key >> shift) % (1 << DIGIT_BITS)]++] = from[i];
+        Item *sorted = to;
+        to = from, from = sorted;
+    }
+    g_autofree Block *unsorted = g_memdup2(blocks->data, count * sizeof(Block));
+    for (guint i = 0; i < count; i++) AT(Block, blocks, i) = unsorted[from[i].index];
+}
+
+/* Host blocks overlap when one is out of date (inherited, and freed since), or when a mapping is an
+ * allocator's arena for smaller blocks. The newer, or the smaller, stays. */
+static void drop_overlaps(Graph *graph) {
+    Block *blocks = (Block *)graph->blocks->data;
+    guint kept = 0;
+    for (guint i = 0; i < graph->blocks->len; i++) {
+        Block *last = kept && is_host(&blocks[i]) ? &blocks[kept - 1] : NULL;
+        if (last && blocks[i].start < last->start + MAX(last->size, 1)) {
+            if (last->domain == DOMAIN_MMAP || (!last->site && blocks[i].site)) *last = blocks[i];
+            continue;
+        }
+        blocks[kept++] = blocks[i];
+        if (is_host(&blocks[i])) graph->host_count = kept;
+    }
+    g_array_set_size(graph->blocks, kept);
+}
+
+Graph *graph_new(int pid, const GPtrArray *ledgers) {
+    Graph *graph = g_new(Graph, 1);
+    *graph = (Graph){.pid = pid,
+                     .blocks = ARRAY_OF(Block),
+                     .edges = g_array_new(false, false, sizeof(Edge)),
+                     .roots = ARRAY_OF(RootEdge),
+                     .areas = memory_areas(pid),
+                     .window = window_open(pid),
+                     .low = UINT64_MAX};
+    FOR_EACH (Ledger, ledger, ledgers) {
+        Source source = {graph, ledger, ledger != ledgers->pdata[0]};
+        for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++) {
+            const LiveBlocks *live =
+                ledger->domains[domain] ? &ledger->domains[domain]->blocks : &(LiveBlocks){0};
+            for (size_t slot = 0; slot < live->capacity; slot++)
+                if (live->slots[slot].account)
+                    add_block(&source, live->slots[slot].address, live->slots[slot].size,
+                              live->slots[slot].account);
+        }
+        g_tree_foreach(ledger->mappings.tree, add_mapping, &source);
+    }
+    sort_blocks(graph->blocks);
+    drop_overlaps(graph);
+    graph->starts = g_new(uint64_t, graph->blocks->len + 1);
+    for (guint i = 0; i < graph->blocks->len; i++) {
+        const Block *block = &AT(Block, graph->blocks, i);
+        graph->starts[i] = block->start;
+        /* A small handle looks like any number. */
+        if (block->start > UINT16_MAX) graph->low = MIN(graph->low, block->start);
+        graph->high = MAX(graph->high, block->start + block->size + 1);
+    }
+    return graph;
+}
+
+void graph_free(Graph *graph) {
+    GArray *arrays[] = {graph->blocks, graph->edges, graph->roots, graph->areas};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++) g_array_unref(arrays[i]);
+    window_close(&graph->window);
+    g_free(graph->starts);
+    g_free(graph);
+}
+
+/* The last block in [first, end) that starts at or before `address`, or NO_BLOCK. */
+static inline uint32_t last_before(const Graph *graph, guint first, guint end, uint64_t address) {
+    if (first == end || graph->starts[first] > address) return NO_BLOCK;
+    const uint64_t *at = graph->starts + first;
+    for (guint count = end - first; count > 1; count -= count / 2)
+        at += at[count / 2] <= address ? count / 2 : 0;
+    return at - graph->starts;
+}
+
+static inline bool holds(const Block *block, uint64_t address) {
+    return address - block->start < MAX(block->size, 1);
+}
+
+uint32_t graph_host_block(Graph *graph, uint64_t address) {
+    if (graph->recent < graph->host_count &&
+        holds(&AT(Block, graph->blocks, graph->recent), address))
+        return graph->recent;
+    uint32_t found = last_before(graph, 0, graph->host_count, address);
+    return found != NO_BLOCK && holds(&AT(Block, graph->blocks, found), address)
+               ? graph->recent = found
+               : NO_BLOCK;
+}
+
+/* Returns how many edges `value` makes. A pool's block or a handle may also be a host block. */
+static inline int edges_for(Graph *graph, uint64_t value, Edge edges[static 3]) {
+    if (value < graph->low || value >= graph->high) return 0;
+    uint32_t other = last_before(graph, graph->host_count, graph->blocks->len, value);
+    uint32_t found[] = {graph_host_block(graph, value), other,
+                        other != NO_BLOCK && other > graph->host_count ? other - 1 : NO_BLOCK};
+    int count = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(found); i++) {
+        const Block *block = found[i] == NO_BLOCK ? NULL : &AT(Block, graph->blocks, found[i]);
+        /* The collector's list runs through the headers of all containers, and owns none. */
+        if (block && holds(block, value) && value >= block->start + block->object_offset)
+            edges[count++] = found[i] << 1 | (value != block->start + block->object_offset);
+    }
+    return count;
+}
+
+void graph_add_root(Graph *graph, RootEdge root, uint64_t value) {
+    Edge edges[3];
+    for (int count = edges_for(graph, value, edges); count--;) {
+        root.edge = edges[count];
+        g_array_append_val(graph->roots, root);
+    }
+}
+
+static uint64_t read_ahead_end(const Graph *graph, guint index) {
+    const Block *block = &AT(Block, graph->blocks, index),
+                *last = &AT(Block, graph->blocks,
+                            MIN(index + READ_AHEAD_BLOCKS, graph->host_count - 1));
+    while (block < last && block[1].start - block->start - block->size < READ_AHEAD_GAP &&
+           block->start - graph->starts[index] < 1 << 18)
+        block++;
+    return block->start + block->size;
+}
+
+static void scan_block(Graph *graph, guint index) {
+    const Block *block = &AT(Block, graph->blocks, index);
+    uint64_t end = (block->start + block->size) & ~7UL, low = graph->low, span = graph->high - low;
+    Edge previous = NO_BLOCK;
+    for (uint64_t at = (block->start + 7) & ~7UL; at < end;) {
+        bool buffered = at >= graph->window.start && at < graph->window.end;
+        const uint64_t *words;
+        size_t count = window_words(&graph->window, at, end,
+                                    buffered ? end : read_ahead_end(graph, index), &words);
+        for (size_t i = 0; words && i < count; i++) {
+            if (G_LIKELY(words[i] - low >= span)) continue;
+            Edge edges[3];
+            for (int found = edges_for(graph, words[i], edges); found--;)
+                if (edges[found] != previous && edges[found] >> 1 != index)
+                    g_array_append_vals(graph->edges, (previous = edges[found], &previous), 1);
+        }
+        at += count * 8;
+    }
+}
+
+void graph_scan_blocks(Graph *graph) {
+    PythonTypes *types = python_types_new(graph);
+    for (guint i = 0; i < graph->host_count; i++) {
+        Block *block = &AT(Block, graph->blocks, i);
+        const uint64_t *words;
+        if (block->call != CALL_PYTHON_OBJECT || block->size < 16 || block->start % 8) continue;
+        uint64_t end = block->start + MIN(block->size & ~7UL, PYTHON_HEAD_SIZE);
+        if (block->start < graph->window.start || end > graph->window.end) graph->window.end = 0;
+        size_t count = window_words(&graph->window, block->start, end,
+                                    graph->window.end ? end : read_ahead_end(graph, i), &words);
+        if (words) python_types_identify(types, block, words, count);
+    }
+    python_types_free(types);
+    for (guint i = 0; i < graph->blocks->len; i++) {
+        AT(Block, graph->blocks, i).first_edge = graph->edges->len;
+        if (i < graph->host_count) scan_block(graph, i);
+    }
+}

@@ -1,0 +1,67 @@
+/* The pointer graph of a stopped process: its live blocks, its roots, and what points to what. */
+#pragma once
+
+#include "holders/memory.h"
+#include "ledger/ledger.h"
+
+#define NO_BLOCK UINT32_MAX
+
+typedef struct {
+    uint64_t start, size; /* for a handle, its value and 0 */
+    const char *type;     /* of a Python object, or NULL */
+    uint32_t site;        /* 0 for a block inherited through fork */
+    uint32_t first_edge;
+    uint8_t domain, call;
+    uint8_t object_offset; /* where a Python object begins, after the collector's header */
+    bool from_loader;
+} Block;
+
+/* A block's index, shifted left, with 1 added if the pointer is not to its start. */
+typedef uint32_t Edge;
+
+/* In order of how well they explain a leak. */
+typedef enum {
+    ROOT_GLOBAL,
+    ROOT_THREAD_LOCAL,
+    ROOT_STACK,
+    ROOT_MAPPING,
+    ROOT_REGISTERS,
+    ROOT_LOADER
+} RootKind;
+
+typedef struct {
+    RootKind kind;
+    const char *module; /* the path, for a global or a thread-local */
+    uint64_t offset;    /* the address in that module's file, or the offset in its TLS */
+    Edge edge;
+} RootEdge;
+
+typedef struct {
+    int pid;
+    GArray *blocks; /* Block: host memory by address, then the other domains by address */
+    guint host_count;
+    GArray *edges; /* Edge, grouped by block */
+    GArray *roots; /* RootEdge */
+    GArray *areas;
+    Window window;
+    uint64_t low, high; /* no block is outside */
+    uint64_t *starts;   /* the blocks' addresses again, packed for searching */
+    uint32_t recent;    /* the last block found: the next is often the same, or near */
+} Graph;
+
+/* `ledgers` holds the process's own, then those of its ancestors as they were at each fork. */
+Graph *graph_new(int pid, const GPtrArray *ledgers);
+void graph_free(Graph *graph);
+
+/* Reads every block in host memory. */
+void graph_scan_blocks(Graph *graph);
+
+/* The host block that holds `address`, or NO_BLOCK. */
+uint32_t graph_host_block(Graph *graph, uint64_t address);
+/* Adds an edge from a root for each block that `value` points into. */
+void graph_add_root(Graph *graph, RootEdge root, uint64_t value);
+
+static inline guint graph_edges_end(const Graph *graph, guint block) {
+    return block + 1 < graph->blocks->len ? AT(Block, graph->blocks, block + 1).first_edge
+                                          : graph->edges->len;
+}

@@ -1,0 +1,32 @@
+/* Another process's memory and its layout, read while it is stopped. */
+#pragma once
+
+#include "base/base.h"
+
+typedef struct {
+    uint64_t start, end, offset;
+    bool readable, writable;
+    const char *path; /* "" for anonymous memory */
+} Area;
+
+/* The process's Areas, in order. */
+GArray *memory_areas(int pid);
+const Area *memory_area_at(const GArray *areas, uint64_t address);
+
+bool memory_read(int pid, uint64_t address, void *out, size_t size);
+
+/* Reads ranges in rising order through one buffer, so that many small blocks cost few calls. */
+typedef struct {
+    int pid, pagemap;
+    uint64_t start, end;
+    uint64_t *words;
+} Window;
+
+Window window_open(int pid);
+void window_close(Window *window);
+
+/* Points `words` at the words from `address`, a multiple of 8, and returns how many there are
+ * before `end`; at least one. `words` is NULL for a stretch that is unreadable or never touched.
+ * `wanted_end` is how far the caller will read soon. */
+size_t window_words(Window *window, uint64_t address, uint64_t end, uint64_t wanted_end,
+                    const uint64_t **words);

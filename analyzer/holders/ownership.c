@@ -1,0 +1,164 @@
+/* Many paths may lead to a block. The holder is the one that is most likely to own it: first by
+ * the worst step on the path, and only then by length. */
+#include "holders/ownership.h"
+
+#include "holders/file.h"
+#include "holders/roots.h"
+
+/* How doubtful a step is. */
+typedef enum {
+    OWNS, /* a pointer to a block's start, from a global, a thread-local or another block */
+    POINTS_INSIDE, /* which array libraries do, and so do cursors */
+    FROM_STACK,    /* where old values linger */
+    BORROWS,       /* C code's pointer to a Python object: usually a registry or a cache */
+    LAST_RESORT,
+    DOUBTS
+} Doubt;
+
+enum { MAX_NODES = 1 << 18, ANCESTORS_TO_CHECK = 16 };
+
+typedef struct {
+    uint32_t block, holder; /* a block, or NO_BLOCK */
+    uint32_t root; /* where the holder is no block: the RootEdge's index, or NO_BLOCK if lost */
+} Claim;
+
+typedef struct {
+    const Graph *graph;
+    GArray *claims[DOUBTS];
+    uint32_t *node_of; /* for each block: its node, plus one, once it has a holder */
+    bool *in_object;   /* it is a Python object, or storage that one owns directly */
+    GArray *nodes;
+    GHashTable *children;
+} Tree;
+
+static guint hash_node(const void *data) {
+    const HeldNode *node = data;
+    return (node->holder * 31 + node->site) * 31 + g_direct_hash(node->name);
+}
+
+static gboolean same_node(const void *a, const void *b) {
+    const HeldNode *first = a, *second = b;
+    return first->holder == second->holder && first->site == second->site &&
+           first->name == second->name && first->kind == second->kind;
+}
+
+/* A root's key has NO_BLOCK for its holder. */
+static uint32_t node_like(Tree *tree, HeldNode key) {
+    void *known;
+    if (g_hash_table_lookup_extended(tree->children, &key, NULL, &known))
+        return GPOINTER_TO_UINT(known);
+    uint32_t index = tree->nodes->len;
+    g_hash_table_insert(tree->children, g_memdup2(&key, sizeof key), GUINT_TO_POINTER(index));
+    if (key.holder == NO_BLOCK) key.holder = index;
+    g_array_append_val(tree->nodes, key);
+    return index;
+}
+
+/* A site that is already among its holders closes a loop: a list, or a tree. It is one node. */
+static uint32_t node_below(Tree *tree, uint32_t holder, const Block *block) {
+    const char *name = block->type ? block->type : "";
+    uint32_t at = holder;
+    for (int i = 0; i < ANCESTORS_TO_CHECK; i++) {
+        HeldNode *node = &AT(HeldNode, tree->nodes, at);
+        if (node->kind != HELD_SITE) break;
+        if (node->site == block->site && node->name == name) {
+            node->chain = true;
+            return at;
+        }
+        at = node->holder;
+    }
+    /* Past the limit, new paths hang straight from their root. */
+    while (tree->nodes->len >= MAX_NODES && AT(HeldNode, tree->nodes, holder).kind == HELD_SITE)
+        holder = AT(HeldNode, tree->nodes, holder).holder;
+    return node_like(
+        tree, (HeldNode){.holder = holder, .kind = HELD_SITE, .site = block->site, .name = name});
+}
+
+static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
+    const Block *from = &AT(Block, tree->graph->blocks, holder),
+                *to = &AT(Block, tree->graph->blocks, edge >> 1);
+    /* A mapping holds the interpreter's frames, or a coroutine's. */
+    if (from->domain == DOMAIN_MMAP) return FROM_STACK;
+    if (to->type && !tree->in_object[holder] && from->call != CALL_PYTHON_OBJECT) return BORROWS;
+    if (to->type && edge & 1) return BORROWS;
+    return edge & 1 ? POINTS_INSIDE : OWNS;
+}
+
+static uint32_t holder_node(Tree *tree, Claim claim) {
+    if (claim.holder != NO_BLOCK) return tree->node_of[claim.holder] - 1;
+    if (claim.root == NO_BLOCK)
+        return node_like(tree, (HeldNode){.holder = NO_BLOCK, .kind = HELD_LOST, .name = ""});
+    return node_like(tree,
+                     (HeldNode){.holder = NO_BLOCK,
+                                .kind = HELD_ROOT,
+                                .name = root_name(&AT(RootEdge, tree->graph->roots, claim.root))});
+}
+
+static void settle(Tree *tree, Claim claim) {
+    const Graph *graph = tree->graph;
+    const Block *block = &AT(Block, graph->blocks, claim.block);
+    uint32_t node = node_below(tree, holder_node(tree, claim), block);
+    tree->node_of[claim.block] = node + 1;
+    tree->in_object[claim.block] =
+        block->type || (claim.holder != NO_BLOCK && AT(Block, graph->blocks, claim.holder).type);
+    AT(HeldNode, tree->nodes, node).bytes += block->size;
+    AT(HeldNode, tree->nodes, node).blocks++;
+    for (guint i = block->first_edge; i < graph_edges_end(graph, claim.block); i++) {
+        Edge edge = AT(Edge, graph->edges, i);
+        if (!tree->node_of[edge >> 1])
+            APPEND(Claim, tree->claims[doubt_of(tree, claim.block, edge)], edge >> 1, claim.block,
+                   0);
+    }
+}
+
+/* Always takes the oldest of the least doubtful claims. */
+static void settle_claims(Tree *tree) {
+    guint next[DOUBTS] = {0};
+    for (Doubt level = OWNS; level < DOUBTS;) {
+        if (next[level] == tree->claims[level]->len) {
+            g_array_set_size(tree->claims[level], next[level] = 0);
+            level++;
+            continue;
+        }
+        Claim claim = AT(Claim, tree->claims[level], next[level]++);
+        if (tree->node_of[claim.block]) continue;
+        settle(tree, claim);
+        level = OWNS;
+    }
+}
+
+static void claim_from_roots(Tree *tree) {
+    static const Doubt doubts[] = {OWNS, OWNS, FROM_STACK, LAST_RESORT, LAST_RESORT, LAST_RESORT};
+    const Graph *graph = tree->graph;
+    FOR_EACH_VALUE (RootEdge, root, graph->roots) {
+        Doubt doubt = MAX(doubts[root->kind], root->edge & 1 ? POINTS_INSIDE : OWNS);
+        APPEND(Claim, tree->claims[doubt], root->edge >> 1, NO_BLOCK,
+               root - (RootEdge *)graph->roots->data);
+    }
+}
+
+GArray *ownership_tree(const Graph *graph) {
+    guint count = graph->blocks->len;
+    Tree tree = {graph, .node_of = g_new0(uint32_t, count + 1),
+                 .in_object = g_new0(bool, count + 1), .nodes = ARRAY_OF(HeldNode),
+                 .children = g_hash_table_new_full(hash_node, same_node, g_free, NULL)};
+    for (Doubt level = OWNS; level < DOUBTS; level++) tree.claims[level] = ARRAY_OF(Claim);
+    claim_from_roots(&tree);
+    settle_claims(&tree);
+
+    /* Of the lost, first those that nothing points to, with what they hold; then the cycles. */
+    g_autofree bool *pointed_to = g_new0(bool, count + 1);
+    FOR_EACH_VALUE (Edge, edge, graph->edges) pointed_to[*edge >> 1] = true;
+    for (int pass = 0; pass < 2; pass++)
+        for (guint i = 0; i < count; i++) {
+            if (tree.node_of[i] || (!pass && pointed_to[i])) continue;
+            settle(&tree, (Claim){i, NO_BLOCK, NO_BLOCK});
+            settle_claims(&tree);
+        }
+
+    for (Doubt level = OWNS; level < DOUBTS; level++) g_array_unref(tree.claims[level]);
+    g_hash_table_unref(tree.children);
+    g_free(tree.node_of);
+    g_free(tree.in_object);
+    return tree.nodes;
+}

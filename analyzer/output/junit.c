@@ -1,0 +1,57 @@
+#include "output/junit.h"
+
+#include "base/format.h"
+
+enum { MOST_BLAMED = 10 };
+
+void put_outcome(Screen *screen, const Report *report, const Outcome *outcome) {
+    static const char *const labels[] = {"PASS", "FAIL", "CANNOT JUDGE"};
+    static const Style styles[] = {GREEN, RED, YELLOW};
+    put(screen, styles[outcome->result], "%s", labels[outcome->result]);
+    put(screen, PLAIN, "  %s: %s\n", outcome->name, outcome->summary);
+    guint count = outcome->findings->len;
+    for (guint i = 0; i < MIN(count, MOST_BLAMED); i++) {
+        put(screen, PLAIN, "\n");
+        put_finding(screen, report, outcome->findings->pdata[i], NULL);
+    }
+    if (count > MOST_BLAMED)
+        put(screen, DIM, "and %s\n", format_plural(count - MOST_BLAMED, "smaller finding"));
+    if (outcome->stack) {
+        put(screen, PLAIN, "  The largest part comes from:\n");
+        put_stack(screen, outcome->stack);
+    }
+    if (count || outcome->stack) put(screen, PLAIN, "\n");
+}
+
+/* g_markup_printf_escaped lets control characters through as references, which XML forbids. So
+ * every text goes through `printable` first; a screen's text already has. */
+static void put_case(GString *out, const Report *report, const Outcome *outcome) {
+    g_autofree char *start = g_markup_printf_escaped(
+        "    <testcase classname=\"seep\" name=\"%s\" time=\"0\">", printable(outcome->name));
+    g_string_append(out, start);
+    if (outcome->result != RESULT_PASS) {
+        Screen screen = screen_for(NULL);
+        put_outcome(&screen, report, outcome);
+        g_autofree char *detail = g_string_free(screen.out, false);
+        const char *tag = outcome->result == RESULT_FAIL ? "failure" : "error";
+        g_autofree char *body = g_markup_printf_escaped("<%s message=\"%s\">%s</%s>", tag,
+                                                        printable(outcome->summary), detail, tag);
+        g_string_append(out, body);
+    }
+    g_string_append(out, "</testcase>\n");
+}
+
+void junit_write(const char *path, const Report *report, const GArray *outcomes) {
+    guint counts[RESULT_UNKNOWN + 1] = {0};
+    FOR_EACH_VALUE (Outcome, outcome, outcomes) counts[outcome->result]++;
+    g_autoptr(GString) out =
+        g_string_new("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
+    g_string_append_printf(
+        out,
+        "  <testsuite name=\"seep\" tests=\"%u\" failures=\"%u\" errors=\"%u\" time=\"%.3f\">\n",
+        outcomes->len, counts[RESULT_FAIL], counts[RESULT_UNKNOWN],
+        report ? report->trace->duration : 0);
+    FOR_EACH_VALUE (Outcome, outcome, outcomes) put_case(out, report, outcome);
+    g_string_append(out, "  </testsuite>\n</testsuites>\n");
+    write_output(path, out->str, out->len);
+}

@@ -1,0 +1,9 @@
+/* The outcomes of `seep check`, as text and as JUnit XML. */
+#pragma once
+
+#include "gate/budget.h"
+#include "output/screen.h"
+
+/* `report` is NULL if there was no trace to read. */
+void put_outcome(Screen *screen, const Report *report, const Outcome *outcome);
+void junit_write(const char *path, const Report *report, const GArray *outcomes);
