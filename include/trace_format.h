@@ -12,8 +12,8 @@
 
 #define TRACE_MAGIC "seeptrc\n"
 #define TRACE_SUFFIX ".seep"
-#define TRACE_PERF_MAP_SUFFIX ".seep-perf-map"
-#define TRACE_HOLDERS_SUFFIX ".seep-holders"
+#define TRACE_PERF_MAP_SUFFIX "-perf-map" /* these two follow a trace file's whole name */
+#define TRACE_HOLDERS_SUFFIX "-holders"
 #define TRACE_MARKS_FILE "outside.seep-marks"
 #define TRACE_LOCK_FILE "snapshots.seep-lock"
 #define TRACE_SIZE_FILE "total.seep-size"
@@ -31,6 +31,7 @@ enum {
     TRACE_MAX_NOTES = 32768,                   /* bytes in a ring */
     TRACE_MAX_EVENTS = TRACE_MAX_RECORDS * 32, /* bytes in a chunk, before compression */
     TRACE_MAX_LABEL = 64,
+    TRACE_BIRTH_SHIFT = 18, /* a site's first call is timed only this finely */
 };
 
 /* ---- Header ---- */
@@ -162,14 +163,16 @@ static inline uint32_t trace_notes_checksum(uint32_t sum, const uint8_t *bytes, 
 
 enum trace_note {
     NOTE_MODULE = 1, /* n id, n load bias, n flags, n file size, n mtime, s build ID, s path */
-    NOTE_FRAMES,     /* n first id, n caller's id, n count, then 8-byte frames, outermost first */
-    NOTE_FUNCTION,   /* n id, then for name and file: n bytes per character, s characters */
-    NOTE_SITE,       /* n id, n ticks, n origin, n native frame, n Python frame, s domain name */
-    NOTE_MARK,       /* n ticks, s label */
-    NOTE_RESIDENT,   /* n ticks, n resident, n of which file-backed, n mapped by the allocator */
-    NOTE_SPAWNED,    /* n pid, n ticks, n 1 if its exec failed after all */
-    NOTE_REAPED,     /* n pid, n ticks, n the signal that killed it or 0 */
-    NOTE_WARNING,    /* s text */
+    NOTE_FRAMES,   /* n first id, n back to its caller or 0, n count, then 8-byte frames, outermost
+                      first */
+    NOTE_FUNCTION, /* n id, then for name and file: n bytes per character, s characters */
+    NOTE_SITE, /* n id, n birth, n origin, n back to its native frame or 0, n Python frame, s domain
+                */
+    NOTE_MARK, /* n ticks, s label */
+    NOTE_RESIDENT, /* n ticks, n resident, n of which file-backed, n mapped by the allocator */
+    NOTE_SPAWNED,  /* n pid, n ticks, n 1 if its exec failed after all */
+    NOTE_REAPED,   /* n pid, n ticks, n the signal that killed it or 0 */
+    NOTE_WARNING,  /* s text */
 };
 
 enum { MODULE_SHIM = 1, MODULE_PYTHON = 2, MODULE_PROGRAM = 4, MODULE_LOADER = 8 };

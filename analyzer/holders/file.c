@@ -9,7 +9,7 @@
 
 #define SNAPSHOT_MAGIC "seephld\n"
 
-enum { SNAPSHOT_VERSION = 1 };
+enum { SNAPSHOT_VERSION = 1, MAX_COMPRESSION = 200 };
 
 typedef struct {
     char magic[8];
@@ -42,21 +42,32 @@ bool snapshots_append(const Image *image, const Snapshot *snapshot) {
         put_number(out, node->kind << 1 | node->chain);
         put_number(out, node->site);
         put_text(out, node->name);
+        put_text(out, node->module ? node->module : "");
         put_number(out, node->bytes);
         put_number(out, node->blocks);
     }
-    SnapshotHeader header = {.version = SNAPSHOT_VERSION,
-                             .size = out->len,
-                             .checksum = trace_checksum(out->data, out->len)};
+    size_t capacity = ZSTD_compressBound(out->len);
+    g_autofree uint8_t *packed = g_malloc(sizeof(SnapshotHeader) + capacity);
+    uint8_t *body = packed + sizeof(SnapshotHeader);
+    size_t size = ZSTD_compress(body, capacity, out->data, out->len, 1);
+    SnapshotHeader header = {
+        .version = SNAPSHOT_VERSION, .size = size, .checksum = trace_checksum(body, size)};
     memcpy(header.magic, SNAPSHOT_MAGIC, sizeof header.magic);
-    g_byte_array_prepend(out, (uint8_t *)&header, sizeof header);
+    memcpy(packed, &header, sizeof header);
+    size += sizeof header;
     int file = open(path_for(image), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    bool written = file >= 0 && write(file, out->data, out->len) == (ssize_t)out->len;
+    bool written = file >= 0 && write(file, packed, size) == (ssize_t)size;
     if (file >= 0) close(file);
     return written;
 }
 
-static bool read_snapshot(Cursor in, Snapshot *snapshot) {
+static bool read_snapshot(Cursor packed, Snapshot *snapshot) {
+    size_t packed_size = packed.end - packed.at,
+           size = ZSTD_getFrameContentSize(packed.at, packed_size);
+    if (size > packed_size * MAX_COMPRESSION) return false;
+    g_autofree uint8_t *bytes = g_malloc(size);
+    if (ZSTD_decompress(bytes, size, packed.at, packed_size) != size) return false;
+    Cursor in = cursor_over(bytes, size);
     *snapshot = (Snapshot){.ticks = cursor_number(&in), .nodes = ARRAY_OF(HeldNode)};
     snapshot->pause_ns = cursor_number(&in);
     snapshot->failure = cursor_text(cursor_bytes(&in));
@@ -68,6 +79,7 @@ static bool read_snapshot(Cursor in, Snapshot *snapshot) {
         node.chain = kind & 1;
         node.site = cursor_below(&in, TRACE_MAX_IDS);
         node.name = cursor_text(cursor_bytes(&in));
+        node.module = cursor_text(cursor_bytes(&in));
         node.bytes = cursor_number(&in);
         node.blocks = cursor_number(&in);
         in.overran |= (node.kind == HELD_SITE) == (node.holder == index);

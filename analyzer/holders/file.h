@@ -10,9 +10,10 @@ typedef enum { HELD_ROOT, HELD_LOST, HELD_SITE } HeldKind;
 typedef struct {
     uint32_t holder; /* an earlier node; its own index for a root, and for the lost */
     HeldKind kind;
-    bool chain;       /* some of its blocks are held by others of its own */
-    uint32_t site;    /* HELD_SITE; 0 for blocks inherited through fork */
-    const char *name; /* a root's name, a Python type, or "" */
+    bool chain;         /* some of its blocks are held by others of its own */
+    uint32_t site;      /* HELD_SITE; 0 for blocks inherited through fork */
+    const char *name;   /* a root's name, a Python type, or "" */
+    const char *module; /* of a root that is a variable; else "" or NULL */
     uint64_t bytes, blocks;
 } HeldNode;
 

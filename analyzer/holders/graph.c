@@ -2,7 +2,7 @@
 
 #include "holders/python_types.h"
 
-#include <string.h>
+#include <stdlib.h>
 
 enum { READ_AHEAD_GAP = 1 << 14, READ_AHEAD_BLOCKS = 4096, DIGIT_BITS = 12 };
 
@@ -12,12 +12,12 @@ typedef struct {
     bool inherited;
 } Source;
 
-static bool made_by_loader(const Image *image, uint32_t site) {
+static unsigned maker_of(const Image *image, uint32_t site) {
     const Definition *definition = image_definition(image, site, NOTE_SITE);
     const Definition *frame =
         definition ? image_definition(image, definition->native, NOTE_FRAMES) : NULL;
     const ModuleNote *module = frame ? image_module(image, frame->word >> 48) : NULL;
-    return module && module->flags & MODULE_LOADER;
+    return module ? module->flags : 0;
 }
 
 static void add_block(const Source *source, uint64_t start, uint64_t size,
@@ -25,8 +25,7 @@ static void add_block(const Source *source, uint64_t start, uint64_t size,
     const Account *account = &AT(Account, source->ledger->accounts, account_number - 1);
     APPEND(Block, source->graph->blocks, .start = start, .size = size,
            .site = source->inherited ? 0 : account->site, .domain = account->domain,
-           .call = account->call,
-           .from_loader = made_by_loader(source->ledger->image, account->site));
+           .call = account->call, .maker = maker_of(source->ledger->image, account->site));
 }
 
 static gboolean add_mapping(void *data, void *unused, void *source) {
@@ -100,6 +99,13 @@ Graph *graph_new(int pid, const GPtrArray *ledgers) {
                 if (live->slots[slot].account)
                     add_block(&source, live->slots[slot].address, live->slots[slot].size,
                               live->slots[slot].account);
+        }
+        for (unsigned number = 0; number < ledger->image->modules.page_count * SPARSE_PAGE;
+             number++) {
+            const ModuleNote *module = image_module(ledger->image, number);
+            g_autofree char *path =
+                module && module->flags & MODULE_PYTHON ? realpath(module->path, NULL) : NULL;
+            if (path) graph->interpreter = g_intern_string(path);
         }
         g_tree_foreach(ledger->mappings.tree, add_mapping, &source);
     }
@@ -216,6 +222,6 @@ void graph_scan_blocks(Graph *graph) {
     python_types_free(types);
     for (guint i = 0; i < graph->blocks->len; i++) {
         AT(Block, graph->blocks, i).first_edge = graph->edges->len;
-        if (i < graph->host_count) scan_block(graph, i);
+        if (i < graph->host_count && !AT(Block, graph->blocks, i).is_dead) scan_block(graph, i);
     }
 }

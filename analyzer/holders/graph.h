@@ -13,7 +13,8 @@ typedef struct {
     uint32_t first_edge;
     uint8_t domain, call;
     uint8_t object_offset; /* where a Python object begins, after the collector's header */
-    bool from_loader;
+    uint8_t maker;         /* the MODULE_ flags of the code that allocated it */
+    bool is_dead;          /* a Python object on a free list, whose pointers are stale */
 } Block;
 
 /* A block's index, shifted left, with 1 added if the pointer is not to its start. */
@@ -21,6 +22,7 @@ typedef uint32_t Edge;
 
 /* In order of how well they explain a leak. */
 typedef enum {
+    ROOT_PYTHON_MODULE,
     ROOT_GLOBAL,
     ROOT_THREAD_LOCAL,
     ROOT_STACK,
@@ -44,9 +46,10 @@ typedef struct {
     GArray *roots; /* RootEdge */
     GArray *areas;
     Window window;
-    uint64_t low, high; /* no block is outside */
-    uint64_t *starts;   /* the blocks' addresses again, packed for searching */
-    uint32_t recent;    /* the last block found: the next is often the same, or near */
+    const char *interpreter; /* the path of the module that holds Python, or NULL */
+    uint64_t low, high;      /* no block is outside */
+    uint64_t *starts;        /* the blocks' addresses again, packed for searching */
+    uint32_t recent;         /* the last block found: the next is often the same, or near */
 } Graph;
 
 /* `ledgers` holds the process's own, then those of its ancestors as they were at each fork. */

@@ -7,6 +7,9 @@
 
 /* How doubtful a step is. */
 typedef enum {
+    PYTHON_OWNS,   /* a pointer that a Python object holds */
+    RUNNING_FRAME, /* a local variable of Python code */
+    INTERPRETER,   /* the interpreter's own tables, which include caches */
     OWNS, /* a pointer to a block's start, from a global, a thread-local or another block */
     POINTS_INSIDE, /* which array libraries do, and so do cursors */
     FROM_STACK,    /* where old values linger */
@@ -39,7 +42,8 @@ static guint hash_node(const void *data) {
 static gboolean same_node(const void *a, const void *b) {
     const HeldNode *first = a, *second = b;
     return first->holder == second->holder && first->site == second->site &&
-           first->name == second->name && first->kind == second->kind;
+           first->name == second->name && first->kind == second->kind &&
+           first->module == second->module;
 }
 
 /* A root's key has NO_BLOCK for its holder. */
@@ -74,24 +78,35 @@ static uint32_t node_below(Tree *tree, uint32_t holder, const Block *block) {
         tree, (HeldNode){.holder = holder, .kind = HELD_SITE, .site = block->site, .name = name});
 }
 
+static bool is_weak_reference(const Block *block) {
+    return block->type &&
+           (g_str_has_prefix(block->type, "weak") || g_str_equal(block->type, "ReferenceType") ||
+            g_str_has_suffix(block->type, "ProxyType"));
+}
+
 static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
     const Block *from = &AT(Block, tree->graph->blocks, holder),
                 *to = &AT(Block, tree->graph->blocks, edge >> 1);
     /* A mapping holds the interpreter's frames, or a coroutine's. */
-    if (from->domain == DOMAIN_MMAP) return FROM_STACK;
-    if (to->type && !tree->in_object[holder] && from->call != CALL_PYTHON_OBJECT) return BORROWS;
-    if (to->type && edge & 1) return BORROWS;
-    return edge & 1 ? POINTS_INSIDE : OWNS;
+    if (from->domain == DOMAIN_MMAP)
+        return to->type && from->maker & MODULE_PYTHON ? RUNNING_FRAME : FROM_STACK;
+    Doubt doubt = tree->in_object[holder]                                           ? PYTHON_OWNS
+                  : from->maker & MODULE_PYTHON || from->call == CALL_PYTHON_OBJECT ? INTERPRETER
+                                                                                    : OWNS;
+    if (to->type && (doubt == OWNS || edge & 1 || is_weak_reference(from))) return BORROWS;
+    return edge & 1 && !(doubt == PYTHON_OWNS && to->call == CALL_PYTHON_OBJECT) ? POINTS_INSIDE
+                                                                                 : doubt;
 }
 
 static uint32_t holder_node(Tree *tree, Claim claim) {
     if (claim.holder != NO_BLOCK) return tree->node_of[claim.holder] - 1;
-    if (claim.root == NO_BLOCK)
-        return node_like(tree, (HeldNode){.holder = NO_BLOCK, .kind = HELD_LOST, .name = ""});
-    return node_like(tree,
-                     (HeldNode){.holder = NO_BLOCK,
-                                .kind = HELD_ROOT,
-                                .name = root_name(&AT(RootEdge, tree->graph->roots, claim.root))});
+    HeldNode key = {.holder = NO_BLOCK, .kind = HELD_LOST, .name = ""};
+    if (claim.root == NO_BLOCK) return node_like(tree, key);
+    const RootEdge *root = &AT(RootEdge, tree->graph->roots, claim.root);
+    key.kind = HELD_ROOT;
+    key.name = root_name(root);
+    key.module = root->module;
+    return node_like(tree, key);
 }
 
 static void settle(Tree *tree, Claim claim) {
@@ -100,7 +115,8 @@ static void settle(Tree *tree, Claim claim) {
     uint32_t node = node_below(tree, holder_node(tree, claim), block);
     tree->node_of[claim.block] = node + 1;
     tree->in_object[claim.block] =
-        block->type || (claim.holder != NO_BLOCK && AT(Block, graph->blocks, claim.holder).type);
+        block->type || (claim.holder != NO_BLOCK && AT(Block, graph->blocks, claim.holder).type &&
+                        block->call == CALL_PYTHON_OBJECT);
     AT(HeldNode, tree->nodes, node).bytes += block->size;
     AT(HeldNode, tree->nodes, node).blocks++;
     for (guint i = block->first_edge; i < graph_edges_end(graph, claim.block); i++) {
@@ -114,7 +130,7 @@ static void settle(Tree *tree, Claim claim) {
 /* Always takes the oldest of the least doubtful claims. */
 static void settle_claims(Tree *tree) {
     guint next[DOUBTS] = {0};
-    for (Doubt level = OWNS; level < DOUBTS;) {
+    for (Doubt level = PYTHON_OWNS; level < DOUBTS;) {
         if (next[level] == tree->claims[level]->len) {
             g_array_set_size(tree->claims[level], next[level] = 0);
             level++;
@@ -123,15 +139,20 @@ static void settle_claims(Tree *tree) {
         Claim claim = AT(Claim, tree->claims[level], next[level]++);
         if (tree->node_of[claim.block]) continue;
         settle(tree, claim);
-        level = OWNS;
+        level = PYTHON_OWNS;
     }
 }
 
 static void claim_from_roots(Tree *tree) {
-    static const Doubt doubts[] = {OWNS, OWNS, FROM_STACK, LAST_RESORT, LAST_RESORT, LAST_RESORT};
+    static const Doubt doubts[] = {PYTHON_OWNS, OWNS,        OWNS,       FROM_STACK,
+                                   LAST_RESORT, LAST_RESORT, LAST_RESORT};
     const Graph *graph = tree->graph;
     FOR_EACH_VALUE (RootEdge, root, graph->roots) {
-        Doubt doubt = MAX(doubts[root->kind], root->edge & 1 ? POINTS_INSIDE : OWNS);
+        Doubt doubt = MAX(doubts[root->kind], root->edge & 1 ? POINTS_INSIDE : PYTHON_OWNS);
+        if (doubt == OWNS && root->module && root->module == graph->interpreter)
+            doubt = INTERPRETER;
+        else if (doubt == OWNS && AT(Block, graph->blocks, root->edge >> 1).type)
+            doubt = BORROWS;
         APPEND(Claim, tree->claims[doubt], root->edge >> 1, NO_BLOCK,
                root - (RootEdge *)graph->roots->data);
     }
@@ -142,7 +163,7 @@ GArray *ownership_tree(const Graph *graph) {
     Tree tree = {graph, .node_of = g_new0(uint32_t, count + 1),
                  .in_object = g_new0(bool, count + 1), .nodes = ARRAY_OF(HeldNode),
                  .children = g_hash_table_new_full(hash_node, same_node, g_free, NULL)};
-    for (Doubt level = OWNS; level < DOUBTS; level++) tree.claims[level] = ARRAY_OF(Claim);
+    for (Doubt level = PYTHON_OWNS; level < DOUBTS; level++) tree.claims[level] = ARRAY_OF(Claim);
     claim_from_roots(&tree);
     settle_claims(&tree);
 
@@ -156,7 +177,7 @@ GArray *ownership_tree(const Graph *graph) {
             settle_claims(&tree);
         }
 
-    for (Doubt level = OWNS; level < DOUBTS; level++) g_array_unref(tree.claims[level]);
+    for (Doubt level = PYTHON_OWNS; level < DOUBTS; level++) g_array_unref(tree.claims[level]);
     g_hash_table_unref(tree.children);
     g_free(tree.node_of);
     g_free(tree.in_object);

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { MOST_TRAILS = 1000 };
+
 struct Holdings {
     GArray *snapshots;
     bool last_failed;
@@ -62,85 +64,123 @@ static Split split_of(const Snapshot *snapshot, GHashTable *sites) {
     return split;
 }
 
+/* Holders count as the same if the same code made them, however it was reached. */
 typedef struct {
-    guint node;
+    const void *maker, *caller, *type;
+} Identity;
+
+typedef struct {
+    Identity identity;
+    Hop hop;
+} Step;
+
+/* One node's way to a root. */
+typedef struct {
+    GArray *steps;
     double weight;
 } Trail;
 
-static Hop hop_for(const Process *process, const HeldNode *node) {
-    if (node->kind == HELD_ROOT) return (Hop){.root = node->name};
-    return (Hop){namer_stack(process->namer, node->site, false), *node->name ? node->name : NULL,
-                 NULL, node->chain};
+static const void *code_of(const Frame *frame) {
+    return frame->line || !frame->function ? (const void *)frame : frame->function;
 }
 
-static bool same_hop(const Hop *a, const Hop *b) {
-    return a->stack == b->stack && a->type == b->type && a->root == b->root;
+static Step step_for(const Process *process, const HeldNode *node) {
+    if (node->kind == HELD_ROOT)
+        return (Step){{node->name, node->module, NULL},
+                      {.root = node->name, .module = *node->module ? node->module : NULL}};
+    const Stack *stack = namer_stack(process->namer, node->site, false);
+    Step step = {{.type = node->name},
+                 {.stack = stack, .type = *node->name ? node->name : NULL, .chain = node->chain}};
+    int maker = stack_maker(stack);
+    if (maker < 0) return step;
+    step.identity.maker = code_of(stack->frames[maker]);
+    /* In the user's own C, the first function is often a wrapper around malloc. */
+    if (maker + 1 < stack->depth &&
+        (stack->frames[maker]->flags & (IS_USER | IS_PYTHON)) == IS_USER)
+        step.identity.caller = stack->frames[maker + 1]->function;
+    return step;
 }
 
-/* Of the trails' present nodes, finds the hop that carries the most, and keeps only its trails. */
-static Hop follow_heaviest(const Process *process, const GArray *nodes, GArray *trails,
-                           double *carried) {
-    g_autoptr(GArray) hops = ARRAY_OF(Hop);
-    g_autoptr(GHashTable) sums =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
-    Hop best = {0};
-    *carried = 0;
-    FOR_EACH_VALUE (Trail, trail, trails) {
-        Hop hop = hop_for(process, &AT(HeldNode, nodes, trail->node));
-        g_array_append_val(hops, hop);
-        g_autoptr(GBytes) key = g_bytes_new(&hop, offsetof(Hop, chain));
-        double *sum = g_hash_table_lookup(sums, key);
-        if (!sum) g_hash_table_insert(sums, g_bytes_ref(key), sum = g_new0(double, 1));
-        if ((*sum += trail->weight) > *carried) *carried = *sum, best = hop;
-    }
-    for (guint i = trails->len; i--;) {
-        if (same_hop(&AT(Hop, hops, i), &best))
-            best.chain |= AT(Hop, hops, i).chain;
-        else
-            g_array_remove_index_fast(trails, i);
-    }
-    return best;
+static bool same_identity(const Step *a, const Step *b) {
+    return memcmp(&a->identity, &b->identity, sizeof a->identity) == 0;
 }
 
 /* A Python object's own storage (a list's array, a dict's keys) is no hop of its own. */
-static void add_hop(GArray *path, Hop hop, bool is_storage) {
-    Hop *last = path->len ? &AT(Hop, path, path->len - 1) : NULL;
-    if (last && same_hop(last, &hop))
-        last->chain = true;
-    else if (!is_storage)
-        g_array_append_val(path, hop);
-}
-
-static bool is_python_storage(const Process *process, const GArray *nodes, const HeldNode *node) {
+static bool is_python_storage(const Process *process, const HeldNode *node,
+                              const HeldNode *holder) {
     const Definition *site = image_definition(process->image, node->site, NOTE_SITE);
-    const HeldNode *holder = &AT(HeldNode, nodes, node->holder);
     return node->kind == HELD_SITE && site && (uint8_t)(site->link >> 8) == CALL_PYTHON_OBJECT &&
            !*node->name && holder->kind == HELD_SITE && *holder->name;
 }
 
+/* A holder that comes up again closes a list or a tree, which is one hop. Blocks of the finding
+ * that hold each other are the thing held, and none. */
+static GArray *steps_from(const Process *process, const GArray *nodes, const HeldNode *node,
+                          GHashTable *sites) {
+    GArray *steps = ARRAY_OF(Step);
+    while (node->kind == HELD_SITE) {
+        node = &AT(HeldNode, nodes, node->holder);
+        if (is_among(node, sites)) g_array_set_size(steps, 0);
+        if (is_among(node, sites) ||
+            is_python_storage(process, node, &AT(HeldNode, nodes, node->holder)))
+            continue;
+        Step step = step_for(process, node);
+        guint seen = 0;
+        while (seen < steps->len && !same_identity(&AT(Step, steps, seen), &step)) seen++;
+        step.hop.chain |= seen < steps->len;
+        g_array_set_size(steps, seen);
+        g_array_append_val(steps, step);
+    }
+    return steps;
+}
+
+static void clear_trail(void *trail) { g_array_unref(((Trail *)trail)->steps); }
+static int by_weight(const void *a, const void *b) {
+    return COMPARE(weight(*(HeldNode **)b), weight(*(HeldNode **)a));
+}
+
+/* Keeps the trails that share the heaviest step at `depth`, and returns that step's hop. */
+static Hop keep_heaviest(GArray *trails, guint depth, double *carried) {
+    Step best = {0};
+    *carried = 0;
+    FOR_EACH_VALUE (Trail, trail, trails) {
+        double sum = 0;
+        FOR_EACH_VALUE (Trail, other, trails)
+            sum += same_identity(&AT(Step, trail->steps, depth), &AT(Step, other->steps, depth))
+                       ? other->weight
+                       : 0;
+        if (sum > *carried) *carried = sum, best = AT(Step, trail->steps, depth);
+    }
+    for (guint i = trails->len; i--;) {
+        const Step *step = &AT(Step, AT(Trail, trails, i).steps, depth);
+        if (same_identity(step, &best))
+            best.hop.chain |= step->hop.chain;
+        else
+            g_array_remove_index(trails, i);
+    }
+    return best.hop;
+}
+
 static void trace_path(const Process *process, const Snapshot *snapshot, GHashTable *sites,
-                       double held, Finding *finding) {
-    const GArray *nodes = snapshot->nodes;
+                       double all, Finding *finding) {
+    g_autoptr(GPtrArray) starts = g_ptr_array_new();
+    FOR_EACH_VALUE (HeldNode, node, snapshot->nodes)
+        if (is_among(node, sites) && weight(node) > 0 &&
+            root_of(snapshot->nodes, node)->kind == HELD_ROOT)
+            g_ptr_array_add(starts, node);
+    g_ptr_array_sort(starts, by_weight);
     g_autoptr(GArray) trails = ARRAY_OF(Trail);
-    double heaviest = 0, carried;
-    for (guint i = 0; i < nodes->len; i++) {
-        const HeldNode *node = &AT(HeldNode, nodes, i);
-        if (!is_among(node, sites) || root_of(nodes, node)->kind != HELD_ROOT) continue;
-        if (weight(node) > heaviest)
-            heaviest = weight(node), finding->type = *node->name ? node->name : NULL;
-        Trail trail = {i, weight(node)};
-        /* Blocks that hold each other are one structure: start from what holds that. */
-        while (is_among(&AT(HeldNode, nodes, AT(HeldNode, nodes, trail.node).holder), sites))
-            trail.node = AT(HeldNode, nodes, trail.node).holder;
-        g_array_append_val(trails, trail);
+    g_array_set_clear_func(trails, clear_trail);
+    FOR_EACH (HeldNode, node, starts) {
+        if (!trails->len && *node->name) finding->type = node->name;
+        if (trails->len < MOST_TRAILS)
+            APPEND(Trail, trails, steps_from(process, snapshot->nodes, node, sites), weight(node));
     }
     for (Hop hop = {0}; trails->len && !hop.root;) {
-        FOR_EACH_VALUE (Trail, trail, trails) trail->node = AT(HeldNode, nodes, trail->node).holder;
-        hop = follow_heaviest(process, nodes, trails, &carried);
-        if (!trails->len) break;
-        add_hop(finding->held_by, hop,
-                is_python_storage(process, nodes, &AT(HeldNode, nodes, AT(Trail, trails, 0).node)));
-        finding->held_share = carried / held;
+        double carried;
+        hop = keep_heaviest(trails, finding->held_by->len, &carried);
+        g_array_append_val(finding->held_by, hop);
+        finding->held_share = carried / all;
     }
 }
 

@@ -86,7 +86,9 @@ void python_types_identify(PythonTypes *types, Block *block, const uint64_t *wor
             continue;
         if (!type->extra && type->collected != (start > 0)) continue;
         block->type = type->name;
-        block->object_offset = start * 8;
+        block->is_dead = !type->extra && !words[start];
+        /* A free list may link its objects by their first byte. */
+        block->object_offset = block->is_dead ? 0 : start * 8;
         return;
     }
 }

@@ -123,18 +123,22 @@ void roots_scan(Graph *graph, const GArray *threads) {
     FOR_EACH_VALUE (FrozenThread, thread, threads) scan_thread(&scan, thread);
     for (guint i = 0; i < graph->host_count; i++) {
         const Block *block = &AT(Block, graph->blocks, i);
-        if (block->domain == DOMAIN_MMAP || block->from_loader)
-            APPEND(RootEdge, graph->roots, block->from_loader ? ROOT_LOADER : ROOT_MAPPING, NULL, 0,
-                   i << 1);
+        /* The interpreter's free lists keep stale pointers to live containers, so start elsewhere.
+         */
+        if (block->type && !block->is_dead && g_str_equal(block->type, "module"))
+            APPEND(RootEdge, graph->roots, ROOT_PYTHON_MODULE, NULL, 0, i << 1);
+        if (block->domain == DOMAIN_MMAP || block->maker & MODULE_LOADER)
+            APPEND(RootEdge, graph->roots,
+                   block->maker & MODULE_LOADER ? ROOT_LOADER : ROOT_MAPPING, NULL, 0, i << 1);
     }
 }
 
 const char *root_name(const RootEdge *root) {
-    static const char *const kinds[] = {"static data",          "a thread-local variable",
-                                        "a thread's stack",     "an anonymous mapping",
-                                        "a thread's registers", "the dynamic loader"};
+    static const char *const kinds[] = {"a Python module",         "static data",
+                                        "a thread-local variable", "a thread's stack",
+                                        "an anonymous mapping",    "a thread's registers",
+                                        "the dynamic loader"};
     if (!root->module) return kinds[root->kind];
     const char *name = module_variable(root->module, root->offset, root->kind == ROOT_THREAD_LOCAL);
-    return name ? name
-                : intern_text(text("%s of %s", kinds[root->kind], base_name(root->module)), -1);
+    return name ? name : kinds[root->kind];
 }

@@ -6,5 +6,6 @@
 /* `threads` holds FrozenThreads. Call after graph_scan_blocks. */
 void roots_scan(Graph *graph, const GArray *threads);
 
-/* "event_log", "a thread's stack". May read the module's file, so call it after the thaw. */
+/* "event_log", "static data", "a thread's stack". May read the module's file, so call it after the
+ * thaw. */
 const char *root_name(const RootEdge *root);

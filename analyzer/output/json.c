@@ -62,10 +62,10 @@ static void add_growth(json_t *object, const Growth *growth, bool handles) {
 static void add_holders(json_t *object, const Finding *finding) {
     json_t *path = json_array();
     FOR_EACH_VALUE (Hop, hop, finding->held_by)
-        json_array_append_new(path, hop->root ? json_pack("{s:s}", "root", hop->root)
-                                              : json_pack("{s:o, s:s*, s:b}", "stack",
-                                                          json_of_stack(hop->stack), "type",
-                                                          hop->type, "chain", hop->chain));
+        json_array_append_new(
+            path, hop->root ? json_pack("{s:s, s:s*}", "root", hop->root, "module", hop->module)
+                            : json_pack("{s:o, s:s*, s:b}", "stack", json_of_stack(hop->stack),
+                                        "type", hop->type, "chain", hop->chain));
     json_object_update_new(object, json_pack("{s:o, s:o, s:o, s:s*}", "held_by", path, "held_share",
                                              json_of_number(finding->held_share), "lost_bytes",
                                              whole(finding->lost_bytes), "type", finding->type));

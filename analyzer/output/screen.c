@@ -65,16 +65,40 @@ const char *growth_text(const Growth *growth, bool handles) {
                 growth->error > 0 ? text(" ±%.0f%%", 100 * growth->error) : "");
 }
 
-const char *stack_summary(const Stack *stack) {
-    int index = stack_user_frame(stack);
-    for (int i = 0; index < 0 && i < stack->depth; i++)
-        if (stack->frames[i]->function && !(stack->frames[i]->flags & IS_PLUMBING)) index = i;
-    if (!stack->depth) return "an unknown stack";
-    const Frame *frame = stack->frames[MAX(index, 0)];
+static bool tells(const Frame *frame) { return frame->function && !(frame->flags & IS_PLUMBING); }
+
+/* "libm.so.6" and "_json.cpython-311-x86_64-linux-gnu.so" without their versions and tags. */
+static const char *module_name(const char *path) {
+    const char *name = base_name(path), *tag = strstr(name, ".cpython-"),
+               *suffix = strstr(name, ".so");
+    return suffix ? text("%.*s.so", (int)((tag && tag < suffix ? tag : suffix) - name), name)
+                  : name;
+}
+
+static const char *frame_summary(const Frame *frame) {
+    if (!frame->function && frame->module) return module_name(frame->module);
     const char *name = short_function(frame_name(frame));
     if (frame->file) return text("%s (%s)", name, frame_place(frame));
-    return frame->function && frame->module ? text("%s (%s)", name, base_name(frame->module))
+    return frame->function && frame->module ? text("%s (%s)", name, module_name(frame->module))
                                             : name;
+}
+
+const char *stack_summary(const Stack *stack) {
+    int user = stack_user_frame(stack), maker = MAX(stack_maker(stack), 0);
+    if (!stack->depth) return "an unknown stack";
+    /* An offset says less than a name in the same library. */
+    for (int i = maker; i < stack->depth && !stack->frames[maker]->function &&
+                        stack->frames[i]->module == stack->frames[maker]->module;
+         i++)
+        if (tells(stack->frames[i])) maker = i;
+    const Frame *made = stack->frames[maker];
+    if (user > maker)
+        return text("%s, in %s", frame_summary(stack->frames[user]), frame_summary(made));
+    const Frame *caller = maker + 1 < stack->depth ? stack->frames[maker + 1] : NULL;
+    bool is_helper = made->flags & IS_INLINED && caller && tells(caller) &&
+                     !g_str_equal(caller->function, "main");
+    return is_helper ? text("%s, in %s", frame_summary(caller), frame_summary(made))
+                     : frame_summary(made);
 }
 
 const char *command_text(const Process *process, int width) {
@@ -87,33 +111,19 @@ const char *command_text(const Process *process, int width) {
     return text("%s", shortened(line->str, width));
 }
 
-static bool tells(const Frame *frame) { return frame->function && !(frame->flags & IS_PLUMBING); }
-
-static const void *library_of(const Frame *frame) {
-    return frame->flags & IS_PYTHON ? (void *)library_of : frame->module;
-}
-
-/* Lower is shown sooner: the allocation and the user's line, then where each library is entered
- * and left on the way between them, then the frames next to those. */
+/* Lower is shown sooner: the allocation and the user's line, the frames above the allocation, what
+ * the user's line called, and then the user's callers. */
 static void rank_frames(const Frame **frames, int count, int *ranks) {
-    int user = -1, users = 0;
+    int user = -1;
     for (int i = 0; i < count; i++)
         if (frames[i]->flags & IS_USER &&
             (user < 0 || (frames[i]->flags & ~frames[user]->flags & IS_PYTHON)))
             user = i;
-    int since_edge = 0;
-    for (int i = 0; i < count; i++) {
-        bool leaves = !i || library_of(frames[i]) != library_of(frames[i - 1]);
-        bool enters = i + 1 == count || library_of(frames[i]) != library_of(frames[i + 1]);
-        since_edge = leaves ? 0 : since_edge + 1;
-        if (!i || i == user)
-            ranks[i] = 0;
-        else if (user >= 0 && i > user)
-            ranks[i] = frames[i]->flags & IS_USER ? 2 + 2 * users++ : G_MAXINT;
-        else if (i < 3)
-            ranks[i] = 1;
+    for (int i = 0, callers = 0; i < count; i++) {
+        if (user >= 0 && i > user)
+            ranks[i] = frames[i]->flags & IS_USER ? 4 + callers++ : G_MAXINT;
         else
-            ranks[i] = MIN(3 + since_edge, enters ? 4 : G_MAXINT);
+            ranks[i] = i == user ? 0 : i == user - 1 ? 3 : i;
     }
 }
 
@@ -127,7 +137,7 @@ static void put_frame(Screen *screen, const Frame *frame, int name_width, int pl
         place);
     put(screen, DIM, "%*s%s\n",
         place_width ? (int)MAX(0, place_width - g_utf8_strlen(place, -1)) + 2 : 0, "",
-        frame->module && frame->function ? shortened(base_name(frame->module), 32) : "");
+        frame->module && frame->function ? shortened(module_name(frame->module), 32) : "");
 }
 
 void put_stack(Screen *screen, const Stack *stack) {
@@ -152,9 +162,7 @@ void put_stack(Screen *screen, const Stack *stack) {
     for (; budget > 0; budget--) {
         int best = -1;
         for (int i = 0; i < count; i++)
-            if (!shown[i] && ranks[i] < G_MAXINT &&
-                (best < 0 || ranks[i] < ranks[best] || (ranks[i] == ranks[best] && i > 2)))
-                best = i;
+            if (!shown[i] && ranks[i] < G_MAXINT && (best < 0 || ranks[i] < ranks[best])) best = i;
         if (best < 0) break;
         shown[best] = true;
         name_width =
@@ -204,19 +212,20 @@ static const char *share_of_domain(const Report *report, const Finding *finding)
 }
 
 static const char *hop_text(const Hop *hop) {
-    if (hop->root) return hop->root;
-    const char *place =
-        hop->stack->depth ? stack_summary(hop->stack) : "a block from before the fork";
-    int first = 0;
-    while (first < hop->stack->depth && !tells(hop->stack->frames[first])) first++;
-    /* For a library's own block, name the library's function as well as the user's line. */
-    if (!hop->type && first < hop->stack->depth && first < stack_user_frame(hop->stack)) {
-        const Frame *maker = hop->stack->frames[first];
-        place = text("%s%s, from %s", short_function(maker->function),
-                     maker->module ? text(" (%s)", base_name(maker->module)) : "", place);
+    if (hop->root)
+        return hop->module ? text("%s (%s)", hop->root, module_name(hop->module)) : hop->root;
+    const char *place = hop->stack->depth ? stack_summary(hop->stack)
+                        : hop->type       ? "before the fork, or at start-up"
+                                          : "a block from before the fork";
+    int user = stack_user_frame(hop->stack), maker = stack_maker(hop->stack);
+    if (hop->type && user >= 0) place = frame_place(hop->stack->frames[user]);
+    /* A library's block is known by the library's function first. */
+    if (!hop->type && user > maker) {
+        const Stack *below = stack_intern(hop->stack->frames, user);
+        place = text("%s, from %s", stack_summary(below), frame_summary(hop->stack->frames[user]));
     }
     return text("%s%s%s%s", hop->type ? hop->type : "", hop->type ? ", from " : "", place,
-                hop->chain ? ", linked to more like it" : "");
+                hop->chain ? ", and more linked to it" : "");
 }
 
 static void put_holders(Screen *screen, const Finding *finding) {
@@ -226,9 +235,10 @@ static void put_holders(Screen *screen, const Finding *finding) {
             if (i == MOST_HOPS - 2) put(screen, DIM, "       <- … %u more\n", count - MOST_HOPS);
             continue;
         }
+        const char *hop = hop_text(&AT(Hop, finding->held_by, i));
+        if (i && g_str_equal(hop, hop_text(&AT(Hop, finding->held_by, i - 1)))) continue;
         put(screen, BOLD, "%s", i ? "       <- " : "  held by ");
-        put(screen, PLAIN, "%s\n",
-            shortened(hop_text(&AT(Hop, finding->held_by, i)), screen->width + 20));
+        put(screen, PLAIN, "%s\n", shortened(hop, screen->width + 20));
     }
     if (count && finding->held_share < 0.8)
         put(screen, DIM, "          (that path keeps %.0f%% of it)\n", 100 * finding->held_share);
@@ -274,7 +284,8 @@ void put_finding(Screen *screen, const Report *report, const Finding *finding, c
     if (!finding->rolled_up && finding->stacks > 1 && !finding->python_arenas)
         put(screen, DIM, "  and %s to the same allocation\n",
             format_plural(finding->stacks - 1, "other path"));
-    if (report->processes->len > 1) put_workers(screen, finding);
+    if (finding->shares->len > 1 || AT(Share, finding->shares, 0).process != report->main)
+        put_workers(screen, finding);
     if (finding->has_holders) put_holders(screen, finding);
     if (finding->doubling)
         put(screen, PLAIN,

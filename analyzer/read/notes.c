@@ -15,6 +15,11 @@ typedef struct {
 
 static uint32_t read_id(Reader *reader) { return cursor_below(&reader->in, TRACE_MAX_IDS); }
 
+static uint32_t read_earlier_id(Reader *reader, uint32_t from) {
+    uint32_t back = cursor_below(&reader->in, from + 1);
+    return back ? from - back : 0;
+}
+
 static uint64_t read_ticks(Reader *reader) {
     uint64_t ticks = cursor_below(&reader->in, UINT64_C(1) << 62);
     reader->image->last_ticks = MAX(reader->image->last_ticks, ticks);
@@ -46,7 +51,7 @@ static void read_module(Reader *reader) {
 }
 
 static void read_frames(Reader *reader) {
-    uint32_t id = read_id(reader), caller = read_id(reader);
+    uint32_t id = read_id(reader), caller = read_earlier_id(reader, id);
     Cursor words =
         cursor_take(&reader->in, cursor_below(&reader->in, TRACE_MAX_DEPTH + 2) * sizeof(uint64_t));
     for (; defining(reader) && cursor_more(&words); caller = id++) {
@@ -83,9 +88,9 @@ static void read_function(Reader *reader) {
 
 static void read_site(Reader *reader) {
     uint32_t id = read_id(reader);
-    uint64_t ticks = read_ticks(reader);
+    uint64_t ticks = cursor_below(&reader->in, UINT64_C(1) << 44) << TRACE_BIRTH_SHIFT;
     Definition site = {.link = cursor_number(&reader->in), .kind = NOTE_SITE};
-    site.native = read_id(reader);
+    site.native = read_earlier_id(reader, id);
     site.python = read_id(reader);
     Cursor name = cursor_bytes(&reader->in);
     if (timing(reader)) APPEND(double, reader->image->site_births, (double)ticks);

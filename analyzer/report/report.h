@@ -65,9 +65,9 @@ typedef struct {
 /* One step from a block toward a root: a holder's stack, or the root's name. */
 typedef struct {
     const Stack *stack;
-    const char *type; /* of a Python object, or NULL */
-    const char *root;
-    bool chain; /* a list or tree of such holders */
+    const char *type;          /* of a Python object, or NULL */
+    const char *root, *module; /* `module` holds the root, if that is a variable */
+    bool chain;                /* a list or tree of such holders */
 } Hop;
 
 enum { SPARK_POINTS = 8 };

@@ -35,7 +35,8 @@ unsigned classify_module(const ModuleNote *note, const char *path) {
     if (note->flags & MODULE_PYTHON)
         return STARTS_WITH(name, "python", "libpython") ? IS_INTERPRETER : IS_USER | EMBEDS_PYTHON;
     if (note->flags & MODULE_PROGRAM) return STARTS_WITH(name, "python") ? IS_INTERPRETER : IS_USER;
-    if (STARTS_WITH(name, "libffi.", "libffi-", "_ctypes.")) return IS_PLUMBING;
+    if (STARTS_WITH(name, "libffi.", "libffi-", "_ctypes.", "libstdc++.", "libc++."))
+        return IS_PLUMBING;
     bool installed =
         STARTS_WITH(note->path, "/usr/", "/lib/", "/lib64/", "/nix/store/", "linux-") ||
         in_python_package(note->path) || in_conda_environment(path);

@@ -62,6 +62,12 @@ int stack_user_frame(const Stack *stack) {
     return native;
 }
 
+int stack_maker(const Stack *stack) {
+    for (int i = 0; i < stack->depth; i++)
+        if (!(stack->frames[i]->flags & IS_PLUMBING)) return i;
+    return -1;
+}
+
 const char *frame_name(const Frame *frame) {
     if (frame->function) return frame->function;
     if (frame->module) return text("%s+0x%" PRIx64, base_name(frame->module), frame->offset);

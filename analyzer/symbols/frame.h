@@ -32,6 +32,9 @@ const Stack *stack_intern(const Frame *const *frames, int depth);
 /* The index of the innermost frame in the user's code, or -1. A Python line wins over C. */
 int stack_user_frame(const Stack *stack);
 
+/* The index of the innermost frame that is not plumbing, or -1. */
+int stack_maker(const Stack *stack);
+
 /* "read_chunk", or "libstore.so+0x1a2b" without a name. Valid as long as `text` results are. */
 const char *frame_name(const Frame *frame);
 /* "reader.c:88", or "". */

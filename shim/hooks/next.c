@@ -33,7 +33,8 @@ void next_find(void) {
     STAND_IN(mmap)
     STAND_IN(mmap64)
     STAND_IN(munmap)
-    STAND_IN(mremap) STAND_IN(mprotect)
+    STAND_IN(mremap)
+    STAND_IN(mprotect)
         /* It must agree with the malloc that such a plug-in now gets. */
         if (symbol_in(libc, "malloc") == symbol_in(object_self(), "malloc"))
             symbol_redirect(libc, "malloc_usable_size", symbol_next("malloc_usable_size"));

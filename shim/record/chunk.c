@@ -8,7 +8,8 @@
 #define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
-enum { TALLIES = 1024, WINDOW_BITS = 15, HASH_BITS = 11, WORKSPACE = 256 << 10 };
+/* Varints hold few repeats, so the search for them is hurried; Huffman coding does the rest. */
+enum { LEVEL = -30, TALLIES = 1024, WINDOW_BITS = 15, HASH_BITS = 11, WORKSPACE = 256 << 10 };
 
 typedef struct {
     uint32_t site, calls;
@@ -30,7 +31,8 @@ static Scratch *new_scratch(void) {
     Scratch *scratch = sys_image_memory(sizeof *scratch);
     if (!scratch) return NULL;
     scratch->compressor = ZSTD_initStaticCCtx(scratch->workspace, WORKSPACE);
-    ZSTD_CCtx_setParameter(scratch->compressor, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(scratch->compressor, ZSTD_c_compressionLevel, LEVEL);
+    ZSTD_CCtx_setParameter(scratch->compressor, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
     ZSTD_CCtx_setParameter(scratch->compressor, ZSTD_c_windowLog, WINDOW_BITS);
     ZSTD_CCtx_setParameter(scratch->compressor, ZSTD_c_hashLog, HASH_BITS);
     return scratch;

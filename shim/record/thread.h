@@ -4,10 +4,10 @@
 
 #include "base/sys.h"
 #include "stack/python.h"
-#include "stack/unwind.h"
+#include "stack/recall.h"
 #include "trace_format.h"
 
-enum { RECENT_BITS = 14 };
+enum { RECENT_BITS = 14, DEFINED_BITS = 12 };
 
 typedef enum {
     THREAD_NEW, /* also what a fork leaves behind */
@@ -43,7 +43,9 @@ typedef struct Thread {
     bool in_driver;         /* aligned blocks are a CPU device's backing store, counted elsewhere */
 
     Unwinder unwinder;
+    Recall recall;
     PythonStack python;
+    uint64_t defined[1 << DEFINED_BITS]; /* frames lately defined, in the form of intern.h */
     Recent recent[1 << RECENT_BITS];
 } Thread;
 

@@ -56,7 +56,7 @@ void intern_add(uint64_t hash, uint32_t id) {
     while (way < LINE && LOAD(table->entries[(hash ^ way) & table->mask])) way++;
     bool replaces = way == LINE;
     if (replaces) way = id % LINE;
-    STORE(table->entries[(hash ^ way) & table->mask], (hash & -(uint64_t)TRACE_MAX_IDS) | id);
+    STORE(table->entries[(hash ^ way) & table->mask], intern_entry(hash, id));
     if (replaces || FETCH_ADD(table->used, 1) != table->mask / 3) return;
     int next = (__builtin_popcountll(table->mask) - FIRST_BITS) / 2 + 1;
     if (next < GENERATIONS) add_generation(next);

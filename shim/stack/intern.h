@@ -1,4 +1,4 @@
-/* Maps the hash of a stack, site or function to its ID in the trace, for all threads, lock-free.
+/* Maps the hash of a site or a Python function to its ID in the trace, for all threads, lock-free.
  *
  * It is only a cache. When two threads race, or an entry is pushed out, the same thing gets a
  * second ID, and the analyzer merges the two. */
@@ -23,6 +23,15 @@ void intern_add(uint64_t hash, uint32_t id);
 uint32_t intern_new_ids(uint32_t count);
 /* One of the few IDs kept for sites without a stack, so that totals stay right past the limit. */
 uint32_t intern_spare_id(void);
+
+INLINE uint64_t intern_entry(uint64_t hash, uint32_t id) {
+    return (hash & -(uint64_t)TRACE_MAX_IDS) | id;
+}
+
+INLINE void intern_prefetch(uint64_t hash) {
+    const InternTable *table = LOAD(intern_table);
+    __builtin_prefetch(&table->entries[hash & table->mask]);
+}
 
 /* 0 if unknown. */
 INLINE uint32_t intern_find(uint64_t hash) {

@@ -8,6 +8,8 @@
 #include "stack/modules.h"
 #include "stack/python_layout.h"
 
+#include <sys/single_threaded.h>
+
 enum {
     OBJECT_TYPE = 8,
     TYPE_DEALLOC = 48,
@@ -80,33 +82,44 @@ INLINE uint32_t function_of(Thread *thread, const char *code) {
                                                            : define_function(thread, code);
 }
 
+INLINE PythonFrame shown(const char *code, uint64_t function, int32_t offset, uint64_t entry) {
+    return (PythonFrame){code, FRAME_PYTHON | entry | function << 32 | (uint32_t)offset};
+}
+
+INLINE PythonFrame hidden(uint64_t entry) { return (PythonFrame){NULL, FRAME_PYTHON | entry}; }
+
 /* Up to 3.10 each frame is an object, run by its own call of the interpreter's loop. */
-INLINE PythonFrame read_frame_object(const PythonLayout *layout, const char *frame) {
+INLINE PythonFrame read_frame_object(Thread *thread, const PythonLayout *layout,
+                                     const char *frame) {
+    const char *code = FIELD(const char *, frame, layout->code);
+    uint32_t function = function_of(thread, code);
     int last = FIELD(int, frame, layout->instruction);
-    return (PythonFrame){.code = FIELD(const char *, frame, layout->code),
-                         .offset = layout->minor == 10 ? 2 * last : last,
-                         .is_entry = true};
+    return function ? shown(code, function, layout->minor == 10 ? 2 * last : last, FRAME_ENTRY)
+                    : hidden(FRAME_ENTRY);
 }
 
 INLINE PythonFrame read_frame(Thread *thread, const PythonLayout *layout, const char *frame) {
-    if (layout->minor < 11) return read_frame_object(layout, frame);
+    if (layout->minor < 11) return read_frame_object(thread, layout, frame);
     uint8_t owner = FIELD(uint8_t, frame, layout->owner);
-    if (layout->minor > 11 && owner >= OWNED_BY_C) return (PythonFrame){.is_entry = true};
+    if (layout->minor > 11 && owner >= OWNED_BY_C) return hidden(FRAME_ENTRY);
+    uint64_t entry = layout->minor == 11 && FIELD(bool, frame, IS_ENTRY_3_11) ? FRAME_ENTRY : 0;
     const char *code = (char *)(FIELD(uintptr_t, frame, layout->code) & ~3UL);
-    PythonFrame seen = {.is_entry = layout->minor == 11 && FIELD(bool, frame, IS_ENTRY_3_11)};
-    if (!code || !function_of(thread, code)) return seen;
+    uint32_t function = code ? function_of(thread, code) : 0;
+    if (!function) return hidden(entry);
     const char *bytecode = code + layout->bytecode;
     if (layout->private_copies)
         bytecode = FIELD(const char *, FIELD(const char *, code, layout->private_copies),
                          8 + 8L * FIELD(int, frame, layout->private_index));
-    seen.offset = (int32_t)(FIELD(const char *, frame, layout->instruction) - bytecode);
+    int32_t offset = (int32_t)(FIELD(const char *, frame, layout->instruction) - bytecode);
     /* Like a traceback, leave out a frame that has not reached its first real instruction. */
-    if (owner == OWNED_BY_GENERATOR || seen.offset >= 2 * FIELD(int, code, layout->first_traceable))
-        seen.code = code;
-    return seen;
+    bool started =
+        owner == OWNED_BY_GENERATOR || offset >= 2 * FIELD(int, code, layout->first_traceable);
+    return started ? shown(code, function, offset, entry) : hidden(entry);
 }
 
-/* Finalisation frees the states of threads that still run, so ask again after each load. */
+/* Finalisation frees the states of other threads that still run, so ask again after each load. */
+INLINE bool may_be_freed(void) { return !__libc_single_threaded && python.is_finalizing(); }
+
 INLINE const char *top_frame(const PythonLayout *layout) {
     const char *state = python.is_finalizing() ? NULL : python.thread_state();
     if (!state) return NULL;
@@ -114,28 +127,25 @@ INLINE const char *top_frame(const PythonLayout *layout) {
         pymalloc_hook(python.object);
     const char *frame = FIELD(const char *volatile, state, layout->top_frame);
     if (frame && layout->cframe_frame >= 0)
-        frame = python.is_finalizing() ? NULL
-                                       : FIELD(const char *volatile, frame, layout->cframe_frame);
-    return python.is_finalizing() ? NULL : frame;
+        frame = may_be_freed() ? NULL : FIELD(const char *volatile, frame, layout->cframe_frame);
+    return may_be_freed() ? NULL : frame;
 }
 
-uint64_t python_walk(Thread *thread, uint64_t hash) {
+uint64_t python_walk(Thread *thread) {
     const PythonLayout *layout = &python.layout;
     PythonStack *stack = &thread->python;
     STORE(stack->walking, true);
+    uint64_t hash = 0;
     int depth = 0;
     const char *frame = top_frame(layout);
     for (; frame && depth < TRACE_MAX_DEPTH; frame = FIELD(const char *, frame, layout->caller)) {
         PythonFrame seen = read_frame(thread, layout, frame);
-        uint64_t function = seen.code ? function_of(thread, seen.code) : 0;
-        if (!function && !seen.is_entry) continue;
-        if (!function) seen = (PythonFrame){.is_entry = true};
+        if (seen.word == FRAME_PYTHON) continue;
         stack->seen[depth++] = seen;
-        hash = stack_hash(hash, FRAME_PYTHON | (seen.is_entry ? FRAME_ENTRY : 0) | function << 32 |
-                                    (uint32_t)seen.offset);
+        hash = stack_hash(hash, seen.word);
     }
     if (frame) {
-        stack->seen[depth++] = (PythonFrame){.is_cut = true};
+        stack->seen[depth++] = (PythonFrame){NULL, FRAME_CUT};
         hash = stack_hash(hash, FRAME_CUT);
     }
     stack->depth = depth;
@@ -144,14 +154,13 @@ uint64_t python_walk(Thread *thread, uint64_t hash) {
 }
 
 uint64_t python_frame_word(Thread *thread, const PythonFrame *frame) {
-    if (frame->is_cut) return FRAME_CUT;
-    uint64_t word = FRAME_PYTHON | (frame->is_entry ? FRAME_ENTRY : 0);
+    if (!frame->code) return frame->word;
     STORE(thread->python.walking, true);
-    if (frame->code && python_found && !python.is_finalizing())
-        word |= (uint64_t)function_of(thread, frame->code) << 32 |
-                (uint32_t)python_line(&python.layout, frame->code, frame->offset);
+    int line = python_found && !python.is_finalizing()
+                   ? python_line(&python.layout, frame->code, (int32_t)frame->word)
+                   : 0;
     STORE(thread->python.walking, false);
-    return word;
+    return frame->word >> 32 << 32 | (uint32_t)line;
 }
 
 void python_before_unmap(void) {

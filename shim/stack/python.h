@@ -10,9 +10,7 @@ struct Thread;
 
 typedef struct {
     const char *code; /* NULL for a frame that is not shown */
-    int32_t offset;   /* in the bytecode */
-    bool is_entry;    /* the outermost that one call of the interpreter's loop runs */
-    bool is_cut;
+    uint64_t word;    /* as the trace stores it, but with the offset in the bytecode for the line */
 } PythonFrame;
 
 typedef struct {
@@ -29,8 +27,8 @@ bool python_notice(const struct link_map *object);
 void python_forget(const struct link_map *object);
 bool python_holds_code(const void *address);
 
-/* Fills thread->python, and mixes it into `hash`. */
-uint64_t python_walk(struct Thread *thread, uint64_t hash);
+/* Fills thread->python, and returns its hash. */
+uint64_t python_walk(struct Thread *thread);
 /* The frame as the trace stores it. Call while the frame is still running. */
 uint64_t python_frame_word(struct Thread *thread, const PythonFrame *frame);
 

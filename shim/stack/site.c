@@ -3,45 +3,70 @@
 #include "record/domains.h"
 #include "record/file.h"
 #include "record/ring.h"
+#include "stack/intern.h"
 
-/* Stacks form a prefix tree. Defines the frames that the tree lacks, and returns the innermost's
- * ID: 0 for an empty stack, or past the limit. */
-static uint32_t define_frames(Thread *thread, const Frame *frames, int depth) {
-    int known = depth;
-    uint32_t caller = 0;
-    while (known && !(caller = intern_find(frames[known - 1].hash))) known--;
-    if (known == depth) return caller;
-    uint32_t count = depth - known, first = intern_new_ids(count);
-    if (!first) return 0;
+static uint64_t *defined_slot(Thread *thread, uint64_t hash) {
+    return &thread->defined[hash % COUNT(thread->defined)];
+}
+
+/* Stacks form a prefix tree. Returns how many frames, from the outermost, the thread remembers
+ * defining, and the ID of the last. A forgotten frame is defined again, which costs less than
+ * searching a large table for it. */
+static int frames_defined(Thread *thread, const Frame *frames, int depth, uint32_t *id) {
+    for (; depth; depth--) {
+        uint64_t entry = *defined_slot(thread, frames[depth - 1].hash);
+        *id = entry % TRACE_MAX_IDS;
+        if ((entry ^ frames[depth - 1].hash) < TRACE_MAX_IDS) return depth;
+    }
+    return *id = 0;
+}
+
+/* Returns the innermost frame's ID: 0 for an empty stack, or past the limit. */
+static uint32_t define_frames(Thread *thread, const Frame *frames, uint32_t count,
+                              uint32_t caller) {
+    uint32_t first = count ? intern_new_ids(count) : 0;
+    if (!first) return count ? 0 : caller;
     Note note = note_begin(thread, NOTE_FRAMES, count * sizeof frames->word);
     note_number(&note, first);
-    note_number(&note, caller);
+    note_number(&note, caller ? first - caller : 0);
     note_number(&note, count);
-    for (int i = known; i < depth; i++) note_raw(&note, &frames[i].word, sizeof frames->word);
+    for (uint32_t i = 0; i < count; i++) {
+        note_raw(&note, &frames[i].word, sizeof frames->word);
+        *defined_slot(thread, frames[i].hash) = intern_entry(frames[i].hash, first + i);
+    }
     note_publish(&note);
-    for (uint32_t i = 0; i < count; i++) intern_add(frames[known + i].hash, first + i);
     return first + count - 1;
+}
+
+static uint32_t define_native_frames(Thread *thread) {
+    const Unwinder *stack = &thread->unwinder;
+    uint32_t caller;
+    int known = frames_defined(thread, stack->frames, stack->depth, &caller);
+    return define_frames(thread, stack->frames + known, stack->depth - known, caller);
 }
 
 static uint32_t define_python_frames(Thread *thread) {
     PythonStack *stack = &thread->python;
+    int depth = stack->depth;
     uint64_t hash = 0;
-    for (int i = 0; i < stack->depth; i++) {
-        uint64_t word = python_frame_word(thread, &stack->seen[stack->depth - 1 - i]);
-        hash = stack_hash(hash, word);
-        stack->frames[i] = (Frame){.hash = hash, .word = word};
-    }
-    return define_frames(thread, stack->frames, stack->depth);
+    for (int i = 0; i < depth; i++)
+        stack->frames[i].hash = hash = stack_hash(hash, stack->seen[depth - 1 - i].word);
+    uint32_t caller;
+    int known = frames_defined(thread, stack->frames, depth, &caller);
+    for (int i = known; i < depth; i++)
+        stack->frames[i].word = python_frame_word(thread, &stack->seen[depth - 1 - i]);
+    return define_frames(thread, stack->frames + known, depth - known, caller);
 }
 
 static uint32_t write_site(Thread *thread, uint32_t id, uint32_t origin, uint64_t hash,
                            uint32_t native, uint32_t python) {
     const char *domain = domain_name((uint8_t)origin);
+
     Note note = note_begin(thread, NOTE_SITE, TRACE_MAX_LABEL);
     note_number(&note, id);
-    note_number(&note, ring_stamp(thread) - file_header->start_ticks);
+    note_number(&note, (ring_stamp(thread) - file_header->start_ticks) >> TRACE_BIRTH_SHIFT);
     note_number(&note, origin);
-    note_number(&note, native);
+    note_number(&note, native ? id - native : 0);
     note_number(&note, python);
     note_bytes(&note, domain, strlen(domain));
     note_publish(&note);
@@ -49,13 +74,37 @@ static uint32_t write_site(Thread *thread, uint32_t id, uint32_t origin, uint64_
     return id;
 }
 
-SLOW_PATH uint32_t site_define(Thread *thread, uint32_t origin, uint64_t hash) {
-    uint32_t native = define_frames(thread, thread->unwinder.frames, thread->unwinder.depth);
+static SLOW_PATH uint32_t site_define(Thread *thread, uint32_t origin, uint64_t hash) {
+    uint32_t native = define_native_frames(thread);
     uint32_t python = define_python_frames(thread), id = native ? intern_new_ids(1) : 0;
     if (id) return write_site(thread, id, origin, hash, native, python);
 
     STORE(file_header->past_limit, 1);
-    hash = stack_hash(0, (uint64_t)origin << 32 | 2);
+    hash = stack_hash(0, site_rest(origin, 0));
     id = intern_find(hash);
     return id ? id : write_site(thread, intern_spare_id(), origin, hash, 0, 0);
+}
+
+SLOW_PATH uint32_t site_unwind(Thread *thread, uint32_t origin, void *frame, uint32_t key,
+                               uint64_t python) {
+    Unwinder *unwinder = &thread->unwinder;
+    if (UNLIKELY(unwind_with_libunwind))
+        unwind_portable(unwinder, frame);
+    else
+        unwind_fast(unwinder, frame);
+    if (!python) { /* this stack may be the first to run through the interpreter */
+        thread->python.depth = 0;
+        if (LOAD(python_found)) python = python_walk(thread);
+    }
+    uint64_t rest = site_rest(origin, python),
+             hash = stack_hash(unwinder->frames[unwinder->depth - 1].hash, rest);
+    intern_prefetch(hash);
+    Shape *shape = recall_shape(&thread->recall, key);
+    bool has_shape = shape_learn(shape, key, unwinder, frame);
+    uint64_t recalled = has_shape ? shape_hash(shape, frame, rest) : 0;
+
+    uint32_t site = intern_find(hash);
+    if (!site) site = site_define(thread, origin, hash);
+    if (has_shape) *recall_entry(&thread->recall, recalled) = intern_entry(recalled, site);
+    return site;
 }

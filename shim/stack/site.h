@@ -1,22 +1,23 @@
-/* A site is an origin with a native and a Python stack. A known site costs one look-up; a new one
- * is described in the thread's notes before any record can name it. */
+/* A site is an origin with a native and a Python stack. A new one is described in the thread's
+ * notes before any record can name it. */
 #pragma once
 
 #include "record/thread.h"
-#include "stack/intern.h"
-#include "stack/python.h"
 
-uint32_t site_define(Thread *thread, uint32_t origin, uint64_t hash);
+uint32_t site_unwind(Thread *thread, uint32_t origin, void *frame, uint32_t key, uint64_t python);
+
+INLINE uint64_t site_rest(uint32_t origin, uint64_t python) {
+    return python + ((uint64_t)origin << 32 | 2);
+}
 
 INLINE uint32_t site_here(Thread *thread, uint32_t origin, void *frame) {
-    Unwinder *unwinder = &thread->unwinder;
-    if (UNLIKELY(unwind_with_libunwind))
-        unwind_portable(unwinder, frame);
-    else
-        unwind_fast(unwinder, frame);
-    uint64_t hash = unwinder->frames[unwinder->depth - 1].hash;
-    if (LOAD(python_found)) hash = python_walk(thread, hash);
-    hash = stack_hash(hash, (uint64_t)origin << 32 | 2);
-    uint32_t site = intern_find(hash);
-    return LIKELY(site) ? site : site_define(thread, origin, hash);
+    uint32_t key = recall_key(&thread->unwinder, frame);
+    const Shape *shape = recall_shape(&thread->recall, key);
+    uint64_t python = LOAD(python_found) ? python_walk(thread) : 0;
+    if (LIKELY(shape_fits(&thread->unwinder, shape, key, frame))) {
+        uint64_t hash = shape_hash(shape, frame, site_rest(origin, python));
+        uint64_t entry = *recall_entry(&thread->recall, hash);
+        if (LIKELY((entry ^ hash) < TRACE_MAX_IDS)) return entry % TRACE_MAX_IDS;
+    }
+    return site_unwind(thread, origin, frame, key, python);
 }

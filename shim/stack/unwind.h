@@ -28,6 +28,12 @@ typedef struct {
     FreshFrame fresh[TRACE_MAX_DEPTH]; /* innermost first */
 } Unwinder;
 
+enum { BP_LIVE = 1 };
+
+INLINE bool on_own_stack(const Unwinder *unwinder, uintptr_t address) {
+    return address - unwinder->stack_low < unwinder->stack_size;
+}
+
 INLINE uint64_t stack_hash(uint64_t callers, uint64_t word) {
     uint64_t mixed = (callers ^ word) * TRACE_MIXER;
     return mixed ^ mixed >> 31;

@@ -11,7 +11,7 @@
 
 extern void *__libc_stack_end;
 
-enum { PAGE = 4096, BP_LIVE = 1, MAX_THREAD_STACK = 1 << 28, MAX_GUESSED_FRAME = 1 << 20 };
+enum { PAGE = 4096, MAX_THREAD_STACK = 1 << 28, MAX_GUESSED_FRAME = 1 << 20 };
 
 void unwind_reset(Unwinder *unwinder) {
     unwinder->reusable = 0;
@@ -59,10 +59,6 @@ static SLOW_PATH bool probe(Walk *walk, uintptr_t address) {
     if (address % 8 || (page != walk->readable_page && !sys_readable(address))) return false;
     walk->readable_page = page;
     return true;
-}
-
-INLINE bool on_own_stack(const Unwinder *unwinder, uintptr_t address) {
-    return address - unwinder->stack_low < unwinder->stack_size;
 }
 
 INLINE bool read_word(const Unwinder *unwinder, Walk *walk, uintptr_t address, uintptr_t *value) {

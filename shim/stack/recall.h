@@ -1,0 +1,70 @@
+/* Recognises a stack that the thread has had before, without unwinding it.
+ *
+ * Unwinding is a chain of loads, each waiting for the last. But its result depends only on the
+ * stack slots that it reads. A shape remembers where those were, so they can all be read at once
+ * and hashed; a known hash is the same stack. A wrong shape costs time and nothing else. */
+#pragma once
+
+#include "stack/modules.h"
+#include "stack/rules.h"
+#include "stack/unwind.h"
+
+enum { SHAPE_BITS = 9, SHAPE_SLOTS = 56, RECALLED_BITS = 12, LANES = 4, STEPS_IN_KEY = 2 };
+
+typedef struct {
+    uint64_t seed; /* a hash of `slots` */
+    uint32_t key;
+    uint16_t count;              /* a multiple of LANES */
+    uint16_t reach;              /* the largest of `slots` */
+    uint16_t slots[SHAPE_SLOTS]; /* in words from the hook's frame */
+} Shape;
+
+typedef struct {
+    _Alignas(64) Shape shapes[1 << SHAPE_BITS];
+    uint64_t sites[1 << RECALLED_BITS]; /* in the form of intern.h */
+} Recall;
+
+/* The stack's depth and its innermost few return addresses nearly always tell its shape. */
+INLINE uint32_t recall_key(const Unwinder *unwinder, void *const *frame) {
+    uintptr_t sp = (uintptr_t)(frame + 2), pc = (uintptr_t)frame[1], key = sp ^ pc << 20;
+    for (int step = 0; step < STEPS_IN_KEY; step++) {
+        /* Unchecked: another address's rule only makes a poorer key. */
+        Rule rule = {.bits = __atomic_load_n(&rule_cache[rule_slot(pc)].rule, __ATOMIC_RELAXED)};
+        sp += rule.offset;
+        if (!on_own_stack(unwinder, sp - 8)) break;
+        pc = *(uintptr_t *)(sp - 8);
+        key = key * 33 + pc;
+    }
+    return (key * TRACE_MIXER) >> 32;
+}
+
+INLINE Shape *recall_shape(Recall *recall, uint32_t key) {
+    return &recall->shapes[key >> (32 - SHAPE_BITS)];
+}
+
+INLINE bool shape_fits(const Unwinder *unwinder, const Shape *shape, uint32_t key,
+                       void *const *frame) {
+    return shape->key == key && on_own_stack(unwinder, (uintptr_t)frame) &&
+           on_own_stack(unwinder, (uintptr_t)(frame + shape->reach));
+}
+
+/* `rest` is all else that makes the site. */
+INLINE uint64_t shape_hash(const Shape *shape, void *const *frame, uint64_t rest) {
+    const uintptr_t *words = (const uintptr_t *)frame;
+    uint64_t a = shape->seed, b = rest, c = (uintptr_t)frame, d = LOAD(modules_epoch);
+    for (const uint16_t *slot = shape->slots; slot < shape->slots + shape->count; slot += LANES) {
+        a = (a + words[slot[0]]) * TRACE_MIXER;
+        b = (b + words[slot[1]]) * TRACE_MIXER;
+        c = (c + words[slot[2]]) * TRACE_MIXER;
+        d = (d + words[slot[3]]) * TRACE_MIXER;
+    }
+    return stack_hash(stack_hash(a, c >> 32 | c << 32), stack_hash(b >> 21 | b << 43, d) * 3);
+}
+
+INLINE uint64_t *recall_entry(Recall *recall, uint64_t hash) {
+    return &recall->sites[hash % COUNT(recall->sites)];
+}
+
+/* Makes `shape` that of the stack that was just unwound from `frame`. Returns false if it has none.
+ */
+bool shape_learn(Shape *shape, uint32_t key, const Unwinder *unwinder, void *const *frame);
