@@ -15,6 +15,7 @@ static const struct {
     {"watch", "Follow a running trace", command_watch},
     {"mark", "End an iteration from outside the program", command_mark},
     {"snapshot", "Find out now who holds a running program's memory", command_snapshot},
+    {"export", "Write a trace as massif, pprof or folded stacks", command_export},
 };
 
 static int print_help(void) {
