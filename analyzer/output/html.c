@@ -36,7 +36,7 @@ static json_t *json_of_holders(const Finding *finding, FrameTable *frames) {
     json_t *path = json_array();
     FOR_EACH_VALUE (Hop, hop, finding->held_by) {
         const char *place = hop->root           ? hop->root
-                            : hop->stack->depth ? stack_summary(hop->stack)
+                            : hop->stack->depth ? page_summary(hop->stack)
                                                 : "a block from before the fork";
         json_array_append_new(
             path, json_pack("{s:o, s:o, s:b, s:o}", "place", page_text(place), "type",
@@ -81,7 +81,7 @@ static json_t *json_of_page_finding(const Report *report, const Finding *finding
     return json_pack("{s:s, s:o, s:i, s:b, s:o, s:o, s:o, s:o, s:[o, o], s:o, s:i, s:o, s:o}",
                      "verdict", verdict_name(finding->verdict), "domain",
                      page_text(finding->domain), "device", finding->device, "handles",
-                     finding->handles, "summary", page_text(stack_summary(finding->stack)),
+                     finding->handles, "summary", page_text(page_summary(finding->stack)),
                      "growth", json_of_growth(&finding->growth, finding->handles), "stack",
                      frame_table_add_stack(frames, finding->stack), "spark", spark, "range",
                      json_of_number(first->start), json_of_number(first->end), "shares", shares,

@@ -1,11 +1,34 @@
 #include "output/html_frames.h"
 
 #include "base/format.h"
+#include "output/screen.h"
 
 enum { LONGEST_TEXT = 500 };
 
 json_t *page_text(const char *raw) {
     return raw ? json_string(shortened(printable(raw), LONGEST_TEXT)) : json_null();
+}
+
+/* These allocate for everyone. */
+static bool is_runtime(const char *library) {
+    static const char *const names[] = {"libc.so", "libstdc++.so", "libc++.so", "libgcc_s.so"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (g_str_has_prefix(library, names[i])) return true;
+    return false;
+}
+
+const char *page_summary(const Stack *stack) {
+    const char *summary = stack_summary(stack);
+    int user = stack_user_frame(stack);
+    if (user >= 0 && user + 1 < stack->depth && stack->frames[user]->flags & IS_INLINED)
+        summary = text("%s in %s", summary, short_function(frame_name(stack->frames[user + 1])));
+    for (int i = 0; i < user; i++) {
+        const Frame *frame = stack->frames[i];
+        if (frame->module && !(frame->flags & (IS_PLUMBING | IS_USER)) &&
+            !is_runtime(base_name(frame->module)))
+            return text("%s via %s", summary, base_name(frame->module));
+    }
+    return summary;
 }
 
 FrameTable frame_table_new(void) {

@@ -11,6 +11,8 @@
 enum { GROWING_BANDS = 6, BOUNDED_BANDS = 4 };
 /* A stack that grows is kept before a bounded one this many times its size. */
 enum { GROWTH_WEIGHT = 1000 };
+/* A series of stacks is keyed by its node and these flags, as page/model.js expects. */
+enum { KEY_MERGED = 1, KEY_GROWS = 2, KEYS_PER_NODE = 4 };
 
 /* One colour of the timeline: the stacks of a domain that have the same verdict and summary. */
 typedef struct {
@@ -76,19 +78,8 @@ static CallNode *place_stack(History *history, const Stack *stack) {
     return node;
 }
 
-/* The user's line, and the library that allocates for it: one line often drives several. */
-static const char *band_label(const Stack *stack) {
-    const char *summary = stack_summary(stack);
-    for (int i = 0, user = stack_user_frame(stack); i < user; i++) {
-        const Frame *frame = stack->frames[i];
-        if (frame->module && !(frame->flags & (IS_PLUMBING | IS_USER)))
-            return text("%s via %s", summary, base_name(frame->module));
-    }
-    return summary;
-}
-
 static Band *band_of(History *history, const char *domain, const Site *site) {
-    Band wanted = {g_intern_string(domain), g_intern_string(band_label(site->stack)),
+    Band wanted = {g_intern_string(domain), g_intern_string(page_summary(site->stack)),
                    site->verdict == VERDICT_GROWING, 0, 0};
     const char *key = g_intern_string(text("%d %p %p", wanted.grows, wanted.domain, wanted.label));
     Band *band = g_hash_table_lookup(history->bands, key);
@@ -296,9 +287,10 @@ static json_t *json_of_lane(const History *history, const Member *first, const M
         FOR_EACH_VALUE (Entry, entry, member->entries) {
             const CallNode *kept = entry->node;
             while (history->ranks[kept->index] >= most_nodes) kept = kept->parent;
-            *merged += kept != entry->node;
+            bool is_merged = kept != entry->node;
+            *merged += is_merged;
             APPEND(Keyed, by_band, entry, entry->band->index);
-            APPEND(Keyed, by_node, entry, 2 * history->ranks[kept->index] + (kept != entry->node));
+            APPEND(Keyed, by_node, entry, KEYS_PER_NODE * history->ranks[kept->index] + KEY_GROWS * entry->band->grows + KEY_MERGED * is_merged);
         }
     }
     json_t *domains = json_object();

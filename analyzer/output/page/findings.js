@@ -41,8 +41,9 @@ function tellingFrames(frames) {
   const named = d3.range(frames.length).filter((i) => frames[i].kind !== "plumbing");
   if (named.length <= 8) return new Set(named.length ? named : [0]);
   const users = named.filter((i) => frames[i].kind === "user");
-  const entries = named.filter((i, place) => frames[named[place + 1]]?.module !== frames[i].module);
-  return new Set([...named.slice(0, 3), ...entries.slice(0, 3), ...users.slice(0, 3)]);
+  const entries = named.filter((i, place) =>
+    frames[i].module && frames[named[place + 1]]?.module !== frames[i].module);
+  return new Set([...named.slice(0, 4), ...entries.slice(0, 3), ...users.slice(0, 3)]);
 }
 
 /** @param {Selection} parent @param {number[]} stack @param {boolean} [whole] */
@@ -202,6 +203,18 @@ function headline() {
   return inconclusive ? [`Nothing grows steadily${unsure}`, "inconclusive"] : ["Nothing live grows", "calm"];
 }
 
+/** @param {boolean} all or only the gravest warning, so that the findings stay in sight */
+function drawNotices(all) {
+  const ofKind = (kind) => report.notices.filter((notice) => notice.kind === kind);
+  const warnings = [...ofKind("incomplete"), ...ofKind("warning")];
+  const rows = d3.select("#notices").text("").selectAll("p")
+    .data([...ofKind("verdict"), ...(all ? warnings : warnings.slice(0, 1))]).join("p")
+    .attr("class", (notice) => `notice ${notice.kind}`).text((notice) => notice.text);
+  if (!all && warnings.length > 1)
+    rows.filter((notice) => notice === warnings[0]).append("button").attr("class", "link")
+      .text(plural(warnings.length - 1, "more warning")).on("click", () => drawNotices(true));
+}
+
 function drawVerdict() {
   document.title = `seep: ${report.command}`;
   d3.select("#command").text(report.command);
@@ -210,11 +223,5 @@ function drawVerdict() {
   const [text, mood] = headline();
   d3.select("#headline").attr("class", mood).text(text);
 
-  const notices = d3.select("#notices");
-  const draw = (parent, notice) => parent.append("p").attr("class", `notice ${notice.kind}`).text(notice.text);
-  const minor = report.notices.filter((notice) => notice.kind === "warning");
-  for (const notice of report.notices) if (notice.kind !== "warning") draw(notices, notice);
-  const warnings = minor.length > 2 ? notices.append("details") : notices;
-  if (minor.length > 2) warnings.append("summary").text(plural(minor.length, "warning"));
-  for (const notice of minor) draw(warnings, notice);
+  drawNotices(false);
 }

@@ -3,7 +3,7 @@
 const ROW_HEIGHT = 18;
 const NARROWEST_BOX = 2; // pixels
 const MOST_BOXES = 2500;
-const LIBRARY_HUES = [205, 165, 255, 95, 185, 290, 140, 225, 60, 330];
+const LIBRARY_HUES = [165, 95, 255, 208, 185, 290, 140, 225, 60, 330];
 
 /** @type {number[][]} for each node; their order is fixed, so that boxes stay put during a drag */
 const callees = parents.map(() => []);
@@ -112,13 +112,15 @@ function boxColour({ nodes, role }) {
   const frame = frameOf(nodes[0]);
   if (role === "merged") return null;
   if (!frame || frame.kind === "plumbing") return "#d9dde3";
-  if (frame.kind === "user") return "#f7a76c";
-  return frame.kind === "python" ? "#f5dc8c" : `hsl(${libraryHue(frame.module)}, 52%, 80%)`;
+  if (frame.kind === "user") return "#fbc490";
+  if (frame.kind === "python") return "#f5dc8c";
+  return `hsl(${libraryHue(frame.module)}, 50%, ${77 + 2.5 * (nodeFrames[nodes[0]] % 4)}%)`;
 }
 
-/** @param {Box} box @param {number} whole @param {boolean} handles */
-function showBoxTip(box, whole, handles) {
-  const amount = `${formatAmount(box.amount, handles)}, ${formatShare(box.amount / whole)} of all`;
+/** @param {Box} box @param {number} steady @param {number} whole @param {boolean} handles */
+function showBoxTip(box, steady, whole, handles) {
+  const amount = `${formatAmount(box.amount, handles)}, ${formatShare(box.amount / whole)} of all` +
+    (steady ? `; ${formatAmount(steady, handles)} judged growing` : "");
   const frames = box.role === "merged" || !box.nodes[0] ? [] : box.nodes.map(frameOf);
   const names = frames.map((frame) => `${frames.length > 1 ? frame.name : frame.fullName} ${frame.place}`);
   if (names.length > 16) names.splice(8, names.length - 15, "…");
@@ -134,8 +136,8 @@ function drawFlame(growth, handles, zoom, onZoom) {
   const query = d3.select("#search").property("value").trim();
   const matches = matcher(query);
   const matched = matchedAmount(total, matches);
-  d3.select("#matches").text(
-    !query ? "" : matched ? `${formatAmount(matched, handles)} matches (${formatShare(matched / total[0])})` : "No match");
+  const found = `${formatAmount(matched, handles)} matches (${formatShare(matched / total[0])})`;
+  d3.select("#matches").text(!query ? "" : matched ? found : "No match");
   d3.select("#reset-zoom").property("disabled", !zoom);
 
   const flame = d3.select("#flame").classed("searching", query !== "").text("");
@@ -146,6 +148,7 @@ function drawFlame(growth, handles, zoom, onZoom) {
   const width = flame.node().clientWidth || 1;
   const least = (total[zoom] * NARROWEST_BOX) / width;
   const boxes = layOut(growth, zoom, least, d3.select("#fold").property("checked"));
+  const steadyAmount = (box) => (box.role === "merged" ? 0 : growth.steady[box.nodes[0]]);
   const share = (amount) => Math.min(1, amount / total[zoom]);
   flame.style("height", `${(d3.max(boxes, (box) => box.row) + 1) * ROW_HEIGHT}px`)
     .selectAll("div").data(boxes).join("div")
@@ -154,9 +157,10 @@ function drawFlame(growth, handles, zoom, onZoom) {
     .style("left", (box) => `${100 * share(box.left)}%`)
     .style("width", (box) => `${100 * share(box.amount)}%`)
     .style("top", (box) => `${box.row * ROW_HEIGHT}px`)
-    .style("background", boxColour)
+    .style("background-color", boxColour)
+    .style("--steady", (box) => `${(100 * steadyAmount(box)) / box.amount}%`)
     .text((box) => (share(box.amount) * width > 24 ? boxLabel(box) : ""))
     .on("click", (box) => onZoom(box.nodes[0]))
-    .on("mousemove", (box) => showBoxTip(box, total[0], handles))
+    .on("mousemove", (box) => showBoxTip(box, steadyAmount(box), total[0], handles))
     .on("mouseleave", hideTip);
 }

@@ -40,8 +40,10 @@ function rangeText({ total, released }, live) {
 }
 
 function updateFlame() {
-  const live = valueOf("#measure") === "live";
-  const growth = growthBetween(state.view, live ? 0 : state.range[0], state.range[1]);
+  const measure = valueOf("#measure");
+  const live = measure === "live";
+  const [from, to] = state.range;
+  const growth = growthBetween(state.view, live ? 0 : from, to, measure === "steady");
   while (state.zoom && !growth.total[state.zoom]) state.zoom = parents[state.zoom];
   d3.select("#range").text(rangeText(growth, live));
   hideTip();
@@ -75,11 +77,11 @@ function applyFilters(seconds = state.range.map((point) => state.view.times[poin
 }
 
 /** @param {Finding} finding */
-function explore({ domain, stack, range }) {
+function explore({ verdict, domain, stack, range }) {
   const frames = stack.map((index) => allFrames[index]).filter((frame) => frame.kind !== "plumbing");
   d3.select("#process").property("selectedIndex", 0);
   d3.select("#domain").property("value", domain);
-  d3.select("#measure").property("value", "grew");
+  d3.select("#measure").property("value", verdict === "growing" ? "steady" : "grew");
   d3.select("#search").property("value", frames[0]?.place || frames[0]?.name || "");
   applyFilters(range);
   document.getElementById("explore").scrollIntoView();
@@ -106,10 +108,12 @@ function fillFilters() {
 function mergedText() {
   const { stacks, mergedStacks, mergedProcesses } = report.history;
   const merged = mergedStacks
-    ? `To keep this page small, the ${formatCount(mergedStacks)} smallest are merged into their callers, as hatched boxes; totals include them.`
+    ? `To keep this page small, the ${formatCount(mergedStacks)} smallest are merged into their ` +
+      "callers, as hatched boxes; totals include them."
     : "None is merged.";
-  const summed = mergedProcesses ? ` The ${formatCount(mergedProcesses)} least processes are summed into one.` : "";
-  return `Click a box to zoom in. ${plural(stacks, "stack")} held memory at the ${POINTS} charted times. ${merged}${summed}`;
+  const summed = mergedProcesses ? ` The ${formatCount(mergedProcesses)} smallest processes are summed into one.` : "";
+  return "Click a box to zoom in. A red underline is the part judged growing. " +
+    `${plural(stacks, "stack")} held memory at the ${POINTS} charted times. ${merged}${summed}`;
 }
 
 function start() {
@@ -117,7 +121,6 @@ function start() {
   drawFindings(explore);
   fillFilters();
   d3.select("#merged").text(mergedText());
-  d3.select("#only-growing").on("change", updateTimeline);
   d3.selectAll("#measure, #fold").on("change", updateFlame);
   d3.select("#search").on("input", updateFlame);
   d3.select("#reset-zoom").on("click", () => zoomTo(0));

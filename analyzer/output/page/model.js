@@ -15,8 +15,8 @@
  * @typedef {object} LaneDomain
  * @property {boolean} handles it counts blocks, not bytes
  * @property {Series[]} bands keyed by an index into `history.bands`
- * @property {Series[]} stacks keyed by twice a node of the call tree, plus one for the stacks that
- *   were merged into that node. A node comes after its parent, and node 0 is the root.
+ * @property {Series[]} stacks keyed by KEYS_PER_NODE times a node of the call tree, plus the KEY_
+ *   flags. A node comes after its parent, and node 0 is the root.
  *
  * @typedef {object} Lane one process, or the sum of the lesser ones
  * @property {string} label
@@ -31,6 +31,10 @@
  * @property {boolean} handles
  * @property {number[]} times of each point
  */
+
+const KEY_MERGED = 1; // stacks that go on below the node, in frames that the page left out
+const KEY_GROWS = 2; // stacks that were judged growing
+const KEYS_PER_NODE = 4;
 
 const report = JSON.parse(d3.select("#data").text());
 const { points: POINTS, parents, nodeFrames } = report.history;
@@ -123,26 +127,40 @@ function residentOf(view) {
  * @typedef {object} Growth
  * @property {Float64Array} total for each node: what the stacks through it gained
  * @property {Float64Array} merged for each node: the part of that in stacks merged into it
+ * @property {Float64Array} steady for each node: the part of `total` in stacks judged growing
  * @property {number} released what the stacks that shrank gave back
  */
 
-/** @param {View} view @param {number} from a point @param {number} to @returns {Growth} */
-function growthBetween(view, from, to) {
-  const change = new Float64Array(2 * parents.length);
+/**
+ * @param {View} view @param {number} from a point @param {number} to
+ * @param {boolean} onlySteady @returns {Growth}
+ */
+function growthBetween(view, from, to, onlySteady) {
+  const change = new Float64Array(KEYS_PER_NODE * parents.length);
   for (const lane of view.lanes) {
     const before = lanePoint(view, lane, from);
     const after = lanePoint(view, lane, to);
     for (const { key, changes } of lane.domains.get(view.domain)?.stacks ?? [])
-      change[key] += levelAt(changes, after) - levelAt(changes, before);
+      if (key & KEY_GROWS || !onlySteady)
+        change[key] += levelAt(changes, after) - levelAt(changes, before);
   }
-  const total = new Float64Array(parents.length);
-  const merged = new Float64Array(parents.length);
-  for (let node = parents.length - 1; node >= 0; node--) {
-    merged[node] = Math.max(0, change[2 * node + 1]);
-    total[node] += Math.max(0, change[2 * node]) + merged[node];
-    if (node) total[parents[node]] += total[node];
+  const [total, merged, steady] = d3.range(3).map(() => new Float64Array(parents.length));
+  let released = 0;
+  change.forEach((amount, key) => {
+    const node = Math.floor(key / KEYS_PER_NODE);
+    if (amount <= 0) {
+      released -= amount;
+      return;
+    }
+    total[node] += amount;
+    if (key & KEY_MERGED) merged[node] += amount;
+    if (key & KEY_GROWS) steady[node] += amount;
+  });
+  for (let node = parents.length - 1; node > 0; node--) {
+    total[parents[node]] += total[node];
+    steady[parents[node]] += steady[node];
   }
-  return { total, merged, released: d3.sum(change, (amount) => Math.max(0, -amount)) };
+  return { total, merged, steady, released };
 }
 
 /** @param {number} time @returns {number} the iterations that had ended by then */

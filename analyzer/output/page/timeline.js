@@ -1,9 +1,10 @@
-// The stacked timeline, with marks, resident memory, and the range that the reader drags out.
+// The stacked timeline, with marks, resident memory, and the range that the reader drags out. What
+// grows is drawn again above it on a scale of its own, since a leak is often a sliver of the whole.
 
 const GROWING_COLOURS = ["#d9482b", "#f08c3a", "#f3c14b", "#b8336a", "#ec8fa3", "#a5642c", "#e9b99b"];
 const BOUNDED_COLOURS = ["#8fa6c4", "#b0c4dc", "#7fb1b0", "#b7d6d0", "#cdd2da"];
 const RESIDENT = "resident";
-const PLOT = { left: 62, right: 14, top: 18, bottom: 190, height: 212 };
+const PLOT = { left: 62, right: 14, top: 24, panel: 100, between: 18, below: 22 };
 
 /** @param {Band} band @returns {string} */
 function bandColour({ grows, place }) {
@@ -51,7 +52,7 @@ function drawMarks(svg, x) {
   const ticks = spaced(report.marks.ticks, () => 3);
   if (!ticks.length) return;
   svg.append("path").attr("class", "marks").attr("d", ticks.map(([time]) => `M${x(time)} 12v5`).join(""));
-  svg.append("text").attr("x", PLOT.left - 8).attr("y", 16).attr("text-anchor", "end").text("marks");
+  svg.append("text").attr("x", PLOT.left - 8).attr("y", 12).attr("text-anchor", "end").text("marks");
   svg.append("g").selectAll("text").data(spaced(report.marks.labels, (mark) => 7 * mark[1].length + 10))
     .join("text").attr("class", "mark-label").attr("x", ([time]) => x(time)).attr("y", 9)
     .text((mark) => mark[1]);
@@ -70,42 +71,59 @@ function showPointTip({ times, handles }, point, bands, resident) {
 }
 
 /**
+ * @param {Selection} svg
+ * @param {{name: string, bands: Band[], line: ?Float64Array, top: number, bottom: number}} panel
+ * @param {d3.ScaleLinear<number, number>} pointX @param {boolean} handles
+ */
+function drawPanel(svg, { name, bands, line, top, bottom }, pointX, handles) {
+  const layers = d3.stack().keys(bands).value((point, band) => band.levels[point])(d3.range(POINTS + 1));
+  const highest = Math.max(1, d3.max(layers.at(-1) ?? [], (span) => span[1]) ?? 0, ...(line ?? []));
+  const y = d3.scaleLinear([0, highest * 1.04], [bottom, top]);
+  const x = (_, point) => pointX(point);
+  const panel = svg.append("g").attr("class", name);
+  panel.append("g").attr("transform", `translate(${PLOT.left})`).call(
+    d3.axisLeft(y).tickValues(y.ticks(3).filter(Number.isInteger)).tickSize(PLOT.left - pointX(POINTS))
+      .tickPadding(8).tickFormat((amount) => formatAmount(amount, handles).replace(/\.0+ /, " ")));
+  panel.append("g").selectAll("path").data(layers).join("path").attr("class", "band")
+    .attr("fill", (layer) => bandColour(layer.key))
+    .attr("d", d3.area().x(x).y0((span) => y(span[0])).y1((span) => y(span[1])));
+  if (line) panel.append("path").attr("class", "resident").attr("d", d3.line().x(x).y(y)(Array.from(line)));
+}
+
+/**
  * Redraws the chart. `onRange` gets the points that the reader drags out, or all after a click.
  * @param {View} view @param {[number, number]} range @param {Set<string>} hidden bands
  * @param {(range: [number, number]) => void} onRange @param {() => void} redraw
  */
 function drawTimeline(view, range, hidden, onRange, redraw) {
   const { times, handles } = view;
-  const onlyGrowing = d3.select("#only-growing").property("checked");
-  const offered = bandsOf(view).filter((band) => band.grows || !onlyGrowing);
+  const offered = bandsOf(view);
   const bands = offered.filter((band) => !hidden.has(bandKey(band)));
-  const hasResident = !handles && !onlyGrowing;
-  const resident = hasResident && !hidden.has(RESIDENT) ? residentOf(view) : null;
-  drawLegend(offered, hasResident, hidden, redraw);
+  const resident = handles || hidden.has(RESIDENT) ? null : residentOf(view);
+  drawLegend(offered, !handles, hidden, redraw);
 
-  const svg = d3.select("#timeline").attr("height", PLOT.height).text("");
+  const bottom = PLOT.top + 2 * PLOT.panel + PLOT.between;
+  const growing = bands.filter((band) => band.grows);
+  const panels = [{ name: "everything", bands, line: resident, top: PLOT.top, bottom }];
+  if (growing.length) {
+    panels[0].top = bottom - PLOT.panel;
+    panels.push({ name: "what-grows", bands: growing, line: null, top: PLOT.top, bottom: PLOT.top + PLOT.panel });
+  }
+  const svg = d3.select("#timeline").attr("height", bottom + PLOT.below).text("");
   const right = Math.max(svg.node().getBoundingClientRect().width - PLOT.right, PLOT.left + 1);
-  const layers = d3.stack().keys(bands).value((point, band) => band.levels[point])(d3.range(POINTS + 1));
-  const highest = Math.max(1, d3.max(layers.at(-1) ?? [], (span) => span[1]) ?? 0, ...(resident ?? []));
   const x = d3.scaleLinear([times[0], times[POINTS]], [PLOT.left, right]);
-  const y = d3.scaleLinear([0, highest * 1.04], [PLOT.bottom, PLOT.top]);
   const pointX = d3.scaleLinear([0, POINTS], x.range()).clamp(true);
   const pointAt = (pixel) => Math.round(pointX.invert(pixel));
-
-  svg.append("g").attr("transform", `translate(${PLOT.left})`).call(
-    d3.axisLeft(y).tickValues(y.ticks(4).filter(Number.isInteger)).tickSize(PLOT.left - right)
-      .tickPadding(8).tickFormat((amount) => formatAmount(amount, handles).replace(/\.0+ /, " ")));
-  svg.append("g").attr("transform", `translate(0 ${PLOT.bottom})`)
+  for (const panel of panels) {
+    drawPanel(svg, panel, pointX, handles);
+    svg.append("text").attr("class", "panel-name").attr("x", PLOT.left + 10).attr("y", panel.top + 14)
+      .text(panel.name.replace("-", " "));
+  }
+  svg.append("g").attr("transform", `translate(0 ${bottom})`)
     .call(d3.axisBottom(x).ticks(right / 110).tickFormat(formatSeconds));
-  const area = d3.area().x((_, point) => pointX(point)).y0((span) => y(span[0])).y1((span) => y(span[1]));
-  svg.append("g").selectAll("path").data(layers).join("path").attr("class", "band")
-    .attr("fill", (layer) => bandColour(layer.key)).attr("d", area);
-  if (resident)
-    svg.append("path").attr("class", "resident")
-      .attr("d", d3.line().x((_, point) => pointX(point)).y(y)(Array.from(resident)));
   drawMarks(svg, x);
 
-  const brush = d3.brushX().extent([[PLOT.left, PLOT.top], [right, PLOT.bottom]]);
+  const brush = d3.brushX().extent([[PLOT.left, PLOT.top], [right, bottom]]);
   const dragged = svg.append("g").call(brush).call(brush.move, range.map(pointX));
   brush.on("brush end", () => {
     const { type, selection, sourceEvent } = d3.event;
