@@ -106,9 +106,7 @@ int command_export(char **arguments) {
     g_autoptr(GString) out = g_string_new(NULL);
     format->write(out, &export);
     write_output(path, out->str, out->len);
-    Screen errors = screen_for(stderr);
-    put_warnings(&errors, report);
-    screen_flush(&errors, stderr);
+    print_warnings(report);
     report_free(report);
     trace_free(trace);
     return 0;

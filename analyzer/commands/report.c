@@ -37,9 +37,7 @@ int command_report(char **arguments) {
         screen_flush(&screen, stdout);
     }
     finish_stdout();
-    Screen errors = screen_for(stderr);
-    put_warnings(&errors, report);
-    screen_flush(&errors, stderr);
+    print_warnings(report);
     report_free(report);
     trace_free(trace);
     return 0;

@@ -81,8 +81,8 @@ static json_t *json_of_page_finding(const Report *report, const Finding *finding
     return json_pack("{s:s, s:o, s:i, s:b, s:o, s:o, s:o, s:o, s:[o, o], s:o, s:i, s:o, s:o}",
                      "verdict", verdict_name(finding->verdict), "domain",
                      page_text(finding->domain), "device", finding->device, "handles",
-                     finding->handles, "summary", page_text(page_summary(finding->stack)),
-                     "growth", json_of_growth(&finding->growth, finding->handles), "stack",
+                     finding->handles, "summary", page_text(page_summary(finding->stack)), "growth",
+                     json_of_growth(&finding->growth, finding->handles), "stack",
                      frame_table_add_stack(frames, finding->stack), "spark", spark, "range",
                      json_of_number(first->start), json_of_number(first->end), "shares", shares,
                      "processes", finding->shares->len, "holders", json_of_holders(finding, frames),
@@ -99,15 +99,15 @@ static json_t *json_of_notices(const Report *report) {
     const Process *retaining;
     const char *retention = report_retention(report, &retaining);
     if (!report->judged)
-        add_notice(notices, "verdict",
+        add_notice(notices, "remark",
                    text("Inconclusive: the run is too short to judge. %s", report_advice(report)));
     if (retention)
-        add_notice(notices, "verdict",
+        add_notice(notices, "remark",
                    retaining == report->main
                        ? retention
                        : text("pid %d: %s", retaining->image->header.pid, retention));
     if (report->sampled)
-        add_notice(notices, "verdict",
+        add_notice(notices, "remark",
                    "Sampled: heap figures are estimates, and ± is a 95% interval.");
     guint count = report->warnings->len;
     for (guint i = 0; i < MIN(count, MOST_WARNINGS); i++) {

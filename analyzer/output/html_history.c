@@ -290,7 +290,9 @@ static json_t *json_of_lane(const History *history, const Member *first, const M
             bool is_merged = kept != entry->node;
             *merged += is_merged;
             APPEND(Keyed, by_band, entry, entry->band->index);
-            APPEND(Keyed, by_node, entry, KEYS_PER_NODE * history->ranks[kept->index] + KEY_GROWS * entry->band->grows + KEY_MERGED * is_merged);
+            APPEND(Keyed, by_node, entry,
+                   KEYS_PER_NODE * history->ranks[kept->index] + KEY_GROWS * entry->band->grows +
+                       KEY_MERGED * is_merged);
         }
     }
     json_t *domains = json_object();

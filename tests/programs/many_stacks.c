@@ -1,6 +1,5 @@
-/* 2^LEVELS distinct stacks, each of which keeps 16 bytes in every round, beside one stack that keeps
- * 4096 bytes in every step. Nothing is freed.
- * Usage: many_stacks LEVELS ROUNDS */
+/* 2^LEVELS distinct stacks, each of which keeps 16 bytes in every round, beside one stack that
+ * keeps 4096 bytes in every step. Nothing is freed. Usage: many_stacks LEVELS ROUNDS */
 #include <seep.h>
 #include <stdlib.h>
 

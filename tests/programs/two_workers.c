@@ -16,7 +16,9 @@ SITE always(size_t size) { KEEP(malloc(size)); }
 SITE early(void) { KEEP(malloc(20000)); }
 SITE late(void) { KEEP(malloc(40000)); }
 
-SITE map_page(void) { KEEP(mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)); }
+SITE map_page(void) {
+    KEEP(mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
 
 SITE fill_pools(int i) {
     static char rows[ITERATIONS][300], names[ITERATIONS][7];

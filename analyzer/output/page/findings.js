@@ -208,7 +208,7 @@ function drawNotices(all) {
   const ofKind = (kind) => report.notices.filter((notice) => notice.kind === kind);
   const warnings = [...ofKind("incomplete"), ...ofKind("warning")];
   const rows = d3.select("#notices").text("").selectAll("p")
-    .data([...ofKind("verdict"), ...(all ? warnings : warnings.slice(0, 1))]).join("p")
+    .data([...ofKind("remark"), ...(all ? warnings : warnings.slice(0, 1))]).join("p")
     .attr("class", (notice) => `notice ${notice.kind}`).text((notice) => notice.text);
   if (!all && warnings.length > 1)
     rows.filter((notice) => notice === warnings[0]).append("button").attr("class", "link")

@@ -88,6 +88,8 @@ function drawPanel(svg, { name, bands, line, top, bottom }, pointX, handles) {
     .attr("fill", (layer) => bandColour(layer.key))
     .attr("d", d3.area().x(x).y0((span) => y(span[0])).y1((span) => y(span[1])));
   if (line) panel.append("path").attr("class", "resident").attr("d", d3.line().x(x).y(y)(Array.from(line)));
+  panel.append("text").attr("class", "panel-name").attr("x", PLOT.left + 16).attr("y", top + 14)
+    .text(name.replace("-", " "));
 }
 
 /**
@@ -114,11 +116,7 @@ function drawTimeline(view, range, hidden, onRange, redraw) {
   const x = d3.scaleLinear([times[0], times[POINTS]], [PLOT.left, right]);
   const pointX = d3.scaleLinear([0, POINTS], x.range()).clamp(true);
   const pointAt = (pixel) => Math.round(pointX.invert(pixel));
-  for (const panel of panels) {
-    drawPanel(svg, panel, pointX, handles);
-    svg.append("text").attr("class", "panel-name").attr("x", PLOT.left + 10).attr("y", panel.top + 14)
-      .text(panel.name.replace("-", " "));
-  }
+  for (const panel of panels) drawPanel(svg, panel, pointX, handles);
   svg.append("g").attr("transform", `translate(0 ${bottom})`)
     .call(d3.axisBottom(x).ticks(right / 110).tickFormat(formatSeconds));
   drawMarks(svg, x);
