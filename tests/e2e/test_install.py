@@ -222,11 +222,11 @@ def test_gitlab_example(project, job):
     lines = [
         *steps["before_script"],
         *steps["script"],
-        "rm -r trace; export LEAK=1",
+        "echo the sound run passed; rm -r trace; export LEAK=1",
         *steps["script"],
     ]
     done = shell("\n".join(lines), project, env, status=1)
-    assert LEAKING_LINE in done.stdout
+    assert LEAKING_LINE in done.stdout.split("the sound run passed")[1]
     shell("\n".join(steps["after_script"]), project, env)
     assert_leak_is_reported(project)
 

@@ -1,0 +1,266 @@
+"""`seep report --html`, driven in headless Chromium as a reader would."""
+
+import json
+import re
+import resource
+import signal
+
+import pytest
+from harness import one_line, record, report, seep
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.select import Select
+
+UNITS = {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9}
+
+
+def bytes_in(text):
+    number, unit = re.search(r"([\d.]+) ([kMG]?B)", text).groups()
+    return float(number) * UNITS[unit]
+
+
+class Page:
+    def __init__(self, browser, path):
+        self.browser, self.path = browser, path
+
+    def all(self, selector):
+        return self.browser.find_elements(By.CSS_SELECTOR, selector)
+
+    def one(self, selector):
+        return self.browser.find_element(By.CSS_SELECTOR, selector)
+
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
+        return self.browser.execute_script(script, selector)
+
+    def box(self, name):
+        return self.browser.find_element(By.XPATH, f"//*[@id='flame']/*[starts-with(., '{name} ')]")
+
+    def choose(self, selector, start):
+        choices = Select(self.one(selector))
+        next(option for option in choices.options if option.text.startswith(start)).click()
+
+    def search(self, query):
+        """The bytes that match."""
+        self.one("#search").send_keys(Keys.CONTROL, "a")
+        self.one("#search").send_keys(query)
+        said = self.one("#matches").text
+        return 0 if said == "No match" else bytes_in(said)
+
+    def total(self):
+        return bytes_in(self.one("#range").text)
+
+    def drag(self, start, end):
+        """Between two shares of the timeline's width."""
+        area = self.one("#timeline .overlay")
+        width = area.rect["width"]
+        mouse = webdriver.ActionChains(self.browser, duration=0)
+        mouse.move_to_element_with_offset(area, round((start - 0.5) * width), 0).click_and_hold()
+        mouse.move_by_offset(round((end - start) * width), 0).release().perform()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    for flag in ("headless=new", "no-sandbox", "disable-dev-shm-usage", "window-size=1300,1500"):
+        options.add_argument(f"--{flag}")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as driver:
+        yield driver
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a trace's page. Afterwards, nothing may have been logged or fetched."""
+    opened = []
+
+    def open_page(trace, *flags):
+        path = tmp_path / f"report{len(opened)}.html"
+        assert seep("report", "--html", path, *flags, trace).stdout == ""
+        opened.append(path.as_uri())
+        browser.get(path.as_uri())
+        return Page(browser, path)
+
+    browser.get("about:blank")
+    browser.get_log("performance")
+    yield open_page
+    assert browser.get_log("browser") == []
+    events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
+    requests = [
+        e["params"]["request"]["url"] for e in events if e["method"] == "Network.requestWillBeSent"
+    ]
+    assert [url for url in requests if not url.startswith("data:")] == opened
+
+
+@pytest.fixture(scope="module")
+def shapes(build, tmp_path_factory):
+    return record(tmp_path_factory.mktemp("shapes"), build("shapes.c"), 200, "marks")
+
+
+@pytest.fixture(scope="module")
+def workers(build, tmp_path_factory):
+    return record(tmp_path_factory.mktemp("workers"), build("two_workers.c"))
+
+
+def test_findings_come_first(shapes, show):
+    page = show(shapes)
+    assert page.one("#headline").text == "5 growing findings"
+    rates = [bytes_in(text) for text in page.texts(".finding .rate")]
+    wanted = [finding["bytes_per_iteration"] for finding in report(shapes)["findings"]]
+    assert rates == pytest.approx(wanted, rel=0.01)
+    assert "grows_reachable" in page.one(".finding[open] .about").text
+    tops = [page.one(part).rect["y"] for part in ("#findings", "#timeline", "#flame")]
+    assert tops == sorted(tops)
+    assert "Mike Bostock" in page.texts("#licences")[0]
+
+    page.one(".finding[open] .explore").click()
+    assert page.all(".box.match") and not any("bounded" in text for text in page.texts(".box"))
+    assert len(show(shapes, "--top", 2).all(".finding")) == 2
+
+
+def test_timeline_has_bands_marks_and_resident_memory(shapes, show):
+    page = show(shapes)
+    assert len(page.all("#timeline .what-grows .band")) == 5
+    assert page.texts(".mark-label") == ["iteration"] and page.all("#timeline .marks")
+    assert page.all("#timeline .resident")
+    bands = len(page.all("#timeline .everything .band"))
+    page.all("#legend button")[0].click()
+    page.all("#legend button")[-1].click()
+    assert len(page.all("#timeline .everything .band")) == bands - 1
+    assert not page.all("#timeline .resident")
+
+
+def test_dragging_a_range_changes_the_flame_graph(shapes, show):
+    page = show(shapes)
+    assert page.search("bounded_warm_up") > 0
+    page.drag(0.6, 0.9)
+    first, last = map(int, re.search(r"marks (\d+) to (\d+)", page.one("#range").text).groups())
+    assert 0 < first < last < 200
+    # An iteration may be under way at either end.
+    assert page.search("grows_reachable") == pytest.approx(4096 * (last - first), abs=4096 + 500)
+    assert page.search("bounded_big_base") == 0
+
+    page.one("#timeline .overlay").click()
+    assert page.search("grows_lost") == 200 * 64
+    assert page.search("grows_reachable") == 0  # freed by the end
+
+
+def test_zoom_and_search(workers, show):
+    page = show(workers)
+    whole = page.one("#flame").rect["width"]
+    share = page.search("early") / page.total()
+    assert page.box("early").rect["width"] / whole == pytest.approx(share, abs=0.01)
+    assert [text.split()[0] for text in page.texts(".box.match")] == ["early"]
+    assert page.search("TWO_WORKERS.c") == page.total()
+    assert page.search("([") == 0
+
+    page.box("early").click()
+    assert page.box("early").rect["width"] == pytest.approx(whole, abs=1)
+    assert [text.split()[0] for text in page.texts(".box")] == ["all", "main", "early"]
+    webdriver.ActionChains(page.browser).move_to_element(page.box("main")).perform()
+    assert "two_workers.c" in page.one("#tip").text
+    page.one("#reset-zoom").click()
+    assert page.box("late").is_displayed()
+
+
+def test_filters_for_process_and_domain(workers, show):
+    parent, child = (process["pid"] for process in report(workers)["processes"])
+    page = show(workers, "--at", "end")
+    assert {f"pid {parent}", f"pid {child}"} <= set(page.texts(".share span"))
+    for pid, domain, total in [
+        (child, "heap", 5_000_000),
+        (parent, "heap", 4_000_000),
+        (parent, "mmap", 409_600),
+        (parent, "pool.rows", 30_000),
+        (child, "pool.rows", 0),
+    ]:
+        page.choose("#process", f"pid {pid}")
+        page.choose("#domain", domain)
+        page.one("#timeline .overlay").click()
+        assert page.total() == pytest.approx(total, rel=0.005)
+
+
+def test_holders_and_lost_bytes(build, trace, show):
+    page = show(record(trace, build("holders.c"), 60, flags=["--holders"]))
+    path = [item.text.split()[0] for item in page.all(".finding[open] .holders li")]
+    assert (path[0], path[-1]) == ("note_event", "event_log")
+    (lost,) = (text for text in page.texts(".holders") if "Lost" in text)
+    wanted = max(finding["lost_bytes"] for finding in report(trace)["findings"])
+    assert bytes_in(lost) == pytest.approx(wanted, rel=0.01)
+
+
+def test_sampled_rates_have_error_bars(build, trace, show):
+    page = show(record(trace, build("two_workers.c"), flags=["--sample", "16KiB"]))
+    assert "±" in page.texts(".finding .rate")[0] and page.all(".finding > summary .error-bar")
+    assert "Sampled" in page.one("#notices").text
+
+
+def test_retention_is_explained(build, trace, show):
+    page = show(record(trace, build("retention.c")))
+    assert report(trace)["retention"] in page.one("#notices").text
+
+
+def test_too_short_and_incomplete_runs_say_so(build, tmp_path, show):
+    page = show(record(tmp_path / "short", "true"))
+    assert page.one("#headline").text == "Too short to judge"
+    cut = record(tmp_path / "cut", build("many_stacks.c"), 14, 1, flags=["--max-size", "64KiB"])
+    assert report(cut)["warnings"][0] in show(cut).one(".notice.incomplete").text
+
+
+def test_odd_names_stay_text(build, trace, show):
+    argument = "</script><!--<script><img src=x onerror=alert(1)>"
+    page = show(record(trace, build("odd_names.c"), argument, b"\xff\x1b[2J"))
+    webdriver.ActionChains(page.browser).move_to_element(page.all(".box")[-1]).perform()
+    assert page.one("#command").text == f"odd_names {argument} \ufffd\\x1b[2J"
+    assert page.texts(".mark-label")[0] == "</script><img src=x onerror=alert(4)>\\x1b\ufffd"
+    for selector in (".where", ".frame", "#legend", ".box", "#tip"):
+        assert any("<img src=x onerror=alert(3)>;#' 12" in text for text in page.texts(selector))
+    assert "pool.<b>;#\\x1b" in page.texts("#domain option")
+    assert not page.all("img, b") and len(page.all("script")) == 3
+
+
+def test_many_stacks_are_merged_and_still_counted(build, trace, show):
+    page = show(record(trace, build("many_stacks.c"), 17, 2), "--at", "end")
+    assert page.path.stat().st_size < 5_000_000
+    stacks, merged = re.search(
+        r"([\d,]+) stacks .* the ([\d,]+) smallest", page.one("#merged").text
+    ).groups()
+    assert int(stacks.replace(",", "")) == 2**17 + 1 > int(merged.replace(",", ""))
+    assert page.total() == pytest.approx(2 * 16 * (2**17 + 4096), rel=0.005)
+    assert page.search("keep_large") == pytest.approx(2 * 16 * 4096, rel=0.005)
+    assert 100 < len(page.texts(".box")) <= 2500
+
+
+def test_busy_histories_are_merged_until_the_page_fits(build, trace, show):
+    """With every stack changing at every charted time, the first attempt is twice too large."""
+    page = show(record(trace, build("many_stacks.c"), 13, 200), "--at", "end")
+    assert page.path.stat().st_size < 5_000_000
+    assert "smallest are merged" in page.one("#merged").text
+    assert page.total() == pytest.approx(200 * 16 * (2**13 + 4096), rel=0.005)
+
+
+def test_many_processes_are_summed(build, trace, show):
+    record(
+        trace, "sh", "-c", 'for i in $(seq 110); do "$0" 4 1 & done; wait', build("many_stacks.c")
+    )
+    result = report(trace)
+    page = show(trace, "--at", "end")
+    others = len(result["processes"]) - 100
+    assert page.texts("#process option")[-1] == f"{others} other processes"
+    assert f"{others} smallest processes" in page.one("#merged").text
+    page.choose("#process", f"{others} other")
+    assert page.all("#timeline .band")
+
+
+def test_a_failed_write_leaves_the_old_page(shapes, tmp_path):
+    def limit_file_size():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+
+    old = tmp_path / "report.html"
+    old.write_text("good")
+    one_line(seep("report", "--html", old, shapes, status=2, preexec_fn=limit_file_size), old)
+    assert old.read_text() == "good" and list(tmp_path.iterdir()) == [old]
+    one_line(seep("report", "--json", "--html", old, shapes, status=2), "--json", "--html")
