@@ -3,7 +3,7 @@
 #include <seep.h>
 #include <stdlib.h>
 
-#define SITE __attribute__((noinline, noipa)) static void
+#define SITE __attribute__((noinline)) static void
 #define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
 
 enum { STEPS_PER_ROUND = 16 };

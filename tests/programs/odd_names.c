@@ -20,4 +20,4 @@ int main(void) {
 }
 
 #line 1 "<img src=x onerror=alert(5)>;#\"\033[31m\377.c"
-__attribute__((noinline, noipa)) static void odd(void) { kept = malloc(1000); }
+__attribute__((noinline)) static void odd(void) { kept = malloc(1000); }

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define SITE __attribute__((noinline, noipa)) static void
+#define SITE __attribute__((noinline)) static void
 #define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
 
 enum { ITERATIONS = 100 };

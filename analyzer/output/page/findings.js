@@ -115,7 +115,8 @@ function drawHolders(parent, { path, type, share, lost }) {
   }
   if (path.length && share < 0.8) box.append("p").text(`That path keeps ${formatShare(share)} of it.`);
   if (type) box.append("p").text(`The blocks are of type ${type}.`);
-  if (lost > 0) box.append("p").append("b").text(`Lost: nothing points to ${formatAmount(lost, false)} of it.`);
+  if (lost > 0)
+    box.append("p").append("b").text(`Lost: nothing points to ${formatAmount(lost, false)} of it.`);
 }
 
 /** @param {Selection} parent @param {Finding} finding */

@@ -111,7 +111,8 @@ function mergedText() {
     ? `To keep this page small, the ${formatCount(mergedStacks)} smallest are merged into their ` +
       "callers, as hatched boxes; totals include them."
     : "None is merged.";
-  const summed = mergedProcesses ? ` The ${formatCount(mergedProcesses)} smallest processes are summed into one.` : "";
+  const summed = mergedProcesses
+    ? ` The ${formatCount(mergedProcesses)} smallest processes are summed into one.` : "";
   return "Click a box to zoom in. A red underline is the part judged growing. " +
     `${plural(stacks, "stack")} held memory at the ${POINTS} charted times. ${merged}${summed}`;
 }

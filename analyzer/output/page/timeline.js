@@ -109,7 +109,8 @@ function drawTimeline(view, range, hidden, onRange, redraw) {
   const panels = [{ name: "everything", bands, line: resident, top: PLOT.top, bottom }];
   if (growing.length) {
     panels[0].top = bottom - PLOT.panel;
-    panels.push({ name: "what-grows", bands: growing, line: null, top: PLOT.top, bottom: PLOT.top + PLOT.panel });
+    const { top, panel } = PLOT;
+    panels.push({ name: "what-grows", bands: growing, line: null, top, bottom: top + panel });
   }
   const svg = d3.select("#timeline").attr("height", bottom + PLOT.below).text("");
   const right = Math.max(svg.node().getBoundingClientRect().width - PLOT.right, PLOT.left + 1);
