@@ -2,6 +2,7 @@
 
 #include "base/config.h"
 #include "base/symbols.h"
+#include "gpu/opencl_loader.h"
 #include "hooks/environment.h"
 #include "hooks/next.h"
 #include "record/file.h"
@@ -112,6 +113,7 @@ __attribute__((constructor)) static void start(void) {
         pthread_atfork(before_fork, NULL, after_fork);
         thread_resume(paused);
         unwind_load_portable();
+        opencl_offer_layer();
     }
     errno = saved;
 }

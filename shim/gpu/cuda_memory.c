@@ -1,0 +1,158 @@
+/* CUDA's linear memory: plain, stream-ordered, virtual, imported, and that of graphs. */
+#include "gpu/cuda.h"
+
+#include <string.h>
+
+#define BYTES(name) .domain = name, .has_bytes = true
+
+/* Host and device share one address space, so one family holds every pointer. */
+const Kind cuda_memory = {BYTES("cuda.device"), .in_context = true};
+const Kind cuda_managed = {BYTES("cuda.managed"), .family = &cuda_memory, .in_context = true};
+const Kind cuda_pinned = {BYTES("cuda.pinned"), .family = &cuda_memory, .in_context = true};
+const Kind cuda_imported = {BYTES("cuda.imported"), .family = &cuda_memory, .in_context = true};
+const Kind cuda_imported_pooled = {BYTES("cuda.imported"), .family = &cuda_memory};
+const Kind cuda_registered = {BYTES("cuda.registered"), .in_context = true};
+const Kind cuda_pool = {.domain = "cuda.pool"};
+
+const Kind cuda_backing = {BYTES("cuda.device")};
+static const Kind host_backing = {BYTES("cuda.pinned"), .family = &cuda_backing};
+const Kind cuda_imported_backing = {.domain = "cuda.imported_handle", .family = &cuda_backing};
+const Kind cuda_multicast = {.domain = "cuda.multicast", .family = &cuda_backing};
+const Kind cuda_mapping = {.domain = NULL};
+const Kind cuda_address_range = {.domain = "cuda.address_range"};
+
+const Kind cuda_graph_memory = {BYTES("cuda.graph_memory")};
+
+/* A request for no bytes can succeed, with a null pointer. */
+static void add_sized(const Call *call, Object object, size_t size) {
+    object.size = size;
+    if (object.key) object_add(object, call->frame);
+}
+
+void cuda_allocate(Call *call) {
+    if (call_succeeds(call)) add_sized(call, cuda_returned(call), call->words[1]);
+}
+
+void cuda_allocate_pitched(Call *call) {
+    const size_t *pitch = (const size_t *)call->words[1];
+    if (call_succeeds(call) && pitch) add_sized(call, cuda_returned(call), *pitch * call->words[3]);
+}
+
+void cuda_register(Call *call) {
+    if (call_succeeds(call)) add_sized(call, cuda_object(call, call->words[0]), call->words[1]);
+}
+
+/* ---- Stream-ordered memory, which outlives its context and its pool ---- */
+
+static int device_of(const CudaPlacement *placement) {
+    return placement->location == CUDA_ON_DEVICE ? placement->device : -1;
+}
+
+void cuda_create_pool(Call *call) {
+    if (!call_succeeds(call)) return;
+    const CudaPlacement *placement = (const CudaPlacement *)call->words[1];
+    Object pool = cuda_returned(call);
+    pool.device = device_of(placement);
+    pool.yields = placement->type == CUDA_MANAGED ? &cuda_managed
+                  : pool.device < 0               ? &cuda_pinned
+                                                  : &cuda_memory;
+    object_add(pool, call->frame);
+}
+
+static bool is_capturing(const Call *call, Word stream) {
+    int status;
+    if (!stream && strstr(call->hook->name, "_ptsz")) stream = CUDA_PER_THREAD_STREAM;
+    return cuda_ask(call, "cuStreamIsCapturing", stream, (Word)&status, 0) && status;
+}
+
+/* A captured call only adds a node to a graph. */
+static void add_ordered(const Call *call, Word stream, Object pool) {
+    if (is_capturing(call, stream)) return;
+    Object block = cuda_returned(call);
+    block.owner = 0;
+    int device;
+    if (pool.yields) {
+        block.kind = pool.yields;
+        block.device = pool.device;
+    } else if (block.key && cuda_ask(call, "cuPointerGetAttribute", (Word)&device,
+                                     CUDA_POINTER_DEVICE, block.key)) {
+        block.device =
+            device < 0 ? -1 : device; /* the stream's, which need not be the current one */
+    }
+    add_sized(call, block, call->words[1]);
+}
+
+void cuda_allocate_async(Call *call) {
+    if (call_succeeds(call)) add_ordered(call, call->words[2], (Object){0});
+}
+
+void cuda_allocate_pooled(Call *call) {
+    if (call_succeeds(call))
+        add_ordered(call, call->words[3], object_find(&cuda_pool, call->words[2]));
+}
+
+/* ---- Virtual memory: backing lasts until its last handle and its last mapping are gone ---- */
+
+void cuda_create_backing(Call *call) {
+    if (!call_succeeds(call)) return;
+    Object backing = cuda_returned(call);
+    backing.device = device_of((const CudaPlacement *)call->words[2]);
+    if (backing.device < 0) backing.kind = &host_backing;
+    add_sized(call, backing, call->words[1]);
+}
+
+void cuda_map(Call *call) {
+    if (!call_succeeds(call)) return;
+    Object mapping = {.kind = &cuda_mapping,
+                      .key = call->words[0],
+                      .held_kind = &cuda_backing,
+                      .held_key = call->words[3]};
+    add_sized(call, mapping, call->words[1]);
+}
+
+void cuda_unmap(Call *call) {
+    if (!call_succeeds(call)) return;
+    Word start = call->words[0], length = call->words[1];
+    if (object_find(&cuda_mapping, start).size == length)
+        object_end(&cuda_mapping, start, call->before);
+    else
+        objects_end_range(&cuda_mapping, start, length, call->before);
+}
+
+/* ---- Imported memory ---- */
+
+/* Opening the same memory again gives the same pointer, and needs another close. */
+void cuda_open_shared(Call *call) {
+    if (!call_succeeds(call)) return;
+    Object block = cuda_returned(call);
+    Word base;
+    cuda_ask(call, "cuMemGetAddressRange_v2", (Word)&base, (Word)&block.size, block.key);
+    object_share(block, call->frame);
+}
+
+void cuda_map_external(Call *call) {
+    if (call_succeeds(call))
+        add_sized(call, cuda_returned(call), ((const CudaExternalBuffer *)call->words[2])->size);
+}
+
+/* ---- Graphs allocate when they run, so the driver's total stands as one block per device ---- */
+
+static void measure_graphs(const Call *call, int device) {
+    uint64_t size;
+    if (!cuda_ask(call, "cuDeviceGetGraphMemAttribute", device, CUDA_GRAPH_MEMORY_RESERVED,
+                  (Word)&size))
+        return;
+    Object total = {.kind = &cuda_graph_memory, .key = device + 1, .device = device};
+    if (!size)
+        object_end(total.kind, total.key, objects_now());
+    else if (object_find(total.kind, total.key).size != size)
+        add_sized(call, total, size);
+}
+
+void cuda_launch_graph(Call *call) {
+    if (call_succeeds(call)) measure_graphs(call, cuda_current_device(call));
+}
+
+void cuda_trim_graphs(Call *call) {
+    if (call_succeeds(call)) measure_graphs(call, (int)call->words[0]);
+}

@@ -1,0 +1,34 @@
+#include "gpu/loaded.h"
+
+#include "base/sys.h"
+
+typedef struct {
+    const struct link_map *after;
+    const char *name;
+    void *found;
+} Search;
+
+/* dl_iterate_phdr is only here to keep the list still, so its first visit does all the work. */
+static int search_list(struct dl_phdr_info *info, size_t size, void *data) {
+    (void)info, (void)size;
+    Search *search = data;
+    for (const struct link_map *object = search->after->l_next; object && !search->found;
+         object = object->l_next)
+        search->found = symbol_in(object, search->name);
+    return 1;
+}
+
+void *loaded_after(const struct link_map *object, const char *name) {
+    Search search = {object, name, NULL};
+    dl_iterate_phdr(search_list, &search);
+    return search.found;
+}
+
+void *loaded_next(const char *name, void **cache) {
+    void *found = LOAD(*cache);
+    const struct link_map *library = object_at(found);
+    if (library && symbol_in(library, name) == found) return found;
+    found = loaded_after(object_self(), name);
+    STORE(*cache, found);
+    return found;
+}

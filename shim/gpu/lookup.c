@@ -1,0 +1,75 @@
+/* What dlsym answers. The CUDA functions of cuda.def come back wrapped; every other name goes to
+ * the real dlsym as if the shim were not there.
+ *
+ * Sanitizers call dlsym before their own strcmp and malloc work, so the way to the real one uses
+ * neither. */
+#include "gpu/cuda.h"
+#include "gpu/loaded.h"
+#include "gpu/opencl_loader.h"
+
+#include <dlfcn.h>
+
+typedef void *Dlsym(void *handle, const char *name);
+
+/* Comes back in two registers. */
+typedef struct {
+    void *answer;
+    Dlsym *jump_to; /* if not NULL, this gives the answer */
+} Decision;
+
+Decision lookup_decide(void *handle, const char *name, const void *return_address);
+
+/* libc's, unless another library has put its own in between. */
+static Dlsym *next_dlsym(void) {
+    static Dlsym *found;
+    if (!LOAD(found)) {
+        Dlsym *in_libc = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+        STORE(found, (Dlsym *)in_libc(RTLD_NEXT, "dlsym"));
+    }
+    return LOAD(found);
+}
+
+/* Looks in a library and in what it links. Leaves no error for dlerror. */
+static void *among_dependencies(const struct link_map *library, const char *name) {
+    void *handle = library ? dlopen(library->l_name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!handle) return NULL;
+    void *found = next_dlsym()(handle, name);
+    dlclose(handle);
+    return object_at(found) == object_self() ? NULL : found;
+}
+
+/* Goes on with a search that stopped at the shim's own export: through the global scope, then
+ * through that of `plugin`, which may be NULL. A failure is a real one, for dlerror to describe. */
+static void *past_shim(const struct link_map *plugin, const char *name) {
+    void *found = next_dlsym()(RTLD_NEXT, name);
+    if (!found && plugin) found = among_dependencies(plugin, name);
+    return found ? found : next_dlsym()(RTLD_NEXT, name);
+}
+
+/* Only the caller can ask the loader what is next for it, so this goes by the order of loading, and
+ * leaves the question to the loader where that finds nothing. */
+static Decision decide_next(const Hook *hook, const struct link_map *caller) {
+    const Decision pass = {.jump_to = next_dlsym()};
+    if (!caller) return pass;
+    void *later = loaded_after(caller, hook->name);
+    if (object_at(later) == object_self())
+        return (Decision){.answer = hook_wrap(hook, past_shim(NULL, hook->name), NULL)};
+    /* Calls to an interposer have been through a wrapper already. */
+    if (symbol_in(caller, hook->name)) return pass;
+    void *found = among_dependencies(caller, hook->name);
+    if (!found) found = later;
+    return found ? (Decision){.answer = hook_wrap(hook, found, NULL)} : pass;
+}
+
+Decision lookup_decide(void *handle, const char *name, const void *return_address) {
+    if (name[0] == 'c' && name[1] == 'l') opencl_notice_lookup(name, return_address);
+    const Hook *hook = name[0] == 'c' && name[1] == 'u' ? cuda_hook_named(name) : NULL;
+    if (!hook) return (Decision){.jump_to = next_dlsym()};
+
+    const struct link_map *caller = object_at(return_address);
+    if (handle == RTLD_NEXT) return decide_next(hook, caller);
+    void *found = next_dlsym()(handle, name);
+    if (object_at(found) == object_self())
+        found = past_shim(handle == RTLD_DEFAULT ? caller : NULL, name);
+    return (Decision){.answer = hook_wrap(hook, found, NULL)};
+}

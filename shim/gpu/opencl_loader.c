@@ -1,0 +1,71 @@
+#include "gpu/opencl_loader.h"
+
+#include "base/config.h"
+#include "base/symbols.h"
+#include "record/record.h"
+#include "start.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define VARIABLE "OPENCL_LAYERS"
+
+/* A loader that has opened a driver and has not yet looked for layers. */
+PER_IMAGE static const struct link_map *starting_loader;
+PER_IMAGE static bool passed_over;
+
+static bool ends_with(const char *text, size_t length, const char *end) {
+    return length >= strlen(end) && memcmp(text + length - strlen(end), end, strlen(end)) == 0;
+}
+
+/* The shim goes last, which is nearest to the program. An outer seep's copy is left out. */
+static void write_entry(char *out, const char *list) {
+    out = stpcpy(out, VARIABLE "=");
+    while (list && *(list += strspn(list, ":"))) {
+        size_t length = strcspn(list, ":");
+        if (!ends_with(list, length, strrchr(config.library, '/')))
+            out = stpcpy(mempcpy(out, list, length), ":");
+        list += length;
+    }
+    stpcpy(out, config.library);
+}
+
+/* Not setenv, which takes from the heap, and which shells replace with one of their own. */
+void opencl_offer_layer(void) {
+    char **old = environ;
+    const char *list = environment_get(old, VARIABLE);
+    if (list && ends_with(list, strlen(list), config.library)) return;
+    size_t count = 0;
+    while (old && old[count]) count++;
+    size_t text_size = sizeof VARIABLE + (list ? strlen(list) : 0) + strlen(config.library) + 2;
+    char **entries = sys_memory((count + 2) * sizeof *entries + text_size);
+    if (!entries) return;
+    char *entry = (char *)(entries + count + 2);
+    write_entry(entry, list);
+    for (size_t i = 0; i < count; i++)
+        entries[i] = list && old[i] + sizeof VARIABLE == list ? entry : old[i];
+    if (!list) entries[count] = entry;
+    STORE(environ, entries);
+}
+
+/* A loader does nothing until it is first called. Then it opens the drivers, and then the layers.
+ */
+void opencl_notice_lookup(const char *name, const void *caller) {
+    const struct link_map *loader = object_at(caller);
+    if (strncmp(name, "clInitLayer", strlen("clInitLayer")) == 0)
+        SWAP_IF(starting_loader, loader, NULL);
+    if (strcmp(name, "clGetExtensionFunctionAddress") != 0 || !loader ||
+        !symbol_in(loader, "clGetPlatformIDs") || !image_ready())
+        return;
+    const struct link_map *earlier =
+        __atomic_exchange_n(&starting_loader, loader, __ATOMIC_ACQ_REL);
+    if (earlier && earlier != loader) STORE(passed_over, true);
+    /* The shim's constructor may not have run yet, or the program has cleared its environment. */
+    opencl_offer_layer();
+}
+
+__attribute__((destructor)) static void warn_if_passed_over(void) {
+    if (LOAD(starting_loader) || LOAD(passed_over))
+        record_warning("an OpenCL loader ran without seep's layer, so its calls are not recorded; "
+                       "layers need ocl-icd 2.3 or a Khronos loader that has them");
+}
