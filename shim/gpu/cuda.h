@@ -2,6 +2,7 @@
  * These are the kinds and actions that cuda.def can name. */
 #pragma once
 
+#include "base/symbols.h"
 #include "gpu/cuda_abi.h"
 #include "gpu/hook.h"
 
@@ -15,6 +16,11 @@ void cuda_resolve(Call *call);
 /* Calls a status-returning function of the driver that `call` went to. Returns false if that fails,
  * or if there is no such function. */
 bool cuda_ask(const Call *call, const char *name, Word first, Word second, Word third);
+
+/* ---- cuda_variables.c ---- */
+
+/* `caller`, which may be NULL, is about to look up a name of the driver's. */
+void cuda_restore_variables(const struct link_map *caller, const char *name);
 
 /* ---- cuda_handles.c: contexts, and whatever has no size ---- */
 

@@ -63,10 +63,13 @@ static Decision decide_next(const Hook *hook, const struct link_map *caller) {
 
 Decision lookup_decide(void *handle, const char *name, const void *return_address) {
     if (name[0] == 'c' && name[1] == 'l') opencl_notice_lookup(name, return_address);
-    const Hook *hook = name[0] == 'c' && name[1] == 'u' ? cuda_hook_named(name) : NULL;
-    if (!hook) return (Decision){.jump_to = next_dlsym()};
+    const Decision pass = {.jump_to = next_dlsym()};
+    if (name[0] != 'c' || name[1] != 'u' || name[2] < 'A' || name[2] > 'Z') return pass;
 
     const struct link_map *caller = object_at(return_address);
+    cuda_restore_variables(caller, name);
+    const Hook *hook = cuda_hook_named(name);
+    if (!hook) return pass;
     if (handle == RTLD_NEXT) return decide_next(hook, caller);
     void *found = next_dlsym()(handle, name);
     if (object_at(found) == object_self())

@@ -1,0 +1,163 @@
+"""Checks that need an NVIDIA GPU. `make test-gpu` runs them; GPU_PYTHON has PyTorch, CuPy or JAX."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
+from gpu_harness import GPU, TOOLKIT, ledger, needs_toolkit, nvcc  # noqa: E402
+from harness import (  # noqa: E402
+    BUILD,
+    ROOT,
+    SHIM,
+    compile_program,
+    execute,
+    growing,
+    live_bytes,
+    report,
+    seep,
+    sites,
+)
+
+MIB = 1 << 20
+PYTHON = os.environ.get("GPU_PYTHON", "python3")
+NVIDIA_OPENCL = Path("/etc/OpenCL/vendors/nvidia.icd")
+COUNT_DEVICES = """
+import ctypes
+cuda, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+raise SystemExit(cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count)) or not count.value)
+"""
+
+pytestmark = pytest.mark.skipif(
+    execute(sys.executable, "-c", COUNT_DEVICES, status=None).returncode != 0,
+    reason="there is no NVIDIA GPU",
+)
+
+
+def run(folder, *command, env=None):
+    """A command's output under seep, and the report on it."""
+    done = seep("run", "-q", "-o", folder / "trace", "--", *command, env=env, timeout=60)
+    return done.stdout, report(folder / "trace", "--top", "0")
+
+
+def figure(output, label):
+    return int(re.search(f"{label}: (\\d+)", output)[1])
+
+
+@needs_toolkit
+@pytest.mark.parametrize("flag", ["-cudart=static", "-cudart=shared", "-default-stream=per-thread"])
+def test_runtime_leaks_count_once(tmp_path, flag):
+    program = nvcc(GPU / "cuda_runtime.cu", tmp_path / "program", flag, "-arch=native")
+    output, result = run(tmp_path, program)
+    assert output == execute(program).stdout and "cudaFree(nullptr): 0" in output
+    assert live_bytes(result, "leak_plain", "cuda.device") == 64 * MIB
+    assert live_bytes(result, "leak_pitched", "cuda.device") == figure(output, "pitched bytes")
+    assert live_bytes(result, "leak_others", "cuda.managed") == 3 * MIB
+    assert live_bytes(result, "leak_others", "cuda.pinned") == 5 * MIB
+    assert sum(site["live_blocks"] for site in sites(result, "leak_others", "cuda.event")) == 1
+    assert live_bytes(result, "leak_async", "cuda.device") == 256 * MIB
+    assert not sites(result, "capture", "cuda.device")
+    assert live_bytes(result, "capture", "cuda.graph_memory") >= 7 * MIB
+
+
+@needs_toolkit
+def test_reset_spares_what_the_driver_spares(tmp_path):
+    program = nvcc(GPU / "cuda_runtime.cu", tmp_path / "program", "-arch=native")
+    output, result = run(tmp_path, program, "reset")
+    assert live_bytes(result, domain="cuda.device") == 256 * MIB
+    assert figure(output, "bytes after reset") == pytest.approx(256 * MIB, abs=48 * MIB)
+    assert (
+        live_bytes(result, domain="cuda.managed") == live_bytes(result, domain="cuda.pinned") == 0
+    )
+
+
+@needs_toolkit
+def test_linked_program_and_virtual_memory(tmp_path):
+    program = nvcc(
+        GPU / "cuda_linked.cu", tmp_path / "program", f"-L{TOOLKIT}/lib64/stubs", "-lcuda"
+    )
+    assert ledger(run(tmp_path, program)[1], "cuda.device") == {("cuda.device", 0): (69 * MIB, 2)}
+
+
+@needs_toolkit
+def test_example(tmp_path):
+    program = nvcc(ROOT / "examples/cuda_frames.cu", tmp_path / "program", "-arch=native")
+    found = {finding["domain"]: finding for finding in growing(run(tmp_path, program)[1], "render")}
+    assert found["cuda.device"]["bytes_per_iteration"] == pytest.approx(MIB, rel=0.01)
+    assert found["cuda.event"]["blocks_per_iteration"] == pytest.approx(1, rel=0.01)
+
+
+@needs_toolkit
+def test_runtime_is_handed_wrappers(tmp_path):
+    """Also keeps the runtime's queries, which show what a new toolkit asks for."""
+    program = nvcc(GPU / "cuda_runtime.cu", tmp_path / "program", "-arch=native")
+    spy = compile_program(GPU / "cuda_spy.c", tmp_path / "spy.so", "-shared", "-fPIC")
+    done = execute(program, env={"LD_PRELOAD": f"{spy}:{SHIM}", "SEEP_OUT": tmp_path / "trace"})
+    (BUILD / "cuda-queries.txt").write_text(done.stderr)
+    assert re.search(r"^cuMemAlloc \d+ \d libseep.so$", done.stderr, re.M)
+
+
+def run_library(folder, module, script, **variables):
+    """The script sets `figures`. It ends at once, so that they are still true at the end."""
+    if execute(
+        PYTHON, "-c", f"import importlib.util as u; exit(not u.find_spec('{module}'))", status=None
+    ).returncode:
+        pytest.skip(f"{PYTHON} has no {module}")
+    ending = "\nimport json, os; print(json.dumps(figures), flush=True); os._exit(0)"
+    output, result = run(folder, PYTHON, "-c", script + ending, env=variables)
+    return json.loads(output.splitlines()[-1]), result
+
+
+@pytest.mark.parametrize("setting", ["", "expandable_segments:True", "backend:cudaMallocAsync"])
+def test_torch(tmp_path, setting):
+    script = """
+import torch
+def keep(): return [torch.ones(1 << 20, device="cuda") for _ in range(10)]
+kept = keep()
+with torch.profiler.profile(profile_memory=True):
+    (kept[0].view(1024, 1024) @ kept[1].view(1024, 1024)).sum().item()
+figures = torch.cuda.memory_allocated(), torch.cuda.memory_reserved()
+"""
+    (allocated, reserved), result = run_library(
+        tmp_path, "torch", script, PYTORCH_CUDA_ALLOC_CONF=setting
+    )
+    if "Async" in setting:
+        assert live_bytes(result, "keep", "cuda.device") == 40 * MIB
+        return
+    assert live_bytes(result, "keep", "pool.torch") == 40 * MIB
+    assert live_bytes(result, domain="pool.torch") == allocated
+    # cuBLAS has some memory of its own.
+    assert reserved <= live_bytes(result, domain="cuda.device") <= reserved + 64 * MIB
+
+
+def test_cupy(tmp_path):
+    script = """
+import cupy
+kept = [cupy.empty(1 << 20) for _ in range(10)]
+figures = cupy.get_default_memory_pool().total_bytes()
+"""
+    total, result = run_library(tmp_path, "cupy", script)
+    assert live_bytes(result, domain="cuda.device") == total == 80 * MIB
+
+
+@pytest.mark.parametrize("allocator", ["default", "platform"])
+def test_jax(tmp_path, allocator):
+    script = """
+import jax.numpy as np
+kept = [np.full(1 << 20, 1.0 * i).block_until_ready() for i in range(10)]
+figures = sum(array.nbytes for array in kept)
+"""
+    total, result = run_library(tmp_path, "jax", script, XLA_PYTHON_CLIENT_ALLOCATOR=allocator)
+    live = live_bytes(result, domain="cuda.device")
+    assert live >= total and (allocator == "default" or live <= total + 64 * MIB)
+
+
+@pytest.mark.skipif(not NVIDIA_OPENCL.exists(), reason="NVIDIA's OpenCL driver is not installed")
+def test_opencl_example(tmp_path):
+    program = compile_program(ROOT / "examples/opencl_tiles.c", tmp_path / "program", "-lOpenCL")
+    result = run(tmp_path, program, env={"OCL_ICD_VENDORS": NVIDIA_OPENCL})[1]
+    assert ledger(result, "opencl.memory") == {("opencl.memory", 0): (100 * MIB, 100)}
