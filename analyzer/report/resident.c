@@ -30,7 +30,7 @@ Resident resident_at(const Replay *replay, double time) {
 static const char *explain(const Process *process, double explained) {
     const Resident *now = &process->settled, *before = &process->midway;
     double rise = now->total - before->total - explained;
-    bool rising = rise > fmax(WORTH_SAYING / 2, now->total / 10);
+    bool rising = rise > fmax(WORTH_SAYING / 2.0, now->total / 10);
     if (now->allocator_free > fmax(WORTH_SAYING, now->total / 5) ||
         (rising && now->allocator_free - before->allocator_free > rise / 2))
         return text(

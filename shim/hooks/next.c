@@ -35,7 +35,7 @@ void next_find(void) {
     STAND_IN(munmap)
     STAND_IN(mremap)
     STAND_IN(mprotect)
-        /* It must agree with the malloc that such a plug-in now gets. */
-        if (symbol_in(libc, "malloc") == symbol_in(object_self(), "malloc"))
-            symbol_redirect(libc, "malloc_usable_size", symbol_next("malloc_usable_size"));
+    /* It must agree with the malloc that such a plug-in now gets. */
+    if (symbol_in(libc, "malloc") == symbol_in(object_self(), "malloc"))
+        symbol_redirect(libc, "malloc_usable_size", symbol_next("malloc_usable_size"));
 }

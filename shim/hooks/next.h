@@ -14,15 +14,29 @@
 
 #define ALLOCATOR_FUNCTIONS(X) \
     X(malloc)                  \
-    X(free) X(calloc) X(realloc) X(memalign) X(posix_memalign) X(aligned_alloc) X(valloc) X(pvalloc)
+    X(free)                    \
+    X(calloc)                  \
+    X(realloc)                 \
+    X(memalign)                \
+    X(posix_memalign)          \
+    X(aligned_alloc)           \
+    X(valloc)                  \
+    X(pvalloc)
 
-#define SYSTEM_FUNCTIONS(X)                                                                       \
-    X(mmap)                                                                                       \
-    X(munmap)                                                                                     \
-    X(mremap)                                                                                     \
-    X(mprotect)                                                                                   \
-    X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(wait4) X(waitid) \
-        X(_exit)
+#define SYSTEM_FUNCTIONS(X) \
+    X(mmap)                 \
+    X(munmap)               \
+    X(mremap)               \
+    X(mprotect)             \
+    X(execve)               \
+    X(execvpe)              \
+    X(fexecve)              \
+    X(execveat)             \
+    X(posix_spawn)          \
+    X(posix_spawnp)         \
+    X(wait4)                \
+    X(waitid)               \
+    X(_exit)
 
 typedef struct {
 #define DECLARE(name) __typeof__(name) *name;

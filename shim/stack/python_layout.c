@@ -40,7 +40,7 @@ static bool matches_runtime(const PythonLayout *layout, const char *runtime) {
 
 static bool is_code_type(const PythonLayout *layout, const void *type) {
     const char *name = FIELD(const char *, type, TYPE_NAME + layout->header);
-    return sys_readable((uintptr_t)name) && strncmp(name, "code", 5) == 0;
+    return sys_readable((uintptr_t)name) && strcmp(name, "code") == 0;
 }
 
 /* "3.12.1 (main, ..." gives 12. Alphas and betas give 0, as layouts change during them. */
