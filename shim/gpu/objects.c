@@ -6,6 +6,8 @@
 
 enum { FIRST_BUCKETS = 1024, NODES_PER_CHUNK = 1024 };
 
+/* The trace knows an object by its node. A key would not do: arrays, backing and pointers share a
+ * domain, and the value that one kind has just given up can come back at once as another. */
 typedef struct Node {
     struct Node *next;
     Object object;
@@ -107,12 +109,12 @@ static void release(const Kind *kind, uintptr_t key, uint32_t count, Moment befo
     push(doomed, pop(link));
 }
 
-/* Records under the lock, so that a release is stamped before the next acquire of its key. */
+/* Records under the lock, so that a release is stamped before the next acquire of its node. */
 static void finish(Node *doomed, Moment before) {
     while (doomed) {
         Node *node = pop(&doomed);
         const Object *object = &node->object;
-        if (node->domain >= 0) record_release(node->domain, object->key);
+        if (node->domain >= 0) record_release(node->domain, (uintptr_t)node);
         if (object->is_owner) doom_chosen((Choice){.owner = object->key}, before, &doomed);
         if (object->held_kind)
             release(object->held_kind, object->held_key, 1, object->born, &doomed);
@@ -179,7 +181,7 @@ static void insert(Object object, bool shares, void *frame) {
     /* The program does not have the key yet, so its release cannot overtake this. */
     if (node && domain >= 0)
         record_acquire(ORIGIN(domain, kind->has_bytes ? CALL_OTHER : CALL_HANDLE, object.device),
-                       object.key, kind->has_bytes ? object.size : 0, frame);
+                       (uintptr_t)node, kind->has_bytes ? object.size : 0, frame);
     if (!node && SWAP_IF(table.warned, false, true))
         record_warning("out of memory; some GPU objects are not recorded");
 }
