@@ -77,7 +77,10 @@ WRAP_DOMAIN(objects)
 void pymalloc_hook(const struct link_map *interpreter) {
     void (*get)(int, PyAllocator *) = symbol_in(interpreter, "PyMem_GetAllocator");
     void (*set)(int, PyAllocator *) = symbol_in(interpreter, "PyMem_SetAllocator");
-    if (!config.python_objects || !get || !set) return;
+    /* A free-threaded build takes objects of every size from one huge mapping, where their growth
+     * would not show at all. */
+    bool free_threaded = symbol_in(interpreter, "_Py_DecRefShared");
+    if (!(config.python_objects || free_threaded) || !get || !set) return;
     get(PYMEM_DOMAIN_MEM, &memory);
     get(PYMEM_DOMAIN_OBJ, &objects);
     set(PYMEM_DOMAIN_MEM,
