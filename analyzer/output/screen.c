@@ -1,15 +1,18 @@
 #include "output/screen.h"
 
 #include "base/format.h"
+#include "report/findings.h"
 #include "report/warnings.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { DEFAULT_WIDTH = 100, MOST_FRAMES = 7, MOST_HOPS = 8, MOST_WORKERS = 4 };
+enum { DEFAULT_WIDTH = 100, MOST_FRAMES = 7, MOST_HOPS = 8, MOST_WORKERS = 4, PLACE_WIDTH = 28 };
 
 Screen screen_for(FILE *stream) {
     struct winsize size = {0};
@@ -46,11 +49,20 @@ void put(Screen *screen, Style style, const char *format, ...) {
     g_string_append(out, newlines);
 }
 
+/* The last space in `length` bytes that does not part a number from its unit or its name. */
+static const char *last_break(const char *sentence, size_t length) {
+    const char *space = memrchr(sentence, ' ', length);
+    for (const char *at = space; at && at > sentence; at = memrchr(sentence, ' ', at - sentence))
+        if (!g_ascii_isdigit(at[-1]) && !(g_ascii_isdigit(at[1]) && g_ascii_isalpha(at[-1])))
+            return at;
+    return space;
+}
+
 void put_paragraph(Screen *screen, Style style, const char *sentence) {
     for (const char *indent = ""; *sentence; indent = "  ") {
         size_t length = strlen(sentence);
         const char *space =
-            length > (size_t)screen->width - 2 ? memrchr(sentence, ' ', screen->width - 2) : NULL;
+            length > (size_t)screen->width - 2 ? last_break(sentence, screen->width - 2) : NULL;
         if (space && space > sentence) length = space - sentence;
         put(screen, style, "%s%.*s\n", indent, (int)length, sentence);
         sentence += length + (sentence[length] == ' ');
@@ -67,18 +79,45 @@ const char *growth_text(const Growth *growth, bool handles) {
 
 static bool tells(const Frame *frame) { return frame->function && !(frame->flags & IS_PLUMBING); }
 
-/* "libm.so.6" and "_json.cpython-311-x86_64-linux-gnu.so" without their versions and tags. */
-static const char *module_name(const char *path) {
+const char *module_name(const char *path) {
     const char *name = base_name(path), *tag = strstr(name, ".cpython-"),
                *suffix = strstr(name, ".so");
     return suffix ? text("%.*s.so", (int)((tag && tag < suffix ? tag : suffix) - name), name)
                   : name;
 }
 
+/* Cython writes a.b.C.f as __pyx_pw_1a_1b_1C_7f, where the last number only counts functions.
+ * Gives "C.f". */
+static const char *from_cython(const char *name) {
+    if (!g_str_has_prefix(name, "__pyx_pw_") && !g_str_has_prefix(name, "__pyx_pf_")) return name;
+    const char *at = name + strlen("__pyx_pw_"), *scope = "";
+    for (char *rest; g_ascii_isdigit(*at);) {
+        size_t length = strtoul(at, &rest, 10);
+        at = rest;
+        if (length >= strlen(at) || at[length] != '_' || !g_ascii_isdigit(at[length + 1])) break;
+        scope = text("%.*s.", (int)length, at);
+        at += length + 1;
+    }
+    return *scope && *at ? text("%s%s", scope, at) : name;
+}
+
+const char *brief_name(const Frame *frame) {
+    if (!frame->function && frame->module)
+        return text("%s+0x%" PRIx64, module_name(frame->module), frame->offset);
+    return from_cython(short_function(frame_name(frame)));
+}
+
+/* Generated code can have a whole sentence for a file name. */
+static const char *brief_place(const Frame *frame) {
+    if (!frame->file || *frame->file != '<' || !frame->line) return frame_place(frame);
+    return text("%s:%d", shortened(frame->file, PLACE_WIDTH), frame->line);
+}
+
 static const char *frame_summary(const Frame *frame) {
     if (!frame->function && frame->module) return module_name(frame->module);
-    const char *name = short_function(frame_name(frame));
-    if (frame->file) return text("%s (%s)", name, frame_place(frame));
+    const char *name = brief_name(frame);
+    if (frame->file && g_str_equal(name, "<module>")) return brief_place(frame);
+    if (frame->file) return text("%s (%s)", name, brief_place(frame));
     return frame->function && frame->module ? text("%s (%s)", name, module_name(frame->module))
                                             : name;
 }
@@ -111,27 +150,40 @@ const char *command_text(const Process *process, int width) {
     return text("%s", shortened(line->str, width));
 }
 
+static bool is_detail(const Frame *frame) {
+    return frame->flags & IS_INLINED && !(frame->flags & IS_USER);
+}
+
 /* Lower is shown sooner: the allocation and the user's line, the frames above the allocation, what
- * the user's line called, and then the user's callers. */
+ * the user's line called, and then the user's callers. What a library inlined comes last. */
 static void rank_frames(const Frame **frames, int count, int *ranks) {
     int user = -1;
     for (int i = 0; i < count; i++)
         if (frames[i]->flags & IS_USER &&
             (user < 0 || (frames[i]->flags & ~frames[user]->flags & IS_PYTHON)))
             user = i;
-    for (int i = 0, callers = 0; i < count; i++) {
-        if (user >= 0 && i > user)
+    for (int i = 0, callees = 0, callers = 0; i < count; i++) {
+        if (frames[i] == cut_frame() || i == user)
+            ranks[i] = 0;
+        else if (user >= 0 && i > user)
             ranks[i] = frames[i]->flags & IS_USER ? 4 + callers++ : G_MAXINT;
+        else if (i && i != user - 1 && is_detail(frames[i]))
+            ranks[i] = TRACE_MAX_DEPTH + i;
         else
-            ranks[i] = i == user ? 0 : i == user - 1 ? 3 : i;
+            ranks[i] = i == user - 1 ? MIN(3, callees) : callees++;
     }
 }
 
+/* Recursion repeats a frame. A library's overloads and wrappers repeat a name. */
+static bool repeats(const Frame *inner, const Frame *frame) {
+    return inner == frame || (!((inner->flags | frame->flags) & (IS_USER | IS_PYTHON)) &&
+                              g_str_equal(brief_name(inner), brief_name(frame)));
+}
+
 static void put_frame(Screen *screen, const Frame *frame, int name_width, int place_width) {
-    const char *name = screen->whole_stacks
-                           ? frame_name(frame)
-                           : shortened(short_function(frame_name(frame)), name_width);
-    const char *place = frame_place(frame);
+    const char *name =
+        screen->whole_stacks ? frame_name(frame) : shortened(brief_name(frame), name_width);
+    const char *place = screen->whole_stacks ? frame_place(frame) : brief_place(frame);
     Style style = frame->flags & IS_USER ? BOLD : PLAIN;
     put(screen, style, "    %s%*s  %s", name, (int)MAX(0, name_width - g_utf8_strlen(name, -1)), "",
         place);
@@ -151,7 +203,7 @@ void put_stack(Screen *screen, const Stack *stack) {
         /* Offsets are all there is where the user's code has no names. */
         bool wanted = tells(frame) || (!(frame->flags & IS_PLUMBING) &&
                                        (!count || (!named && frame->flags & IS_USER)));
-        if (screen->whole_stacks || (wanted && !(count && frames[count - 1] == frame)))
+        if (screen->whole_stacks || (wanted && !(count && repeats(frames[count - 1], frame))))
             frames[count++] = frame;
     }
     if (!count) put(screen, DIM, "    (no stack)\n");
@@ -165,9 +217,8 @@ void put_stack(Screen *screen, const Stack *stack) {
             if (!shown[i] && ranks[i] < G_MAXINT && (best < 0 || ranks[i] < ranks[best])) best = i;
         if (best < 0) break;
         shown[best] = true;
-        name_width =
-            MAX(name_width, (int)g_utf8_strlen(short_function(frame_name(frames[best])), -1));
-        place_width = MAX(place_width, (int)g_utf8_strlen(frame_place(frames[best]), -1));
+        name_width = MAX(name_width, (int)g_utf8_strlen(brief_name(frames[best]), -1));
+        place_width = MAX(place_width, (int)g_utf8_strlen(brief_place(frames[best]), -1));
     }
     name_width = MIN(name_width, screen->width * 3 / 5);
     for (int i = 0, skipped = 0; i < count; i++) {
@@ -291,6 +342,11 @@ void put_finding(Screen *screen, const Report *report, const Finding *finding, c
         put(screen, PLAIN,
             "  It grows in ever larger steps, as a resized buffer does; the rate is how fast it "
             "fills.\n");
+    const Finding *pooled = finding_in_cache(report, finding);
+    if (pooled)
+        put(screen, PLAIN,
+            "  This may be only the cache behind %s, which says who keeps its blocks.\n",
+            pooled->domain);
     if (finding->python_arenas)
         put(screen, PLAIN,
             "  These are arenas of small Python objects. Record with --python-objects to see which "

@@ -24,6 +24,10 @@ void put_paragraph(Screen *screen, Style style, const char *sentence);
 
 /* "+4.19 MB/iter", or per second where there are no marks. */
 const char *growth_text(const Growth *growth, bool handles);
+/* A frame's name without its C++ or Cython decoration. */
+const char *brief_name(const Frame *frame);
+/* "libm.so.6" and "_json.cpython-311-x86_64-linux-gnu.so" without their versions and tags. */
+const char *module_name(const char *path);
 /* "load_batch (train.py:31)": the user's frame, or else the first that has a name. */
 const char *stack_summary(const Stack *stack);
 /* "python train.py", cut to `width`. */

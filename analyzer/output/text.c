@@ -4,6 +4,7 @@
 #include "output/tree.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { FULL_FINDINGS = 3, BRIEF_FINDINGS = 5, CHART_ROWS = 4, CHART_COLUMNS = 50, TREE_LINES = 8 };
 
@@ -58,7 +59,19 @@ const char *text_headline(const Report *report) {
                : "nothing grows";
 }
 
-/* A finding a thousandth the size of its domain's largest gets one line, so that the next domain's
+/* The user's Python line, or NULL. What a library does below one such line is one story. */
+static const Frame *python_line(const Finding *finding) {
+    int user = stack_user_frame(finding->stack);
+    const Frame *frame = user < 0 ? NULL : finding->stack->frames[user];
+    return frame && frame->flags & IS_PYTHON ? frame : NULL;
+}
+
+static bool same_story(const Finding *a, const Finding *b) {
+    return a->domain == b->domain && a->verdict == b->verdict && python_line(a) &&
+           python_line(a) == python_line(b);
+}
+
+/* A finding a twentieth the size of its domain's largest gets one line, so that the next domain's
  * largest is on the first screen. */
 static bool deserves_space(const Report *report, const Finding *finding) {
     FOR_EACH (Finding, other, report->findings) {
@@ -67,44 +80,78 @@ static bool deserves_space(const Report *report, const Finding *finding) {
         if (rivals &&
             (finding->handles || other->growth.per_second > 20 * finding->growth.per_second))
             return false;
-        if (other->verdict > finding->verdict) return false;
+        if (other->verdict > finding->verdict || same_story(other, finding)) return false;
     }
     return true;
 }
 
-static void put_brief(Screen *screen, const Finding *finding) {
+/* Findings that share one line of the screen. */
+typedef struct {
+    const Finding *largest;
+    Growth growth;
+    guint count;
+} Brief;
+
+static void add_brief(GArray *briefs, const Finding *finding) {
+    FOR_EACH_VALUE (Brief, brief, briefs) {
+        if (!same_story(brief->largest, finding)) continue;
+        brief->growth.per_second += finding->growth.per_second;
+        brief->growth.per_iteration += finding->growth.per_iteration;
+        brief->count++;
+        return;
+    }
+    APPEND(Brief, briefs, finding, finding->growth, 1);
+}
+
+static int by_importance(const void *a, const void *b) {
+    const Brief *first = a, *second = b;
+    if (first->largest->verdict != second->largest->verdict)
+        return COMPARE(second->largest->verdict, first->largest->verdict);
+    if (first->largest->handles != second->largest->handles)
+        return COMPARE(first->largest->handles, second->largest->handles);
+    return COMPARE(second->growth.per_second, first->growth.per_second);
+}
+
+static void put_brief(Screen *screen, const Brief *brief) {
+    const Finding *finding = brief->largest;
     bool growing = finding->verdict == VERDICT_GROWING;
-    put(screen, growing ? RED : YELLOW, "%s", growing ? "GROWING" : "INCONCLUSIVE");
-    put(screen, PLAIN, "  %s  %s  %s%s\n", finding->domain,
-        growth_text(&finding->growth, finding->handles),
-        shortened(stack_summary(finding->stack), screen->width - 40),
-        finding->lost_bytes > 0 && !finding->held_by->len ? ", lost" : "");
+    const char *verdict = growing ? "GROWING" : "INCONCLUSIVE";
+    g_autofree char *rate = g_strdup_printf("  %s  %s  ", finding->domain,
+                                            growth_text(&brief->growth, finding->handles));
+    g_autofree char *tail = g_strdup(brief->count > 1 ? text(", and %u more", brief->count - 1)
+                                     : finding->lost_bytes > 0 && !finding->held_by->len ? ", lost"
+                                                                                         : "");
+    int room = screen->width - (int)(strlen(verdict) + strlen(rate) + strlen(tail));
+    put(screen, growing ? RED : YELLOW, "%s", verdict);
+    put(screen, PLAIN, "%s%s%s\n", rate, shortened(stack_summary(finding->stack), MAX(room, 20)),
+        tail);
 }
 
 static void put_findings(Screen *screen, const Report *report, int top) {
-    g_autoptr(GPtrArray) rest = g_ptr_array_new();
-    int shown = 0, most = top == TEXT_DEFAULT_TOP ? FULL_FINDINGS : top ? top : G_MAXINT;
+    g_autoptr(GArray) briefs = ARRAY_OF(Brief);
+    guint shown = 0, most = top == TEXT_DEFAULT_TOP ? FULL_FINDINGS : top ? (guint)top : G_MAXUINT;
     FOR_EACH (Finding, finding, report->findings) {
         if (shown < most && (top != TEXT_DEFAULT_TOP || deserves_space(report, finding))) {
             put_finding(screen, report, finding, NULL);
             put(screen, PLAIN, "\n");
             shown++;
-        } else {
-            g_ptr_array_add(rest, finding);
+        } else if (top == TEXT_DEFAULT_TOP) {
+            add_brief(briefs, finding);
         }
     }
-    guint listed = 0;
+    g_array_sort(briefs, by_importance);
+    guint lines = 0, rest = report->findings->len - shown, unlisted = rest;
     g_autoptr(GHashTable) domains = g_hash_table_new(NULL, NULL);
-    FOR_EACH (Finding, finding, rest) {
-        bool new_domain = g_hash_table_add(domains, (void *)finding->domain) &&
-                          finding->verdict == VERDICT_GROWING;
-        if (top == TEXT_DEFAULT_TOP && (listed < BRIEF_FINDINGS || new_domain))
-            put_brief(screen, finding), listed++;
+    FOR_EACH_VALUE (Brief, brief, briefs) {
+        bool new_domain = g_hash_table_add(domains, (void *)brief->largest->domain) &&
+                          brief->largest->verdict == VERDICT_GROWING;
+        if (lines >= BRIEF_FINDINGS && !new_domain) continue;
+        put_brief(screen, brief);
+        lines++, unlisted -= brief->count;
     }
-    if (listed < rest->len)
-        put(screen, DIM, "%s; --top 0 shows all.\n",
-            format_plural(rest->len - listed, "smaller finding"));
-    if (rest->len) put(screen, PLAIN, "\n");
+    if (unlisted)
+        put(screen, DIM, "%s; --top 0 shows all.\n", format_plural(unlisted, "smaller finding"));
+    if (rest) put(screen, PLAIN, "\n");
 }
 
 static void put_verdict(Screen *screen, const Report *report) {

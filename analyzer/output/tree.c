@@ -45,14 +45,19 @@ static void put_callers(Screen *screen, Node *node, double total,
         const Frame *frame = caller->frame;
         put(screen, PLAIN, "%9s %3.0f%%  %*s%s%s", format_amount(caller->amount, handles),
             100 * caller->amount / total, 2 * MAX(0, MIN(node->depth, 20) - 1), "",
-            node->depth ? "└ " : "",
-            shortened(short_function(frame_name(frame)), screen->width / 2));
+            node->depth ? "└ " : "", shortened(brief_name(frame), screen->width / 2));
         put(screen, DIM, "  %s\n",
             frame->file                        ? frame_place(frame)
-            : frame->function && frame->module ? base_name(frame->module)
+            : frame->function && frame->module ? module_name(frame->module)
                                                : "");
         put_callers(screen, caller, total, handles);
     }
+}
+
+/* An offset into a stripped library says nothing, and would part callers that belong together. */
+static const Frame *as_shown(const Frame *frame) {
+    if (frame->function || !frame->module || frame->flags & IS_USER) return frame;
+    return frame_intern((Frame){.function = g_intern_string(module_name(frame->module))});
 }
 
 static double total_shown(const Process *process, int domain, bool at_peak) {
@@ -91,8 +96,11 @@ void tree_put(Screen *screen, const Report *report, int domain, guint most_lines
                                                 : site->live_bytes);
         Node *node = &root;
         for (int i = 0; amount > 0 && i < site->stack->depth; i++) {
-            if (site->stack->frames[i]->flags & IS_PLUMBING && !screen->whole_stacks) continue;
-            node = caller_node(node, site->stack->frames[i], all);
+            const Frame *frame = site->stack->frames[i];
+            bool is_plumbing = frame->flags & IS_PLUMBING;
+            if (!screen->whole_stacks) frame = as_shown(frame);
+            if (!screen->whole_stacks && (is_plumbing || frame == node->frame)) continue;
+            node = caller_node(node, frame, all);
             node->amount += amount;
         }
     }

@@ -264,6 +264,31 @@ static int by_importance(const void *a, const void *b) {
     return COMPARE(second->growth.per_second, first->growth.per_second);
 }
 
+const Finding *finding_in_cache(const Report *report, const Finding *finding) {
+    const Finding *first = NULL;
+    double pooled = 0;
+    if (!g_str_equal(finding->domain, "cuda.device")) return NULL;
+    FOR_EACH (Finding, other, report->findings) {
+        if (!g_str_equal(other->domain, "pool.torch") || other->verdict != VERDICT_GROWING ||
+            (other->device != finding->device && other->device >= 0 && finding->device >= 0))
+            continue;
+        pooled += other->growth.per_second;
+        if (!first) first = other;
+    }
+    /* A cache rounds up and fragments, so it may grow rather faster than its blocks. */
+    return pooled >= finding->growth.per_second / 3 ? first : NULL;
+}
+
+/* The driver sees only who happened to make a cache grow. Who keeps its blocks goes first. */
+static void lead_with_pools(Report *report) {
+    GPtrArray *findings = report->findings;
+    for (guint i = 0, at; i < findings->len; i++) {
+        const Finding *pooled = finding_in_cache(report, findings->pdata[i]);
+        if (pooled && g_ptr_array_find(findings, pooled, &at) && at > i)
+            g_ptr_array_insert(findings, (int)i, g_ptr_array_steal_index(findings, at));
+    }
+}
+
 /* Findings can be the same place only if they agree on this. */
 static const void *place_key(const Finding *finding) {
     return finding->rolled_up || !finding->stack->depth ? NULL : finding->stack->frames[0];
@@ -300,4 +325,5 @@ void findings_merge(Report *report) {
     FOR_EACH (Finding, finding, report->findings)
         finding->growth = combined_growth(finding->shares);
     g_ptr_array_sort(report->findings, by_importance);
+    lead_with_pools(report);
 }

@@ -63,7 +63,11 @@ unsigned classify_native(const Frame *frame, unsigned module_flags) {
           strcmp(frame->symbol, "execute_native_thread_routine") == 0)) ||
         (STARTS_WITH(base_name(frame->module), "libc.so") &&
          (!frame->symbol || STARTS_WITH(frame->symbol, "__libc_start", "clone", "__clone")));
-    if (in_template_library || starts_thread) flags = (flags & ~IS_USER) | IS_PLUMBING;
+    bool binds_python = !(flags & IS_USER) &&
+                        STARTS_WITH(frame->symbol, "_ZN8pybind11", "_ZNK8pybind11", "_ZZN8pybind11",
+                                    "_ZN8nanobind", "_ZZN8nanobind", "__Pyx_");
+    if (in_template_library || starts_thread || binds_python)
+        flags = (flags & ~IS_USER) | IS_PLUMBING;
     return flags;
 }
 
@@ -72,4 +76,9 @@ unsigned classify_python(const char *file) {
            (in_python_package(file) || STARTS_WITH(file, "<frozen", "<__array_function__")
                 ? 0
                 : IS_USER);
+}
+
+bool is_generated_python(const Frame *frame) {
+    return frame->flags & IS_PYTHON && frame->file && *frame->file == '<' &&
+           !STARTS_WITH(frame->file, "<stdin>", "<console>", "<python-input", "<ipython-input");
 }

@@ -9,3 +9,5 @@
 unsigned classify_module(const ModuleNote *note, const char *path);
 unsigned classify_native(const Frame *frame, unsigned module_flags);
 unsigned classify_python(const char *file);
+/* Compiled from text, as by exec or `python -c`, and not typed at a prompt. */
+bool is_generated_python(const Frame *frame);

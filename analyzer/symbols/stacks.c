@@ -106,6 +106,32 @@ static bool weave_python_group(Namer *namer, Chain *python) {
     return true;
 }
 
+/* Libraries compile text all the time: dataclasses, kernel launchers, a worker's `python -c`. Such
+ * code counts as the user's only on a stack that has no file of theirs. */
+static void disown_generated(GPtrArray *woven) {
+    bool has_file = false;
+    FOR_EACH (Frame, frame, woven)
+        has_file |=
+            frame->flags & IS_PYTHON && frame->flags & IS_USER && !is_generated_python(frame);
+    for (guint i = 0; has_file && i < woven->len; i++) {
+        Frame frame = *(const Frame *)woven->pdata[i];
+        if (!(frame.flags & IS_USER) || !is_generated_python(&frame)) continue;
+        frame.flags &= ~IS_USER;
+        woven->pdata[i] = (void *)frame_intern(frame);
+    }
+}
+
+/* Both chains can be cut, and they need not end at the same call. */
+static void keep_last_cut(const Namer *namer) {
+    const Stack *cut = g_hash_table_lookup(namer->frames, GSIZE_TO_POINTER(FRAME_CUT));
+    bool seen = false;
+    for (guint i = cut ? namer->woven->len : 0; i--;) {
+        if (namer->woven->pdata[i] != cut->frames[0]) continue;
+        if (seen) g_ptr_array_remove_index(namer->woven, i);
+        seen = true;
+    }
+}
+
 const Stack *namer_stack(Namer *namer, uint32_t site, bool all_frames) {
     const Definition *definition = image_definition(namer->image, site, NOTE_SITE);
     if (!definition) return stack_intern(NULL, 0);
@@ -131,5 +157,7 @@ const Stack *namer_stack(Namer *namer, uint32_t site, bool all_frames) {
     g_ptr_array_set_size(woven, (int)after_interpreter);
     while (weave_python_group(namer, &python)) continue;
     g_ptr_array_extend(woven, outer, NULL, NULL);
+    keep_last_cut(namer);
+    disown_generated(woven);
     return stack_intern((const Frame *const *)woven->pdata, (int)woven->len);
 }
