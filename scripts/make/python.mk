@@ -1,0 +1,23 @@
+# Checks on real interpreters and libraries. They need micromamba, and keep their conda-forge
+# environments in ~/.cache/seep-cases.
+PYTHONS ?= 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.13t 3.14t
+python_packages = $(if $(filter %t,$(1)),python-freethreading=$(1:t=),python=$(1) 'python_abi=*=*_cp$(subst .,,$(1))')
+LIBRARY_PACKAGES := python=3.12 numpy=2.5.4 pandas=3.0.6 pytorch-cpu=2.13.0 distributed=2026.8.0
+
+.PHONY: cases test-pythons test-libraries python-checks
+
+python-checks:
+	@scripts/install-packages build python-checks
+	@$(MAKE) -s -j$(JOBS) all
+
+cases: python-checks
+	examples/cases/table --seep $(BUILD)/seep --out $(BUILD)/cases $(CASES)
+
+test-pythons: python-checks
+	@set -e; $(foreach version,$(PYTHONS),pythons="$$pythons \
+		$$(scripts/conda-environment python-$(version) $(call python_packages,$(version)))/bin/python3";) \
+		SEEP_TEST_PYTHONS=$$pythons SEEP_TEST_EXITS=200 $(PYTEST) tests/e2e/test_python.py
+
+test-libraries: python-checks
+	@set -e; folder=$$(scripts/conda-environment libraries $(LIBRARY_PACKAGES)); \
+		SEEP_TEST_PYTHONS=$$folder/bin/python3 $(PYTEST) tests/libraries

@@ -1,0 +1,57 @@
+"""NumPy, pandas, PyTorch and Dask. `make test-libraries` makes an environment that has them."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).resolve().parent
+sys.path.append(str(HERE.parent / "e2e"))
+from harness import ROOT, growing, line_of, report, seep  # noqa: E402
+
+PYTHON = os.environ.get("SEEP_TEST_PYTHONS", sys.executable)
+KIB = 1 << 10
+
+
+def run(folder, script, *arguments, flags=()):
+    """The script's output, and its growing findings."""
+    command = [*flags, "--", PYTHON, HERE / script, *arguments]
+    module = {"PYTHONPATH": ROOT / "include/python"}
+    done = seep("run", "-q", "-o", folder / "trace", *command, env=module, timeout=900)
+    result = report(folder / "trace", "--top", "100", timeout=900)
+    assert result["judged"]
+    return done.stdout, growing(result)
+
+
+def line_in(finding, script):
+    return next(f["line"] for f in finding["stack"] if f["file"] == str(HERE / script))
+
+
+@pytest.mark.parametrize("flags", [[], ["--python-objects"]], ids=["default", "objects"])
+@pytest.mark.parametrize("name", ["numpy", "pandas", "json", "torch"])
+def test_healthy_loop_raises_no_alarm(tmp_path, name, flags):
+    _, found = run(tmp_path, "loops.py", name, flags=flags)
+    assert [f for f in found if f["bytes_per_iteration"] > KIB] == []
+
+
+def test_kept_losses_are_found(tmp_path):
+    _, found = run(tmp_path, "loops.py", "torch-losses")
+    assert found[0]["bytes_per_iteration"] > KIB
+    assert line_in(found[0], "loops.py") == line_of(HERE / "loops.py", "# forward")
+    assert any("autograd" in (frame["function"] or "") for frame in found[0]["stack"])
+
+
+def test_kept_outputs_are_found(tmp_path):
+    _, found = run(tmp_path, "loops.py", "torch-outputs")
+    assert found[0]["bytes_per_iteration"] == pytest.approx(128 * 32 * 4, rel=0.01)
+    assert line_in(found[0], "loops.py") == line_of(HERE / "loops.py", "# forward")
+
+
+def test_leaking_dask_task_is_one_finding_in_both_workers(tmp_path):
+    output, found = run(tmp_path, "dask_leak.py")
+    (finding,) = (f for f in found if f["bytes_per_iteration"] > 50 * KIB)
+    assert line_in(finding, "dask_leak.py") == line_of(HERE / "dask_leak.py", "# leaks")
+    assert sorted(finding["pids"]) == sorted(map(int, output.split()))
+    assert len(finding["pids"]) == 2
+    assert finding["bytes_per_iteration"] == pytest.approx(2 << 20, rel=0.02)
