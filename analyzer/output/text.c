@@ -71,16 +71,17 @@ static bool same_story(const Finding *a, const Finding *b) {
            python_line(a) == python_line(b);
 }
 
-/* A finding a twentieth the size of its domain's largest gets one line, so that the next domain's
- * largest is on the first screen. */
+/* A finding a twentieth the size of its domain's largest, or a hundredth of another's, gets one
+ * line. The largest of the next domain, or the first handles, are then on the first screen. */
 static bool deserves_space(const Report *report, const Finding *finding) {
     FOR_EACH (Finding, other, report->findings) {
         if (other == finding) break;
-        bool rivals = other->domain == finding->domain || (other->handles && finding->handles);
-        if (rivals &&
-            (finding->handles || other->growth.per_second > 20 * finding->growth.per_second))
+        double margin = other->domain == finding->domain ? 20 : 100;
+        bool outweighs = finding->handles
+                             ? other->handles
+                             : other->growth.per_second > margin * finding->growth.per_second;
+        if (outweighs || other->verdict > finding->verdict || same_story(other, finding))
             return false;
-        if (other->verdict > finding->verdict || same_story(other, finding)) return false;
     }
     return true;
 }
@@ -213,8 +214,9 @@ static void put_chart(Screen *screen, const Process *process, int domain) {
     const GArray *highs = process->replay->tracks[domain].high;
     double peak = process_peak(process, domain);
     bool handles = process->replay->ledger->domains[domain]->handles;
+    int margin = MAX(9, (int)g_utf8_strlen(process->image->domains[domain], -1));
     for (int row = CHART_ROWS; row--;) {
-        put(screen, PLAIN, "%9s │",
+        put(screen, PLAIN, "%*s │", margin,
             row == CHART_ROWS - 1 ? format_amount(peak, handles)
             : row                 ? ""
                                   : process->image->domains[domain]);
@@ -228,15 +230,19 @@ static void put_chart(Screen *screen, const Process *process, int domain) {
         }
         put(screen, PLAIN, "\n");
     }
-    put(screen, DIM, "%11s%-*s%10s\n", "", CHART_COLUMNS - 10,
+    put(screen, DIM, "%*s%-*s%10s\n", margin + 2, "", CHART_COLUMNS - 10,
         format_seconds(process->image->start), format_seconds(image_end(process->image)));
 }
 
+/* That of the first finding, or else the first that held anything. */
 static int domain_to_chart(const Report *report) {
+    const Finding *first = report->options.at.kind ? NULL : first_growing(report);
+    int chosen = -1;
     for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
-        if (report_shows(report, report->main, domain) && process_peak(report->main, domain) > 0)
-            return domain;
-    return -1;
+        if (report_shows(report, report->main, domain) && process_peak(report->main, domain) > 0 &&
+            (chosen < 0 || (first && first->domain == report->main->image->domains[domain])))
+            chosen = domain;
+    return chosen;
 }
 
 void text_report(Screen *screen, const Report *report, int top) {

@@ -233,6 +233,23 @@ def test_simulated_torch_blocks_are_recorded_and_passed_on(build, trace):
     assert finding["bytes_per_iteration"] == pytest.approx(4096, rel=0.01)
 
 
+def test_who_keeps_simulated_tensors_comes_before_who_grew_the_cache(driver, trace):
+    script = """
+tell = ctypes.CDLL(None)._ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE
+def scratch():
+    return make("cuMemAlloc_v2", Word(2 << 20))
+def keep(block):
+    tell(block, Word(3 << 19), Word(0), Word(0), 0x101)  # CUDA device 1
+for step in range(60):
+    keep(scratch())
+    mark(None)
+"""
+    pool, cache = growing(run_python(script, driver, trace))
+    assert (pool["domain"], cache["domain"]) == ("pool.torch", "cuda.device")
+    assert "keep" in functions(pool) and "scratch" in functions(cache)
+    assert "only the cache behind pool.torch" in seep("report", trace).stdout
+
+
 # ---- With the toolkit ----
 
 

@@ -1,14 +1,16 @@
 """OpenCL, on PoCL."""
 
+import gzip
 import importlib.util
 import json
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from harness import ROOT, SHIM, execute, growing, live_bytes, record, report, seep, sites
+from harness import ROOT, SEEP, SHIM, execute, growing, live_bytes, record, report, seep, sites
 
 sys.path.append(str(ROOT / "tests/gpu"))
 from gpu_harness import (  # noqa: E402
@@ -150,15 +152,89 @@ def test_warns_if_a_simulated_loader_without_layers_is_used(build, trace, used):
     assert any("without seep's layer" in text for text in warnings) == used
 
 
-def test_example(build, trace):
-    result = report(
-        record(trace, build(ROOT / "examples/opencl_tiles.c", "-lOpenCL")), "--top", "0"
-    )
+@pytest.fixture
+def tiles(build, trace):
+    return record(trace, build(ROOT / "examples/opencl_tiles.c", "-lOpenCL"))
+
+
+def test_example(tiles):
+    result = report(tiles, "--top", "0")
     found = {finding["domain"]: finding for finding in growing(result)}
     assert found["opencl.memory"]["bytes_per_iteration"] == pytest.approx(MIB, rel=0.01)
     for domain in "opencl.view", "opencl.event":
         assert found[domain]["blocks_per_iteration"] == pytest.approx(1, rel=0.01)
     assert sum(f["bytes_per_iteration"] for f in growing(result) if f["domain"] == "heap") < 4096
+
+
+def test_first_screen_has_the_memory_and_then_the_handles(tiles):
+    screen = seep("report", tiles).stdout
+    memory, handles, *_ = re.findall(r"^GROWING  (\S+)", screen, re.M)
+    assert memory == "opencl.memory" and handles in ("opencl.view", "opencl.event")
+    assert "105 MB in opencl.memory at the peak" in screen
+
+
+def test_check_has_budgets_for_memory_and_for_handles(tiles):
+    def failures(*budgets):
+        done = seep("check", *(f"--max-growth={one}/iter" for one in budgets), tiles, status=None)
+        failed = set(re.findall(r"^FAIL +growth (\S+):", done.stdout, re.M))
+        assert done.returncode == bool(failed)
+        return failed
+
+    assert failures("2MiB") == {"opencl.view", "opencl.event"}
+    assert failures("500k", "opencl.view=1", "opencl.event=1") == {"opencl.memory"}
+    assert failures("2MiB", "opencl.view=1", "opencl.event=1") == set()
+
+
+def test_exports_hold_bytes_or_handles(tiles, tmp_path):
+    def export(kind, domain):
+        seep("export", "--format", kind, "--domain", domain, "-o", tmp_path / kind, tiles)
+        return (tmp_path / kind).read_bytes()
+
+    assert re.fullmatch(rb".*;upload_tile \S+ 100\n", export("folded", "opencl.event"))
+    assert b"mem_heap_B=%d\n" % (100 * MIB) in export("massif", "opencl.memory")
+    assert b"upload_tile" in gzip.decompress(export("pprof", "opencl.view"))
+
+
+LOOP = """
+import select
+cl, _, _, context = start("libOpenCL.so.1")
+def frame():
+    buffer = make(cl.clCreateBuffer, context, c_size_t(0), c_size_t(1 << 16), None, None)
+    event = make(cl.clCreateUserEvent, context, None)
+    if sys.argv[1] == "fixed":
+        cl.clReleaseMemObject(buffer), cl.clSetUserEventStatus(event, 0), cl.clReleaseEvent(event)
+    ctypes.CDLL(None).seep_mark(None)
+for _ in range(50):
+    frame()
+print(flush=True)
+while not select.select([0], [], [], 0.02)[0]:
+    frame()
+"""
+
+
+def test_diff_says_that_memory_and_handles_stopped(tmp_path):
+    for mode in "leaky", "fixed":
+        record(tmp_path / mode, sys.executable, "-c", PRELUDE + LOOP, mode, input="")
+    changes = json.loads(seep("diff", "--json", tmp_path / "leaky", tmp_path / "fixed").stdout)
+    assert {"opencl.memory", "opencl.event"} <= {one["domain"] for one in changes["stopped"]}
+    assert not changes["new"]
+
+
+def test_watch_shows_memory_and_handles_while_they_grow(trace):
+    run = [SEEP, "run", "-q", "-o", trace, "--", sys.executable, "-c", PRELUDE + LOOP, "leaky"]
+    watch = ["timeout", "100", SEEP, "watch", "--interval", "100ms", trace]
+    with subprocess.Popen(run, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
+        program.stdout.readline()
+        with subprocess.Popen(watch, stdout=subprocess.PIPE, text=True) as watcher:
+            unseen = {"opencl.memory", "opencl.event"}
+            for line in watcher.stdout:
+                unseen -= set(re.findall(r"^GROWING  (\S+)", line))
+                if not unseen:
+                    break
+            assert program.poll() is None
+            program.stdin.close()
+            watcher.stdout.read()
+    assert not unseen
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("pyopencl"), reason="pyopencl is not installed")

@@ -1,4 +1,4 @@
-"""NumPy, pandas, PyTorch and Dask. `make test-libraries` makes an environment that has them."""
+"""NumPy, pandas, PyTorch, Dask and pyopencl, in the environment of `make test-libraries`."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ import pytest
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "e2e"))
-from harness import ROOT, growing, line_of, report, seep  # noqa: E402
+from harness import ROOT, execute, growing, line_of, record, report, seep, sites  # noqa: E402
 
 PYTHON = os.environ.get("SEEP_TEST_PYTHONS", sys.executable)
 KIB = 1 << 10
@@ -55,3 +55,28 @@ def test_leaking_dask_task_is_one_finding_in_both_workers(tmp_path):
     assert sorted(finding["pids"]) == sorted(map(int, output.split()))
     assert len(finding["pids"]) == 2
     assert finding["bytes_per_iteration"] == pytest.approx(2 << 20, rel=0.02)
+
+
+def test_torch_profiler_still_hears_of_blocks(tmp_path):
+    """The shim stands between PyTorch's allocators and its profiler."""
+    script = """
+import torch
+with torch.profiler.profile(profile_memory=True) as profile:
+    kept = torch.empty(123_456, dtype=torch.uint8)
+print(sum(event.self_cpu_memory_usage for event in profile.events()))
+"""
+    done = seep("run", "-q", "-o", tmp_path / "trace", "--", PYTHON, "-c", script, timeout=900)
+    assert done.stdout == "123456\n"
+
+
+def test_pyopencl_wheel_with_its_own_loader(tmp_path):
+    wheel = tmp_path / "site-packages"
+    install = ["install", "--only-binary=:all:", "--target", wheel, "pyopencl==2026.1.5"]
+    execute(PYTHON, "-m", "pip", *install, timeout=900)
+    assert list(wheel.glob("pyopencl*/**/libOpenCL-*"))
+    variables = {"PYTHONPATH": wheel, "OCL_ICD_VENDORS": "/etc/OpenCL/vendors/pocl.icd"}
+    case = ROOT / "examples/cases/pyopencl/case.py"
+    result = report(record(tmp_path / "trace", PYTHON, case, "leaky", env=variables), "--top", "0")
+    events = [f for f in growing(result) if f["domain"] == "opencl.event"]
+    assert sum(f["blocks_per_iteration"] for f in events) == pytest.approx(2, rel=0.01)
+    assert sum(site["allocated_bytes"] for site in sites(result, domain="opencl.memory")) == 4 << 20
