@@ -1,6 +1,7 @@
 #include "symbols/stacks.h"
 
 #include "symbols/classify.h"
+#include "symbols/jit_dump.h"
 #include "symbols/module.h"
 #include "symbols/perf_map.h"
 
@@ -9,20 +10,21 @@
 struct Namer {
     const Image *image;
     GHashTable *frames; /* a frame's word to its Stack */
-    GArray *perf_map;
+    GArray *perf_map, *jit_dump;
     GPtrArray *woven;
 };
 
 G_LOCK_DEFINE_STATIC(modules);
 
 Namer *namer_new(const Image *image) {
-    return g_memdup2(&(Namer){image, g_hash_table_new(NULL, NULL), NULL, g_ptr_array_new()},
+    return g_memdup2(&(Namer){image, g_hash_table_new(NULL, NULL), .woven = g_ptr_array_new()},
                      sizeof(Namer));
 }
 
 void namer_free(Namer *namer) {
     g_hash_table_unref(namer->frames);
     g_clear_pointer(&namer->perf_map, g_array_unref);
+    g_clear_pointer(&namer->jit_dump, g_array_unref);
     g_ptr_array_unref(namer->woven);
     g_free(namer);
 }
@@ -56,6 +58,8 @@ static const Stack *name_native(Namer *namer, uint64_t word) {
     }
     if (!namer->perf_map) namer->perf_map = perf_map_read(namer->image);
     const char *name = perf_map_name(namer->perf_map, call);
+    if (!name && !namer->jit_dump) namer->jit_dump = jit_dump_read(namer->image);
+    if (!name) name = jit_dump_name(namer->jit_dump, call);
     /* Under `python -X perf`, trampolines repeat the Python frames. */
     unsigned flags = name && g_str_has_prefix(name, "py::") ? IS_INTERPRETER : 0;
     return one_frame(

@@ -14,6 +14,8 @@ typedef struct Node {
     int domain;
 } Node;
 
+_Static_assert(offsetof(Node, object.key) == 16, "analyzer/holders/graph.c reads the key there");
+
 /* All zero is an empty table with its lock free, which is what a fork leaves. */
 PER_IMAGE static struct {
     pthread_mutex_t lock;
