@@ -15,6 +15,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 
 enum { NOT_STARTED, STARTING, RECORDING, OFF };
 
@@ -55,7 +56,9 @@ static bool start_program(void) {
 
 static bool start_image(void) {
     if (!program_state) program_state = start_program() ? RECORDING : OFF;
-    if (program_state == OFF || !intern_start() || !file_create(fork_ticks)) return false;
+    if (program_state == OFF || !file_create(fork_ticks)) return false;
+    if (!intern_start()) file_stop(ENOMEM);
+    resident_open();
     fold_start();
     return true;
 }
@@ -69,18 +72,31 @@ bool image_ready(void) {
     return LOAD(image_state) == RECORDING;
 }
 
+bool image_is_borrowed(void) {
+    long pid = sys(getpid);
+    return image_ready() && pid > 0 && pid != file_header->pid;
+}
+
+void image_prepare_for_confinement(void) {
+    Thread *thread = image_is_borrowed() ? NULL : thread_enter();
+    if (!thread) return;
+    file_keep_open();
+    resident_sample(thread, false);
+    struct dl_find_object program; /* its path comes from /proc */
+    if (_dl_find_object((void *)getauxval(AT_PHDR), &program) == 0) module_number(&program);
+    thread_leave(thread);
+}
+
 void image_end(enum trace_end how, int code) {
     if (LOAD(image_state) != RECORDING) return;
-    int pid = (int)sys(getpid);
-    if (pid != file_header->pid) {
-        if (how != END_EXIT) record_child(NOTE_SPAWNED, pid, how != END_EXEC);
+    if (image_is_borrowed()) {
+        if (how != END_EXIT) record_child(NOTE_SPAWNED, (int)sys(getpid), how != END_EXEC);
         return;
     }
-    /* Nothing depends on this flush; it only spares the reader a ring. */
+    /* The rings stay as they are: a crash handler's stack has no room for a flush. */
     Thread *thread = how == END_EXIT && !file_stopped() ? thread_enter() : NULL;
     if (thread) {
         resident_sample(thread, false);
-        ring_flush(thread);
         thread_leave(thread);
         file_copy_perf_map();
         if (config.holders) file_await_snapshot();

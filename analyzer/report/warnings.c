@@ -8,6 +8,8 @@
 
 enum { MOST_ALIKE = 5 };
 
+#define WHY_UNTRACED "it may be static or setuid, or unable to write to the trace folder"
+
 static void warn(Report *report, bool incomplete, const char *sentence) {
     sentence = intern_text(sentence, -1);
     FOR_EACH_VALUE (Warning, warning, report->warnings)
@@ -20,6 +22,7 @@ static const char *why_stopped(int error) {
     case EDQUOT: return "the size cap or a disk quota was reached";
     case EFBIG: return "the file-size limit was reached";
     case ENOENT: return "the trace folder was deleted or moved";
+    case ENOSYS: return "the program's seccomp filter forbids it";
     case EAGAIN: return text("more than %d threads ran at once", TRACE_MAX_STREAMS);
     default: return g_strerror(error);
     }
@@ -33,9 +36,11 @@ static const char *loss_in(const Process *process) {
         return text("%s is damaged (%s); only its intact part is shown", base_name(image->path),
                     image->damage);
     if (header->stopped_ticks)
-        return text("recording stopped after %s (%s); %s and all later growth are missing",
+        return text("recording stopped after %s (%s); %s missing",
                     format_seconds(image_end(image) - image->start),
-                    why_stopped((int)header->stop_errno), format_plural(lost, "event"));
+                    why_stopped((int)header->stop_errno),
+                    lost > 0 ? text("%s and all later growth are", format_plural(lost, "event"))
+                             : "all that came later is");
     if (lost > 0) return text("%s could not be recorded", format_plural(lost, "event"));
     if (process->replay->ledger->unknown_sites && !image->running)
         return "the stacks of some blocks are missing from the trace";
@@ -82,10 +87,9 @@ static void warn_of_program(Report *report, const Family *family, const Image *s
         pid == starter->header.pid &&
         !g_hash_table_contains(family->last_image, process_key(starter, starter->header.ppid));
     if (is_root || (reaped && *reaped - start > report->trace->duration / 4))
-        warn(report, true,
-             text("pid %d ran a program that was not traced: it may be static or setuid", pid));
+        warn(report, true, text("pid %d ran a program that was not traced: %s", pid, WHY_UNTRACED));
     else
-        warn(report, false, "a helper program was not traced: it may be static or setuid");
+        warn(report, false, "a helper program was not traced: " WHY_UNTRACED);
 }
 
 static void warn_of_untraced(Report *report, const Family *family, const Image *image) {
@@ -106,7 +110,10 @@ static void warn_of_untraced(Report *report, const Family *family, const Image *
 
 void warnings_gather(Report *report) {
     g_array_set_size(report->warnings, 0);
-    FOR_EACH (char, sentence, report->trace->skipped) warn(report, true, sentence);
+    const GPtrArray *skipped = report->trace->skipped;
+    for (guint i = 0; i < MIN(skipped->len, MOST_ALIKE); i++) warn(report, true, skipped->pdata[i]);
+    if (skipped->len > MOST_ALIKE)
+        warn(report, true, text("%u more files cannot be read either", skipped->len - MOST_ALIKE));
     int losses = 0;
     Family family = family_of(report->trace);
     FOR_EACH (Process, process, report->processes) {
@@ -115,11 +122,9 @@ void warnings_gather(Report *report) {
         if (loss && ++losses <= MOST_ALIKE)
             warn(report, true, text("pid %d: %s", header->pid, loss));
         if (!loss && header->flags & TRACE_BYPASSED)
-            warn(
-                report, false,
-                text(
-                    "pid %d has a malloc of its own; only the calls that it passes on are recorded",
-                    header->pid));
+            warn(report, false,
+                 text("%.*s has a malloc of its own; only the calls that it passes on are recorded",
+                      (int)sizeof header->command, header->command));
         if (header->past_limit)
             warn(report, false,
                  text("pid %d has more than 16 million distinct frames and sites; later ones have "

@@ -79,15 +79,14 @@ static bool keep_variables(void) {
         return refuse("SEEP_OUT", "a shorter path");
     config.variables[0] = out;
     config.folder = out + prefix;
-    for (char **entry = config.environment; *entry; entry++) {
-        if (strncmp(*entry, out, prefix) == 0) {
-            if (folder && *folder != '/') *entry = out; /* system() after a chdir must find it */
-        } else if (strncmp(*entry, "SEEP_", 5) == 0 && count < CONFIG_MAX_VARIABLES &&
-                   text_join(others + used, sizeof others - used - 1, *entry, NULL)) {
+    for (char **entry = config.environment; *entry; entry++)
+        if (strncmp(*entry, "SEEP_", 5) == 0 && strncmp(*entry, out, prefix) != 0 &&
+            count < CONFIG_MAX_VARIABLES &&
+            text_join(others + used, sizeof others - used, *entry, NULL) &&
+            used + strlen(*entry) + 1 < sizeof others) {
             config.variables[count++] = others + used;
             used += strlen(*entry) + 1;
         }
-    }
     return true;
 }
 

@@ -1,5 +1,8 @@
 #include "base/sys.h"
 
+#include "base/seccomp.h"
+#include "base/symbols.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -17,8 +20,11 @@ static struct {
 } first_stderr;
 
 long sys_call(long number, long a, long b, long c, long d, long e, long f) {
+    static __typeof__(syscall) *real; /* the name itself would lead to the shim's hook */
+    if (UNLIKELY(!real)) real = symbol_next("syscall");
+    if (!seccomp_allows(number, (long[]){a, b, c, d, e, f})) return -ENOSYS;
     int saved = errno;
-    long result = syscall(number, a, b, c, d, e, f);
+    long result = real(number, a, b, c, d, e, f);
     if (result == -1) result = -errno;
     errno = saved;
     return result;
@@ -31,8 +37,9 @@ void *sys_memory(size_t size) {
 
 void *sys_image_memory(size_t size) {
     void *memory = sys_memory(size);
-    if (memory) sys(madvise, memory, size, MADV_WIPEONFORK);
-    return memory;
+    if (!memory || sys(madvise, memory, size, MADV_WIPEONFORK) == 0) return memory;
+    sys(munmap, memory, size);
+    return NULL;
 }
 
 size_t sys_page_size(void) { return getauxval(AT_PAGESZ); }

@@ -23,7 +23,8 @@
  * raw clone that runs no handlers, so a child can never write to its parent's trace. */
 #define PER_IMAGE __attribute__((section(".bss.image")))
 
-/* A system call. Returns its result, or minus the error number. */
+/* A system call. Returns its result, or minus the error number: ENOSYS if the program's seccomp
+ * filter forbids it. */
 #define sys(...) SYS_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYS_PADDED(name, a, b, c, d, e, f, ...) \
     sys_call(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))

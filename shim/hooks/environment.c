@@ -4,6 +4,7 @@
 #include "base/sys.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define PRELOAD "LD_PRELOAD="
 
@@ -77,5 +78,35 @@ char *const *environment_for_child(char *const *environment, char **space, size_
     *out++ = write_preload((char *)(space + entry_count(environment)),
                            environment_get(environment, "LD_PRELOAD"));
     *out = NULL;
+    return space;
+}
+
+static size_t put_text(char *out, size_t size, size_t at, const char *text, size_t length) {
+    if (out && at + length < size) memcpy(out + at, text, length);
+    return at + length;
+}
+
+/* Returns the length of the whole command, and writes what fits. */
+static size_t write_command(const char *command, char *out, size_t size) {
+    CHILD_ENVIRONMENT(environment, environ);
+    size_t at = 0;
+    for (char *const *entry = environment; entry && *entry; entry++) {
+        if (strncmp(*entry, PRELOAD, strlen(PRELOAD)) != 0 && strncmp(*entry, "SEEP_", 5) != 0)
+            continue;
+        at = put_text(out, size, at, "export '", 8);
+        for (const char *c = *entry; *c; c++)
+            at = *c == '\'' ? put_text(out, size, at, "'\\''", 4) : put_text(out, size, at, c, 1);
+        at = put_text(out, size, at, "'; ", 3);
+    }
+    return put_text(out, size, at, command, strlen(command));
+}
+
+size_t environment_command_space(const char *command) {
+    return command && environment_space(environ) > 1 ? write_command(command, NULL, 0) + 1 : 1;
+}
+
+const char *environment_command(const char *command, char *space, size_t size) {
+    if (size == 1 || write_command(command, space, size) != size - 1) return command;
+    space[size - 1] = 0;
     return space;
 }

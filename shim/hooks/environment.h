@@ -11,3 +11,11 @@ char *const *environment_for_child(char *const *environment, char **space, size_
 #define CHILD_ENVIRONMENT(name, given)            \
     char *name##_space[environment_space(given)]; \
     char *const *name = environment_for_child(given, name##_space, COUNT(name##_space))
+
+/* The same for a shell command: where the environment has lost seep, the command exports it. */
+size_t environment_command_space(const char *command);
+const char *environment_command(const char *command, char *space, size_t size);
+
+#define SHELL_COMMAND(name, given)                       \
+    char name##_space[environment_command_space(given)]; \
+    const char *name = environment_command(given, name##_space, sizeof name##_space)

@@ -6,8 +6,10 @@
 
 #include <malloc.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -36,6 +38,17 @@
     X(posix_spawnp)         \
     X(wait4)                \
     X(waitid)               \
+    X(system)               \
+    X(popen)                \
+    X(daemon)               \
+    X(quick_exit)           \
+    X(chroot)               \
+    X(setuid)               \
+    X(seteuid)              \
+    X(setreuid)             \
+    X(setresuid)            \
+    X(prctl)                \
+    X(syscall)              \
     X(_exit)
 
 typedef struct {

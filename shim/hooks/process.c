@@ -1,5 +1,7 @@
 /* Follows the process tree: exec, spawn, exit, and how children ended. These may run in the child
  * of a vfork, which shares the parent's memory and must not end its image. */
+#include "hooks/process.h"
+
 #include "hooks/environment.h"
 #include "hooks/next.h"
 #include "record/record.h"
@@ -34,6 +36,11 @@ EXPORT int execv(const char *path, char *const arguments[]) {
 
 EXPORT int execvp(const char *name, char *const arguments[]) {
     return run_name(name, arguments, environ);
+}
+
+int process_raw_execve(const char *path, char *const arguments[], char *const given[]) {
+    CHILD_ENVIRONMENT(environment, given);
+    return EXEC(NEXT(syscall)(SYS_execve, path, arguments, environment));
 }
 
 EXPORT int fexecve(int file, char *const arguments[], char *const given[]) {
@@ -87,6 +94,17 @@ DEFINE_LISTED(execlp, run_name, false)
 DEFINE_SPAWN(posix_spawn)
 DEFINE_SPAWN(posix_spawnp)
 
+/* These two spawn the shell from inside libc, where no hook sees the environment. */
+EXPORT int system(const char *given) {
+    SHELL_COMMAND(command, given);
+    return NEXT(system)(command);
+}
+
+EXPORT FILE *popen(const char *given, const char *mode) {
+    SHELL_COMMAND(command, given);
+    return NEXT(popen)(command, mode);
+}
+
 EXPORT void _exit(int status) {
     image_end(END_EXIT, status & 0xff);
     NEXT(_exit)(status);
@@ -94,6 +112,20 @@ EXPORT void _exit(int status) {
 }
 
 EXPORT void _Exit(int status) { _exit(status); }
+
+EXPORT void quick_exit(int status) {
+    image_end(END_EXIT, status & 0xff);
+    NEXT(quick_exit)(status);
+    __builtin_unreachable();
+}
+
+/* The parent exits inside libc. Whichever process returns goes on. */
+EXPORT int daemon(int keep_folder, int keep_descriptors) {
+    image_end(END_EXIT, 0);
+    int result = NEXT(daemon)(keep_folder, keep_descriptors);
+    image_end(END_UNKNOWN, 0);
+    return result;
+}
 
 /* A process cannot say what killed it, but its parent hears. */
 EXPORT pid_t wait4(pid_t which, int *status, int options, struct rusage *usage) {

@@ -1,6 +1,7 @@
 #include "record/file.h"
 
 #include "base/config.h"
+#include "base/descriptor.h"
 #include "record/clock.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-enum { HIGH_DESCRIPTOR = 1000, SNAPSHOT_PATIENCE_MS = 30000 };
+enum { SNAPSHOT_PATIENCE_MS = 30000 };
 
 PER_IMAGE TraceHeader *file_header;
 
@@ -19,23 +20,29 @@ PER_IMAGE TraceHeader *file_header;
 static struct {
     TraceHeader first_page, *mapped;
     char path[PATH_MAX], name[sizeof file_header->forked_from];
-    /* Held open to outlast dropped privileges. The program may close or replace it at any time, so
-     * it is checked before each use. */
-    int descriptor;
-    dev_t device;
-    ino_t inode;
+    Descriptor held;
     uint64_t start_ns;
     uint64_t *folder_size; /* shared by all processes, when there is a size cap */
-    int warned;
-} file = {.descriptor = -1};
+    int *warned;           /* shared by all that fork from this program */
+} file;
+
+/* An empty file needs no disk block and no descriptor, so most faults leave room for this one. */
+static bool first_of_job_to_warn(void) {
+    static char path[PATH_MAX];
+    char group[24];
+    text_join(path, sizeof path, config.folder, "/", file.first_page.host, "-",
+              text_number(group, sys(getpgid, 0)), ".seep-warned", NULL);
+    return sys(mknodat, AT_FDCWD, path, S_IFREG | 0666, 0) != -EEXIST;
+}
 
 static void warn_once(const char *what, int error) {
-    if (!SWAP_IF(file.warned, 0, 1)) return;
+    if (!SWAP_IF(*file.warned, 0, 1) || !first_of_job_to_warn()) return;
     const char *why = strerrordesc_np(error);
     if (error == EDQUOT && config.max_size) why = "the trace reached its size cap";
     if (error == ENOENT) why = "the trace folder is gone";
     if (error == EAGAIN) why = "too many threads at once";
-    sys_warn(what, why);
+    if (error == ENOSYS) why = "a seccomp filter forbids it";
+    sys_warn(what, why ? why : "unknown error");
 }
 
 void file_stop(int error) {
@@ -48,49 +55,27 @@ static long open_raw(const char *path, int flags) {
     return sys(openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
 }
 
-/* Opens the trace on a number that the program's own files are unlikely to reach. */
-static long open_high(int flags) {
-    struct rlimit limit = {0};
-    sys(prlimit64, 0, RLIMIT_NOFILE, 0, &limit);
-    long low = open_raw(file.path, flags);
-    if (low == -EMFILE && limit.rlim_cur < limit.rlim_max) {
-        struct rlimit one_more = {limit.rlim_cur + 1, limit.rlim_max};
-        sys(prlimit64, 0, RLIMIT_NOFILE, &one_more, 0);
-        low = open_raw(file.path, flags);
-        sys(prlimit64, 0, RLIMIT_NOFILE, &limit, 0);
-    }
-    if (low < 0) return low;
-    long high = sys(fcntl, low, F_DUPFD_CLOEXEC,
-                    limit.rlim_cur > HIGH_DESCRIPTOR ? HIGH_DESCRIPTOR : limit.rlim_cur - 1);
-    if (high < 0 && low > 2) return low;
-    sys(close, low);
-    return high;
-}
-
-static bool is_trace(long descriptor, struct stat *status) {
-    return sys(fstat, descriptor, status) == 0 && status->st_dev == file.device &&
-           status->st_ino == file.inode;
-}
-
 static long usable_descriptor(void) {
     struct stat status = {0};
-    int held = LOAD(file.descriptor);
-    if (is_trace(held, &status)) return status.st_nlink ? held : -ENOENT;
-    long again = open_high(O_RDWR);
+    int held = LOAD(file.held.number);
+    if (descriptor_is(&file.held, held, &status)) return status.st_nlink ? held : -ENOENT;
+    long again = descriptor_open_high(file.path, O_RDWR);
     if (again < 0) return again;
-    bool same = is_trace(again, &status);
-    if (again == held || SWAP_IF(file.descriptor, held, same ? (int)again : held)) {
-        if (same) return again;
-    }
+    bool same = descriptor_is(&file.held, again, &status);
+    if (same && (again == held || SWAP_IF(file.held.number, held, (int)again))) return again;
     sys(close, again);
-    return same ? LOAD(file.descriptor) : -ENOENT;
+    return same ? LOAD(file.held.number) : -ENOENT;
 }
 
-/* Going past RLIMIT_FSIZE would raise SIGXFSZ, so ask first. */
-static bool within_limit(uint64_t end) {
+void file_keep_open(void) {
+    if (!file_stopped()) usable_descriptor();
+}
+
+/* Going past RLIMIT_FSIZE would raise SIGXFSZ, so ask first. Returns an error, or 0. */
+static long check_limit(uint64_t end) {
     struct rlimit limit = {0};
-    sys(prlimit64, 0, RLIMIT_FSIZE, 0, &limit);
-    return end <= limit.rlim_cur;
+    long error = sys(prlimit64, 0, RLIMIT_FSIZE, 0, &limit);
+    return error ? error : end <= limit.rlim_cur ? 0 : -EFBIG;
 }
 
 /* Claims `size` bytes at the end. Returns the descriptor to write them with, or an error. */
@@ -98,7 +83,8 @@ static long reserve(size_t size, uint64_t *offset) {
     if (file.folder_size && FETCH_ADD(*file.folder_size, size) + size > config.max_size)
         return -EDQUOT;
     *offset = FETCH_ADD(file_header->end, size);
-    return within_limit(*offset + size) ? usable_descriptor() : -EFBIG;
+    long error = check_limit(*offset + size);
+    return error ? error : usable_descriptor();
 }
 
 static long write_at(long descriptor, const void *bytes, size_t size, uint64_t offset) {
@@ -120,7 +106,8 @@ static long map_new_range(long descriptor, uint64_t offset, size_t size) {
         long error = write_at(descriptor, zeros, part, offset + done);
         if (error) return error;
     }
-    return sys(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset);
+    long at = sys(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset);
+    return at == -EAGAIN ? -ENOMEM : at; /* under mlockall, past the limit on locked memory */
 }
 
 bool file_append(const void *bytes, size_t size) {
@@ -182,7 +169,7 @@ static void share_folder_size(void) {
     long descriptor = open_raw(file.path, O_RDWR | O_CREAT);
     if (descriptor < 0) return;
     /* Writing past the counter allocates its page and leaves another process's count alone. */
-    if (within_limit(9) && write_at(descriptor, "", 1, 8) == 0) {
+    if (check_limit(9) == 0 && write_at(descriptor, "", 1, 8) == 0) {
         long at = sys(mmap, 0, 8, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
         if (at > 0) file.folder_size = (uint64_t *)at;
     }
@@ -203,6 +190,10 @@ void file_prepare(uint32_t flags) {
         text_join(copy, sizeof header->command - header->command_size, *argument, NULL);
         header->command_size += strlen(copy) + 1;
     }
+    static int unshared;
+    long shared =
+        sys(mmap, 0, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    file.warned = shared < 0 ? &unshared : (int *)shared;
     make_folders();
     if (config.max_size) share_folder_size();
 }
@@ -232,28 +223,29 @@ static void describe_image(TraceHeader *header) {
 static long create_and_map(void) {
     if (!text_join(file.path, sizeof file.path, config.folder, "/", file.name, NULL))
         return -ENAMETOOLONG;
-    long descriptor = open_high(O_RDWR | O_CREAT | O_EXCL);
+    long descriptor = descriptor_replace(&file.held, file.path, O_RDWR | O_CREAT | O_EXCL);
     if (descriptor < 0) return descriptor;
-    struct stat status = {0};
-    sys(fstat, descriptor, &status);
-    file.device = status.st_dev;
-    file.inode = status.st_ino;
-    file.descriptor = (int)descriptor;
     /* The mapping keeps this lock until the image ends, which tells a reader that it still runs. */
     struct flock lock = {.l_type = F_WRLCK, .l_len = 1};
     sys(fcntl, descriptor, F_OFD_SETLK, &lock);
     if (file.folder_size) FETCH_ADD(*file.folder_size, TRACE_HEADER_SIZE);
     /* On failure the short file stays, as evidence of a process that is missing from the trace. */
-    if (!within_limit(TRACE_HEADER_SIZE)) return -EFBIG;
-    long error = write_at(descriptor, &file.first_page, sizeof file.first_page, 0);
+    long error = check_limit(TRACE_HEADER_SIZE);
+    if (!error) error = write_at(descriptor, &file.first_page, sizeof file.first_page, 0);
     if (!error) error = write_at(descriptor, "", 1, TRACE_HEADER_SIZE - 1);
     if (error) return error;
-    return sys(mmap, 0, TRACE_HEADER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    long mapped =
+        sys(mmap, 0, TRACE_HEADER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (mapped < 0) { /* a header alone would read as a process that never allocated */
+        uint64_t stopped = clock_ticks();
+        uint32_t why = -mapped;
+        write_at(descriptor, &stopped, sizeof stopped, offsetof(TraceHeader, stopped_ticks));
+        write_at(descriptor, &why, sizeof why, offsetof(TraceHeader, stop_errno));
+    }
+    return mapped;
 }
 
 bool file_create(uint64_t fork_ticks) {
-    struct stat status = {0};
-    if (is_trace(file.descriptor, &status)) sys(close, file.descriptor);
     TraceHeader *parent = file.mapped;
     file.first_page.fork_ticks = fork_ticks;
     describe_image(&file.first_page);
@@ -270,7 +262,8 @@ bool file_create(uint64_t fork_ticks) {
 
 void file_check(void) {
     struct stat status = {0};
-    if (is_trace(LOAD(file.descriptor), &status) && !status.st_nlink) file_stop(ENOENT);
+    if (descriptor_is(&file.held, LOAD(file.held.number), &status) && !status.st_nlink)
+        file_stop(ENOENT);
 }
 
 void file_copy_perf_map(void) {
@@ -283,7 +276,7 @@ void file_copy_perf_map(void) {
     sys(fstat, source, &status);
     bool ours = S_ISREG(status.st_mode) && status.st_uid == file_header->uid &&
                 (uint64_t)status.st_mtime + 1 >= file_header->start_realtime_ns / 1000000000;
-    if (ours && within_limit(status.st_size) &&
+    if (ours && check_limit(status.st_size) == 0 &&
         text_join(path, sizeof path, file.path, TRACE_PERF_MAP_SUFFIX, NULL)) {
         long copy = open_raw(path, O_WRONLY | O_CREAT | O_TRUNC);
         sys(sendfile, copy, source, 0, status.st_size);

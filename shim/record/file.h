@@ -12,6 +12,9 @@ extern TraceHeader *file_header;
 void file_prepare(uint32_t flags);
 bool file_create(uint64_t fork_ticks);
 
+/* Opens the file again if the program has closed it. */
+void file_keep_open(void);
+
 bool file_append(const void *bytes, size_t size);
 /* Appends a ring block of `size` bytes and maps it, or returns NULL. */
 TraceRing *file_map_ring(uint32_t stream, size_t size);

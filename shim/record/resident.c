@@ -1,8 +1,11 @@
 #include "record/resident.h"
 
+#include "base/descriptor.h"
 #include "record/file.h"
 #include "record/ring.h"
 
+#include <fcntl.h>
+#include <link.h>
 #include <malloc.h>
 #include <unistd.h>
 
@@ -16,18 +19,56 @@ enum {
 };
 
 PER_IMAGE uint64_t resident_due;
-PER_IMAGE static uint64_t samples;
+PER_IMAGE static uint64_t samples, allocator_due;
+PER_IMAGE static int reading, warned;
+static Descriptor statm;
 int64_t resident_allocator_mapped;
 
 static struct {
     bool is_glibc;
     uintptr_t first_break;
-    uint64_t footprint, due;
+    uint64_t footprint;
 } allocator;
 
 void resident_start(bool glibc_allocator) {
     allocator.is_glibc = glibc_allocator;
     allocator.first_break = sys(brk, 0);
+}
+
+/* The process's own file reads as zeros once its first thread has ended. */
+void resident_open(void) { descriptor_replace(&statm, "/proc/thread-self/statm", O_RDONLY); }
+
+static bool read_held(char *text, size_t capacity) {
+    struct stat status;
+    long size = descriptor_is(&statm, statm.number, &status)
+                    ? sys(pread64, statm.number, text, capacity - 1, 0)
+                    : 0;
+    text[size > 0 ? size : 0] = 0;
+    return *text > '0';
+}
+
+static void read_statm(char *text, size_t capacity) {
+    if (!SWAP_IF(reading, 0, 1)) return;
+    if (!read_held(text, capacity)) {
+        resident_open();
+        read_held(text, capacity);
+    }
+    STORE(reading, 0);
+}
+
+/* A namespace made by dlmopen has a libc of its own, with no shim before it. */
+static void look_for_namespaces(Thread *thread) {
+    static const char text[] =
+        "libraries loaded by dlmopen have a heap of their own, which is not recorded";
+    int others = unwind_with_libunwind ? -1 : 0;
+    const struct r_debug_extended *space = (const void *)&_r_debug;
+    /* A program that names _r_debug has a copy, which stays at version 1. */
+    while (space->base.r_version >= 2 && (space = LOAD(space->r_next)))
+        others += !!space->base.r_map;
+    if (others <= 0 || !SWAP_IF(warned, 0, 1)) return;
+    Note note = note_begin(thread, NOTE_WARNING, sizeof text);
+    note_bytes(&note, text, sizeof text - 1);
+    note_publish(&note);
 }
 
 static uint64_t allocator_footprint(bool may_ask) {
@@ -36,11 +77,11 @@ static uint64_t allocator_footprint(bool may_ask) {
         return (mapped > 0 ? mapped : 0) + sys(brk, 0) - allocator.first_break;
     }
     uint64_t start = clock_ticks();
-    if (may_ask && start > LOAD(allocator.due)) {
-        STORE(allocator.due, UINT64_MAX);
+    if (may_ask && start > LOAD(allocator_due)) {
+        STORE(allocator_due, UINT64_MAX);
         struct mallinfo2 info = mallinfo2();
         STORE(allocator.footprint, info.arena + info.hblkhd);
-        STORE(allocator.due, start + (clock_ticks() - start) * ALLOCATOR_SHARE);
+        STORE(allocator_due, start + (clock_ticks() - start) * ALLOCATOR_SHARE);
     }
     /* The main arena's size is always known, however old the last answer is. */
     uint64_t main_arena = sys(brk, 0) - allocator.first_break, all = LOAD(allocator.footprint);
@@ -61,7 +102,7 @@ SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
     file_calibrate();
 
     char text[128] = "";
-    sys_read_file("/proc/self/statm", text, sizeof text);
+    read_statm(text, sizeof text);
     const char *field = text;
     next_field(&field);
     uint64_t resident = next_field(&field), files = next_field(&field);
@@ -72,4 +113,5 @@ SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
     note_number(&note, files * sys_page_size());
     note_number(&note, footprint);
     note_publish(&note);
+    look_for_namespaces(thread);
 }

@@ -8,6 +8,8 @@ extern uint64_t resident_due; /* in ticks */
 extern int64_t resident_allocator_mapped;
 
 void resident_start(bool glibc_allocator);
+/* At the start of each image. */
+void resident_open(void);
 /* `ask_allocator` takes glibc's arena locks, so only a caller of malloc may set it. */
 void resident_sample(Thread *thread, bool ask_allocator);
 

@@ -4,13 +4,12 @@
  * EXPECT: second_owner 0
  * EXPECT: leak_at_end 96
  */
+#include "awkward.h"
+
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
 
 enum { ROUNDS = 2000 };
 static sem_t to_second, to_first;

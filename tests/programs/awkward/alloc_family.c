@@ -10,6 +10,8 @@
  * EXPECT: failed_calls 0
  */
 #define _GNU_SOURCE
+#include "awkward.h"
+
 #include <errno.h>
 #include <malloc.h>
 #include <stdint.h>
@@ -17,16 +19,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 static volatile size_t too_big = PTRDIFF_MAX;
 static const char *volatile text = "eleven char";

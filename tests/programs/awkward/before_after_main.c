@@ -5,19 +5,11 @@
  * EXPECT: early_block 0
  */
 #define _GNU_SOURCE
+#include "awkward.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 static char *from_preinit, *from_constructor;
 

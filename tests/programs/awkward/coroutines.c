@@ -4,22 +4,14 @@
  * EXPECT: held_across_yield 0
  */
 #define _GNU_SOURCE
+#include "awkward.h"
+
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 enum { COUNT = 8, STEPS = 100, STACK = 16384 };
 static ucontext_t scheduler, task[COUNT];

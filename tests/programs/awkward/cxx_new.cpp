@@ -10,6 +10,8 @@
  * EXPECT: throw_through 0
  * EXPECT: impossible_new 0
  */
+#include "awkward.h"
+
 #include <cstdint>
 #include <memory>
 #include <new>
@@ -19,14 +21,6 @@
 #include <unistd.h>
 
 #define SITE extern "C" __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 struct Record {
     char bytes[120];

@@ -5,22 +5,14 @@
  * EXPECT: churn 0
  */
 #define _GNU_SOURCE
+#include "awkward.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 SITE void leak_in_launcher(void) { KEEP(malloc(1200)); }
 SITE void leak_in_daemon(void) { KEEP(malloc(340)); }

@@ -4,22 +4,14 @@
  * EXPECT: cycle 0
  */
 #define _GNU_SOURCE
+#include "awkward.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 #define ERRNO (*(volatile int *)&errno)
 static volatile size_t too_big = PTRDIFF_MAX;

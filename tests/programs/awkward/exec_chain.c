@@ -7,21 +7,13 @@
  * EXPECT: leak_image3 4000
  */
 #define _GNU_SOURCE
+#include "awkward.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 SITE void leak_image0(void) { KEEP(malloc(1000)); }
 SITE void leak_after_failed_exec(void) { KEEP(malloc(50)); }

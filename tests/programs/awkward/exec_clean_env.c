@@ -3,20 +3,12 @@
  * EXPECT: leak_after_exec 2500
  */
 #define _GNU_SOURCE
+#include "awkward.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 SITE void leak_before_exec(void) { KEEP(malloc(1500)); }
 SITE void leak_after_exec(void) { KEEP(malloc(2500)); }

@@ -6,6 +6,8 @@
  * EXPECT: churn 0
  */
 #define _GNU_SOURCE
+#include "awkward.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
@@ -15,16 +17,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 #ifdef PLUGIN
 SITE __attribute__((constructor)) void leak_in_plugin_init(void) { KEEP(malloc(50)); }

@@ -3,19 +3,11 @@
  * EXPECT: freed_before_exit 0
  */
 #define _GNU_SOURCE
+#include "awkward.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 SITE void leak_before_exit(void) { KEEP(malloc(77)); }
 SITE void *freed_before_exit(void) {

@@ -8,22 +8,14 @@
  * EXPECT: realloc_to_zero 0
  */
 #define _GNU_SOURCE
+#include "awkward.h"
+
 #include <malloc.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 enum { THREADS = 4, ROUNDS = 20000, SIZE = 1100 };
 static volatile size_t too_big = PTRDIFF_MAX;

@@ -5,22 +5,14 @@
  * EXIT: signal 11
  */
 #define _GNU_SOURCE
+#include "awkward.h"
+
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 static char *page;
 static volatile sig_atomic_t faults;

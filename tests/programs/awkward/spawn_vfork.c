@@ -5,22 +5,14 @@
  * EXPECT: leak_in_vforked 4500
  */
 #define _GNU_SOURCE
+#include "awkward.h"
+
 #include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 SITE void leak_in_parent(void) { KEEP(malloc(100)); }
 SITE void leak_in_spawned(void) { KEEP(malloc(700)); }

@@ -3,22 +3,14 @@
  * EXPECT: churn 0
  */
 #define _GNU_SOURCE
+#include "awkward.h"
+
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 SITE void leak_on_tiny_stack(void) { KEEP(malloc(33)); }
 SITE void churn(size_t n) {

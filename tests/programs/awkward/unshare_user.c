@@ -4,6 +4,8 @@
  * EXPECT: leak_after_unshare 1620
  */
 #define _GNU_SOURCE
+#include "awkward.h"
+
 #include <errno.h>
 #include <sched.h>
 #include <stdio.h>
@@ -11,16 +13,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 SITE void leak_before_unshare(void) { KEEP(malloc(810)); }
 SITE void leak_after_unshare(void) { KEEP(malloc(1620)); }

@@ -4,22 +4,14 @@
  * EXPECT: passed_around 0
  */
 #define _GNU_SOURCE
+#include "awkward.h"
+
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define SITE __attribute__((noinline, noipa))
-#define KEEP(p) __asm__ volatile("" : : "r"(p) : "memory")
-#define CHECK(c)                                                 \
-    do {                                                         \
-        if (!(c)) {                                              \
-            fprintf(stderr, "FAIL line %d: %s\n", __LINE__, #c); \
-            _exit(1);                                            \
-        }                                                        \
-    } while (0)
 
 enum { THREADS = 4, ROUNDS = 50000, SLOTS = 4 };
 static void *_Atomic slot[SLOTS];

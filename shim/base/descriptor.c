@@ -1,0 +1,51 @@
+#include "base/descriptor.h"
+
+#include "base/sys.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+
+enum { HIGH = 1000, MOST_HELD = 2 };
+
+static long open_high(const char *path, int flags, rlim_t limit) {
+    long low = sys(openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
+    rlim_t wanted = limit < HIGH + MOST_HELD ? limit - MOST_HELD : HIGH;
+    if (low < 0 || (low > 2 && (rlim_t)low >= wanted)) return low;
+    long high = sys(fcntl, low, F_DUPFD_CLOEXEC, wanted);
+    if (high < 0 && low > 2) return low;
+    sys(close, low);
+    return high;
+}
+
+long descriptor_open_high(const char *path, int flags) {
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    sys(prlimit64, 0, RLIMIT_NOFILE, 0, &limit);
+    long number = open_high(path, flags, limit.rlim_cur);
+    if (number != -EMFILE || limit.rlim_cur + MOST_HELD > limit.rlim_max) return number;
+    /* A descriptor past the limit stays usable, and costs the program none of its own. */
+    struct rlimit raised = {limit.rlim_cur + MOST_HELD, limit.rlim_max};
+    sys(prlimit64, 0, RLIMIT_NOFILE, &raised, 0);
+    number = open_high(path, flags, raised.rlim_cur);
+    sys(prlimit64, 0, RLIMIT_NOFILE, &limit, 0);
+    return number;
+}
+
+bool descriptor_is(const Descriptor *held, long number, struct stat *status) {
+    return held->inode && sys(fstat, number, status) == 0 && status->st_dev == held->device &&
+           status->st_ino == held->inode;
+}
+
+long descriptor_replace(Descriptor *held, const char *path, int flags) {
+    struct stat status = {0};
+    if (descriptor_is(held, held->number, &status)) sys(close, held->number);
+    *held = (Descriptor){.number = -1};
+    long number = descriptor_open_high(path, flags);
+    if (number < 0) return number;
+    long error = sys(fstat, number, &status);
+    if (error)
+        sys(close, number);
+    else
+        *held = (Descriptor){(int)number, status.st_dev, status.st_ino};
+    return error ? error : number;
+}

@@ -1,0 +1,126 @@
+#include "base/seccomp.h"
+
+#include "base/sys.h"
+
+#include <linux/audit.h>
+#include <linux/seccomp.h>
+#include <string.h>
+
+#ifdef __x86_64__
+#define ARCHITECTURE AUDIT_ARCH_X86_64
+#else
+#define ARCHITECTURE AUDIT_ARCH_AARCH64
+#endif
+
+enum { MAX_FILTERS = 256, MAX_INSTRUCTIONS = 32768 };
+
+struct SeccompFilter {
+    const struct sock_filter *code;
+    uint32_t length; /* 0 forbids everything */
+    bool in_force;
+};
+
+static struct {
+    uint32_t count, used;
+    SeccompFilter all[MAX_FILTERS];
+    struct sock_filter code[MAX_INSTRUCTIONS];
+} filters;
+
+static bool is_readable(const void *start, size_t size) {
+    return sys_readable((uintptr_t)start) && sys_readable((uintptr_t)start + size - 1);
+}
+
+SeccompFilter *seccomp_add(const struct sock_fprog *program) {
+    /* An earlier filter may forbid the probe itself. The new one is then taken as strict. */
+    if (!sys_readable((uintptr_t)&filters)) program = NULL;
+    if (program && !(is_readable(program, sizeof *program) && program->len &&
+                     is_readable(program->filter, program->len * sizeof *program->filter)))
+        return NULL;
+    uint32_t index = FETCH_ADD(filters.count, 1), length = program ? program->len : 0;
+    if (index >= MAX_FILTERS) return NULL;
+    uint32_t start = FETCH_ADD(filters.used, length);
+    SeccompFilter *filter = &filters.all[index];
+    if (length && start + length <= MAX_INSTRUCTIONS) {
+        filter->code = memcpy(filters.code + start, program->filter, length * sizeof *filter->code);
+        filter->length = length;
+    }
+    STORE(filter->in_force, true);
+    return filter;
+}
+
+void seccomp_withdraw(SeccompFilter *filter) {
+    if (filter) STORE(filter->in_force, false);
+}
+
+static uint32_t calculate(unsigned operation, uint32_t left, uint32_t right) {
+    switch (operation) {
+    case BPF_ADD: return left + right;
+    case BPF_SUB: return left - right;
+    case BPF_MUL: return left * right;
+    case BPF_DIV: return right ? left / right : 0;
+    case BPF_OR: return left | right;
+    case BPF_AND: return left & right;
+    case BPF_XOR: return left ^ right;
+    case BPF_LSH: return left << (right & 31);
+    case BPF_RSH: return left >> (right & 31);
+    default: return -left;
+    }
+}
+
+static uint32_t jump(const struct sock_filter *step, uint32_t left, uint32_t right) {
+    switch (BPF_OP(step->code)) {
+    case BPF_JEQ: return left == right ? step->jt : step->jf;
+    case BPF_JGT: return left > right ? step->jt : step->jf;
+    case BPF_JGE: return left >= right ? step->jt : step->jf;
+    case BPF_JSET: return left & right ? step->jt : step->jf;
+    default: return step->k;
+    }
+}
+
+static uint32_t load(const struct sock_filter *step, const struct seccomp_data *call,
+                     const uint32_t *memory) {
+    uint32_t word = 0;
+    switch (BPF_MODE(step->code)) {
+    case BPF_MEM: return memory[step->k % BPF_MEMWORDS];
+    case BPF_LEN: return sizeof *call;
+    case BPF_IMM: return step->k;
+    default:
+        if (step->k <= sizeof *call - sizeof word)
+            memcpy(&word, (const char *)call + step->k, sizeof word);
+        return word;
+    }
+}
+
+/* Classic BPF. Jumps only go forward, so it ends. */
+static uint32_t verdict(const SeccompFilter *filter, const struct seccomp_data *call) {
+    uint32_t a = 0, x = 0, memory[BPF_MEMWORDS] = {0};
+    for (size_t at = 0; at < filter->length; at++) {
+        const struct sock_filter *step = &filter->code[at];
+        uint32_t operand = BPF_SRC(step->code) == BPF_X ? x : step->k;
+        switch (BPF_CLASS(step->code)) {
+        case BPF_LD: a = load(step, call, memory); break;
+        case BPF_LDX: x = load(step, call, memory); break;
+        case BPF_ST: memory[step->k % BPF_MEMWORDS] = a; break;
+        case BPF_STX: memory[step->k % BPF_MEMWORDS] = x; break;
+        case BPF_ALU: a = calculate(BPF_OP(step->code), a, operand); break;
+        case BPF_JMP: at += jump(step, a, operand); break;
+        case BPF_RET: return BPF_RVAL(step->code) == BPF_A ? a : step->k;
+        default: a = x = BPF_MISCOP(step->code) == BPF_TAX ? a : x;
+        }
+    }
+    return SECCOMP_RET_KILL_PROCESS;
+}
+
+bool seccomp_allows(long number, const long arguments[static 6]) {
+    uint32_t count = LOAD(filters.count);
+    if (LIKELY(!count)) return true;
+    struct seccomp_data call = {.nr = (int)number, .arch = ARCHITECTURE};
+    memcpy(call.args, arguments, sizeof call.args);
+    for (uint32_t i = 0; i < count && i < MAX_FILTERS; i++) {
+        if (!LOAD(filters.all[i].in_force)) continue;
+        uint32_t action = verdict(&filters.all[i], &call) & SECCOMP_RET_ACTION_FULL;
+        if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG && action != SECCOMP_RET_ERRNO)
+            return false;
+    }
+    return count <= MAX_FILTERS;
+}

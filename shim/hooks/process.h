@@ -1,0 +1,4 @@
+#pragma once
+
+/* syscall(SYS_execve, ...), followed like any other exec. */
+int process_raw_execve(const char *path, char *const arguments[], char *const given[]);
