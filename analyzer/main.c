@@ -32,6 +32,8 @@ int main(int count, char **arguments) {
     setlocale(LC_CTYPE, "C.UTF-8");
     if (count < 2) fail("no command given; see 'seep --help'");
     const char *name = arguments[1];
+    if (strcmp(name, "help") == 0 && count == 3) /* as 'seep COMMAND --help' */
+        name = arguments[1] = arguments[2], arguments[2] = "--help";
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
         return print_help();
     if (strcmp(name, "--version") == 0) {

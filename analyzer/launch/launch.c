@@ -93,16 +93,40 @@ static bool is_rank(void) {
     return false;
 }
 
+static bool has_sibling_ranks(void) {
+    static const char *const variables[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+                                            "SLURM_STEP_NUM_TASKS", "MV2_COMM_WORLD_SIZE"};
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
+        if (g_ascii_strtoull(g_getenv(variables[i]) ?: "", NULL, 10) > 1) return true;
+    return false;
+}
+
+/* A file of the user's may have a trace's suffix. A process that could not write leaves an empty
+ * one. */
+static bool is_foreign(const char *path) {
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) return true;
+    if (!g_str_has_suffix(path, TRACE_SUFFIX)) return false;
+    char magic[sizeof TRACE_MAGIC - 1];
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = read(file, magic, sizeof magic);
+    close(file);
+    return size > 0 && memcmp(magic, TRACE_MAGIC, size) != 0;
+}
+
 static bool holds_trace(const char *folder) {
     g_autoptr(GPtrArray) files = trace_files(folder);
-    return files->len;
+    FOR_EACH (char, path, files)
+        if (!is_foreign(path)) return true;
+    return false;
 }
 
 void launch_remove_trace(const char *folder) {
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-    for (const char *name; listing && (name = g_dir_read_name(listing));)
-        if (trace_owns(name) && unlink(text("%s/%s", folder, name)) != 0 && errno != ENOENT)
-            fail("cannot remove %s/%s: %s", folder, name, g_strerror(errno));
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        if (trace_owns(name) && !is_foreign(path) && unlink(path) != 0 && errno != ENOENT)
+            fail("cannot remove %s: %s", path, g_strerror(errno));
+    }
 }
 
 static const char *prepare_folder(const char *default_folder, bool appends) {
@@ -115,6 +139,8 @@ static const char *prepare_folder(const char *default_folder, bool appends) {
             n == 1 ? TRACE_DEFAULT_FOLDER : g_intern_string(text(TRACE_DEFAULT_FOLDER "%d", n));
         if (!appends && !typed.force && holds_trace(folder)) folder = NULL;
     }
+    if (g_file_test(folder, G_FILE_TEST_IS_REGULAR))
+        fail("%s is a file; a trace is written to a folder", folder);
     if (g_mkdir_with_parents(folder, 0777) != 0 || access(folder, W_OK | X_OK) != 0)
         fail("cannot write to the folder %s: %s", folder, g_strerror(errno));
     if (!appends && !typed.force && holds_trace(folder))
@@ -165,6 +191,10 @@ static bool note_ending(const char *folder, const ChildEnd *end) {
 
 Launch launch(char **command, const char *default_folder, bool holders) {
     if (typed.append && typed.force) fail("--append and --force cannot be combined");
+    if (typed.force && has_sibling_ranks())
+        fail("with --force, ranks would remove each other's traces; empty the folder before the "
+             "job");
+    if (typed.folder && !*typed.folder) fail("-o needs the name of a folder");
     holders |= typed.holders || is_on(g_getenv("SEEP_HOLDERS"));
     export_options(holders);
     Launch result = {.shared_folder = typed.append || is_rank()};

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "launch/launch.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
 #include <stdlib.h>
@@ -12,12 +13,35 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+/* A file of that name which a shell would find and fail to run, or NULL. */
+static const char *unrunnable(const char *name) {
+    if (strchr(name, '/')) return access(name, F_OK) == 0 || errno == EACCES ? name : NULL;
+    g_auto(GStrv) folders = g_strsplit(g_getenv("PATH") ?: "", ":", 0);
+    for (char **folder = folders; *folder; folder++) {
+        const char *path = text("%s/%s", **folder ? *folder : ".", name);
+        if (g_file_test(path, G_FILE_TEST_IS_REGULAR)) return path;
+    }
+    return NULL;
+}
+
+static const char *hint_for(const char *name) {
+    if (g_file_test(name, G_FILE_TEST_IS_REGULAR)) return text("; did you mean ./%s?", name);
+    if (g_regex_match_simple("^\\w+=", name, G_REGEX_RAW, 0))
+        return "; set variables before 'seep', or use env";
+    if (strchr(name, ' ')) return "; give its arguments as separate words, or use sh -c";
+    return "";
+}
+
 char *program_find(const char *name, int *status) {
     char *path = g_find_program_in_path(name);
     if (path) return path;
-    bool exists = strchr(name, '/') && access(name, F_OK) == 0;
-    say(exists ? "%s is not executable" : "%s: command not found", name);
-    *status = exists ? EXIT_NOT_EXECUTABLE : EXIT_NOT_FOUND;
+    const char *found = unrunnable(name);
+    if (found)
+        say("%s is %s", found,
+            g_file_test(found, G_FILE_TEST_IS_DIR) ? "a folder" : "not executable");
+    else
+        say("%s: command not found%s", name, hint_for(name));
+    *status = found ? EXIT_NOT_EXECUTABLE : EXIT_NOT_FOUND;
     return NULL;
 }
 

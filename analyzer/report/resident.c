@@ -12,11 +12,15 @@ Resident resident_split(const ResidentPoint *point) {
     Resident split = {.total = point->total, .files = fmin(point->files, point->total)};
     double left = split.total - split.files;
     left -= split.heap_live = fmin(point->heap, left);
+    /* An allocator that has mapped far more than is resident says little about what it keeps. */
+    if (point->allocator_mapped > 1.25 * (split.total - split.files))
+        left -= split.mappings = fmin(point->mappings, left);
     double overhead = fmin(point->heap_blocks * BLOCK_OVERHEAD, left);
     left -= split.allocator_free =
         round(fmax(0, fmin(point->allocator_mapped - point->heap, left) - overhead));
-    left -= split.mappings = fmin(point->mappings, left);
-    split.other = left;
+    double more_mappings = fmin(point->mappings - split.mappings, left);
+    split.mappings += more_mappings;
+    split.other = left - more_mappings;
     return split;
 }
 

@@ -8,10 +8,14 @@
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <libiberty/demangle.h>
+#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+enum { LOCAL_RANK = 16 };
 
 typedef struct {
     uint64_t start, size;
@@ -80,6 +84,31 @@ static int open_if_same(const ModuleNote *note, const char *path, bool *exists) 
     return -1;
 }
 
+/* Another machine's absolute symbolic links lead into its own root, not into this one. */
+static char *inside_sysroot(const char *path) {
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    int root = open(module_sysroot, O_PATH | O_CLOEXEC);
+    int file = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    char *resolved = file < 0 ? NULL : g_file_read_link(text("/proc/self/fd/%d", file), NULL);
+    if (file >= 0) close(file);
+    if (root >= 0) close(root);
+    return resolved ? resolved : g_strconcat(module_sysroot, path, NULL);
+}
+
+/* Tries the file's place under the sysroot, the top of the sysroot, and its place here. */
+static int open_by_path(const ModuleNote *note, char **path, bool *exists) {
+    char *places[] = {module_sysroot ? inside_sysroot(note->path) : NULL,
+                      module_sysroot ? inside_sysroot(text("/%s", base_name(note->path))) : NULL,
+                      g_strdup(note->path)};
+    int file = -1;
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        if (file < 0 && places[i] && (file = open_if_same(note, places[i], exists)) >= 0)
+            *path = g_strdup(places[i]);
+        g_free(places[i]);
+    }
+    return file;
+}
+
 static Dwfl *new_session(void) {
     static char *folders;
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
@@ -135,11 +164,32 @@ static void sort_symbols(Module *module) {
                                              : NULL;
         if (table && *name && section != SHN_UNDEF && symbol.st_size)
             APPEND(Symbol, table, type == STT_TLS ? symbol.st_value : start, symbol.st_size, name,
-                   (GELF_ST_BIND(symbol.st_info) == STB_LOCAL) * 16 + (int)strspn(name, "_"));
+                   (GELF_ST_BIND(symbol.st_info) == STB_LOCAL) * LOCAL_RANK +
+                       (int)strspn(name, "_"));
     }
     g_array_sort(module->functions, by_address);
     g_array_sort(module->variables, by_address);
     g_array_sort(module->thread_locals, by_address);
+}
+
+static void warn(const char *sentence) {
+    g_ptr_array_add(warnings(), (char *)intern_text(sentence, -1));
+}
+
+/* An allocator that is linked in under a prefix, as Rust's jemallocator and Arrow's are, leaves
+ * malloc to libc. So the shim sees nothing amiss, and only the file's symbols tell. */
+static void look_for_private_allocator(const Module *module) {
+    const char *found = NULL;
+    FOR_EACH_VALUE (Symbol, symbol, module->functions) {
+        const char *name = symbol->name;
+        if (g_str_equal(name, "malloc") && symbol->rank < LOCAL_RANK) return;
+        if (g_str_has_suffix(name, "_mallocx")) found = "jemalloc";
+        if (g_str_equal(name, "mi_malloc")) found = "mimalloc";
+        if (g_str_equal(name, "tc_malloc")) found = "tcmalloc";
+    }
+    if (found)
+        warn(text("%s has %s built in; its blocks are not recorded, and its memory shows as mmap",
+                  module->note.path, found));
 }
 
 static void open_module(Module *module) {
@@ -147,27 +197,22 @@ static void open_module(Module *module) {
     module->opened = true;
     elf_version(EV_CURRENT);
     bool exists = false;
-    g_autofree char *path = g_strconcat(module_sysroot ? module_sysroot : "", note->path, NULL);
-    module->flags = classify_module(note, path);
-    int file = open_if_same(note, path, &exists);
-    g_autofree char *found = NULL;
-    if (file < 0 && module_sysroot && (file = open_if_same(note, note->path, &exists)) >= 0)
-        found = g_strdup(note->path);
-    if (file < 0) file = open_by_build_id(note, &found);
+    g_autofree char *rooted = g_strconcat(module_sysroot ? module_sysroot : "", note->path, NULL);
+    module->flags = classify_module(note, rooted);
+    g_autofree char *path = NULL;
+    int file = open_by_path(note, &path, &exists);
+    if (file < 0) file = open_by_build_id(note, &path);
     if (file >= 0) {
         Dwfl *session = new_session();
-        module->elf = dwfl_report_elf(session, note->path, found ? found : path, file, 0, true);
+        module->elf = dwfl_report_elf(session, note->path, path ? path : rooted, file, 0, true);
         dwfl_report_end(session, NULL, NULL);
     }
     if (module->elf) {
         sort_symbols(module);
+        look_for_private_allocator(module);
     } else if (!g_str_has_prefix(note->path, "linux-")) { /* the vDSO has no file */
-        g_ptr_array_add(
-            warnings(),
-            (char *)intern_text(
-                text("%s %s, so its frames are offsets; --sysroot can point at a copy", note->path,
-                     exists ? "has changed since it was traced" : "is missing"),
-                -1));
+        warn(text("%s %s, so its frames are offsets; --sysroot can point at a copy", note->path,
+                  exists ? "has changed since it was traced" : "is missing"));
     }
 }
 

@@ -19,5 +19,6 @@ const Stack *module_frames(Module *module, uint64_t offset);
 /* The variable at an offset in the file that is at `path` now, or in its TLS; NULL if unknown. */
 const char *module_variable(const char *path, uint64_t offset, bool thread_local);
 
-/* A sentence for each module whose names were wanted and could not be had. */
+/* A sentence for each module whose names were wanted and could not be had, and for each that
+ * has an allocator built in. */
 const GPtrArray *module_warnings(void);

@@ -1,6 +1,7 @@
 #include "symbols/perf_map.h"
 
 #include "base/format.h"
+#include "symbols/module.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -14,10 +15,12 @@ typedef struct {
 
 /* Pids are reused, so the file in /tmp counts only if it was written while this process lived. */
 static const char *live_map(const Image *image) {
-    const char *path = text("/tmp/perf-%d.map", image->header.pid);
+    const char *path =
+        text("%s/tmp/perf-%d.map", module_sysroot ? module_sysroot : "", image->header.pid);
     struct stat status;
-    if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        status.st_uid != image->header.uid || strcmp(image->header.host, g_get_host_name()) != 0)
+    if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode)) return NULL;
+    if (!module_sysroot &&
+        (status.st_uid != image->header.uid || strcmp(image->header.host, g_get_host_name()) != 0))
         return NULL;
     double written = (double)status.st_mtime - (double)image->header.start_realtime_ns * 1e-9;
     bool in_time =
