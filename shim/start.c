@@ -78,12 +78,16 @@ bool image_is_borrowed(void) {
 }
 
 void image_prepare_for_confinement(void) {
+    PER_IMAGE static int prepared; /* some servers change their user for every request */
     Thread *thread = image_is_borrowed() ? NULL : thread_enter();
     if (!thread) return;
     file_keep_open();
-    resident_sample(thread, false);
-    struct dl_find_object program; /* its path comes from /proc */
-    if (_dl_find_object((void *)getauxval(AT_PHDR), &program) == 0) module_number(&program);
+    if (SWAP_IF(prepared, 0, 1)) {
+        struct dl_find_object program; /* its path comes from /proc */
+        if (_dl_find_object((void *)getauxval(AT_PHDR), &program) == 0) module_number(&program);
+        resident_sample(thread, false);
+        ring_make_room(thread); /* maps the full-sized ring, and what a flush needs */
+    }
     thread_leave(thread);
 }
 

@@ -17,7 +17,7 @@
 
 static struct {
     char *folder, *sample, *allocator, *unwind, *max_size;
-    gboolean append, force, holders, python_objects;
+    gboolean append, force, holders, python_objects, interpreter_frames;
 } typed;
 
 const GOptionEntry launch_options[] = {
@@ -29,6 +29,8 @@ const GOptionEntry launch_options[] = {
     FLAG_OPTION("holders", &typed.holders, "Take snapshots, to say who holds the memory"),
     FLAG_OPTION("python-objects", &typed.python_objects,
                 "Record Python's small objects one by one"),
+    FLAG_OPTION("interpreter-frames", &typed.interpreter_frames,
+                "Also record the Python interpreter's own C frames"),
     TEXT_OPTION("allocator", &typed.allocator, "NAME",
                 "Run on jemalloc, or on the library at a path"),
     TEXT_OPTION("unwind", &typed.unwind, "HOW",
@@ -64,6 +66,7 @@ static void export_options(bool holders) {
     if (max_size) g_setenv("SEEP_MAX_SIZE", max_size, true);
     if (unwind) g_setenv("SEEP_UNWIND", unwind, true);
     if (holders) g_setenv("SEEP_HOLDERS", "1", true);
+    if (typed.interpreter_frames) g_setenv("SEEP_INTERPRETER_FRAMES", "1", true);
     if (typed.python_objects) g_setenv("SEEP_PYTHON_OBJECTS", "1", true);
 }
 

@@ -103,6 +103,7 @@ bool config_read(void) {
         !read_size("SEEP_SAMPLE_SEED", &config.sample_seed, UINT64_MAX, "a positive number") ||
         !read_size("SEEP_MAX_SIZE", &config.max_size, UINT64_MAX, "a size such as 500MB") ||
         !read_switch("SEEP_HOLDERS", &config.holders) || !read_switch("SEEP_FOLD", &config.fold) ||
+        !read_switch("SEEP_INTERPRETER_FRAMES", &config.interpreter_frames) ||
         !read_switch("SEEP_PYTHON_OBJECTS", &config.python_objects))
         return false;
     config.python_objects |= config.holders;

@@ -9,7 +9,7 @@ enum { CONFIG_MAX_VARIABLES = 16 };
 
 typedef struct {
     uint64_t sample_interval, sample_seed, max_size;
-    bool libunwind, holders, python_objects, fold;
+    bool libunwind, holders, python_objects, interpreter_frames, fold;
     const char *allocator;           /* a library to preload after the shim, or NULL */
     const char *folder;              /* absolute */
     char library[PATH_MAX];          /* the shim's own absolute path */

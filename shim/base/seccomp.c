@@ -52,6 +52,8 @@ void seccomp_withdraw(SeccompFilter *filter) {
     if (filter) STORE(filter->in_force, false);
 }
 
+bool seccomp_in_use(void) { return LOAD(filters.count); }
+
 static uint32_t calculate(unsigned operation, uint32_t left, uint32_t right) {
     switch (operation) {
     case BPF_ADD: return left + right;

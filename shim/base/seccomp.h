@@ -14,4 +14,5 @@ SeccompFilter *seccomp_add(const struct sock_fprog *program);
 /* The kernel refused it. Accepts NULL. */
 void seccomp_withdraw(SeccompFilter *filter);
 
+bool seccomp_in_use(void);
 bool seccomp_allows(long number, const long arguments[static 6]);

@@ -2,6 +2,7 @@
 
 #include "base/config.h"
 #include "base/descriptor.h"
+#include "base/seccomp.h"
 #include "record/clock.h"
 
 #include <errno.h>
@@ -47,6 +48,7 @@ static void warn_once(const char *what, int error) {
 
 void file_stop(int error) {
     if (!SWAP_IF(file_header->stopped_ticks, 0, clock_ticks())) return;
+    if (error == ENOMEM && seccomp_in_use()) error = ENOSYS; /* a mapping that was never tried */
     STORE(file_header->stop_errno, error);
     warn_once("recording stopped, the program runs on", error);
 }
