@@ -131,6 +131,16 @@ typedef struct {
     uint32_t lifetime; /* 0, or ticks until its own thread freed it << 8 | check byte */
 } TraceRecord;
 
+/* In a chunk, an event is a 16-bit head and then these numbers, each without its high zero bytes.
+ * The head holds the op in four bits, then each number's length in three; 7 stands for 8. */
+enum trace_field {
+    FIELD_TICKS, /* since the event before */
+    FIELD_SUBJECT,
+    FIELD_PLACE, /* the signed step from the last address; OP_BRIEF: lifetime; OP_TALLY: calls */
+    FIELD_SIZE,
+    FIELD_COUNT
+};
+
 #define TRACE_MAX_SIZE ((UINT64_C(1) << 48) - 1)
 #define TRACE_MIXER UINT64_C(0x9e3779b97f4a7c15)
 

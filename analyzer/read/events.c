@@ -10,13 +10,13 @@ typedef struct {
     Event events[2 * TRACE_MAX_RECORDS];
     Event tallies[TRACE_MAX_RECORDS];
     Event open[TRACE_MAX_RECORDS]; /* the ends of paired blocks still to come: a heap by time */
-    uint8_t bytes[TRACE_MAX_EVENTS];
+    uint8_t bytes[TRACE_MAX_EVENTS + 2 + 8 * FIELD_COUNT]; /* room for a cut event to be read */
 } Decoder;
 
 static Decoder *start_decoding(uint64_t *taken) {
     static GPrivate key = G_PRIVATE_INIT(g_free);
     Decoder *decoder = g_private_get(&key);
-    if (!decoder) g_private_set(&key, decoder = g_new(Decoder, 1));
+    if (!decoder) g_private_set(&key, decoder = g_new0(Decoder, 1));
     decoder->taken = taken;
     decoder->count = decoder->tally_count = decoder->open_count = 0;
     return decoder;
@@ -63,29 +63,45 @@ static void finish(Decoder *decoder, GArray *events) {
     g_array_append_vals(events, decoder->tallies, decoder->tally_count);
 }
 
+/* Returns the op, or 0 if the event is cut short. */
+static unsigned read_fields(Cursor *in, uint64_t fields[FIELD_COUNT]) {
+    uint16_t head;
+    memcpy(&head, in->at, sizeof head);
+    const uint8_t *at = in->at + sizeof head;
+    for (int i = 0; i < FIELD_COUNT; i++) {
+        unsigned length = head >> (4 + 3 * i) & 7;
+        memcpy(&fields[i], at, sizeof *fields);
+        fields[i] &= length == 7 ? UINT64_MAX : (UINT64_C(1) << 8 * length) - 1;
+        at += length + (length == 7);
+    }
+    cursor_take(in, at - in->at);
+    return in->overran ? 0 : head & 15;
+}
+
+static bool is_well_formed(unsigned op, const uint64_t fields[FIELD_COUNT]) {
+    uint64_t most = op == OP_TALLY ? TRACE_MAX_RECORDS : op == OP_BRIEF ? 1 << 24 : UINT64_MAX;
+    return op && op <= OP_TALLY && fields[FIELD_TICKS] < UINT64_C(1) << 62 &&
+           fields[FIELD_SUBJECT] < TRACE_MAX_IDS && fields[FIELD_PLACE] <= most &&
+           fields[FIELD_SIZE] <= TRACE_MAX_SIZE;
+}
+
 void events_from_chunk(Image *image, const Chunk *chunk, uint64_t *taken, GArray *events) {
     Decoder *decoder = start_decoding(taken);
-    Cursor in = cursor_over(
-        decoder->bytes, image_unpack(image, chunk, true, decoder->bytes, sizeof decoder->bytes));
-    uint64_t ticks = 0, address = 0;
+    Cursor in = cursor_over(decoder->bytes,
+                            image_unpack(image, chunk, true, decoder->bytes, TRACE_MAX_EVENTS));
+    uint64_t ticks = 0, address = 0, fields[FIELD_COUNT];
     for (int entries = 0; cursor_more(&in) && entries < TRACE_MAX_RECORDS; entries++) {
-        Event event = {.op = cursor_below(&in, OP_TALLY + 1)};
-        uint64_t lifetime = 0;
-        if (event.op != OP_TALLY) event.ticks = ticks += cursor_below(&in, UINT64_C(1) << 62);
-        event.subject = cursor_below(&in, TRACE_MAX_IDS);
-        if (event.op == OP_TALLY)
-            event.address = cursor_below(&in, TRACE_MAX_RECORDS + 1);
-        else if (event.op == OP_BRIEF)
-            lifetime = cursor_below(&in, 1 << 24);
-        else
-            event.address = address += cursor_step(&in);
-        if (event.op < OP_RELEASE || event.op > OP_UNDO)
-            event.size = cursor_below(&in, TRACE_MAX_SIZE + 1);
-        if (in.overran) break;
-        if (event.op == OP_TALLY)
+        unsigned op = read_fields(&in, fields);
+        if ((in.overran = !is_well_formed(op, fields))) break;
+        uint64_t place = fields[FIELD_PLACE];
+        Event event = {ticks += fields[FIELD_TICKS], place, fields[FIELD_SIZE],
+                       fields[FIELD_SUBJECT], op};
+        if (op == OP_TALLY) {
             decoder->tallies[decoder->tally_count++] = event;
-        else
-            add(decoder, event, lifetime);
+        } else {
+            event.address = op == OP_BRIEF ? 0 : (address += place >> 1 ^ -(place & 1));
+            add(decoder, event, place);
+        }
     }
     if (in.overran || in.at != in.end) image_damaged(image, "it holds a malformed event");
     finish(decoder, events);

@@ -2,6 +2,7 @@
 #include "hooks/heap.h"
 
 #include "hooks/next.h"
+#include "record/heap.h"
 
 #include <errno.h>
 #include <string.h>
@@ -21,7 +22,7 @@ void heap_scrub(char *block, size_t from, size_t to) {
 
 static SLOW_PATH void *malloc_recorded(size_t size) {
     void *block = heap_scrubbed(NEXT(malloc)(size), 0, size);
-    record_heap_acquire(block, size, CALL_MALLOC, HOOK_FRAME);
+    heap_acquire(block, size, CALL_MALLOC, HOOK_FRAME);
     return block;
 }
 
@@ -32,7 +33,7 @@ EXPORT void *malloc(size_t size) {
 static SLOW_PATH void free_recorded(void *block, const void *caller) {
     if (!block) return;
     if (UNLIKELY(code_holds(&loader_code, caller))) modules_loader_freed(block);
-    record_heap_release(block);
+    heap_release(block);
     NEXT(free)(block);
 }
 

@@ -8,19 +8,19 @@
 #define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
-/* Varints hold few repeats, so the search for them is hurried; Huffman coding does the rest. */
-enum { LEVEL = -30, TALLIES = 1024, WINDOW_BITS = 15, HASH_BITS = 11, WORKSPACE = 256 << 10 };
+/* Events hold few long repeats, so the search for them is hurried; Huffman coding does the rest. */
+enum { LEVEL = -30, WINDOW_BITS = 15, HASH_BITS = 11, WORKSPACE = 256 << 10 };
 
 typedef struct {
-    uint32_t site, calls;
-    uint64_t bytes;
+    uint32_t site, calls, bytes; /* folded blocks are small */
 } Tally;
 
 /* Mapped at a thread's first flush. Only the pages that a flush touches become resident. */
 typedef struct Scratch {
     ZSTD_CCtx *compressor;
-    Tally tallies[TALLIES];
-    uint16_t kept[TRACE_MAX_RECORDS];
+    Tally tallies[TRACE_MAX_RECORDS];
+    uint16_t tally_of[TRACE_MAX_RECORDS]; /* by the site's low bits */
+    uint16_t kept[TRACE_MAX_RECORDS], folded[TRACE_MAX_RECORDS];
     uint8_t events[TRACE_MAX_EVENTS];
     TraceBlock block;
     uint8_t body[ZSTD_COMPRESSBOUND(TRACE_MAX_EVENTS) + ZSTD_COMPRESSBOUND(TRACE_MAX_NOTES)];
@@ -38,60 +38,68 @@ static Scratch *new_scratch(void) {
     return scratch;
 }
 
-static uint8_t *put_tally(uint8_t *out, const Tally *tally) {
-    *out++ = OP_TALLY;
-    out = trace_put_number(out, tally->site);
-    out = trace_put_number(out, tally->calls);
-    return trace_put_number(out, tally->bytes);
-}
-
-/* Tallies each block that was freed before the next crest, and lists the other records, last
- * first. A block that was live at a crest stays, so that no peak is hidden. */
-static uint8_t *fold(const Thread *thread, Scratch *scratch, uint32_t *kept_count) {
-    const TraceRecord *records = ring_records(thread);
-    uint8_t *out = scratch->events;
-    uint64_t next_crest = UINT64_MAX;
-    uint32_t kept = 0;
-    for (uint32_t slot = ring_count(thread); slot--;) {
-        const TraceRecord *record = &records[slot];
-        if (record->what & OP_CREST) next_crest = record->ticks;
-        if (!record->lifetime || record->ticks + (record->lifetime >> 8) > next_crest) {
-            scratch->kept[kept++] = slot;
-            continue;
-        }
-        Tally *tally = &scratch->tallies[(record->subject * TRACE_MIXER) >> 54];
-        if (tally->site != record->subject) {
-            if (tally->calls) out = put_tally(out, tally);
-            *tally = (Tally){.site = record->subject};
-        }
-        tally->calls++;
-        tally->bytes += record->what >> 16;
+/* Lengths are as good as random, so this has no branch. It writes up to 8 bytes past the end. */
+INLINE uint8_t *put_event(uint8_t *start, unsigned op, const uint64_t fields[FIELD_COUNT]) {
+    uint8_t *out = start + sizeof(uint16_t);
+    uint16_t head = op;
+#pragma GCC unroll 4
+    for (int i = 0; i < FIELD_COUNT; i++) {
+        unsigned length = (70 - __builtin_clzll(fields[i] | fields[i] << 1 | 1)) / 8;
+        length -= length / 8;
+        memcpy(out, &fields[i], sizeof *fields);
+        out += length + (length + 1) / 8;
+        head |= length << (4 + 3 * i);
     }
-    for (Tally *tally = scratch->tallies; tally < scratch->tallies + TALLIES; tally++) {
-        if (tally->calls) out = put_tally(out, tally);
-        tally->bytes = tally->calls = 0;
-    }
-    *kept_count = kept;
+    memcpy(start, &head, sizeof head);
     return out;
 }
 
-static uint8_t *encode(const Thread *thread, const Scratch *scratch, uint32_t kept, uint8_t *out) {
+/* Lists the blocks that were freed before the next crest, and the other records, last first. A
+ * block that was live at a crest is kept, so that no peak is hidden. Returns how many are kept. */
+static uint32_t sort_records(const Thread *thread, Scratch *scratch) {
+    const TraceRecord *records = ring_records(thread);
+    uint64_t next_crest = UINT64_MAX;
+    uint32_t kept = 0, folded = 0;
+    for (uint32_t slot = ring_count(thread); slot--;) {
+        const TraceRecord *record = &records[slot];
+        next_crest = record->what & OP_CREST ? record->ticks : next_crest;
+        bool keep = !record->lifetime | (record->ticks + (record->lifetime >> 8) > next_crest);
+        scratch->kept[kept] = scratch->folded[folded] = slot;
+        kept += keep, folded += !keep;
+    }
+    return kept;
+}
+
+static uint8_t *put_folded(const Thread *thread, Scratch *scratch, uint32_t count, uint8_t *out) {
+    Tally *tallies = scratch->tallies;
+    uint32_t used = 0;
+    while (count--) {
+        const TraceRecord *record = &ring_records(thread)[scratch->folded[count]];
+        /* A stale index points past `used`, or at another site. */
+        uint16_t *index = &scratch->tally_of[record->subject % COUNT(scratch->tally_of)];
+        if (*index >= used || tallies[*index].site != record->subject)
+            tallies[ *index = used++] = (Tally){.site = record->subject};
+        tallies[*index].calls++;
+        tallies[*index].bytes += record->what >> 16;
+    }
+    for (const Tally *tally = tallies; tally < tallies + used; tally++)
+        out = put_event(out, OP_TALLY, (uint64_t[]){0, tally->site, tally->calls, tally->bytes});
+    return out;
+}
+
+static uint8_t *put_kept(const Thread *thread, const Scratch *scratch, uint32_t count,
+                         uint8_t *out) {
+    const TraceRecord *records = ring_records(thread);
     uint64_t ticks = file_header->start_ticks, address = 0;
-    while (kept--) {
-        const TraceRecord *record = &ring_records(thread)[scratch->kept[kept]];
-        unsigned op = record->lifetime ? OP_BRIEF : record->what & OP_MASK;
-        *out++ = op;
-        out = trace_put_number(out, record->ticks - ticks);
-        ticks = record->ticks;
-        out = trace_put_number(out, record->subject);
-        if (op == OP_BRIEF) {
-            out = trace_put_number(out, record->lifetime >> 8);
-        } else {
-            uint64_t step = record->address - address;
-            out = trace_put_number(out, step << 1 ^ -(step >> 63));
-            address = record->address;
-        }
-        if (op < OP_RELEASE || op > OP_UNDO) out = trace_put_number(out, record->what >> 16);
+    while (count--) {
+        TraceRecord record = records[scratch->kept[count]];
+        uint64_t step = record.address - address, brief = -(uint64_t)(record.lifetime != 0);
+        uint64_t place = ((step << 1 ^ -(step >> 63)) & ~brief) | record.lifetime >> 8;
+        out =
+            put_event(out, (record.what & OP_MASK) + ((OP_BRIEF - OP_ACQUIRE) & brief),
+                      (uint64_t[]){record.ticks - ticks, record.subject, place, record.what >> 16});
+        ticks = record.ticks;
+        address += step & ~brief;
     }
     return out;
 }
@@ -113,9 +121,9 @@ bool chunk_write(Thread *thread, const uint8_t *notes, size_t notes_size) {
         return false;
     }
     if (thread->high_slot) ring_records(thread)[thread->high_slot - 1].what |= OP_CREST;
-    uint32_t kept;
-    uint8_t *end = fold(thread, scratch, &kept);
-    end = encode(thread, scratch, kept, end);
+    uint32_t kept = sort_records(thread, scratch);
+    uint8_t *end = put_folded(thread, scratch, ring_count(thread) - kept, scratch->events);
+    end = put_kept(thread, scratch, kept, end);
 
     TraceBlock *block = &scratch->block;
     *block = (TraceBlock){

@@ -1,11 +1,16 @@
 #include "record/clock.h"
 
+#include "base/symbols.h"
+
 #include <string.h>
-#include <time.h>
+#include <sys/auxv.h>
 
 bool clock_is_tsc;
+int (*clock_in_vdso)(clockid_t, struct timespec *);
 
 void clock_choose(void) {
+    const struct link_map *vdso = object_at((void *)getauxval(AT_SYSINFO_EHDR));
+    if (vdso) clock_in_vdso = symbol_in(vdso, "__vdso_clock_gettime");
 #ifdef __x86_64__
     char source[32];
     clock_is_tsc = sys_read_file("/sys/devices/system/clocksource/clocksource0/current_clocksource",
@@ -20,7 +25,7 @@ static uint64_t nanoseconds(struct timespec time) {
 
 uint64_t clock_monotonic_ns(void) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    (clock_in_vdso ? clock_in_vdso : clock_gettime)(CLOCK_MONOTONIC, &time);
     return nanoseconds(time);
 }
 

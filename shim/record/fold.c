@@ -21,25 +21,12 @@ void fold_share(void) {
     STORE(folding.shared, true);
 }
 
-static void raise_to(uint64_t *place, uint64_t ticks) {
+void fold_raise(uint64_t *place, uint64_t ticks) {
     uint64_t seen;
     while ((seen = LOAD(*place)) < ticks && !SWAP_IF(*place, seen, ticks)) continue;
 }
 
-void fold_cut(void) { raise_to(&folding.cut, clock_ticks()); }
-
-void fold_unpaired(Thread *thread, uintptr_t address, uint64_t ticks) {
-    if (LOAD(folding.shared)) raise_to(fold_released(address), ticks);
-    Recent *entry = fold_entry(thread, address);
-    bool known = entry->tag == fold_tag(address);
-    const TraceRecord *record;
-    if (known && entry->size != UINT16_MAX) {
-        thread->balance -= entry->size;
-    } else if ((record = fold_find(thread, address))) {
-        thread->balance -= (int64_t)(record->what >> 16);
-    } else if (thread->high_slot) {
-        /* The heap fell by an unknown amount, so a later, higher balance may be a lower heap. */
-        ring_records(thread)[thread->high_slot - 1].what |= OP_CREST;
-    }
-    if (known) entry->tag = 0;
+void fold_cut(void) {
+    fold_raise(&folding.cut, clock_ticks());
+    if (local.thread) local.thread->burst.granted = local.thread->burst.left = 0;
 }

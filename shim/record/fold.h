@@ -7,7 +7,7 @@
 
 #include "record/ring.h"
 
-enum { FOLD_MAX_SIZE = UINT16_MAX - 1, FOREIGN_SLOTS = 1 << 14 };
+enum { FOLD_MAX_SIZE = UINT16_MAX - 1, FOREIGN_SLOTS = 1 << 14, NO_SLOT = UINT16_MAX };
 
 typedef struct {
     uint64_t limit;            /* in ticks; 0 turns folding off */
@@ -24,6 +24,8 @@ void fold_start(void);
 void fold_share(void);
 /* Keeps every block that is live now from being folded. */
 void fold_cut(void);
+/* Sets `place` to `ticks`, unless it is later already. */
+void fold_raise(uint64_t *place, uint64_t ticks);
 
 INLINE Recent *fold_entry(Thread *thread, uintptr_t address) {
     return &thread->recent[(address >> 4 ^ address >> (4 + RECENT_BITS)) % COUNT(thread->recent)];
@@ -51,29 +53,45 @@ INLINE void fold_acquired(Thread *thread, uintptr_t address, size_t size) {
     thread->high_slot = higher ? count : thread->high_slot;
 }
 
-/* The record of the live block at `address`, if the ring still has it. */
-INLINE TraceRecord *fold_find(Thread *thread, uintptr_t address) {
+/* Call before a record of another domain is put: a pool's first block has its heap block's address,
+ * and an entry from before the last flush may point at this very slot. */
+INLINE void fold_disown(Thread *thread, uintptr_t address) {
     Recent *entry = fold_entry(thread, address);
-    TraceRecord *record = &ring_records(thread)[entry->slot];
-    return entry->tag == fold_tag(address) && entry->slot < ring_count(thread) &&
-                   record->address == address && (record->what & OP_MASK) == OP_ACQUIRE
-               ? record
-               : NULL;
+    if (entry->slot == ring_count(thread)) entry->slot = NO_SLOT;
 }
 
-/* Returns true if the release is now recorded. */
-INLINE bool fold_pair(Thread *thread, uintptr_t address) {
-    TraceRecord *record = fold_find(thread, address);
-    if (!record) return false;
-    uint64_t age = ring_stamp(thread) - record->ticks, size = record->what >> 16;
-    if (age >= LOAD(folding.limit) || size > FOLD_MAX_SIZE || record->ticks <= LOAD(folding.cut) ||
-        (LOAD(folding.shared) && record->ticks <= LOAD(*fold_released(address))))
+/* The record of the live block at `address`, if the ring still has it. */
+INLINE TraceRecord *fold_find(const Thread *thread, const Recent *entry, uintptr_t address) {
+    if (entry->slot >= ring_count(thread)) return NULL;
+    TraceRecord *record = &ring_records(thread)[entry->slot];
+    return record->address == address && (record->what & OP_MASK) == OP_ACQUIRE ? record : NULL;
+}
+
+/* Returns true if the release of `record`'s block is now recorded. */
+INLINE bool fold_pair(Thread *thread, Recent *entry, TraceRecord *record, uint64_t ticks) {
+    uint64_t born = record->ticks, age = ticks - born, size = entry->size;
+    if (UNLIKELY(age >= LOAD(folding.limit) || size > FOLD_MAX_SIZE || born <= LOAD(folding.cut) ||
+                 (LOAD(folding.shared) && born <= LOAD(*fold_released(record->address)))))
         return false;
     STORE(record->lifetime, trace_lifetime(age));
-    fold_entry(thread, address)->tag = 0;
+    *entry = (Recent){.slot = NO_SLOT};
     thread->balance -= (int64_t)size;
     return true;
 }
 
 /* Call before the release's record is put. */
-void fold_unpaired(Thread *thread, uintptr_t address, uint64_t ticks);
+INLINE void fold_unpaired(Thread *thread, uintptr_t address, uint64_t ticks) {
+    if (LOAD(folding.shared)) fold_raise(fold_released(address), ticks);
+    Recent *entry = fold_entry(thread, address);
+    bool known = entry->tag == fold_tag(address);
+    const TraceRecord *record;
+    if (known && entry->size != UINT16_MAX) {
+        thread->balance -= entry->size;
+    } else if (known && (record = fold_find(thread, entry, address))) {
+        thread->balance -= (int64_t)(record->what >> 16);
+    } else if (thread->high_slot) {
+        /* The heap fell by an unknown amount, so a later, higher balance may be a lower heap. */
+        ring_records(thread)[thread->high_slot - 1].what |= OP_CREST;
+    }
+    if (known) *entry = (Recent){.slot = NO_SLOT};
+}

@@ -4,74 +4,7 @@
 #include "record/file.h"
 #include "record/fold.h"
 #include "record/resident.h"
-#include "record/sample.h"
 #include "stack/site.h"
-
-static SLOW_PATH bool sampled(Thread *thread, void *block, size_t size) {
-    if (!sample_take(thread, size)) return false;
-    sample_watch(block);
-    return true;
-}
-
-void record_heap_acquire(void *block, size_t size, enum trace_call call, void *frame) {
-    Thread *thread = LIKELY(block) ? thread_enter() : NULL;
-    if (UNLIKELY(!thread)) return;
-    if (!sampling || sampled(thread, block, size)) {
-        uint32_t site = site_here(thread, ORIGIN(DOMAIN_HEAP, call, -1), frame);
-        if (ring_has_room(thread)) {
-            ring_put(thread, OP_ACQUIRE, ring_stamp(thread), (uintptr_t)block, size, site);
-            fold_acquired(thread, (uintptr_t)block, size);
-            resident_poll(thread, true);
-        }
-    }
-    thread_leave(thread);
-}
-
-static SLOW_PATH void release_unpaired(Thread *thread, uintptr_t address, enum trace_op op) {
-    if (!ring_has_room(thread)) return;
-    if (LOAD(folding.shared)) clock_fence();
-    uint64_t ticks = ring_stamp(thread);
-    fold_unpaired(thread, address, ticks);
-    ring_put(thread, op, ticks, address, 0, DOMAIN_HEAP);
-}
-
-void record_heap_release(void *block) {
-    if (sampling && !sample_forget(block)) return;
-    Thread *thread = thread_enter();
-    if (UNLIKELY(!thread)) return;
-    if (!fold_pair(thread, (uintptr_t)block))
-        release_unpaired(thread, (uintptr_t)block, OP_RELEASE);
-    thread_leave(thread);
-}
-
-HeapMove record_heap_move(void *block, size_t new_size) {
-    HeapMove move = {.block = block};
-    if (!block || sample_skips_release(block) || (sampling && !sample_forget(block))) return move;
-    Thread *thread = thread_enter();
-    if (!thread) return move;
-    move.recorded = true;
-    move.paired = fold_find(thread, (uintptr_t)block);
-    if (!fold_pair(thread, (uintptr_t)block)) {
-        move.paired = NULL;
-        /* An OP_MOVE needs an acquire that is sure to follow. */
-        release_unpaired(thread, (uintptr_t)block, sampling || !new_size ? OP_RELEASE : OP_MOVE);
-    }
-    thread_leave(thread);
-    return move;
-}
-
-void record_heap_undo(const HeapMove *move) {
-    if (!move->recorded) return;
-    if (sampling) sample_watch(move->block);
-    Thread *thread = thread_enter();
-    if (!thread) return;
-    if (move->paired && move->paired->address == (uintptr_t)move->block)
-        STORE(move->paired->lifetime, 0);
-    else if (ring_has_room(thread))
-        ring_put(thread, OP_UNDO, ring_stamp(thread), (uintptr_t)move->block, 0, DOMAIN_HEAP);
-    ring_flush(thread); /* starts the balance again, which is now short of this block */
-    thread_leave(thread);
-}
 
 static void record_event(enum trace_op op, uint64_t ticks, uintptr_t key, size_t size,
                          uint32_t origin, void *frame) {
@@ -79,6 +12,7 @@ static void record_event(enum trace_op op, uint64_t ticks, uintptr_t key, size_t
     if (!thread) return;
     uint32_t subject = frame ? site_here(thread, origin, frame) : origin;
     if (ring_has_room(thread)) {
+        fold_disown(thread, key);
         clock_fence();
         ring_put(thread, op, ticks ? ring_stamp_at(thread, ticks) : ring_stamp(thread), key,
                  size < TRACE_MAX_SIZE ? size : TRACE_MAX_SIZE, subject);

@@ -7,7 +7,7 @@
 #include "stack/recall.h"
 #include "trace_format.h"
 
-enum { RECENT_BITS = 14, DEFINED_BITS = 12 };
+enum { RECENT_BITS = 12, DEFINED_BITS = 12 };
 
 typedef enum {
     THREAD_NEW, /* also what a fork leaves behind */
@@ -23,6 +23,11 @@ typedef struct {
     uint16_t slot; /* of its record, if the ring has not been flushed since */
 } Recent;
 
+typedef struct {
+    uint32_t left, granted; /* events that may go without reading the clock */
+    uint64_t coarse, read_at, streak;
+} Burst;
+
 typedef struct Thread {
     /* Touched by every call. */
     volatile ThreadState state;
@@ -32,6 +37,7 @@ typedef struct Thread {
     uint64_t last_ticks;
     int64_t balance, high; /* heap bytes gained since the last flush, and the most there were */
     uint32_t high_slot;    /* the record that reached `high`, plus one */
+    Burst burst;
 
     uint32_t stream;
     int owner;             /* thread ID */

@@ -57,7 +57,7 @@ static uintptr_t read_pointer(Machine *m, uint8_t encoding) {
     }
 }
 
-static const uint8_t *find_entry(const uint8_t *index, uintptr_t address) {
+static const int32_t *find_entry(const uint8_t *index, uintptr_t address) {
     if (!index || index[0] != 1 || index[3] != (DW_EH_PE_datarel | DW_EH_PE_sdata4)) return NULL;
     Machine m = {.at = index + 4};
     read_pointer(&m, index[1]);
@@ -70,7 +70,12 @@ static const uint8_t *find_entry(const uint8_t *index, uintptr_t address) {
         else
             high = middle;
     }
-    return low ? index + table[low - 1][1] : NULL;
+    return low ? table[low - 1] : NULL;
+}
+
+uintptr_t cfi_function(const uint8_t *index, uintptr_t address) {
+    const int32_t *entry = find_entry(index, address);
+    return entry ? (uintptr_t)index + entry[0] : 0;
 }
 
 static void save_register(Machine *m, uint64_t number, int64_t factored) {
@@ -211,8 +216,9 @@ static Rule rule_from(const Row *row) {
 
 Rule cfi_rule(const uint8_t *index, uintptr_t address) {
     Rule guess = {.step = STEP_GUESS};
-    Machine m = {.at = find_entry(index, address)};
-    if (!m.at) return guess;
+    const int32_t *entry = find_entry(index, address);
+    if (!entry) return guess;
+    Machine m = {.at = index + entry[1]};
     size_t size = read_fixed(&m, 4);
     if (size == UINT32_MAX) return guess;
     const uint8_t *body = m.at, *end = body + size;

@@ -70,7 +70,7 @@ static void find_build_id(const struct link_map *object, Description *out) {
 
 /* The loader's name is empty for the program, and may be relative to a folder that it has left. */
 static void path_from_maps(uintptr_t address, char *path) {
-    long maps = sys(openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC), size;
+    long maps = sys(openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC), size;
     uintptr_t bounds[2] = {0};
     size_t field = 0, used = 0;
     char text[512];
@@ -97,7 +97,7 @@ done:
 static void describe(const struct link_map *object, Description *out) {
     text_join(out->path, sizeof out->path, object->l_name, NULL);
     if (*out->path != '/') path_from_maps((uintptr_t)object->l_ld, out->path);
-    if (!*out->path) sys(readlinkat, AT_FDCWD, "/proc/self/exe", out->path, PATH_MAX - 1);
+    if (!*out->path) sys(readlinkat, AT_FDCWD, "/proc/thread-self/exe", out->path, PATH_MAX - 1);
     out->bias = object->l_addr;
     find_build_id(object, out);
     if (!out->build_id) sys(newfstatat, AT_FDCWD, out->path, &out->status, 0);

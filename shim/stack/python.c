@@ -4,10 +4,12 @@
 #include "hooks/pymalloc.h"
 #include "record/record.h"
 #include "record/ring.h"
+#include "stack/cfi.h"
 #include "stack/intern.h"
 #include "stack/modules.h"
 #include "stack/python_layout.h"
 
+#include <fcntl.h>
 #include <sys/single_threaded.h>
 
 enum {
@@ -30,6 +32,8 @@ static struct {
     void (*free_code)(void *code);
     const struct link_map *object;
     CodeRange code;
+    uintptr_t eval; /* the interpreter's loop; 0 if all its frames are to be recorded */
+    uint64_t epoch; /* counts the deaths of code objects that a key may stand for */
 } python;
 
 /* Live code objects: the rest of the address, then the function's 24-bit ID. */
@@ -45,7 +49,9 @@ INLINE uint64_t code_tag(const void *code) { return (uintptr_t)code >> (3 + CODE
 /* A new code object often takes a dead one's address, so its death must be seen. */
 static void free_code_and_forget(void *code) {
     python.free_code(code);
+    if (!LOAD(*code_entry(code))) return;
     STORE(*code_entry(code), 0);
+    FETCH_ADD(python.epoch, 1);
 }
 
 static void note_text(Note *note, PythonText text) {
@@ -131,13 +137,33 @@ INLINE const char *top_frame(const PythonLayout *layout) {
     return may_be_freed() ? NULL : frame;
 }
 
-uint64_t python_walk(Thread *thread) {
+uint64_t python_key(Thread *thread) {
+    const PythonLayout *layout = &python.layout;
+    STORE(thread->python.walking, true);
+    const char *frame = top_frame(layout);
+    uint64_t key = frame ? LOAD(python.epoch) * TRACE_MIXER : 0;
+    /* Up to 3.10 the place in the bytecode is an int, and from then on a pointer. */
+    uint64_t place_mask = layout->minor < 11 ? UINT32_MAX : UINT64_MAX;
+    bool has_entry_flag = layout->minor == 11;
+    for (int left = 2 * TRACE_MAX_DEPTH; frame && left; left--) {
+        uint64_t place = FIELD(uint64_t, frame, layout->instruction) & place_mask;
+        uint64_t code = FIELD(uint64_t, frame, layout->code);
+        if (has_entry_flag) code += FIELD(bool, frame, IS_ENTRY_3_11);
+        key = stack_hash(key, code + (place << 32 | place >> 32));
+        frame = FIELD(const char *, frame, layout->caller);
+    }
+    STORE(thread->python.walking, false);
+    return key;
+}
+
+uint64_t python_walk(Thread *thread, uint64_t key) {
     const PythonLayout *layout = &python.layout;
     PythonStack *stack = &thread->python;
+    if (key == stack->key) return stack->hash;
     STORE(stack->walking, true);
     uint64_t hash = 0;
     int depth = 0;
-    const char *frame = top_frame(layout);
+    const char *frame = key ? top_frame(layout) : NULL;
     for (; frame && depth < TRACE_MAX_DEPTH; frame = FIELD(const char *, frame, layout->caller)) {
         PythonFrame seen = read_frame(thread, layout, frame);
         if (seen.word == FRAME_PYTHON) continue;
@@ -149,8 +175,9 @@ uint64_t python_walk(Thread *thread) {
         hash = stack_hash(hash, FRAME_CUT);
     }
     stack->depth = depth;
+    stack->key = key;
     STORE(stack->walking, false);
-    return hash;
+    return stack->hash = hash;
 }
 
 uint64_t python_frame_word(Thread *thread, const PythonFrame *frame) {
@@ -181,6 +208,15 @@ static char *find_code_type(const struct link_map *interpreter) {
     return copy ? copy : symbol_in(interpreter, "PyCode_Type");
 }
 
+/* Not so in a program that has Python linked into it. */
+static bool is_interpreter_alone(const struct link_map *object) {
+    char program[256] = "";
+    if (!*object->l_name)
+        sys(readlinkat, AT_FDCWD, "/proc/thread-self/exe", program, sizeof program - 1);
+    const char *slash = strrchr(*object->l_name ? object->l_name : program, '/');
+    return slash && (strncmp(slash, "/python", 7) == 0 || strncmp(slash, "/libpython", 10) == 0);
+}
+
 static void attach(const struct link_map *object, const char *version) {
     char *code_type = find_code_type(object);
     python.thread_state = symbol_in(object, "PyGILState_GetThisThreadState");
@@ -197,6 +233,8 @@ static void attach(const struct link_map *object, const char *version) {
         return;
     }
     python.code_type = code_type;
+    if (is_interpreter_alone(object))
+        python.eval = (uintptr_t)symbol_in(object, "_PyEval_EvalFrameDefault");
     void (**dealloc)(void *) = (void *)(code_type + TYPE_DEALLOC + python.layout.header);
     python.free_code = *dealloc;
     STORE(*dealloc, free_code_and_forget);
@@ -217,9 +255,20 @@ void python_forget(const struct link_map *object) {
     if (object != python.object) return;
     STORE(python_found, false);
     python.running = false;
+    python.eval = 0;
+    FETCH_ADD(python.epoch, 1);
     python.code = (CodeRange){0};
     memset(known_code, 0, sizeof known_code);
     STORE(python.object, NULL);
 }
 
 bool python_holds_code(const void *address) { return code_holds(&python.code, address); }
+
+Role python_role(const uint8_t *index, uintptr_t address) {
+    if (!python.eval || !python_holds_code((void *)address)) return ROLE_PLAIN;
+    uintptr_t start = cfi_function(index, address);
+    if (start == python.eval) return ROLE_EVAL;
+    /* Code that starts with a frame already made is a function's cold part: perhaps the loop's. */
+    Rule first = cfi_rule(index, start);
+    return first.step == STEP_SP && first.offset == 8 ? ROLE_INTERPRETER : ROLE_PLAIN;
+}

@@ -14,6 +14,7 @@ typedef struct {
 } PythonFrame;
 
 typedef struct {
+    uint64_t key, hash; /* python_key and python_walk, when `seen` was filled */
     int depth;
     bool walking;
     PythonFrame seen[TRACE_MAX_DEPTH + 1]; /* innermost first */
@@ -27,8 +28,13 @@ bool python_notice(const struct link_map *object);
 void python_forget(const struct link_map *object);
 bool python_holds_code(const void *address);
 
-/* Fills thread->python, and returns its hash. */
-uint64_t python_walk(struct Thread *thread);
+/* `index` is the .eh_frame_hdr of the object that holds `address`. */
+Role python_role(const uint8_t *index, uintptr_t address);
+
+/* A quick hash of the frames' own pointers. Equal keys mean equal stacks; 0 means none. */
+uint64_t python_key(struct Thread *thread);
+/* Fills thread->python, and returns a hash that does not depend on where the code lies. */
+uint64_t python_walk(struct Thread *thread, uint64_t key);
 /* The frame as the trace stores it. Call while the frame is still running. */
 uint64_t python_frame_word(struct Thread *thread, const PythonFrame *frame);
 

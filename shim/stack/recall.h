@@ -5,6 +5,7 @@
  * and hashed; a known hash is the same stack. A wrong shape costs time and nothing else. */
 #pragma once
 
+#include "stack/intern.h"
 #include "stack/modules.h"
 #include "stack/rules.h"
 #include "stack/unwind.h"
@@ -27,6 +28,7 @@ typedef struct {
 /* The stack's depth and its innermost few return addresses nearly always tell its shape. */
 INLINE uint32_t recall_key(const Unwinder *unwinder, void *const *frame) {
     uintptr_t sp = (uintptr_t)(frame + 2), pc = (uintptr_t)frame[1], key = sp ^ pc << 20;
+#pragma GCC unroll 2
     for (int step = 0; step < STEPS_IN_KEY; step++) {
         /* Unchecked: another address's rule only makes a poorer key. */
         Rule rule = {.bits = __atomic_load_n(&rule_cache[rule_slot(pc)].rule, __ATOMIC_RELAXED)};
@@ -48,6 +50,8 @@ INLINE bool shape_fits(const Unwinder *unwinder, const Shape *shape, uint32_t ke
            on_own_stack(unwinder, (uintptr_t)(frame + shape->reach));
 }
 
+INLINE uint64_t rotated(uint64_t value, int bits) { return value << bits | value >> (64 - bits); }
+
 /* `rest` is all else that makes the site. */
 INLINE uint64_t shape_hash(const Shape *shape, void *const *frame, uint64_t rest) {
     const uintptr_t *words = (const uintptr_t *)frame;
@@ -58,11 +62,17 @@ INLINE uint64_t shape_hash(const Shape *shape, void *const *frame, uint64_t rest
         c = (c + words[slot[2]]) * TRACE_MIXER;
         d = (d + words[slot[3]]) * TRACE_MIXER;
     }
-    return stack_hash(stack_hash(a, c >> 32 | c << 32), stack_hash(b >> 21 | b << 43, d) * 3);
+    return stack_hash(a + rotated(b, 16), rotated(c, 32) + rotated(d, 48));
 }
 
 INLINE uint64_t *recall_entry(Recall *recall, uint64_t hash) {
     return &recall->sites[hash % COUNT(recall->sites)];
+}
+
+/* The entry that was there moves next door, where the slow path looks first. */
+INLINE void recall_add(Recall *recall, uint64_t hash, uint32_t site) {
+    *recall_entry(recall, hash ^ 1) = *recall_entry(recall, hash);
+    *recall_entry(recall, hash) = intern_entry(hash, site);
 }
 
 /* Makes `shape` that of the stack that was just unwound from `frame`. Returns false if it has none.

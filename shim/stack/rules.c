@@ -2,6 +2,7 @@
 
 #include "stack/cfi.h"
 #include "stack/modules.h"
+#include "stack/python.h"
 
 PER_IMAGE _Alignas(64) RuleEntry rule_cache[RULE_SLOTS];
 
@@ -21,6 +22,7 @@ SLOW_PATH Rule rule_for_slow(uintptr_t return_address) {
     if (_dl_find_object((void *)call, &found) != 0) return (Rule){.step = STEP_GUESS};
     rule = cfi_rule(found.dlfo_eh_frame, call);
     rule.module = module_number(&found);
+    rule.role = python_role(found.dlfo_eh_frame, call);
     if (rule.module) {
         STORE(rule_cache[slot].rule, rule.bits);
         STORE(rule_cache[slot].check, rule.bits ^ return_address);

@@ -12,12 +12,20 @@ typedef enum {
     STEP_END,
 } Step;
 
+/* Most stacks of a Python program differ only in the interpreter's own C frames, which reports
+ * hide. Leaving those out spares most of the sites. */
+typedef enum {
+    ROLE_PLAIN,
+    ROLE_EVAL,        /* the interpreter's loop, which stands for Python frames */
+    ROLE_INTERPRETER, /* left out wherever ROLE_EVAL is among its callers */
+} Role;
+
 typedef union {
     struct {
         int32_t offset;
         uint16_t module;
         uint8_t saved_bp; /* words below the caller's stack pointer; 0 if the register is kept */
-        uint8_t step;
+        uint8_t step : 6, role : 2;
     };
     uint64_t bits;
 } Rule;

@@ -22,20 +22,22 @@ static int frames_defined(Thread *thread, const Frame *frames, int depth, uint32
 }
 
 /* Returns the innermost frame's ID: 0 for an empty stack, or past the limit. */
-static uint32_t define_frames(Thread *thread, const Frame *frames, uint32_t count,
-                              uint32_t caller) {
-    uint32_t first = count ? intern_new_ids(count) : 0;
-    if (!first) return count ? 0 : caller;
+static uint32_t define_frames(Thread *thread, const Frame *frames, int depth, uint32_t caller) {
+    uint32_t count = 0;
+    for (int i = 0; i < depth; i++) count += frames[i].word != FRAME_LEFT_OUT;
+    uint32_t id = count ? intern_new_ids(count) : 0;
+    if (!id) return count ? 0 : caller;
     Note note = note_begin(thread, NOTE_FRAMES, count * sizeof frames->word);
-    note_number(&note, first);
-    note_number(&note, caller ? first - caller : 0);
+    note_number(&note, id);
+    note_number(&note, caller ? id - caller : 0);
     note_number(&note, count);
-    for (uint32_t i = 0; i < count; i++) {
-        note_raw(&note, &frames[i].word, sizeof frames->word);
-        *defined_slot(thread, frames[i].hash) = intern_entry(frames[i].hash, first + i);
+    for (const Frame *frame = frames; frame < frames + depth; frame++) {
+        if (frame->word == FRAME_LEFT_OUT) continue;
+        note_raw(&note, &frame->word, sizeof frame->word);
+        *defined_slot(thread, frame->hash) = intern_entry(frame->hash, id++);
     }
     note_publish(&note);
-    return first + count - 1;
+    return id - 1;
 }
 
 static uint32_t define_native_frames(Thread *thread) {
@@ -85,26 +87,27 @@ static SLOW_PATH uint32_t site_define(Thread *thread, uint32_t origin, uint64_t 
     return id ? id : write_site(thread, intern_spare_id(), origin, hash, 0, 0);
 }
 
-SLOW_PATH uint32_t site_unwind(Thread *thread, uint32_t origin, void *frame, uint32_t key,
-                               uint64_t python) {
+SLOW_PATH uint32_t site_find_slow(Thread *thread, uint32_t origin, void *frame, uint32_t key,
+                                  uint64_t python, uint64_t recalled) {
+    uint64_t neighbour = *recall_entry(&thread->recall, recalled ^ 1);
+    if (recalled && (neighbour ^ recalled) < TRACE_MAX_IDS) return neighbour % TRACE_MAX_IDS;
+
     Unwinder *unwinder = &thread->unwinder;
     if (UNLIKELY(unwind_with_libunwind))
         unwind_portable(unwinder, frame);
     else
         unwind_fast(unwinder, frame);
-    if (!python) { /* this stack may be the first to run through the interpreter */
-        thread->python.depth = 0;
-        if (LOAD(python_found)) python = python_walk(thread);
-    }
-    uint64_t rest = site_rest(origin, python),
-             hash = stack_hash(unwinder->frames[unwinder->depth - 1].hash, rest);
+    /* This stack may be the first to run through the interpreter. */
+    if (!python && LOAD(python_found)) python = python_key(thread);
+    uint64_t hash = stack_hash(unwinder->frames[unwinder->depth - 1].hash,
+                               site_rest(origin, python_walk(thread, python)));
     intern_prefetch(hash);
     Shape *shape = recall_shape(&thread->recall, key);
     bool has_shape = shape_learn(shape, key, unwinder, frame);
-    uint64_t recalled = has_shape ? shape_hash(shape, frame, rest) : 0;
+    recalled = has_shape ? shape_hash(shape, frame, site_rest(origin, python)) : 0;
 
     uint32_t site = intern_find(hash);
     if (!site) site = site_define(thread, origin, hash);
-    if (has_shape) *recall_entry(&thread->recall, recalled) = intern_entry(recalled, site);
+    if (has_shape) recall_add(&thread->recall, recalled, site);
     return site;
 }

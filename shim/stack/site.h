@@ -4,20 +4,22 @@
 
 #include "record/thread.h"
 
-uint32_t site_unwind(Thread *thread, uint32_t origin, void *frame, uint32_t key, uint64_t python);
+/* `recalled` is the stack's shape_hash, or 0 if no shape fits. */
+uint32_t site_find_slow(Thread *thread, uint32_t origin, void *frame, uint32_t key, uint64_t python,
+                        uint64_t recalled);
 
 INLINE uint64_t site_rest(uint32_t origin, uint64_t python) {
     return python + ((uint64_t)origin << 32 | 2);
 }
 
 INLINE uint32_t site_here(Thread *thread, uint32_t origin, void *frame) {
+    uint64_t python = LOAD(python_found) ? python_key(thread) : 0, hash = 0;
     uint32_t key = recall_key(&thread->unwinder, frame);
     const Shape *shape = recall_shape(&thread->recall, key);
-    uint64_t python = LOAD(python_found) ? python_walk(thread) : 0;
     if (LIKELY(shape_fits(&thread->unwinder, shape, key, frame))) {
-        uint64_t hash = shape_hash(shape, frame, site_rest(origin, python));
+        hash = shape_hash(shape, frame, site_rest(origin, python));
         uint64_t entry = *recall_entry(&thread->recall, hash);
         if (LIKELY((entry ^ hash) < TRACE_MAX_IDS)) return entry % TRACE_MAX_IDS;
     }
-    return site_unwind(thread, origin, frame, key, python);
+    return site_find_slow(thread, origin, frame, key, python, hash);
 }

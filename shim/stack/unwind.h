@@ -1,7 +1,7 @@
 /* A thread's last native stack, and the two ways to take the next one. */
 #pragma once
 
-#include "base/sys.h"
+#include "stack/rules.h"
 #include "trace_format.h"
 
 typedef struct {
@@ -20,7 +20,8 @@ typedef struct {
 
 typedef struct {
     int depth;
-    int reusable; /* `depth`, or 0 if the next walk may not splice onto these frames */
+    int reusable;   /* `depth`, or 0 if the next walk may not splice onto these frames */
+    int first_eval; /* the outermost frame of ROLE_EVAL; `depth` if there is none */
     uint32_t epoch;
     /* The part of the thread's own stack known to be readable, and how far down it may reach. */
     uintptr_t stack_low, stack_size, stack_floor;
@@ -28,7 +29,7 @@ typedef struct {
     FreshFrame fresh[TRACE_MAX_DEPTH]; /* innermost first */
 } Unwinder;
 
-enum { BP_LIVE = 1 };
+enum { BP_LIVE = 1, FRAME_LEFT_OUT = 0 };
 
 INLINE bool on_own_stack(const Unwinder *unwinder, uintptr_t address) {
     return address - unwinder->stack_low < unwinder->stack_size;
@@ -39,8 +40,16 @@ INLINE uint64_t stack_hash(uint64_t callers, uint64_t word) {
     return mixed ^ mixed >> 31;
 }
 
-INLINE uint64_t frame_word(unsigned module, uintptr_t pc) {
-    return (uint64_t)module << 48 | (pc & FRAME_ADDRESS_MASK);
+/* Gives frames[index] its word and its hash, from its callers' `hash`. Returns the new hash. */
+INLINE uint64_t frame_name(Unwinder *unwinder, int index, uint64_t hash, Rule rule, uintptr_t pc) {
+    Frame *frame = &unwinder->frames[index];
+    if (rule.role == ROLE_INTERPRETER && unwinder->first_eval < index) {
+        frame->word = FRAME_LEFT_OUT;
+        return frame->hash = hash;
+    }
+    if (unwinder->first_eval >= index) unwinder->first_eval = index + (rule.role != ROLE_EVAL);
+    frame->word = (uint64_t)rule.module << 48 | (pc & FRAME_ADDRESS_MASK);
+    return frame->hash = stack_hash(hash, frame->word);
 }
 
 /* For a new thread. */

@@ -119,10 +119,10 @@ INLINE void append_fresh(Unwinder *unwinder, int kept, int fresh) {
     unwinder->depth = kept + fresh;
     for (const FreshFrame *from = &unwinder->fresh[fresh]; from-- > unwinder->fresh; frame++) {
         Rule rule = {.bits = from->rule};
-        uint64_t word = frame_word(rule.module, from->pc);
-        hash = stack_hash(hash, word);
+        hash = frame_name(unwinder, kept++, hash, rule, from->pc);
         needs_bp |= rule.step != STEP_SP && rule.step != STEP_END;
-        *frame = (Frame){from->sp, from->pc, hash, word, from->bp, needs_bp ? from->bp_source : 0};
+        frame->sp = from->sp, frame->pc = from->pc, frame->bp = from->bp;
+        frame->bp_source = needs_bp ? from->bp_source : 0;
         needs_bp &= from->bp_source == BP_LIVE;
     }
 }
@@ -151,7 +151,7 @@ void unwind_fast(Unwinder *unwinder, void *const *frame) {
         }
         if (UNLIKELY(fresh == TRACE_MAX_DEPTH)) {
             frames[0] = (Frame){.hash = stack_hash(0, FRAME_CUT), .word = FRAME_CUT};
-            kept = 1;
+            kept = unwinder->first_eval = 1;
             walk.reusable = false;
             break;
         }
@@ -187,8 +187,7 @@ void unwind_fast(Unwinder *unwinder, void *const *frame) {
 /* Before libunwind is loaded, other processors record the hook's caller alone. */
 void unwind_fast(Unwinder *unwinder, void *const *frame) {
     uintptr_t pc = (uintptr_t)frame[1];
-    uint64_t word = frame_word(rule_for(pc).module, pc);
-    unwinder->frames[0] = (Frame){.hash = stack_hash(0, word), .word = word};
+    frame_name(unwinder, 0, 0, rule_for(pc), pc);
     unwinder->depth = 1;
 }
 

@@ -115,14 +115,13 @@ void unwind_portable(Unwinder *unwinder, void *const *frame) {
         hash = stack_hash(hash, FRAME_CUT);
         unwinder->frames[depth++] = (Frame){.hash = hash, .word = FRAME_CUT};
     }
+    unwinder->first_eval = depth;
     while (end-- > first) {
         uintptr_t pc = (uintptr_t)addresses[end] + adjust,
                   callee = end > first ? (uintptr_t)addresses[end - 1] : 0;
         if (pc <= 1) continue;
         if (callee && rule_for(callee + adjust).step == STEP_SIGNAL) pc += !adjust;
-        uint64_t word = frame_word(rule_for(pc).module, pc);
-        hash = stack_hash(hash, word);
-        unwinder->frames[depth++] = (Frame){.hash = hash, .word = word};
+        hash = frame_name(unwinder, depth++, hash, rule_for(pc), pc);
     }
     unwinder->depth = depth;
     unwinder->reusable = 0;

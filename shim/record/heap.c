@@ -1,0 +1,52 @@
+#include "record/heap.h"
+
+SLOW_PATH bool heap_sampled(Thread *thread, void *block, size_t size) {
+    if (!sample_take(thread, size)) return false;
+    sample_watch(block);
+    return true;
+}
+
+SLOW_PATH void heap_release_unpaired(Thread *thread, uintptr_t address, enum trace_op op) {
+    if (!ring_has_room(thread)) return;
+    if (LOAD(folding.shared)) clock_fence();
+    uint64_t ticks = burst_stamp(thread);
+    fold_unpaired(thread, address, ticks);
+    ring_put(thread, op, ticks, address, 0, DOMAIN_HEAP);
+}
+
+void record_heap_acquire(void *block, size_t size, enum trace_call call, void *frame) {
+    heap_acquire(block, size, call, frame);
+}
+
+void record_heap_release(void *block) { heap_release(block); }
+
+HeapMove record_heap_move(void *block, size_t new_size) {
+    HeapMove move = {.block = block};
+    if (!block || sample_skips_release(block) || (sampling && !sample_forget(block))) return move;
+    Thread *thread = thread_enter();
+    if (!thread) return move;
+    move.recorded = true;
+    Recent *entry = fold_entry(thread, (uintptr_t)block);
+    move.paired = fold_find(thread, entry, (uintptr_t)block);
+    if (!move.paired || !fold_pair(thread, entry, move.paired, burst_stamp(thread))) {
+        move.paired = NULL;
+        /* An OP_MOVE needs an acquire that is sure to follow. */
+        heap_release_unpaired(thread, (uintptr_t)block,
+                              sampling || !new_size ? OP_RELEASE : OP_MOVE);
+    }
+    thread_leave(thread);
+    return move;
+}
+
+void record_heap_undo(const HeapMove *move) {
+    if (!move->recorded) return;
+    if (sampling) sample_watch(move->block);
+    Thread *thread = thread_enter();
+    if (!thread) return;
+    if (move->paired && move->paired->address == (uintptr_t)move->block)
+        STORE(move->paired->lifetime, 0);
+    else if (ring_has_room(thread))
+        ring_put(thread, OP_UNDO, ring_stamp(thread), (uintptr_t)move->block, 0, DOMAIN_HEAP);
+    ring_flush(thread); /* starts the balance again, which is now short of this block */
+    thread_leave(thread);
+}
