@@ -49,6 +49,11 @@ Axis axis_for(const Replay *replay, int domain) {
     return axis;
 }
 
+int curve_cells(const Axis *axis, const Curve *curve) {
+    int count = axis->count;
+    return axis->may_hold_teardown ? before_teardown(curve->floor, count, count / 10, 0.5) : count;
+}
+
 void curve_add(Curve *curve, const Axis *axis, const Account *account) {
     double unit = axis->handles ? BLOCK_UNIT : 1;
     SeriesReader reader = series_read(account->loop);

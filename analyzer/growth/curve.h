@@ -21,6 +21,8 @@ typedef struct {
 
 Axis axis_for(const Replay *replay, int domain);
 void curve_add(Curve *curve, const Axis *axis, const Account *account);
+/* The cells before the curve's own teardown, which may be too small to show in its domain. */
+int curve_cells(const Axis *axis, const Curve *curve);
 
 /* When sampling, an estimate of n bytes has a variance of n times this. Otherwise 0. */
 static inline double curve_quantum(const Curve *curve) {

@@ -56,9 +56,8 @@ static void cut_last_tooth(Shape *shape, const double *values) {
 }
 
 static Shape shape_of(const Axis *axis, const Curve *curve) {
-    int count = axis->count;
-    if (axis->may_hold_teardown) count = before_teardown(curve->floor, count, count / 10, 0.5);
-    Shape shape = {.x = axis->x, .last = count - 1, .quantum = curve_quantum(curve)};
+    Shape shape = {
+        .x = axis->x, .last = curve_cells(axis, curve) - 1, .quantum = curve_quantum(curve)};
     cut_last_tooth(&shape, curve->floor);
     keep_least(curve->floor, shape.last, shape.kept);
     for (int i = 1; i <= shape.last; i++)

@@ -154,19 +154,21 @@ static bool is_detail(const Frame *frame) {
     return frame->flags & IS_INLINED && !(frame->flags & IS_USER);
 }
 
-/* Lower is shown sooner: the allocation and the user's line, the frames above the allocation, what
- * the user's line called, and then the user's callers. What a library inlined comes last. */
+/* Lower is shown sooner: the allocation, the user's line and the innermost Python line; the frames
+ * above the allocation; what the user's line called; and then the user's callers. What a library
+ * inlined comes last. */
 static void rank_frames(const Frame **frames, int count, int *ranks) {
-    int user = -1;
+    int user = -1, python = 0;
+    while (python < count && !(frames[python]->flags & IS_PYTHON)) python++;
     for (int i = 0; i < count; i++)
         if (frames[i]->flags & IS_USER &&
             (user < 0 || (frames[i]->flags & ~frames[user]->flags & IS_PYTHON)))
             user = i;
     for (int i = 0, callees = 0, callers = 0; i < count; i++) {
-        if (frames[i] == cut_frame() || i == user)
+        if (frames[i] == cut_frame() || i == user || i == python)
             ranks[i] = 0;
         else if (user >= 0 && i > user)
-            ranks[i] = frames[i]->flags & IS_USER ? 4 + callers++ : G_MAXINT;
+            ranks[i] = frames[i]->flags & IS_USER ? 3 + callers++ : G_MAXINT;
         else if (i && i != user - 1 && is_detail(frames[i]))
             ranks[i] = TRACE_MAX_DEPTH + i;
         else
@@ -262,20 +264,29 @@ static const char *share_of_domain(const Report *report, const Finding *finding)
     return text(", %s%.0f%% of %s growth", share < 0.5 ? "<" : "", fmax(share, 1), finding->domain);
 }
 
+/* A Python object is known by a Python line: the user's, or else a library's. */
+static const char *object_text(const Hop *hop) {
+    const Stack *stack = hop->stack;
+    int user = stack_user_frame(stack);
+    const Frame *line = user >= 0 && stack->frames[user]->file ? stack->frames[user] : NULL;
+    for (int i = 0; !line && i < stack->depth; i++)
+        if (stack->frames[i]->flags & IS_PYTHON) line = stack->frames[i];
+    return line ? text("%s, from %s", hop->type, brief_place(line)) : hop->type;
+}
+
+/* A library's block is known by the library's function first. */
+static const char *block_text(const Stack *stack) {
+    if (!stack->depth) return "a block from before the fork";
+    int user = stack_user_frame(stack);
+    if (user <= stack_maker(stack)) return stack_summary(stack);
+    return text("%s, from %s", stack_summary(stack_intern(stack->frames, user)),
+                frame_summary(stack->frames[user]));
+}
+
 static const char *hop_text(const Hop *hop) {
     if (hop->root)
         return hop->module ? text("%s (%s)", hop->root, module_name(hop->module)) : hop->root;
-    const char *place = hop->stack->depth ? stack_summary(hop->stack)
-                        : hop->type       ? "before the fork, or at start-up"
-                                          : "a block from before the fork";
-    int user = stack_user_frame(hop->stack), maker = stack_maker(hop->stack);
-    if (hop->type && user >= 0) place = frame_place(hop->stack->frames[user]);
-    /* A library's block is known by the library's function first. */
-    if (!hop->type && user > maker) {
-        const Stack *below = stack_intern(hop->stack->frames, user);
-        place = text("%s, from %s", stack_summary(below), frame_summary(hop->stack->frames[user]));
-    }
-    return text("%s%s%s%s", hop->type ? hop->type : "", hop->type ? ", from " : "", place,
+    return text("%s%s", hop->type ? object_text(hop) : block_text(hop->stack),
                 hop->chain ? ", and more linked to it" : "");
 }
 

@@ -59,16 +59,19 @@ const char *text_headline(const Report *report) {
                : "nothing grows";
 }
 
-/* The user's Python line, or NULL. What a library does below one such line is one story. */
-static const Frame *python_line(const Finding *finding) {
-    int user = stack_user_frame(finding->stack);
-    const Frame *frame = user < 0 ? NULL : finding->stack->frames[user];
-    return frame && frame->flags & IS_PYTHON ? frame : NULL;
+static const Frame *innermost_with(const Stack *stack, unsigned flags) {
+    for (int i = 0; i < stack->depth; i++)
+        if ((stack->frames[i]->flags & flags) == flags) return stack->frames[i];
+    return NULL;
 }
 
+/* What native code does below one Python line is one story. */
 static bool same_story(const Finding *a, const Finding *b) {
-    return a->domain == b->domain && a->verdict == b->verdict && python_line(a) &&
-           python_line(a) == python_line(b);
+    const Frame *line = innermost_with(a->stack, IS_PYTHON);
+    return a->domain == b->domain && a->verdict == b->verdict && line &&
+           line == innermost_with(b->stack, IS_PYTHON) &&
+           innermost_with(a->stack, IS_PYTHON | IS_USER) ==
+               innermost_with(b->stack, IS_PYTHON | IS_USER);
 }
 
 /* A finding a twentieth the size of its domain's largest, or a hundredth of another's, gets one

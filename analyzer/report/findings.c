@@ -64,14 +64,15 @@ static double iterations_per_second(const Report *report, const Axis *axis) {
 static Growth growth_of(const Report *report, const Axis *axis, const Group *group) {
     Slope slope = slope_of(axis, &group->curve, &group->judgement);
     double x_per_iteration = axis->by_marks ? 1 : 1 / iterations_per_second(report, axis);
+    int cells = curve_cells(axis, &group->curve);
     return (Growth){
         .per_second = slope.per_x * slope.x_per_second,
         .per_iteration = slope.per_x * x_per_iteration,
         .blocks_per_second = slope.blocks_per_x * slope.x_per_second,
         .blocks_per_iteration = slope.blocks_per_x * x_per_iteration,
         .error = slope.per_x > 0 ? slope.error / slope.per_x : 0,
-        .live = group->curve.live,
-        .live_blocks = group->curve.blocks[axis->count - 1],
+        .live = cells < axis->count ? group->curve.floor[cells - 1] : group->curve.live,
+        .live_blocks = group->curve.blocks[cells - 1],
     };
 }
 
@@ -105,8 +106,9 @@ static void add_finding(const Report *report, Process *process, const Axis *axis
         .held_by = ARRAY_OF(Hop),
     };
     APPEND(Share, finding->shares, process, growth, axis->start, axis->end);
+    int last = curve_cells(axis, &group->curve) - 1;
     for (int i = 0; i < SPARK_POINTS; i++)
-        finding->spark[i] = group->curve.floor[(axis->count - 1) * (i + 1) / SPARK_POINTS];
+        finding->spark[i] = group->curve.floor[last * (i + 1) / SPARK_POINTS];
 
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
     FOR_EACH (Member, member, group->members) {

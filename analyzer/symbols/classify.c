@@ -71,11 +71,19 @@ unsigned classify_native(const Frame *frame, unsigned module_flags) {
     return flags;
 }
 
+/* What pip writes beside the interpreter for a package's command, such as bin/pytest. */
+static bool is_launcher(const char *file) {
+    const char *name = base_name(file);
+    g_autofree char *folder = g_strndup(file, name - file);
+    return !g_str_has_suffix(name, ".py") && g_str_has_suffix(folder, "/bin/") &&
+           (g_str_has_suffix(folder, "/.local/bin/") || STARTS_WITH(folder, "/usr/local/bin/") ||
+            g_file_test(text("%spython3", folder), G_FILE_TEST_EXISTS));
+}
+
 unsigned classify_python(const char *file) {
-    return IS_PYTHON |
-           (in_python_package(file) || STARTS_WITH(file, "<frozen", "<__array_function__")
-                ? 0
-                : IS_USER);
+    bool installed = in_python_package(file) || is_launcher(file) ||
+                     STARTS_WITH(file, "<frozen", "<__array_function__");
+    return IS_PYTHON | (installed ? 0 : IS_USER);
 }
 
 bool is_generated_python(const Frame *frame) {

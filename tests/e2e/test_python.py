@@ -146,6 +146,23 @@ for step in seep.iterate(range(60)):
     assert f"  at script.py:{line_with(path, 'leaks')}   kept.append(library.load())" in screen
 
 
+def test_installed_command_shows_its_own_line_and_not_its_launchers(
+    python, script, trace, tmp_path
+):
+    for folder in "bin", "site-packages":
+        (tmp_path / folder).mkdir()
+    (tmp_path / "bin/python3").symlink_to(python)
+    script(
+        f"def main():\n    for _ in seep.iterate(range(40)): malloc({PROBE})",
+        "site-packages/app.py",
+    )
+    launcher = script(
+        f"sys.path.append('{tmp_path}/site-packages')\nimport app\napp.main()", "bin/app"
+    )
+    screen = seep("report", record(trace, python, launcher)).stdout
+    assert "app.py:3" in screen and "  at app:" not in screen
+
+
 # ---- Exits ----
 
 
