@@ -133,6 +133,8 @@ static double fastest_growth(const Process *process) {
 static bool matters_more(const Process *a, const Process *b) {
     if (fastest_growth(a) != fastest_growth(b)) return fastest_growth(a) > fastest_growth(b);
     if (a->judged != b->judged) return a->judged;
+    bool marks = a->replay->loop.ends_at_own_mark;
+    if (marks != b->replay->loop.ends_at_own_mark) return marks;
     double first = process_peak(a, DOMAIN_HEAP), second = process_peak(b, DOMAIN_HEAP);
     return first != second ? first > second : a->image->start < b->image->start;
 }

@@ -38,16 +38,17 @@ static Scratch *new_scratch(void) {
     return scratch;
 }
 
-/* Lengths are as good as random, so this has no branch. It writes up to 8 bytes past the end. */
+/* Lengths are as good as random, so no branch depends on them. It writes up to 8 bytes past the end. */
 INLINE uint8_t *put_event(uint8_t *start, unsigned op, const uint64_t fields[FIELD_COUNT]) {
     uint8_t *out = start + sizeof(uint16_t);
     uint16_t head = op;
 #pragma GCC unroll 4
     for (int i = 0; i < FIELD_COUNT; i++) {
-        unsigned length = (70 - __builtin_clzll(fields[i] | fields[i] << 1 | 1)) / 8;
-        length -= length / 8;
+        unsigned length = ((63 ^ __builtin_clzll(2 * fields[i] + 1)) + 7) / 8;
+        if (UNLIKELY(fields[i] >> 48)) length = 7;
         memcpy(out, &fields[i], sizeof *fields);
-        out += length + (length + 1) / 8;
+        out += length;
+        if (UNLIKELY(fields[i] >> 48)) out++;
         head |= length << (4 + 3 * i);
     }
     memcpy(start, &head, sizeof head);

@@ -1,5 +1,6 @@
 #include "stack/python.h"
 
+#include "base/config.h"
 #include "base/symbols.h"
 #include "hooks/pymalloc.h"
 #include "record/record.h"
@@ -233,7 +234,7 @@ static void attach(const struct link_map *object, const char *version) {
         return;
     }
     python.code_type = code_type;
-    if (is_interpreter_alone(object))
+    if (!config.interpreter_frames && is_interpreter_alone(object))
         python.eval = (uintptr_t)symbol_in(object, "_PyEval_EvalFrameDefault");
     void (**dealloc)(void *) = (void *)(code_type + TYPE_DEALLOC + python.layout.header);
     python.free_code = *dealloc;
