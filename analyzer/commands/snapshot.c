@@ -14,6 +14,7 @@ int command_snapshot(char **arguments) {
     Watcher *watcher = watcher_new(operands[0]);
     int taken = watcher_take_all(watcher);
     watcher_free(watcher);
+    if (taken < 0) return EXIT_CANNOT;
     if (!taken)
         fail("no snapshot was taken: it needs a process of %s that is running here, recorded with "
              "SEEP_HOLDERS=1",

@@ -13,10 +13,14 @@ typedef struct {
     uint64_t sp, thread_pointer;
 } FrozenThread;
 
-/* Returns FrozenThreads. On failure returns NULL, and `why` says what to change; `why` is NULL too
- * if the process has simply ended. */
-GArray *freeze(int pid, const char **why);
-void thaw(GArray *threads);
+typedef void WhileFrozen(const GArray *threads, void *context);
+
+/* Calls `look` with the FrozenThreads, on a thread of its own, unless the process has ended.
+ * Returns NULL, or why it could not be stopped and what to change. */
+const char *freeze(int pid, WhileFrozen *look, void *context);
+
+/* Whether a thread is blocked in a transfer that a stop would cut short. */
+bool freeze_would_cut_transfer(int pid);
 
 /* A number from /proc/PID/status, such as "TracerPid"; 0 if there is none. */
 long process_status(int pid, const char *field);

@@ -14,6 +14,7 @@ typedef struct {
     uint8_t domain, call;
     uint8_t object_offset; /* where a Python object begins, after the collector's header */
     uint8_t maker;         /* the MODULE_ flags of the code that allocated it */
+    uint8_t head_words;    /* the size of that object's PyObject */
     bool is_dead;          /* a Python object on a free list, whose pointers are stale */
 } Block;
 
@@ -36,6 +37,7 @@ typedef struct {
     const char *module; /* the path, for a global or a thread-local */
     uint64_t offset;    /* the address in that module's file, or the offset in its TLS */
     Edge edge;
+    const char *name; /* of a Python variable */
 } RootEdge;
 
 typedef struct {

@@ -14,6 +14,7 @@ typedef enum {
     POINTS_INSIDE, /* which array libraries do, and so do cursors */
     FROM_STACK,    /* where old values linger */
     BORROWS,       /* C code's pointer to a Python object: usually a registry or a cache */
+    SHARES,        /* C code's pointer to a Python object's buffer, which that object outlives */
     LAST_RESORT,
     DOUBTS
 } Doubt;
@@ -30,6 +31,7 @@ typedef struct {
     GArray *claims[DOUBTS];
     uint32_t *node_of; /* for each block: its node, plus one, once it has a holder */
     bool *in_object;   /* it is a Python object, or storage that one owns directly */
+    bool *is_buffer;   /* C memory whose start a Python object points to */
     GArray *nodes;
     GHashTable *children;
 } Tree;
@@ -84,12 +86,19 @@ static bool is_weak_reference(const Block *block) {
             g_str_has_suffix(block->type, "ProxyType"));
 }
 
+/* The interpreter keeps its frames in mappings. */
+static bool is_local_variable(const Graph *graph, uint32_t holder, uint32_t held) {
+    const Block *from = &AT(Block, graph->blocks, holder);
+    return from->domain == DOMAIN_MMAP && from->maker & MODULE_PYTHON &&
+           AT(Block, graph->blocks, held).type;
+}
+
 static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
     const Block *from = &AT(Block, tree->graph->blocks, holder),
                 *to = &AT(Block, tree->graph->blocks, edge >> 1);
-    /* A mapping holds the interpreter's frames, or a coroutine's. */
-    if (from->domain == DOMAIN_MMAP)
-        return to->type && from->maker & MODULE_PYTHON ? RUNNING_FRAME : FROM_STACK;
+    if (tree->is_buffer[edge >> 1] && !tree->in_object[holder]) return SHARES;
+    if (is_local_variable(tree->graph, holder, edge >> 1)) return RUNNING_FRAME;
+    if (from->domain == DOMAIN_MMAP) return FROM_STACK; /* it may be a coroutine's */
     Doubt doubt = tree->in_object[holder]                                           ? PYTHON_OWNS
                   : from->maker & MODULE_PYTHON || from->call == CALL_PYTHON_OBJECT ? INTERPRETER
                                                                                     : OWNS;
@@ -99,6 +108,9 @@ static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
 }
 
 static uint32_t holder_node(Tree *tree, Claim claim) {
+    if (claim.holder != NO_BLOCK && is_local_variable(tree->graph, claim.holder, claim.block))
+        return node_like(tree, (HeldNode){NO_BLOCK, HELD_ROOT,
+                                          .name = "a local variable of running Python code"});
     if (claim.holder != NO_BLOCK) return tree->node_of[claim.holder] - 1;
     HeldNode key = {.holder = NO_BLOCK, .kind = HELD_LOST, .name = ""};
     if (claim.root == NO_BLOCK) return node_like(tree, key);
@@ -143,6 +155,8 @@ static void settle_claims(Tree *tree) {
     }
 }
 
+/* Python's modules come first, as the interpreter's free lists keep stale pointers to live objects.
+ */
 static void claim_from_roots(Tree *tree) {
     static const Doubt doubts[] = {PYTHON_OWNS, OWNS,        OWNS,       FROM_STACK,
                                    LAST_RESORT, LAST_RESORT, LAST_RESORT};
@@ -153,15 +167,33 @@ static void claim_from_roots(Tree *tree) {
             doubt = INTERPRETER;
         else if (doubt == OWNS && AT(Block, graph->blocks, root->edge >> 1).type)
             doubt = BORROWS;
+        if (tree->is_buffer[root->edge >> 1]) doubt = MAX(doubt, SHARES);
         APPEND(Claim, tree->claims[doubt], root->edge >> 1, NO_BLOCK,
                root - (RootEdge *)graph->roots->data);
     }
 }
 
+static bool *find_buffers(const Graph *graph) {
+    bool *is_buffer = g_new0(bool, graph->blocks->len + 1);
+    for (guint i = 0; i < graph->host_count; i++) {
+        const Block *object = &AT(Block, graph->blocks, i);
+        for (guint at = object->first_edge; object->type && at < graph_edges_end(graph, i); at++) {
+            Edge edge = AT(Edge, graph->edges, at);
+            const Block *block = &AT(Block, graph->blocks, edge >> 1);
+            is_buffer[edge >> 1] |=
+                !(edge & 1) && block->call != CALL_PYTHON_OBJECT && !(block->maker & MODULE_PYTHON);
+        }
+    }
+    return is_buffer;
+}
+
 GArray *ownership_tree(const Graph *graph) {
     guint count = graph->blocks->len;
-    Tree tree = {graph, .node_of = g_new0(uint32_t, count + 1),
-                 .in_object = g_new0(bool, count + 1), .nodes = ARRAY_OF(HeldNode),
+    Tree tree = {graph,
+                 .node_of = g_new0(uint32_t, count + 1),
+                 .in_object = g_new0(bool, count + 1),
+                 .is_buffer = find_buffers(graph),
+                 .nodes = ARRAY_OF(HeldNode),
                  .children = g_hash_table_new_full(hash_node, same_node, g_free, NULL)};
     for (Doubt level = PYTHON_OWNS; level < DOUBTS; level++) tree.claims[level] = ARRAY_OF(Claim);
     claim_from_roots(&tree);
@@ -181,5 +213,6 @@ GArray *ownership_tree(const Graph *graph) {
     g_hash_table_unref(tree.children);
     g_free(tree.node_of);
     g_free(tree.in_object);
+    g_free(tree.is_buffer);
     return tree.nodes;
 }

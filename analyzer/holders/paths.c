@@ -3,28 +3,36 @@
 #include "gate/suppress.h"
 #include "holders/file.h"
 
+#include <math.h>
 #include <string.h>
 
-enum { MOST_TRAILS = 1000 };
+enum { MOST_TRAILS = 1000, LEAST_NEW_BLOCKS = 16 };
+#define LEAST_GAIN 0.02
 
 struct Holdings {
     GArray *snapshots;
     bool last_failed;
 };
 
+static void warn(Image *image, const char *sentence) {
+    sentence = g_intern_string(sentence);
+    if (!g_ptr_array_find(image->warnings, sentence, NULL))
+        g_ptr_array_add(image->warnings, (char *)sentence);
+}
+
 Holdings *holdings_read(Image *image) {
     Holdings holdings = {snapshots_read(image), false};
     for (guint i = 0; i < holdings.snapshots->len;) {
         const char *failure = AT(Snapshot, holdings.snapshots, i).failure;
         if ((holdings.last_failed = *failure)) {
-            if (!g_ptr_array_find(image->warnings, failure, NULL))
-                g_ptr_array_add(image->warnings, (char *)failure);
+            warn(image, failure);
             g_array_remove_index(holdings.snapshots, i);
         } else {
             i++;
         }
     }
-    if (holdings.snapshots->len) return g_memdup2(&holdings, sizeof holdings);
+    if (holdings.snapshots->len || image->header.flags & TRACE_HOLDERS)
+        return g_memdup2(&holdings, sizeof holdings);
     g_array_unref(holdings.snapshots);
     return NULL;
 }
@@ -49,7 +57,7 @@ static bool is_among(const HeldNode *node, GHashTable *sites) {
 }
 
 typedef struct {
-    double held, lost, lost_bytes;
+    double held, lost, held_blocks, lost_bytes;
 } Split;
 
 static Split split_of(const Snapshot *snapshot, GHashTable *sites) {
@@ -57,7 +65,7 @@ static Split split_of(const Snapshot *snapshot, GHashTable *sites) {
     FOR_EACH_VALUE (HeldNode, node, snapshot->nodes) {
         if (!is_among(node, sites)) continue;
         if (root_of(snapshot->nodes, node)->kind == HELD_ROOT)
-            split.held += weight(node);
+            split.held += weight(node), split.held_blocks += (double)node->blocks;
         else
             split.lost += weight(node), split.lost_bytes += (double)node->bytes;
     }
@@ -119,12 +127,18 @@ static GArray *steps_from(const Process *process, const GArray *nodes, const Hel
                           GHashTable *sites) {
     GArray *steps = ARRAY_OF(Step);
     while (node->kind == HELD_SITE) {
+        const HeldNode *held = node;
         node = &AT(HeldNode, nodes, node->holder);
         if (is_among(node, sites)) g_array_set_size(steps, 0);
         if (is_among(node, sites) ||
             is_python_storage(process, node, &AT(HeldNode, nodes, node->holder)))
             continue;
-        Step step = step_for(process, node);
+        /* Python reuses dead lists and dicts, so their own line may be an earlier one's. */
+        HeldNode shown = *node;
+        if (is_python_storage(process, held, node) &&
+            (g_str_equal(node->name, "list") || g_str_equal(node->name, "dict")) && held->site)
+            shown.site = held->site;
+        Step step = step_for(process, &shown);
         guint seen = 0;
         while (seen < steps->len && !same_identity(&AT(Step, steps, seen), &step)) seen++;
         step.hop.chain |= seen < steps->len;
@@ -142,7 +156,7 @@ static int by_weight(const void *a, const void *b) {
 /* Keeps the trails that share the heaviest step at `depth`, and returns that step's hop. */
 static Hop keep_heaviest(GArray *trails, guint depth, double *carried) {
     Step best = {0};
-    *carried = 0;
+    *carried = -INFINITY;
     FOR_EACH_VALUE (Trail, trail, trails) {
         double sum = 0;
         FOR_EACH_VALUE (Trail, other, trails)
@@ -161,27 +175,51 @@ static Hop keep_heaviest(GArray *trails, guint depth, double *carried) {
     return best.hop;
 }
 
-static void trace_path(const Process *process, const Snapshot *snapshot, GHashTable *sites,
-                       double all, Finding *finding) {
+/* Adds the ways to the heaviest nodes. Returns the Python type of the heaviest, or NULL. */
+static const char *add_trails(const Process *process, const Snapshot *snapshot, GHashTable *sites,
+                              double sign, GArray *trails) {
     g_autoptr(GPtrArray) starts = g_ptr_array_new();
     FOR_EACH_VALUE (HeldNode, node, snapshot->nodes)
         if (is_among(node, sites) && weight(node) > 0 &&
             root_of(snapshot->nodes, node)->kind == HELD_ROOT)
             g_ptr_array_add(starts, node);
     g_ptr_array_sort(starts, by_weight);
+    g_ptr_array_set_size(starts, MIN((int)starts->len, MOST_TRAILS));
+    FOR_EACH (HeldNode, node, starts)
+        APPEND(Trail, trails, steps_from(process, snapshot->nodes, node, sites),
+               sign * weight(node));
+    const HeldNode *heaviest = starts->len ? starts->pdata[0] : NULL;
+    return heaviest && *heaviest->name ? heaviest->name : NULL;
+}
+
+/* What `earlier` held counts against a path, so that a full cache loses to a smaller leak. */
+static void trace_path(const Process *process, const Snapshot *snapshot, const Snapshot *earlier,
+                       GHashTable *sites, Finding *finding) {
     g_autoptr(GArray) trails = ARRAY_OF(Trail);
     g_array_set_clear_func(trails, clear_trail);
-    FOR_EACH (HeldNode, node, starts) {
-        if (!trails->len && *node->name) finding->type = node->name;
-        if (trails->len < MOST_TRAILS)
-            APPEND(Trail, trails, steps_from(process, snapshot->nodes, node, sites), weight(node));
-    }
+    finding->type = add_trails(process, snapshot, sites, 1, trails);
+    if (earlier) add_trails(process, earlier, sites, -1, trails);
+    Split now = split_of(snapshot, sites), then = earlier ? split_of(earlier, sites) : (Split){0};
+    double gained = now.held - then.held + fmax(0, now.lost - then.lost);
     for (Hop hop = {0}; trails->len && !hop.root;) {
         double carried;
         hop = keep_heaviest(trails, finding->held_by->len, &carried);
         g_array_append_val(finding->held_by, hop);
-        finding->held_share = carried / all;
+        finding->held_share = CLAMP(carried / gained, 0, 1);
     }
+}
+
+/* The last snapshot since which enough was gained to tell which holder gains; NULL if none. */
+static const Snapshot *earlier_than(const Holdings *holdings, const Snapshot *later,
+                                    GHashTable *sites) {
+    Split now = split_of(later, sites);
+    for (const Snapshot *at = later; at != (Snapshot *)holdings->snapshots->data;) {
+        Split then = split_of(--at, sites);
+        if (now.held - then.held >= LEAST_GAIN * now.held &&
+            now.held_blocks - then.held_blocks >= LEAST_NEW_BLOCKS)
+            return at;
+    }
+    return NULL;
 }
 
 void holdings_explain(const Holdings *holdings, const Process *process, GHashTable *sites,
@@ -199,17 +237,22 @@ void holdings_explain(const Holdings *holdings, const Process *process, GHashTab
                                           : split.held > 2 * (in_best.held + in_best.lost))))
             best = snapshot, in_best = split;
     }
+    if (!best && finding->verdict == VERDICT_GROWING && !holdings->last_failed &&
+        !process->image->running)
+        warn(process->image, "some growth has no holder, as no snapshot fell within its loop: run "
+                             "longer, or call seep_mark() in the loop");
     if (!best) return;
     finding->has_holders = true;
     /* A stale register or stack slot keeps the newest lost block or two. That is no holder. */
     bool mostly_lost = in_best.held < in_best.lost / 4;
     finding->lost_bytes =
         mostly_lost ? MAX(in_last.lost_bytes, in_best.lost_bytes) : in_best.lost_bytes;
-    if (!mostly_lost) trace_path(process, best, sites, in_best.held + in_best.lost, finding);
+    if (!mostly_lost)
+        trace_path(process, best, earlier_than(holdings, best, sites), sites, finding);
 }
 
 void holdings_count_lost(const Holdings *holdings, const Report *report, Process *process) {
-    if (holdings->last_failed) return;
+    if (holdings->last_failed || !holdings->snapshots->len) return;
     const GArray *nodes = AT(Snapshot, holdings->snapshots, holdings->snapshots->len - 1).nodes;
     const GPtrArray *suppressions = report->options.suppressions;
     g_autofree bool *excused = g_new0(bool, nodes->len + 1);

@@ -5,7 +5,8 @@
 
 typedef struct Holdings Holdings;
 
-/* NULL if there is no usable snapshot. Adds the cause of any failed one to the image's warnings. */
+/* NULL if it was recorded without holders. Adds the cause of any failed snapshot to the image's
+ * warnings. */
 Holdings *holdings_read(Image *image);
 void holdings_free(Holdings *holdings);
 

@@ -86,6 +86,7 @@ void python_types_identify(PythonTypes *types, Block *block, const uint64_t *wor
             continue;
         if (!type->extra && type->collected != (start > 0)) continue;
         block->type = type->name;
+        block->head_words = TYPE_WORD + 1 + type->extra;
         block->is_dead = !type->extra && !words[start];
         /* A free list may link its objects by their first byte. */
         block->object_offset = block->is_dead ? 0 : start * 8;

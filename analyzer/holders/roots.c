@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "holders/freeze.h"
+#include "holders/python_globals.h"
 #include "symbols/module.h"
 
 #include <elf.h>
@@ -121,12 +122,9 @@ void roots_scan(Graph *graph, const GArray *threads) {
             !g_str_has_prefix(area->path, "/dev/"))
             scan_module(&scan, area);
     FOR_EACH_VALUE (FrozenThread, thread, threads) scan_thread(&scan, thread);
+    python_globals_scan(graph);
     for (guint i = 0; i < graph->host_count; i++) {
         const Block *block = &AT(Block, graph->blocks, i);
-        /* The interpreter's free lists keep stale pointers to live containers, so start elsewhere.
-         */
-        if (block->type && !block->is_dead && g_str_equal(block->type, "module"))
-            APPEND(RootEdge, graph->roots, ROOT_PYTHON_MODULE, NULL, 0, i << 1);
         if (block->domain == DOMAIN_MMAP || block->maker & MODULE_LOADER)
             APPEND(RootEdge, graph->roots,
                    block->maker & MODULE_LOADER ? ROOT_LOADER : ROOT_MAPPING, NULL, 0, i << 1);
@@ -134,11 +132,14 @@ void roots_scan(Graph *graph, const GArray *threads) {
 }
 
 const char *root_name(const RootEdge *root) {
-    static const char *const kinds[] = {"a Python module",         "static data",
-                                        "a thread-local variable", "a thread's stack",
-                                        "an anonymous mapping",    "a thread's registers",
+    static const char *const kinds[] = {"a Python module",
+                                        "static data",
+                                        "a thread-local variable",
+                                        "a thread's stack",
+                                        "no pointer (a mapping is its own root)",
+                                        "a thread's registers",
                                         "the dynamic loader"};
-    if (!root->module) return kinds[root->kind];
+    if (!root->module) return root->name ? root->name : kinds[root->kind];
     const char *name = module_variable(root->module, root->offset, root->kind == ROOT_THREAD_LOCAL);
     return name ? name : kinds[root->kind];
 }

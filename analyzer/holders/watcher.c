@@ -3,11 +3,13 @@
 #include "base/format.h"
 #include "holders/file.h"
 #include "holders/freeze.h"
+#include "holders/ghosts.h"
 #include "holders/ownership.h"
 #include "holders/roots.h"
 #include "read/notes.h"
 #include "timeline/replay.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <string.h>
@@ -18,17 +20,23 @@
  * there are few, the last is never far from the end, and the first comes before an early kill. */
 #define FIRST_AGE 0.1
 #define AGE_GROWTH 1.6
-#define MEMORY_GROWTH 1.4
-#define LEAST_REST 2.0 /* times the last pause */
+#define MEMORY_GROWTH 1.3
+#define LEAST_REST 2.0  /* times the last pause */
+#define READ_EVERY 0.05 /* seconds: the trace is read as it comes, to keep that out of the pause \
+                         */
+#define POSTPONE_BY 0.01
+
+enum { REALLOC_TRIES = 3 };
 
 typedef struct {
     Image *image;
     Replay *replay;
     GPtrArray *ancestors; /* Replays, stopped at each fork */
+    GArray *ghosts;
     int header_file;
-    double born, next_time, rest_until;
-    long last_resident;
-    bool refused;
+    double born, next_time, next_reading, postponed_until;
+    long most_resident;  /* at any snapshot */
+    uint64_t seen_ticks; /* of the last event before the last snapshot */
 } Subject;
 
 struct Watcher {
@@ -38,6 +46,7 @@ struct Watcher {
     GPtrArray *subjects;
     struct timespec listed; /* the folder's mtime at the last look */
     double next_listing;
+    bool has_said_why;
 };
 
 static double now(void) { return (double)g_get_monotonic_time() * 1e-6; }
@@ -53,6 +62,7 @@ static void free_subject(void *data) {
     close(subject->header_file);
     free_replay(subject->replay);
     g_clear_pointer(&subject->ancestors, g_ptr_array_unref);
+    g_array_unref(subject->ghosts);
     g_free(subject);
 }
 
@@ -76,12 +86,18 @@ void watcher_free(Watcher *watcher) {
     g_free(watcher);
 }
 
-static bool is_reachable(const TraceHeader *header) {
+static bool is_own_host(const TraceHeader *header) {
+    return strcmp(header->host, g_get_host_name()) == 0;
+}
+
+/* Why a process of this machine can have no snapshot, or NULL. */
+static const char *out_of_reach(const TraceHeader *header) {
     struct stat namespace = {0};
     stat("/proc/self/ns/pid", &namespace);
-    return header->flags & TRACE_HOLDERS && !header->sample_interval &&
-           header->pid_namespace == namespace.st_ino &&
-           strcmp(header->host, g_get_host_name()) == 0;
+    if (header->sample_interval) return "no holders for a sampled process: leave SEEP_SAMPLE out";
+    return header->pid_namespace == namespace.st_ino
+               ? NULL
+               : "no holders for a process in another PID namespace: run seep inside it";
 }
 
 static void find_subjects(Watcher *watcher) {
@@ -99,12 +115,16 @@ static void find_subjects(Watcher *watcher) {
         Image *image = g_hash_table_contains(watcher->seen, path) ? NULL : image_open(path, &why);
         if (!image) continue;
         g_hash_table_add(watcher->seen, g_strdup(path));
-        if (!is_reachable(&image->header)) {
+        /* With a shared folder, another machine's seep looks after that machine's processes. */
+        if (!(image->header.flags & TRACE_HOLDERS) || !is_own_host(&image->header)) {
             image_free(image);
             continue;
         }
-        Subject subject = {image, replay_new(image, loop_new(), false),
-                           .header_file = open(path, O_RDWR | O_CLOEXEC), .born = now(),
+        Subject subject = {image,
+                           replay_new(image, loop_new(), false),
+                           .ghosts = ghosts_new(),
+                           .header_file = open(path, O_RDWR | O_CLOEXEC),
+                           .born = now(),
                            .next_time = now() + FIRST_AGE};
         g_ptr_array_add(watcher->subjects, g_memdup2(&subject, sizeof subject));
     }
@@ -137,81 +157,140 @@ static GPtrArray *replay_ancestors(const Watcher *watcher, const Image *child) {
     return ancestors;
 }
 
-static Graph *read_graph(const Subject *subject, const GArray *threads) {
-    replay_until(subject->replay, INFINITY);
-    g_autoptr(GPtrArray) ledgers = g_ptr_array_new();
-    g_ptr_array_add(ledgers, subject->replay->ledger);
-    FOR_EACH (Replay, ancestor, subject->ancestors) g_ptr_array_add(ledgers, ancestor->ledger);
-    Graph *graph = graph_new(AT(FrozenThread, threads, 0).tid, ledgers);
-    graph_scan_blocks(graph);
-    roots_scan(graph, threads);
-    return graph;
-}
-
 static double age_of(const Image *image) {
     return (double)(g_get_real_time() * 1000 - image->header.start_realtime_ns) * 1e-9;
 }
 
-static bool take_snapshot(const Watcher *watcher, Subject *subject, bool at_exit) {
+/* Stays behind the clock, as a thread may yet write an event that it has already stamped. */
+static void catch_up(Subject *subject) {
+    double start = now();
+    image_refresh(subject->image); /* for the length of a tick, which gets more exact */
+    ghosts_replay_until(subject->ghosts, subject->replay,
+                        fmax(0, age_of(subject->image) * 0.999 - READ_EVERY));
+    subject->next_reading = now() + fmax(READ_EVERY, now() - start);
+}
+
+typedef struct {
+    Subject *subject;
+    int tries_left;
+    bool in_realloc;
+    uint64_t ticks;
+    Graph *graph; /* NULL if the process ended */
+    const char *why;
+} Attempt;
+
+/* The block that a realloc is moving is counted, but is at neither address. All that it holds would
+ * look lost. */
+static bool is_in_realloc(const Ledger *ledger) {
+    const Domain *heap = ledger->domains[DOMAIN_HEAP];
+    return heap->live.blocks / BLOCK_UNIT > (int64_t)heap->blocks.count;
+}
+
+static void read_graph(const GArray *threads, void *context) {
+    Attempt *attempt = context;
+    Subject *subject = attempt->subject;
+    const FrozenThread *first = &AT(FrozenThread, threads, 0);
+    if (!is_running(subject)) return;
+    attempt->ticks = image_ticks(subject->image, age_of(subject->image));
+    ghosts_replay_until(subject->ghosts, subject->replay, INFINITY);
+    attempt->in_realloc = attempt->tries_left-- && is_in_realloc(subject->replay->ledger);
+    if (attempt->in_realloc || subject->image->header.stopped_ticks) return;
+
+    g_autoptr(GPtrArray) ledgers = g_ptr_array_new();
+    g_ptr_array_add(ledgers, subject->replay->ledger);
+    FOR_EACH (Replay, ancestor, subject->ancestors) g_ptr_array_add(ledgers, ancestor->ledger);
+    attempt->graph = graph_new(first->tid, ledgers);
+    graph_scan_blocks(attempt->graph);
+    roots_scan(attempt->graph, threads);
+
+    /* If it was killed meanwhile, its memory read as empty. */
+    if (memory_read(first->tid, first->thread_pointer, &(char){0}, 1)) return;
+    if (errno == EPERM || errno == ENOSYS)
+        attempt->why = "no holders: process_vm_readv is forbidden; allow it, or add CAP_SYS_PTRACE";
+    g_clear_pointer(&attempt->graph, graph_free);
+}
+
+/* At its exit, and at some marks, a process waits for a snapshot. */
+static bool is_waiting(const Subject *subject) {
+    uint32_t waits = 0;
+    return pread(subject->header_file, &waits, sizeof waits,
+                 offsetof(TraceHeader, wants_snapshot)) > 0 &&
+           waits;
+}
+
+static void end_wait(const Subject *subject) {
+    if (pwrite(subject->header_file, &(uint32_t){0}, sizeof(uint32_t),
+               offsetof(TraceHeader, wants_snapshot)) < 0)
+        say("cannot write to %s: %s", subject->image->path, g_strerror(errno));
+}
+
+static long resident_of(const Subject *subject) {
+    return process_status(subject->image->header.pid, "RssAnon");
+}
+
+static bool take_snapshot(Watcher *watcher, Subject *subject) {
     Image *image = subject->image;
-    if (!subject->ancestors) subject->ancestors = replay_ancestors(watcher, image);
-    /* Most of the trace is read while the process still runs. */
-    image_refresh(image); /* for the length of a tick, which gets more exact */
-    if (!at_exit) replay_until(subject->replay, fmax(0, age_of(image) * 0.99 - 0.01));
+    bool awaited = is_waiting(subject);
+    Attempt attempt = {subject, REALLOC_TRIES, .why = out_of_reach(&image->header)};
+    if (!attempt.why && !subject->ancestors) subject->ancestors = replay_ancestors(watcher, image);
+    if (!attempt.why) catch_up(subject);
+    subject->most_resident = MAX(subject->most_resident, resident_of(subject));
 
     double start = now();
-    const char *why;
-    GArray *threads = freeze(image->header.pid, &why);
-    uint64_t ticks = image_ticks(image, age_of(image));
-    Graph *graph = threads && is_running(subject) ? read_graph(subject, threads) : NULL;
-    /* If it was killed meanwhile, its memory read as empty. */
-    bool whole =
-        graph && is_running(subject) &&
-        memory_read(graph->pid, AT(FrozenThread, threads, 0).sp, &(long){0}, sizeof(long)) &&
-        !image->header.stopped_ticks;
-    if (threads) thaw(threads);
-    image_rest(image);
+    for (bool again = !attempt.why; again;) {
+        attempt.in_realloc = false;
+        start = now();
+        const char *refusal = freeze(image->header.pid, read_graph, &attempt);
+        if (refusal) attempt.why = refusal;
+        if ((again = attempt.in_realloc)) g_usleep(1000);
+    }
     double pause = now() - start;
-    if (at_exit && pwrite(subject->header_file, &(uint32_t){0}, sizeof(uint32_t),
-                          offsetof(TraceHeader, wants_snapshot)) < 0)
-        whole = false;
+    if (awaited) end_wait(subject);
 
-    Snapshot snapshot = {ticks, (uint64_t)(pause * 1e9), why ? why : "",
-                         whole ? ownership_tree(graph) : ARRAY_OF(HeldNode)};
-    if ((whole || why) && !snapshots_append(image, &snapshot))
+    bool whole = attempt.graph;
+    Snapshot snapshot = {attempt.ticks, (uint64_t)(pause * 1e9), attempt.why ? attempt.why : "",
+                         whole ? ownership_tree(attempt.graph) : ARRAY_OF(HeldNode)};
+    if ((whole || attempt.why) && !snapshots_append(image, &snapshot))
         say("cannot write a holders snapshot to %s", watcher->folder);
     snapshot_clear(&snapshot);
-    if (graph) graph_free(graph);
-    static bool said;
-    if (why && !said && !subject->refused) said = true, say("%s", why);
-    subject->refused = why;
-    subject->rest_until = now() + LEAST_REST * pause;
-    subject->next_time = subject->born + (now() - subject->born) * AGE_GROWTH;
-    subject->last_resident = process_status(image->header.pid, "VmRSS");
+    if (whole) graph_free(attempt.graph);
+    if (attempt.why && !watcher->has_said_why) say("%s", attempt.why);
+    watcher->has_said_why |= attempt.why != NULL;
+    if (whole) subject->seen_ticks = subject->replay->ledger->ticks;
+    subject->next_time =
+        fmax(subject->born + (now() - subject->born) * AGE_GROWTH, now() + LEAST_REST * pause);
     return whole;
 }
 
-static bool is_due(const Subject *subject) {
-    if (now() < subject->rest_until || now() < subject->born + FIRST_AGE) return false;
-    return now() > subject->next_time ||
-           (double)process_status(subject->image->header.pid, "VmRSS") >
-               MEMORY_GROWTH * (double)subject->last_resident;
+/* A process that has been idle since its last snapshot is left alone. */
+static bool is_due(Subject *subject) {
+    if (now() < subject->postponed_until || now() < subject->born + FIRST_AGE) return false;
+    bool due =
+        (now() > subject->next_time && subject->replay->ledger->ticks > subject->seen_ticks) ||
+        (double)resident_of(subject) > MEMORY_GROWTH * (double)subject->most_resident;
+    if (!due || !freeze_would_cut_transfer(subject->image->header.pid)) return due;
+    subject->postponed_until = now() + POSTPONE_BY;
+    return false;
+}
+
+static void look_after(Watcher *watcher, Subject *subject) {
+    const TraceHeader *header = &subject->image->header;
+    if (is_waiting(subject) || is_due(subject))
+        take_snapshot(watcher, subject);
+    else if (now() > subject->next_reading && !out_of_reach(header))
+        catch_up(subject);
 }
 
 void watcher_poll(Watcher *watcher) {
     find_subjects(watcher);
     for (guint i = watcher->subjects->len; i--;) {
         Subject *subject = watcher->subjects->pdata[i];
-        uint32_t at_exit = 0;
-        if (!is_running(subject)) g_ptr_array_remove_index_fast(watcher->subjects, i);
-        /* Several runs may share a folder. Whoever locks the file's second byte first looks after
-         * it. */
-        else if (!lock_byte(subject, F_OFD_SETLK, F_WRLCK, 1))
-            continue;
-        else if (pread(subject->header_file, &at_exit, sizeof at_exit,
-                       offsetof(TraceHeader, wants_snapshot)) > 0 &&
-                 (at_exit || is_due(subject)))
-            take_snapshot(watcher, subject, at_exit);
+        /* Several runs may share a folder. Whoever locks a file's second byte first looks after it.
+         */
+        if (!is_running(subject))
+            g_ptr_array_remove_index_fast(watcher->subjects, i);
+        else if (lock_byte(subject, F_OFD_SETLK, F_WRLCK, 1))
+            look_after(watcher, subject);
     }
 }
 
@@ -219,6 +298,6 @@ int watcher_take_all(Watcher *watcher) {
     find_subjects(watcher);
     int taken = 0;
     FOR_EACH (Subject, subject, watcher->subjects)
-        taken += is_running(subject) && take_snapshot(watcher, subject, false);
-    return taken;
+        taken += is_running(subject) && take_snapshot(watcher, subject);
+    return !taken && watcher->has_said_why ? -1 : taken;
 }

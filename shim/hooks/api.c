@@ -1,11 +1,29 @@
 /* The functions of seep.h. */
+#include "base/config.h"
+#include "record/file.h"
 #include "record/record.h"
+#include "record/thread.h"
 
 EXPORT void seep_mark(const char *label);
 EXPORT void seep_pool_alloc(const char *pool, void *block, size_t size);
 EXPORT void seep_pool_free(const char *pool, void *block);
 
-void seep_mark(const char *label) { record_mark(label); }
+/* A short loop could end between two timed snapshots, so marks 8, 32, 128 and so on wait for one.
+ */
+static void await_snapshot_if_due(void) {
+    static uint64_t marks;
+    uint64_t count = __atomic_add_fetch(&marks, 1, __ATOMIC_RELAXED);
+    bool due = count >= 8 && !(count & (count - 1)) && __builtin_ctzll(count) % 2;
+    Thread *thread = due ? thread_enter() : NULL;
+    if (!thread) return;
+    thread_leave(thread);
+    if (!file_stopped()) file_await_snapshot();
+}
+
+void seep_mark(const char *label) {
+    record_mark(label);
+    if (UNLIKELY(config.holders)) await_snapshot_if_due();
+}
 
 static int pool_domain(const char *pool, const void *block) {
     return block ? record_domain("pool.", pool && *pool ? pool : "default") : -1;
