@@ -59,7 +59,7 @@ static const char *record(char **command, bool holders, GArray *outcomes, bool *
 
 static void accept_growth(const Report *report, GArray *outcomes) {
     if (!budgets_have_evidence(report, true, outcomes)) return;
-    g_autoptr(GPtrArray) known = known_from(report, VERDICT_INCONCLUSIVE);
+    g_autoptr(GPtrArray) known = known_from(report);
     baseline_write(typed.new_baseline, known);
     outcomes_add(outcomes, "baseline", RESULT_PASS,
                  text("wrote %s to %s", format_plural(known->len, "leak"), typed.new_baseline));

@@ -4,7 +4,31 @@
 #include "output/json.h"
 #include "output/screen.h"
 
-static const char *const kind_names[] = {"new", "faster", "slower", "unchanged", "stopped"};
+static const char *const kind_names[] = {"new",       "faster",  "slower",
+                                         "unchanged", "stopped", "inconclusive"};
+
+static bool grows(const Known *known) {
+    return known && known->finding->verdict == VERDICT_GROWING;
+}
+
+static bool is_incomplete(const Report *report) {
+    FOR_EACH_VALUE (Warning, warning, report->warnings)
+        if (warning->incomplete) return true;
+    return false;
+}
+
+/* A leak has not stopped, or begun, just because one run leaves it open or did not record it. */
+static void weigh_evidence(GArray *changes, Report *reports[2]) {
+    for (guint i = changes->len; i--;) {
+        Change *change = &AT(Change, changes, i);
+        if (!reports[0]->judged || !reports[1]->judged ||
+            (!grows(change->before) && !grows(change->after)))
+            g_array_remove_index(changes, i);
+        else if ((change->after ? !grows(change->after) : is_incomplete(reports[1])) ||
+                 (!change->before && is_incomplete(reports[0])))
+            change->kind = CHANGE_UNSURE;
+    }
+}
 
 static void write_json(const GArray *changes, Report *reports[2]) {
     json_t *result = json_pack("{s:i, s:b}", "schema", JSON_SCHEMA, "judged",
@@ -34,6 +58,9 @@ static void write_text(const GArray *changes, Report *reports[2]) {
             put_paragraph(&screen, YELLOW,
                           text("%s is inconclusive: the run is too short to judge. %s",
                                reports[i]->trace->path, report_advice(reports[i])));
+    for (int i = 0; i < 2; i++)
+        if (is_incomplete(reports[i]))
+            put(&screen, YELLOW, "INCOMPLETE  %s lacks events.\n", reports[i]->trace->path);
     FOR_EACH_VALUE (Change, change, changes) {
         unchanged += change->kind == CHANGE_SAME;
         if (change->kind == CHANGE_SAME) continue;
@@ -61,11 +88,9 @@ int command_diff(char **arguments) {
     ReportOptions wanted = selection();
     Report *reports[] = {report_build(trace_need(operands[0]), &wanted),
                          report_build(trace_need(operands[1]), &wanted)};
-    g_autoptr(GPtrArray) before = known_from(reports[0], VERDICT_GROWING),
-                         after = known_from(reports[1], VERDICT_GROWING);
+    g_autoptr(GPtrArray) before = known_from(reports[0]), after = known_from(reports[1]);
     g_autoptr(GArray) changes = known_compare(before, after);
-    /* A run too short to judge is no evidence that a leak began, or that it stopped. */
-    if (!reports[0]->judged || !reports[1]->judged) g_array_set_size(changes, 0);
+    weigh_evidence(changes, reports);
     (json ? write_json : write_text)(changes, reports);
     finish_stdout();
     for (int i = 0; i < 2; i++) {

@@ -6,6 +6,19 @@
 #include <string.h>
 #include <unistd.h>
 
+/* A later mark would count as an iteration that never ran. */
+static bool any_running(const GPtrArray *files) {
+    bool running = false;
+    for (guint i = 0; i < files->len && !running; i++) {
+        int file = open(files->pdata[i], O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        struct flock lock = {.l_type = F_RDLCK, .l_len = 1};
+        /* Where locks do not work, there is no telling. */
+        running = file >= 0 && (fcntl(file, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK);
+        if (file >= 0) close(file);
+    }
+    return running;
+}
+
 int command_mark(char **arguments) {
     char **operands = parse_arguments(
         arguments,
@@ -18,6 +31,8 @@ int command_mark(char **arguments) {
                                   : g_strdup(operands[0]);
     g_autoptr(GPtrArray) files = trace_files(folder);
     if (!files->len) fail("%s holds no trace to mark", operands[0]);
+    if (!any_running(files))
+        fail("no process of %s is running, so there is nothing to mark", operands[0]);
 
     /* One write in append mode, so that marks from several callers cannot mix. */
     g_autofree char *path = g_build_filename(folder, TRACE_MARKS_FILE, NULL);

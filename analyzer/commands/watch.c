@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { START_WAIT_TENTHS = 20 };
+enum { START_WAIT_TENTHS = 20, EXEC_WAIT_MS = 500 };
 
 /* The program may have been started only a moment ago. */
 static Trace *wait_for_trace(const char *path) {
@@ -19,9 +19,18 @@ static Trace *wait_for_trace(const char *path) {
     return trace_need(path);
 }
 
-static bool is_running(const Trace *trace) {
+static bool is_running(const Trace *trace, int pid) {
     FOR_EACH (Image, image, trace->images)
-        if (image->running) return true;
+        if (image->running && (!pid || image->header.pid == pid)) return true;
+    return false;
+}
+
+/* Between an exec and the next program's first call, no image is running. */
+static bool is_between_images(const Trace *trace) {
+    FOR_EACH (Image, image, trace->images)
+        if (image->header.ended == END_EXEC &&
+            trace_now(trace) - image_end(image) < EXEC_WAIT_MS * 1e-3)
+            return true;
     return false;
 }
 
@@ -46,6 +55,17 @@ static void draw(Report *report, bool is_last) {
     finish_stdout();
 }
 
+static void follow(Trace *trace, const ReportOptions *wanted, double interval) {
+    Report *report = report_start(trace, wanted);
+    while (is_running(trace, wanted->pid) || is_between_images(trace)) {
+        report_follow(report);
+        bool running = is_running(trace, wanted->pid);
+        if (running) draw(report, false);
+        g_usleep((gulong)((running ? interval : 0.01) * G_USEC_PER_SEC));
+    }
+    report_free(report);
+}
+
 int command_watch(char **arguments) {
     static char *typed_interval;
     static const GOptionEntry options[] = {
@@ -61,15 +81,12 @@ int command_watch(char **arguments) {
         fail("watch follows the whole run; use --from and --to with report");
 
     Trace *trace = wait_for_trace(operands[0]);
-    bool was_running = is_running(trace);
-    Report *report = was_running ? report_start(trace, &wanted) : report_build(trace, &wanted);
-    for (bool running = was_running; running;) {
-        report_follow(report);
-        if (!report->main) fail("--pid: the trace has no process %d", wanted.pid);
-        if (!(running = is_running(trace))) break;
-        draw(report, false);
-        g_usleep((gulong)(MIN(interval.value, 86400) * G_USEC_PER_SEC));
-    }
+    follow(trace, &wanted, MIN(interval.value, 86400));
+    trace_free(trace);
+
+    /* Only now can the loop be told from start-up and teardown, so the last view starts afresh. */
+    trace = trace_need(operands[0]);
+    Report *report = report_build(trace, &wanted);
     draw(report, true);
     report_free(report);
     trace_free(trace);

@@ -42,6 +42,7 @@ static void read_entry_line(const char *place, const char *line, GPtrArray *list
     g_autofree char *domain = g_ascii_strncasecmp(entry[1], "pool.", 5) == 0
                                   ? g_strconcat("pool.", entry[1] + 5, NULL)
                                   : g_ascii_strdown(entry[1], -1);
+    need_domain(place, domain);
     Known known = {g_intern_string(domain),
                    g_ptr_array_new(),
                    false,

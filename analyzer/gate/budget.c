@@ -267,7 +267,7 @@ void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray 
             report, judges_all_growth || budget_for(budgets, MEASURE_GROWTH, NULL), outcomes) ||
         !has_marks_for(report, budgets, outcomes))
         return;
-    g_autoptr(GPtrArray) none = known_list(), found = known_from(report, VERDICT_INCONCLUSIVE);
+    g_autoptr(GPtrArray) none = known_list(), found = known_from(report);
     g_autoptr(GArray) changes = known_compare(baseline ? baseline : none, found),
                       domains = domains_of(report);
     FOR_EACH_VALUE (DomainName, domain, domains) {

@@ -26,10 +26,9 @@ static const char *stable_name(const Frame *frame) {
     return text("[%.*s]", (int)strcspn(name, "."), name);
 }
 
-GPtrArray *known_from(const Report *report, Verdict least) {
+GPtrArray *known_from(const Report *report) {
     GPtrArray *list = known_list();
     FOR_EACH (Finding, finding, report->findings) {
-        if (finding->verdict < least) continue;
         Known known = {g_intern_string(printable(finding->domain)),
                        g_ptr_array_new(),
                        finding->rolled_up,

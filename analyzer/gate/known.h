@@ -12,7 +12,14 @@ typedef struct {
     const Finding *finding;           /* NULL in a baseline */
 } Known;
 
-typedef enum { CHANGE_NEW, CHANGE_FASTER, CHANGE_SLOWER, CHANGE_SAME, CHANGE_STOPPED } ChangeKind;
+typedef enum {
+    CHANGE_NEW,
+    CHANGE_FASTER,
+    CHANGE_SLOWER,
+    CHANGE_SAME,
+    CHANGE_STOPPED,
+    CHANGE_UNSURE /* only `diff` sets this */
+} ChangeKind;
 
 typedef struct {
     ChangeKind kind;
@@ -20,8 +27,8 @@ typedef struct {
 } Change;
 
 GPtrArray *known_list(void);
-/* The report's findings that have at least this verdict. */
-GPtrArray *known_from(const Report *report, Verdict least);
+/* The report's findings, the inconclusive ones too. */
+GPtrArray *known_from(const Report *report);
 
 /* Pairs two lists up. Returns Changes, by kind. */
 GArray *known_compare(const GPtrArray *before, const GPtrArray *after);

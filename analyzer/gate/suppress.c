@@ -3,6 +3,8 @@
 #include "base/format.h"
 #include "base/units.h"
 
+#include <libiberty/demangle.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -43,10 +45,21 @@ static const char *frame_line(const Source *source, char *line) {
     static const char *const keys[] = {"fun", "obj", "src"};
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         const char *value = value_of(line, keys[i]);
-        if (value && *value) return g_intern_string(text("%s:%s", keys[i], value));
+        if (!value || !*value) continue;
+        /* A constructor has several symbols at one address, which read the same. */
+        g_autofree char *plain =
+            i ? NULL : cplus_demangle(value, DMGL_PARAMS | DMGL_ANSI | DMGL_AUTO);
+        bool is_new = g_str_has_prefix(value, "_Zn");
+        return g_intern_string(text("%s:%s", keys[i], plain && !is_new ? plain : value));
     }
     malformed(source, text("expected fun:, obj:, src: or '...', not '%s'", shortened(line, 60)));
 }
+
+static bool is_one_of(const char *word, const char *pattern) {
+    return g_regex_match_simple(text("^\\s*(%s)\\s*$", pattern), word, G_REGEX_CASELESS, 0);
+}
+
+#define LEAK_KIND "(definite|indirect|possible|reachable)"
 
 /* Returns false for an entry that is for another tool, or another kind of error. */
 static bool read_valgrind_entry(Source *source, Suppression *entry) {
@@ -57,9 +70,17 @@ static bool read_valgrind_entry(Source *source, Suppression *entry) {
     if (!colon || value_of(line, "fun") || value_of(line, "obj"))
         malformed(source, "expected a name, then a line such as Memcheck:Leak");
     bool wanted = is_word(colon + 1, "leak"), for_leaks = wanted;
+    if (value_of(line, "memcheck") &&
+        !is_one_of(colon + 1, "leak|param|cond|jump|free|overlap|user|coremem|mempool|fishyvalue|"
+                              "realloczero|badsize|badalign|sizealign.*|(value|addr)[0-9]+"))
+        malformed(source, text("'%s' is not a kind of Memcheck error", shortened(colon + 1, 60)));
     entry->frames = g_ptr_array_new();
     while (strcmp(line = line_in_entry(source, opened), "}") != 0) {
         const char *kinds = value_of(line, "match-leak-kinds");
+        if (kinds && !is_one_of(kinds, "all|none|" LEAK_KIND "(\\s*,\\s*" LEAK_KIND ")*"))
+            malformed(
+                source,
+                "expected all, none, or a list of definite, indirect, possible and reachable");
         if (kinds)
             wanted &= !is_word(kinds, "none");
         else if (for_leaks)
@@ -110,11 +131,28 @@ static bool matches_part(const char *pattern, const char *name) {
     return g_pattern_match_simple(g_strdelimit(glob->str, "?", '\1'), plain);
 }
 
+/* The other tools know a library by its file, and not by the link that it was loaded through. */
+static const char *real_module(const Frame *frame) {
+    G_LOCK_DEFINE_STATIC(files);
+    static GHashTable *files;
+    if (!frame->module) return NULL;
+    G_LOCK(files);
+    if (!files) files = g_hash_table_new(NULL, NULL);
+    const char *file = g_hash_table_lookup(files, frame->module);
+    if (!file) {
+        g_autofree char *real = realpath(frame->module, NULL);
+        file = real ? intern_text(real, -1) : frame->module;
+        g_hash_table_insert(files, (void *)frame->module, (void *)file);
+    }
+    G_UNLOCK(files);
+    return file;
+}
+
 static bool lsan_matches(const char *pattern, const Stack *stack) {
     for (int i = 0; i < stack->depth; i++) {
         const Frame *frame = stack->frames[i];
         if (matches_part(pattern, frame->function) || matches_part(pattern, frame->file) ||
-            matches_part(pattern, frame->module))
+            matches_part(pattern, frame->module) || matches_part(pattern, real_module(frame)))
             return true;
     }
     return false;
@@ -124,11 +162,32 @@ static bool glob_matches(const char *glob, const char *name) {
     return g_pattern_match_simple(glob, name ? name : "???");
 }
 
+/* "std::vector<int>::push_back(int)" and "push_back<int>" are both "push_back". */
+static const char *bare_name(const char *name) {
+    const char *brief = short_function(strchr(name, '(') ? name : text("%s()", name)),
+               *scope = g_strrstr(brief, "::");
+    return scope ? scope + 2 : brief;
+}
+
+static bool function_matches(const char *glob, const Frame *frame) {
+    if (glob_matches(glob, frame->symbol) || glob_matches(glob, frame->function)) return true;
+    if (!frame->function) return false;
+    /* Valgrind knows an inlined function by its bare name, or not at all. */
+    if (frame->flags & IS_INLINED)
+        return g_str_equal(glob, "UnknownInlinedFun") ||
+               g_str_equal(bare_name(glob), bare_name(frame->function));
+    if (frame->flags & IS_USER) return false;
+    /* Under Valgrind, threads start by clone. libc's functions have aliases, such as __strdup. */
+    const char *name = frame->function + strspn(frame->function, "_");
+    if (g_str_equal(glob, "(below main)")) return g_str_has_prefix(name, "libc_start");
+    return glob_matches(glob + strspn(glob, "_"), g_str_equal(name, "clone3") ? "clone" : name);
+}
+
 static bool line_matches(const char *line, const Frame *frame) {
     const char *glob = line + strlen("fun:");
-    if (*line == 'f')
-        return glob_matches(glob, frame->symbol) || glob_matches(glob, frame->function);
-    if (*line == 'o') return glob_matches(glob, frame->module);
+    if (*line == 'f') return function_matches(glob, frame);
+    if (*line == 'o')
+        return glob_matches(glob, frame->module) || glob_matches(glob, real_module(frame));
     return frame->file &&
            (glob_matches(glob, base_name(frame->file)) || glob_matches(glob, frame_place(frame)) ||
             glob_matches(glob, frame->file));

@@ -6,6 +6,10 @@
 
 enum { READ_AHEAD_GAP = 1 << 14, READ_AHEAD_BLOCKS = 4096, DIGIT_BITS = 12 };
 
+/* The trace knows a GPU object by the address of the shim's own record of it (shim/gpu/objects.c).
+ * The pointer or handle that the program has is this far into that record. */
+enum { GPU_KEY_OFFSET = 16 };
+
 typedef struct {
     Graph *graph;
     const Ledger *ledger;
@@ -23,7 +27,15 @@ static unsigned maker_of(const Image *image, uint32_t site) {
 static void add_block(const Source *source, uint64_t start, uint64_t size,
                       uint32_t account_number) {
     const Account *account = &AT(Account, source->ledger->accounts, account_number - 1);
-    APPEND(Block, source->graph->blocks, .start = start, .size = size,
+    const char *domain = source->ledger->image->domains[account->domain];
+    bool on_gpu =
+        account->domain >= DOMAIN_FIRST_NAMED && domain && !g_str_has_prefix(domain, "pool.");
+    if (on_gpu && (source->inherited ||
+                   !memory_read(source->graph->pid, start + GPU_KEY_OFFSET, &start, sizeof start)))
+        return;
+    APPEND(Block, source->graph->blocks, .start = start, .size = size, .on_gpu = on_gpu,
+           .is_handle =
+               on_gpu && g_str_has_prefix(domain, "opencl.") && !g_str_equal(domain, "opencl.svm"),
            .site = source->inherited ? 0 : account->site, .domain = account->domain,
            .call = account->call, .maker = maker_of(source->ledger->image, account->site));
 }
@@ -119,6 +131,14 @@ Graph *graph_new(int pid, const GPtrArray *ledgers) {
         if (block->start > UINT16_MAX) graph->low = MIN(graph->low, block->start);
         graph->high = MAX(graph->high, block->start + block->size + 1);
     }
+    /* A CUDA array has bytes too, but its handle points to the driver's small record. */
+    for (guint i = graph->host_count; i < graph->blocks->len; i++) {
+        Block *block = &AT(Block, graph->blocks, i);
+        uint32_t host = block->on_gpu ? graph_host_block(graph, block->start) : NO_BLOCK;
+        block->is_handle |= host != NO_BLOCK &&
+                            AT(Block, graph->blocks, host).domain == DOMAIN_HEAP &&
+                            AT(Block, graph->blocks, host).size < block->size;
+    }
     return graph;
 }
 
@@ -140,7 +160,7 @@ static inline uint32_t last_before(const Graph *graph, guint first, guint end, u
 }
 
 static inline bool holds(const Block *block, uint64_t address) {
-    return address - block->start < MAX(block->size, 1);
+    return address - block->start < (block->is_handle ? 1 : MAX(block->size, 1));
 }
 
 uint32_t graph_host_block(Graph *graph, uint64_t address) {
@@ -153,8 +173,20 @@ uint32_t graph_host_block(Graph *graph, uint64_t address) {
                : NO_BLOCK;
 }
 
-/* Returns how many edges `value` makes. A pool's block or a handle may also be a host block. */
-static inline int edges_for(Graph *graph, uint64_t value, Edge edges[static 3]) {
+/* Where blocks have no headers, a vector's end is also the start of the next block. It is known by
+ * its neighbours: begin, end, end of storage. */
+static inline bool ends_a_vector(const Block *before, Words words, size_t at) {
+    uint64_t value = words.values[at];
+    if (before->start + before->size != value || !at) return false;
+    uint64_t last = words.values[at - 1];
+    return (at > 1 && words.values[at - 2] == before->start &&
+            last - before->start <= before->size) ||
+           (last == before->start && at + 1 < words.count && words.values[at + 1] == value);
+}
+
+/* Returns how many edges a word makes. A pool's block or a handle may also be a host block. */
+static inline int edges_for(Graph *graph, Words words, size_t at, Edge edges[static 3]) {
+    uint64_t value = words.values[at];
     if (value < graph->low || value >= graph->high) return 0;
     uint32_t other = last_before(graph, graph->host_count, graph->blocks->len, value);
     uint32_t found[] = {graph_host_block(graph, value), other,
@@ -164,14 +196,16 @@ static inline int edges_for(Graph *graph, uint64_t value, Edge edges[static 3]) 
         const Block *block = found[i] == NO_BLOCK ? NULL : &AT(Block, graph->blocks, found[i]);
         /* The collector's list runs through the headers of all containers, and owns none. */
         if (block && holds(block, value) && value >= block->start + block->object_offset)
-            edges[count++] = found[i] << 1 | (value != block->start + block->object_offset);
+            edges[count++] =
+                found[i] << 1 | (value != block->start + block->object_offset ||
+                                 (found[i] && !block->type && ends_a_vector(block - 1, words, at)));
     }
     return count;
 }
 
-void graph_add_root(Graph *graph, RootEdge root, uint64_t value) {
+void graph_add_root(Graph *graph, RootEdge root, Words words, size_t at) {
     Edge edges[3];
-    for (int count = edges_for(graph, value, edges); count--;) {
+    for (int count = edges_for(graph, words, at, edges); count--;) {
         root.edge = edges[count];
         g_array_append_val(graph->roots, root);
     }
@@ -199,7 +233,7 @@ static void scan_block(Graph *graph, guint index) {
         for (size_t i = 0; words && i < count; i++) {
             if (G_LIKELY(words[i] - low >= span)) continue;
             Edge edges[3];
-            for (int found = edges_for(graph, words[i], edges); found--;)
+            for (int found = edges_for(graph, (Words){words, count}, i, edges); found--;)
                 if (edges[found] != previous && edges[found] >> 1 != index)
                     g_array_append_vals(graph->edges, (previous = edges[found], &previous), 1);
         }

@@ -7,15 +7,17 @@
 #define NO_BLOCK UINT32_MAX
 
 typedef struct {
-    uint64_t start, size; /* for a handle, its value and 0 */
-    const char *type;     /* of a Python object, or NULL */
-    uint32_t site;        /* 0 for a block inherited through fork */
+    uint64_t start, size;
+    const char *type; /* of a Python object, or NULL */
+    uint32_t site;    /* 0 for a block inherited through fork */
     uint32_t first_edge;
     uint8_t domain, call;
     uint8_t object_offset; /* where a Python object begins, after the collector's header */
     uint8_t maker;         /* the MODULE_ flags of the code that allocated it */
     uint8_t head_words;    /* the size of that object's PyObject */
-    bool is_dead;          /* a Python object on a free list, whose pointers are stale */
+    bool on_gpu;
+    bool is_handle; /* `start` names a GPU object, and is not where its bytes are */
+    bool is_dead;   /* a Python object on a free list, whose pointers are stale */
 } Block;
 
 /* A block's index, shifted left, with 1 added if the pointer is not to its start. */
@@ -63,8 +65,14 @@ void graph_scan_blocks(Graph *graph);
 
 /* The host block that holds `address`, or NO_BLOCK. */
 uint32_t graph_host_block(Graph *graph, uint64_t address);
-/* Adds an edge from a root for each block that `value` points into. */
-void graph_add_root(Graph *graph, RootEdge root, uint64_t value);
+
+typedef struct {
+    const uint64_t *values;
+    size_t count;
+} Words;
+
+/* Adds an edge from a root for each block that one of the words points into. */
+void graph_add_root(Graph *graph, RootEdge root, Words words, size_t at);
 
 static inline guint graph_edges_end(const Graph *graph, guint block) {
     return block + 1 < graph->blocks->len ? AT(Block, graph->blocks, block + 1).first_edge

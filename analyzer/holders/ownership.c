@@ -19,7 +19,7 @@ typedef enum {
     DOUBTS
 } Doubt;
 
-enum { MAX_NODES = 1 << 18, ANCESTORS_TO_CHECK = 16 };
+enum { MAX_NODES = 1 << 18, ANCESTORS_TO_CHECK = 16, MOST_FRAME_BYTES = 1 << 17 };
 
 typedef struct {
     uint32_t block, holder; /* a block, or NO_BLOCK */
@@ -86,11 +86,11 @@ static bool is_weak_reference(const Block *block) {
             g_str_has_suffix(block->type, "ProxyType"));
 }
 
-/* The interpreter keeps its frames in mappings. */
+/* The interpreter keeps its frames in small mappings. */
 static bool is_local_variable(const Graph *graph, uint32_t holder, uint32_t held) {
     const Block *from = &AT(Block, graph->blocks, holder);
     return from->domain == DOMAIN_MMAP && from->maker & MODULE_PYTHON &&
-           AT(Block, graph->blocks, held).type;
+           from->size <= MOST_FRAME_BYTES && AT(Block, graph->blocks, held).type;
 }
 
 static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
@@ -170,6 +170,13 @@ static void claim_from_roots(Tree *tree) {
         if (tree->is_buffer[root->edge >> 1]) doubt = MAX(doubt, SHARES);
         APPEND(Claim, tree->claims[doubt], root->edge >> 1, NO_BLOCK,
                root - (RootEdge *)graph->roots->data);
+        uint32_t block = root->edge >> 1;
+        for (guint i = AT(Block, graph->blocks, block).first_edge;
+             root->kind == ROOT_MAPPING && i < graph_edges_end(graph, block); i++) {
+            Edge edge = AT(Edge, graph->edges, i);
+            if (!(edge & 1) && is_local_variable(graph, block, edge >> 1))
+                APPEND(Claim, tree->claims[RUNNING_FRAME], edge >> 1, block, 0);
+        }
     }
 }
 

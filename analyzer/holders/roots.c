@@ -38,7 +38,7 @@ static void scan_range(Graph *graph, RootEdge root, uint64_t start, uint64_t end
         for (size_t i = 0; words && i < count; i++) {
             if (words[i] < graph->low || (is_libc && is_chunk_header(graph, words[i]))) continue;
             root.offset = root.module ? base + at + 8 * i : 0;
-            graph_add_root(graph, root, words[i]);
+            graph_add_root(graph, root, (Words){words, count}, i);
         }
         at += 8 * count;
     }
@@ -86,7 +86,7 @@ static void scan_thread(const Scan *scan, const FrozenThread *thread) {
     Graph *graph = scan->graph;
     const uint64_t *registers = (const uint64_t *)&thread->registers;
     for (size_t i = 0; i < sizeof thread->registers / 8; i++)
-        graph_add_root(graph, (RootEdge){.kind = ROOT_REGISTERS}, registers[i]);
+        graph_add_root(graph, (RootEdge){.kind = ROOT_REGISTERS}, (Words){registers + i, 1}, 0);
 
     uint64_t pointer = thread->thread_pointer, own = pointer - scan->program_tls_size;
     const Area *tls = memory_area_at(graph->areas, pointer),
@@ -141,5 +141,7 @@ const char *root_name(const RootEdge *root) {
                                         "the dynamic loader"};
     if (!root->module) return root->name ? root->name : kinds[root->kind];
     const char *name = module_variable(root->module, root->offset, root->kind == ROOT_THREAD_LOCAL);
+    if (name && g_str_has_suffix(name, "]") && strstr(name, "[abi:"))
+        name = intern_text(name, g_strrstr(name, "[abi:") - name);
     return name ? name : kinds[root->kind];
 }

@@ -21,12 +21,13 @@
 #define FIRST_AGE 0.1
 #define AGE_GROWTH 1.6
 #define MEMORY_GROWTH 1.3
-#define LEAST_REST 2.0  /* times the last pause */
-#define READ_EVERY 0.05 /* seconds: the trace is read as it comes, to keep that out of the pause \
-                         */
+#define LEAST_REST 2.0 /* times the last pause */
+#define READ_EVERY                                                                \
+    0.05 /* seconds: the trace is read as it comes, to keep that out of the pause \
+          */
 #define POSTPONE_BY 0.01
 
-enum { REALLOC_TRIES = 3 };
+enum { REALLOC_TRIES = 50 };
 
 typedef struct {
     Image *image;
@@ -242,7 +243,7 @@ static bool take_snapshot(Watcher *watcher, Subject *subject) {
         start = now();
         const char *refusal = freeze(image->header.pid, read_graph, &attempt);
         if (refusal) attempt.why = refusal;
-        if ((again = attempt.in_realloc)) g_usleep(1000);
+        if ((again = attempt.in_realloc)) g_usleep(g_random_int_range(0, 2000));
     }
     double pause = now() - start;
     if (awaited) end_wait(subject);

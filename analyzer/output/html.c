@@ -187,6 +187,7 @@ static json_t *json_of_page(const Report *report, const History *history, guint 
         json_of_number(judged.count ? judged.end : report->trace->duration), "at",
         json_of_number(moment_of(report)), "marks", json_of_marks(&report->trace->marks), "history",
         history_json(history, &frames, nodes, MIN(items, MOST_PROCESSES)), "frames", frames.list);
+    json_object_set_new(page, "pid", json_integer(report->main->image->header.pid));
     frame_table_clear(&frames);
     return page;
 }

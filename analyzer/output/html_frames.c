@@ -3,6 +3,8 @@
 #include "base/format.h"
 #include "output/screen.h"
 
+#include <string.h>
+
 enum { LONGEST_TEXT = 500 };
 
 json_t *page_text(const char *raw) {
@@ -18,15 +20,24 @@ static bool is_runtime(const char *library) {
 }
 
 const char *page_summary(const Stack *stack) {
+    int user = stack_user_frame(stack), named = 0;
+    /* Where the allocating library is stripped, its first named caller says more than it does. */
+    while (named < user && !stack->frames[named]->function) named++;
+    if (named && named < user) {
+        stack = stack_intern(stack->frames + named, stack->depth - named);
+        user -= named;
+    }
     const char *summary = stack_summary(stack);
-    int user = stack_user_frame(stack);
     if (user >= 0 && user + 1 < stack->depth && stack->frames[user]->flags & IS_INLINED)
         summary = text("%s in %s", summary, short_function(frame_name(stack->frames[user + 1])));
     for (int i = 0; i < user; i++) {
         const Frame *frame = stack->frames[i];
         if (frame->module && !(frame->flags & (IS_PLUMBING | IS_USER)) &&
-            !is_runtime(base_name(frame->module)))
-            return text("%s via %s", summary, base_name(frame->module));
+            !is_runtime(base_name(frame->module))) {
+            const char *library = base_name(frame->module),
+                       *stem = text("%.*s.", (int)strcspn(library, "."), library);
+            return strstr(summary, stem) ? summary : text("%s via %s", summary, library);
+        }
     }
     return summary;
 }

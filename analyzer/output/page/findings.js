@@ -150,7 +150,8 @@ function drawAbout(parent, finding, explore) {
     `from ${finding.range.map(formatSeconds).join(" to ")}.`);
   for (const remark of finding.remarks) rates.append("div").text(remark);
   if (finding.holders) drawHolders(aside, finding.holders);
-  if (allLanes.length > 1) drawShares(aside, finding);
+  if (allLanes.length > 1 && (finding.processes > 1 || finding.shares[0].pid !== report.pid))
+    drawShares(aside, finding);
   aside.append("button").attr("class", "link explore").text("Show in the flame graph")
     .on("click", () => explore(finding));
 }

@@ -32,8 +32,9 @@ function drawLegend(bands, hasResident, hidden, redraw) {
     });
     return swatch;
   };
+  const twins = (band) => bands.some((other) => other !== band && other.label === band.label);
   for (const band of [...bands].sort((a, b) => b.grows - a.grows))
-    add(bandKey(band), band.label).style("background", bandColour(band));
+    add(bandKey(band), band.grows || !twins(band) ? band.label : `bounded: ${band.label}`).style("background", bandColour(band));
   if (hasResident) add(RESIDENT, "resident memory").classed("resident", true);
 }
 

@@ -1,0 +1,19 @@
+# The slow checks of `seep check` and of holders.
+.PHONY: test-gate bench-holders
+
+# 50 leaking runs and 50 sound ones, while every processor has a busy loop of its own.
+test-gate:
+	@scripts/install-packages build test
+	@$(MAKE) -s -j$(JOBS) all
+	@trap 'kill $$load' EXIT; trap 'exit 1' INT TERM; \
+	for i in $$(seq $$(nproc)); do while :; do :; done & load="$$load $$!"; done; \
+	GATE_ROUNDS=50 $(PYTEST) tests/e2e/test_check.py -k noise
+
+$(BUILD)/bench/pause: tests/bench/pause.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -g $< -o $@
+
+bench-holders:
+	@scripts/install-packages build bench
+	@$(MAKE) -s -j$(JOBS) all $(BUILD)/bench/pause
+	@/usr/bin/python3 tests/bench/pause.py $(BUILD) $(RUNS)
