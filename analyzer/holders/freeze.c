@@ -148,20 +148,30 @@ static GArray *threads_of(int pid) {
     return tids;
 }
 
+/* Returns 0 or an errno. In an exec the main thread's number passes from a dead thread, which is
+ * refused, to a live one, which may be ours already. */
+static int seize(int tid) {
+    int error = 0;
+    for (int tries = 0; tries < 2; tries++) {
+        if (ptrace(PTRACE_SEIZE, tid, 0, 0) == 0) return 0;
+        error = errno;
+        if (error == ESRCH || has_ended(tid)) return ESRCH;
+    }
+    return error;
+}
+
 /* Returns whether it found any. */
 static bool stop_new_threads(Freezing *freezing, GHashTable *seen) {
     guint before = freezing->threads->len, known = g_hash_table_size(seen);
     g_autoptr(GArray) tids = threads_of(freezing->pid);
     FOR_EACH_VALUE (int, tid, tids) {
         if (freezing->why || !g_hash_table_add(seen, GINT_TO_POINTER(*tid))) continue;
-        if (ptrace(PTRACE_SEIZE, *tid, 0, 0) == 0) {
+        int error = seize(*tid);
+        if (!error) {
             ptrace(PTRACE_INTERRUPT, *tid, 0, 0);
             APPEND(FrozenThread, freezing->threads, .tid = *tid);
-        } else if (errno != ESRCH) {
-            int error = errno;
-            /* After an exec, a thread that is already ours has the main thread's number. */
-            if (!has_ended(*tid) && process_status(*tid, "TracerPid") != freezing->tracer)
-                freezing->why = g_intern_string(refusal(freezing->pid, *tid, error));
+        } else if (error != ESRCH && process_status(*tid, "TracerPid") != freezing->tracer) {
+            freezing->why = g_intern_string(refusal(freezing->pid, *tid, error));
         }
     }
     settle_from(freezing, before);

@@ -195,10 +195,10 @@ static inline int edges_for(Graph *graph, Words words, size_t at, Edge edges[sta
     for (size_t i = 0; i < G_N_ELEMENTS(found); i++) {
         const Block *block = found[i] == NO_BLOCK ? NULL : &AT(Block, graph->blocks, found[i]);
         /* The collector's list runs through the headers of all containers, and owns none. */
-        if (block && holds(block, value) && value >= block->start + block->object_offset)
-            edges[count++] =
-                found[i] << 1 | (value != block->start + block->object_offset ||
-                                 (found[i] && !block->type && ends_a_vector(block - 1, words, at)));
+        if (!block || !holds(block, value) || value < block->start + block->object_offset) continue;
+        bool is_end = found[i] && !block->type && ends_a_vector(block - 1, words, at);
+        edges[count++] = found[i] << EDGE_SHIFT | (is_end ? EDGE_END : 0) |
+                         (value != block->start + block->object_offset ? EDGE_INSIDE : 0);
     }
     return count;
 }
@@ -234,7 +234,7 @@ static void scan_block(Graph *graph, guint index) {
             if (G_LIKELY(words[i] - low >= span)) continue;
             Edge edges[3];
             for (int found = edges_for(graph, (Words){words, count}, i, edges); found--;)
-                if (edges[found] != previous && edges[found] >> 1 != index)
+                if (edges[found] != previous && edge_block(edges[found]) != index)
                     g_array_append_vals(graph->edges, (previous = edges[found], &previous), 1);
         }
         at += count * 8;

@@ -20,8 +20,12 @@ typedef struct {
     bool is_dead;   /* a Python object on a free list, whose pointers are stale */
 } Block;
 
-/* A block's index, shifted left, with 1 added if the pointer is not to its start. */
+/* A block's index, shifted left, and flags for a pointer that is not to its start, or that is
+ * likely meant for the end of the block before. */
 typedef uint32_t Edge;
+enum { EDGE_INSIDE = 1, EDGE_END = 2, EDGE_SHIFT = 2 };
+
+static inline uint32_t edge_block(Edge edge) { return edge >> EDGE_SHIFT; }
 
 /* In order of how well they explain a leak. */
 typedef enum {

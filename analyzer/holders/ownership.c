@@ -95,16 +95,19 @@ static bool is_local_variable(const Graph *graph, uint32_t holder, uint32_t held
 
 static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
     const Block *from = &AT(Block, tree->graph->blocks, holder),
-                *to = &AT(Block, tree->graph->blocks, edge >> 1);
-    if (tree->is_buffer[edge >> 1] && !tree->in_object[holder]) return SHARES;
-    if (is_local_variable(tree->graph, holder, edge >> 1)) return RUNNING_FRAME;
+                *to = &AT(Block, tree->graph->blocks, edge_block(edge));
+    if (edge & EDGE_END) return LAST_RESORT;
+    if (tree->is_buffer[edge_block(edge)] && !tree->in_object[holder]) return SHARES;
+    if (is_local_variable(tree->graph, holder, edge_block(edge))) return RUNNING_FRAME;
     if (from->domain == DOMAIN_MMAP) return FROM_STACK; /* it may be a coroutine's */
     Doubt doubt = tree->in_object[holder]                                           ? PYTHON_OWNS
                   : from->maker & MODULE_PYTHON || from->call == CALL_PYTHON_OBJECT ? INTERPRETER
                                                                                     : OWNS;
-    if (to->type && (doubt == OWNS || edge & 1 || is_weak_reference(from))) return BORROWS;
-    return edge & 1 && !(doubt == PYTHON_OWNS && to->call == CALL_PYTHON_OBJECT) ? POINTS_INSIDE
-                                                                                 : doubt;
+    if (to->type && (doubt == OWNS || edge & EDGE_INSIDE || is_weak_reference(from)))
+        return BORROWS;
+    return edge & EDGE_INSIDE && !(doubt == PYTHON_OWNS && to->call == CALL_PYTHON_OBJECT)
+               ? POINTS_INSIDE
+               : doubt;
 }
 
 static uint32_t holder_node(Tree *tree, Claim claim) {
@@ -133,9 +136,9 @@ static void settle(Tree *tree, Claim claim) {
     AT(HeldNode, tree->nodes, node).blocks++;
     for (guint i = block->first_edge; i < graph_edges_end(graph, claim.block); i++) {
         Edge edge = AT(Edge, graph->edges, i);
-        if (!tree->node_of[edge >> 1])
-            APPEND(Claim, tree->claims[doubt_of(tree, claim.block, edge)], edge >> 1, claim.block,
-                   0);
+        if (!tree->node_of[edge_block(edge)])
+            APPEND(Claim, tree->claims[doubt_of(tree, claim.block, edge)], edge_block(edge),
+                   claim.block, 0);
     }
 }
 
@@ -162,20 +165,22 @@ static void claim_from_roots(Tree *tree) {
                                    LAST_RESORT, LAST_RESORT, LAST_RESORT};
     const Graph *graph = tree->graph;
     FOR_EACH_VALUE (RootEdge, root, graph->roots) {
-        Doubt doubt = MAX(doubts[root->kind], root->edge & 1 ? POINTS_INSIDE : PYTHON_OWNS);
+        Doubt doubt =
+            MAX(doubts[root->kind], root->edge & EDGE_INSIDE ? POINTS_INSIDE : PYTHON_OWNS);
         if (doubt == OWNS && root->module && root->module == graph->interpreter)
             doubt = INTERPRETER;
-        else if (doubt == OWNS && AT(Block, graph->blocks, root->edge >> 1).type)
+        else if (doubt == OWNS && AT(Block, graph->blocks, edge_block(root->edge)).type)
             doubt = BORROWS;
-        if (tree->is_buffer[root->edge >> 1]) doubt = MAX(doubt, SHARES);
-        APPEND(Claim, tree->claims[doubt], root->edge >> 1, NO_BLOCK,
+        if (tree->is_buffer[edge_block(root->edge)]) doubt = MAX(doubt, SHARES);
+        if (root->edge & EDGE_END) doubt = LAST_RESORT;
+        APPEND(Claim, tree->claims[doubt], edge_block(root->edge), NO_BLOCK,
                root - (RootEdge *)graph->roots->data);
-        uint32_t block = root->edge >> 1;
+        uint32_t block = edge_block(root->edge);
         for (guint i = AT(Block, graph->blocks, block).first_edge;
              root->kind == ROOT_MAPPING && i < graph_edges_end(graph, block); i++) {
             Edge edge = AT(Edge, graph->edges, i);
-            if (!(edge & 1) && is_local_variable(graph, block, edge >> 1))
-                APPEND(Claim, tree->claims[RUNNING_FRAME], edge >> 1, block, 0);
+            if (!(edge & EDGE_INSIDE) && is_local_variable(graph, block, edge_block(edge)))
+                APPEND(Claim, tree->claims[RUNNING_FRAME], edge_block(edge), block, 0);
         }
     }
 }
@@ -186,9 +191,10 @@ static bool *find_buffers(const Graph *graph) {
         const Block *object = &AT(Block, graph->blocks, i);
         for (guint at = object->first_edge; object->type && at < graph_edges_end(graph, i); at++) {
             Edge edge = AT(Edge, graph->edges, at);
-            const Block *block = &AT(Block, graph->blocks, edge >> 1);
-            is_buffer[edge >> 1] |=
-                !(edge & 1) && block->call != CALL_PYTHON_OBJECT && !(block->maker & MODULE_PYTHON);
+            const Block *block = &AT(Block, graph->blocks, edge_block(edge));
+            is_buffer[edge_block(edge)] |= !(edge & EDGE_INSIDE) &&
+                                           block->call != CALL_PYTHON_OBJECT &&
+                                           !(block->maker & MODULE_PYTHON);
         }
     }
     return is_buffer;
@@ -208,7 +214,7 @@ GArray *ownership_tree(const Graph *graph) {
 
     /* Of the lost, first those that nothing points to, with what they hold; then the cycles. */
     g_autofree bool *pointed_to = g_new0(bool, count + 1);
-    FOR_EACH_VALUE (Edge, edge, graph->edges) pointed_to[*edge >> 1] = true;
+    FOR_EACH_VALUE (Edge, edge, graph->edges) pointed_to[edge_block(*edge)] = true;
     for (int pass = 0; pass < 2; pass++)
         for (guint i = 0; i < count; i++) {
             if (tree.node_of[i] || (!pass && pointed_to[i])) continue;

@@ -127,7 +127,8 @@ void roots_scan(Graph *graph, const GArray *threads) {
         const Block *block = &AT(Block, graph->blocks, i);
         if (block->domain == DOMAIN_MMAP || block->maker & MODULE_LOADER)
             APPEND(RootEdge, graph->roots,
-                   block->maker & MODULE_LOADER ? ROOT_LOADER : ROOT_MAPPING, NULL, 0, i << 1);
+                   block->maker & MODULE_LOADER ? ROOT_LOADER : ROOT_MAPPING, NULL, 0,
+                   i << EDGE_SHIFT);
     }
 }
 

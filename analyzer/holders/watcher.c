@@ -173,7 +173,6 @@ static void catch_up(Subject *subject) {
 
 typedef struct {
     Subject *subject;
-    int tries_left;
     bool in_realloc;
     uint64_t ticks;
     Graph *graph; /* NULL if the process ended */
@@ -194,7 +193,7 @@ static void read_graph(const GArray *threads, void *context) {
     if (!is_running(subject)) return;
     attempt->ticks = image_ticks(subject->image, age_of(subject->image));
     ghosts_replay_until(subject->ghosts, subject->replay, INFINITY);
-    attempt->in_realloc = attempt->tries_left-- && is_in_realloc(subject->replay->ledger);
+    attempt->in_realloc = is_in_realloc(subject->replay->ledger);
     if (attempt->in_realloc || subject->image->header.stopped_ticks) return;
 
     g_autoptr(GPtrArray) ledgers = g_ptr_array_new();
@@ -232,18 +231,21 @@ static long resident_of(const Subject *subject) {
 static bool take_snapshot(Watcher *watcher, Subject *subject) {
     Image *image = subject->image;
     bool awaited = is_waiting(subject);
-    Attempt attempt = {subject, REALLOC_TRIES, .why = out_of_reach(&image->header)};
+    Attempt attempt = {subject, .why = out_of_reach(&image->header)};
     if (!attempt.why && !subject->ancestors) subject->ancestors = replay_ancestors(watcher, image);
     if (!attempt.why) catch_up(subject);
     subject->most_resident = MAX(subject->most_resident, resident_of(subject));
 
     double start = now();
-    for (bool again = !attempt.why; again;) {
+    for (int tries = 1; !attempt.why; tries++) {
         attempt.in_realloc = false;
         start = now();
         const char *refusal = freeze(image->header.pid, read_graph, &attempt);
         if (refusal) attempt.why = refusal;
-        if ((again = attempt.in_realloc)) g_usleep(g_random_int_range(0, 2000));
+        if (!attempt.in_realloc) break;
+        if (tries == REALLOC_TRIES)
+            attempt.why = "no holders at one moment: a realloc was always under way";
+        g_usleep(g_random_int_range(0, 2000));
     }
     double pause = now() - start;
     if (awaited) end_wait(subject);

@@ -134,7 +134,7 @@ static void *reallocs(void *number) {
     table = calloc(1, 1 << 20);
     table[0] = malloc(1000000);
     for (int i = 0; !stopping; i++) {
-        table = realloc(table, i % 2 ? 1 << 20 : 1 << 26);
+        table = realloc(table, i % 2 ? 1 << 20 : 1 << 21);
         usleep(50);
     }
     return NULL;
