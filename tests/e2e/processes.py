@@ -2,11 +2,12 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 
 import pytest
-from harness import SHIM, execute
+from harness import SHIM, execute, functions, sites
 
 
 def preloading(trace, **variables):
@@ -34,6 +35,16 @@ def started(*command, env=None, **options):
 def warnings(result):
     """A report's warnings, but for the one that a short run gets."""
     return [line for line in result["warnings"] if not line.startswith("inconclusive")]
+
+
+def expected_and_found(text, result):
+    """The EXPECT lines in an awkward program's text, and the same figures from its report."""
+    expected = {name: int(size) for name, size in re.findall(r"EXPECT: (\w+) (\d+)", text)}
+    found = dict.fromkeys(expected, 0)
+    for site in sites(result):
+        if owner := next((name for name in functions(site) if name in found), None):
+            found[owner] += site["live_bytes"]
+    return expected, found
 
 
 def in_namespaces(flags, script, *arguments):

@@ -4,8 +4,8 @@ import re
 import resource
 
 import pytest
-from harness import PROGRAMS, SEEP, compile_program, execute, functions, report, sites
-from processes import preloading, warnings
+from harness import PROGRAMS, SEEP, compile_program, execute, report
+from processes import expected_and_found, preloading, warnings
 
 SOURCES = sorted((PROGRAMS / "awkward").glob("*.c*"))
 SKIPPED = 77
@@ -34,11 +34,7 @@ def check_run(text, command, folder, env=None):
     assert done.stdout == "ok\n"
 
     result = report(folder / "trace")
-    expected = {name: int(size) for name, size in re.findall(r"EXPECT: (\w+) (\d+)", text)}
-    found = dict.fromkeys(expected, 0)
-    for site in sites(result):
-        if owner := next((name for name in functions(site) if name in found), None):
-            found[owner] += site["live_bytes"]
+    expected, found = expected_and_found(text, result)
     assert found == expected
 
     wanted = re.findall(r"WARNS: (.+)", text)
