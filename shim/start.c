@@ -7,6 +7,7 @@
 #include "hooks/next.h"
 #include "record/file.h"
 #include "record/fold.h"
+#include "record/footprint.h"
 #include "record/record.h"
 #include "record/resident.h"
 #include "record/sample.h"
@@ -47,7 +48,7 @@ static bool start_program(void) {
         return false;
     }
     clock_choose();
-    resident_start(!next.allocator.size);
+    footprint_start(!next.allocator.size);
     bool bypassed = object_at(symbol_first("malloc")) != object_self();
     file_prepare((bypassed ? TRACE_BYPASSED : 0) | (config.holders ? TRACE_HOLDERS : 0) |
                  (config.python_objects ? TRACE_PYTHON_OBJECTS : 0));

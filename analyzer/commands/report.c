@@ -3,6 +3,8 @@
 #include "output/json.h"
 #include "output/text.h"
 
+enum { DEFAULT_JSON_SITES = 10000 };
+
 int command_report(char **arguments) {
     static gboolean json;
     static char *html, *typed_top, *at;
@@ -26,7 +28,7 @@ int command_report(char **arguments) {
     Trace *trace = trace_need(operands[0]);
     Report *report = report_build(trace, &wanted);
     if (json) {
-        json_write_report(stdout, report, top);
+        json_write_report(stdout, report, top, typed_top ? top : DEFAULT_JSON_SITES);
     } else if (html) {
         g_autoptr(GString) page = html_page(report, top);
         write_output(html, page->str, page->len);

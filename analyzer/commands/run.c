@@ -4,7 +4,6 @@
 #include "symbols/perf_map.h"
 
 #include <signal.h>
-#include <string.h>
 
 static void print_headline(const char *folder) {
     const char *why;
@@ -15,9 +14,10 @@ static void print_headline(const char *folder) {
     print_warnings(report);
     Screen screen = screen_for(stderr);
     put(&screen, BOLD, "seep: %s\n", text_headline(report));
-    g_autofree char *quoted =
-        strpbrk(folder, " '\"$&;()*?") ? g_shell_quote(folder) : g_strdup(folder);
-    put(&screen, PLAIN, "seep: for the report, run: seep report %s\n", quoted);
+    bool is_plain = g_regex_match_simple("^[-\\w./+,:=@]+$", folder, G_REGEX_RAW, 0);
+    g_autofree char *quoted = is_plain ? g_strdup(folder) : g_shell_quote(folder);
+    put(&screen, PLAIN, "seep: for the report, run: seep report %s%s\n", *folder == '-' ? "./" : "",
+        quoted);
     screen_flush(&screen, stderr);
     report_free(report);
     trace_free(trace);

@@ -16,13 +16,13 @@ static uint64_t oom_kills(void) {
     return found ? g_ascii_strtoull(found + strlen("\noom_kill "), NULL, 10) : 0;
 }
 
+/* All but those that stop a job, which must stop seep too. */
 static sigset_t signals_to_take(void) {
-    static const int signals[] = {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
-                                  SIGUSR2, SIGALRM, SIGABRT, SIGWINCH, SIGXCPU, SIGCONT};
     sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++) sigaddset(&set, signals[i]);
-    for (int signal = SIGRTMIN; signal <= SIGRTMAX; signal++) sigaddset(&set, signal);
+    sigfillset(&set);
+    sigdelset(&set, SIGTSTP);
+    sigdelset(&set, SIGTTIN);
+    sigdelset(&set, SIGTTOU);
     return set;
 }
 
@@ -59,7 +59,8 @@ ChildEnd child_run(const char *program, char **command, Watcher *watcher) {
         /* What the terminal sends reaches the command by itself. */
         bool from_terminal =
             signal > 0 && info.si_code == SI_KERNEL && !(signal == SIGHUP && getsid(0) == getpid());
-        if (signal > 0 && signal != SIGCHLD && !from_terminal && info.si_pid != end.pid)
+        if (signal > 0 && signal != SIGCHLD && !from_terminal && info.si_pid != end.pid &&
+            info.si_pid != getpid())
             kill(end.pid, signal);
         if (watcher) watcher_poll(watcher);
     }

@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -45,29 +46,45 @@ static const char *setting(const char *flag, const char *variable) {
     return value && (flag || *skip_blanks(value)) ? value : NULL;
 }
 
-static bool is_on(const char *value) {
-    return value && (is_word(value, "1") || is_word(value, "yes") || is_word(value, "on") ||
-                     is_word(value, "true"));
+/* For messages: whichever of the two the user gave. */
+static const char *source(const char *flag, const char *option, const char *variable) {
+    return flag ? option : variable;
+}
+
+static bool is_on(const char *variable) {
+    static const char *const words[] = {"0", "1", "no", "yes", "off", "on", "false", "true"};
+    const char *value = setting(NULL, variable);
+    for (size_t i = 0; value && i < G_N_ELEMENTS(words); i++)
+        if (is_word(value, words[i])) return i % 2;
+    if (value) fail("%s: '%s' is not 0 or 1", variable, value);
+    return false;
+}
+
+static void export_switch(const char *variable, bool flag) {
+    if (flag || is_on(variable)) g_setenv(variable, "1", true);
 }
 
 static void export_options(bool holders) {
     const char *sample = setting(typed.sample, "SEEP_SAMPLE"),
-               *max_size = setting(typed.max_size, "SEEP_MAX_SIZE");
-    const char *unwind = setting(typed.unwind, "SEEP_UNWIND");
-    if (sample && need_size("--sample", sample) - 1 >= SAMPLE_MAX)
-        fail("--sample: '%s' is not between 1 byte and 1GiB", sample);
+               *max_size = setting(typed.max_size, "SEEP_MAX_SIZE"),
+               *unwind = setting(typed.unwind, "SEEP_UNWIND");
+    const char *name = source(typed.sample, "--sample", "SEEP_SAMPLE");
+    if (sample && need_size(name, sample) - 1 >= SAMPLE_MAX)
+        fail("%s: '%s' is not between 1 byte and 1GiB", name, sample);
     if (sample && holders)
-        fail("holders and lost bytes need every block, so they cannot be combined with --sample");
-    if (max_size && need_size("--max-size", max_size) < 65536)
-        fail("--max-size: '%s' is less than the least, 64KiB", max_size);
+        fail("holders and lost bytes need every block, so they cannot be combined with %s", name);
+    name = source(typed.max_size, "--max-size", "SEEP_MAX_SIZE");
+    if (max_size && need_size(name, max_size) < 65536)
+        fail("%s: '%s' is less than the least, 64KiB", name, max_size);
     if (unwind && !is_word(unwind, "fast") && !is_word(unwind, "libunwind"))
-        fail("--unwind: '%s' is not fast or libunwind", unwind);
+        fail("%s: '%s' is not fast or libunwind", source(typed.unwind, "--unwind", "SEEP_UNWIND"),
+             unwind);
     if (sample) g_setenv("SEEP_SAMPLE", sample, true);
     if (max_size) g_setenv("SEEP_MAX_SIZE", max_size, true);
     if (unwind) g_setenv("SEEP_UNWIND", unwind, true);
-    if (holders) g_setenv("SEEP_HOLDERS", "1", true);
-    if (typed.interpreter_frames) g_setenv("SEEP_INTERPRETER_FRAMES", "1", true);
-    if (typed.python_objects) g_setenv("SEEP_PYTHON_OBJECTS", "1", true);
+    export_switch("SEEP_HOLDERS", holders);
+    export_switch("SEEP_INTERPRETER_FRAMES", typed.interpreter_frames);
+    export_switch("SEEP_PYTHON_OBJECTS", typed.python_objects);
 }
 
 /* The shim comes first, so that it sees the calls that a preloaded allocator serves. */
@@ -142,6 +159,8 @@ static const char *prepare_folder(const char *default_folder, bool appends) {
             n == 1 ? TRACE_DEFAULT_FOLDER : g_intern_string(text(TRACE_DEFAULT_FOLDER "%d", n));
         if (!appends && !typed.force && holds_trace(folder)) folder = NULL;
     }
+    if (g_str_has_prefix(folder, "~/")) /* a shell leaves --output=~/trace as it is */
+        folder = g_intern_string(text("%s%s", g_get_home_dir(), folder + 1));
     if (g_file_test(folder, G_FILE_TEST_IS_REGULAR))
         fail("%s is a file; a trace is written to a folder", folder);
     if (g_mkdir_with_parents(folder, 0777) != 0 || access(folder, W_OK | X_OK) != 0)
@@ -198,23 +217,25 @@ Launch launch(char **command, const char *default_folder, bool holders) {
         fail("with --force, ranks would remove each other's traces; empty the folder before the "
              "job");
     if (typed.folder && !*typed.folder) fail("-o needs the name of a folder");
-    holders |= typed.holders || is_on(g_getenv("SEEP_HOLDERS"));
+    holders |= typed.holders || is_on("SEEP_HOLDERS");
     export_options(holders);
     Launch result = {.shared_folder = typed.append || is_rank()};
     g_autofree char *program = program_find(command[0], &result.status);
     if (!program) return result;
-    if (typed.allocator) program_find_allocator(typed.allocator);
+    const char *allocator = setting(typed.allocator, "SEEP_ALLOCATOR");
+    if (allocator) program_find_allocator(allocator);
     program_find_shim();
     result.folder = prepare_folder(default_folder, result.shared_folder);
     export_preload();
-    g_autofree char *absolute = g_canonicalize_filename(result.folder, NULL);
+    g_autofree char *absolute = realpath(result.folder, NULL);
+    if (!absolute) fail("cannot write to the folder %s: %s", result.folder, g_strerror(errno));
     g_setenv("SEEP_OUT", absolute, true);
 
     Watcher *watcher = holders ? watcher_new(absolute) : NULL;
     ChildEnd end = child_run(program, command, watcher);
     if (watcher) watcher_free(watcher);
     if (end.exec_error) {
-        say("cannot run %s: %s", command[0], g_strerror(end.exec_error));
+        say("cannot run %s: %s", command[0], program_why_failed(program, end.exec_error));
         result.status = end.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
         return result;
     }

@@ -97,7 +97,26 @@ static const char *elf_obstacle(const char *path) {
     return obstacle;
 }
 
+/* What a script's first line names, or NULL. */
+static const char *interpreter_of(const char *path) {
+    char line[256] = "";
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_script = read(file, line, sizeof line - 1) > 2 && g_str_has_prefix(line, "#!");
+    close(file);
+    const char *start = line + 2 + strspn(line + 2, " \t");
+    return is_script ? text("%.*s", (int)strcspn(start, " \t\n"), start) : NULL;
+}
+
+const char *program_why_failed(const char *path, int error) {
+    const char *interpreter = interpreter_of(path);
+    if (error != ENOENT) return g_strerror(error);
+    if (!interpreter) return "the loader that it names is missing: it was built for another system";
+    if (g_str_has_suffix(interpreter, "\r")) return "the script has Windows line endings";
+    return text("its interpreter %s is missing", interpreter);
+}
+
 const char *program_why_untraced(const char *path, const char *folder) {
+    path = interpreter_of(path) ?: path;
     struct stat status = {0};
     stat(path, &status);
     if (access(folder, F_OK) != 0) return text("the folder %s was deleted", folder);

@@ -9,4 +9,6 @@ char *program_find(const char *name, int *status);
 const char *program_find_shim(void);
 const char *program_find_allocator(const char *typed);
 
+/* Both return the end of a sentence. `error` is what exec gave. */
+const char *program_why_failed(const char *path, int error);
 const char *program_why_untraced(const char *path, const char *folder);

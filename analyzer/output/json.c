@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { STYLE = JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(10) };
+enum { STYLE = JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(10), MANY_ACCOUNTS = 50000 };
 
 json_t *json_of_number(double value) {
     if (!isfinite(value)) return json_null();
@@ -170,7 +170,23 @@ static void write_site(FILE *out, const Process *process, const Site *site, GHas
     fputs("]}", out);
 }
 
-void json_write_report(FILE *out, Report *report, guint top) {
+/* `most` is 0 for all. In a very large process, only the largest live sites are even named. */
+static void write_sites(FILE *out, const Report *report, const Process *process, guint most,
+                        GHashTable *encoded) {
+    guint accounts = process->replay->ledger->accounts->len;
+    bool hurried = most && accounts > MANY_ACCOUNTS && most < accounts;
+    SiteQuery query = {.domain = -1, .most = hurried ? 4 * most : 0};
+    g_autoptr(GPtrArray) sites = process_sites(report, process, query);
+    if (hurried || (most && sites->len > most)) fputs(",\"sites_omitted\":true", out);
+    fputs(",\"sites\":[", out);
+    for (guint i = 0; i < sites->len && (!most || i < most); i++) {
+        fputs(i ? ",\n" : "\n", out);
+        write_site(out, process, sites->pdata[i], encoded);
+    }
+    fputs("]", out);
+}
+
+void json_write_report(FILE *out, Report *report, guint top, guint most_sites) {
     const Process *retaining;
     write_open(out, json_pack("{s:i, s:b, s:o, s:s?}", "schema", JSON_SCHEMA, "judged",
                               report->judged, "iterations", whole(report->iterations), "retention",
@@ -185,13 +201,8 @@ void json_write_report(FILE *out, Report *report, guint top) {
     FOR_EACH (Process, process, report->processes) {
         fputs(process == report->processes->pdata[0] ? "\n" : ",\n", out);
         write_open(out, json_of_process(report, process));
-        fputs(",\"sites\":[", out);
-        g_autoptr(GPtrArray) sites = process_sites(report, process, (SiteQuery){.domain = -1});
-        for (guint i = 0; i < sites->len && (!top || i < top); i++) {
-            fputs(i ? ",\n" : "\n", out);
-            write_site(out, process, sites->pdata[i], encoded);
-        }
-        fputs("]}", out);
+        write_sites(out, report, process, most_sites, encoded);
+        fputs("}", out);
     }
     fputs("],\"warnings\":", out);
     json_t *warnings = json_of_warnings(report);

@@ -15,8 +15,17 @@ void image_damaged(Image *image, const char *what) {
     if (!image->damage) image->damage = what;
 }
 
+static bool is_archive(const char magic[static 8]) {
+    static const char *const starts[] = {"\x1f\x8b", "\x28\xb5\x2f\xfd", "\3757zXZ", "PK\3\4",
+                                         "BZh"};
+    for (size_t i = 0; i < G_N_ELEMENTS(starts); i++)
+        if (memcmp(magic, starts[i], strlen(starts[i])) == 0) return true;
+    return false;
+}
+
 static const char *header_fault(const TraceHeader *header, ssize_t size) {
     if (size == 0) return "is empty: its process could not write, or has only just started";
+    if (is_archive(header->magic)) return "is a compressed file: unpack it first";
     if (size < 8 || memcmp(header->magic, TRACE_MAGIC, sizeof header->magic) != 0)
         return "is not a seep trace";
     if (size >= 12 && header->version > TRACE_VERSION)

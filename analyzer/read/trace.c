@@ -167,6 +167,16 @@ void trace_refresh(Trace *trace) {
     gather_marks(trace);
 }
 
+static const char *why_no_files(const char *folder) {
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *inner = g_build_filename(folder, name, NULL);
+        g_autoptr(GPtrArray) files = trace_files(inner);
+        if (files->len) return text("%s holds no trace files; did you mean %s?", folder, inner);
+    }
+    return text("%s holds no trace files: nothing was traced", folder);
+}
+
 Trace *trace_open(const char *path, const char **why) {
     if (access(path, R_OK) != 0) {
         *why = text("cannot read %s: %s", path, g_strerror(errno));
@@ -181,8 +191,7 @@ Trace *trace_open(const char *path, const char **why) {
     };
     trace_refresh(trace);
     if (trace->images->len) return trace;
-    *why = trace->skipped->len ? text("%s", (char *)trace->skipped->pdata[0])
-                               : text("%s holds no trace files: nothing was traced", path);
+    *why = trace->skipped->len ? text("%s", (char *)trace->skipped->pdata[0]) : why_no_files(path);
     trace_free(trace);
     return NULL;
 }

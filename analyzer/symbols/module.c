@@ -59,14 +59,28 @@ Module *module_for(const ModuleNote *note) {
     return module;
 }
 
-static bool has_build_id(int file, const char *wanted) {
-    Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
+/* In hexadecimal; "" for none. */
+static const char *build_id_of(Elf *elf) {
     const uint8_t *bytes;
     ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, (const void **)&bytes) : 0;
     g_autoptr(GString) hex = g_string_new(NULL);
     for (ssize_t i = 0; i < size; i++) g_string_append_printf(hex, "%02x", bytes[i]);
+    return text("%s", hex->str);
+}
+
+static bool has_build_id(int file, const char *wanted) {
+    Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
+    bool same = strcmp(build_id_of(elf), wanted) == 0;
     elf_end(elf);
-    return strcmp(hex->str, wanted) == 0;
+    return same;
+}
+
+/* libdw checks the debug files that it finds on disk, but not what a server sends. */
+static bool has_foreign_debug_file(const Module *module) {
+    Dwarf_Addr bias;
+    if (!*module->note.build_id) return false;
+    const char *found = build_id_of(dwarf_getelf(dwfl_module_getdwarf(module->elf, &bias)));
+    return *found && strcmp(found, module->note.build_id) != 0;
 }
 
 /* Returns the descriptor if `path` is the very file that ran, else -1. */
@@ -183,7 +197,8 @@ static void look_for_private_allocator(const Module *module) {
     FOR_EACH_VALUE (Symbol, symbol, module->functions) {
         const char *name = symbol->name;
         if (g_str_equal(name, "malloc") && symbol->rank < LOCAL_RANK) return;
-        if (g_str_has_suffix(name, "_mallocx")) found = "jemalloc";
+        if (g_str_has_suffix(name, "_mallocx") && (strstr(name, "je_") || strstr(name, "jem_")))
+            found = "jemalloc";
         if (g_str_equal(name, "mi_malloc")) found = "mimalloc";
         if (g_str_equal(name, "tc_malloc")) found = "tcmalloc";
     }
@@ -207,7 +222,11 @@ static void open_module(Module *module) {
         module->elf = dwfl_report_elf(session, note->path, path ? path : rooted, file, 0, true);
         dwfl_report_end(session, NULL, NULL);
     }
-    if (module->elf) {
+    if (module->elf && has_foreign_debug_file(module)) {
+        module->elf = NULL;
+        warn(text("the debug file for %s is from another build, so its frames are offsets",
+                  note->path));
+    } else if (module->elf) {
         sort_symbols(module);
         look_for_private_allocator(module);
     } else if (!g_str_has_prefix(note->path, "linux-")) { /* the vDSO has no file */

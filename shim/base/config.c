@@ -64,6 +64,9 @@ static bool read_unwinder(void) {
 
 static bool make_absolute(char *out, size_t capacity, const char *path) {
     if (*path == '/') return text_join(out, capacity, path, NULL);
+    const char *home = environment_get(config.environment, "HOME");
+    if (*path == '~' && path[1] == '/' && home && *home == '/')
+        return text_join(out, capacity, home, path + 1, NULL);
     if (sys(getcwd, out, capacity) < 0) return false;
     size_t used = strlen(out);
     return text_join(out + used, capacity - used, "/", path, NULL);

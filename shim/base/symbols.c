@@ -66,6 +66,12 @@ static void candidates(const struct link_map *object, const char *name, uint32_t
     while (!(chain[(*end)++ - first_hashed] & 1)) continue;
 }
 
+/* Not strcmp, which may belong to a library that is still starting. */
+static bool same_name(const char *a, const char *b) {
+    while (*a && *a == *b) a++, b++;
+    return *a == *b;
+}
+
 static ElfW(Sym) * definition(const struct link_map *object, const char *name) {
     ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
     const char *names = dynamic_table(object, DT_STRTAB);
@@ -73,7 +79,7 @@ static ElfW(Sym) * definition(const struct link_map *object, const char *name) {
     uint32_t index, end;
     for (candidates(object, name, &index, &end); index < end; index++)
         if (symbols[index].st_shndx != SHN_UNDEF &&
-            strcmp(names + symbols[index].st_name, name) == 0 &&
+            same_name(names + symbols[index].st_name, name) &&
             !(versions && versions[index] & VERSION_HIDDEN))
             return &symbols[index];
     return NULL;

@@ -2,8 +2,8 @@
  * ranges; these hooks only say what happened, with releases stamped before the real call. */
 #include "hooks/next.h"
 #include "record/clock.h"
+#include "record/footprint.h"
 #include "record/record.h"
-#include "record/resident.h"
 #include "stack/python.h"
 
 #include <stdarg.h>
@@ -22,7 +22,7 @@ EXPORT void *mmap(void *address, size_t length, int protection, int flags, int f
     void *start = NEXT(mmap)(address, length, protection, flags, file, offset);
     if (start == MAP_FAILED) return start;
     if (FROM_ALLOCATOR()) {
-        if (!(flags & MAP_FIXED)) FETCH_ADD(resident_allocator_mapped, length);
+        footprint_mapped(start, length);
     } else if (!(flags & MAP_ANONYMOUS)) {
         if (flags & MAP_FIXED) record_range(OP_UNMAP, 0, start, length, CALL_OTHER, NULL);
     } else if (protection == PROT_NONE) {
@@ -42,7 +42,7 @@ EXPORT int munmap(void *start, size_t length) {
     int result = NEXT(munmap)(start, length);
     if (result != 0) return result;
     if (FROM_ALLOCATOR())
-        FETCH_ADD(resident_allocator_mapped, -length);
+        footprint_unmapped(start, length);
     else
         record_range(OP_UNMAP, before, start, length, CALL_OTHER, NULL);
     return result;

@@ -5,15 +5,31 @@
 #include "hooks/mallocx.h"
 
 Next next;
+static const struct link_map *libc;
 
 /* RTLD_DEEPBIND plug-ins and dlsym(RTLD_NEXT) look past the shim and find libc. Pointing libc's
  * own symbol at the hook catches both, with no wrapper around dlopen. An interposer between the
  * shim and libc would look the hook up and loop, so its functions are left alone. */
-static void stand_in_for_libc(const struct link_map *libc, const char *name) {
+static void stand_in_for_libc(const char *name) {
     const struct link_map *owner = object_at(symbol_next(name));
     bool whole_allocator = owner && symbol_in(owner, "mallctl") && !symbol_in(owner, "mmap");
     if ((owner == libc || whole_allocator) && symbol_first(name) == symbol_in(object_self(), name))
         symbol_redirect(libc, name, symbol_in(object_self(), name));
+}
+
+/* The shim's own calls must reach libc. What stands in between may be a fake clock, or a sanitizer
+ * that is not ready yet because it is calling malloc as it starts. */
+static void *past_interposers(const char *name) {
+    static const char *const starts[] = {"str",  "stp",  "memc", "memm",
+                                         "memp", "memr", "mems", "clock_gettime"};
+    for (size_t i = 0; i < COUNT(starts); i++) {
+        size_t same = 0;
+        while (starts[i][same] && starts[i][same] == name[same]) same++;
+        if (starts[i][same]) continue;
+        void *own = symbol_in(libc, name);
+        return own == symbol_first(name) ? NULL : own;
+    }
+    return NULL;
 }
 
 void next_find(void) {
@@ -22,13 +38,14 @@ void next_find(void) {
 #define FIND(name) next.name = symbol_next(#name);
     ALLOCATOR_FUNCTIONS(FIND)
     SYSTEM_FUNCTIONS(FIND)
-    const struct link_map *libc = object_at(symbol_next("gnu_get_libc_version"));
+    libc = object_at(symbol_next("gnu_get_libc_version"));
+    symbol_rebind_imports(object_self(), past_interposers);
     if (object_at(next.malloc) != libc) next.allocator = code_around(next.malloc);
     modules_start();
     cxx_find();
     mallocx_find();
 
-#define STAND_IN(name) stand_in_for_libc(libc, #name);
+#define STAND_IN(name) stand_in_for_libc(#name);
     ALLOCATOR_FUNCTIONS(STAND_IN)
     STAND_IN(mmap)
     STAND_IN(mmap64)

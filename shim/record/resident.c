@@ -2,38 +2,19 @@
 
 #include "base/descriptor.h"
 #include "record/file.h"
+#include "record/footprint.h"
 #include "record/ring.h"
 
 #include <fcntl.h>
 #include <link.h>
-#include <malloc.h>
-#include <unistd.h>
 
-/* Samples thin out as the run gets longer. mallinfo2 walks the free lists, so it gets a fixed
- * share of the time. */
-enum {
-    SHORTEST_NS = 4000000,
-    LONGEST_NS = 1000000000,
-    LONGER_BY_NS = 20000,
-    ALLOCATOR_SHARE = 400
-};
+/* Samples thin out as the run gets longer. */
+enum { SHORTEST_NS = 4000000, LONGEST_NS = 1000000000, LONGER_BY_NS = 20000 };
 
 PER_IMAGE uint64_t resident_due;
-PER_IMAGE static uint64_t samples, allocator_due;
+PER_IMAGE static uint64_t samples;
 PER_IMAGE static int reading, warned;
 static Descriptor statm;
-int64_t resident_allocator_mapped;
-
-static struct {
-    bool is_glibc;
-    uintptr_t first_break;
-    uint64_t footprint;
-} allocator;
-
-void resident_start(bool glibc_allocator) {
-    allocator.is_glibc = glibc_allocator;
-    allocator.first_break = sys(brk, 0);
-}
 
 /* The process's own file reads as zeros once its first thread has ended. */
 void resident_open(void) { descriptor_replace(&statm, "/proc/thread-self/statm", O_RDONLY); }
@@ -71,23 +52,6 @@ static void look_for_namespaces(Thread *thread) {
     note_publish(&note);
 }
 
-static uint64_t allocator_footprint(bool may_ask) {
-    if (!allocator.is_glibc) {
-        int64_t mapped = LOAD(resident_allocator_mapped);
-        return (mapped > 0 ? mapped : 0) + sys(brk, 0) - allocator.first_break;
-    }
-    uint64_t start = clock_ticks();
-    if (may_ask && start > LOAD(allocator_due)) {
-        STORE(allocator_due, UINT64_MAX);
-        struct mallinfo2 info = mallinfo2();
-        STORE(allocator.footprint, info.arena + info.hblkhd);
-        STORE(allocator_due, start + (clock_ticks() - start) * ALLOCATOR_SHARE);
-    }
-    /* The main arena's size is always known, however old the last answer is. */
-    uint64_t main_arena = sys(brk, 0) - allocator.first_break, all = LOAD(allocator.footprint);
-    return all > main_arena ? all : main_arena;
-}
-
 static uint64_t next_field(const char **text) {
     uint64_t value = 0;
     for (; **text >= '0'; ++*text) value = value * 10 + (**text - '0');
@@ -106,7 +70,7 @@ SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
     const char *field = text;
     next_field(&field);
     uint64_t resident = next_field(&field), files = next_field(&field);
-    uint64_t footprint = allocator_footprint(ask_allocator);
+    uint64_t footprint = footprint_bytes(ask_allocator);
     Note note = note_begin(thread, NOTE_RESIDENT, 0);
     note_number(&note, now - file_header->start_ticks);
     note_number(&note, resident * sys_page_size());

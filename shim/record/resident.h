@@ -4,10 +4,7 @@
 #include "record/thread.h"
 
 extern uint64_t resident_due; /* in ticks */
-/* Net bytes that an allocator other than glibc's has mapped. */
-extern int64_t resident_allocator_mapped;
 
-void resident_start(bool glibc_allocator);
 /* At the start of each image. */
 void resident_open(void);
 /* `ask_allocator` takes glibc's arena locks, so only a caller of malloc may set it. */

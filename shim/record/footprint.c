@@ -1,0 +1,98 @@
+#include "record/footprint.h"
+
+#include "record/clock.h"
+
+#include <malloc.h>
+
+/* Measuring walks free lists or page tables, so it gets one part in TIME_SHARE of the time. */
+enum { TIME_SHARE = 400, MAX_RANGES = 4096 };
+
+typedef struct {
+    uintptr_t start, end;
+} Range;
+
+PER_IMAGE static uint64_t due;
+PER_IMAGE static int changing;
+
+/* Other allocators map far more than they touch, so the kernel is asked which pages are resident.
+ * That reads `ranges` without the lock: a stale range only blurs one sample. */
+static struct {
+    bool is_glibc;
+    uintptr_t first_break;
+    uint64_t last_answer;
+    uint32_t count;
+    Range ranges[MAX_RANGES];
+} allocator;
+
+void footprint_start(bool glibc_allocator) {
+    allocator.is_glibc = glibc_allocator;
+    allocator.first_break = sys(brk, 0);
+}
+
+static void add(Range added) {
+    for (Range *range = allocator.ranges; range < allocator.ranges + allocator.count; range++) {
+        if (range->end == added.start) return (void)(range->end = added.end);
+        if (range->start == added.end) return (void)(range->start = added.start);
+    }
+    if (allocator.count < MAX_RANGES) allocator.ranges[allocator.count++] = added;
+}
+
+static void cut(Range gone) {
+    for (uint32_t i = allocator.count; i--;) {
+        Range old = allocator.ranges[i];
+        if (old.end <= gone.start || old.start >= gone.end) continue;
+        allocator.ranges[i] = allocator.ranges[--allocator.count];
+        if (old.start < gone.start) add((Range){old.start, gone.start});
+        if (old.end > gone.end) add((Range){gone.end, old.end});
+    }
+}
+
+static void change(const void *start, size_t length, bool mapped) {
+    size_t page = sys_page_size();
+    Range range = {(uintptr_t)start, (uintptr_t)start + ((length + page - 1) & -page)};
+    while (!SWAP_IF(changing, 0, 1)) sys(sched_yield);
+    cut(range);
+    if (mapped) add(range);
+    STORE(changing, 0);
+}
+
+void footprint_mapped(const void *start, size_t length) { change(start, length, true); }
+void footprint_unmapped(const void *start, size_t length) { change(start, length, false); }
+
+static uint64_t resident_in(Range range) {
+    static uint8_t pages[4096];
+    size_t page = sys_page_size();
+    uint64_t resident = 0;
+    for (uintptr_t at = range.start & -page; at < range.end; at += sizeof pages * page) {
+        size_t count = (range.end - at + page - 1) / page;
+        if (count > sizeof pages) count = sizeof pages;
+        if (sys(mincore, at, count * page, pages) < 0) break;
+        while (count--) resident += (pages[count] & 1) * page;
+    }
+    return resident;
+}
+
+static uint64_t measure(Range main_arena) {
+    if (allocator.is_glibc) {
+        struct mallinfo2 info = mallinfo2();
+        return info.arena + info.hblkhd;
+    }
+    uint64_t resident = resident_in(main_arena);
+    for (uint32_t i = 0; i < LOAD(allocator.count); i++)
+        resident += resident_in(allocator.ranges[i]);
+    return resident;
+}
+
+uint64_t footprint_bytes(bool may_lock) {
+    long top = sys(brk, 0);
+    Range main_arena = {allocator.first_break, top > 0 ? (uintptr_t)top : allocator.first_break};
+    uint64_t start = clock_ticks(), was_due = LOAD(due);
+    if ((may_lock || !allocator.is_glibc) && start > was_due && SWAP_IF(due, was_due, UINT64_MAX)) {
+        STORE(allocator.last_answer, measure(main_arena));
+        STORE(due, start + (clock_ticks() - start) * TIME_SHARE);
+    }
+    /* The size of glibc's main arena is always known, however old the last answer is. */
+    uint64_t least = allocator.is_glibc ? main_arena.end - main_arena.start : 0,
+             answer = LOAD(allocator.last_answer);
+    return answer > least ? answer : least;
+}

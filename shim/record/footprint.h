@@ -1,0 +1,15 @@
+/* How much memory the allocator has taken from the system, in use or free. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+void footprint_start(bool glibc_allocator);
+
+/* An allocator other than glibc's mapped or unmapped a range. */
+void footprint_mapped(const void *start, size_t length);
+void footprint_unmapped(const void *start, size_t length);
+
+/* `may_lock` allows taking glibc's arena locks, so only a caller of malloc may set it. */
+uint64_t footprint_bytes(bool may_lock);
