@@ -39,9 +39,15 @@ pytestmark = pytest.mark.skipif(
 
 
 def run(folder, *command, env=None):
-    """A command's output under seep, and the report on it."""
-    done = seep("run", "-q", "-o", folder / "trace", "--", *command, env=env, timeout=60)
-    return done.stdout, report(folder / "trace", "--top", "0")
+    """A command's output under seep, and the report on its GPU domains. The heap of a large
+    library would make that gigabytes long."""
+    trace = folder / "trace"
+    done = seep("run", "-q", "-o", trace, "--", *command, env=env, timeout=60)
+    peaks = [p["peak_bytes"] for p in report(trace, "--top", "1")["processes"]]
+    families = {domain.split(".")[0] for peak in peaks for domain in peak if "." in domain}
+    parts = [report(trace, "--top", "0", "--domain", family) for family in families]
+    keys = "findings", "processes"
+    return done.stdout, {key: [item for part in parts for item in part[key]] for key in keys}
 
 
 def figure(output, label):
