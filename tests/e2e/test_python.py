@@ -326,6 +326,7 @@ def test_command_given_as_text_is_the_users(python, trace):
 @pytest.mark.parametrize("call", ["descend(depth - 1)", "max(map(descend, [depth - 1]))"])
 def test_recursion_past_the_depth_limit(python, script, trace, call):
     path = script(f"""
+sys.setrecursionlimit(5000)
 def descend(depth):
     if depth:
         return {call}
@@ -336,8 +337,8 @@ for step in seep.iterate(range(40)):
     result = report(record(trace, python, path), "--top", "100")
     (finding,) = (f for f in growing(result) if f["bytes_per_iteration"] > 1000)
     innermost, *callers = python_frames(finding)
-    assert innermost == ("descend", str(path), 5)
-    assert set(callers) == {("descend", str(path), 4)}
+    assert innermost == ("descend", str(path), 6)
+    assert set(callers) == {("descend", str(path), 5)}
     assert sum("stack cut" in name for name in functions(finding)) == 1
     assert sum(site["live_blocks"] for site in probes(result)) == 40
     assert "stack cut" in seep("report", trace).stdout
