@@ -11,6 +11,7 @@ typedef struct {
     int rises[LOOP_CELLS]; /* the cells at which `kept` rises */
     int rise_count;
     int collections; /* falls of about the largest size */
+    int falls;       /* of any size, after the first quarter */
     double drop, quantum;
 } Shape;
 
@@ -62,6 +63,8 @@ static Shape shape_of(const Axis *axis, const Curve *curve) {
     keep_least(curve->floor, shape.last, shape.kept);
     for (int i = 1; i <= shape.last; i++)
         if (shape.kept[i] > shape.kept[i - 1]) shape.rises[shape.rise_count++] = i;
+    for (int i = shape.last / 4 + 1; i <= shape.last; i++)
+        shape.falls += curve->floor[i] < curve->floor[i - 1];
     return shape;
 }
 
@@ -161,16 +164,19 @@ static Verdict doubt(Judgement *out, const char *why) {
 static Verdict weigh(const Shape *shape, Judgement *out) {
     if (out->doubling > 0) return VERDICT_GROWING;
     if (out->gain <= 0 || has_stalled(shape)) return VERDICT_BOUNDED;
-    /* A full cache jitters by a small part of its size. */
+    /* A full cache jitters by a small part of its size, and can wander one way for a while. */
     bool sizeable = out->gain >= shape->kept[shape->last] / 6;
-    bool above_noise = out->gain > (sizeable ? 1 : 3) * shape->drop;
+    bool above_noise = out->gain > (sizeable                         ? 1
+                                    : shape->falls > shape->last / 8 ? 7
+                                                                     : 3) *
+                                       shape->drop;
     if (above_noise && comes_in_bursts(shape)) return VERDICT_GROWING;
     if (out->steps < 3) return VERDICT_BOUNDED;
 
     int cells = shape->last - eighth(shape, 4);
     bool many_steps = out->steps >= MIN(8, cells - cells / 4);
-    bool troughs_climb =
-        sizeable && shape->collections >= 6 && shape->last >= 32 && rising_eighths(shape, 1) == 7;
+    bool troughs_climb = (sizeable || out->gain > shape->drop) && shape->collections >= 6 &&
+                         shape->last >= 32 && rising_eighths(shape, 1) == 7;
     if (!troughs_climb && (!above_noise || !(many_steps || sizeable))) return VERDICT_BOUNDED;
 
     double second = quarter_gain(shape, 2, 0), third = quarter_gain(shape, 4, 0);

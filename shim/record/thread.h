@@ -7,7 +7,7 @@
 #include "stack/recall.h"
 #include "trace_format.h"
 
-enum { RECENT_BITS = 12, DEFINED_BITS = 12 };
+enum { RECENT_BITS = 14, DEFINED_BITS = 12 };
 
 typedef enum {
     THREAD_NEW, /* also what a fork leaves behind */

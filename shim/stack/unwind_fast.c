@@ -84,6 +84,7 @@ static SLOW_PATH bool step_slow(const Unwinder *unwinder, Walk *walk, Rule rule)
     if (rule.step == STEP_SIGNAL) return step_out_of_signal(unwinder, walk);
     if (rule.step == STEP_REALIGNED) {
         if (!read_word(unwinder, walk, caller_sp, &caller_sp)) return false;
+        walk->reusable = false; /* it has read a slot that no Frame remembers */
         bp_source = walk->bp;
     } else if (rule.step == STEP_GUESS) {
         if (walk->bp - walk->sp > MAX_GUESSED_FRAME || walk->bp % 8) return false;
