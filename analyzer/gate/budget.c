@@ -56,6 +56,11 @@ typedef struct {
     bool handles;
 } DomainName;
 
+/* A budget for all domains, or for a family, is in bytes. Handles need one of their own. */
+static bool applies(const Budget *budget, DomainName domain) {
+    return !domain.handles || (budget->domain && is_word(budget->domain, domain.name));
+}
+
 static GArray *domains_of(const Report *report) {
     GArray *domains = ARRAY_OF(DomainName);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
@@ -111,7 +116,7 @@ static void find_excess(const GArray *changes, const char *domain, bool per_iter
 static void judge_growth(const Report *report, const GArray *changes, DomainName domain,
                          const Budget *budget, bool has_baseline, GArray *outcomes) {
     /* A budget in bytes allows no handles. */
-    if (budget && !budget->domain && domain.handles) budget = NULL;
+    if (budget && !applies(budget, domain)) budget = NULL;
     bool per_iteration =
         budget ? budget->limit.per_iteration : report->iterations >= LOOP_MIN_MARKS;
     g_autoptr(GPtrArray) growing = g_ptr_array_new(), inconclusive = g_ptr_array_new();
@@ -275,8 +280,7 @@ void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray 
         if (budget || judges_all_growth)
             judge_growth(report, changes, *domain, budget, baseline, outcomes);
         for (Measure measure = MEASURE_PEAK; measure <= MEASURE_UNFREED; measure++)
-            if ((budget = budget_for(budgets, measure, domain->name)) &&
-                (budget->domain || !domain->handles))
+            if ((budget = budget_for(budgets, measure, domain->name)) && applies(budget, *domain))
                 judge_level(report, *domain, budget, outcomes);
     }
     const Budget *lost = budget_for(budgets, MEASURE_LOST, NULL);

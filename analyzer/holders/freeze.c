@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { ERESTARTNOHAND = 514, STOP_PATIENCE_MS = 2000, COLLECT_EVERY_MS = 10 };
+enum { ERESTARTNOHAND = 514, STOP_PATIENCE_MS = 2000, COLLECT_EVERY_MS = 10, SEIZE_TRIES = 50 };
 
 typedef struct {
     int pid;
@@ -152,7 +152,7 @@ static GArray *threads_of(int pid) {
  * refused, to a live one, which may be ours already. */
 static int seize(int tid) {
     int error = 0;
-    for (int tries = 0; tries < 2; tries++) {
+    for (int tries = 0; tries < SEIZE_TRIES; tries++) {
         if (ptrace(PTRACE_SEIZE, tid, 0, 0) == 0) return 0;
         error = errno;
         if (error == ESRCH || has_ended(tid)) return ESRCH;

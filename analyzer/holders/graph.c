@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { READ_AHEAD_GAP = 1 << 14, READ_AHEAD_BLOCKS = 4096, DIGIT_BITS = 12 };
+enum { READ_AHEAD_GAP = 1 << 14, READ_AHEAD_BLOCKS = 4096, DIGIT_BITS = 12, GRANULE_BITS = 14 };
 
 /* The trace knows a GPU object by the address of the shim's own record of it (shim/gpu/objects.c).
  * The pointer or handle that the program has is this far into that record. */
@@ -93,11 +93,33 @@ static void drop_overlaps(Graph *graph) {
     g_array_set_size(graph->blocks, kept);
 }
 
+static inline Granule *granule_slot(const Graph *graph, uint64_t number) {
+    size_t slot = number & graph->granule_mask;
+    while (graph->granules[slot].end && graph->granules[slot].number != number)
+        slot = (slot * 5 + 1) & graph->granule_mask;
+    return &graph->granules[slot];
+}
+
+/* A search of all blocks would miss the cache at almost every step. */
+static void index_granules(Graph *graph) {
+    size_t count = 0;
+    for (guint i = 0; i < graph->host_count; i++)
+        count += !i || graph->starts[i] >> GRANULE_BITS != graph->starts[i - 1] >> GRANULE_BITS;
+    graph->granule_mask = (2UL << g_bit_storage(count)) - 1;
+    graph->granules = g_new0(Granule, graph->granule_mask + 1);
+    for (guint i = 0; i < graph->host_count; i++) {
+        Granule *granule = granule_slot(graph, graph->starts[i] >> GRANULE_BITS);
+        if (!granule->end) *granule = (Granule){graph->starts[i] >> GRANULE_BITS, i};
+        granule->end = i + 1;
+    }
+}
+
 Graph *graph_new(int pid, const GPtrArray *ledgers) {
     Graph *graph = g_new(Graph, 1);
     *graph = (Graph){.pid = pid,
                      .blocks = ARRAY_OF(Block),
                      .edges = g_array_new(false, false, sizeof(Edge)),
+                     .pointers = g_array_new(false, false, sizeof(uint64_t)),
                      .roots = ARRAY_OF(RootEdge),
                      .areas = memory_areas(pid),
                      .window = window_open(pid),
@@ -131,6 +153,7 @@ Graph *graph_new(int pid, const GPtrArray *ledgers) {
         if (block->start > UINT16_MAX) graph->low = MIN(graph->low, block->start);
         graph->high = MAX(graph->high, block->start + block->size + 1);
     }
+    index_granules(graph);
     /* A CUDA array has bytes too, but its handle points to the driver's small record. */
     for (guint i = graph->host_count; i < graph->blocks->len; i++) {
         Block *block = &AT(Block, graph->blocks, i);
@@ -143,10 +166,11 @@ Graph *graph_new(int pid, const GPtrArray *ledgers) {
 }
 
 void graph_free(Graph *graph) {
-    GArray *arrays[] = {graph->blocks, graph->edges, graph->roots, graph->areas};
+    GArray *arrays[] = {graph->blocks, graph->pointers, graph->edges, graph->roots, graph->areas};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++) g_array_unref(arrays[i]);
     window_close(&graph->window);
     g_free(graph->starts);
+    g_free(graph->granules);
     g_free(graph);
 }
 
@@ -167,7 +191,10 @@ uint32_t graph_host_block(Graph *graph, uint64_t address) {
     if (graph->recent < graph->host_count &&
         holds(&AT(Block, graph->blocks, graph->recent), address))
         return graph->recent;
-    uint32_t found = last_before(graph, 0, graph->host_count, address);
+    const Granule *granule = granule_slot(graph, address >> GRANULE_BITS);
+    uint32_t found = granule->end
+                         ? last_before(graph, MAX(granule->first, 1) - 1, granule->end, address)
+                         : last_before(graph, 0, graph->host_count, address);
     return found != NO_BLOCK && holds(&AT(Block, graph->blocks, found), address)
                ? graph->recent = found
                : NO_BLOCK;
@@ -221,10 +248,11 @@ static uint64_t read_ahead_end(const Graph *graph, guint index) {
     return block->start + block->size;
 }
 
+/* Only copies what may be pointers. Looking them up is most of the work, and can wait. */
 static void scan_block(Graph *graph, guint index) {
     const Block *block = &AT(Block, graph->blocks, index);
     uint64_t end = (block->start + block->size) & ~7UL, low = graph->low, span = graph->high - low;
-    Edge previous = NO_BLOCK;
+    uint64_t last = 0, repeats = 0;
     for (uint64_t at = (block->start + 7) & ~7UL; at < end;) {
         bool buffered = at >= graph->window.start && at < graph->window.end;
         const uint64_t *words;
@@ -232,10 +260,9 @@ static void scan_block(Graph *graph, guint index) {
                                     buffered ? end : read_ahead_end(graph, index), &words);
         for (size_t i = 0; words && i < count; i++) {
             if (G_LIKELY(words[i] - low >= span)) continue;
-            Edge edges[3];
-            for (int found = edges_for(graph, (Words){words, count}, i, edges); found--;)
-                if (edges[found] != previous && edge_block(edges[found]) != index)
-                    g_array_append_vals(graph->edges, (previous = edges[found], &previous), 1);
+            repeats = words[i] == last ? repeats + 1 : 0;
+            last = words[i];
+            if (repeats < 2) g_array_append_val(graph->pointers, last);
         }
         at += count * 8;
     }
@@ -255,7 +282,24 @@ void graph_scan_blocks(Graph *graph) {
     }
     python_types_free(types);
     for (guint i = 0; i < graph->blocks->len; i++) {
-        AT(Block, graph->blocks, i).first_edge = graph->edges->len;
+        AT(Block, graph->blocks, i).first_edge = graph->pointers->len;
         if (i < graph->host_count && !AT(Block, graph->blocks, i).is_dead) scan_block(graph, i);
     }
+}
+
+void graph_link(Graph *graph) {
+    const uint64_t *pointers = (uint64_t *)graph->pointers->data;
+    for (guint i = 0; i < graph->blocks->len; i++) {
+        Block *block = &AT(Block, graph->blocks, i);
+        guint end = i + 1 < graph->blocks->len ? block[1].first_edge : graph->pointers->len;
+        Words words = {pointers ? pointers + block->first_edge : NULL, end - block->first_edge};
+        block->first_edge = graph->edges->len;
+        Edge previous = NO_BLOCK, edges[3];
+        for (size_t at = 0; at < words.count; at++)
+            for (int found = edges_for(graph, words, at, edges); found--;)
+                if (edges[found] != previous && edge_block(edges[found]) != i)
+                    g_array_append_vals(graph->edges, (previous = edges[found], &previous), 1);
+    }
+    g_array_unref(graph->pointers);
+    graph->pointers = ARRAY_OF(uint64_t);
 }

@@ -8,9 +8,9 @@
 
 typedef struct {
     uint64_t start, size;
-    const char *type; /* of a Python object, or NULL */
-    uint32_t site;    /* 0 for a block inherited through fork */
-    uint32_t first_edge;
+    const char *type;    /* of a Python object, or NULL */
+    uint32_t site;       /* 0 for a block inherited through fork */
+    uint32_t first_edge; /* until graph_link, an index into `pointers` */
     uint8_t domain, call;
     uint8_t object_offset; /* where a Python object begins, after the collector's header */
     uint8_t maker;         /* the MODULE_ flags of the code that allocated it */
@@ -46,18 +46,27 @@ typedef struct {
     const char *name; /* of a Python variable */
 } RootEdge;
 
+/* The host blocks [first, end) start within one aligned stretch of addresses. */
+typedef struct {
+    uint64_t number;
+    uint32_t first, end;
+} Granule;
+
 typedef struct {
     int pid;
     GArray *blocks; /* Block: host memory by address, then the other domains by address */
     guint host_count;
-    GArray *edges; /* Edge, grouped by block */
-    GArray *roots; /* RootEdge */
+    GArray *pointers; /* the words that may be pointers, grouped by block */
+    GArray *edges;    /* Edge, grouped by block */
+    GArray *roots;    /* RootEdge */
     GArray *areas;
     Window window;
     const char *interpreter; /* the path of the module that holds Python, or NULL */
     uint64_t low, high;      /* no block is outside */
     uint64_t *starts;        /* the blocks' addresses again, packed for searching */
-    uint32_t recent;         /* the last block found: the next is often the same, or near */
+    Granule *granules;       /* a hash table by number */
+    size_t granule_mask;
+    uint32_t recent; /* the last block found: the next is often the same, or near */
 } Graph;
 
 /* `ledgers` holds the process's own, then those of its ancestors as they were at each fork. */
@@ -66,6 +75,8 @@ void graph_free(Graph *graph);
 
 /* Reads every block in host memory. */
 void graph_scan_blocks(Graph *graph);
+/* Turns what was read into edges. The process need not be stopped for this. */
+void graph_link(Graph *graph);
 
 /* The host block that holds `address`, or NO_BLOCK. */
 uint32_t graph_host_block(Graph *graph, uint64_t address);

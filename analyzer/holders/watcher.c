@@ -251,6 +251,7 @@ static bool take_snapshot(Watcher *watcher, Subject *subject) {
     if (awaited) end_wait(subject);
 
     bool whole = attempt.graph;
+    if (whole) graph_link(attempt.graph);
     Snapshot snapshot = {attempt.ticks, (uint64_t)(pause * 1e9), attempt.why ? attempt.why : "",
                          whole ? ownership_tree(attempt.graph) : ARRAY_OF(HeldNode)};
     if ((whole || attempt.why) && !snapshots_append(image, &snapshot))

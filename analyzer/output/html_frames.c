@@ -22,8 +22,12 @@ static bool is_runtime(const char *library) {
 const char *page_summary(const Stack *stack) {
     int user = stack_user_frame(stack), named = 0;
     /* Where the allocating library is stripped, its first named caller says more than it does. */
-    while (named < user && !stack->frames[named]->function) named++;
-    if (named && named < user) {
+    while (named < user && stack->frames[named]->flags & IS_PLUMBING) named++;
+    const Frame *maker = named < user ? stack->frames[named] : NULL;
+    while (maker && !maker->function && named < user &&
+           (stack->frames[named]->module == maker->module || !stack->frames[named]->function))
+        named++;
+    if (maker && !maker->function && named < user) {
         stack = stack_intern(stack->frames + named, stack->depth - named);
         user -= named;
     }

@@ -4,12 +4,14 @@ import os
 import re
 import resource
 import signal
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from harness import CHECKED, SEEP, execute, line_of, one_line, record, report, seep
 
 KNOBS = "gate/knobs.c"
+POCL = Path("/etc/OpenCL/vendors/pocl.icd")
 ROUNDS = int(os.environ.get("GATE_ROUNDS", 3))
 
 
@@ -257,3 +259,13 @@ def test_the_analyzer_streams(build, tmp_path):
     budgets = ("--max-peak", f"heap={short['peak_bytes']['heap'] + 2_000_000}", "--max-lost", "4kB")
     done = seep("check", *budgets, "-o", tmp_path / "gate", "--", *report_on(2_000_000))
     assert results(done) == {"peak heap": "PASS", "lost": "PASS"}
+
+
+@pytest.mark.skipif(not POCL.exists(), reason="PoCL is not installed")
+def test_a_budget_in_bytes_allows_no_handles(build, trace, tmp_path):
+    env = {"OCL_ICD_VENDORS": POCL, "XDG_CACHE_HOME": tmp_path}
+    record(trace, build("holders/opencl_tiles.c", "-lOpenCL"), env=env)
+    for budget in ("1MB/iter", "opencl=1MB/iter"):
+        found = results(seep("check", "--max-growth", budget, trace, status=1))
+        assert [name for name in found if found[name] != "PASS"] == ["growth opencl.event"]
+        seep("check", "--max-growth", budget, "--max-growth", "opencl.event=1/iter", trace)

@@ -1,4 +1,5 @@
-/* Keeps an OpenCL buffer in a host record in each iteration, and drops the handle of another. */
+/* Keeps an OpenCL buffer in a host record in each iteration, and drops another buffer and an event.
+ */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <seep.h>
@@ -41,6 +42,7 @@ int main(void) {
     for (int i = 0; i < 40; i++) {
         keep_buffer();
         drop_buffer();
+        clCreateUserEvent(context, NULL);
         seep_mark("tile");
     }
     return 0;
