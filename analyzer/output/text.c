@@ -68,7 +68,7 @@ static const Frame *innermost_with(const Stack *stack, unsigned flags) {
 /* What native code does below one Python line is one story. */
 static bool same_story(const Finding *a, const Finding *b) {
     const Frame *line = innermost_with(a->stack, IS_PYTHON);
-    return a->domain == b->domain && a->verdict == b->verdict && line &&
+    return a->handles == b->handles && a->verdict == b->verdict && line &&
            line == innermost_with(b->stack, IS_PYTHON) &&
            innermost_with(a->stack, IS_PYTHON | IS_USER) ==
                innermost_with(b->stack, IS_PYTHON | IS_USER);
@@ -98,7 +98,8 @@ typedef struct {
 
 static void add_brief(GArray *briefs, const Finding *finding) {
     FOR_EACH_VALUE (Brief, brief, briefs) {
-        if (!same_story(brief->largest, finding)) continue;
+        if (brief->largest->domain != finding->domain || !same_story(brief->largest, finding))
+            continue;
         brief->growth.per_second += finding->growth.per_second;
         brief->growth.per_iteration += finding->growth.per_iteration;
         brief->count++;
