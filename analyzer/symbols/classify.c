@@ -32,7 +32,7 @@ static bool in_conda_environment(const char *path) {
 
 unsigned classify_module(const ModuleNote *note, const char *path) {
     const char *name = base_name(note->path);
-    if (note->flags & MODULE_PYTHON)
+    if (note->flags & MODULE_PYTHON || STARTS_WITH(name, "libpython"))
         return STARTS_WITH(name, "python", "libpython") ? IS_INTERPRETER : IS_USER | EMBEDS_PYTHON;
     if (note->flags & MODULE_PROGRAM) return STARTS_WITH(name, "python") ? IS_INTERPRETER : IS_USER;
     if (STARTS_WITH(name, "libffi.", "libffi-", "_ctypes.", "libstdc++.", "libc++."))
