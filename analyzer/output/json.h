@@ -7,7 +7,8 @@
 
 enum { JSON_SCHEMA = 1 };
 
-/* `top` bounds the findings, and each process's sites; 0 for all. Needs the `all_sites` option. */
+/* `top` bounds the findings, and `most_sites` each process's sites; 0 for all. Needs the
+ * `all_sites` option. */
 void json_write_report(FILE *out, Report *report, guint top, guint most_sites);
 
 /* New references. */

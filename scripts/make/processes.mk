@@ -1,0 +1,26 @@
+# The slow checks of recording and reading: real programs, and the fuzzer.
+FUZZ_SECONDS ?= 120
+FUZZ := $(BUILD)/fuzz
+
+.PHONY: real-programs fuzz
+
+real-programs:
+	@scripts/install-packages build real-programs
+	@$(MAKE) -s -j$(JOBS) all
+	$(PYTEST) tests/real
+
+# Starts from a real trace. What it finds stays in the corpus for the next run; an input that fails
+# is left in $(FUZZ), and $(FUZZ)/reader FILE runs it again.
+fuzz:
+	@scripts/install-packages build test
+	@$(MAKE) -s -j$(JOBS) all
+	@$(MAKE) -s -j$(JOBS) BUILD=$(FUZZ) CC=clang $(FUZZ)/reader \
+		CFLAGS='-O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION'
+	$(CC) -O2 -g -Iinclude tests/programs/steps.c -o $(FUZZ)/steps
+	$(BUILD)/seep run -q --force -o $(FUZZ)/seeds -- $(FUZZ)/steps early [ marked-loop=100 ] late
+	@mkdir -p $(FUZZ)/corpus
+	DEBUGINFOD_URLS= ASAN_OPTIONS=detect_leaks=0 $(FUZZ)/reader -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
+		-malloc_limit_mb=256 -detect_leaks=0 -artifact_prefix=$(FUZZ)/ $(FUZZ)/corpus $(FUZZ)/seeds
+
+$(BUILD)/reader: tests/fuzz/reader.c $(ANALYZER_PARTS)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer $(ANALYZER_FLAGS) $^ $(ANALYZER_LIBS) -o $@
