@@ -1,0 +1,33 @@
+"""How the cost of recording changes with threads and calls, and what it adds to a start."""
+
+import tempfile
+
+from measure import BUILD, measure, megabytes, preloaded, size_of, table
+
+CHURN = BUILD / "bench/churn"
+ROUNDS, CALLS, STARTS = 5, 32_000_000, 200
+
+
+def least(command, rounds=ROUNDS):
+    """The cheapest native run, the cheapest recorded one, and the size of a trace."""
+    native, recorded = [], []
+    for _ in range(rounds):
+        native.append(measure(command))
+        with tempfile.TemporaryDirectory() as trace:
+            recorded.append(measure(command, preloaded(trace)))
+            size = size_of(trace)
+    return *(min(costs, key=lambda cost: cost.cpu) for costs in (native, recorded)), size
+
+
+rows = []
+for threads in 1, 8, 64:
+    native, recorded, _ = least([CHURN, CALLS // threads, threads])
+    per_call = (f"{cost.cpu / CALLS * 1e9:.0f} ns" for cost in (native, recorded))
+    rows.append([threads, *per_call, megabytes(recorded.memory - native.memory)])
+table(f"churn, {CALLS:,} calls", ["Threads", "Native", "Recorded", "Added memory"], rows)
+
+rows = [[f"{n:,}", f"{least([CHURN, n], 1)[2] / n:.2f}"] for n in (5_000_000, 50_000_000)]
+table("churn's trace", ["Calls of malloc", "Bytes for each"], rows)
+
+native, recorded, _ = least(["sh", "-c", f"for i in $(seq {STARTS}); do /bin/true; done"])
+print(f"\nAdded to a fork and exec: {(recorded.wall - native.wall) / STARTS * 1000:.1f} ms")
