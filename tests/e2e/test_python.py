@@ -170,15 +170,16 @@ def test_installed_command_shows_its_own_line_and_not_its_launchers(
 def test_exits_with_daemon_threads_still_allocating(python, script, build, tmp_path, objects):
     path = script("""
 import threading, time
-churn = ctypes.CDLL(sys.argv[1]).churn
+library = ctypes.CDLL(sys.argv[1])
 def nested(depth):
-    return nested(depth - 1) if depth else churn()
+    return nested(depth - 1) if depth else library.churn()
 def in_python():
     while True:
         [bytearray(1000) for _ in range(100)], time.sleep(0)
 for work in lambda: nested(3), lambda: nested(100), in_python:
     threading.Thread(target=work, daemon=True).start()
-time.sleep(0.01)
+while ctypes.c_int.in_dll(library, "started").value < 2:
+    time.sleep(0.001)
 """)
     churn = build("python_churn.c", "-shared", "-fPIC", "-fno-builtin")
     trace = tmp_path / "trace"
@@ -187,7 +188,7 @@ time.sleep(0.01)
     for _ in range(EXITS // 2):
         shutil.rmtree(trace, ignore_errors=True)
         execute(python, path, churn, env={**variables, "SEEP_PYTHON_OBJECTS": objects})
-    assert any("nested" in functions(site) for site in sites(report(trace), "churn"))
+    assert any("nested" in functions(site) for site in sites(report(trace, "--top", "0"), "churn"))
 
 
 # ---- Small objects ----

@@ -11,7 +11,9 @@ from harness import ROOT, execute, record, report
 def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("module")
     source = shutil.copytree(ROOT / "include/python", folder / "source")
-    execute(sys.executable, "-m", "venv", "--system-site-packages", folder / "venv")
+    execute(
+        sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", folder / "venv"
+    )
     python = folder / "venv/bin/python"
     execute(python, "-m", "pip", "install", "--no-index", "--no-build-isolation", source)
     return python
