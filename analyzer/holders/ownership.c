@@ -9,7 +9,8 @@
 typedef enum {
     PYTHON_OWNS,   /* a pointer that a Python object holds */
     RUNNING_FRAME, /* a local variable of Python code */
-    INTERPRETER,   /* the interpreter's own tables, which include caches */
+    INTERPRETER,   /* the interpreter's own tables, and its way to the running frames */
+    CACHED,        /* an object in those tables, where free lists keep stale pointers */
     OWNS, /* a pointer to a block's start, from a global, a thread-local or another block */
     POINTS_INSIDE, /* which array libraries do, and so do cursors */
     FROM_STACK,    /* where old values linger */
@@ -93,6 +94,10 @@ static bool is_local_variable(const Graph *graph, uint32_t holder, uint32_t held
            from->size <= MOST_FRAME_BYTES && AT(Block, graph->blocks, held).type;
 }
 
+static Doubt from_interpreter(const Block *to) {
+    return to->type && !g_str_equal(to->type, "frame") ? CACHED : INTERPRETER;
+}
+
 static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
     const Block *from = &AT(Block, tree->graph->blocks, holder),
                 *to = &AT(Block, tree->graph->blocks, edge_block(edge));
@@ -100,9 +105,10 @@ static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
     if (tree->is_buffer[edge_block(edge)] && !tree->in_object[holder]) return SHARES;
     if (is_local_variable(tree->graph, holder, edge_block(edge))) return RUNNING_FRAME;
     if (from->domain == DOMAIN_MMAP) return FROM_STACK; /* it may be a coroutine's */
-    Doubt doubt = tree->in_object[holder]                                           ? PYTHON_OWNS
-                  : from->maker & MODULE_PYTHON || from->call == CALL_PYTHON_OBJECT ? INTERPRETER
-                                                                                    : OWNS;
+    Doubt doubt = tree->in_object[holder] ? PYTHON_OWNS
+                  : from->maker & MODULE_PYTHON || from->call == CALL_PYTHON_OBJECT
+                      ? from_interpreter(to)
+                      : OWNS;
     if (to->type && (doubt == OWNS || edge & EDGE_INSIDE || is_weak_reference(from)))
         return BORROWS;
     return edge & EDGE_INSIDE && !(doubt == PYTHON_OWNS && to->call == CALL_PYTHON_OBJECT)
@@ -158,8 +164,6 @@ static void settle_claims(Tree *tree) {
     }
 }
 
-/* Python's modules come first, as the interpreter's free lists keep stale pointers to live objects.
- */
 static void claim_from_roots(Tree *tree) {
     static const Doubt doubts[] = {PYTHON_OWNS, OWNS,        OWNS,       FROM_STACK,
                                    LAST_RESORT, LAST_RESORT, LAST_RESORT};
@@ -168,7 +172,7 @@ static void claim_from_roots(Tree *tree) {
         Doubt doubt =
             MAX(doubts[root->kind], root->edge & EDGE_INSIDE ? POINTS_INSIDE : PYTHON_OWNS);
         if (doubt == OWNS && root->module && root->module == graph->interpreter)
-            doubt = INTERPRETER;
+            doubt = from_interpreter(&AT(Block, graph->blocks, edge_block(root->edge)));
         else if (doubt == OWNS && AT(Block, graph->blocks, edge_block(root->edge)).type)
             doubt = BORROWS;
         if (tree->is_buffer[edge_block(root->edge)]) doubt = MAX(doubt, SHARES);

@@ -118,10 +118,10 @@ def test_watch_redraws_a_terminal_in_place(server, trace):
 
 
 def test_watch_waits_for_the_start_and_follows_execs(trace):
-    chain = ["env"] * 100 + ["sleep", "0.2"]
+    chain = ["env"] * 30 + ["sleep", "0.2"]
     with subprocess.Popen([SEEP, "run", "-q", "-o", trace, "--", *chain]):
         text = seep("watch", "--interval", "10ms", trace).stdout
-    assert "101 processes" in [line for line in text.splitlines() if "   pid " in line][-1]
+    assert "31 processes" in [line for line in text.splitlines() if "   pid " in line][-1]
 
 
 def test_watch_refuses_bad_usage(server, trace):

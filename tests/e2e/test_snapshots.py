@@ -39,7 +39,10 @@ def preloaded(build, trace):
 
 
 def status_of(pid, field):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    try:
+        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    except OSError:
+        return None  # it has ended
     return next(line.split()[1] for line in lines if line.startswith(f"{field}:"))
 
 
@@ -74,9 +77,8 @@ def test_a_program_that_keeps_calling_exec(preloaded, trace):
 
 def test_a_thread_that_cannot_stop_does_not_hang_the_others(preloaded, trace):
     with preloaded("vfork") as (_, pid):
-        wait_until(
-            lambda: any(status_of(t, "State") == "D" for t in os.listdir(f"/proc/{pid}/task"))
-        )
+        tasks = Path(f"/proc/{pid}/task")
+        wait_until(lambda: any(status_of(task.name, "State") == "D" for task in tasks.iterdir()))
         one_line(snapshot(trace, status=2), "stuck in the kernel")
 
 
@@ -134,6 +136,17 @@ def test_the_program_goes_on_if_seep_is_killed(preloaded, trace):
         taker = catch_snapshot(trace, pid)
         taker.kill()
         taker.wait()
+
+
+def test_a_program_does_not_wait_for_a_dead_seep(build, trace):
+    """seep is stopped, so the program waits at its eighth mark until seep is killed."""
+    script = 'kill -STOP $PPID; echo started; "$0" 10; echo "ended with $?"'
+    command = [SEEP, "run", "-q", "--holders", "-o", trace, "--", "sh", "-c", script]
+    with subprocess.Popen([*command, build("holders.c")], stdout=subprocess.PIPE) as run:
+        assert run.stdout.readline() == b"started\n"
+        time.sleep(0.2)
+        run.kill()
+        assert run.communicate(timeout=25)[0] == b"ended with 0\n"
 
 
 def test_a_program_killed_in_mid_snapshot_leaves_no_false_loss(preloaded, trace):
