@@ -133,6 +133,7 @@ __attribute__((constructor)) static void start(void) {
         on_exit(at_exit, NULL); /* registered before the loader's handler, so it runs after it */
         pthread_atfork(before_fork, NULL, after_fork);
         thread_resume(paused);
+        environment_settle();
         unwind_load_portable();
         opencl_offer_layer();
     }

@@ -244,9 +244,8 @@ Launch launch(char **command, const char *default_folder, bool holders) {
     result.traced = note_ending(result.folder, &end);
     if (!result.traced)
         say("%s was traced: %s",
-            holds_trace(result.folder) && !result.shared_folder
-                ? "not the command itself, but only what it started"
-                : "nothing",
+            holds_trace(result.folder) && !result.shared_folder ? "only what the command started"
+                                                                : "nothing",
             program_why_untraced(program, result.folder));
     return result;
 }

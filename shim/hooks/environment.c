@@ -81,6 +81,21 @@ char *const *environment_for_child(char *const *environment, char **space, size_
     return space;
 }
 
+void environment_settle(void) {
+    size_t count = environment_space(environ), text = 0;
+    if (count == 1) return;
+    for (char **variable = config.variables; *variable; variable++) text += strlen(*variable) + 1;
+    char **space = sys_memory(count * sizeof *space + text);
+    if (!space) return;
+    environment_for_child(environ, space, count);
+    /* The program may write over these, so it gets copies of the shim's. */
+    char *copy = (char *)(space + count);
+    for (char **entry = space; *entry; entry++)
+        for (char **variable = config.variables; *variable; variable++)
+            if (*entry == *variable) copy = stpcpy(*entry = copy, *variable) + 1;
+    environ = space;
+}
+
 static size_t put_text(char *out, size_t size, size_t at, const char *text, size_t length) {
     if (out && at + length < size) memcpy(out + at, text, length);
     return at + length;

@@ -12,7 +12,11 @@ char *const *environment_for_child(char *const *environment, char **space, size_
     char *name##_space[environment_space(given)]; \
     char *const *name = environment_for_child(given, name##_space, COUNT(name##_space))
 
-/* The same for a shell command: where the environment has lost seep, the command exports it. */
+/* Makes a relative SEEP_OUT or LD_PRELOAD absolute in `environ`, for the shells that libc starts by
+ * itself after a chdir. Call at start-up. */
+void environment_settle(void);
+
+/* Where the environment has lost seep, a shell command exports it. */
 size_t environment_command_space(const char *command);
 const char *environment_command(const char *command, char *space, size_t size);
 

@@ -256,3 +256,15 @@ def test_a_run_too_short_to_judge(steps, trace):
     done = seep("run", "-o", trace, steps, "late")
     for text in done.stderr, " ".join(seep("report", trace).stdout.split()):
         assert "inconclusive" in text and "a second or more" in text
+
+
+def test_json_lists_the_largest_sites_unless_asked_for_all(build, trace):
+    record(trace, build("many_stacks.c"), 14, 1)
+    for flags, least, most in (
+        ([], 10000, 10000),
+        (["--top", 3], 3, 3),
+        (["--top", 0], 16384, 17000),
+    ):
+        text = execute(SEEP, "report", "--json", *flags, trace).stdout
+        assert least <= text.count('"allocated_bytes"') <= most
+        assert ('"sites_omitted":true' in text) == (least == most)

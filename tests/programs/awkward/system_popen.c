@@ -1,10 +1,11 @@
-/* Runs itself through system and popen, before and after it clears its environment.
- * EXPECT: leak_in_command 4400
+/* Runs itself through system and popen from another folder, before and after it clears its
+ * environment. EXPECT: leak_in_command 4400
  */
 #define _GNU_SOURCE
 #include "awkward.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 LEAK(leak_in_command, 1100)
 
@@ -24,9 +25,10 @@ int main(int count, char **arguments) {
         leak_in_command();
         return say_ok();
     }
+    CHECK(mkdir("elsewhere", 0700) == 0 && chdir("elsewhere") == 0);
     run_both(arguments[0]);
-    CHECK(chdir("/") == 0 && clearenv() == 0);
+    CHECK(clearenv() == 0);
     run_both(arguments[0]);
-    CHECK(environ == NULL);
+    CHECK(environ == NULL && rmdir("../elsewhere") == 0);
     return say_ok();
 }
