@@ -1,7 +1,7 @@
 #include "record/burst.h"
 
 /* A burst is this many events in a row, at most MAX_GAP ticks apart on average. */
-enum { BURST_LENGTH = 64, EVENTS_TO_START = 256, MAX_GAP = 4096 };
+enum { BURST_LENGTH = 64, EVENTS_TO_START = 256, MAX_GAP = 16384 };
 
 SLOW_PATH uint64_t burst_read_clock(Thread *thread) {
     Burst *burst = &thread->burst;

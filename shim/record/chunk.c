@@ -8,8 +8,9 @@
 #define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
-/* Events hold few long repeats, so the search for them is hurried; Huffman coding does the rest. */
-enum { LEVEL = -30, WINDOW_BITS = 15, HASH_BITS = 11, WORKSPACE = 256 << 10 };
+/* Events hold few long repeats, so zstd barely searches them; Huffman coding does the rest. */
+enum { NOTES_LEVEL = -5, EVENTS_LEVEL = -1000 };
+enum { WINDOW_BITS = 15, HASH_BITS = 11, WORKSPACE = 256 << 10 };
 
 typedef struct {
     uint32_t site, calls, bytes; /* folded blocks are small */
@@ -31,14 +32,14 @@ static Scratch *new_scratch(void) {
     Scratch *scratch = sys_image_memory(sizeof *scratch);
     if (!scratch) return NULL;
     scratch->compressor = ZSTD_initStaticCCtx(scratch->workspace, WORKSPACE);
-    ZSTD_CCtx_setParameter(scratch->compressor, ZSTD_c_compressionLevel, LEVEL);
     ZSTD_CCtx_setParameter(scratch->compressor, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
     ZSTD_CCtx_setParameter(scratch->compressor, ZSTD_c_windowLog, WINDOW_BITS);
     ZSTD_CCtx_setParameter(scratch->compressor, ZSTD_c_hashLog, HASH_BITS);
     return scratch;
 }
 
-/* Lengths are as good as random, so no branch depends on them. It writes up to 8 bytes past the end. */
+/* Lengths are as good as random, so no branch depends on them. It writes up to 8 bytes past the
+ * end. */
 INLINE uint8_t *put_event(uint8_t *start, unsigned op, const uint64_t fields[FIELD_COUNT]) {
     uint8_t *out = start + sizeof(uint16_t);
     uint16_t head = op;
@@ -105,8 +106,9 @@ static uint8_t *put_kept(const Thread *thread, const Scratch *scratch, uint32_t 
     return out;
 }
 
-static bool compress(Scratch *scratch, size_t at, const uint8_t *bytes, size_t size,
+static bool compress(Scratch *scratch, int level, size_t at, const uint8_t *bytes, size_t size,
                      uint32_t *packed) {
+    ZSTD_CCtx_setParameter(scratch->compressor, ZSTD_c_compressionLevel, level);
     size_t result = size ? ZSTD_compress2(scratch->compressor, scratch->body + at,
                                           sizeof scratch->body - at, bytes, size)
                          : 0;
@@ -129,8 +131,8 @@ bool chunk_write(Thread *thread, const uint8_t *notes, size_t notes_size) {
     TraceBlock *block = &scratch->block;
     *block = (TraceBlock){
         .kind = BLOCK_CHUNK, .stream = thread->stream, .sequence = thread->written >> 32};
-    if (!compress(scratch, 0, notes, notes_size, &block->first_size) ||
-        !compress(scratch, block->first_size, scratch->events, end - scratch->events,
+    if (!compress(scratch, NOTES_LEVEL, 0, notes, notes_size, &block->first_size) ||
+        !compress(scratch, EVENTS_LEVEL, block->first_size, scratch->events, end - scratch->events,
                   &block->second_size)) {
         file_stop(ENOMEM);
         return false;
