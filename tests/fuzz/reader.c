@@ -11,11 +11,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum { MOST_CHUNKS = 8 };
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 static uint32_t append_packed(GByteArray *body, const uint8_t *bytes, size_t size) {
+    static ZSTD_CCtx *compressor;
+    if (!compressor) compressor = ZSTD_createCCtx();
     g_autofree uint8_t *packed = g_malloc(ZSTD_compressBound(size));
-    size_t length = ZSTD_compress(packed, ZSTD_compressBound(size), bytes, size, 1);
+    size_t length =
+        ZSTD_compressCCtx(compressor, packed, ZSTD_compressBound(size), bytes, size, -5);
     g_byte_array_append(body, packed, length);
     return length;
 }
@@ -27,7 +32,7 @@ static void wrap(GByteArray *file, const uint8_t *bytes, size_t size) {
     memset(g_byte_array_set_size(file, TRACE_HEADER_SIZE)->data, 0, TRACE_HEADER_SIZE);
     memcpy(file->data, &header, sizeof header);
     uint32_t sequences[4] = {0};
-    while (size >= 3) {
+    for (int chunks = 0; size >= 3 && chunks < MOST_CHUNKS; chunks++) {
         size_t notes = MIN(bytes[1], size - 3), events = MIN(bytes[2], size - 3 - notes);
         TraceBlock block = {.kind = BLOCK_CHUNK, .stream = *bytes % G_N_ELEMENTS(sequences)};
         g_autoptr(GByteArray) body = g_byte_array_new();

@@ -55,8 +55,8 @@ static Change *call(Log *log, Change *old, Change wanted) {
     state.acquiring = wanted;
     publish(log, &state);
     Change *block = NULL;
-    if (!wanted.size && old->site == BY_MMAP)
-        munmap(old, old->size);
+    if (!wanted.size && state.releasing.site == BY_MMAP)
+        munmap(old, state.releasing.size);
     else if (!wanted.size)
         free(old);
     else

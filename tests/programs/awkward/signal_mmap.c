@@ -27,7 +27,7 @@ static void on_timer(int signal) {
 }
 
 int main(void) {
-    signal(SIGALRM, on_timer);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_timer, .sa_flags = SA_RESTART}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL);
     while (handled < 200) fill_rings();
     leak_meanwhile();
