@@ -4,6 +4,7 @@
 #include "record/clock.h"
 #include "record/footprint.h"
 #include "record/record.h"
+#include "stack/fibers.h"
 #include "stack/python.h"
 
 #include <stdarg.h>
@@ -19,6 +20,7 @@ static enum trace_call kind_of_mapping(const void *caller, size_t length, int fl
 }
 
 EXPORT void *mmap(void *address, size_t length, int protection, int flags, int file, off_t offset) {
+    if (flags & MAP_FIXED) fibers_remove(address, length);
     void *start = NEXT(mmap)(address, length, protection, flags, file, offset);
     if (start == MAP_FAILED) return start;
     if (FROM_ALLOCATOR()) {
@@ -28,8 +30,9 @@ EXPORT void *mmap(void *address, size_t length, int protection, int flags, int f
     } else if (protection == PROT_NONE) {
         record_range(OP_RESERVE, 0, start, length, CALL_OTHER, NULL);
     } else {
-        record_range(OP_MAP, 0, start, length,
-                     kind_of_mapping(__builtin_return_address(0), length, flags), HOOK_FRAME);
+        enum trace_call kind = kind_of_mapping(__builtin_return_address(0), length, flags);
+        if (protection & PROT_READ && kind != CALL_PYTHON_ARENA) fibers_add(start, length);
+        record_range(OP_MAP, 0, start, length, kind, HOOK_FRAME);
     }
     return start;
 }
@@ -38,6 +41,7 @@ EXPORT __typeof__(mmap) mmap64 __attribute__((alias("mmap")));
 
 EXPORT int munmap(void *start, size_t length) {
     python_before_unmap();
+    fibers_remove(start, length);
     uint64_t before = clock_ticks();
     int result = NEXT(munmap)(start, length);
     if (result != 0) return result;
@@ -53,6 +57,8 @@ EXPORT void *mremap(void *old, size_t old_length, size_t length, int flags, ...)
     va_start(rest, flags);
     void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
+    fibers_remove(old, old_length);
+    if (wanted) fibers_remove(wanted, length);
     uint64_t before = clock_ticks();
     void *start = NEXT(mremap)(old, old_length, length, flags, wanted);
     if (start == MAP_FAILED || FROM_ALLOCATOR()) return start;
@@ -63,6 +69,7 @@ EXPORT void *mremap(void *old, size_t old_length, size_t length, int flags, ...)
 }
 
 EXPORT int mprotect(void *start, size_t length, int protection) {
+    if (!(protection & PROT_READ)) fibers_remove(start, length);
     int result = NEXT(mprotect)(start, length, protection);
     if (result != 0 || FROM_ALLOCATOR()) return result;
     if (protection == PROT_NONE)

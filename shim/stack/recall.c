@@ -4,7 +4,7 @@ bool shape_learn(Shape *shape, uint32_t key, const Unwinder *unwinder, void *con
     const Frame *frames = unwinder->frames, *end = frames + unwinder->reusable;
     uintptr_t base = (uintptr_t)frame, reach = (frames->sp - base) / 8;
     if (!unwinder->reusable || unwinder->reusable > SHAPE_SLOTS || reach > UINT16_MAX ||
-        !on_own_stack(unwinder, base) || !on_own_stack(unwinder, frames->sp))
+        !on_known_stack(unwinder, base) || !on_known_stack(unwinder, frames->sp))
         return false;
     uint32_t count = 0;
     uint64_t seed = 0;

@@ -33,7 +33,7 @@ INLINE uint32_t recall_key(const Unwinder *unwinder, void *const *frame) {
         /* Unchecked: another address's rule only makes a poorer key. */
         Rule rule = {.bits = __atomic_load_n(&rule_cache[rule_slot(pc)].rule, __ATOMIC_RELAXED)};
         sp += rule.offset;
-        if (!on_own_stack(unwinder, sp - 8)) break;
+        if (!on_known_stack(unwinder, sp - 8)) break;
         pc = *(uintptr_t *)(sp - 8);
         key = key * 33 + pc;
     }
@@ -46,8 +46,8 @@ INLINE Shape *recall_shape(Recall *recall, uint32_t key) {
 
 INLINE bool shape_fits(const Unwinder *unwinder, const Shape *shape, uint32_t key,
                        void *const *frame) {
-    return shape->key == key && on_own_stack(unwinder, (uintptr_t)frame) &&
-           on_own_stack(unwinder, (uintptr_t)(frame + shape->reach));
+    return shape->key == key && on_known_stack(unwinder, (uintptr_t)frame) &&
+           on_known_stack(unwinder, (uintptr_t)(frame + shape->reach));
 }
 
 INLINE uint64_t rotated(uint64_t value, int bits) { return value << bits | value >> (64 - bits); }

@@ -1,6 +1,7 @@
 /* A thread's last native stack, and the two ways to take the next one. */
 #pragma once
 
+#include "stack/fibers.h"
 #include "stack/rules.h"
 #include "trace_format.h"
 
@@ -23,16 +24,26 @@ typedef struct {
     int reusable;   /* `depth`, or 0 if the next walk may not splice onto these frames */
     int first_eval; /* the outermost frame of ROLE_EVAL; `depth` if there is none */
     uint32_t epoch;
-    /* The part of the thread's own stack known to be readable, and how far down it may reach. */
-    uintptr_t stack_low, stack_size, stack_floor;
+    /* What is known to be readable of the stack in use: the thread's own, or else `fiber`. */
+    uintptr_t stack_low, stack_size;
+    const Fiber *fiber_place;
+    Fiber fiber;
+    /* That part of the thread's own stack, and how far down it may reach. */
+    uintptr_t own_low, own_top, own_floor;
     Frame frames[TRACE_MAX_DEPTH + 1]; /* outermost first */
     FreshFrame fresh[TRACE_MAX_DEPTH]; /* innermost first */
 } Unwinder;
 
 enum { BP_LIVE = 1, FRAME_LEFT_OUT = 0 };
 
-INLINE bool on_own_stack(const Unwinder *unwinder, uintptr_t address) {
+INLINE bool on_known_stack(const Unwinder *unwinder, uintptr_t address) {
     return address - unwinder->stack_low < unwinder->stack_size;
+}
+
+/* Call before anything reads the stack. */
+INLINE void unwind_check_fiber(Unwinder *unwinder) {
+    if (UNLIKELY(unwinder->fiber_place) && LOAD(*unwinder->fiber_place) != unwinder->fiber)
+        unwinder->stack_size = 0;
 }
 
 INLINE uint64_t stack_hash(uint64_t callers, uint64_t word) {

@@ -15,41 +15,54 @@ enum { PAGE = 4096, MAX_THREAD_STACK = 1 << 28, MAX_GUESSED_FRAME = 1 << 20 };
 
 void unwind_reset(Unwinder *unwinder) {
     unwinder->reusable = 0;
-    unwinder->stack_low = unwinder->stack_size = unwinder->stack_floor = 0;
+    unwinder->stack_size = unwinder->own_top = 0;
 }
 
 #ifdef __x86_64__
 
 typedef struct {
     uintptr_t sp, pc, bp, bp_source;
-    uintptr_t readable_page; /* the last page probed outside the thread's stack */
+    uintptr_t readable_page; /* the last page probed outside the known stack */
     bool guessed, reusable;
 } Walk;
 
 /* Extends the known part of the thread's stack down to `sp`, unless that is on another stack.
  * pthread_getattr_np would say at once, but it allocates and locks. */
-static SLOW_PATH void learn_stack(Unwinder *unwinder, uintptr_t sp) {
-    uintptr_t top = unwinder->stack_low + unwinder->stack_size, low = unwinder->stack_low;
-    if (!top) {
+static void learn_own_stack(Unwinder *unwinder, uintptr_t sp) {
+    if (!unwinder->own_top) {
         struct rlimit limit = {0};
         sys(prlimit64, 0, RLIMIT_STACK, 0, &limit);
         size_t reach = limit.rlim_cur < MAX_THREAD_STACK ? limit.rlim_cur : MAX_THREAD_STACK;
         bool is_main = (uintptr_t)__libc_stack_end - sp < reach;
         /* glibc keeps a thread's descriptor at the top of its stack. */
-        low = top = is_main ? (uintptr_t)__libc_stack_end : pthread_self();
-        unwinder->stack_floor = top - (is_main ? reach : MAX_THREAD_STACK);
+        unwinder->own_top = is_main ? (uintptr_t)__libc_stack_end : pthread_self();
+        unwinder->own_low = unwinder->own_top;
+        unwinder->own_floor = unwinder->own_top - (is_main ? reach : MAX_THREAD_STACK);
     }
-    while (sp >= unwinder->stack_floor && sp < low) {
+    uintptr_t low = unwinder->own_low;
+    while (sp >= unwinder->own_floor && sp < low) {
         uintptr_t page = (low - 1) & -(uintptr_t)PAGE;
         if (sys_readable(page))
             low = page;
         else
-            unwinder->stack_floor = low;
+            unwinder->own_floor = low;
     }
     /* Pages down to a guard, without reaching sp, may be another mapping's. */
-    if (sp < low || sp >= top) low = unwinder->stack_size ? unwinder->stack_low : top;
-    unwinder->stack_low = low;
-    unwinder->stack_size = top - low;
+    if (sp >= low) unwinder->own_low = low;
+}
+
+static SLOW_PATH void enter_stack(Unwinder *unwinder, uintptr_t sp) {
+    bool was_fiber = unwinder->fiber_place;
+    unwinder->fiber_place = fibers_find(sp, &unwinder->fiber);
+    if (was_fiber || unwinder->fiber_place) unwinder->reusable = 0;
+    if (unwinder->fiber_place) {
+        unwinder->stack_low = fiber_start(unwinder->fiber);
+        unwinder->stack_size = fiber_size(unwinder->fiber);
+    } else {
+        learn_own_stack(unwinder, sp);
+        unwinder->stack_low = unwinder->own_low;
+        unwinder->stack_size = unwinder->own_top - unwinder->own_low;
+    }
 }
 
 static SLOW_PATH bool probe(Walk *walk, uintptr_t address) {
@@ -62,7 +75,7 @@ static SLOW_PATH bool probe(Walk *walk, uintptr_t address) {
 }
 
 INLINE bool read_word(const Unwinder *unwinder, Walk *walk, uintptr_t address, uintptr_t *value) {
-    if (!on_own_stack(unwinder, address) && !probe(walk, address)) return false;
+    if (!on_known_stack(unwinder, address) && !probe(walk, address)) return false;
     *value = *(uintptr_t *)address;
     return true;
 }
@@ -76,7 +89,7 @@ static bool step_out_of_signal(const Unwinder *unwinder, Walk *walk) {
            read_word(unwinder, walk, (uintptr_t)&saved[REG_RSP], &walk->sp);
 }
 
-/* Every step but a plain one within the thread's own stack. */
+/* Every step but a plain one within the known stack. */
 static SLOW_PATH bool step_slow(const Unwinder *unwinder, Walk *walk, Rule rule) {
     uintptr_t caller_sp = (rule.step == STEP_SP ? walk->sp : walk->bp) + rule.offset;
     uintptr_t bp_source = rule.saved_bp ? caller_sp - 8UL * rule.saved_bp : BP_LIVE;
@@ -95,7 +108,7 @@ static SLOW_PATH bool step_slow(const Unwinder *unwinder, Walk *walk, Rule rule)
     if (caller_sp <= walk->sp || !read_word(unwinder, walk, caller_sp - 8, &walk->pc)) return false;
     walk->sp = caller_sp;
     walk->bp_source = bp_source;
-    if (rule.step == STEP_GUESS && (on_own_stack(unwinder, walk->pc) || !sys_readable(walk->pc)))
+    if (rule.step == STEP_GUESS && (on_known_stack(unwinder, walk->pc) || !sys_readable(walk->pc)))
         return false; /* data, not a return address */
     return bp_source == BP_LIVE || read_word(unwinder, walk, bp_source, &walk->bp);
 }
@@ -131,7 +144,7 @@ INLINE void append_fresh(Unwinder *unwinder, int kept, int fresh) {
 void unwind_fast(Unwinder *unwinder, void *const *frame) {
     uintptr_t sp = (uintptr_t)(frame + 2), pc = (uintptr_t)frame[1], bp = (uintptr_t)frame[0];
     uintptr_t bp_source = BP_LIVE;
-    if (UNLIKELY(!on_own_stack(unwinder, sp))) learn_stack(unwinder, sp);
+    if (UNLIKELY(!on_known_stack(unwinder, sp))) enter_stack(unwinder, sp);
     uint32_t epoch = LOAD(modules_epoch);
     Frame *frames = unwinder->frames;
     int kept = unwinder->epoch == epoch ? unwinder->reusable : 0, fresh = 0;
@@ -161,8 +174,8 @@ void unwind_fast(Unwinder *unwinder, void *const *frame) {
 
         uintptr_t caller_sp = (rule.step == STEP_SP ? sp : bp) + rule.offset;
         uintptr_t saved_bp = caller_sp - 8UL * rule.saved_bp;
-        if (LIKELY(rule.step <= STEP_BP && caller_sp > sp && on_own_stack(unwinder, caller_sp) &&
-                   on_own_stack(unwinder, saved_bp - 8))) {
+        if (LIKELY(rule.step <= STEP_BP && caller_sp > sp && on_known_stack(unwinder, caller_sp) &&
+                   on_known_stack(unwinder, saved_bp - 8))) {
             uintptr_t stored = *(uintptr_t *)saved_bp;
             bp = rule.saved_bp ? stored : bp;
             bp_source = rule.saved_bp ? saved_bp : BP_LIVE;
