@@ -35,7 +35,8 @@ typedef enum {
     ROOT_STACK,
     ROOT_MAPPING,
     ROOT_REGISTERS,
-    ROOT_LOADER
+    ROOT_LOADER,
+    ROOT_FREE_LIST
 } RootKind;
 
 typedef struct {

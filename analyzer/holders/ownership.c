@@ -165,8 +165,8 @@ static void settle_claims(Tree *tree) {
 }
 
 static void claim_from_roots(Tree *tree) {
-    static const Doubt doubts[] = {PYTHON_OWNS, OWNS,        OWNS,       FROM_STACK,
-                                   LAST_RESORT, LAST_RESORT, LAST_RESORT};
+    static const Doubt doubts[] = {PYTHON_OWNS, OWNS,        OWNS,        FROM_STACK,
+                                   LAST_RESORT, LAST_RESORT, LAST_RESORT, LAST_RESORT};
     const Graph *graph = tree->graph;
     FOR_EACH_VALUE (RootEdge, root, graph->roots) {
         Doubt doubt =

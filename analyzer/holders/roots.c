@@ -125,6 +125,7 @@ void roots_scan(Graph *graph, const GArray *threads) {
     python_globals_scan(graph);
     for (guint i = 0; i < graph->host_count; i++) {
         const Block *block = &AT(Block, graph->blocks, i);
+        if (block->is_dead) APPEND(RootEdge, graph->roots, ROOT_FREE_LIST, .edge = i << EDGE_SHIFT);
         if (block->domain == DOMAIN_MMAP || block->maker & MODULE_LOADER)
             APPEND(RootEdge, graph->roots,
                    block->maker & MODULE_LOADER ? ROOT_LOADER : ROOT_MAPPING, NULL, 0,
@@ -139,7 +140,8 @@ const char *root_name(const RootEdge *root) {
                                         "a thread's stack",
                                         "no pointer (a mapping is its own root)",
                                         "a thread's registers",
-                                        "the dynamic loader"};
+                                        "the dynamic loader",
+                                        "Python's free lists"};
     if (!root->module) return root->name ? root->name : kinds[root->kind];
     const char *name = module_variable(root->module, root->offset, root->kind == ROOT_THREAD_LOCAL);
     if (name && g_str_has_suffix(name, "]") && strstr(name, "[abi:"))

@@ -156,6 +156,14 @@ def test_python_types_lines_and_variables(trace):
     ) in seep("report", trace).stdout
 
 
+def test_pythons_free_lists_are_not_lost(trace):
+    script = (
+        "import gc, os; gc.collect(); rows = [(i, i) for i in range(5000)]; del rows; os._exit(0)"
+    )
+    record(trace, "/usr/bin/python3", "-c", script, flags=HOLDERS)
+    assert lost_bytes(report(trace)) < 10_000  # the 2000 dead tuples alone are 112 kB
+
+
 def test_a_damaged_snapshot_file_is_no_evidence(build, trace):
     record(trace, build("holders.c"), 10, flags=HOLDERS)
     (file,) = trace.glob("*-holders")
