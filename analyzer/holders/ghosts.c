@@ -33,11 +33,10 @@ static void release_rewritten(Replay *replay, guint number, const Unsettled *uns
     guint at = 0;
     FOR_EACH_VALUE (Event, played, unsettled->played) {
         if (played->op != OP_ACQUIRE) continue;
-        const Event *event = NULL;
-        while (at < now->len && (event = &AT(Event, now, at)) &&
-               (event->op != OP_ACQUIRE || event->ticks < played->ticks))
+        while (at < now->len &&
+               (AT(Event, now, at).op != OP_ACQUIRE || AT(Event, now, at).ticks < played->ticks))
             at++;
-        if (at < now->len && event->ticks == played->ticks) continue;
+        if (at < now->len && AT(Event, now, at).ticks == played->ticks) continue;
         Event release = {.ticks = replay->ledger->ticks,
                          .address = played->address,
                          .subject = DOMAIN_HEAP,

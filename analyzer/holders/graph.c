@@ -10,6 +10,9 @@ enum { READ_AHEAD_GAP = 1 << 14, READ_AHEAD_BLOCKS = 4096, DIGIT_BITS = 12, GRAN
  * The pointer or handle that the program has is this far into that record. */
 enum { GPU_KEY_OFFSET = 16 };
 
+/* Marks a pointer that lies before a Python object, in its header. */
+#define IN_HEADER (UINT64_C(1) << 63)
+
 typedef struct {
     Graph *graph;
     const Ledger *ledger;
@@ -119,7 +122,7 @@ Graph *graph_new(int pid, const GPtrArray *ledgers) {
     *graph = (Graph){.pid = pid,
                      .blocks = ARRAY_OF(Block),
                      .edges = g_array_new(false, false, sizeof(Edge)),
-                     .pointers = g_array_new(false, false, sizeof(uint64_t)),
+                     .pointers = g_array_sized_new(false, false, sizeof(uint64_t), 1),
                      .roots = ARRAY_OF(RootEdge),
                      .areas = memory_areas(pid),
                      .window = window_open(pid),
@@ -145,7 +148,7 @@ Graph *graph_new(int pid, const GPtrArray *ledgers) {
     }
     sort_blocks(graph->blocks);
     drop_overlaps(graph);
-    graph->starts = g_new(uint64_t, graph->blocks->len + 1);
+    graph->starts = g_new0(uint64_t, graph->blocks->len + 1);
     for (guint i = 0; i < graph->blocks->len; i++) {
         const Block *block = &AT(Block, graph->blocks, i);
         graph->starts[i] = block->start;
@@ -213,7 +216,7 @@ static inline bool ends_a_vector(const Block *before, Words words, size_t at) {
 
 /* Returns how many edges a word makes. A pool's block or a handle may also be a host block. */
 static inline int edges_for(Graph *graph, Words words, size_t at, Edge edges[static 3]) {
-    uint64_t value = words.values[at];
+    uint64_t value = words.values[at] & ~IN_HEADER;
     if (value < graph->low || value >= graph->high) return 0;
     uint32_t other = last_before(graph, graph->host_count, graph->blocks->len, value);
     uint32_t found[] = {graph_host_block(graph, value), other,
@@ -221,10 +224,14 @@ static inline int edges_for(Graph *graph, Words words, size_t at, Edge edges[sta
     int count = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(found); i++) {
         const Block *block = found[i] == NO_BLOCK ? NULL : &AT(Block, graph->blocks, found[i]);
-        /* The collector's list runs through the headers of all containers, and owns none. */
-        if (!block || !holds(block, value) || value < block->start + block->object_offset) continue;
-        bool is_end = found[i] && !block->type && ends_a_vector(block - 1, words, at);
-        edges[count++] = found[i] << EDGE_SHIFT | (is_end ? EDGE_END : 0) |
+        if (!block || !holds(block, value)) continue;
+        /* The collector's list runs through the headers of all containers, and owns none. Another
+         * pointer to a header may mean that the block only looks like an object. */
+        bool to_header = value < block->start + block->object_offset;
+        if (to_header && words.values[at] & IN_HEADER) continue;
+        bool unlikely =
+            to_header || (found[i] && !block->type && ends_a_vector(block - 1, words, at));
+        edges[count++] = found[i] << EDGE_SHIFT | (unlikely ? EDGE_UNLIKELY : 0) |
                          (value != block->start + block->object_offset ? EDGE_INSIDE : 0);
     }
     return count;
@@ -232,6 +239,7 @@ static inline int edges_for(Graph *graph, Words words, size_t at, Edge edges[sta
 
 void graph_add_root(Graph *graph, RootEdge root, Words words, size_t at) {
     Edge edges[3];
+    if (words.values[at] & IN_HEADER) return;
     for (int count = edges_for(graph, words, at, edges); count--;) {
         root.edge = edges[count];
         g_array_append_val(graph->roots, root);
@@ -262,7 +270,8 @@ static void scan_block(Graph *graph, guint index) {
             if (G_LIKELY(words[i] - low >= span)) continue;
             repeats = words[i] == last ? repeats + 1 : 0;
             last = words[i];
-            if (repeats < 2) g_array_append_val(graph->pointers, last);
+            bool in_header = at + 8 * i < block->start + block->object_offset;
+            if (repeats < 2) APPEND(uint64_t, graph->pointers, last | (in_header ? IN_HEADER : 0));
         }
         at += count * 8;
     }
@@ -292,7 +301,7 @@ void graph_link(Graph *graph) {
     for (guint i = 0; i < graph->blocks->len; i++) {
         Block *block = &AT(Block, graph->blocks, i);
         guint end = i + 1 < graph->blocks->len ? block[1].first_edge : graph->pointers->len;
-        Words words = {pointers ? pointers + block->first_edge : NULL, end - block->first_edge};
+        Words words = {pointers + block->first_edge, end - block->first_edge};
         block->first_edge = graph->edges->len;
         Edge previous = NO_BLOCK, edges[3];
         for (size_t at = 0; at < words.count; at++)

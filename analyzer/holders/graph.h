@@ -21,9 +21,9 @@ typedef struct {
 } Block;
 
 /* A block's index, shifted left, and flags for a pointer that is not to its start, or that is
- * likely meant for the end of the block before. */
+ * unlikely to own it, such as the end of a vector in the block before. */
 typedef uint32_t Edge;
-enum { EDGE_INSIDE = 1, EDGE_END = 2, EDGE_SHIFT = 2 };
+enum { EDGE_INSIDE = 1, EDGE_UNLIKELY = 2, EDGE_SHIFT = 2 };
 
 static inline uint32_t edge_block(Edge edge) { return edge >> EDGE_SHIFT; }
 

@@ -101,7 +101,7 @@ static Doubt from_interpreter(const Block *to) {
 static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
     const Block *from = &AT(Block, tree->graph->blocks, holder),
                 *to = &AT(Block, tree->graph->blocks, edge_block(edge));
-    if (edge & EDGE_END) return LAST_RESORT;
+    if (edge & EDGE_UNLIKELY) return LAST_RESORT;
     if (tree->is_buffer[edge_block(edge)] && !tree->in_object[holder]) return SHARES;
     if (is_local_variable(tree->graph, holder, edge_block(edge))) return RUNNING_FRAME;
     if (from->domain == DOMAIN_MMAP) return FROM_STACK; /* it may be a coroutine's */
@@ -176,7 +176,7 @@ static void claim_from_roots(Tree *tree) {
         else if (doubt == OWNS && AT(Block, graph->blocks, edge_block(root->edge)).type)
             doubt = BORROWS;
         if (tree->is_buffer[edge_block(root->edge)]) doubt = MAX(doubt, SHARES);
-        if (root->edge & EDGE_END) doubt = LAST_RESORT;
+        if (root->edge & EDGE_UNLIKELY) doubt = LAST_RESORT;
         APPEND(Claim, tree->claims[doubt], edge_block(root->edge), NO_BLOCK,
                root - (RootEdge *)graph->roots->data);
         uint32_t block = edge_block(root->edge);

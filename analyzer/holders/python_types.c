@@ -80,10 +80,9 @@ void python_types_identify(PythonTypes *types, Block *block, const uint64_t *wor
         const Type *type = type_at(types, words[at]);
         if (!type || !type->name || at < (size_t)TYPE_WORD + type->extra) continue;
         size_t start = at - TYPE_WORD - type->extra;
-        /* An array of types looks alike, but has a pointer where the reference count would be. */
-        if (!type->extra &&
-            (memory_area_at(types->graph->areas, words[start]) && words[start] > UINT32_MAX))
-            continue;
+        /* An array of types looks alike, and so does a dict whose keys are their addresses. But
+         * these bits of a reference count are clear, even where the others are flags. */
+        if (!type->extra && words[start] >> 32 & UINT16_MAX) continue;
         if (!type->extra && type->collected != (start > 0)) continue;
         block->type = type->name;
         block->head_words = TYPE_WORD + 1 + type->extra;

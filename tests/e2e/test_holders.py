@@ -161,7 +161,21 @@ def test_pythons_free_lists_are_not_lost(trace):
         "import gc, os; gc.collect(); rows = [(i, i) for i in range(5000)]; del rows; os._exit(0)"
     )
     record(trace, "/usr/bin/python3", "-c", script, flags=HOLDERS)
-    assert lost_bytes(report(trace)) < 10_000  # the 2000 dead tuples alone are 112 kB
+    assert lost_bytes(report(trace)) < 2000  # the dead tuples alone are 112 kB
+
+
+def test_python_objects_with_a_stray_reference_are_lost(trace):
+    script = """
+import ctypes, gc, os
+def leak():
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object([bytes(10000)]))
+for _ in range(100):
+    leak()
+gc.collect()
+os._exit(0)
+"""
+    record(trace, "/usr/bin/python3", "-c", script, flags=HOLDERS)
+    assert lost_bytes(report(trace)) == pytest.approx(100 * 10100, rel=0.05)
 
 
 def test_a_damaged_snapshot_file_is_no_evidence(build, trace):

@@ -69,7 +69,7 @@ static void *threads(void *unused) {
     return unused;
 }
 
-static void take_signal(int number) { signals_taken += number == SIGRTMIN; }
+static void take_signal(int number) { signals_taken += number != 0; }
 
 static void *signals(void *unused) {
     static atomic_int sent;
