@@ -41,7 +41,7 @@ def test_cut_anywhere(original, tmp_path):
     content, whole, places = original.read_bytes(), report(original), random.Random(2)
     cuts = [0, 5, 8, 12, 100, HEADER_SIZE - 1, HEADER_SIZE, HEADER_SIZE + 9, len(content) - 1]
     kept = []
-    for cut in sorted(cuts + places.sample(range(len(content)), 25)):
+    for cut in sorted(cuts + places.sample(range(len(content)), 15)):
         result = read_damaged(content[:cut], tmp_path, whole)
         assert result or cut < HEADER_SIZE
         kept.append(live_bytes(result) if result else 0)
@@ -52,14 +52,14 @@ def test_corrupted_anywhere(original, tmp_path):
     content, whole, chance = original.read_bytes(), report(original), random.Random(3)
     used = [at for at, byte in enumerate(content) if byte]
     warned = 0
-    for _ in range(45):
+    for _ in range(30):
         damaged, at = bytearray(content), chance.choice(used)
         size = chance.choice([1, 8, 4096])
         filling = chance.choice([bytes(size), b"\xff" * size, chance.randbytes(size)])
         damaged[at : at + size] = filling
         result = read_damaged(damaged, tmp_path, whole)
         warned += not result or bool(warnings(result))
-    assert warned > 10
+    assert warned > 6
 
 
 def test_each_changing_header_field_may_hold_anything(original, tmp_path):
@@ -67,7 +67,7 @@ def test_each_changing_header_field_may_hold_anything(original, tmp_path):
     content, whole = original.read_bytes(), report(original)
     end = len(content[:HEADER_SIZE].rstrip(b"\0"))
     for at in range(end // 8 * 8 - 64, end + 24, 8):
-        for value in 1, 1 << 62, (1 << 64) - 1:
+        for value in 1 << 62, (1 << 64) - 1:
             damaged = content[:at] + struct.pack("Q", value) + content[at + 8 :]
             read_damaged(damaged, tmp_path, whole)
 

@@ -40,7 +40,7 @@ def test_killed_at_random_moments_the_report_matches_the_log(build, tmp_path):
         with started(program, log, env=preloading(trace)) as process:
             assert process.stdout.readline() == "ready\n"
             time.sleep(0.04 * moments.random() ** 2)
-        result = report(trace)
+        result = json.loads(execute(SEEP, "report", "--json", trace).stdout)
         found = [live_bytes(result, site) for site in SITES]
         found += [sum(each["allocations"] for each in sites(result, site)) for site in SITES]
         choices = itertools.product(*map(outcomes, logged_states(log)))

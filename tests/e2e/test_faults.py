@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import SHIM, execute, live_bytes, one_line, report, seep, sites
+from harness import SEEP, SHIM, execute, live_bytes, one_line, report, seep, sites
 from processes import in_namespaces, needs_root, preloading, started, warnings
 
 LONG = ["early", "many=300000", "late"]
@@ -176,7 +176,7 @@ def test_each_system_call_of_the_shim_fails_in_turn(steps, tmp_path, lasting):
         assert (done.returncode, done.stdout) == (0, "ok\n"), fault
         assert done.stderr.count("\n") <= 1, fault
         warned += bool(done.stderr)
-        reading = seep("report", "--json", trace, status=None)
+        reading = execute(SEEP, "report", "--json", trace, status=None)
         if reading.returncode:
             assert reading.returncode == 2, fault
             one_line(reading)
