@@ -227,6 +227,9 @@ static long create_and_map(void) {
         return -ENAMETOOLONG;
     long descriptor = descriptor_replace(&file.held, file.path, O_RDWR | O_CREAT | O_EXCL);
     if (descriptor < 0) return descriptor;
+    struct stat status = {0};
+    if (sys(fstat, descriptor, &status) == 0 && ~status.st_mode & 0600) /* the program's umask */
+        sys(fchmod, descriptor, status.st_mode | 0600);
     /* The mapping keeps this lock until the image ends, which tells a reader that it still runs. */
     struct flock lock = {.l_type = F_WRLCK, .l_len = 1};
     sys(fcntl, descriptor, F_OFD_SETLK, &lock);
