@@ -15,6 +15,7 @@ from harness import (
     PROGRAMS,
     ROOT,
     SHIM,
+    compile_program,
     execute,
     functions,
     growing,
@@ -161,6 +162,29 @@ def test_installed_command_shows_its_own_line_and_not_its_launchers(
     )
     screen = seep("report", record(trace, python, launcher)).stdout
     assert "app.py:3" in screen and "  at app:" not in screen
+
+
+def test_small_findings_below_one_line_share_a_row(python, script, trace, tmp_path):
+    names = [f"__pyx_pw_3lib_5Array_{number}load" for number in (1, 3, 15)]
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "array.c").write_text(
+        "#include <stdlib.h>\n"
+        + "".join(f"void {name}(void) {{ malloc(1000); }}\n" for name in names)
+        + "void load(void) {"
+        + "".join(f"{name}();" for name in names)
+        + "}"
+    )
+    library = compile_program(
+        tmp_path / "array.c", tmp_path / "site-packages/array.so", "-shared", "-fPIC", "-O0", "-g0"
+    )
+    path = script(f"""
+load = ctypes.CDLL(sys.argv[1]).load
+for step in seep.iterate(range(40)):
+    malloc({PROBE})
+    load()
+""")
+    screen = seep("report", record(trace, python, path, library)).stdout
+    assert "+3.00 kB/iter  script.py:5, in Array.load (array.so), and 2 more\n" in screen
 
 
 # ---- Exits ----
