@@ -148,7 +148,7 @@ def test_no_evidence_never_passes(build, tmp_path, budget):
     assert_cannot_judge(*budget, hidden, cause="not traced")
     cut = record(tmp_path / "cut", build("many_stacks.c"), 14, 1, flags=["--max-size", "64KiB"])
     assert_cannot_judge(*budget, cut, cause="recording stopped")
-    assert_cannot_judge(*budget, tmp_path, cause="nothing was traced")
+    assert_cannot_judge(*budget, tmp_path, cause="no trace files")
     assert_cannot_judge(*budget, tmp_path / "nowhere", cause="nowhere")
     (file,) = record(tmp_path / "damaged", build(KNOBS), "first=9").glob("*.seep")
     os.truncate(file, 5000)
