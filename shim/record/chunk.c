@@ -66,6 +66,7 @@ static uint32_t sort_records(const Thread *thread, Scratch *scratch) {
         const TraceRecord *record = &records[slot];
         next_crest = record->what & OP_CREST ? record->ticks : next_crest;
         bool keep = !record->lifetime | (record->ticks + (record->lifetime >> 8) > next_crest);
+        keep |= !slot || (record[-1].what & OP_MASK) == OP_MOVE; /* this is what ends a move */
         scratch->kept[kept] = scratch->folded[folded] = slot;
         kept += keep, folded += !keep;
     }

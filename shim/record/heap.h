@@ -16,6 +16,7 @@ INLINE void heap_acquire(void *block, size_t size, enum trace_call call, void *f
     Thread *thread = LIKELY(block) ? thread_enter() : NULL;
     if (UNLIKELY(!thread)) return;
     if (LIKELY(!sampling) || heap_sampled(thread, block, size)) {
+        if (LOAD(folding.shared)) clock_fence();
         uint32_t site = site_here(thread, ORIGIN(DOMAIN_HEAP, call, -1), frame);
         if (ring_has_room(thread)) {
             ring_put(thread, OP_ACQUIRE, burst_stamp(thread), (uintptr_t)block, size, site);

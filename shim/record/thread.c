@@ -63,19 +63,40 @@ static Thread *inherit(int self) {
     return NULL;
 }
 
+/* A vfork child borrows its parent's thread, whose ID it can learn only from the name of that
+ * thread's clock. */
+static int thread_id(void) {
+    clockid_t clock;
+    if (sys(getpid) == file_header->pid) return (int)sys(gettid);
+    return pthread_getcpuclockid(pthread_self(), &clock) == 0 ? ~(clock >> 3) : 0;
+}
+
+static void release_levels(Thread *thread) {
+    for (; thread; thread = thread->nested) {
+        thread->in_driver = thread->python.walking = false;
+        if (thread->state != THREAD_IDLE) thread->state = THREAD_ABANDONED;
+    }
+}
+
 static Thread *adopt(void) {
-    /* A vfork child borrows its parent's thread, whose ID it cannot ask for. */
-    int self = sys(getpid) == file_header->pid ? (int)sys(gettid) : 0;
+    int self = thread_id();
     Thread *thread = self ? inherit(self) : NULL;
     if (!thread) thread = create(self);
     if (!thread) return NULL;
     STORE(thread->owner_block, pthread_self());
-    for (Thread *level = thread; level; level = level->nested) {
-        unwind_reset(&level->unwinder);
-        level->in_driver = level->python.walking = false;
-        level->state = THREAD_IDLE;
-    }
+    for (Thread *level = thread; level; level = level->nested) unwind_reset(&level->unwinder);
+    release_levels(thread);
     return thread;
+}
+
+/* Drops whatever may be half made. If that is a flush, this one writes the same chunk again, and
+ * readers take the first. */
+static void repair(Thread *thread) {
+    unwind_reset(&thread->unwinder);
+    thread->python.key = thread->python.hash = thread->python.depth = 0;
+    memset(thread->defined, 0, sizeof thread->defined);
+    thread->written = thread->ring->state;
+    ring_flush(thread);
 }
 
 static Thread *lose_event(Thread *thread) {
@@ -93,13 +114,19 @@ SLOW_PATH Thread *thread_enter_slow(void) {
         thread = local.thread = file_stopped() ? NULL : adopt();
     /* Busy means that a signal handler interrupted the recorder, or jumped out of it. */
     for (int depth = 0; thread && thread->state == THREAD_BUSY; depth++) {
-        if (file_stopped() || depth == MAX_NESTING) return lose_event(thread);
+        if (file_stopped()) return lose_event(thread);
+        if (depth == MAX_NESTING) { /* handlers do not nest so deep, so these were all jumps */
+            release_levels(thread = local.thread);
+            break;
+        }
         if (!thread->nested) thread->nested = create(0);
         thread = thread->nested;
     }
     if (!thread) return lose_event(NULL);
-    if (thread->state == THREAD_PAUSED) return NULL;
+    ThreadState state = thread->state;
+    if (state == THREAD_PAUSED) return NULL;
     thread->state = THREAD_BUSY;
+    if (state == THREAD_ABANDONED) repair(thread);
     return thread;
 }
 

@@ -13,7 +13,8 @@ typedef enum {
     THREAD_NEW, /* also what a fork leaves behind */
     THREAD_IDLE,
     THREAD_BUSY,
-    THREAD_PAUSED, /* calls belong to seep itself, or an outer hook records them */
+    THREAD_ABANDONED, /* a signal handler jumped out of it */
+    THREAD_PAUSED,    /* calls belong to seep itself, or an outer hook records them */
 } ThreadState;
 
 /* A heap block that this thread made, while no other has taken its place in the table. */

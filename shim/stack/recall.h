@@ -30,8 +30,8 @@ INLINE uint32_t recall_key(const Unwinder *unwinder, void *const *frame) {
     uintptr_t sp = (uintptr_t)(frame + 2), pc = (uintptr_t)frame[1], key = sp ^ pc << 20;
 #pragma GCC unroll 2
     for (int step = 0; step < STEPS_IN_KEY; step++) {
-        /* Unchecked: another address's rule only makes a poorer key. */
-        Rule rule = {.bits = __atomic_load_n(&rule_cache[rule_slot(pc)].rule, __ATOMIC_RELAXED)};
+        Rule rule;
+        if (!rule_cached(rule_slot(pc), pc, &rule)) break;
         sp += rule.offset;
         if (!on_known_stack(unwinder, sp - 8)) break;
         pc = *(uintptr_t *)(sp - 8);
@@ -55,7 +55,9 @@ INLINE uint64_t rotated(uint64_t value, int bits) { return value << bits | value
 /* `rest` is all else that makes the site. */
 INLINE uint64_t shape_hash(const Shape *shape, void *const *frame, uint64_t rest) {
     const uintptr_t *words = (const uintptr_t *)frame;
-    uint64_t a = shape->seed, b = rest, c = (uintptr_t)frame, d = LOAD(modules_epoch);
+    /* Mixed first, or a small step in one of these could cancel one in a return address. */
+    uint64_t a = shape->seed, b = rest * TRACE_MIXER, c = (uintptr_t)frame * TRACE_MIXER,
+             d = LOAD(modules_epoch) * TRACE_MIXER;
     for (const uint16_t *slot = shape->slots; slot < shape->slots + shape->count; slot += LANES) {
         a = (a + words[slot[0]]) * TRACE_MIXER;
         b = (b + words[slot[1]]) * TRACE_MIXER;

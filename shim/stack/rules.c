@@ -21,6 +21,10 @@ SLOW_PATH Rule rule_for_slow(uintptr_t return_address) {
     /* Not cached: a library may be loaded later where generated code is now. */
     if (_dl_find_object((void *)call, &found) != 0) return (Rule){.step = STEP_GUESS};
     rule = cfi_rule(found.dlfo_eh_frame, call);
+    /* A return to a function's very start was planted, as at the bottom of a coroutine. */
+    if (rule.step == STEP_GUESS &&
+        cfi_function(found.dlfo_eh_frame, return_address) == return_address)
+        rule.step = STEP_END;
     rule.module = module_number(&found);
     rule.role = python_role(found.dlfo_eh_frame, call);
     if (rule.module) {

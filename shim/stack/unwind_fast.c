@@ -11,7 +11,12 @@
 
 extern void *__libc_stack_end;
 
-enum { PAGE = 4096, MAX_THREAD_STACK = 1 << 28, MAX_GUESSED_FRAME = 1 << 20 };
+enum {
+    PAGE = 4096,
+    MAX_THREAD_STACK = 1 << 28,
+    MAX_GUESSED_FRAME = 1 << 20,
+    LIKELY_FRAME = 8 << 10
+};
 
 void unwind_reset(Unwinder *unwinder) {
     unwinder->reusable = 0;
@@ -90,7 +95,7 @@ static bool step_out_of_signal(const Unwinder *unwinder, Walk *walk) {
 }
 
 /* Every step but a plain one within the known stack. */
-static SLOW_PATH bool step_slow(const Unwinder *unwinder, Walk *walk, Rule rule) {
+static SLOW_PATH bool step_slow(Unwinder *unwinder, Walk *walk, Rule rule) {
     uintptr_t caller_sp = (rule.step == STEP_SP ? walk->sp : walk->bp) + rule.offset;
     uintptr_t bp_source = rule.saved_bp ? caller_sp - 8UL * rule.saved_bp : BP_LIVE;
     if (rule.step == STEP_END) return false;
@@ -101,6 +106,8 @@ static SLOW_PATH bool step_slow(const Unwinder *unwinder, Walk *walk, Rule rule)
         bp_source = walk->bp;
     } else if (rule.step == STEP_GUESS) {
         if (walk->bp - walk->sp > MAX_GUESSED_FRAME || walk->bp % 8) return false;
+        /* So far up may be a neighbouring stack, which can go away unseen: trust nothing more. */
+        if (walk->bp - walk->sp > LIKELY_FRAME) unwinder->stack_size = 0;
         walk->guessed = true;
         bp_source = walk->bp;
         caller_sp = walk->bp + 16;

@@ -37,3 +37,14 @@ def test_the_trace_grows_with_survivors(build, trace, threads):
     assert live_bytes(result, "descend") == 0
     assert sum(site["allocations"] for site in sites(result, "descend")) == calls
     assert sum(file.stat().st_size for file in trace.iterdir()) < calls + threads * 200_000
+
+
+def test_a_realloc_whose_result_dies_young_still_ends(build, trace):
+    result = report(record(trace, build("shrinks.c")), "--at", "mark:20")
+    assert live_bytes(result) == 0
+    assert result["findings"] == []
+
+
+def test_ended_threads_pass_their_rings_on(build, trace):
+    record(trace, build("vfork_threads.c"))
+    assert sum(file.stat().st_size for file in trace.iterdir()) < 2_000_000

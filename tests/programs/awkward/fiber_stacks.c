@@ -1,19 +1,18 @@
 /* Runs coroutines on mapped stacks of ever smaller size at one address, with what lay above them
  * unmapped or protected, and with a frame pointer that leads there. A tracker that remembers an
  * earlier stack's bounds reads past the end of a later one.
- * EXPECT: on_fiber 6400 */
+ * EXPECT: on_fiber 6400
+ */
 #define _GNU_SOURCE
-#include <stdio.h>
-#include <stdlib.h>
+#include "awkward.h"
+
 #include <sys/mman.h>
 #include <ucontext.h>
 
 enum { ROUNDS = 16, PAGE = 4096, STEP = 4 * PAGE, LARGEST = (ROUNDS + 8) * STEP };
 
-static void *volatile kept;
-
 __attribute__((noinline, noipa, used)) static void on_fiber(void) {
-    for (int i = 0; i < 4; i++) kept = malloc(100);
+    for (int i = 0; i < 4; i++) KEEP(malloc(100));
 }
 
 /* Like generated code, it has no unwind data. */
@@ -43,6 +42,5 @@ int main(void) {
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != stack)
             return 1;
     }
-    puts("ok");
-    return 0;
+    return say_ok();
 }
