@@ -14,6 +14,7 @@
 #define TRACE_SUFFIX ".seep"
 #define TRACE_PERF_MAP_SUFFIX "-perf-map" /* these two follow a trace file's whole name */
 #define TRACE_HOLDERS_SUFFIX "-holders"
+#define TRACE_WARNED_SUFFIX ".seep-warned"
 #define TRACE_MARKS_FILE "outside.seep-marks"
 #define TRACE_LOCK_FILE "snapshots.seep-lock"
 #define TRACE_SIZE_FILE "total.seep-size"

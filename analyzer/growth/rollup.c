@@ -2,6 +2,8 @@
  * leak of its own. Growth spread over many belongs to the deepest caller that holds nearly all. */
 #include "growth/rollup.h"
 
+#include "growth/relay.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -340,6 +342,19 @@ static void group_arenas(Roll *roll, GPtrArray *members) {
         g_ptr_array_remove(roll->groups, group);
 }
 
+static void group_relays(Roll *roll, const GPtrArray *members) {
+    g_autoptr(GPtrArray) relays = find_relays(roll->axis, members);
+    FOR_EACH (GPtrArray, relay, relays) {
+        Group *group = new_group(roll, ((Member *)relay->pdata[0])->stack);
+        FOR_EACH (Member, member, relay) {
+            group->shared_frames =
+                MIN(group->shared_frames, shared_inner_frames(group->stack, member->stack));
+            take(roll, group, member);
+        }
+        group->judgement = judge(roll->axis, &group->curve);
+    }
+}
+
 static void free_group(void *group) {
     g_ptr_array_unref(((Group *)group)->members);
     g_free(group);
@@ -348,6 +363,7 @@ static void free_group(void *group) {
 GPtrArray *roll_up(const Axis *axis, GPtrArray *members) {
     Roll roll = {axis, g_ptr_array_new_with_free_func(free_group)};
     group_arenas(&roll, members);
+    group_relays(&roll, members);
     g_autoptr(GPtrArray) loose = g_ptr_array_new();
     FOR_EACH (Member, member, members) {
         int user = stack_user_frame(member->stack);

@@ -24,7 +24,7 @@ bool trace_owns(const char *name) {
     return g_str_has_suffix(name, TRACE_SUFFIX) ||
            g_str_has_suffix(name, TRACE_SUFFIX TRACE_PERF_MAP_SUFFIX) ||
            g_str_has_suffix(name, TRACE_SUFFIX TRACE_HOLDERS_SUFFIX) ||
-           g_str_has_suffix(name, ".seep-warned") || strcmp(name, TRACE_MARKS_FILE) == 0 ||
+           g_str_has_suffix(name, TRACE_WARNED_SUFFIX) || strcmp(name, TRACE_MARKS_FILE) == 0 ||
            strcmp(name, TRACE_SIZE_FILE) == 0 || strcmp(name, TRACE_LOCK_FILE) == 0;
 }
 

@@ -12,6 +12,7 @@
 
 /* How far behind the clock a watch stays: longer than a block can take to be paired. */
 #define WATCH_LAG_SECONDS 0.05
+#define HELPER_SECONDS 5
 
 bool report_shows(const Report *report, const Process *process, int domain) {
     const Domain *known = process->replay->ledger->domains[domain];
@@ -180,11 +181,15 @@ Report *report_start(Trace *trace, const ReportOptions *options) {
     return report;
 }
 
-/* Where the program marks its loop, a short-lived helper outside the loop is not the subject. */
+/* A short-lived helper is not the subject: one outside a loop that the program marks, or one that
+ * exited within moments in a far longer job, as a compiler does in a build. */
 static bool can_judge(const Report *report, const Image *image, const Loop *loop, double span) {
-    bool is_helper = report->iterations >= LOOP_MIN_MARKS && !loop->by_marks &&
-                     !report->options.pid && image_end(image) - image->start < span / 2;
-    return !loop->too_short && !is_helper;
+    double life = image_end(image) - image->start;
+    bool is_helper =
+        report->iterations >= LOOP_MIN_MARKS
+            ? life < span / 2
+            : image->header.ended == END_EXIT && life < fmin(span / 10, HELPER_SECONDS);
+    return !loop->too_short && (loop->by_marks || report->options.pid || !is_helper);
 }
 
 Report *report_build(Trace *trace, const ReportOptions *options) {

@@ -32,7 +32,7 @@ static bool first_of_job_to_warn(void) {
     static char path[PATH_MAX];
     char group[24];
     text_join(path, sizeof path, config.folder, "/", file.first_page.host, "-",
-              text_number(group, sys(getpgid, 0)), ".seep-warned", NULL);
+              text_number(group, sys(getpgid, 0)), TRACE_WARNED_SUFFIX, NULL);
     return sys(mknodat, AT_FDCWD, path, S_IFREG | 0666, 0) != -EEXIST;
 }
 

@@ -128,6 +128,23 @@ def test_ten_iterations_are_enough(build, trace):
     assert growing(report(trace), "grows_reachable")[0]["bytes_per_iteration"] == 4096
 
 
+def test_a_leak_that_passes_from_stack_to_stack_is_one_finding(build, trace):
+    (finding,) = report(record(trace, build("relay.c")))["findings"]
+    assert (finding["verdict"], functions(finding)[0]) == ("growing", "remember")
+    assert finding["bytes_per_iteration"] == pytest.approx(1000, rel=0.02)
+    assert 400_000 <= finding["live_bytes"] <= 500_000  # none of the table's
+
+
+def test_a_brief_helper_in_a_long_job_is_judged_only_by_name(build, trace):
+    record(trace, "sh", "-c", '"$0" 60; sleep 4; true', build("shapes.c"))
+    result = report(trace)
+    (helper,) = (each for each in result["processes"] if each["command"][-1] == "60")
+    if helper["seconds"] > 0.4:
+        pytest.skip("the machine is too busy for a brief helper")
+    assert not growing(result)
+    assert growing(report(trace, "--pid", helper["pid"]), "grows_reachable")
+
+
 def test_the_heap_peak_is_within_a_hundredth_of_massifs(trace, tmp_path):
     script = (ROOT / "tests/bench/tables.sql").read_text().replace("300000", "40000")
     record(trace, "sqlite3", ":memory:", input=script)

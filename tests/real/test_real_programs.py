@@ -131,7 +131,9 @@ def check_buffers(trace, allocator):
     assert live_bytes(report(trace, "--at", "peak"), allocator) == pytest.approx(
         300 * 100_000, rel=0.02
     )
-    assert any(allocator in functions(finding) for finding in result["findings"])
+    first = result["findings"][0]
+    assert first["verdict"] == "growing"
+    assert allocator in functions(first)
 
 
 def test_a_jvm(traced, trace, tmp_path):
