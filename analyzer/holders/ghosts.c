@@ -48,6 +48,8 @@ static void release_rewritten(Replay *replay, guint number, const Unsettled *uns
 void ghosts_replay_until(GArray *ghosts, Replay *replay, double time) {
     Image *image = replay->image;
     image_refresh(image);
+    /* Just after a snapshot, the replay is already past `time`. */
+    uint64_t played_until = MAX(image_ticks(image, time), replay->ledger->ticks);
     g_array_set_size(ghosts, image->streams->len);
     for (guint number = 0; number < ghosts->len; number++) {
         Unsettled *unsettled = &AT(Unsettled, ghosts, number);
@@ -55,8 +57,7 @@ void ghosts_replay_until(GArray *ghosts, Replay *replay, double time) {
         if (unsettled->played) release_rewritten(replay, number, unsettled);
         if (!stream || !stream->has_ring) continue;
         clear_unsettled(unsettled);
-        *unsettled = (Unsettled){stream->ring_sequence,
-                                 ring_events(image, stream, image_ticks(image, time))};
+        *unsettled = (Unsettled){stream->ring_sequence, ring_events(image, stream, played_until)};
     }
     image_rest(image);
     replay_until(replay, time);
