@@ -30,16 +30,6 @@ typedef struct {
 } Burst;
 
 typedef struct Thread {
-    /* Touched by every call. */
-    volatile ThreadState state;
-    uint32_t capacity; /* 0 once recording has stopped */
-    uint64_t written;  /* a copy of ring->state */
-    TraceRing *ring;
-    uint64_t last_ticks;
-    int64_t balance, high; /* heap bytes gained since the last flush, and the most there were */
-    uint32_t high_slot;    /* the record that reached `high`, plus one */
-    Burst burst;
-
     uint32_t stream;
     int owner;             /* thread ID */
     uintptr_t owner_block; /* its pthread_t, which glibc hands out again */
@@ -48,6 +38,17 @@ typedef struct Thread {
     uint64_t random;
     size_t aligned_request; /* what an aligned `new` asked for, before its library rounds it up */
     bool in_driver;         /* aligned blocks are a CPU device's backing store, counted elsewhere */
+
+    /* Touched by every call. Not at the start of the page, as the ring's count is: a load waits for
+     * any earlier store to the same offset in another page. */
+    _Alignas(64) volatile ThreadState state;
+    uint32_t capacity; /* 0 once recording has stopped */
+    uint64_t written;  /* a copy of ring->state */
+    TraceRing *ring;
+    uint64_t last_ticks;
+    int64_t balance, high; /* heap bytes gained since the last flush, and the most there were */
+    uint32_t high_slot;    /* the record that reached `high`, plus one */
+    Burst burst;
 
     Unwinder unwinder;
     Recall recall;

@@ -1,6 +1,6 @@
 #include "stack/recall.h"
 
-bool shape_learn(Shape *shape, uint32_t key, const Unwinder *unwinder, void *const *frame) {
+static bool shape_learn(Shape *shape, uint32_t key, const Unwinder *unwinder, void *const *frame) {
     const Frame *frames = unwinder->frames, *end = frames + unwinder->reusable;
     uintptr_t base = (uintptr_t)frame, reach = (frames->sp - base) / 8;
     if (!unwinder->reusable || unwinder->reusable > SHAPE_SLOTS || reach > UINT16_MAX ||
@@ -22,5 +22,23 @@ bool shape_learn(Shape *shape, uint32_t key, const Unwinder *unwinder, void *con
     shape->count = count;
     shape->reach = reach;
     shape->key = key;
+    return true;
+}
+
+bool recall_learn(Recall *recall, uint32_t key, const Unwinder *unwinder, void *const *frame) {
+    Shape *shape = recall_shape(recall, key);
+    bool had_key = shape->key == key;
+    uint64_t old_seed = shape->seed;
+    /* Many stacks come only once, and must not push out one that recurs. */
+    if (!had_key && shape->asked != key) {
+        shape->asked = key;
+        return false;
+    }
+    if (!shape_learn(shape, key, unwinder, frame)) return false;
+    /* Two shapes with one key need a longer key. The interpreter's differ too far out for that. */
+    uint8_t *steps = key_steps(recall, frame);
+    if (had_key && old_seed != shape->seed && *steps < MOST_STEPS &&
+        unwinder->frames[unwinder->depth - 1].word != FRAME_LEFT_OUT)
+        ++*steps;
     return true;
 }

@@ -10,11 +10,11 @@
 #include "stack/rules.h"
 #include "stack/unwind.h"
 
-enum { SHAPE_BITS = 9, SHAPE_SLOTS = 56, RECALLED_BITS = 12, LANES = 4, STEPS_IN_KEY = 2 };
+enum { SHAPE_BITS = 9, SHAPE_SLOTS = 52, RECALLED_BITS = 12, LANES = 4, MOST_STEPS = 2 };
 
 typedef struct {
-    uint64_t seed; /* a hash of `slots` */
-    uint32_t key;
+    uint64_t seed;               /* a hash of `slots` */
+    uint32_t key, asked;         /* `asked`: the last other key that wanted this place */
     uint16_t count;              /* a multiple of LANES */
     uint16_t reach;              /* the largest of `slots` */
     uint16_t slots[SHAPE_SLOTS]; /* in words from the hook's frame */
@@ -23,13 +23,22 @@ typedef struct {
 typedef struct {
     _Alignas(64) Shape shapes[1 << SHAPE_BITS];
     uint64_t sites[1 << RECALLED_BITS]; /* in the form of intern.h */
+    uint8_t steps[1 << SHAPE_BITS];     /* how many callers a key needs, by its first part */
 } Recall;
 
-/* The stack's depth and its innermost few return addresses nearly always tell its shape. */
-INLINE uint32_t recall_key(const Unwinder *unwinder, void *const *frame) {
-    uintptr_t sp = (uintptr_t)(frame + 2), pc = (uintptr_t)frame[1], key = sp ^ pc << 20;
-#pragma GCC unroll 2
-    for (int step = 0; step < STEPS_IN_KEY; step++) {
+INLINE uint64_t key_start(void *const *frame) {
+    return (uintptr_t)frame ^ (uintptr_t)frame[1] << 20;
+}
+
+INLINE uint8_t *key_steps(Recall *recall, void *const *frame) {
+    return &recall->steps[(key_start(frame) * TRACE_MIXER) >> (64 - SHAPE_BITS)];
+}
+
+/* The stack's depth and its innermost return address mostly tell its shape. Where they have not,
+ * the key takes in a caller or two. */
+INLINE uint32_t recall_key(Recall *recall, const Unwinder *unwinder, void *const *frame) {
+    uintptr_t sp = (uintptr_t)(frame + 2), pc = (uintptr_t)frame[1], key = key_start(frame);
+    for (int steps = *key_steps(recall, frame); steps; steps--) {
         Rule rule;
         if (!rule_cached(rule_slot(pc), pc, &rule)) break;
         sp += rule.offset;
@@ -77,6 +86,5 @@ INLINE void recall_add(Recall *recall, uint64_t hash, uint32_t site) {
     *recall_entry(recall, hash) = intern_entry(hash, site);
 }
 
-/* Makes `shape` that of the stack that was just unwound from `frame`. Returns false if it has none.
- */
-bool shape_learn(Shape *shape, uint32_t key, const Unwinder *unwinder, void *const *frame);
+/* Gives `key` the shape of the stack that was just unwound from `frame`, or returns false. */
+bool recall_learn(Recall *recall, uint32_t key, const Unwinder *unwinder, void *const *frame);

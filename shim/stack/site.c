@@ -102,8 +102,8 @@ SLOW_PATH uint32_t site_find_slow(Thread *thread, uint32_t origin, void *frame, 
     uint64_t hash = stack_hash(unwinder->frames[unwinder->depth - 1].hash,
                                site_rest(origin, python_walk(thread, python)));
     intern_prefetch(hash);
-    Shape *shape = recall_shape(&thread->recall, key);
-    bool has_shape = shape_learn(shape, key, unwinder, frame);
+    const Shape *shape = recall_shape(&thread->recall, key);
+    bool has_shape = recall_learn(&thread->recall, key, unwinder, frame);
     recalled = has_shape ? shape_hash(shape, frame, site_rest(origin, python)) : 0;
 
     uint32_t site = intern_find(hash);

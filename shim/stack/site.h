@@ -15,7 +15,7 @@ INLINE uint64_t site_rest(uint32_t origin, uint64_t python) {
 INLINE uint32_t site_here(Thread *thread, uint32_t origin, void *frame) {
     uint64_t python = LOAD(python_found) ? python_key(thread) : 0, hash = 0;
     unwind_check_fiber(&thread->unwinder);
-    uint32_t key = recall_key(&thread->unwinder, frame);
+    uint32_t key = recall_key(&thread->recall, &thread->unwinder, frame);
     const Shape *shape = recall_shape(&thread->recall, key);
     if (LIKELY(shape_fits(&thread->unwinder, shape, key, frame))) {
         hash = shape_hash(shape, frame, site_rest(origin, python));

@@ -52,7 +52,8 @@ def measure(command, env=None, folder=None, seconds=120):
             raise Failed(f"over {MEMORY_CAP >> 30} GiB")
         if child.returncode:
             status = os.waitstatus_to_exitcode(child.returncode)
-            raise Failed(f"over {seconds} s" if wall >= seconds else f"status {status}")
+            cause = signal.Signals(status - 128).name if status > 128 else f"status {status}"
+            raise Failed(f"over {seconds} s" if wall >= seconds else cause)
         return Cost(usage.ru_utime + usage.ru_stime, wall, int(peak.read()) * 1024)
 
 

@@ -3,6 +3,7 @@
 ROUNDS in the environment sets how often native and seep run; PEER_ROUNDS, the others."""
 
 import os
+import statistics
 import sys
 import tempfile
 from dataclasses import dataclass, field
@@ -10,8 +11,8 @@ from pathlib import Path
 
 from measure import BUILD, HERE, SEEP, Failed, measure, megabytes, preloaded, size_of, table
 
-ROUNDS = int(os.environ.get("ROUNDS", 15))
-PEER_ROUNDS = int(os.environ.get("PEER_ROUNDS", 2))
+ROUNDS = int(os.environ.get("ROUNDS", 31))
+PEER_ROUNDS = int(os.environ.get("PEER_ROUNDS", 3))
 PYTHON = BUILD / "bench/venv/bin/python"
 WORKLOADS = {
     "sqlite": (["sqlite3", ":memory:", f".read '{HERE / 'tables.sql'}'"], {}),
@@ -69,8 +70,16 @@ class Result:
     output: str = "-"
     report: str = "-"
 
-    def least(self, what):
-        return min(getattr(cost, what) for cost in self.costs)
+    def median(self, what):
+        return statistics.median(getattr(cost, what) for cost in self.costs)
+
+    def ratio(self, native):
+        """A shared machine's speed drifts, so each run is compared with the native one of its round."""
+        ratios = [own.cpu / plain.cpu for own, plain in zip(self.costs, native.costs, strict=False)]
+        if len(ratios) < 8:
+            return f"{statistics.median(ratios):.1f}x"
+        low, median, high = statistics.quantiles(ratios)
+        return f"{median:.2f}x ({low:.2f} to {high:.2f})"
 
 
 def run_once(tool, command, env, result):
@@ -105,10 +114,11 @@ def compare(name):
         if result.failure:
             rows.append([tool, result.failure, "", "", ""])
             continue
-        ratio = result.least("cpu") / native.least("cpu")
-        added = result.least("memory") - native.least("memory")
-        rows.append([tool, f"{ratio:.2f}x", megabytes(added), result.output, result.report])
-    title = f"{name}: {native.least('cpu'):.2f} s and {megabytes(native.least('memory'))} natively"
+        added = result.median("memory") - native.median("memory")
+        rows.append([tool, result.ratio(native), megabytes(added), result.output, result.report])
+    title = (
+        f"{name}: {native.median('cpu'):.2f} s and {megabytes(native.median('memory'))} natively"
+    )
     table(title, ["Tool", "CPU time", "Added memory", "Output", "Time to a report"], rows)
 
 
