@@ -30,7 +30,8 @@ int main(void) {
         if (round % 3 == 1) munmap(above, STEP);
         if (round % 3 == 2) mprotect(above, STEP, PROT_NONE);
         if (round % 3 == 0 && round)
-            mmap(above, STEP, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+            CHECK(mmap(above, STEP, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+                  above);
         static ucontext_t fiber, back;
         getcontext(&fiber);
         fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = above - stack};
