@@ -177,6 +177,21 @@ static void put_verdict(Screen *screen, const Report *report) {
     if (!first_growing(report) || retention) put(screen, PLAIN, "\n");
 }
 
+static void put_resident(Screen *screen, const Resident *resident) {
+    static const char *const names[] = {"heap", "free in the allocator", "mapped", "files",
+                                        "other"};
+    const double parts[] = {resident->heap_live, resident->allocator_free, resident->mappings,
+                            resident->files, resident->other};
+    g_autoptr(GString) sum = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        if (parts[i] >= resident->total / 100)
+            g_string_append_printf(sum, "%s%s %s", sum->len ? " + " : "", format_bytes(parts[i]),
+                                   names[i]);
+    if (resident->total > 0)
+        put_paragraph(screen, PLAIN,
+                      text("Resident %s = %s", format_bytes(resident->total), sum->str));
+}
+
 static void put_totals(Screen *screen, const Report *report) {
     const Process *process = report->main;
     g_autoptr(GString) peaks = g_string_new("Peak:");
@@ -196,14 +211,7 @@ static void put_totals(Screen *screen, const Report *report) {
             peaks, " Bounded: %s.",
             format_plural(bounded, report->findings->len ? "other site" : "site"));
     put_paragraph(screen, PLAIN, peaks->str);
-    const Resident *resident = report->options.at.kind ? &process->resident : &process->settled;
-    if (resident->total > 0)
-        put_paragraph(screen, PLAIN,
-                      text("Resident %s = %s heap + %s free in the allocator + %s mapped + %s "
-                           "files + %s other",
-                           format_bytes(resident->total), format_bytes(resident->heap_live),
-                           format_bytes(resident->allocator_free), format_bytes(resident->mappings),
-                           format_bytes(resident->files), format_bytes(resident->other)));
+    put_resident(screen, report->options.at.kind ? &process->resident : &process->settled);
 }
 
 void text_overview(Screen *screen, const Report *report, int top) {

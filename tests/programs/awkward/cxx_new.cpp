@@ -20,6 +20,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#undef SITE
 #define SITE extern "C" __attribute__((noinline, noipa))
 
 struct Record {
