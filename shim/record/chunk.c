@@ -21,7 +21,7 @@ typedef struct Scratch {
     ZSTD_CCtx *compressor;
     Tally tallies[TRACE_MAX_RECORDS];
     uint16_t tally_of[TRACE_MAX_RECORDS]; /* by the site's low bits */
-    uint16_t kept[TRACE_MAX_RECORDS], folded[TRACE_MAX_RECORDS];
+    uint16_t kept[TRACE_MAX_RECORDS];
     uint8_t events[TRACE_MAX_EVENTS];
     TraceBlock block;
     uint8_t body[ZSTD_COMPRESSBOUND(TRACE_MAX_EVENTS) + ZSTD_COMPRESSBOUND(TRACE_MAX_NOTES)];
@@ -56,37 +56,38 @@ INLINE uint8_t *put_event(uint8_t *start, unsigned op, const uint64_t fields[FIE
     return out;
 }
 
-/* Lists the blocks that were freed before the next crest, and the other records, last first. A
- * block that was live at a crest is kept, so that no peak is hidden. Returns how many are kept. */
-static uint32_t sort_records(const Thread *thread, Scratch *scratch) {
-    const TraceRecord *records = ring_records(thread);
-    uint64_t next_crest = UINT64_MAX;
-    uint32_t kept = 0, folded = 0;
-    for (uint32_t slot = ring_count(thread); slot--;) {
-        const TraceRecord *record = &records[slot];
-        next_crest = record->what & OP_CREST ? record->ticks : next_crest;
-        bool keep = !record->lifetime | (record->ticks + (record->lifetime >> 8) > next_crest);
-        keep |= !slot || (record[-1].what & OP_MASK) == OP_MOVE; /* this is what ends a move */
-        scratch->kept[kept] = scratch->folded[folded] = slot;
-        kept += keep, folded += !keep;
+INLINE void tally(Scratch *scratch, uint32_t *used, const TraceRecord *record) {
+    /* A stale index points past `used`, or at another site. */
+    uint16_t *place = &scratch->tally_of[record->subject % COUNT(scratch->tally_of)];
+    Tally *tally = &scratch->tallies[*place];
+    if (UNLIKELY(*place >= *used || tally->site != record->subject)) {
+        *place = (*used)++;
+        *(tally = &scratch->tallies[*place]) = (Tally){.site = record->subject};
     }
-    return kept;
+    tally->calls++;
+    tally->bytes += record->what >> 16;
 }
 
-static uint8_t *put_folded(const Thread *thread, Scratch *scratch, uint32_t count, uint8_t *out) {
-    Tally *tallies = scratch->tallies;
-    uint32_t used = 0;
-    while (count--) {
-        const TraceRecord *record = &ring_records(thread)[scratch->folded[count]];
-        /* A stale index points past `used`, or at another site. */
-        uint16_t *index = &scratch->tally_of[record->subject % COUNT(scratch->tally_of)];
-        if (*index >= used || tallies[*index].site != record->subject)
-            tallies[ *index = used++] = (Tally){.site = record->subject};
-        tallies[*index].calls++;
-        tallies[*index].bytes += record->what >> 16;
+/* Tallies each block that was freed before the next crest, and lists the other records, last
+ * first. A block that was live at a crest is kept, so that no peak is hidden. So is one that may
+ * follow an OP_MOVE, because it is what ends the move. */
+static uint8_t *put_folded(const Thread *thread, Scratch *scratch, uint32_t *kept_count) {
+    const TraceRecord *records = ring_records(thread);
+    uint64_t next_crest = UINT64_MAX;
+    uint32_t kept = 0, used = 0;
+    for (uint32_t slot = ring_count(thread); slot--;) {
+        const TraceRecord *record = &records[slot];
+        if (UNLIKELY(record->what & OP_CREST)) next_crest = record->ticks;
+        if (record->lifetime && record->ticks + (record->lifetime >> 8) <= next_crest && slot &&
+            (record[-1].what & OP_MASK) != OP_MOVE)
+            tally(scratch, &used, record);
+        else
+            scratch->kept[kept++] = slot;
     }
-    for (const Tally *tally = tallies; tally < tallies + used; tally++)
-        out = put_event(out, OP_TALLY, (uint64_t[]){0, tally->site, tally->calls, tally->bytes});
+    *kept_count = kept;
+    uint8_t *out = scratch->events;
+    for (const Tally *sum = scratch->tallies; sum < scratch->tallies + used; sum++)
+        out = put_event(out, OP_TALLY, (uint64_t[]){0, sum->site, sum->calls, sum->bytes});
     return out;
 }
 
@@ -125,8 +126,8 @@ bool chunk_write(Thread *thread, const uint8_t *notes, size_t notes_size) {
         return false;
     }
     if (thread->high_slot) ring_records(thread)[thread->high_slot - 1].what |= OP_CREST;
-    uint32_t kept = sort_records(thread, scratch);
-    uint8_t *end = put_folded(thread, scratch, ring_count(thread) - kept, scratch->events);
+    uint32_t kept;
+    uint8_t *end = put_folded(thread, scratch, &kept);
     end = put_kept(thread, scratch, kept, end);
 
     TraceBlock *block = &scratch->block;

@@ -5,7 +5,7 @@
 #include <malloc.h>
 
 /* Measuring walks free lists or page tables, so it gets one part in TIME_SHARE of the time. */
-enum { TIME_SHARE = 400, MAX_RANGES = 4096 };
+enum { TIME_SHARE = 1000, MAX_RANGES = 4096 };
 
 typedef struct {
     uintptr_t start, end;

@@ -3,17 +3,19 @@
 #include "base/config.h"
 #include "record/clock.h"
 
-enum { BUCKET_BITS = 17, BUCKET_SLOTS = 8, SATURATED = UINT8_MAX };
+enum { SMALL_BITS = 9, LARGE_BITS = 17, BUCKET_SLOTS = 8, SATURATED = UINT8_MAX };
 
 bool sampling;
 uint8_t sample_filter[FILTER_SLOTS];
 
-/* The watched blocks. A forked child keeps them, as it keeps the filter. */
+/* The watched blocks: a small table, then a large one for what overflows it, whose pages most
+ * programs never touch. A forked child keeps them, as it keeps the filter. */
 static uintptr_t (*watched)[BUCKET_SLOTS];
+static bool overflowed;
 
 bool sample_start(void) {
     if (!config.sample_interval) return true;
-    watched = sys_memory(sizeof *watched << BUCKET_BITS);
+    watched = sys_memory(sizeof *watched * ((1 << SMALL_BITS) + (1 << LARGE_BITS)));
     return sampling = watched != NULL;
 }
 
@@ -49,8 +51,10 @@ bool sample_take(Thread *thread, size_t size) {
     return true;
 }
 
-static uintptr_t *bucket_of(const void *block) {
-    return watched[((uintptr_t)block * TRACE_MIXER) >> (64 - BUCKET_BITS)];
+static uintptr_t *bucket_of(const void *block, bool large) {
+    uint64_t hash = (uintptr_t)block * TRACE_MIXER;
+    return watched[large ? (1 << SMALL_BITS) + (hash >> (64 - LARGE_BITS))
+                         : hash >> (64 - SMALL_BITS)];
 }
 
 /* A saturated slot stays so, and every release that hashes to it is recorded. */
@@ -59,18 +63,22 @@ static void count_in_filter(const void *block, int change) {
     while ((seen = LOAD(*slot)) != SATURATED && !SWAP_IF(*slot, seen, seen + change)) continue;
 }
 
-void sample_watch(const void *block) {
-    uintptr_t *bucket = bucket_of(block);
+static bool put_in(uintptr_t *bucket, const void *block) {
     for (int i = 0; i < BUCKET_SLOTS; i++)
         if (!LOAD(bucket[i]) && SWAP_IF(bucket[i], 0, (uintptr_t)block)) {
             count_in_filter(block, 1);
-            return;
+            return true;
         }
-    STORE(*sample_slot(block), SATURATED);
+    return false;
 }
 
-bool sample_forget(const void *block) {
-    uintptr_t *bucket = bucket_of(block);
+void sample_watch(const void *block) {
+    if (put_in(bucket_of(block, false), block)) return;
+    STORE(overflowed, true);
+    if (!put_in(bucket_of(block, true), block)) STORE(*sample_slot(block), SATURATED);
+}
+
+static bool take_from(uintptr_t *bucket, const void *block) {
     bool found = false;
     for (int i = 0; i < BUCKET_SLOTS; i++)
         if (LOAD(bucket[i]) == (uintptr_t)block) {
@@ -78,5 +86,11 @@ bool sample_forget(const void *block) {
             count_in_filter(block, -1);
             found = true;
         }
+    return found;
+}
+
+bool sample_forget(const void *block) {
+    bool found = take_from(bucket_of(block, false), block);
+    if (LOAD(overflowed)) found |= take_from(bucket_of(block, true), block);
     return found || LOAD(*sample_slot(block)) == SATURATED;
 }

@@ -11,7 +11,7 @@ extern bool sampling;
 extern uint8_t sample_filter[FILTER_SLOTS];
 
 INLINE uint8_t *sample_slot(const void *block) {
-    return &sample_filter[(uint16_t)((uintptr_t)block >> 8)];
+    return &sample_filter[(uint16_t)((uintptr_t)block >> 10)];
 }
 
 INLINE bool sample_skips_acquire(size_t size) {

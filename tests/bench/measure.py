@@ -1,12 +1,12 @@
 """Runs a command under caps on time and memory, and says what it cost."""
 
 import os
-import resource
 import signal
 import subprocess
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,7 +32,7 @@ def measure(command, env=None, folder=None, seconds=120):
         start = time.monotonic()
         # A child of this interpreter would inherit its peak; a child of `time` does not.
         child = subprocess.Popen(
-            ["time", "-q", "-f%M", "-o", peak.name, "env"]
+            ["prlimit", f"--data={MEMORY_CAP}", "time", "-q", "-f%M", "-o", peak.name, "env"]
             + [f"{name}={value}" for name, value in (env or {}).items()]
             + [str(part) for part in command],
             cwd=folder,
@@ -40,7 +40,6 @@ def measure(command, env=None, folder=None, seconds=120):
             stdout=subprocess.DEVNULL,
             stderr=errors,
             start_new_session=True,
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP)),
         )
         timer = threading.Timer(seconds, os.killpg, [child.pid, signal.SIGKILL])
         timer.start()
@@ -55,6 +54,18 @@ def measure(command, env=None, folder=None, seconds=120):
             cause = signal.Signals(status - 128).name if status > 128 else f"status {status}"
             raise Failed(f"over {seconds} s" if wall >= seconds else cause)
         return Cost(usage.ru_utime + usage.ru_stime, wall, int(peak.read()) * 1024)
+
+
+def side_by_side(*runs):
+    """Measures each (command, env, folder) at the same time, all on one processor. A shared
+    machine's speed drifts by the second; this way the runs take turns by the millisecond."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(allowed)})
+    try:
+        with ThreadPoolExecutor(len(runs)) as pool:
+            return list(pool.map(lambda run: measure(*run), runs))
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def preloaded(trace, **more):

@@ -1,6 +1,6 @@
 """What recording costs, beside other tools. Usage: overhead.py [WORKLOAD...]
 
-ROUNDS in the environment sets how often native and seep run; PEER_ROUNDS, the others."""
+ROUNDS in the environment sets how often seep runs; PEER_ROUNDS, the others."""
 
 import os
 import statistics
@@ -9,10 +9,21 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from measure import BUILD, HERE, SEEP, Failed, measure, megabytes, preloaded, size_of, table
+from measure import (
+    BUILD,
+    HERE,
+    SEEP,
+    Failed,
+    measure,
+    megabytes,
+    preloaded,
+    side_by_side,
+    size_of,
+    table,
+)
 
-ROUNDS = int(os.environ.get("ROUNDS", 31))
-PEER_ROUNDS = int(os.environ.get("PEER_ROUNDS", 3))
+ROUNDS = int(os.environ.get("ROUNDS", 15))
+PEER_ROUNDS = int(os.environ.get("PEER_ROUNDS", 2))
 PYTHON = BUILD / "bench/venv/bin/python"
 WORKLOADS = {
     "sqlite": (["sqlite3", ":memory:", f".read '{HERE / 'tables.sql'}'"], {}),
@@ -33,7 +44,6 @@ class Tool:
 
 SEEP_REPORT = f"'{SEEP}' report trace"
 TOOLS = [
-    Tool("native", rounds=ROUNDS),
     Tool("seep", env=preloaded("trace"), report=SEEP_REPORT, rounds=ROUNDS),
     Tool(
         "seep --sample 512KiB",
@@ -65,37 +75,38 @@ TOOLS = [
 
 @dataclass
 class Result:
-    costs: list = field(default_factory=list)
+    ratios: list = field(default_factory=list)
+    added: list = field(default_factory=list)
     failure: str = ""
     output: str = "-"
     report: str = "-"
 
-    def median(self, what):
-        return statistics.median(getattr(cost, what) for cost in self.costs)
-
-    def ratio(self, native):
-        """A shared machine's speed drifts, so each run is compared with the native one of its round."""
-        ratios = [own.cpu / plain.cpu for own, plain in zip(self.costs, native.costs, strict=False)]
-        if len(ratios) < 8:
-            return f"{statistics.median(ratios):.1f}x"
-        low, median, high = statistics.quantiles(ratios)
-        return f"{median:.2f}x ({low:.2f} to {high:.2f})"
+    def cells(self):
+        if self.failure:
+            return [self.failure, "", "", ""]
+        ratio = f"{statistics.median(self.ratios):.1f}x"
+        if len(self.ratios) >= 8:
+            low, median, high = statistics.quantiles(self.ratios)
+            ratio = f"{median:.2f}x ({low:.2f} to {high:.2f})"
+        return [ratio, megabytes(statistics.median(self.added)), self.output, self.report]
 
 
 def run_once(tool, command, env, result):
     with tempfile.TemporaryDirectory() as folder:
-        arguments = command[1:] if tool.python_only else command
+        wrapped = [*tool.prefix, *(command[1:] if tool.python_only else command)]
         try:
-            result.costs.append(measure([*tool.prefix, *arguments], {**env, **tool.env}, folder))
+            native, own = side_by_side((command, env), (wrapped, {**env, **tool.env}, folder))
         except Failed as failure:
             result.failure = f"failed: {failure}"
             return
-        if len(result.costs) > 1 or not tool.report:
+        result.ratios.append(own.cpu / native.cpu)
+        result.added.append(own.memory - native.memory)
+        if len(result.ratios) > 1 or not tool.report:
             return
         result.output = megabytes(size_of(folder))
-        report = ["sh", "-c", tool.report, command[0]]
         try:
-            result.report = f"{measure(report, folder=folder).wall:.1f} s"
+            cost = measure(["sh", "-c", tool.report, command[0]], folder=folder)
+            result.report = f"{cost.wall:.1f} s"
         except Failed as failure:
             result.report = f"failed: {failure}"
 
@@ -108,17 +119,9 @@ def compare(name):
         for tool in tools:
             if done < tool.rounds and not results[tool.name].failure:
                 run_once(tool, command, env, results[tool.name])
-    native = results.pop("native")
-    rows = []
-    for tool, result in results.items():
-        if result.failure:
-            rows.append([tool, result.failure, "", "", ""])
-            continue
-        added = result.median("memory") - native.median("memory")
-        rows.append([tool, result.ratio(native), megabytes(added), result.output, result.report])
-    title = (
-        f"{name}: {native.median('cpu'):.2f} s and {megabytes(native.median('memory'))} natively"
-    )
+    native = measure(command, env)
+    rows = [[tool, *result.cells()] for tool, result in results.items()]
+    title = f"{name}: {native.cpu:.1f} s and {megabytes(native.memory)} natively"
     table(title, ["Tool", "CPU time", "Added memory", "Output", "Time to a report"], rows)
 
 

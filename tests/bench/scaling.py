@@ -1,11 +1,12 @@
 """How the cost of recording changes with threads and calls, and what it adds to a start."""
 
 import tempfile
+from statistics import median
 
 from measure import BUILD, measure, megabytes, preloaded, size_of, table
 
 CHURN = BUILD / "bench/churn"
-ROUNDS, CALLS, STARTS = 5, 32_000_000, 200
+ROUNDS, CALLS, STARTS = 9, 32_000_000, 200
 
 
 def least(command, rounds=ROUNDS):
@@ -20,11 +21,21 @@ def least(command, rounds=ROUNDS):
 
 
 rows = []
-for threads in 1, 8, 64:
-    native, recorded, _ = least([CHURN, CALLS // threads, threads])
-    per_call = (f"{cost.cpu / CALLS * 1e9:.0f} ns" for cost in (native, recorded))
-    rows.append([threads, *per_call, megabytes(recorded.memory - native.memory)])
-table(f"churn, {CALLS:,} calls", ["Threads", "Native", "Recorded", "Added memory"], rows)
+for threads in 8, 64:
+    ratios = []
+    for _ in range(ROUNDS):
+        with tempfile.TemporaryDirectory() as trace:
+            many = [CHURN, CALLS // threads, threads]
+            one, recorded = (
+                measure([CHURN, CALLS], preloaded(trace)),
+                measure(many, preloaded(trace)),
+            )
+        ratios.append(recorded.cpu / one.cpu)
+    rows.append(
+        [threads, f"{median(ratios):.2f}x", megabytes(recorded.memory - measure(many).memory)]
+    )
+heads = ["Threads", "CPU time over one thread's", "Added memory"]
+table(f"churn, recorded, {CALLS:,} calls in all", heads, rows)
 
 rows = [[f"{n:,}", f"{least([CHURN, n], 1)[2] / n:.2f}"] for n in (5_000_000, 50_000_000)]
 table("churn's trace", ["Calls of malloc", "Bytes for each"], rows)

@@ -2,7 +2,7 @@ import json
 from statistics import mean, stdev
 
 import pytest
-from harness import SEEP, SHIM, execute, growing, live_bytes, one_line, record, report, seep
+from harness import ROOT, SEEP, SHIM, execute, growing, live_bytes, one_line, record, report, seep
 
 RATE, ITERATIONS = 20_000, 400
 
@@ -35,6 +35,14 @@ def test_reports_say_that_they_are_estimates(build, trace):
     text = seep("report", trace).stdout
     assert "estimate" in text
     assert "±" in text
+
+
+def test_every_sampled_block_is_seen_to_end(build, trace):
+    """At this size the first table of watched blocks overflows."""
+    sampled(trace, build(ROOT / "tests/bench/churn.c"), 300_000, 4, size="16")
+    result = report(trace, "--top", "0")
+    assert live_bytes(result, "descend") == 0
+    assert live_bytes(result, "leak_one") == pytest.approx(4 * 293 * 48, rel=0.05)
 
 
 def test_check_weighs_the_error(build, trace):
