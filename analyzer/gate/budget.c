@@ -135,7 +135,7 @@ static void judge_growth(const Report *report, const GArray *changes, DomainName
                              has_baseline ? " beyond the baseline" : "");
     const char *allowed =
         budget ? text("the budget of %s/%s", format_amount(limit, domain.handles), unit)
-               : "a budget of none";
+               : "the default budget of 0";
 
     Result result = RESULT_UNKNOWN;
     const char *summary;

@@ -11,7 +11,8 @@ typedef struct {
     int rises[LOOP_CELLS]; /* the cells at which `kept` rises */
     int rise_count;
     int collections; /* falls of about the largest size */
-    int falls;       /* of any size, after the first quarter */
+    bool jitters;    /* it falls often, if only a little */
+    double shift;    /* of its mean, from the second quarter to the last */
     double drop, quantum;
 } Shape;
 
@@ -63,8 +64,11 @@ static Shape shape_of(const Axis *axis, const Curve *curve) {
     keep_least(curve->floor, shape.last, shape.kept);
     for (int i = 1; i <= shape.last; i++)
         if (shape.kept[i] > shape.kept[i - 1]) shape.rises[shape.rise_count++] = i;
-    for (int i = shape.last / 4 + 1; i <= shape.last; i++)
-        shape.falls += curve->floor[i] < curve->floor[i - 1];
+    int falls = 0, quarter = (shape.last + 1) / 4;
+    for (int i = quarter + 1; i <= shape.last; i++) falls += curve->floor[i] < curve->floor[i - 1];
+    shape.jitters = falls > shape.last / 8;
+    for (int i = 0; i < quarter; i++)
+        shape.shift += (curve->floor[shape.last - i] - curve->floor[quarter + i]) / quarter;
     return shape;
 }
 
@@ -161,15 +165,18 @@ static Verdict doubt(Judgement *out, const char *why) {
     return VERDICT_INCONCLUSIVE;
 }
 
+/* A full cache jitters by a small part of its size, and can wander one way for a while. Noise that
+ * happens to end on a high has gained its whole range, but its mean has hardly moved. */
+static bool is_above_noise(const Shape *shape, double gained, bool sizeable) {
+    if (!shape->jitters) return gained > (sizeable ? 1 : 3) * shape->drop;
+    return fmin(gained, shape->shift) > (sizeable ? 1.5 : 6) * shape->drop;
+}
+
 static Verdict weigh(const Shape *shape, Judgement *out) {
     if (out->doubling > 0) return VERDICT_GROWING;
     if (out->gain <= 0 || has_stalled(shape)) return VERDICT_BOUNDED;
-    /* A full cache jitters by a small part of its size, and can wander one way for a while. */
     bool sizeable = out->gain >= shape->kept[shape->last] / 6;
-    bool above_noise = out->gain > (sizeable                         ? 1
-                                    : shape->falls > shape->last / 8 ? 7
-                                                                     : 3) *
-                                       shape->drop;
+    bool above_noise = is_above_noise(shape, out->gain, sizeable);
     if (above_noise && comes_in_bursts(shape)) return VERDICT_GROWING;
     if (out->steps < 3) return VERDICT_BOUNDED;
 
@@ -177,6 +184,8 @@ static Verdict weigh(const Shape *shape, Judgement *out) {
     bool many_steps = out->steps >= MIN(8, cells - cells / 4);
     bool troughs_climb = (sizeable || out->gain > shape->drop) && shape->collections >= 6 &&
                          shape->last >= 32 && rising_eighths(shape, 1) == 7;
+    if (!troughs_climb && !above_noise && sizeable && fmin(out->gain, shape->shift) > shape->drop)
+        return doubt(out, "its rise is small beside its swings");
     if (!troughs_climb && (!above_noise || !(many_steps || sizeable))) return VERDICT_BOUNDED;
 
     double second = quarter_gain(shape, 2, 0), third = quarter_gain(shape, 4, 0);

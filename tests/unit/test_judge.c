@@ -42,6 +42,15 @@ static double wandering_cache(Draw *d, int x) {
     return level;
 }
 
+/* A few blocks of very unequal sizes are in flight, and many are replaced in each iteration. */
+static double in_flight(Draw *d, int x) {
+    for (int i = 0; i < (x ? 8 * d->period : 20 * ENTRIES); i++)
+        d->entries[g_rand_int_range(d->random, 0, 100)] = exp2(noise(d, 13));
+    double level = 0;
+    for (int i = 0; i < ENTRIES; i++) level += d->entries[i];
+    return level;
+}
+
 /* How many of the seeded curves are `growing`, at a rate within `tolerance` of the truth. */
 static int count_growing(Shape *shape, double tolerance) {
     int count = 0;
@@ -83,6 +92,7 @@ IS_BOUNDED(two_steps, 0)
 IS_BOUNDED(saturating, 0)
 IS_BOUNDED(full_cache, SEEDS / 100)
 IS_BOUNDED(wandering_cache, SEEDS / 100)
+IS_BOUNDED(in_flight, 0)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
@@ -99,6 +109,7 @@ int main(void) {
         cmocka_unit_test(saturating_is_bounded),
         cmocka_unit_test(full_cache_is_bounded),
         cmocka_unit_test(wandering_cache_is_bounded),
+        cmocka_unit_test(in_flight_is_bounded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
