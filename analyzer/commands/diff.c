@@ -11,12 +11,6 @@ static bool grows(const Known *known) {
     return known && known->finding->verdict == VERDICT_GROWING;
 }
 
-static bool is_incomplete(const Report *report) {
-    FOR_EACH_VALUE (Warning, warning, report->warnings)
-        if (warning->incomplete) return true;
-    return false;
-}
-
 /* A leak has not stopped, or begun, just because one run leaves it open or did not record it. */
 static void weigh_evidence(GArray *changes, Report *reports[2]) {
     for (guint i = changes->len; i--;) {
@@ -24,8 +18,8 @@ static void weigh_evidence(GArray *changes, Report *reports[2]) {
         if (!reports[0]->judged || !reports[1]->judged ||
             (!grows(change->before) && !grows(change->after)))
             g_array_remove_index(changes, i);
-        else if ((change->after ? !grows(change->after) : is_incomplete(reports[1])) ||
-                 (!change->before && is_incomplete(reports[0])))
+        else if ((change->after ? !grows(change->after) : report_gap(reports[1]) != NULL) ||
+                 (!change->before && report_gap(reports[0])))
             change->kind = CHANGE_UNSURE;
     }
 }
@@ -59,7 +53,7 @@ static void write_text(const GArray *changes, Report *reports[2]) {
                           text("%s is inconclusive: the run is too short to judge. %s",
                                reports[i]->trace->path, report_advice(reports[i])));
     for (int i = 0; i < 2; i++)
-        if (is_incomplete(reports[i]))
+        if (report_gap(reports[i]))
             put(&screen, YELLOW, "INCOMPLETE  %s lacks events.\n", reports[i]->trace->path);
     FOR_EACH_VALUE (Change, change, changes) {
         unchanged += change->kind == CHANGE_SAME;

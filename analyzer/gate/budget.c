@@ -243,13 +243,9 @@ static void judge_lost(const Report *report, const Budget *budget, GArray *outco
 }
 
 bool budgets_have_evidence(const Report *report, bool needs_loop, GArray *outcomes) {
-    const char *why =
-        needs_loop && !report->judged
-            ? text("inconclusive: the run is too short to judge. %s", report_advice(report))
-            : NULL;
-    for (guint i = report->warnings->len; i--;)
-        if (AT(Warning, report->warnings, i).incomplete)
-            why = AT(Warning, report->warnings, i).text;
+    const char *why = report_gap(report);
+    if (!why && needs_loop && !report->judged)
+        why = text("inconclusive: the run is too short to judge. %s", report_advice(report));
     if (why) outcomes_add(outcomes, "evidence", RESULT_UNKNOWN, why);
     return !why;
 }

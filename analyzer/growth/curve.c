@@ -78,3 +78,7 @@ void curve_add(Curve *curve, const Axis *axis, const Account *account) {
     curve->spread += account->spread;
     curve->allocated_bytes += (double)account->now.allocated_bytes;
 }
+
+void curve_add_all(Curve *curve, const Axis *axis, const GPtrArray *accounts) {
+    FOR_EACH (Account, account, accounts) curve_add(curve, axis, account);
+}

@@ -21,6 +21,7 @@ typedef struct {
 
 Axis axis_for(const Replay *replay, int domain);
 void curve_add(Curve *curve, const Axis *axis, const Account *account);
+void curve_add_all(Curve *curve, const Axis *axis, const GPtrArray *accounts);
 /* The cells before the curve's own teardown, which may be too small to show in its domain. */
 int curve_cells(const Axis *axis, const Curve *curve);
 

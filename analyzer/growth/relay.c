@@ -11,7 +11,7 @@ typedef struct {
 
 static bool is_leg(const Axis *axis, Member *member, Leg *leg) {
     Curve curve = {0};
-    FOR_EACH (Account, account, member->accounts) curve_add(&curve, axis, account);
+    curve_add_all(&curve, axis, member->accounts);
     int cells = curve_cells(axis, &curve), first = 0, last = 0, rises = 0;
     for (int i = 1; i < cells; i++) {
         if (curve.floor[i] <= curve.floor[i - 1]) continue;
@@ -51,8 +51,7 @@ static GPtrArray *relay_among(const Axis *axis, const GArray *legs) {
             last->rate < RATE_FACTOR * leg->rate)
             g_ptr_array_add(relay, leg->member);
     Curve sum = {0};
-    FOR_EACH (Member, member, relay)
-        FOR_EACH (Account, account, member->accounts) curve_add(&sum, axis, account);
+    FOR_EACH (Member, member, relay) curve_add_all(&sum, axis, member->accounts);
     bool grows = relay->len > 1 && judge(axis, &sum).verdict == VERDICT_GROWING;
     return grows ? g_steal_pointer(&relay) : NULL;
 }

@@ -71,10 +71,6 @@ static int by_gain(const void *a, const void *b) {
     return COMPARE((*(Member **)b)->judgement.gain, (*(Member **)a)->judgement.gain);
 }
 
-static void add_member(Curve *curve, const Axis *axis, const Member *member) {
-    FOR_EACH (Account, account, member->accounts) curve_add(curve, axis, account);
-}
-
 /* Sums the members that are still free, falling ones too: picking only those that rose would turn
  * any churning cache into a leak. Leaves out bounded ones large enough to drown the rest. */
 static Sum sum_of(const Roll *roll, Node node) {
@@ -93,7 +89,7 @@ static Sum sum_of(const Roll *roll, Node node) {
         if (member->left_out)
             sum.gain -= member->judgement.gain;
         else
-            add_member(&sum.curve, roll->axis, member);
+            curve_add_all(&sum.curve, roll->axis, member->accounts);
         sum.falling += member->judgement.drop > member->judgement.gain;
     }
     g_ptr_array_sort(loose, by_gain);
@@ -124,7 +120,7 @@ static Group *new_group(Roll *roll, const Stack *stack) {
 static void take(const Roll *roll, Group *group, Member *member) {
     member->taken = true;
     g_ptr_array_add(group->members, member);
-    add_member(&group->curve, roll->axis, member);
+    curve_add_all(&group->curve, roll->axis, member->accounts);
 }
 
 static void group_alone(Roll *roll, Member *member) {

@@ -88,12 +88,10 @@ static void export_options(bool holders) {
 }
 
 /* The shim comes first, so that it sees the calls that a preloaded allocator serves. */
-static void export_preload(void) {
-    g_autoptr(GString) list = g_string_new(program_find_shim());
-    const char *allocator = setting(typed.allocator, "SEEP_ALLOCATOR"),
-               *before = g_getenv("LD_PRELOAD");
+static void export_preload(const char *shim, const char *allocator) {
+    g_autoptr(GString) list = g_string_new(shim);
+    const char *before = g_getenv("LD_PRELOAD");
     if (allocator) {
-        allocator = program_find_allocator(allocator);
         g_string_append_printf(list, ":%s", allocator);
         g_setenv("SEEP_ALLOCATOR", allocator, true);
     }
@@ -223,10 +221,10 @@ Launch launch(char **command, const char *default_folder, bool holders) {
     g_autofree char *program = program_find(command[0], &result.status);
     if (!program) return result;
     const char *allocator = setting(typed.allocator, "SEEP_ALLOCATOR");
-    if (allocator) program_find_allocator(allocator);
-    program_find_shim();
+    if (allocator) allocator = program_find_allocator(allocator);
+    const char *shim = program_find_shim();
     result.folder = prepare_folder(default_folder, result.shared_folder);
-    export_preload();
+    export_preload(shim, allocator);
     g_autofree char *absolute = realpath(result.folder, NULL);
     if (!absolute) fail("cannot write to the folder %s: %s", result.folder, g_strerror(errno));
     g_setenv("SEEP_OUT", absolute, true);

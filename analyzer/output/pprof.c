@@ -27,8 +27,8 @@ typedef struct {
 } Profile;
 
 static void put_varint(GString *out, uint64_t value) {
-    for (; value >= 0x80; value >>= 7) g_string_append_c(out, (char)(value | 0x80));
-    g_string_append_c(out, (char)value);
+    uint8_t bytes[10];
+    g_string_append_len(out, (char *)bytes, trace_put_number(bytes, value) - bytes);
 }
 
 static void put_number(GString *out, int field, uint64_t value) {

@@ -29,11 +29,8 @@ static void put_title(Screen *screen, const Report *report) {
         put(screen, YELLOW,
             "Sampled about every %s: heap figures are estimates, and ± is a 95%% interval.\n",
             format_bytes((double)image->header.sample_interval));
-    FOR_EACH_VALUE (Warning, warning, report->warnings) {
-        if (!warning->incomplete) continue;
-        put_paragraph(screen, YELLOW, text("INCOMPLETE  %s", warning->text));
-        break;
-    }
+    const char *gap = report_gap(report);
+    if (gap) put_paragraph(screen, YELLOW, text("INCOMPLETE  %s", gap));
     put(screen, PLAIN, "\n");
 }
 
@@ -52,8 +49,8 @@ const char *text_headline(const Report *report) {
                                               : "");
     if (!report->judged)
         return text("inconclusive: the run is too short to judge. %s", report_advice(report));
-    if (report_retention(report, &retaining))
-        return text("nothing live grows. %s", report_retention(report, &retaining));
+    const char *retention = report_retention(report, &retaining);
+    if (retention) return text("nothing live grows. %s", retention);
     return report->findings->len
                ? text("nothing grows steadily; %u inconclusive", report->findings->len)
                : "nothing grows";

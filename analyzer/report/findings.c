@@ -49,7 +49,7 @@ static GPtrArray *gather_members(const Report *report, const Process *process, c
     }
     FOR_EACH (Member, member, members) {
         Curve curve = {0};
-        FOR_EACH (Account, account, member->accounts) curve_add(&curve, axis, account);
+        curve_add_all(&curve, axis, member->accounts);
         member->judgement = judge(axis, &curve);
     }
     return members;

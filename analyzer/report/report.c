@@ -49,6 +49,12 @@ const char *process_ending(const Process *process) {
     return process->image->running ? "still running" : "ended without exit (killed or crashed)";
 }
 
+const char *report_gap(const Report *report) {
+    FOR_EACH_VALUE (Warning, warning, report->warnings)
+        if (warning->incomplete) return warning->text;
+    return NULL;
+}
+
 const char *report_advice(const Report *report) {
     return report->iterations > 0 ? "Run at least 10 iterations."
                                   : "Run its loop for a second or more, or call seep_mark() in "
@@ -95,7 +101,6 @@ static Process *add_process(Report *report, Image *image, Loop loop) {
     Process *process = g_new(Process, 1);
     *process = (Process){.image = image,
                          .replay = replay_new(image, loop, report->options.history),
-                         .has_sites = true,
                          .lost_bytes = -1,
                          .namer = namer_new(image),
                          .verdicts = g_byte_array_new(),
@@ -120,7 +125,6 @@ static void drop_sites(Process *process) {
     g_clear_pointer(&process->replay->moment, g_array_unref);
     g_clear_pointer(&process->namer, namer_free);
     notes_drop_definitions(process->image);
-    process->has_sites = false;
 }
 
 static double fastest_growth(const Process *process) {

@@ -28,8 +28,7 @@ typedef struct {
     const char *ended; /* "exit", "exec", "signal", "running" or "unknown" */
     int end_code;      /* the exit status or the signal */
     bool out_of_memory;
-    bool judged; /* it ran long enough for verdicts */
-    bool has_sites;
+    bool judged;                       /* it ran long enough for verdicts */
     Resident resident;                 /* as of the `at` option */
     Resident settled, midway;          /* where the judged stretch ends, and half-way through it */
     double unfreed[TRACE_MAX_DOMAINS]; /* live at the end, less what is suppressed */
@@ -130,5 +129,7 @@ const char *process_ending(const Process *process);
 
 /* A sentence on memory that is high or rising while nothing live grows, or NULL. */
 const char *report_retention(const Report *report, const Process **process);
+/* The first warning that events are missing, or NULL if the report is complete. */
+const char *report_gap(const Report *report);
 /* What would let seep judge a run that was too short. */
 const char *report_advice(const Report *report);

@@ -58,8 +58,7 @@ static const char *explain(const Process *process, double explained) {
 }
 
 const char *report_retention(const Report *report, const Process **which) {
-    FOR_EACH_VALUE (Warning, warning, report->warnings)
-        if (warning->incomplete) return NULL; /* what is missing may be the leak */
+    if (report_gap(report)) return NULL; /* what is missing may be the leak */
     const char *sentence = NULL;
     FOR_EACH (Process, process, report->processes) {
         double growing = 0;

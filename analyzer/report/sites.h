@@ -21,7 +21,7 @@ typedef struct {
     guint most;   /* name only so many of the largest accounts; 0 for all */
 } SiteQuery;
 
-/* Sites, largest first. The process needs `has_sites`. */
+/* Sites, largest first. Any process but the main one needs the `all_sites` option. */
 GPtrArray *process_sites(const Report *report, const Process *process, SiteQuery query);
 
 /* Adds the site's level at each of the process's chart times to `levels`: bytes, or handles. The

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAGIC = 0x4A695444, CODE_LOAD = 0, CLOCK_SLACK_SECONDS = 2 };
+enum { MAGIC = 0x4A695444, CODE_LOAD = 0 };
 
 typedef struct {
     uint32_t magic, version, size;
@@ -18,11 +18,6 @@ typedef struct {
     uint32_t pid, thread;
     uint64_t mapped_at, start, code_size, index;
 } CodeLoad;
-
-typedef struct {
-    uint64_t start, size;
-    const char *name;
-} Function;
 
 /* Julia numbers its functions as it compiles them, and so differently in each process. */
 static const char *stable_name(const char *name, size_t length) {
@@ -47,21 +42,18 @@ static void add_functions(GArray *dump, const char *bytes, size_t size) {
         const char *name = bytes + at + sizeof record;
         size_t length = strnlen(name, record.size - sizeof record);
         if (length)
-            APPEND(Function, dump, record.start, record.code_size, stable_name(name, length));
+            APPEND(GeneratedCode, dump, record.start, record.code_size, stable_name(name, length));
     }
 }
 
-/* Pids are reused, and old dumps stay. */
 static bool written_by(const Image *image, const char *path) {
     struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return false;
-    double written = (double)status.st_mtime - (double)image->header.start_realtime_ns * 1e-9;
-    return written > -CLOCK_SLACK_SECONDS &&
-           (image->running || written < image_end(image) - image->start + CLOCK_SLACK_SECONDS);
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           written_while_alive(image, &status);
 }
 
 GArray *jit_dump_read(const Image *image) {
-    GArray *dump = ARRAY_OF(Function);
+    GArray *dump = ARRAY_OF(GeneratedCode);
     g_autofree char *root =
         g_build_filename(g_getenv("JITDUMPDIR") ?: g_get_home_dir(), ".debug/jit", NULL);
     g_autoptr(GDir) runs = g_dir_open(root, 0, NULL);
@@ -73,11 +65,4 @@ GArray *jit_dump_read(const Image *image) {
             add_functions(dump, bytes, size);
     }
     return dump;
-}
-
-const char *jit_dump_name(const GArray *dump, uint64_t address) {
-    for (guint i = dump->len; i--;) /* later code replaces earlier */
-        if (address - AT(Function, dump, i).start < AT(Function, dump, i).size)
-            return AT(Function, dump, i).name;
-    return NULL;
 }

@@ -2,8 +2,7 @@
  * ENABLE_JITPROFILING=1. */
 #pragma once
 
-#include "read/image.h"
+#include "symbols/generated.h"
 
 /* Looks under $JITDUMPDIR, or else the home folder. An empty array if there is no dump. */
 GArray *jit_dump_read(const Image *image);
-const char *jit_dump_name(const GArray *dump, uint64_t address);

@@ -6,14 +6,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { CLOCK_SLACK_SECONDS = 2 };
-
-typedef struct {
-    uint64_t start, size;
-    const char *name;
-} Entry;
-
-/* Pids are reused, so the file in /tmp counts only if it was written while this process lived. */
 static const char *live_map(const Image *image) {
     const char *path =
         text("%s/tmp/perf-%d.map", module_sysroot ? module_sysroot : "", image->header.pid);
@@ -22,11 +14,7 @@ static const char *live_map(const Image *image) {
     if (!module_sysroot &&
         (status.st_uid != image->header.uid || strcmp(image->header.host, g_get_host_name()) != 0))
         return NULL;
-    double written = (double)status.st_mtime - (double)image->header.start_realtime_ns * 1e-9;
-    bool in_time =
-        written > -CLOCK_SLACK_SECONDS &&
-        (image->running || written < image_end(image) - image->start + CLOCK_SLACK_SECONDS);
-    return in_time ? path : NULL;
+    return written_while_alive(image, &status) ? path : NULL;
 }
 
 static const char *kept_map(const Image *image) {
@@ -43,7 +31,7 @@ void perf_map_keep(const Image *image) {
 }
 
 GArray *perf_map_read(const Image *image) {
-    GArray *map = ARRAY_OF(Entry);
+    GArray *map = ARRAY_OF(GeneratedCode);
     const char *path =
         g_file_test(kept_map(image), G_FILE_TEST_IS_REGULAR) ? kept_map(image) : live_map(image);
     g_autofree char *bytes = NULL;
@@ -51,17 +39,10 @@ GArray *perf_map_read(const Image *image) {
     /* A last line without its newline is still being written. */
     for (char *line = bytes, *end; (end = strchr(line, '\n')); line = end + 1) {
         *end = 0;
-        Entry entry = {.start = g_ascii_strtoull(line, &line, 16)};
+        GeneratedCode entry = {.start = g_ascii_strtoull(line, &line, 16)};
         entry.size = g_ascii_strtoull(line, &line, 16);
         entry.name = intern_text(g_strstrip(line), -1);
         if (entry.size && *entry.name) g_array_append_val(map, entry);
     }
     return map;
-}
-
-const char *perf_map_name(const GArray *map, uint64_t address) {
-    for (guint i = map->len; i--;) /* later lines win */
-        if (address - AT(Entry, map, i).start < AT(Entry, map, i).size)
-            return AT(Entry, map, i).name;
-    return NULL;
 }

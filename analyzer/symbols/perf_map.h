@@ -1,11 +1,10 @@
 /* Names generated code from the map that a JIT writes for perf. */
 #pragma once
 
-#include "read/image.h"
+#include "symbols/generated.h"
 
 /* The map kept beside the trace, or else the one in /tmp; an empty array if there is none. */
 GArray *perf_map_read(const Image *image);
-const char *perf_map_name(const GArray *map, uint64_t address);
 
 /* Keeps the map in /tmp beside the trace, for a process that died before it could. */
 void perf_map_keep(const Image *image);

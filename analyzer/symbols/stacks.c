@@ -57,9 +57,9 @@ static const Stack *name_native(Namer *namer, uint64_t word) {
         return frames;
     }
     if (!namer->perf_map) namer->perf_map = perf_map_read(namer->image);
-    const char *name = perf_map_name(namer->perf_map, call);
+    const char *name = generated_name(namer->perf_map, call);
     if (!name && !namer->jit_dump) namer->jit_dump = jit_dump_read(namer->image);
-    if (!name) name = jit_dump_name(namer->jit_dump, call);
+    if (!name) name = generated_name(namer->jit_dump, call);
     /* Under `python -X perf`, trampolines repeat the Python frames. */
     unsigned flags = name && g_str_has_prefix(name, "py::") ? IS_INTERPRETER : 0;
     return one_frame(

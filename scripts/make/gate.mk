@@ -9,10 +9,6 @@ test-gate:
 	for i in $$(seq $$(nproc)); do while :; do :; done & load="$$load $$!"; done; \
 	GATE_ROUNDS=50 $(PYTEST) tests/e2e/test_check.py -k noise
 
-$(BUILD)/bench/pause: tests/bench/pause.c
-	@mkdir -p $(@D)
-	$(CC) -O2 -g $< -o $@
-
 bench-holders:
 	@scripts/install-packages build bench
 	@$(MAKE) -s -j$(JOBS) all $(BUILD)/bench/pause
