@@ -1,9 +1,9 @@
 #include "base/format.h"
 #include "commands/commands.h"
 #include "gate/baseline.h"
-#include "gate/suppress.h"
 #include "launch/launch.h"
 #include "output/junit.h"
+#include "symbols/suppress.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* Each command takes its own arguments, starting with its name, and returns the exit status. */
 #pragma once
 
-#include "report/report.h"
+#include "model/report.h"
 
 int command_run(char **arguments);
 int command_report(char **arguments);

@@ -1,8 +1,8 @@
 #include "commands/commands.h"
 
 #include "base/format.h"
-#include "gate/suppress.h"
 #include "symbols/module.h"
+#include "symbols/suppress.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
+#include "snapshot/snapshot.h"
 #include "base/format.h"
 #include "commands/commands.h"
-#include "holders/watcher.h"
 
 int command_snapshot(char **arguments) {
     static const char summary[] =

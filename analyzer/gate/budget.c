@@ -1,7 +1,7 @@
 #include "gate/budget.h"
 
 #include "base/format.h"
-#include "report/sites.h"
+#include "model/sites.h"
 
 #include <math.h>
 #include <string.h>

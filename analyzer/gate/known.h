@@ -2,7 +2,7 @@
  * or ASLR. Baselines store these, and `diff` compares them. */
 #pragma once
 
-#include "report/report.h"
+#include "model/report.h"
 
 typedef struct {
     const char *domain;

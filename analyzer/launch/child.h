@@ -1,7 +1,7 @@
 /* Starts the command, passes signals on to it, and waits. */
 #pragma once
 
-#include "holders/watcher.h"
+#include "snapshot/snapshot.h"
 
 typedef struct {
     int pid, status; /* as from waitpid */

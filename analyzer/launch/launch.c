@@ -2,12 +2,12 @@
 
 #include "base/format.h"
 #include "base/units.h"
-#include "holders/watcher.h"
 #include "launch/child.h"
 #include "launch/program.h"
-#include "read/trace.h"
 #include "sizes.h"
+#include "snapshot/snapshot.h"
 #include "symbols/perf_map.h"
+#include "trace/trace.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* One domain of a report, in the formats of other tools. */
 #pragma once
 
-#include "report/sites.h"
+#include "model/sites.h"
 
 typedef struct {
     const Process *process;

@@ -1,11 +1,11 @@
 #include "output/html.h"
 
 #include "base/format.h"
-#include "growth/curve.h"
-#include "output/html_history.h"
+#include "model/warnings.h"
+#include "output/html_timeline.h"
 #include "output/json.h"
 #include "output/screen.h"
-#include "report/warnings.h"
+#include "verdict/curve.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "output/json.h"
 
 #include "base/format.h"
-#include "report/sites.h"
-#include "report/warnings.h"
+#include "model/sites.h"
+#include "model/warnings.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* The report as JSON. docs/reference.md lists the fields. */
 #pragma once
 
-#include "report/report.h"
+#include "model/report.h"
 
 #include <jansson.h>
 

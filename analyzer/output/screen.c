@@ -1,8 +1,8 @@
 #include "output/screen.h"
 
 #include "base/format.h"
-#include "report/findings.h"
-#include "report/warnings.h"
+#include "model/warnings.h"
+#include "verdict/verdict.h"
 
 #include <inttypes.h>
 #include <math.h>

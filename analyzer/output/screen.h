@@ -1,7 +1,7 @@
 /* Text for a terminal or a log: what the text report, `check`, `diff` and `watch` share. */
 #pragma once
 
-#include "report/report.h"
+#include "model/report.h"
 
 typedef struct {
     GString *out;

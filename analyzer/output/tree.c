@@ -1,7 +1,7 @@
 #include "output/tree.h"
 
 #include "base/format.h"
-#include "report/sites.h"
+#include "model/sites.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* Tells the user's code from installed libraries and from plumbing, by where it lives. */
 #pragma once
 
-#include "read/image.h"
 #include "symbols/frame.h"
+#include "trace/image.h"
 
 /* The flags that a module's frames start from. `path` is where its file would be on this machine.
  */

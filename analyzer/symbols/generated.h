@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "read/image.h"
+#include "trace/image.h"
 
 #include <sys/stat.h>
 

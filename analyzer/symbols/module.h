@@ -2,8 +2,8 @@
  * and no names. Not thread-safe. */
 #pragma once
 
-#include "read/image.h"
 #include "symbols/frame.h"
+#include "trace/image.h"
 
 typedef struct Module Module;
 

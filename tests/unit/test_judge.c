@@ -1,7 +1,7 @@
 /* Verdicts on seeded, simulated curves whose truth is known. */
 #include "unit.h"
 
-#include "growth/judge.h"
+#include "verdict/judge.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Seeded random events, applied to the ledger and to a model that is too plain to be wrong. */
 #include "unit.h"
 
-#include "ledger/ledger.h"
+#include "replay/ledger.h"
 
 enum {
     SEEDS = 40,

@@ -1,0 +1,28 @@
+/* An account's values over time, stored only where they change. */
+#pragma once
+
+#include "base/cursor.h"
+
+typedef struct {
+    uint32_t index;
+    int64_t floor; /* the least at any probe since the last point */
+    int64_t level; /* holds until the next point */
+    int64_t blocks;
+} Point;
+
+typedef struct {
+    Point last;
+    uint32_t size, capacity;
+    uint8_t bytes[];
+} Series;
+
+/* `*series` may be NULL, and stays so while everything is zero. */
+void series_add(Series **series, Point point);
+
+typedef struct {
+    Cursor in;
+    Point point;
+} SeriesReader;
+
+SeriesReader series_read(const Series *series);
+bool series_next(SeriesReader *reader);

@@ -1,0 +1,278 @@
+#include "holders/holders.h"
+
+#include "symbols/suppress.h"
+#include "trace/snapshots.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_TRAILS = 1000, LEAST_NEW_BLOCKS = 16 };
+#define LEAST_GAIN 0.02
+
+struct Holdings {
+    GArray *snapshots;
+    bool last_failed;
+};
+
+static void warn(Image *image, const char *sentence) {
+    sentence = g_intern_string(sentence);
+    if (!g_ptr_array_find(image->warnings, sentence, NULL))
+        g_ptr_array_add(image->warnings, (char *)sentence);
+}
+
+Holdings *holdings_read(Image *image) {
+    Holdings holdings = {snapshots_read(image), false};
+    for (guint i = 0; i < holdings.snapshots->len;) {
+        const char *failure = AT(Snapshot, holdings.snapshots, i).failure;
+        if ((holdings.last_failed = *failure)) {
+            warn(image, failure);
+            g_array_remove_index(holdings.snapshots, i);
+        } else {
+            i++;
+        }
+    }
+    if (holdings.snapshots->len || image->header.flags & TRACE_HOLDERS)
+        return g_memdup2(&holdings, sizeof holdings);
+    g_array_unref(holdings.snapshots);
+    return NULL;
+}
+
+void holdings_free(Holdings *holdings) {
+    g_array_unref(holdings->snapshots);
+    g_free(holdings);
+}
+
+/* Handles have no bytes. */
+static double weight(const HeldNode *node) {
+    return (double)(node->bytes ? node->bytes : node->blocks);
+}
+
+static const HeldNode *root_of(const GArray *nodes, const HeldNode *node) {
+    while (node->kind == HELD_SITE) node = &AT(HeldNode, nodes, node->holder);
+    return node;
+}
+
+static bool is_among(const HeldNode *node, GHashTable *sites) {
+    return node->kind == HELD_SITE && g_hash_table_contains(sites, GUINT_TO_POINTER(node->site));
+}
+
+typedef struct {
+    double held, lost, held_blocks, lost_bytes;
+} Split;
+
+static Split split_of(const Snapshot *snapshot, GHashTable *sites) {
+    Split split = {0};
+    FOR_EACH_VALUE (HeldNode, node, snapshot->nodes) {
+        if (!is_among(node, sites)) continue;
+        if (root_of(snapshot->nodes, node)->kind == HELD_ROOT)
+            split.held += weight(node), split.held_blocks += (double)node->blocks;
+        else
+            split.lost += weight(node), split.lost_bytes += (double)node->bytes;
+    }
+    return split;
+}
+
+/* Holders count as the same if the same code made them, however it was reached. */
+typedef struct {
+    const void *maker, *caller, *type;
+} Identity;
+
+typedef struct {
+    Identity identity;
+    Hop hop;
+} Step;
+
+/* One node's way to a root. */
+typedef struct {
+    GArray *steps;
+    double weight;
+} Trail;
+
+static const void *code_of(const Frame *frame) {
+    return frame->line || !frame->function ? (const void *)frame : frame->function;
+}
+
+static Step step_for(const Process *process, const HeldNode *node) {
+    if (node->kind == HELD_ROOT)
+        return (Step){{node->name, node->module, NULL},
+                      {.root = node->name, .module = *node->module ? node->module : NULL}};
+    const Stack *stack = namer_stack(process->namer, node->site, false);
+    Step step = {{.type = node->name},
+                 {.stack = stack, .type = *node->name ? node->name : NULL, .chain = node->chain}};
+    int maker = stack_maker(stack);
+    if (maker < 0) return step;
+    step.identity.maker = code_of(stack->frames[maker]);
+    /* In the user's own C, the first function is often a wrapper around malloc. */
+    if (maker + 1 < stack->depth &&
+        (stack->frames[maker]->flags & (IS_USER | IS_PYTHON)) == IS_USER)
+        step.identity.caller = stack->frames[maker + 1]->function;
+    return step;
+}
+
+static bool same_identity(const Step *a, const Step *b) {
+    return memcmp(&a->identity, &b->identity, sizeof a->identity) == 0;
+}
+
+/* A Python object's own storage (a list's array, a dict's keys) is no hop of its own. */
+static bool is_python_storage(const Process *process, const HeldNode *node,
+                              const HeldNode *holder) {
+    const Definition *site = image_definition(process->image, node->site, NOTE_SITE);
+    return node->kind == HELD_SITE && site && (uint8_t)(site->link >> 8) == CALL_PYTHON_OBJECT &&
+           !*node->name && holder->kind == HELD_SITE && *holder->name;
+}
+
+/* A holder that comes up again closes a list or a tree, which is one hop. Blocks of the finding
+ * that hold each other are the thing held, and none. */
+static GArray *steps_from(const Process *process, const GArray *nodes, const HeldNode *node,
+                          GHashTable *sites) {
+    GArray *steps = ARRAY_OF(Step);
+    while (node->kind == HELD_SITE) {
+        const HeldNode *held = node;
+        node = &AT(HeldNode, nodes, node->holder);
+        if (is_among(node, sites)) g_array_set_size(steps, 0);
+        if (is_among(node, sites) ||
+            is_python_storage(process, node, &AT(HeldNode, nodes, node->holder)))
+            continue;
+        /* Python reuses dead lists and dicts, so their own line may be an earlier one's. */
+        HeldNode shown = *node;
+        if (is_python_storage(process, held, node) &&
+            (g_str_equal(node->name, "list") || g_str_equal(node->name, "dict")) && held->site)
+            shown.site = held->site;
+        Step step = step_for(process, &shown);
+        guint seen = 0;
+        while (seen < steps->len && !same_identity(&AT(Step, steps, seen), &step)) seen++;
+        step.hop.chain |= seen < steps->len;
+        g_array_set_size(steps, seen);
+        g_array_append_val(steps, step);
+    }
+    return steps;
+}
+
+static void clear_trail(void *trail) { g_array_unref(((Trail *)trail)->steps); }
+static int by_weight(const void *a, const void *b) {
+    return COMPARE(weight(*(HeldNode **)b), weight(*(HeldNode **)a));
+}
+
+/* Keeps the trails that share the heaviest step at `depth`, and returns that step's hop. */
+static Hop keep_heaviest(GArray *trails, guint depth, double *carried) {
+    Step best = {0};
+    *carried = -INFINITY;
+    FOR_EACH_VALUE (Trail, trail, trails) {
+        double sum = 0;
+        FOR_EACH_VALUE (Trail, other, trails)
+            sum += same_identity(&AT(Step, trail->steps, depth), &AT(Step, other->steps, depth))
+                       ? other->weight
+                       : 0;
+        if (sum > *carried) *carried = sum, best = AT(Step, trail->steps, depth);
+    }
+    for (guint i = trails->len; i--;) {
+        const Step *step = &AT(Step, AT(Trail, trails, i).steps, depth);
+        if (same_identity(step, &best))
+            best.hop.chain |= step->hop.chain;
+        else
+            g_array_remove_index(trails, i);
+    }
+    return best.hop;
+}
+
+/* Adds the ways to the heaviest nodes. Returns the Python type of the heaviest, or NULL. */
+static const char *add_trails(const Process *process, const Snapshot *snapshot, GHashTable *sites,
+                              double sign, GArray *trails) {
+    g_autoptr(GPtrArray) starts = g_ptr_array_new();
+    FOR_EACH_VALUE (HeldNode, node, snapshot->nodes)
+        if (is_among(node, sites) && weight(node) > 0 &&
+            root_of(snapshot->nodes, node)->kind == HELD_ROOT)
+            g_ptr_array_add(starts, node);
+    g_ptr_array_sort(starts, by_weight);
+    g_ptr_array_set_size(starts, MIN((int)starts->len, MOST_TRAILS));
+    FOR_EACH (HeldNode, node, starts)
+        APPEND(Trail, trails, steps_from(process, snapshot->nodes, node, sites),
+               sign * weight(node));
+    const HeldNode *heaviest = starts->len ? starts->pdata[0] : NULL;
+    return heaviest && *heaviest->name ? heaviest->name : NULL;
+}
+
+/* What `earlier` held counts against a path, so that a full cache loses to a smaller leak. */
+static void trace_path(const Process *process, const Snapshot *snapshot, const Snapshot *earlier,
+                       GHashTable *sites, Finding *finding) {
+    g_autoptr(GArray) trails = ARRAY_OF(Trail);
+    g_array_set_clear_func(trails, clear_trail);
+    finding->type = add_trails(process, snapshot, sites, 1, trails);
+    if (earlier) add_trails(process, earlier, sites, -1, trails);
+    Split now = split_of(snapshot, sites), then = earlier ? split_of(earlier, sites) : (Split){0};
+    double gained = now.held - then.held + fmax(0, now.lost - then.lost);
+    for (Hop hop = {0}; trails->len && !hop.root;) {
+        double carried;
+        hop = keep_heaviest(trails, finding->held_by->len, &carried);
+        g_array_append_val(finding->held_by, hop);
+        finding->held_share = CLAMP(carried / gained, 0, 1);
+    }
+}
+
+/* The last snapshot since which enough was gained to tell which holder gains; NULL if none. */
+static const Snapshot *earlier_than(const Holdings *holdings, const Snapshot *later,
+                                    GHashTable *sites) {
+    Split now = split_of(later, sites);
+    for (const Snapshot *at = later; at != (Snapshot *)holdings->snapshots->data;) {
+        Split then = split_of(--at, sites);
+        if (now.held - then.held >= LEAST_GAIN * now.held &&
+            now.held_blocks - then.held_blocks >= LEAST_NEW_BLOCKS)
+            return at;
+    }
+    return NULL;
+}
+
+void holdings_explain(const Holdings *holdings, const Process *process, GHashTable *sites,
+                      double loop_end, Finding *finding) {
+    /* At exit, main's variables are gone and all that they held looks lost. So the path comes from
+     * the fullest snapshot of the loop itself, if there is one. */
+    const Snapshot *best = NULL;
+    Split in_best = {0}, in_last = {0};
+    FOR_EACH_VALUE (Snapshot, snapshot, holdings->snapshots) {
+        Split split = split_of(snapshot, sites);
+        bool in_loop = image_seconds(process->image, (double)snapshot->ticks) <= loop_end;
+        double all = split.held + split.lost;
+        if (all > 0) in_last = split;
+        if (all > 0 && (!best || (in_loop ? all >= in_best.held + in_best.lost
+                                          : split.held > 2 * (in_best.held + in_best.lost))))
+            best = snapshot, in_best = split;
+    }
+    if (!best && finding->verdict == VERDICT_GROWING && !holdings->last_failed &&
+        !process->image->running)
+        warn(process->image, "some growth has no holder, as no snapshot fell within its loop: run "
+                             "longer, or call seep_mark() in the loop");
+    if (!best) return;
+    finding->has_holders = true;
+    /* A stale register or stack slot keeps the newest lost block or two. That is no holder. */
+    bool mostly_lost = in_best.held < in_best.lost / 4;
+    finding->lost_bytes =
+        mostly_lost ? MAX(in_last.lost_bytes, in_best.lost_bytes) : in_best.lost_bytes;
+    if (!mostly_lost)
+        trace_path(process, best, earlier_than(holdings, best, sites), sites, finding);
+}
+
+void holdings_count_lost(const Holdings *holdings, const Report *report, Process *process) {
+    if (holdings->last_failed || !holdings->snapshots->len) return;
+    const GArray *nodes = AT(Snapshot, holdings->snapshots, holdings->snapshots->len - 1).nodes;
+    const GPtrArray *suppressions = report->options.suppressions;
+    g_autofree bool *excused = g_new0(bool, nodes->len + 1);
+    uint64_t worst = 0;
+    process->lost_bytes = 0;
+    for (guint i = 0; i < nodes->len; i++) {
+        const HeldNode *node = &AT(HeldNode, nodes, i);
+        excused[i] = node->kind == HELD_ROOT || (node->kind == HELD_SITE && excused[node->holder]);
+        const Definition *site = node->kind == HELD_SITE
+                                     ? image_definition(process->image, node->site, NOTE_SITE)
+                                     : NULL;
+        if (excused[i] || !site) continue;
+        /* As in LeakSanitizer, what a suppressed block holds is suppressed too. */
+        excused[i] = suppressions && suppressions->len &&
+                     suppressions_hide(suppressions, namer_stack(process->namer, node->site, true),
+                                       (uint8_t)(site->link >> 8));
+        if (excused[i] || !report_shows(report, process, (uint8_t)site->link)) continue;
+        process->lost_bytes += (double)node->bytes;
+        if (node->bytes > worst)
+            worst = node->bytes,
+            process->worst_lost = namer_stack(process->namer, node->site, false);
+    }
+}

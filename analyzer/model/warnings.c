@@ -1,0 +1,144 @@
+#include "model/warnings.h"
+
+#include "base/format.h"
+#include "symbols/module.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum { MOST_ALIKE = 5 };
+
+#define WHY_UNTRACED "it may be static or setuid, or unable to write to the trace folder"
+
+static void warn(Report *report, bool incomplete, const char *sentence) {
+    sentence = intern_text(sentence, -1);
+    FOR_EACH_VALUE (Warning, warning, report->warnings)
+        if (warning->text == sentence) return;
+    APPEND(Warning, report->warnings, sentence, incomplete);
+}
+
+static const char *why_stopped(int error) {
+    switch (error) {
+    case EDQUOT: return "the size cap or a disk quota was reached";
+    case EFBIG: return "the file-size limit was reached";
+    case ENOENT: return "the trace folder was deleted or moved";
+    case ENOSYS: return "the program's seccomp filter forbids it";
+    case EAGAIN: return text("more than %d threads ran at once", TRACE_MAX_STREAMS);
+    default: return g_strerror(error);
+    }
+}
+
+static const char *loss_in(const Process *process) {
+    const Image *image = process->image;
+    const TraceHeader *header = &image->header;
+    double lost = (double)image_lost_events(image);
+    if (image->damage)
+        return text("%s is damaged (%s); only its intact part is shown", base_name(image->path),
+                    image->damage);
+    if (header->stopped_ticks)
+        return text("recording stopped after %s (%s); %s missing",
+                    format_seconds(image_end(image) - image->start),
+                    why_stopped((int)header->stop_errno),
+                    lost > 0 ? text("%s and all later growth are", format_plural(lost, "event"))
+                             : "all that came later is");
+    if (lost > 0) return text("%s could not be recorded", format_plural(lost, "event"));
+    if (process->replay->ledger->unknown_sites && !image->running)
+        return "the stacks of some blocks are missing from the trace";
+    if (header->flags & TRACE_BYPASSED && !process->replay->ledger->domains[DOMAIN_HEAP]->peak)
+        return "it has a malloc of its own, built in or preloaded ahead of libseep.so, so its heap "
+               "was not recorded";
+    if (header->untraced_forks)
+        return text("%s could not write to the trace folder",
+                    format_plural(header->untraced_forks, "forked worker"));
+    return NULL;
+}
+
+typedef struct {
+    GHashTable *last_image; /* by host and pid */
+    GHashTable *reaped;     /* the last time that a parent collected it, by host and pid */
+} Family;
+
+static const char *process_key(const Image *image, int pid) {
+    return text("%s %d", image->header.host, pid);
+}
+
+static Family family_of(const Trace *trace) {
+    Family family = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    FOR_EACH (Image, image, trace->images) {
+        g_hash_table_insert(family.last_image, g_strdup(process_key(image, image->header.pid)),
+                            image);
+        FOR_EACH_VALUE (Child, child, image->children) {
+            double time = image_seconds(image, (double)child->ticks);
+            if (child->reaped)
+                g_hash_table_insert(family.reaped, g_strdup(process_key(image, child->pid)),
+                                    g_memdup2(&time, sizeof time));
+        }
+    }
+    return family;
+}
+
+/* Static and setuid programs ignore LD_PRELOAD. A brief helper, such as ldconfig, is worth a word;
+ * one that ran for much of the job may be the job. */
+static void warn_of_program(Report *report, const Family *family, const Image *starter, int pid,
+                            double start) {
+    const double *reaped = g_hash_table_lookup(family->reaped, process_key(starter, pid));
+    bool is_root =
+        pid == starter->header.pid &&
+        !g_hash_table_contains(family->last_image, process_key(starter, starter->header.ppid));
+    if (is_root || (reaped && *reaped - start > report->trace->duration / 4))
+        warn(report, true, text("pid %d ran a program that was not traced: %s", pid, WHY_UNTRACED));
+    else
+        warn(report, false, "a helper program was not traced: " WHY_UNTRACED);
+}
+
+static void warn_of_untraced(Report *report, const Family *family, const Image *image) {
+    if (image->running || !g_file_test(report->trace->path, G_FILE_TEST_IS_DIR)) return;
+    if (image->header.ended == END_EXEC &&
+        g_hash_table_lookup(family->last_image, process_key(image, image->header.pid)) == image)
+        warn_of_program(report, family, image, image->header.pid, image_end(image));
+    for (guint i = 0; i < image->children->len; i++) {
+        const Child *child = &AT(Child, image->children, i);
+        bool failed = child->outcome || (i + 1 < image->children->len &&
+                                         child[1].pid == child->pid && !child[1].reaped);
+        if (!child->reaped && !failed &&
+            !g_hash_table_contains(family->last_image, process_key(image, child->pid)))
+            warn_of_program(report, family, image, child->pid,
+                            image_seconds(image, (double)child->ticks));
+    }
+}
+
+void warnings_gather(Report *report) {
+    g_array_set_size(report->warnings, 0);
+    const GPtrArray *skipped = report->trace->skipped;
+    for (guint i = 0; i < MIN(skipped->len, MOST_ALIKE); i++) warn(report, true, skipped->pdata[i]);
+    if (skipped->len > MOST_ALIKE)
+        warn(report, true, text("%u more files cannot be read either", skipped->len - MOST_ALIKE));
+    int losses = 0;
+    Family family = family_of(report->trace);
+    FOR_EACH (Process, process, report->processes) {
+        const TraceHeader *header = &process->image->header;
+        const char *loss = loss_in(process);
+        if (loss && ++losses <= MOST_ALIKE)
+            warn(report, true, text("pid %d: %s", header->pid, loss));
+        if (!loss && header->flags & TRACE_BYPASSED)
+            warn(report, false,
+                 text("%.*s has a malloc of its own; only the calls that it passes on are recorded",
+                      (int)sizeof header->command, header->command));
+        if (header->past_limit)
+            warn(report, false,
+                 text("pid %d has more than 16 million distinct frames and sites; later ones have "
+                      "no stack",
+                      header->pid));
+        FOR_EACH (char, sentence, process->image->warnings) warn(report, false, sentence);
+        warn_of_untraced(report, &family, process->image);
+    }
+    g_hash_table_unref(family.last_image);
+    g_hash_table_unref(family.reaped);
+    if (losses > MOST_ALIKE)
+        warn(report, true, text("%d more processes are incomplete too", losses - MOST_ALIKE));
+}
+
+void warnings_add_symbols(Report *report) {
+    FOR_EACH (char, sentence, module_warnings()) warn(report, false, sentence);
+}

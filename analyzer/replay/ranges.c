@@ -1,0 +1,78 @@
+#include "replay/ranges.h"
+
+static int by_start(const void *a, const void *b, void *unused) {
+    (void)unused;
+    return COMPARE(((Range *)a)->start, ((Range *)b)->start);
+}
+
+void ranges_init(Ranges *ranges, void (*changed)(void *, uint32_t, int64_t, int64_t),
+                 void *context) {
+    *ranges = (Ranges){g_tree_new_full(by_start, NULL, g_free, NULL), changed, context};
+}
+
+void ranges_clear(Ranges *ranges) { g_clear_pointer(&ranges->tree, g_tree_destroy); }
+
+static void count(const Ranges *ranges, const Range *range, int sign) {
+    if (range->account)
+        ranges->changed(ranges->context, range->account,
+                        sign * (int64_t)(range->end - range->start), sign);
+}
+
+static void insert(Ranges *ranges, Range range) {
+    Range *copy = g_memdup2(&range, sizeof range);
+    g_tree_insert(ranges->tree, copy, copy);
+}
+
+static Range *holding(const Ranges *ranges, uint64_t address) {
+    GTreeNode *node = g_tree_upper_bound(ranges->tree, &(Range){.start = address});
+    node = node ? g_tree_node_previous(node) : g_tree_node_last(ranges->tree);
+    Range *range = node ? g_tree_node_value(node) : NULL;
+    return range && address < range->end ? range : NULL;
+}
+
+const Range *ranges_at(const Ranges *ranges, uint64_t address) { return holding(ranges, address); }
+
+static void split_at(Ranges *ranges, uint64_t address) {
+    Range *range = holding(ranges, address);
+    if (!range || range->start == address) return;
+    insert(ranges, (Range){address, range->end, range->account});
+    range->end = address;
+    if (range->account) ranges->changed(ranges->context, range->account, 0, 1);
+}
+
+static Range *first_within(const Ranges *ranges, uint64_t start, uint64_t end) {
+    GTreeNode *node = g_tree_lower_bound(ranges->tree, &(Range){.start = start});
+    Range *range = node ? g_tree_node_value(node) : NULL;
+    return range && range->start < end ? range : NULL;
+}
+
+void ranges_unmap(Ranges *ranges, uint64_t start, uint64_t end) {
+    if (start >= end) return;
+    split_at(ranges, start);
+    split_at(ranges, end);
+    for (Range *range; (range = first_within(ranges, start, end));) {
+        count(ranges, range, -1);
+        g_tree_remove(ranges->tree, range);
+    }
+}
+
+void ranges_map(Ranges *ranges, Range range) {
+    if (range.start >= range.end) return;
+    ranges_unmap(ranges, range.start, range.end);
+    insert(ranges, range);
+    count(ranges, &range, 1);
+}
+
+uint64_t ranges_protect(Ranges *ranges, Range range) {
+    uint64_t changed = 0;
+    for (uint64_t at = range.start; at < range.end;) {
+        Range *part = holding(ranges, at);
+        if (!part && !(part = first_within(ranges, at, range.end))) break;
+        Range piece = {MAX(part->start, at), MIN(part->end, range.end), range.account};
+        at = piece.end;
+        if (!part->account == !range.account) continue;
+        ranges_map(ranges, piece);
+        changed += piece.end - piece.start;
+    }
+    return changed;
+}

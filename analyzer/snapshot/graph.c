@@ -1,0 +1,314 @@
+#include "snapshot/graph.h"
+
+#include "runtimes/python_types.h"
+
+#include <stdlib.h>
+
+enum { READ_AHEAD_GAP = 1 << 14, READ_AHEAD_BLOCKS = 4096, DIGIT_BITS = 12, GRANULE_BITS = 14 };
+
+/* The trace knows a GPU object by the address of the shim's own record of it (shim/gpu/objects.c).
+ * The pointer or handle that the program has is this far into that record. */
+enum { GPU_KEY_OFFSET = 16 };
+
+/* Marks a pointer that lies before a Python object, in its header. */
+#define IN_HEADER (UINT64_C(1) << 63)
+
+typedef struct {
+    Graph *graph;
+    const Ledger *ledger;
+    bool inherited;
+} Source;
+
+static unsigned maker_of(const Image *image, uint32_t site) {
+    const Definition *definition = image_definition(image, site, NOTE_SITE);
+    const Definition *frame =
+        definition ? image_definition(image, definition->native, NOTE_FRAMES) : NULL;
+    const ModuleNote *module = frame ? image_module(image, frame->word >> 48) : NULL;
+    return module ? module->flags : 0;
+}
+
+static void add_block(const Source *source, uint64_t start, uint64_t size,
+                      uint32_t account_number) {
+    const Account *account = &AT(Account, source->ledger->accounts, account_number - 1);
+    const char *domain = source->ledger->image->domains[account->domain];
+    bool on_gpu =
+        account->domain >= DOMAIN_FIRST_NAMED && domain && !g_str_has_prefix(domain, "pool.");
+    if (on_gpu && (source->inherited ||
+                   !memory_read(source->graph->pid, start + GPU_KEY_OFFSET, &start, sizeof start)))
+        return;
+    APPEND(Block, source->graph->blocks, .start = start, .size = size, .on_gpu = on_gpu,
+           .is_handle =
+               on_gpu && g_str_has_prefix(domain, "opencl.") && !g_str_equal(domain, "opencl.svm"),
+           .site = source->inherited ? 0 : account->site, .domain = account->domain,
+           .call = account->call, .maker = maker_of(source->ledger->image, account->site));
+}
+
+static gboolean add_mapping(void *data, void *unused, void *source) {
+    (void)unused;
+    const Range *range = data;
+    if (range->account) add_block(source, range->start, range->end - range->start, range->account);
+    return false;
+}
+
+static bool is_host(const Block *block) { return block->domain <= DOMAIN_MMAP; }
+
+static uint64_t sort_key(const Block *block) {
+    return (uint64_t)!is_host(block) << 59 | (block->start & ((UINT64_C(1) << 59) - 1));
+}
+
+/* A stable radix sort: the pause should grow no faster than the number of blocks. */
+static void sort_blocks(GArray *blocks) {
+    typedef struct {
+        uint64_t key;
+        guint index;
+    } Item;
+    guint count = blocks->len;
+    g_autofree Item *from = g_new(Item, count + 1);
+    g_autofree Item *to = g_new(Item, count + 1);
+    for (guint i = 0; i < count; i++) from[i] = (Item){sort_key(&AT(Block, blocks, i)), i};
+    for (int shift = 0; shift < 60; shift += DIGIT_BITS) {
+        guint places[(1 << DIGIT_BITS) + 1] = {0};
+        for (guint i = 0; i < count; i++) places[(from[i].key >> shift) % (1 << DIGIT_BITS) + 1]++;
+        for (int digit = 0; digit < 1 << DIGIT_BITS; digit++) places[digit + 1] += places[digit];
+        for (guint i = 0; i < count; i++)
+            to[places[(from[i].key >> shift) % (1 << DIGIT_BITS)]++] = from[i];
+        Item *sorted = to;
+        to = from, from = sorted;
+    }
+    g_autofree Block *unsorted = g_memdup2(blocks->data, count * sizeof(Block));
+    for (guint i = 0; i < count; i++) AT(Block, blocks, i) = unsorted[from[i].index];
+}
+
+/* Host blocks overlap when one is out of date (inherited, and freed since), or when a mapping is an
+ * allocator's arena for smaller blocks. The newer, or the smaller, stays. */
+static void drop_overlaps(Graph *graph) {
+    Block *blocks = (Block *)graph->blocks->data;
+    guint kept = 0;
+    for (guint i = 0; i < graph->blocks->len; i++) {
+        Block *last = kept && is_host(&blocks[i]) ? &blocks[kept - 1] : NULL;
+        if (last && blocks[i].start < last->start + MAX(last->size, 1)) {
+            if (last->domain == DOMAIN_MMAP || (!last->site && blocks[i].site)) *last = blocks[i];
+            continue;
+        }
+        blocks[kept++] = blocks[i];
+        if (is_host(&blocks[i])) graph->host_count = kept;
+    }
+    g_array_set_size(graph->blocks, kept);
+}
+
+static inline Granule *granule_slot(const Graph *graph, uint64_t number) {
+    size_t slot = number & graph->granule_mask;
+    while (graph->granules[slot].end && graph->granules[slot].number != number)
+        slot = (slot * 5 + 1) & graph->granule_mask;
+    return &graph->granules[slot];
+}
+
+/* A search of all blocks would miss the cache at almost every step. */
+static void index_granules(Graph *graph) {
+    size_t count = 0;
+    for (guint i = 0; i < graph->host_count; i++)
+        count += !i || graph->starts[i] >> GRANULE_BITS != graph->starts[i - 1] >> GRANULE_BITS;
+    graph->granule_mask = (2UL << g_bit_storage(count)) - 1;
+    graph->granules = g_new0(Granule, graph->granule_mask + 1);
+    for (guint i = 0; i < graph->host_count; i++) {
+        Granule *granule = granule_slot(graph, graph->starts[i] >> GRANULE_BITS);
+        if (!granule->end) *granule = (Granule){graph->starts[i] >> GRANULE_BITS, i};
+        granule->end = i + 1;
+    }
+}
+
+Graph *graph_new(int pid, const GPtrArray *ledgers) {
+    Graph *graph = g_new(Graph, 1);
+    *graph = (Graph){.pid = pid,
+                     .blocks = ARRAY_OF(Block),
+                     .edges = g_array_new(false, false, sizeof(Edge)),
+                     .pointers = g_array_sized_new(false, false, sizeof(uint64_t), 1),
+                     .roots = ARRAY_OF(RootEdge),
+                     .areas = memory_areas(pid),
+                     .window = window_open(pid),
+                     .low = UINT64_MAX};
+    FOR_EACH (Ledger, ledger, ledgers) {
+        Source source = {graph, ledger, ledger != ledgers->pdata[0]};
+        for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++) {
+            const LiveBlocks *live =
+                ledger->domains[domain] ? &ledger->domains[domain]->blocks : &(LiveBlocks){0};
+            for (size_t slot = 0; slot < live->capacity; slot++)
+                if (live->slots[slot].account)
+                    add_block(&source, live->slots[slot].address, live->slots[slot].size,
+                              live->slots[slot].account);
+        }
+        for (unsigned number = 0; number < ledger->image->modules.page_count * SPARSE_PAGE;
+             number++) {
+            const ModuleNote *module = image_module(ledger->image, number);
+            g_autofree char *path =
+                module && module->flags & MODULE_PYTHON ? realpath(module->path, NULL) : NULL;
+            if (path) graph->interpreter = g_intern_string(path);
+        }
+        g_tree_foreach(ledger->mappings.tree, add_mapping, &source);
+    }
+    sort_blocks(graph->blocks);
+    drop_overlaps(graph);
+    graph->starts = g_new0(uint64_t, graph->blocks->len + 1);
+    for (guint i = 0; i < graph->blocks->len; i++) {
+        const Block *block = &AT(Block, graph->blocks, i);
+        graph->starts[i] = block->start;
+        /* A small handle looks like any number. */
+        if (block->start > UINT16_MAX) graph->low = MIN(graph->low, block->start);
+        graph->high = MAX(graph->high, block->start + block->size + 1);
+    }
+    index_granules(graph);
+    /* A CUDA array has bytes too, but its handle points to the driver's small record. */
+    for (guint i = graph->host_count; i < graph->blocks->len; i++) {
+        Block *block = &AT(Block, graph->blocks, i);
+        uint32_t host = block->on_gpu ? graph_host_block(graph, block->start) : NO_BLOCK;
+        block->is_handle |= host != NO_BLOCK &&
+                            AT(Block, graph->blocks, host).domain == DOMAIN_HEAP &&
+                            AT(Block, graph->blocks, host).size < block->size;
+    }
+    return graph;
+}
+
+void graph_free(Graph *graph) {
+    GArray *arrays[] = {graph->blocks, graph->pointers, graph->edges, graph->roots, graph->areas};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++) g_array_unref(arrays[i]);
+    window_close(&graph->window);
+    g_free(graph->starts);
+    g_free(graph->granules);
+    g_free(graph);
+}
+
+/* The last block in [first, end) that starts at or before `address`, or NO_BLOCK. */
+static inline uint32_t last_before(const Graph *graph, guint first, guint end, uint64_t address) {
+    if (first == end || graph->starts[first] > address) return NO_BLOCK;
+    const uint64_t *at = graph->starts + first;
+    for (guint count = end - first; count > 1; count -= count / 2)
+        at += at[count / 2] <= address ? count / 2 : 0;
+    return at - graph->starts;
+}
+
+static inline bool holds(const Block *block, uint64_t address) {
+    return address - block->start < (block->is_handle ? 1 : MAX(block->size, 1));
+}
+
+uint32_t graph_host_block(Graph *graph, uint64_t address) {
+    if (graph->recent < graph->host_count &&
+        holds(&AT(Block, graph->blocks, graph->recent), address))
+        return graph->recent;
+    const Granule *granule = granule_slot(graph, address >> GRANULE_BITS);
+    uint32_t found = granule->end
+                         ? last_before(graph, MAX(granule->first, 1) - 1, granule->end, address)
+                         : last_before(graph, 0, graph->host_count, address);
+    return found != NO_BLOCK && holds(&AT(Block, graph->blocks, found), address)
+               ? graph->recent = found
+               : NO_BLOCK;
+}
+
+/* Where blocks have no headers, a vector's end is also the start of the next block. It is known by
+ * its neighbours: begin, end, end of storage. */
+static inline bool ends_a_vector(const Block *before, Words words, size_t at) {
+    uint64_t value = words.values[at];
+    if (before->start + before->size != value || !at) return false;
+    uint64_t last = words.values[at - 1];
+    return (at > 1 && words.values[at - 2] == before->start &&
+            last - before->start <= before->size) ||
+           (last == before->start && at + 1 < words.count && words.values[at + 1] == value);
+}
+
+/* Returns how many edges a word makes. A pool's block or a handle may also be a host block. */
+static inline int edges_for(Graph *graph, Words words, size_t at, Edge edges[static 3]) {
+    uint64_t value = words.values[at] & ~IN_HEADER;
+    if (value < graph->low || value >= graph->high) return 0;
+    uint32_t other = last_before(graph, graph->host_count, graph->blocks->len, value);
+    uint32_t found[] = {graph_host_block(graph, value), other,
+                        other != NO_BLOCK && other > graph->host_count ? other - 1 : NO_BLOCK};
+    int count = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(found); i++) {
+        const Block *block = found[i] == NO_BLOCK ? NULL : &AT(Block, graph->blocks, found[i]);
+        if (!block || !holds(block, value)) continue;
+        /* The collector's list runs through the headers of all containers, and owns none. Another
+         * pointer to a header may mean that the block only looks like an object. */
+        bool to_header = value < block->start + block->object_offset;
+        if (to_header && words.values[at] & IN_HEADER) continue;
+        bool unlikely =
+            to_header || (found[i] && !block->type && ends_a_vector(block - 1, words, at));
+        edges[count++] = found[i] << EDGE_SHIFT | (unlikely ? EDGE_UNLIKELY : 0) |
+                         (value != block->start + block->object_offset ? EDGE_INSIDE : 0);
+    }
+    return count;
+}
+
+void graph_add_root(Graph *graph, RootEdge root, Words words, size_t at) {
+    Edge edges[3];
+    if (words.values[at] & IN_HEADER) return;
+    for (int count = edges_for(graph, words, at, edges); count--;) {
+        root.edge = edges[count];
+        g_array_append_val(graph->roots, root);
+    }
+}
+
+static uint64_t read_ahead_end(const Graph *graph, guint index) {
+    const Block *block = &AT(Block, graph->blocks, index),
+                *last = &AT(Block, graph->blocks,
+                            MIN(index + READ_AHEAD_BLOCKS, graph->host_count - 1));
+    while (block < last && block[1].start - block->start - block->size < READ_AHEAD_GAP &&
+           block->start - graph->starts[index] < 1 << 18)
+        block++;
+    return block->start + block->size;
+}
+
+/* Only copies what may be pointers. Looking them up is most of the work, and can wait. */
+static void scan_block(Graph *graph, guint index) {
+    const Block *block = &AT(Block, graph->blocks, index);
+    uint64_t end = (block->start + block->size) & ~7UL, low = graph->low, span = graph->high - low;
+    uint64_t last = 0, repeats = 0;
+    for (uint64_t at = (block->start + 7) & ~7UL; at < end;) {
+        bool buffered = at >= graph->window.start && at < graph->window.end;
+        const uint64_t *words;
+        size_t count = window_words(&graph->window, at, end,
+                                    buffered ? end : read_ahead_end(graph, index), &words);
+        for (size_t i = 0; words && i < count; i++) {
+            if (G_LIKELY(words[i] - low >= span)) continue;
+            repeats = words[i] == last ? repeats + 1 : 0;
+            last = words[i];
+            bool in_header = at + 8 * i < block->start + block->object_offset;
+            if (repeats < 2) APPEND(uint64_t, graph->pointers, last | (in_header ? IN_HEADER : 0));
+        }
+        at += count * 8;
+    }
+}
+
+void graph_scan_blocks(Graph *graph) {
+    PythonTypes *types = python_types_new(graph);
+    for (guint i = 0; i < graph->host_count; i++) {
+        Block *block = &AT(Block, graph->blocks, i);
+        const uint64_t *words;
+        if (block->call != CALL_PYTHON_OBJECT || block->size < 16 || block->start % 8) continue;
+        uint64_t end = block->start + MIN(block->size & ~7UL, PYTHON_HEAD_SIZE);
+        if (block->start < graph->window.start || end > graph->window.end) graph->window.end = 0;
+        size_t count = window_words(&graph->window, block->start, end,
+                                    graph->window.end ? end : read_ahead_end(graph, i), &words);
+        if (words) python_types_identify(types, block, words, count);
+    }
+    python_types_free(types);
+    for (guint i = 0; i < graph->blocks->len; i++) {
+        AT(Block, graph->blocks, i).first_edge = graph->pointers->len;
+        if (i < graph->host_count && !AT(Block, graph->blocks, i).is_dead) scan_block(graph, i);
+    }
+}
+
+void graph_link(Graph *graph) {
+    const uint64_t *pointers = (uint64_t *)graph->pointers->data;
+    for (guint i = 0; i < graph->blocks->len; i++) {
+        Block *block = &AT(Block, graph->blocks, i);
+        guint end = i + 1 < graph->blocks->len ? block[1].first_edge : graph->pointers->len;
+        Words words = {pointers + block->first_edge, end - block->first_edge};
+        block->first_edge = graph->edges->len;
+        Edge previous = NO_BLOCK, edges[3];
+        for (size_t at = 0; at < words.count; at++)
+            for (int found = edges_for(graph, words, at, edges); found--;)
+                if (edges[found] != previous && edge_block(edges[found]) != i)
+                    g_array_append_vals(graph->edges, (previous = edges[found], &previous), 1);
+    }
+    g_array_unref(graph->pointers);
+    graph->pointers = ARRAY_OF(uint64_t);
+}

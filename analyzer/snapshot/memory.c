@@ -1,0 +1,95 @@
+#include "snapshot/memory.h"
+
+#include "base/format.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { WINDOW_SIZE = 1 << 18, PAGEMAP_BATCH = 1024 };
+
+GArray *memory_areas(int pid) {
+    GArray *areas = ARRAY_OF(Area);
+    g_autofree char *maps = NULL;
+    if (!g_file_get_contents(text("/proc/%d/maps", pid), &maps, NULL, NULL)) return areas;
+    for (char *line = maps, *end; (end = strchr(line, '\n')); line = end + 1) {
+        *end = 0;
+        Area area;
+        char access[5];
+        int path = 0;
+        // NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %n", &area.start,
+                   &area.end, access, &area.offset, &path) < 4)
+            continue;
+        area.readable = access[0] == 'r';
+        area.writable = access[1] == 'w';
+        area.path = g_intern_string(path ? line + path : "");
+        g_array_append_val(areas, area);
+    }
+    return areas;
+}
+
+static int area_holds(const void *area, const void *address) {
+    return ((Area *)area)->end <= *(uint64_t *)address
+               ? -1
+               : ((Area *)area)->start > *(uint64_t *)address;
+}
+
+const Area *memory_area_at(const GArray *areas, uint64_t address) {
+    guint index;
+    return g_array_binary_search((GArray *)areas, &address, area_holds, &index)
+               ? &AT(Area, areas, index)
+               : NULL;
+}
+
+static ssize_t read_some(int pid, uint64_t address, void *out, size_t size) {
+    return process_vm_readv(pid, &(struct iovec){out, size}, 1,
+                            &(struct iovec){(void *)address, size}, 1, 0);
+}
+
+bool memory_read(int pid, uint64_t address, void *out, size_t size) {
+    return read_some(pid, address, out, size) == (ssize_t)size;
+}
+
+Window window_open(int pid) {
+    return (Window){pid, open(text("/proc/%d/pagemap", pid), O_RDONLY | O_CLOEXEC), 0, 0,
+                    g_malloc(WINDOW_SIZE)};
+}
+
+void window_close(Window *window) {
+    if (window->pagemap >= 0) close(window->pagemap);
+    g_free(window->words);
+}
+
+/* Reading a huge, untouched mapping would take long and fill the process's page tables. */
+static uint64_t untouched_pages(const Window *window, uint64_t first, uint64_t count) {
+    uint64_t entries[PAGEMAP_BATCH], skipped = 0;
+    ssize_t size = pread(window->pagemap, entries, MIN(count, PAGEMAP_BATCH) * sizeof *entries,
+                         (off_t)(first * sizeof *entries));
+    while ((ssize_t)((skipped + 1) * sizeof *entries) <= size && !(entries[skipped] >> 62))
+        skipped++;
+    return skipped;
+}
+
+size_t window_words(Window *window, uint64_t address, uint64_t end, uint64_t wanted_end,
+                    const uint64_t **words) {
+    if (address < window->start || address >= window->end) {
+        uint64_t page = getpagesize();
+        uint64_t skipped = end - address > WINDOW_SIZE
+                               ? untouched_pages(window, address / page, (end - address) / page)
+                               : 0;
+        ssize_t size = skipped ? 0
+                               : read_some(window->pid, address, window->words,
+                                           MIN(MAX(wanted_end, end) - address, WINDOW_SIZE) & ~7UL);
+        if (size < 8) {
+            *words = NULL;
+            return (MIN((address / page + MAX(skipped, 1)) * page, end) - address) / 8;
+        }
+        window->start = address;
+        window->end = address + (size & ~7L);
+    }
+    *words = window->words + (address - window->start) / 8;
+    return (MIN(window->end, end) - address) / 8;
+}

@@ -1,0 +1,235 @@
+/* Many paths may lead to a block. The holder is the one that is most likely to own it: first by
+ * the worst step on the path, and only then by length. */
+#include "snapshot/ownership.h"
+
+#include "snapshot/roots.h"
+#include "trace/snapshots.h"
+
+/* How doubtful a step is. */
+typedef enum {
+    PYTHON_OWNS,   /* a pointer that a Python object holds */
+    RUNNING_FRAME, /* a local variable of Python code */
+    INTERPRETER,   /* the interpreter's own tables, and its way to the running frames */
+    CACHED,        /* an object in those tables, where free lists keep stale pointers */
+    OWNS, /* a pointer to a block's start, from a global, a thread-local or another block */
+    POINTS_INSIDE, /* which array libraries do, and so do cursors */
+    FROM_STACK,    /* where old values linger */
+    BORROWS,       /* C code's pointer to a Python object: usually a registry or a cache */
+    SHARES,        /* C code's pointer to a Python object's buffer, which that object outlives */
+    LAST_RESORT,
+    DOUBTS
+} Doubt;
+
+enum { MAX_NODES = 1 << 18, ANCESTORS_TO_CHECK = 16, MOST_FRAME_BYTES = 1 << 17 };
+
+typedef struct {
+    uint32_t block, holder; /* a block, or NO_BLOCK */
+    uint32_t root; /* where the holder is no block: the RootEdge's index, or NO_BLOCK if lost */
+} Claim;
+
+typedef struct {
+    const Graph *graph;
+    GArray *claims[DOUBTS];
+    uint32_t *node_of; /* for each block: its node, plus one, once it has a holder */
+    bool *in_object;   /* it is a Python object, or storage that one owns directly */
+    bool *is_buffer;   /* C memory whose start a Python object points to */
+    GArray *nodes;
+    GHashTable *children;
+} Tree;
+
+static guint hash_node(const void *data) {
+    const HeldNode *node = data;
+    return (node->holder * 31 + node->site) * 31 + g_direct_hash(node->name);
+}
+
+static gboolean same_node(const void *a, const void *b) {
+    const HeldNode *first = a, *second = b;
+    return first->holder == second->holder && first->site == second->site &&
+           first->name == second->name && first->kind == second->kind &&
+           first->module == second->module;
+}
+
+/* A root's key has NO_BLOCK for its holder. */
+static uint32_t node_like(Tree *tree, HeldNode key) {
+    void *known;
+    if (g_hash_table_lookup_extended(tree->children, &key, NULL, &known))
+        return GPOINTER_TO_UINT(known);
+    uint32_t index = tree->nodes->len;
+    g_hash_table_insert(tree->children, g_memdup2(&key, sizeof key), GUINT_TO_POINTER(index));
+    if (key.holder == NO_BLOCK) key.holder = index;
+    g_array_append_val(tree->nodes, key);
+    return index;
+}
+
+/* A site that is already among its holders closes a loop: a list, or a tree. It is one node. */
+static uint32_t node_below(Tree *tree, uint32_t holder, const Block *block) {
+    const char *name = block->type ? block->type : "";
+    uint32_t at = holder;
+    for (int i = 0; i < ANCESTORS_TO_CHECK; i++) {
+        HeldNode *node = &AT(HeldNode, tree->nodes, at);
+        if (node->kind != HELD_SITE) break;
+        if (node->site == block->site && node->name == name) {
+            node->chain = true;
+            return at;
+        }
+        at = node->holder;
+    }
+    /* Past the limit, new paths hang straight from their root. */
+    while (tree->nodes->len >= MAX_NODES && AT(HeldNode, tree->nodes, holder).kind == HELD_SITE)
+        holder = AT(HeldNode, tree->nodes, holder).holder;
+    return node_like(
+        tree, (HeldNode){.holder = holder, .kind = HELD_SITE, .site = block->site, .name = name});
+}
+
+static bool is_weak_reference(const Block *block) {
+    return block->type &&
+           (g_str_has_prefix(block->type, "weak") || g_str_equal(block->type, "ReferenceType") ||
+            g_str_has_suffix(block->type, "ProxyType"));
+}
+
+/* The interpreter keeps its frames in small mappings. */
+static bool is_local_variable(const Graph *graph, uint32_t holder, uint32_t held) {
+    const Block *from = &AT(Block, graph->blocks, holder);
+    return from->domain == DOMAIN_MMAP && from->maker & MODULE_PYTHON &&
+           from->size <= MOST_FRAME_BYTES && AT(Block, graph->blocks, held).type;
+}
+
+static Doubt from_interpreter(const Block *to) {
+    return to->type && !g_str_equal(to->type, "frame") ? CACHED : INTERPRETER;
+}
+
+static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
+    const Block *from = &AT(Block, tree->graph->blocks, holder),
+                *to = &AT(Block, tree->graph->blocks, edge_block(edge));
+    if (edge & EDGE_UNLIKELY) return LAST_RESORT;
+    if (tree->is_buffer[edge_block(edge)] && !tree->in_object[holder]) return SHARES;
+    if (is_local_variable(tree->graph, holder, edge_block(edge))) return RUNNING_FRAME;
+    if (from->domain == DOMAIN_MMAP) return FROM_STACK; /* it may be a coroutine's */
+    Doubt doubt = tree->in_object[holder] ? PYTHON_OWNS
+                  : from->maker & MODULE_PYTHON || from->call == CALL_PYTHON_OBJECT
+                      ? from_interpreter(to)
+                      : OWNS;
+    if (to->type && (doubt == OWNS || edge & EDGE_INSIDE || is_weak_reference(from)))
+        return BORROWS;
+    return edge & EDGE_INSIDE && !(doubt == PYTHON_OWNS && to->call == CALL_PYTHON_OBJECT)
+               ? POINTS_INSIDE
+               : doubt;
+}
+
+static uint32_t holder_node(Tree *tree, Claim claim) {
+    if (claim.holder != NO_BLOCK && is_local_variable(tree->graph, claim.holder, claim.block))
+        return node_like(tree, (HeldNode){NO_BLOCK, HELD_ROOT,
+                                          .name = "a local variable of running Python code"});
+    if (claim.holder != NO_BLOCK) return tree->node_of[claim.holder] - 1;
+    HeldNode key = {.holder = NO_BLOCK, .kind = HELD_LOST, .name = ""};
+    if (claim.root == NO_BLOCK) return node_like(tree, key);
+    const RootEdge *root = &AT(RootEdge, tree->graph->roots, claim.root);
+    key.kind = HELD_ROOT;
+    key.name = root_name(root);
+    key.module = root->module;
+    return node_like(tree, key);
+}
+
+static void settle(Tree *tree, Claim claim) {
+    const Graph *graph = tree->graph;
+    const Block *block = &AT(Block, graph->blocks, claim.block);
+    uint32_t node = node_below(tree, holder_node(tree, claim), block);
+    tree->node_of[claim.block] = node + 1;
+    tree->in_object[claim.block] =
+        block->type || (claim.holder != NO_BLOCK && AT(Block, graph->blocks, claim.holder).type &&
+                        block->call == CALL_PYTHON_OBJECT);
+    AT(HeldNode, tree->nodes, node).bytes += block->size;
+    AT(HeldNode, tree->nodes, node).blocks++;
+    for (guint i = block->first_edge; i < graph_edges_end(graph, claim.block); i++) {
+        Edge edge = AT(Edge, graph->edges, i);
+        if (!tree->node_of[edge_block(edge)])
+            APPEND(Claim, tree->claims[doubt_of(tree, claim.block, edge)], edge_block(edge),
+                   claim.block, 0);
+    }
+}
+
+/* Always takes the oldest of the least doubtful claims. */
+static void settle_claims(Tree *tree) {
+    guint next[DOUBTS] = {0};
+    for (Doubt level = PYTHON_OWNS; level < DOUBTS;) {
+        if (next[level] == tree->claims[level]->len) {
+            g_array_set_size(tree->claims[level], next[level] = 0);
+            level++;
+            continue;
+        }
+        Claim claim = AT(Claim, tree->claims[level], next[level]++);
+        if (tree->node_of[claim.block]) continue;
+        settle(tree, claim);
+        level = PYTHON_OWNS;
+    }
+}
+
+static void claim_from_roots(Tree *tree) {
+    static const Doubt doubts[] = {PYTHON_OWNS, OWNS,        OWNS,        FROM_STACK,
+                                   LAST_RESORT, LAST_RESORT, LAST_RESORT, LAST_RESORT};
+    const Graph *graph = tree->graph;
+    FOR_EACH_VALUE (RootEdge, root, graph->roots) {
+        Doubt doubt =
+            MAX(doubts[root->kind], root->edge & EDGE_INSIDE ? POINTS_INSIDE : PYTHON_OWNS);
+        if (doubt == OWNS && root->module && root->module == graph->interpreter)
+            doubt = from_interpreter(&AT(Block, graph->blocks, edge_block(root->edge)));
+        else if (doubt == OWNS && AT(Block, graph->blocks, edge_block(root->edge)).type)
+            doubt = BORROWS;
+        if (tree->is_buffer[edge_block(root->edge)]) doubt = MAX(doubt, SHARES);
+        if (root->edge & EDGE_UNLIKELY) doubt = LAST_RESORT;
+        APPEND(Claim, tree->claims[doubt], edge_block(root->edge), NO_BLOCK,
+               root - (RootEdge *)graph->roots->data);
+        uint32_t block = edge_block(root->edge);
+        for (guint i = AT(Block, graph->blocks, block).first_edge;
+             root->kind == ROOT_MAPPING && i < graph_edges_end(graph, block); i++) {
+            Edge edge = AT(Edge, graph->edges, i);
+            if (!(edge & EDGE_INSIDE) && is_local_variable(graph, block, edge_block(edge)))
+                APPEND(Claim, tree->claims[RUNNING_FRAME], edge_block(edge), block, 0);
+        }
+    }
+}
+
+static bool *find_buffers(const Graph *graph) {
+    bool *is_buffer = g_new0(bool, graph->blocks->len + 1);
+    for (guint i = 0; i < graph->host_count; i++) {
+        const Block *object = &AT(Block, graph->blocks, i);
+        for (guint at = object->first_edge; object->type && at < graph_edges_end(graph, i); at++) {
+            Edge edge = AT(Edge, graph->edges, at);
+            const Block *block = &AT(Block, graph->blocks, edge_block(edge));
+            is_buffer[edge_block(edge)] |= !(edge & EDGE_INSIDE) &&
+                                           block->call != CALL_PYTHON_OBJECT &&
+                                           !(block->maker & MODULE_PYTHON);
+        }
+    }
+    return is_buffer;
+}
+
+GArray *ownership_tree(const Graph *graph) {
+    guint count = graph->blocks->len;
+    Tree tree = {graph,
+                 .node_of = g_new0(uint32_t, count + 1),
+                 .in_object = g_new0(bool, count + 1),
+                 .is_buffer = find_buffers(graph),
+                 .nodes = ARRAY_OF(HeldNode),
+                 .children = g_hash_table_new_full(hash_node, same_node, g_free, NULL)};
+    for (Doubt level = PYTHON_OWNS; level < DOUBTS; level++) tree.claims[level] = ARRAY_OF(Claim);
+    claim_from_roots(&tree);
+    settle_claims(&tree);
+
+    /* Of the lost, first those that nothing points to, with what they hold; then the cycles. */
+    g_autofree bool *pointed_to = g_new0(bool, count + 1);
+    FOR_EACH_VALUE (Edge, edge, graph->edges) pointed_to[edge_block(*edge)] = true;
+    for (int pass = 0; pass < 2; pass++)
+        for (guint i = 0; i < count; i++) {
+            if (tree.node_of[i] || (!pass && pointed_to[i])) continue;
+            settle(&tree, (Claim){i, NO_BLOCK, NO_BLOCK});
+            settle_claims(&tree);
+        }
+
+    for (Doubt level = PYTHON_OWNS; level < DOUBTS; level++) g_array_unref(tree.claims[level]);
+    g_hash_table_unref(tree.children);
+    g_free(tree.node_of);
+    g_free(tree.in_object);
+    g_free(tree.is_buffer);
+    return tree.nodes;
+}

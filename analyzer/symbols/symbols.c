@@ -1,0 +1,167 @@
+#include "symbols/symbols.h"
+
+#include "symbols/classify.h"
+#include "symbols/jit_dump.h"
+#include "symbols/module.h"
+#include "symbols/perf_map.h"
+
+#include <string.h>
+
+struct Namer {
+    const Image *image;
+    GHashTable *frames; /* a frame's word to its Stack */
+    GArray *perf_map, *jit_dump;
+    GPtrArray *woven;
+};
+
+G_LOCK_DEFINE_STATIC(modules);
+
+Namer *namer_new(const Image *image) {
+    return g_memdup2(&(Namer){image, g_hash_table_new(NULL, NULL), .woven = g_ptr_array_new()},
+                     sizeof(Namer));
+}
+
+void namer_free(Namer *namer) {
+    g_hash_table_unref(namer->frames);
+    g_clear_pointer(&namer->perf_map, g_array_unref);
+    g_clear_pointer(&namer->jit_dump, g_array_unref);
+    g_ptr_array_unref(namer->woven);
+    g_free(namer);
+}
+
+const Frame *cut_frame(void) {
+    return frame_intern((Frame){.function = g_intern_string("[stack cut at 256 frames]")});
+}
+
+static const Stack *one_frame(const Frame *frame) { return stack_intern(&frame, 1); }
+
+static const Stack *name_python(const Namer *namer, uint64_t word) {
+    const Definition *function =
+        image_definition(namer->image, word >> 32 & (TRACE_MAX_IDS - 1), NOTE_FUNCTION);
+    if (!function) return stack_intern(NULL, 0);
+    const char *file = function->name_and_file[1];
+    return one_frame(frame_intern((Frame){.function = function->name_and_file[0],
+                                          .file = file,
+                                          .line = MAX((int32_t)word, 0),
+                                          .flags = classify_python(file)}));
+}
+
+static const Stack *name_native(Namer *namer, uint64_t word) {
+    uint64_t call = (word & FRAME_ADDRESS_MASK) - 1;
+    const ModuleNote *note = image_module(namer->image, word >> 48);
+    if (note && note->flags & MODULE_SHIM) return stack_intern(NULL, 0);
+    if (note) {
+        G_LOCK(modules);
+        const Stack *frames = module_frames(module_for(note), call - note->bias);
+        G_UNLOCK(modules);
+        return frames;
+    }
+    if (!namer->perf_map) namer->perf_map = perf_map_read(namer->image);
+    const char *name = generated_name(namer->perf_map, call);
+    if (!name && !namer->jit_dump) namer->jit_dump = jit_dump_read(namer->image);
+    if (!name) name = generated_name(namer->jit_dump, call);
+    /* Under `python -X perf`, trampolines repeat the Python frames. */
+    unsigned flags = name && g_str_has_prefix(name, "py::") ? IS_INTERPRETER : 0;
+    return one_frame(
+        frame_intern((Frame){.function = name, .offset = name ? 0 : call, .flags = flags}));
+}
+
+static const Stack *frames_of(Namer *namer, uint64_t word) {
+    const Stack *frames = g_hash_table_lookup(namer->frames, GSIZE_TO_POINTER(word));
+    if (frames) return frames;
+    frames = word == FRAME_CUT     ? one_frame(cut_frame())
+             : word & FRAME_PYTHON ? name_python(namer, word)
+                                   : name_native(namer, word);
+    g_hash_table_insert(namer->frames, GSIZE_TO_POINTER(word), (void *)frames);
+    return frames;
+}
+
+/* Walks a chain of frames outward. A damaged trace may hold a cycle, so the length is bounded. */
+typedef struct {
+    uint32_t next;
+    int left;
+} Chain;
+
+static bool chain_next(const Namer *namer, Chain *chain, uint64_t *word) {
+    const Definition *frame =
+        chain->left-- > 0 ? image_definition(namer->image, chain->next, NOTE_FRAMES) : NULL;
+    if (!frame) return false;
+    *word = frame->word;
+    chain->next = frame->link;
+    return true;
+}
+
+static void weave(Namer *namer, const Stack *frames, unsigned hidden) {
+    GPtrArray *woven = namer->woven;
+    for (int i = 0; i < frames->depth; i++) {
+        unsigned flags = frames->frames[i]->flags & hidden;
+        if (!(flags & IS_INTERPRETER) && !(flags & IS_ALLOCATOR && !woven->len))
+            g_ptr_array_add(woven, (void *)frames->frames[i]);
+    }
+}
+
+/* The Python frames that one call of the interpreter's loop runs. Returns false at their end. */
+static bool weave_python_group(Namer *namer, Chain *python) {
+    uint64_t word = 0;
+    while (!(word & FRAME_ENTRY)) {
+        if (!chain_next(namer, python, &word)) return false;
+        weave(namer, frames_of(namer, word), 0);
+    }
+    return true;
+}
+
+/* Libraries compile text all the time: dataclasses, kernel launchers, a worker's `python -c`. Such
+ * code counts as the user's only on a stack that has no file of theirs. */
+static void disown_generated(GPtrArray *woven) {
+    bool has_file = false;
+    FOR_EACH (Frame, frame, woven)
+        has_file |=
+            frame->flags & IS_PYTHON && frame->flags & IS_USER && !is_generated_python(frame);
+    for (guint i = 0; has_file && i < woven->len; i++) {
+        Frame frame = *(const Frame *)woven->pdata[i];
+        if (!(frame.flags & IS_USER) || !is_generated_python(&frame)) continue;
+        frame.flags &= ~IS_USER;
+        woven->pdata[i] = (void *)frame_intern(frame);
+    }
+}
+
+/* Both chains can be cut, and they need not end at the same call. */
+static void keep_last_cut(const Namer *namer) {
+    const Stack *cut = g_hash_table_lookup(namer->frames, GSIZE_TO_POINTER(FRAME_CUT));
+    bool seen = false;
+    for (guint i = cut ? namer->woven->len : 0; i--;) {
+        if (namer->woven->pdata[i] != cut->frames[0]) continue;
+        if (seen) g_ptr_array_remove_index(namer->woven, i);
+        seen = true;
+    }
+}
+
+const Stack *namer_stack(Namer *namer, uint32_t site, bool all_frames) {
+    const Definition *definition = image_definition(namer->image, site, NOTE_SITE);
+    if (!definition) return stack_intern(NULL, 0);
+    Chain native = {definition->native, TRACE_MAX_DEPTH + 1},
+          python = {definition->python, TRACE_MAX_DEPTH + 1};
+    unsigned hidden = all_frames ? 0 : IS_ALLOCATOR | (python.next ? IS_INTERPRETER : 0);
+    GPtrArray *woven = namer->woven;
+    g_ptr_array_set_size(woven, 0);
+
+    /* Python frames left over when the native stack has lost an interpreter call, or was cut, go
+     * after the last frame that was the interpreter's. */
+    guint after_interpreter = G_MAXUINT;
+    for (uint64_t word; chain_next(namer, &native, &word);) {
+        const Stack *frames = frames_of(namer, word);
+        unsigned flags = frames->depth ? frames->frames[frames->depth - 1]->flags : 0;
+        if (flags & IS_EVAL_LOOP) weave_python_group(namer, &python);
+        weave(namer, frames, hidden);
+        if (flags & IS_INTERPRETER) after_interpreter = woven->len;
+    }
+    after_interpreter = MIN(after_interpreter, woven->len);
+    g_autoptr(GPtrArray) outer = g_ptr_array_new();
+    for (guint i = after_interpreter; i < woven->len; i++) g_ptr_array_add(outer, woven->pdata[i]);
+    g_ptr_array_set_size(woven, (int)after_interpreter);
+    while (weave_python_group(namer, &python)) continue;
+    g_ptr_array_extend(woven, outer, NULL, NULL);
+    keep_last_cut(namer);
+    disown_generated(woven);
+    return stack_intern((const Frame *const *)woven->pdata, (int)woven->len);
+}

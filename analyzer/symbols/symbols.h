@@ -1,0 +1,18 @@
+/* Turns a site into a stack: names its native frames, and weaves its Python frames in. */
+#pragma once
+
+#include "symbols/frame.h"
+#include "trace/image.h"
+
+typedef struct Namer Namer;
+
+/* Needs the image's definitions for as long as it is used. Different namers may run at once. */
+Namer *namer_new(const Image *image);
+void namer_free(Namer *namer);
+
+/* Starts at the allocator's caller. With `all_frames` it keeps the interpreter's C functions and
+ * operator new. */
+const Stack *namer_stack(Namer *namer, uint32_t site, bool all_frames);
+
+/* The frame that stands for those past the depth limit. */
+const Frame *cut_frame(void);

@@ -1,0 +1,144 @@
+#include "trace/image.h"
+
+#include "base/format.h"
+#include "trace/blocks.h"
+#include "trace/notes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void image_damaged(Image *image, const char *what) {
+    if (!image->damage) image->damage = what;
+}
+
+static bool is_archive(const char magic[static 8]) {
+    static const char *const starts[] = {"\x1f\x8b", "\x28\xb5\x2f\xfd", "\3757zXZ", "PK\3\4",
+                                         "BZh"};
+    for (size_t i = 0; i < G_N_ELEMENTS(starts); i++)
+        if (memcmp(magic, starts[i], strlen(starts[i])) == 0) return true;
+    return false;
+}
+
+static const char *header_fault(const TraceHeader *header, ssize_t size) {
+    if (size == 0) return "is empty: its process could not write, or has only just started";
+    if (is_archive(header->magic)) return "is a compressed file: unpack it first";
+    if (size < 8 || memcmp(header->magic, TRACE_MAGIC, sizeof header->magic) != 0)
+        return "is not a seep trace";
+    if (size >= 12 && header->version > TRACE_VERSION)
+        return text("has trace format %u, newer than this seep's %d: upgrade seep", header->version,
+                    TRACE_VERSION);
+    if (size < (ssize_t)sizeof *header) return "is cut off inside its header";
+    if (!header->version || header->checksum != trace_header_checksum(header) ||
+        header->command_size > sizeof header->command)
+        return "has a damaged header";
+    return NULL;
+}
+
+/* No checksum covers the fields that change. */
+static void check_changing_fields(Image *image) {
+    TraceHeader *header = &image->header;
+    if (!(header->ns_per_tick > 0.01 && header->ns_per_tick < 1000) || header->ended > END_OOM ||
+        header->end_code > UINT8_MAX) {
+        image_damaged(image, "its header is damaged");
+        header->ns_per_tick = 1;
+        header->ended = END_UNKNOWN;
+    }
+    header->host[sizeof header->host - 1] = header->forked_from[sizeof header->forked_from - 1] = 0;
+}
+
+static int open_trace(const char *path) { return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); }
+
+Image *image_open(const char *path, const char **why) {
+    TraceHeader header = {0};
+    int file = open_trace(path);
+    ssize_t size = file < 0 ? -1 : pread(file, &header, sizeof header, 0);
+    *why = size < 0 ? text("cannot be read: %s", g_strerror(errno)) : header_fault(&header, size);
+    if (file >= 0) close(file);
+    if (*why) return NULL;
+
+    Image *image = g_new(Image, 1);
+    *image = (Image){
+        .path = g_strdup(path),
+        .header = header,
+        .file = -1,
+        .scanned = TRACE_HEADER_SIZE,
+        .streams = g_ptr_array_new(),
+        .holes = ARRAY_OF(Hole),
+        .resident = ARRAY_OF(ResidentSample),
+        .labels = ARRAY_OF(Label),
+        .children = ARRAY_OF(Child),
+        .site_births = ARRAY_OF(double),
+        .warnings = g_ptr_array_new(),
+        .functions = g_ptr_array_new_with_free_func(g_free),
+        .domains = {"heap", "mmap"},
+    };
+    check_changing_fields(image);
+    return image;
+}
+
+void image_refresh(Image *image) {
+    image_rest(image);
+    image->file = open_trace(image->path);
+    TraceHeader header;
+    struct flock lock = {.l_type = F_RDLCK, .l_len = 1};
+    image->running = fcntl(image->file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    if (pread(image->file, &header, sizeof header, 0) != sizeof header ||
+        header_fault(&header, sizeof header)) {
+        image_damaged(image, "it can no longer be read");
+        return;
+    }
+    image->header = header;
+    check_changing_fields(image);
+    blocks_refresh(image);
+}
+
+void image_rest(Image *image) {
+    FOR_EACH (Stream, stream, image->streams) {
+        if (!stream) continue;
+        g_clear_pointer(&stream->ring_records, g_free);
+        g_clear_pointer(&stream->ring_notes, g_free);
+        stream->ring_count = stream->ring_notes_size = 0;
+    }
+    g_clear_pointer(&image->decompressor, ZSTD_freeDCtx);
+    if (image->file >= 0) close(image->file);
+    image->file = -1;
+}
+
+void image_free(Image *image) {
+    image_rest(image);
+    notes_drop_definitions(image);
+    FOR_EACH (Stream, stream, image->streams) {
+        if (!stream) continue;
+        g_array_unref(stream->chunks);
+        g_array_unref(stream->marks);
+        g_free(stream);
+    }
+    GArray *arrays[] = {image->holes, image->resident, image->labels, image->children,
+                        image->site_births};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++) g_array_unref(arrays[i]);
+    g_ptr_array_unref(image->streams);
+    g_ptr_array_unref(image->warnings);
+    g_ptr_array_unref(image->functions);
+    g_free(image->path);
+    g_free(image);
+}
+
+uint64_t image_lost_events(const Image *image) {
+    uint64_t lost = image->header.lost_events;
+    FOR_EACH (Stream, stream, image->streams) lost += stream ? stream->lost_events : 0;
+    return lost;
+}
+
+uint64_t image_ticks(const Image *image, double seconds) {
+    double ticks = round((seconds - image->start) * 1e9 / image->header.ns_per_tick);
+    return ticks <= 0 ? 0 : ticks < 0x1p63 ? (uint64_t)ticks : UINT64_MAX;
+}
+
+const ModuleNote *image_module(const Image *image, unsigned number) {
+    const ModuleNote *module = sparse_find(&image->modules, sizeof *module, number);
+    return module && module->path ? module : NULL;
+}

@@ -1,0 +1,209 @@
+#include "trace/notes.h"
+
+#include "base/cursor.h"
+
+#include <string.h>
+
+enum { MAX_MARKS = 1 << 17, MAX_LABELS = 1000, MAX_WARNINGS = 20 };
+
+typedef struct {
+    Image *image;
+    Stream *stream;
+    bool timing; /* which pass this is; each reads past the other's notes */
+    Cursor in;
+} Reader;
+
+static uint32_t read_id(Reader *reader) { return cursor_below(&reader->in, TRACE_MAX_IDS); }
+
+static uint32_t read_earlier_id(Reader *reader, uint32_t from) {
+    uint32_t back = cursor_below(&reader->in, from + 1);
+    return back ? from - back : 0;
+}
+
+static uint64_t read_ticks(Reader *reader) {
+    uint64_t ticks = cursor_below(&reader->in, UINT64_C(1) << 62);
+    reader->image->last_ticks = MAX(reader->image->last_ticks, ticks);
+    return ticks;
+}
+
+static bool defining(const Reader *reader) { return !reader->timing && !reader->in.overran; }
+static bool timing(const Reader *reader) { return reader->timing && !reader->in.overran; }
+
+static void define(Reader *reader, uint32_t id, Definition definition) {
+    if (id)
+        *(Definition *)sparse_slot(&reader->image->definitions, sizeof definition, id) = definition;
+}
+
+static void read_module(Reader *reader) {
+    uint32_t number = cursor_below(&reader->in, TRACE_MAX_MODULES);
+    ModuleNote module = {.bias = cursor_number(&reader->in)};
+    module.flags = cursor_number(&reader->in);
+    module.size = cursor_number(&reader->in);
+    module.mtime = cursor_number(&reader->in);
+    Cursor build_id = cursor_bytes(&reader->in), path = cursor_bytes(&reader->in);
+    if (!defining(reader)) return;
+    g_autoptr(GString) hex = g_string_new(NULL);
+    while (cursor_more(&build_id)) g_string_append_printf(hex, "%02x", *build_id.at++);
+    g_autofree char *raw_path = g_strndup((char *)path.at, path.end - path.at);
+    module.build_id = g_intern_string(hex->str);
+    module.path = g_intern_string(raw_path);
+    *(ModuleNote *)sparse_slot(&reader->image->modules, sizeof module, number) = module;
+}
+
+static void read_frames(Reader *reader) {
+    uint32_t id = read_id(reader), caller = read_earlier_id(reader, id);
+    Cursor words =
+        cursor_take(&reader->in, cursor_below(&reader->in, TRACE_MAX_DEPTH + 2) * sizeof(uint64_t));
+    for (; defining(reader) && cursor_more(&words); caller = id++) {
+        Definition frame = {.link = caller, .kind = NOTE_FRAMES};
+        memcpy(&frame.word, cursor_take(&words, sizeof frame.word).at, sizeof frame.word);
+        define(reader, id, frame);
+    }
+}
+
+/* CPython keeps a string as code points of one, two or four bytes. */
+static const char *python_text(Cursor characters, uint64_t width) {
+    g_autoptr(GString) utf8 = g_string_new(NULL);
+    while (width && characters.end - characters.at >= (ptrdiff_t)width) {
+        gunichar character = 0;
+        memcpy(&character, cursor_take(&characters, width).at, width);
+        g_string_append_unichar(utf8, g_unichar_validate(character) ? character : 0xfffd);
+    }
+    return intern_text(utf8->str, (gssize)utf8->len);
+}
+
+static void read_function(Reader *reader) {
+    uint32_t id = read_id(reader);
+    const char *texts[2];
+    for (int i = 0; i < 2; i++) {
+        uint64_t width = cursor_below(&reader->in, 5);
+        Cursor characters = cursor_bytes(&reader->in);
+        texts[i] = defining(reader) ? python_text(characters, width) : NULL;
+    }
+    if (!defining(reader)) return;
+    const char **kept = g_memdup2(texts, sizeof texts);
+    g_ptr_array_add(reader->image->functions, kept);
+    define(reader, id, (Definition){.name_and_file = kept, .kind = NOTE_FUNCTION});
+}
+
+static void read_site(Reader *reader) {
+    uint32_t id = read_id(reader);
+    uint64_t ticks = cursor_below(&reader->in, UINT64_C(1) << 44) << TRACE_BIRTH_SHIFT;
+    Definition site = {.link = cursor_number(&reader->in), .kind = NOTE_SITE};
+    site.native = read_earlier_id(reader, id);
+    site.python = read_id(reader);
+    Cursor name = cursor_bytes(&reader->in);
+    if (timing(reader)) APPEND(double, reader->image->site_births, (double)ticks);
+    if (!defining(reader)) return;
+    const char **domain = &reader->image->domains[(uint8_t)site.link];
+    if (!*domain) *domain = cursor_text(name);
+    define(reader, id, site);
+}
+
+static void add_mark(Stream *stream, uint64_t ticks) {
+    stream->last_mark = ticks;
+    if (++stream->mark_count % stream->mark_stride) return;
+    g_array_append_val(stream->marks, ticks);
+    if (stream->marks->len < MAX_MARKS) return;
+    for (guint i = 0; i < MAX_MARKS / 2; i++)
+        AT(uint64_t, stream->marks, i) = AT(uint64_t, stream->marks, 2 * i + 1);
+    g_array_set_size(stream->marks, MAX_MARKS / 2);
+    stream->mark_stride *= 2;
+}
+
+static void read_mark(Reader *reader) {
+    uint64_t ticks = read_ticks(reader);
+    Cursor label = cursor_bytes(&reader->in);
+    if (!timing(reader)) return;
+    add_mark(reader->stream, ticks);
+    GArray *labels = reader->image->labels;
+    if (labels->len == MAX_LABELS) return;
+    const char *last = labels->len ? AT(Label, labels, labels->len - 1).text : "";
+    size_t size = label.end - label.at;
+    if (strlen(last) != size || memcmp(last, label.at, size) != 0)
+        APPEND(Label, labels, ticks, cursor_text(label));
+}
+
+static void read_resident(Reader *reader) {
+    ResidentSample sample = {.ticks = read_ticks(reader)};
+    sample.resident = cursor_below(&reader->in, TRACE_MAX_SIZE);
+    sample.files = cursor_below(&reader->in, TRACE_MAX_SIZE);
+    sample.allocator = cursor_number(&reader->in) & TRACE_MAX_SIZE;
+    if (timing(reader)) g_array_append_val(reader->image->resident, sample);
+}
+
+static void read_child(Reader *reader, bool reaped) {
+    Child child = {.reaped = reaped, .pid = (int)cursor_below(&reader->in, INT32_MAX)};
+    child.ticks = read_ticks(reader);
+    child.outcome = (int)cursor_below(&reader->in, UINT8_MAX);
+    if (timing(reader)) g_array_append_val(reader->image->children, child);
+}
+
+static void read_warning(Reader *reader) {
+    Cursor warning = cursor_bytes(&reader->in);
+    if (timing(reader) && reader->image->warnings->len < MAX_WARNINGS)
+        g_ptr_array_add(reader->image->warnings, (char *)cursor_text(warning));
+}
+
+static void read_all(Reader *reader) {
+    while (cursor_more(&reader->in)) {
+        switch (cursor_number(&reader->in)) {
+        case NOTE_MODULE: read_module(reader); break;
+        case NOTE_FRAMES: read_frames(reader); break;
+        case NOTE_FUNCTION: read_function(reader); break;
+        case NOTE_SITE: read_site(reader); break;
+        case NOTE_MARK: read_mark(reader); break;
+        case NOTE_RESIDENT: read_resident(reader); break;
+        case NOTE_SPAWNED: read_child(reader, false); break;
+        case NOTE_REAPED: read_child(reader, true); break;
+        case NOTE_WARNING: read_warning(reader); break;
+        default: reader->in.overran = true;
+        }
+    }
+    if (reader->in.overran) image_damaged(reader->image, "it holds a malformed note");
+}
+
+/* A chunk's notes are the bytes that its ring had, so one position serves both. */
+static void read_from_position(Image *image, Stream *stream, NotesPass pass, uint32_t sequence,
+                               const uint8_t *notes, uint32_t size) {
+    __auto_type position = &stream->notes_read[pass];
+    if (sequence < position->sequence) return;
+    if (sequence > position->sequence) position->offset = 0;
+    position->sequence = sequence;
+    if (size <= position->offset) return;
+    read_all(&(Reader){image, stream, pass == NOTES_TIMING,
+                       cursor_over(notes + position->offset, size - position->offset)});
+    position->offset = size;
+}
+
+static int by_ticks(const void *a, const void *b) {
+    return COMPARE(*(uint64_t *)a, *(uint64_t *)b);
+}
+
+void notes_read(Image *image, NotesPass pass) {
+    g_autofree uint8_t *notes = g_malloc(TRACE_MAX_NOTES);
+    FOR_EACH (Stream, stream, image->streams) {
+        if (!stream) continue;
+        const Chunk *chunk = stream_chunk(stream, stream->notes_read[pass].sequence);
+        for (; chunk; chunk = stream_chunk(stream, chunk->sequence + 1)) {
+            uint32_t size = image_unpack(image, chunk, false, notes, TRACE_MAX_NOTES);
+            read_from_position(image, stream, pass, chunk->sequence, notes, size);
+        }
+        /* In a live file a chunk can turn up late, and must not be passed. */
+        if (stream->has_ring &&
+            (!image->running || stream->ring_sequence <= stream->notes_read[pass].sequence + 1))
+            read_from_position(image, stream, pass, stream->ring_sequence, stream->ring_notes,
+                               stream->ring_notes_size);
+    }
+    if (pass != NOTES_TIMING) return;
+    g_array_sort(image->resident, by_ticks);
+    g_array_sort(image->site_births, compare_doubles);
+}
+
+void notes_drop_definitions(Image *image) {
+    sparse_clear(&image->definitions);
+    sparse_clear(&image->modules);
+    g_ptr_array_set_size(image->functions, 0);
+    FOR_EACH (Stream, stream, image->streams)
+        if (stream) memset(&stream->notes_read[NOTES_DEFINITIONS], 0, sizeof stream->notes_read[0]);
+}

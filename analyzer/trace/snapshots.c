@@ -1,0 +1,116 @@
+#include "trace/snapshots.h"
+
+#include "base/cursor.h"
+#include "base/format.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SNAPSHOT_MAGIC "seephld\n"
+
+enum { SNAPSHOT_VERSION = 1, MAX_COMPRESSION = 200 };
+
+typedef struct {
+    char magic[8];
+    uint32_t version, size, checksum;
+} SnapshotHeader;
+
+static const char *path_for(const Image *image) {
+    return text("%s" TRACE_HOLDERS_SUFFIX, image->path);
+}
+
+void snapshot_clear(void *snapshot) { g_array_unref(((Snapshot *)snapshot)->nodes); }
+
+static void put_number(GByteArray *out, uint64_t value) {
+    uint8_t bytes[10];
+    g_byte_array_append(out, bytes, trace_put_number(bytes, value) - bytes);
+}
+
+static void put_text(GByteArray *out, const char *string) {
+    put_number(out, strlen(string));
+    g_byte_array_append(out, (const uint8_t *)string, strlen(string));
+}
+
+bool snapshots_append(const Image *image, const Snapshot *snapshot) {
+    g_autoptr(GByteArray) out = g_byte_array_new();
+    put_number(out, snapshot->ticks);
+    put_number(out, snapshot->pause_ns);
+    put_text(out, snapshot->failure);
+    FOR_EACH_VALUE (HeldNode, node, snapshot->nodes) {
+        put_number(out, node->holder);
+        put_number(out, node->kind << 1 | node->chain);
+        put_number(out, node->site);
+        put_text(out, node->name);
+        put_text(out, node->module ? node->module : "");
+        put_number(out, node->bytes);
+        put_number(out, node->blocks);
+    }
+    size_t capacity = ZSTD_compressBound(out->len);
+    g_autofree uint8_t *packed = g_malloc(sizeof(SnapshotHeader) + capacity);
+    uint8_t *body = packed + sizeof(SnapshotHeader);
+    size_t size = ZSTD_compress(body, capacity, out->data, out->len, 1);
+    SnapshotHeader header = {
+        .version = SNAPSHOT_VERSION, .size = size, .checksum = trace_checksum(body, size)};
+    memcpy(header.magic, SNAPSHOT_MAGIC, sizeof header.magic);
+    memcpy(packed, &header, sizeof header);
+    size += sizeof header;
+    int file = open(path_for(image), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    bool written = file >= 0 && write(file, packed, size) == (ssize_t)size;
+    if (file >= 0) close(file);
+    return written;
+}
+
+static bool read_snapshot(Cursor packed, Snapshot *snapshot) {
+    size_t packed_size = packed.end - packed.at,
+           size = ZSTD_getFrameContentSize(packed.at, packed_size);
+    if (size > packed_size * MAX_COMPRESSION) return false;
+    g_autofree uint8_t *bytes = g_malloc(size);
+    if (ZSTD_decompress(bytes, size, packed.at, packed_size) != size) return false;
+    Cursor in = cursor_over(bytes, size);
+    *snapshot = (Snapshot){.ticks = cursor_number(&in), .nodes = ARRAY_OF(HeldNode)};
+    snapshot->pause_ns = cursor_number(&in);
+    snapshot->failure = cursor_text(cursor_bytes(&in));
+    while (cursor_more(&in)) {
+        guint index = snapshot->nodes->len;
+        HeldNode node = {.holder = cursor_below(&in, index + 1)};
+        uint64_t kind = cursor_below(&in, (HELD_SITE + 1) << 1);
+        node.kind = kind >> 1;
+        node.chain = kind & 1;
+        node.site = cursor_below(&in, TRACE_MAX_IDS);
+        node.name = cursor_text(cursor_bytes(&in));
+        node.module = cursor_text(cursor_bytes(&in));
+        node.bytes = cursor_number(&in);
+        node.blocks = cursor_number(&in);
+        in.overran |= (node.kind == HELD_SITE) == (node.holder == index);
+        g_array_append_val(snapshot->nodes, node);
+    }
+    if (in.overran) snapshot_clear(snapshot);
+    return !in.overran;
+}
+
+GArray *snapshots_read(Image *image) {
+    GArray *snapshots = ARRAY_OF(Snapshot);
+    g_array_set_clear_func(snapshots, snapshot_clear);
+    g_autofree char *bytes = NULL;
+    gsize size = 0;
+    if (g_file_test(path_for(image), G_FILE_TEST_IS_REGULAR))
+        g_file_get_contents(path_for(image), &bytes, &size, NULL);
+    for (Cursor in = cursor_over(bytes, size); cursor_more(&in);) {
+        SnapshotHeader header = {0};
+        Cursor head = cursor_take(&in, sizeof header);
+        memcpy(&header, head.at, head.end - head.at);
+        Cursor body = cursor_take(&in, header.size);
+        Snapshot snapshot;
+        if (in.overran || memcmp(header.magic, SNAPSHOT_MAGIC, sizeof header.magic) != 0 ||
+            header.version != SNAPSHOT_VERSION ||
+            header.checksum != trace_checksum(body.at, header.size) ||
+            !read_snapshot(body, &snapshot)) {
+            if (!image->running)
+                image_damaged(image, "a holders snapshot is cut, damaged or from a newer seep");
+            break;
+        }
+        g_array_append_val(snapshots, snapshot);
+    }
+    return snapshots;
+}

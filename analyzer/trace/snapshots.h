@@ -1,0 +1,30 @@
+/* The snapshots of one image, kept beside its trace file. docs/holders.md has the layout.
+ *
+ * A snapshot is a tree of who keeps whom, by site. It holds no address and no block's contents. */
+#pragma once
+
+#include "trace/image.h"
+
+typedef enum { HELD_ROOT, HELD_LOST, HELD_SITE } HeldKind;
+
+typedef struct {
+    uint32_t holder; /* an earlier node; its own index for a root, and for the lost */
+    HeldKind kind;
+    bool chain;         /* some of its blocks are held by others of its own */
+    uint32_t site;      /* HELD_SITE; 0 for blocks inherited through fork */
+    const char *name;   /* a root's name, a Python type, or "" */
+    const char *module; /* of a root that is a variable; else "" or NULL */
+    uint64_t bytes, blocks;
+} HeldNode;
+
+typedef struct {
+    uint64_t ticks, pause_ns;
+    const char *failure; /* why it could not be taken, or "" */
+    GArray *nodes;       /* HeldNode */
+} Snapshot;
+
+void snapshot_clear(void *snapshot);
+
+bool snapshots_append(const Image *image, const Snapshot *snapshot);
+/* The Snapshots that are intact. Marks the image as damaged if others are not. */
+GArray *snapshots_read(Image *image);
