@@ -4,6 +4,7 @@
 #include "base/sys.h"
 #include "sizes.h"
 #include "trace_format.h"
+#include "words.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -25,13 +26,6 @@ static const char *variable(const char *name) {
     return value && *skip_blanks(value) ? value : NULL;
 }
 
-/* Ignores letter case and outer blanks. `word` is in lower case. */
-static bool is_word(const char *text, const char *word) {
-    for (text = skip_blanks(text); *word; text++, word++)
-        if ((*text | 0x20) != *word) return false;
-    return !*skip_blanks(text);
-}
-
 static bool refuse(const char *name, const char *wanted) {
     char detail[160];
     text_join(detail, sizeof detail, name, " must be ", wanted, NULL);
@@ -40,14 +34,11 @@ static bool refuse(const char *name, const char *wanted) {
 }
 
 static bool read_switch(const char *name, bool *on) {
-    static const char *const words[] = {"0", "1", "no", "yes", "off", "on", "false", "true"};
     const char *value = variable(name);
-    for (size_t i = 0; value && i < COUNT(words); i++)
-        if (is_word(value, words[i])) {
-            *on = i % 2;
-            return true;
-        }
-    return !value || refuse(name, "0 or 1");
+    int position = value ? parse_switch(value) : *on;
+    if (position < 0) return refuse(name, "0 or 1");
+    *on = position;
+    return true;
 }
 
 static bool read_size(const char *name, uint64_t *size, uint64_t most, const char *wanted) {
