@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+enum { MAX_WORKERS = 8 };
+
 int failure_status = EXIT_CANNOT;
 
 int compare_doubles(const void *a, const void *b) { return COMPARE(*(double *)a, *(double *)b); }
@@ -85,4 +87,15 @@ char **read_lines(const char *path, GError **error) {
         g_regex_split_simple("\r\n|\n|\r", text + (g_str_has_prefix(text, "\uFEFF") ? 3 : 0), 0, 0);
     for (char **line = lines; *line; line++) g_strstrip(*line);
     return lines;
+}
+
+void in_parallel(GPtrArray *items, GFunc work, void *context) {
+    if (items->len < 2) {
+        g_ptr_array_foreach(items, work, context);
+        return;
+    }
+    GThreadPool *pool =
+        g_thread_pool_new(work, context, MIN((int)g_get_num_processors(), MAX_WORKERS), true, NULL);
+    FOR_EACH (void, item, items) g_thread_pool_push(pool, item, NULL);
+    g_thread_pool_free(pool, false, true);
 }

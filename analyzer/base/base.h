@@ -1,4 +1,4 @@
-/* Small things that every stage uses. */
+/* Small things that every stage uses. Nothing in this folder knows what a trace or a report is. */
 #pragma once
 
 #include <glib.h>
@@ -49,3 +49,6 @@ void finish_stdout(void);
 /* The lines of a text file, without a byte-order mark or outer blanks. NULL, with `error` set, if
  * it cannot be read. */
 char **read_lines(const char *path, GError **error);
+
+/* Runs `work(item, context)` for each item, on all processors. */
+void in_parallel(GPtrArray *items, GFunc work, void *context);

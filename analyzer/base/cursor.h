@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/base.h"
+#include "trace_format.h"
 
 typedef struct {
     const uint8_t *at, *end;
@@ -25,6 +26,12 @@ static inline uint64_t cursor_number(Cursor *cursor) {
     }
     cursor->overran = true;
     return 0;
+}
+
+/* Writes what cursor_number reads. Protocol Buffers store a number in the same way. */
+static inline void append_number(GString *out, uint64_t value) {
+    uint8_t bytes[10];
+    g_string_append_len(out, (char *)bytes, trace_put_number(bytes, value) - bytes);
 }
 
 static inline uint64_t cursor_below(Cursor *cursor, uint64_t limit) {

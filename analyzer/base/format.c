@@ -3,25 +3,21 @@
 #include <math.h>
 #include <string.h>
 
-typedef struct {
-    char *texts[64];
-    unsigned next;
-} Recent;
-
-static void free_recent(void *data) {
-    Recent *recent = data;
-    for (size_t i = 0; i < G_N_ELEMENTS(recent->texts); i++) g_free(recent->texts[i]);
-    g_free(recent);
+/* The thread's texts, oldest first. */
+static GPtrArray *live_texts(void) {
+    static GPrivate key = G_PRIVATE_INIT((GDestroyNotify)g_ptr_array_unref);
+    GPtrArray *texts = g_private_get(&key);
+    if (!texts) g_private_set(&key, texts = g_ptr_array_new_with_free_func(g_free));
+    return texts;
 }
 
 static const char *keep(char *made) {
-    static GPrivate key = G_PRIVATE_INIT(free_recent);
-    Recent *recent = g_private_get(&key);
-    if (!recent) g_private_set(&key, recent = g_new0(Recent, 1));
-    char **slot = &recent->texts[recent->next++ % G_N_ELEMENTS(recent->texts)];
-    g_free(*slot);
-    return *slot = made;
+    g_ptr_array_add(live_texts(), made);
+    return made;
 }
+
+guint text_scope_start(void) { return live_texts()->len; }
+void text_scope_end(const guint *start) { g_ptr_array_set_size(live_texts(), (int)*start); }
 
 const char *text(const char *format, ...) {
     va_list values;
@@ -60,6 +56,17 @@ const char *format_plural(double count, const char *noun) {
                 count == 1                    ? ""
                 : g_str_has_suffix(noun, "s") ? "es"
                                               : "s");
+}
+
+const char *format_choices(const GPtrArray *choices) {
+    GString *list = g_string_new(NULL);
+    for (guint i = 0; i < choices->len; i++)
+        g_string_append_printf(list, "%s%s",
+                               !i                     ? ""
+                               : i + 1 < choices->len ? ", "
+                                                      : " or ",
+                               (char *)choices->pdata[i]);
+    return keep(g_string_free(list, false));
 }
 
 const char *format_amount(double amount, bool handles) {

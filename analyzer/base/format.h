@@ -1,7 +1,14 @@
-/* Figures and names as people read them. Each result stays valid for the thread's next 63 calls. */
+/* Figures and names as people read them. The caller frees no result: each stays valid until the
+ * innermost block with a TEXT_SCOPE ends, or else until its thread does. */
 #pragma once
 
 #include "base/base.h"
+
+/* Frees the texts that were made in this block, when it ends. For the body of a long loop. */
+#define TEXT_SCOPE \
+    __attribute__((cleanup(text_scope_end), unused)) const guint text_scope = text_scope_start()
+guint text_scope_start(void);
+void text_scope_end(const guint *start);
 
 const char *text(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
@@ -10,6 +17,8 @@ const char *format_count(double count);     /* "1,204", "0.25" */
 const char *format_seconds(double seconds); /* "412 ms", "3m12s" */
 /* "1 site", "2 sites". */
 const char *format_plural(double count, const char *noun);
+/* "a, b or c", from an array of texts. */
+const char *format_choices(const GPtrArray *choices);
 /* Bytes, or a count where the domain holds handles. */
 const char *format_amount(double amount, bool handles);
 

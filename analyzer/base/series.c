@@ -42,3 +42,14 @@ bool series_next(SeriesReader *reader) {
     point->blocks = (int64_t)(point->blocks + cursor_step(&reader->in));
     return true;
 }
+
+void series_add_levels(const Series *series, int64_t *levels, uint32_t count) {
+    SeriesReader reader = series_read(series);
+    bool more = series_next(&reader);
+    int64_t level = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        if (more && reader.point.index == i)
+            level = reader.point.level, more = series_next(&reader);
+        levels[i] += level;
+    }
+}

@@ -26,3 +26,6 @@ typedef struct {
 
 SeriesReader series_read(const Series *series);
 bool series_next(SeriesReader *reader);
+
+/* Adds the level at each of the first `count` indexes to `levels`. */
+void series_add_levels(const Series *series, int64_t *levels, uint32_t count);

@@ -5,12 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-bool is_word(const char *typed, const char *word) {
-    typed = skip_blanks(typed);
-    return g_ascii_strncasecmp(typed, word, strlen(word)) == 0 &&
-           !*skip_blanks(typed + strlen(word));
-}
-
 /* 0 for no unit of time. */
 static double seconds_in(const char *unit) {
     static const struct {
@@ -55,17 +49,4 @@ Moment need_moment(const char *option, const char *typed, bool allow_peak) {
             return (Moment){MOMENT_SECONDS, value * seconds_in(unit)};
     }
     fail("%s: '%s' is not a time such as 90s, 5min, 50%% or mark:12", option, typed);
-}
-
-bool domain_matches(const char *wanted, const char *name) {
-    size_t length = strlen(wanted);
-    return g_ascii_strncasecmp(name, wanted, length) == 0 && (!name[length] || name[length] == '.');
-}
-
-void need_domain(const char *option, const char *typed) {
-    static const char *const families[] = {"cuda", "opencl", "pool"};
-    bool known = is_word(typed, "heap") || is_word(typed, "mmap");
-    for (size_t i = 0; i < G_N_ELEMENTS(families); i++) known |= domain_matches(families[i], typed);
-    if (!known)
-        fail("%s: '%s' is not heap, mmap, or a domain under cuda, opencl or pool", option, typed);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/base.h"
+#include "words.h"
 
 typedef struct {
     double amount; /* per iteration, or per second */
@@ -17,10 +18,3 @@ uint64_t need_size(const char *option, const char *typed);
 Rate need_rate(const char *option, const char *typed);
 /* NULL gives MOMENT_UNSET. "peak" is accepted only if `allow_peak`. */
 Moment need_moment(const char *option, const char *typed, bool allow_peak);
-
-/* Whether `name` is the domain `wanted`, or in that family: "cuda" matches "cuda.device". */
-bool domain_matches(const char *wanted, const char *name);
-void need_domain(const char *option, const char *typed);
-
-/* Ignores letter case and outer blanks. */
-bool is_word(const char *typed, const char *word);

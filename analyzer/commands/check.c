@@ -2,7 +2,7 @@
 #include "commands/commands.h"
 #include "gate/baseline.h"
 #include "launch/launch.h"
-#include "output/junit.h"
+#include "output/output.h"
 #include "symbols/suppress.h"
 
 #include <string.h>
@@ -65,7 +65,23 @@ static void accept_growth(const Report *report, GArray *outcomes) {
                  text("wrote %s to %s", format_plural(known->len, "leak"), typed.new_baseline));
 }
 
-static Result announce(Report *report, const GArray *outcomes, const GPtrArray *suppressions) {
+static Report *judge_trace(Trace *trace, const ReportOptions *wanted, const GArray *budgets,
+                           const GPtrArray *baseline, GArray *outcomes) {
+    Analysis *analysis = analysis_run(trace, wanted);
+    if (typed.new_baseline)
+        accept_growth(analysis_report(analysis), outcomes);
+    else
+        budgets_judge(analysis_report(analysis), budgets, baseline, outcomes);
+    FOR_EACH_VALUE (Outcome, outcome, outcomes) {
+        if (!outcome->process) continue;
+        analysis_name_sites(analysis, outcome->process, outcome->sites);
+        outcome_blame_site(outcome);
+    }
+    return analysis_finish(analysis);
+}
+
+static Result announce(const Report *report, const GArray *outcomes,
+                       const GPtrArray *suppressions) {
     Screen screen = screen_for(stdout);
     Result worst = RESULT_PASS;
     FOR_EACH_VALUE (Outcome, outcome, outcomes) {
@@ -93,8 +109,8 @@ static Result announce(Report *report, const GArray *outcomes, const GPtrArray *
 
 int command_check(char **arguments) {
     char **operands =
-        parse_arguments(arguments, &(Usage){"(TRACE | -- COMMAND...)", summary, options,
-                                            selection_options, 1, 1, false, launch_options});
+        parse_arguments(arguments, &(Syntax){"(TRACE | -- COMMAND...)", summary, options,
+                                             selection_options, 1, 1, false, launch_options});
     g_autoptr(GArray) budgets = ARRAY_OF(Budget), outcomes = outcomes_new();
     for (Measure measure = 0; measure < MEASURES; measure++)
         budgets_add(budgets, measure, typed.budgets[measure]);
@@ -112,16 +128,11 @@ int command_check(char **arguments) {
                *why;
     Trace *trace = path ? trace_open(path, &why) : NULL;
     if (path && !trace) outcomes_add(outcomes, "evidence", RESULT_UNKNOWN, why);
-    Report *report = trace ? report_build(trace, &wanted) : NULL;
-    if (report && typed.new_baseline)
-        accept_growth(report, outcomes);
-    else if (report)
-        budgets_judge(report, budgets, baseline, outcomes);
+    Report *report = trace ? judge_trace(trace, &wanted, budgets, baseline, outcomes) : NULL;
 
     Result result = announce(report, outcomes, wanted.suppressions);
     if (report && result != RESULT_PASS && path == g_intern_string(scratch_folder))
         say("the trace is kept in %s", g_steal_pointer(&scratch_folder));
     if (report) report_free(report);
-    if (trace) trace_free(trace);
     return command_failed ? EXIT_COMMAND_FAILED : (int)result;
 }

@@ -1,7 +1,10 @@
-/* Each command takes its own arguments, starting with its name, and returns the exit status. */
+/* Joins the stages up: one file for each command.
+ *
+ * In:  the command's arguments, starting with its name.
+ * Out: the exit status. */
 #pragma once
 
-#include "model/report.h"
+#include "model/model.h"
 
 int command_run(char **arguments);
 int command_report(char **arguments);
@@ -18,11 +21,11 @@ typedef struct {
     int least, most;                            /* how many operands */
     bool options_first;                         /* the first operand ends the options */
     const GOptionEntry *command_options; /* set if "-- COMMAND..." may replace the operands */
-} Usage;
+} Syntax;
 
 /* Parses the options, answers --help, and fails on bad usage. Returns the operands, ended by NULL.
  * A "--" before a command stays as the first of them. */
-char **parse_arguments(char **arguments, const Usage *usage);
+char **parse_arguments(char **arguments, const Syntax *syntax);
 
 /* The options of every command that builds a report: --from, --to, --pid, --domain, --suppress,
  * --sysroot and --all-frames. */

@@ -1,8 +1,7 @@
 #include "base/format.h"
 #include "commands/commands.h"
 #include "gate/known.h"
-#include "output/json.h"
-#include "output/screen.h"
+#include "output/output.h"
 
 static const char *const kind_names[] = {"new",       "faster",  "slower",
                                          "unchanged", "stopped", "inconclusive"};
@@ -49,12 +48,12 @@ static void write_text(const GArray *changes, Report *reports[2]) {
     guint unchanged = 0;
     for (int i = 0; i < 2; i++)
         if (!reports[i]->judged)
-            put_paragraph(&screen, YELLOW,
-                          text("%s is inconclusive: the run is too short to judge. %s",
-                               reports[i]->trace->path, report_advice(reports[i])));
+            put_paragraph(
+                &screen, YELLOW,
+                text("%s is inconclusive: %s", reports[i]->path, report_too_short(reports[i])));
     for (int i = 0; i < 2; i++)
         if (report_gap(reports[i]))
-            put(&screen, YELLOW, "INCOMPLETE  %s lacks events.\n", reports[i]->trace->path);
+            put(&screen, YELLOW, "INCOMPLETE  %s lacks events.\n", reports[i]->path);
     FOR_EACH_VALUE (Change, change, changes) {
         unchanged += change->kind == CHANGE_SAME;
         if (change->kind == CHANGE_SAME) continue;
@@ -77,21 +76,20 @@ int command_diff(char **arguments) {
     static gboolean json;
     static const GOptionEntry options[] = {FLAG_OPTION("json", &json, "Print JSON"), {0}};
     char **operands = parse_arguments(
-        arguments, &(Usage){"BEFORE AFTER", "Say what grows now that did not, and what stopped.",
-                            options, selection_options, 2, 2, false, NULL});
+        arguments, &(Syntax){"BEFORE AFTER", "Say what grows now that did not, and what stopped.",
+                             options, selection_options, 2, 2, false, NULL});
     ReportOptions wanted = selection();
-    Report *reports[] = {report_build(trace_need(operands[0]), &wanted),
-                         report_build(trace_need(operands[1]), &wanted)};
+    Analysis *first = analysis_run(trace_need(operands[0]), &wanted);
+    Analysis *second = analysis_run(trace_need(operands[1]), &wanted);
+    Report *reports[] = {analysis_finish(first), analysis_finish(second)};
     g_autoptr(GPtrArray) before = known_from(reports[0]), after = known_from(reports[1]);
     g_autoptr(GArray) changes = known_compare(before, after);
     weigh_evidence(changes, reports);
     (json ? write_json : write_text)(changes, reports);
     finish_stdout();
     for (int i = 0; i < 2; i++) {
-        Trace *trace = reports[i]->trace;
         print_warnings(reports[i]);
         report_free(reports[i]);
-        trace_free(trace);
     }
     return 0;
 }

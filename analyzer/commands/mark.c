@@ -11,9 +11,7 @@ static bool any_running(const GPtrArray *files) {
     bool running = false;
     for (guint i = 0; i < files->len && !running; i++) {
         int file = open(files->pdata[i], O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-        struct flock lock = {.l_type = F_RDLCK, .l_len = 1};
-        /* Where locks do not work, there is no telling. */
-        running = file >= 0 && (fcntl(file, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK);
+        running = file >= 0 && image_writer(file) != WRITER_GONE;
         if (file >= 0) close(file);
     }
     return running;
@@ -21,9 +19,9 @@ static bool any_running(const GPtrArray *files) {
 
 int command_mark(char **arguments) {
     char **operands = parse_arguments(
-        arguments,
-        &(Usage){"TRACE [LABEL]", "End one iteration of a running trace, from outside the program.",
-                 NULL, NULL, 1, 2, false, NULL});
+        arguments, &(Syntax){"TRACE [LABEL]",
+                             "End one iteration of a running trace, from outside the program.",
+                             NULL, NULL, 1, 2, false, NULL});
     gint64 now = g_get_real_time() * 1000;
     g_autofree char *folder = g_str_has_suffix(operands[0], TRACE_SUFFIX) &&
                                       g_file_test(operands[0], G_FILE_TEST_IS_REGULAR)

@@ -1,22 +1,24 @@
 #include "commands/commands.h"
 
+#include "base/domain_names.h"
 #include "base/format.h"
 #include "symbols/module.h"
 #include "symbols/suppress.h"
 
 #include <string.h>
 
-char **parse_arguments(char **arguments, const Usage *usage) {
+char **parse_arguments(char **arguments, const Syntax *syntax) {
     const char *name = arguments[0];
     g_set_prgname(text("seep %s", name));
-    g_autoptr(GOptionContext) context = g_option_context_new(usage->operands);
-    g_option_context_set_summary(context, usage->summary);
-    g_option_context_set_strict_posix(context, usage->options_first);
-    if (usage->options) g_option_context_add_main_entries(context, usage->options, NULL);
-    if (usage->more_options) g_option_context_add_main_entries(context, usage->more_options, NULL);
+    g_autoptr(GOptionContext) context = g_option_context_new(syntax->operands);
+    g_option_context_set_summary(context, syntax->summary);
+    g_option_context_set_strict_posix(context, syntax->options_first);
+    if (syntax->options) g_option_context_add_main_entries(context, syntax->options, NULL);
+    if (syntax->more_options)
+        g_option_context_add_main_entries(context, syntax->more_options, NULL);
 
-    if (usage->command_options)
-        g_option_context_add_main_entries(context, usage->command_options, NULL);
+    if (syntax->command_options)
+        g_option_context_add_main_entries(context, syntax->command_options, NULL);
 
     /* GLib drops or keeps a "--" by what follows it, so it parses only what comes before. */
     int all = (int)g_strv_length(arguments), count = 1;
@@ -29,15 +31,15 @@ char **parse_arguments(char **arguments, const Usage *usage) {
     g_autoptr(GError) error = NULL;
     if (!g_option_context_parse(context, &count, &operands, &error))
         fail("%s; see 'seep %s --help'", error->message, name);
-    bool is_command = *rest && count == 1 && usage->command_options;
-    if (*rest && !usage->command_options) rest++;
+    bool is_command = *rest && count == 1 && syntax->command_options;
+    if (*rest && !syntax->command_options) rest++;
     memcpy(operands + count, rest, (g_strv_length(rest) + 1) * sizeof(char *));
 
     int given = (int)g_strv_length(operands + 1) - is_command;
-    if (given < usage->least)
-        fail("%s needs %s; see 'seep %s --help'", name, usage->operands, name);
-    if (given > usage->most && !is_command)
-        fail("%s does not take '%s'; see 'seep %s --help'", name, operands[1 + usage->most], name);
+    if (given < syntax->least)
+        fail("%s needs %s; see 'seep %s --help'", name, syntax->operands, name);
+    if (given > syntax->most && !is_command)
+        fail("%s does not take '%s'; see 'seep %s --help'", name, operands[1 + syntax->most], name);
     return operands + 1;
 }
 

@@ -1,9 +1,36 @@
 #include "commands/commands.h"
-#include "output/html.h"
-#include "output/json.h"
-#include "output/text.h"
+#include "output/output.h"
 
 enum { DEFAULT_JSON_SITES = 10000 };
+
+static Report *write_json(Analysis *analysis, int top, guint most_sites) {
+    FOR_EACH (Process, process, analysis_report(analysis)->processes)
+        analysis_name_sites(analysis, process, json_sites(process, most_sites));
+    Report *report = analysis_finish(analysis);
+    json_write_report(stdout, report, top, most_sites);
+    return report;
+}
+
+static Report *write_page(Analysis *analysis, int top, const char *path) {
+    FOR_EACH (Process, process, analysis_report(analysis)->processes)
+        analysis_name_sites(analysis, process, (SiteQuery){0});
+    Report *report = analysis_finish(analysis);
+    g_autoptr(GString) page = html_page(report, top);
+    write_output(path, page->str, page->len);
+    return report;
+}
+
+static Report *write_text(Analysis *analysis, int top) {
+    SiteQuery query;
+    if (text_sites(analysis_report(analysis), top, &query))
+        analysis_name_sites(analysis, analysis_report(analysis)->main, query);
+    Report *report = analysis_finish(analysis);
+    Screen screen = screen_for(stdout);
+    screen.whole_stacks = report->all_frames;
+    text_report(&screen, report, top);
+    screen_flush(&screen, stdout);
+    return report;
+}
 
 int command_report(char **arguments) {
     static gboolean json;
@@ -16,31 +43,21 @@ int command_report(char **arguments) {
         {0},
     };
     char **operands =
-        parse_arguments(arguments, &(Usage){"TRACE", "Say what grows, how fast, and who holds it.",
-                                            options, selection_options, 1, 1, false});
+        parse_arguments(arguments, &(Syntax){"TRACE", "Say what grows, how fast, and who holds it.",
+                                             options, selection_options, 1, 1, false});
     if (json && html) fail("give either --json or --html");
     ReportOptions wanted = selection();
     wanted.at = need_moment("--at", at, true);
     wanted.all_sites = json || html;
-    wanted.history = html;
+    wanted.charts_sites = html;
     int top = need_count("--top", typed_top, json || html ? 0 : TEXT_DEFAULT_TOP);
 
-    Trace *trace = trace_need(operands[0]);
-    Report *report = report_build(trace, &wanted);
-    if (json) {
-        json_write_report(stdout, report, top, typed_top ? top : DEFAULT_JSON_SITES);
-    } else if (html) {
-        g_autoptr(GString) page = html_page(report, top);
-        write_output(html, page->str, page->len);
-    } else {
-        Screen screen = screen_for(stdout);
-        screen.whole_stacks = wanted.all_frames;
-        text_report(&screen, report, top);
-        screen_flush(&screen, stdout);
-    }
+    Analysis *analysis = analysis_run(trace_need(operands[0]), &wanted);
+    Report *report = json   ? write_json(analysis, top, typed_top ? top : DEFAULT_JSON_SITES)
+                     : html ? write_page(analysis, top, html)
+                            : write_text(analysis, top);
     finish_stdout();
     print_warnings(report);
     report_free(report);
-    trace_free(trace);
     return 0;
 }

@@ -1,6 +1,6 @@
 #include "commands/commands.h"
 #include "launch/launch.h"
-#include "output/text.h"
+#include "output/output.h"
 #include "symbols/perf_map.h"
 
 #include <signal.h>
@@ -10,7 +10,7 @@ static void print_headline(const char *folder) {
     Trace *trace = trace_open(folder, &why);
     if (!trace) return;
     FOR_EACH (Image, image, trace->images) perf_map_keep(image);
-    Report *report = report_build(trace, &(ReportOptions){.progress = true});
+    Report *report = analysis_finish(analysis_run(trace, &(ReportOptions){.progress = true}));
     print_warnings(report);
     Screen screen = screen_for(stderr);
     put(&screen, BOLD, "seep: %s\n", text_headline(report));
@@ -20,7 +20,6 @@ static void print_headline(const char *folder) {
         quoted);
     screen_flush(&screen, stderr);
     report_free(report);
-    trace_free(trace);
 }
 
 int command_run(char **arguments) {
@@ -29,9 +28,9 @@ int command_run(char **arguments) {
         {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Only record; print no headline", NULL}, {0}};
     failure_status = EXIT_OWN_FAILURE;
     char **command = parse_arguments(
-        arguments, &(Usage){"-- COMMAND...",
-                            "Record a command and its children. Ends with the command's status.",
-                            options, NULL, 1, G_MAXINT, true, launch_options});
+        arguments, &(Syntax){"-- COMMAND...",
+                             "Record a command and its children. Ends with the command's status.",
+                             options, NULL, 1, G_MAXINT, true, launch_options});
     Launch run = launch(command + (strcmp(*command, "--") == 0), NULL, false);
     /* Nothing that goes wrong from here on may replace the command's status. */
     failure_status = run.status;

@@ -1,6 +1,7 @@
 #include "snapshot/snapshot.h"
 #include "base/format.h"
 #include "commands/commands.h"
+#include "runtimes/runtimes.h"
 
 int command_snapshot(char **arguments) {
     static const char summary[] =
@@ -8,10 +9,10 @@ int command_snapshot(char **arguments) {
         "For a program that was preloaded with SEEP_HOLDERS=1; 'seep run --holders' does this by "
         "itself.";
     char **operands =
-        parse_arguments(arguments, &(Usage){"TRACE", summary, NULL, NULL, 1, 1, false, NULL});
+        parse_arguments(arguments, &(Syntax){"TRACE", summary, NULL, NULL, 1, 1, false, NULL});
     if (!g_file_test(operands[0], G_FILE_TEST_IS_DIR))
         fail("%s is not a trace folder", operands[0]);
-    Watcher *watcher = watcher_new(operands[0]);
+    Watcher *watcher = watcher_new(operands[0], runtimes);
     int taken = watcher_take_all(watcher);
     watcher_free(watcher);
     if (taken < 0) return EXIT_CANNOT;

@@ -1,6 +1,6 @@
 #include "base/format.h"
 #include "commands/commands.h"
-#include "output/text.h"
+#include "output/output.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -35,7 +35,7 @@ static bool is_between_images(const Trace *trace) {
 }
 
 /* A terminal is redrawn in place, with as many lines as fit. A pipe gets one view after another. */
-static void draw(Report *report, bool is_last) {
+static void draw(const Report *report, bool is_last) {
     Screen screen = screen_for(stdout);
     text_overview(&screen, report, TEXT_DEFAULT_TOP);
     put_warnings(&screen, report);
@@ -55,15 +55,17 @@ static void draw(Report *report, bool is_last) {
     finish_stdout();
 }
 
+/* Takes over `trace`. */
 static void follow(Trace *trace, const ReportOptions *wanted, double interval) {
-    Report *report = report_start(trace, wanted);
+    Analysis *analysis = analysis_start(trace, wanted);
     while (is_running(trace, wanted->pid) || is_between_images(trace)) {
-        report_follow(report);
+        TEXT_SCOPE;
+        analysis_follow(analysis);
         bool running = is_running(trace, wanted->pid);
-        if (running) draw(report, false);
+        if (running) draw(analysis_report(analysis), false);
         g_usleep((gulong)((running ? interval : 0.01) * G_USEC_PER_SEC));
     }
-    report_free(report);
+    report_free(analysis_finish(analysis));
 }
 
 int command_watch(char **arguments) {
@@ -71,8 +73,8 @@ int command_watch(char **arguments) {
     static const GOptionEntry options[] = {
         TEXT_OPTION("interval", &typed_interval, "TIME", "Time between views; 1s by default"), {0}};
     char **operands = parse_arguments(
-        arguments, &(Usage){"TRACE", "Follow a running trace, until its last process ends.",
-                            options, selection_options, 1, 1, false, NULL});
+        arguments, &(Syntax){"TRACE", "Follow a running trace, until its last process ends.",
+                             options, selection_options, 1, 1, false, NULL});
     ReportOptions wanted = selection();
     Moment interval = need_moment("--interval", typed_interval ? typed_interval : "1s", false);
     if (interval.kind != MOMENT_SECONDS || interval.value < 0.01)
@@ -80,15 +82,11 @@ int command_watch(char **arguments) {
     if (wanted.from.kind || wanted.to.kind)
         fail("watch follows the whole run; use --from and --to with report");
 
-    Trace *trace = wait_for_trace(operands[0]);
-    follow(trace, &wanted, MIN(interval.value, 86400));
-    trace_free(trace);
+    follow(wait_for_trace(operands[0]), &wanted, MIN(interval.value, 86400));
 
     /* Only now can the loop be told from start-up and teardown, so the last view starts afresh. */
-    trace = trace_need(operands[0]);
-    Report *report = report_build(trace, &wanted);
+    Report *report = analysis_finish(analysis_run(trace_need(operands[0]), &wanted));
     draw(report, true);
     report_free(report);
-    trace_free(trace);
     return 0;
 }

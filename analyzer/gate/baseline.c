@@ -1,5 +1,6 @@
 #include "gate/baseline.h"
 
+#include "base/domain_names.h"
 #include "base/format.h"
 
 #include <math.h>
@@ -39,11 +40,9 @@ static void read_entry_line(const char *place, const char *line, GPtrArray *list
     if (!entry)
         fail("%s: expected 'leak DOMAIN N/s [N/iter]', or 'at FUNCTION' below one; not '%s'", place,
              shortened(line, 60));
-    g_autofree char *domain = g_ascii_strncasecmp(entry[1], "pool.", 5) == 0
-                                  ? g_strconcat("pool.", entry[1] + 5, NULL)
-                                  : g_ascii_strdown(entry[1], -1);
+    const char *domain = domain_as_recorded(entry[1]);
     need_domain(place, domain);
-    Known known = {g_intern_string(domain),
+    Known known = {domain,
                    g_ptr_array_new(),
                    false,
                    g_ascii_strtod(entry[2], NULL),

@@ -29,6 +29,7 @@ static const char *stable_name(const Frame *frame) {
 GPtrArray *known_from(const Report *report) {
     GPtrArray *list = known_list();
     FOR_EACH (Finding, finding, report->findings) {
+        TEXT_SCOPE;
         Known known = {g_intern_string(printable(finding->domain)),
                        g_ptr_array_new(),
                        finding->rolled_up,

@@ -1,5 +1,7 @@
 #include "holders/holders.h"
 
+#include "base/domain_names.h"
+#include "runtimes/runtimes.h"
 #include "symbols/suppress.h"
 #include "trace/snapshots.h"
 
@@ -11,21 +13,17 @@ enum { MOST_TRAILS = 1000, LEAST_NEW_BLOCKS = 16 };
 
 struct Holdings {
     GArray *snapshots;
+    Image *image;
+    Namer *namer;
     bool last_failed;
 };
 
-static void warn(Image *image, const char *sentence) {
-    sentence = g_intern_string(sentence);
-    if (!g_ptr_array_find(image->warnings, sentence, NULL))
-        g_ptr_array_add(image->warnings, (char *)sentence);
-}
-
-Holdings *holdings_read(Image *image) {
-    Holdings holdings = {snapshots_read(image), false};
+Holdings *holdings_new(GArray *snapshots, Image *image, Namer *namer) {
+    Holdings holdings = {snapshots, image, namer, false};
     for (guint i = 0; i < holdings.snapshots->len;) {
         const char *failure = AT(Snapshot, holdings.snapshots, i).failure;
         if ((holdings.last_failed = *failure)) {
-            warn(image, failure);
+            image_warn(image, failure);
             g_array_remove_index(holdings.snapshots, i);
         } else {
             i++;
@@ -92,11 +90,11 @@ static const void *code_of(const Frame *frame) {
     return frame->line || !frame->function ? (const void *)frame : frame->function;
 }
 
-static Step step_for(const Process *process, const HeldNode *node) {
+static Step step_for(const Holdings *holdings, const HeldNode *node) {
     if (node->kind == HELD_ROOT)
         return (Step){{node->name, node->module, NULL},
                       {.root = node->name, .module = *node->module ? node->module : NULL}};
-    const Stack *stack = namer_stack(process->namer, node->site, false);
+    const Stack *stack = namer_stack(holdings->namer, node->site, false);
     Step step = {{.type = node->name},
                  {.stack = stack, .type = *node->name ? node->name : NULL, .chain = node->chain}};
     int maker = stack_maker(stack);
@@ -113,17 +111,19 @@ static bool same_identity(const Step *a, const Step *b) {
     return memcmp(&a->identity, &b->identity, sizeof a->identity) == 0;
 }
 
-/* A Python object's own storage (a list's array, a dict's keys) is no hop of its own. */
-static bool is_python_storage(const Process *process, const HeldNode *node,
-                              const HeldNode *holder) {
-    const Definition *site = image_definition(process->image, node->site, NOTE_SITE);
-    return node->kind == HELD_SITE && site && (uint8_t)(site->link >> 8) == CALL_PYTHON_OBJECT &&
-           !*node->name && holder->kind == HELD_SITE && *holder->name;
+/* An object's own storage, such as a list's array, is no hop of its own. Returns the runtime that
+ * it belongs to, or NULL if `node` is no such storage. */
+static const Runtime *storage_runtime(const Holdings *holdings, const HeldNode *node,
+                                      const HeldNode *holder) {
+    const Definition *site = image_definition(holdings->image, node->site, NOTE_SITE);
+    bool is_in_object =
+        node->kind == HELD_SITE && !*node->name && holder->kind == HELD_SITE && *holder->name;
+    return site && is_in_object ? runtime_allocating_by((uint8_t)(site->link >> 8)) : NULL;
 }
 
 /* A holder that comes up again closes a list or a tree, which is one hop. Blocks of the finding
  * that hold each other are the thing held, and none. */
-static GArray *steps_from(const Process *process, const GArray *nodes, const HeldNode *node,
+static GArray *steps_from(const Holdings *holdings, const GArray *nodes, const HeldNode *node,
                           GHashTable *sites) {
     GArray *steps = ARRAY_OF(Step);
     while (node->kind == HELD_SITE) {
@@ -131,14 +131,13 @@ static GArray *steps_from(const Process *process, const GArray *nodes, const Hel
         node = &AT(HeldNode, nodes, node->holder);
         if (is_among(node, sites)) g_array_set_size(steps, 0);
         if (is_among(node, sites) ||
-            is_python_storage(process, node, &AT(HeldNode, nodes, node->holder)))
+            storage_runtime(holdings, node, &AT(HeldNode, nodes, node->holder)))
             continue;
-        /* Python reuses dead lists and dicts, so their own line may be an earlier one's. */
+        /* A reused object's storage is new, and so has the line that the object lacks. */
         HeldNode shown = *node;
-        if (is_python_storage(process, held, node) &&
-            (g_str_equal(node->name, "list") || g_str_equal(node->name, "dict")) && held->site)
-            shown.site = held->site;
-        Step step = step_for(process, &shown);
+        const Runtime *runtime = storage_runtime(holdings, held, node);
+        if (runtime && runtime->reuses(node->name) && held->site) shown.site = held->site;
+        Step step = step_for(holdings, &shown);
         guint seen = 0;
         while (seen < steps->len && !same_identity(&AT(Step, steps, seen), &step)) seen++;
         step.hop.chain |= seen < steps->len;
@@ -175,8 +174,8 @@ static Hop keep_heaviest(GArray *trails, guint depth, double *carried) {
     return best.hop;
 }
 
-/* Adds the ways to the heaviest nodes. Returns the Python type of the heaviest, or NULL. */
-static const char *add_trails(const Process *process, const Snapshot *snapshot, GHashTable *sites,
+/* Adds the ways to the heaviest nodes. Returns the type of the heaviest, or NULL. */
+static const char *add_trails(const Holdings *holdings, const Snapshot *snapshot, GHashTable *sites,
                               double sign, GArray *trails) {
     g_autoptr(GPtrArray) starts = g_ptr_array_new();
     FOR_EACH_VALUE (HeldNode, node, snapshot->nodes)
@@ -186,19 +185,19 @@ static const char *add_trails(const Process *process, const Snapshot *snapshot, 
     g_ptr_array_sort(starts, by_weight);
     g_ptr_array_set_size(starts, MIN((int)starts->len, MOST_TRAILS));
     FOR_EACH (HeldNode, node, starts)
-        APPEND(Trail, trails, steps_from(process, snapshot->nodes, node, sites),
+        APPEND(Trail, trails, steps_from(holdings, snapshot->nodes, node, sites),
                sign * weight(node));
     const HeldNode *heaviest = starts->len ? starts->pdata[0] : NULL;
     return heaviest && *heaviest->name ? heaviest->name : NULL;
 }
 
 /* What `earlier` held counts against a path, so that a full cache loses to a smaller leak. */
-static void trace_path(const Process *process, const Snapshot *snapshot, const Snapshot *earlier,
+static void trace_path(const Holdings *holdings, const Snapshot *snapshot, const Snapshot *earlier,
                        GHashTable *sites, Finding *finding) {
     g_autoptr(GArray) trails = ARRAY_OF(Trail);
     g_array_set_clear_func(trails, clear_trail);
-    finding->type = add_trails(process, snapshot, sites, 1, trails);
-    if (earlier) add_trails(process, earlier, sites, -1, trails);
+    finding->type = add_trails(holdings, snapshot, sites, 1, trails);
+    if (earlier) add_trails(holdings, earlier, sites, -1, trails);
     Split now = split_of(snapshot, sites), then = earlier ? split_of(earlier, sites) : (Split){0};
     double gained = now.held - then.held + fmax(0, now.lost - then.lost);
     for (Hop hop = {0}; trails->len && !hop.root;) {
@@ -222,15 +221,18 @@ static const Snapshot *earlier_than(const Holdings *holdings, const Snapshot *la
     return NULL;
 }
 
-void holdings_explain(const Holdings *holdings, const Process *process, GHashTable *sites,
-                      double loop_end, Finding *finding) {
+void holdings_explain(const Holdings *holdings, Finding *finding) {
+    g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
+    FOR_EACH_VALUE (uint32_t, site, finding->sites)
+        g_hash_table_add(sites, GUINT_TO_POINTER(*site));
+    double loop_end = AT(Share, finding->shares, 0).end;
     /* At exit, main's variables are gone and all that they held looks lost. So the path comes from
      * the fullest snapshot of the loop itself, if there is one. */
     const Snapshot *best = NULL;
     Split in_best = {0}, in_last = {0};
     FOR_EACH_VALUE (Snapshot, snapshot, holdings->snapshots) {
         Split split = split_of(snapshot, sites);
-        bool in_loop = image_seconds(process->image, (double)snapshot->ticks) <= loop_end;
+        bool in_loop = image_seconds(holdings->image, (double)snapshot->ticks) <= loop_end;
         double all = split.held + split.lost;
         if (all > 0) in_last = split;
         if (all > 0 && (!best || (in_loop ? all >= in_best.held + in_best.lost
@@ -238,9 +240,10 @@ void holdings_explain(const Holdings *holdings, const Process *process, GHashTab
             best = snapshot, in_best = split;
     }
     if (!best && finding->verdict == VERDICT_GROWING && !holdings->last_failed &&
-        !process->image->running)
-        warn(process->image, "some growth has no holder, as no snapshot fell within its loop: run "
-                             "longer, or call seep_mark() in the loop");
+        !holdings->image->running)
+        image_warn(holdings->image,
+                   "some growth has no holder, as no snapshot fell within its loop: run "
+                   "longer, or call seep_mark() in the loop");
     if (!best) return;
     finding->has_holders = true;
     /* A stale register or stack slot keeps the newest lost block or two. That is no holder. */
@@ -248,31 +251,31 @@ void holdings_explain(const Holdings *holdings, const Process *process, GHashTab
     finding->lost_bytes =
         mostly_lost ? MAX(in_last.lost_bytes, in_best.lost_bytes) : in_best.lost_bytes;
     if (!mostly_lost)
-        trace_path(process, best, earlier_than(holdings, best, sites), sites, finding);
+        trace_path(holdings, best, earlier_than(holdings, best, sites), sites, finding);
 }
 
-void holdings_count_lost(const Holdings *holdings, const Report *report, Process *process) {
-    if (holdings->last_failed || !holdings->snapshots->len) return;
+Lost holdings_lost(const Holdings *holdings, const char *domain, const GPtrArray *suppressions) {
+    if (holdings->last_failed || !holdings->snapshots->len) return (Lost){0};
     const GArray *nodes = AT(Snapshot, holdings->snapshots, holdings->snapshots->len - 1).nodes;
-    const GPtrArray *suppressions = report->options.suppressions;
     g_autofree bool *excused = g_new0(bool, nodes->len + 1);
-    uint64_t worst = 0;
-    process->lost_bytes = 0;
+    Lost lost = {.is_known = true};
+    uint64_t largest = 0;
     for (guint i = 0; i < nodes->len; i++) {
         const HeldNode *node = &AT(HeldNode, nodes, i);
         excused[i] = node->kind == HELD_ROOT || (node->kind == HELD_SITE && excused[node->holder]);
         const Definition *site = node->kind == HELD_SITE
-                                     ? image_definition(process->image, node->site, NOTE_SITE)
+                                     ? image_definition(holdings->image, node->site, NOTE_SITE)
                                      : NULL;
         if (excused[i] || !site) continue;
         /* As in LeakSanitizer, what a suppressed block holds is suppressed too. */
-        excused[i] = suppressions && suppressions->len &&
-                     suppressions_hide(suppressions, namer_stack(process->namer, node->site, true),
+        excused[i] = suppressions_hide(suppressions, holdings->namer, node->site,
                                        (uint8_t)(site->link >> 8));
-        if (excused[i] || !report_shows(report, process, (uint8_t)site->link)) continue;
-        process->lost_bytes += (double)node->bytes;
-        if (node->bytes > worst)
-            worst = node->bytes,
-            process->worst_lost = namer_stack(process->namer, node->site, false);
+        if (excused[i] || !domain_matches(domain, holdings->image->domains[(uint8_t)site->link]))
+            continue;
+        lost.bytes += (double)node->bytes;
+        if (node->bytes <= largest) continue;
+        largest = node->bytes;
+        lost.largest = namer_stack(holdings->namer, node->site, false);
     }
+    return lost;
 }

@@ -1,17 +1,21 @@
-/* Reads holder paths and lost bytes out of an image's snapshots. */
+/* Says who holds what grows.
+ *
+ * In:  an image's snapshots (trace/snapshots.h), and its findings.
+ * Out: each finding's path of hops to a root, and the bytes that nothing points to. */
 #pragma once
 
-#include "model/report.h"
+#include "symbols/symbols.h"
+#include "verdict/finding.h"
 
 typedef struct Holdings Holdings;
 
-/* NULL if it was recorded without holders. Adds the cause of any failed snapshot to the image's
- * warnings. */
-Holdings *holdings_read(Image *image);
+/* Takes over `snapshots`. NULL if the image was recorded without holders. Adds the cause of any
+ * failed snapshot to the image's warnings. */
+Holdings *holdings_new(GArray *snapshots, Image *image, Namer *namer);
 void holdings_free(Holdings *holdings);
 
-/* Fills in who holds the blocks of `sites`, a set of site IDs. Teardown begins at `loop_end`. */
-void holdings_explain(const Holdings *holdings, const Process *process, GHashTable *sites,
-                      double loop_end, Finding *finding);
-/* Sets the process's lost bytes, from its last snapshot. */
-void holdings_count_lost(const Holdings *holdings, const Report *report, Process *process);
+/* Fills in who holds the blocks of a finding of this image. */
+void holdings_explain(const Holdings *holdings, Finding *finding);
+
+/* At the last snapshot, in the domains that match `domain`, less what is suppressed. */
+Lost holdings_lost(const Holdings *holdings, const char *domain, const GPtrArray *suppressions);

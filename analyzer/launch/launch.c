@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "launch/child.h"
 #include "launch/program.h"
+#include "runtimes/runtimes.h"
 #include "sizes.h"
 #include "snapshot/snapshot.h"
 #include "symbols/perf_map.h"
@@ -52,12 +53,10 @@ static const char *source(const char *flag, const char *option, const char *vari
 }
 
 static bool is_on(const char *variable) {
-    static const char *const words[] = {"0", "1", "no", "yes", "off", "on", "false", "true"};
     const char *value = setting(NULL, variable);
-    for (size_t i = 0; value && i < G_N_ELEMENTS(words); i++)
-        if (is_word(value, words[i])) return i % 2;
-    if (value) fail("%s: '%s' is not 0 or 1", variable, value);
-    return false;
+    int state = value ? parse_switch(value) : 0;
+    if (state < 0) fail("%s: '%s' is not 0 or 1", variable, value);
+    return state;
 }
 
 static void export_switch(const char *variable, bool flag) {
@@ -229,7 +228,7 @@ Launch launch(char **command, const char *default_folder, bool holders) {
     if (!absolute) fail("cannot write to the folder %s: %s", result.folder, g_strerror(errno));
     g_setenv("SEEP_OUT", absolute, true);
 
-    Watcher *watcher = holders ? watcher_new(absolute) : NULL;
+    Watcher *watcher = holders ? watcher_new(absolute, runtimes) : NULL;
     ChildEnd end = child_run(program, command, watcher);
     if (watcher) watcher_free(watcher);
     if (end.exec_error) {

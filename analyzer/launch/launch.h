@@ -1,4 +1,7 @@
-/* Runs a command with the shim preloaded: what `seep run` and `seep check` share. */
+/* Runs a command with the shim preloaded: what `seep run` and `seep check` share.
+ *
+ * In:  a command, and the recording options.
+ * Out: a trace folder, with snapshots if they were asked for, and how the command ended. */
 #pragma once
 
 #include "base/base.h"

@@ -1,87 +1,26 @@
-#include "model/report.h"
+#include "model/model.h"
 
 #include "base/format.h"
+#include "model/process.h"
 #include "model/progress.h"
 #include "model/resident.h"
+#include "model/sites.h"
 #include "model/warnings.h"
-#include "trace/notes.h"
-#include "verdict/verdict.h"
+#include "replay/loop.h"
+#include "verdict/workers.h"
 
 #include <math.h>
-#include <string.h>
 
 /* How far behind the clock a watch stays: longer than a block can take to be paired. */
 #define WATCH_LAG_SECONDS 0.05
-#define HELPER_SECONDS 5
 
-bool report_shows(const Report *report, const Process *process, int domain) {
-    const Domain *known = process->replay->ledger->domains[domain];
-    const char *name = process->image->domains[domain];
-    return known && known->used && name &&
-           (!report->options.domain || domain_matches(report->options.domain, name));
-}
-
-double process_peak(const Process *process, int domain) {
-    const Domain *known = process->replay->ledger->domains[domain];
-    return known ? (double)known->peak / (known->handles ? BLOCK_UNIT : 1) : 0;
-}
-
-char **process_arguments(const Process *process) {
-    const TraceHeader *header = &process->image->header;
-    GPtrArray *arguments = g_ptr_array_new();
-    for (size_t at = 0, length; at < header->command_size; at += length + 1) {
-        length = strnlen(header->command + at, header->command_size - at);
-        g_ptr_array_add(arguments, g_utf8_make_valid(header->command + at, (gssize)length));
-    }
-    g_ptr_array_add(arguments, NULL);
-    return (char **)g_ptr_array_free(arguments, false);
-}
-
-const char *process_ending(const Process *process) {
-    if (process->out_of_memory) return "killed by SIGKILL (out of memory)";
-    const char *signal = sigabbrev_np(process->end_code);
-    if (strcmp(process->ended, "signal") == 0)
-        return signal ? text("killed by SIG%s", signal)
-                      : text("killed by signal %d", process->end_code);
-    if (strcmp(process->ended, "exit") == 0)
-        return process->end_code ? text("exited with %d", process->end_code) : "exited";
-    if (strcmp(process->ended, "exec") == 0) return "replaced by exec";
-    return process->image->running ? "still running" : "ended without exit (killed or crashed)";
-}
-
-const char *report_gap(const Report *report) {
-    FOR_EACH_VALUE (Warning, warning, report->warnings)
-        if (warning->incomplete) return warning->text;
-    return NULL;
-}
-
-const char *report_advice(const Report *report) {
-    return report->iterations > 0 ? "Run at least 10 iterations."
-                                  : "Run its loop for a second or more, or call seep_mark() in "
-                                    "each of 10 or more iterations.";
-}
-
-static void find_ending(const Trace *trace, Process *process) {
-    static const char *const names[] = {"unknown", "exit", "exec", "signal", "signal"};
-    const Image *image = process->image;
-    process->ended =
-        image->running && !image->header.ended ? "running" : names[image->header.ended];
-    process->end_code = (int)image->header.end_code;
-    process->out_of_memory = image->header.ended == END_OOM;
-    if (image->running || image->header.ended) return;
-    FOR_EACH (Image, parent, trace->images) {
-        if (parent->header.pid != image->header.ppid ||
-            strcmp(parent->header.host, image->header.host) != 0)
-            continue;
-        FOR_EACH_VALUE (Child, child, parent->children)
-            if (child->reaped && child->outcome && child->pid == image->header.pid &&
-                image_seconds(parent, (double)child->ticks) >= image->start) {
-                process->ended = "signal";
-                process->end_code = child->outcome;
-                return;
-            }
-    }
-}
+struct Analysis {
+    Trace *trace;
+    ReportOptions options;
+    GPtrArray *subjects; /* in the order of the report's processes */
+    Subject *main;
+    Report *report;
+};
 
 static double time_of(const Trace *trace, const char *option, Moment moment, double otherwise) {
     const Marks *marks = &trace->marks;
@@ -97,175 +36,172 @@ static double time_of(const Trace *trace, const char *option, Moment moment, dou
     return AT(double, marks->times, index);
 }
 
-static Process *add_process(Report *report, Image *image, Loop loop) {
-    Process *process = g_new(Process, 1);
-    *process = (Process){.image = image,
-                         .replay = replay_new(image, loop, report->options.history),
-                         .lost_bytes = -1,
-                         .namer = namer_new(image),
-                         .verdicts = g_byte_array_new(),
-                         .findings = g_ptr_array_new_with_free_func(finding_free)};
-    g_ptr_array_add(report->processes, process);
-    report->sampled |= image->header.sample_interval != 0;
-    return process;
+static bool is_chosen(const Analysis *analysis, const Image *image) {
+    return !analysis->options.pid || image->header.pid == analysis->options.pid;
 }
 
-static void free_process(void *data) {
-    Process *process = data;
-    replay_free(process->replay);
-    g_clear_pointer(&process->namer, namer_free);
-    notes_drop_definitions(process->image);
-    g_byte_array_unref(process->verdicts);
-    g_ptr_array_unref(process->findings);
-    g_free(process);
+static Subject *add_subject(Analysis *analysis, Image *image) {
+    Subject *subject = subject_new(image, &analysis->options, report_add_process(analysis->report));
+    g_ptr_array_add(analysis->subjects, subject);
+    analysis->report->sampled |= image->header.sample_interval != 0;
+    return subject;
 }
 
-static void drop_sites(Process *process) {
-    ledger_drop_accounts(process->replay->ledger);
-    g_clear_pointer(&process->replay->moment, g_array_unref);
-    g_clear_pointer(&process->namer, namer_free);
-    notes_drop_definitions(process->image);
-}
-
-static double fastest_growth(const Process *process) {
+static double fastest_growth(const Subject *subject) {
     double fastest = 0;
-    FOR_EACH (Finding, finding, process->findings)
+    FOR_EACH (Finding, finding, subject->verdicts.findings)
         if (finding->verdict == VERDICT_GROWING)
             fastest = fmax(fastest, finding->growth.per_second);
     return fastest;
 }
 
-static bool matters_more(const Process *a, const Process *b) {
+static bool matters_more(const Subject *a, const Subject *b) {
+    const Process *first = a->process, *second = b->process;
     if (fastest_growth(a) != fastest_growth(b)) return fastest_growth(a) > fastest_growth(b);
-    if (a->judged != b->judged) return a->judged;
-    bool marks = a->replay->loop.ends_at_own_mark;
-    if (marks != b->replay->loop.ends_at_own_mark) return marks;
-    double first = process_peak(a, DOMAIN_HEAP), second = process_peak(b, DOMAIN_HEAP);
-    return first != second ? first > second : a->image->start < b->image->start;
+    if (first->judged != second->judged) return first->judged;
+    bool marks = a->history->loop.ends_at_own_mark;
+    if (marks != b->history->loop.ends_at_own_mark) return marks;
+    if (first->heap_peak != second->heap_peak) return first->heap_peak > second->heap_peak;
+    return first->start < second->start;
 }
 
-static void conclude(Report *report, Process *process) {
-    const Replay *replay = process->replay;
-    Axis axis = axis_for(replay, DOMAIN_HEAP);
-    double peak_time =
-        image_seconds(process->image, (double)replay->ledger->domains[DOMAIN_HEAP]->peak_ticks);
-    process->resident = resident_at(
-        replay, report->options.at.kind == MOMENT_PEAK ? peak_time : replay->moment_time);
-    process->settled = resident_at(replay, axis.count ? axis.end : INFINITY);
-    process->midway = resident_at(replay, (axis.start + axis.end) / 2);
-    find_ending(report->trace, process);
-    findings_in_process(report, process);
+static void end_replay(Subject *subject) {
+    g_clear_pointer(&subject->replay, replay_free);
+    g_clear_pointer(&subject->history->loop.probes, g_array_unref);
 }
 
+/* Runs on a worker thread. Only the main process's sites are kept, unless all are wanted. */
 static void analyse(void *data, void *context) {
-    G_LOCK_DEFINE_STATIC(main_process);
-    Process *process = data;
-    Report *report = context;
-    replay_until(process->replay, INFINITY);
-    ledger_drop_blocks(process->replay->ledger);
-    g_clear_pointer(&process->replay->loop.probes, g_array_unref);
-    conclude(report, process);
+    G_LOCK_DEFINE_STATIC(main_subject);
+    TEXT_SCOPE;
+    Subject *subject = data;
+    Analysis *analysis = context;
+    subject->replay = replay_new(subject->image, subject->history);
+    replay_until(subject->replay, INFINITY);
+    end_replay(subject);
+    subject_judge(subject, subject->process->judged || !analysis->report->judged);
+    describe_process(subject, analysis->trace);
 
-    G_LOCK(main_process);
-    Process *lesser = process;
-    if (!report->main || matters_more(process, report->main))
-        lesser = report->main, report->main = process;
-    G_UNLOCK(main_process);
-    if (lesser && !report->options.all_sites) drop_sites(lesser);
+    G_LOCK(main_subject);
+    Subject *lesser = subject;
+    if (!analysis->main || matters_more(subject, analysis->main))
+        lesser = analysis->main, analysis->main = subject;
+    G_UNLOCK(main_subject);
+    if (lesser && !analysis->options.all_sites) subject_drop_sites(lesser);
 }
 
-Report *report_start(Trace *trace, const ReportOptions *options) {
-    Report *report = g_new(Report, 1);
-    *report = (Report){.trace = trace,
-                       .options = *options,
-                       .processes = g_ptr_array_new_with_free_func(free_process),
-                       .findings = g_ptr_array_new_with_free_func(finding_free),
-                       .warnings = ARRAY_OF(Warning),
-                       .iterations = marks_before(&trace->marks, INFINITY)};
-    return report;
+/* What concerns the trace as a whole, once each process is judged. */
+static void gather(Analysis *analysis) {
+    Report *report = analysis->report;
+    report->duration = analysis->trace->duration;
+    report->iterations = marks_before(&report->marks, INFINITY);
+    report->main = analysis->main ? analysis->main->process : NULL;
+    g_autoptr(GPtrArray) each = g_ptr_array_new();
+    FOR_EACH (Subject, subject, analysis->subjects)
+        g_ptr_array_extend(each, subject->verdicts.findings, NULL, NULL);
+    g_ptr_array_unref(report->findings);
+    report->findings = merge_workers(each);
+    warnings_gather(report, analysis->trace, analysis->subjects);
+    find_retention(report, analysis->subjects);
 }
 
-/* A short-lived helper is not the subject: one outside a loop that the program marks, or one that
- * exited within moments in a far longer job, as a compiler does in a build. */
-static bool can_judge(const Report *report, const Image *image, const Loop *loop, double span) {
-    double life = image_end(image) - image->start;
-    bool is_helper =
-        report->iterations >= LOOP_MIN_MARKS
-            ? life < span / 2
-            : image->header.ended == END_EXIT && life < fmin(span / 10, HELPER_SECONDS);
-    return !loop->too_short && (loop->by_marks || report->options.pid || !is_helper);
+Analysis *analysis_start(Trace *trace, const ReportOptions *options) {
+    Report *report = report_new();
+    report->path = g_strdup(trace->path);
+    report->origin_ns = trace->origin_ns;
+    report->at = options->at;
+    report->all_frames = options->all_frames;
+    marks_clear(&report->marks);
+    report->marks = marks_share(&trace->marks);
+    Analysis analysis = {trace, *options, g_ptr_array_new_with_free_func(subject_free), NULL,
+                         report};
+    return g_memdup2(&analysis, sizeof analysis);
 }
 
-Report *report_build(Trace *trace, const ReportOptions *options) {
-    Report *report = report_start(trace, options);
+Analysis *analysis_run(Trace *trace, const ReportOptions *options) {
+    Analysis *analysis = analysis_start(trace, options);
+    Report *report = analysis->report;
     double from = time_of(trace, "--from", options->from, 0),
            to = time_of(trace, "--to", options->to, INFINITY);
-    double at = time_of(trace, "--at", options->at, INFINITY);
+    report->moment = time_of(trace, "--at", options->at, INFINITY);
     if (from >= to) fail("--from must come before --to");
     if (from > trace->duration)
         fail("--from is past the end of the trace, which lasts %s",
              format_seconds(trace->duration));
+    Job job = {fmin(to, trace->duration) - from, marks_before(&trace->marks, INFINITY),
+               options->pid};
     FOR_EACH (Image, image, trace->images) {
-        if (options->pid && image->header.pid != options->pid) continue;
-        Process *process = add_process(report, image, loop_find(image, &trace->marks, from, to));
-        Replay *replay = process->replay;
-        process->judged = can_judge(report, image, &replay->loop, fmin(to, trace->duration) - from);
-        report->judged |= process->judged;
-        replay->moment_time = at;
+        if (!is_chosen(analysis, image)) continue;
+        Subject *subject = add_subject(analysis, image);
+        History *history = subject->history;
+        loop_find(&history->loop, image, &trace->marks, from, to);
+        report->judged |= subject->process->judged = verdict_can_judge(history, &job);
+        history->moment_time = report->moment;
+        history->charts_sites = options->charts_sites;
         for (int i = 1; i <= CHART_POINTS; i++)
-            APPEND(double, replay->chart_times,
-                   image->start + (image_end(image) - image->start) * i / CHART_POINTS);
+            APPEND(double, history->chart_times,
+                   history->start + (history->end - history->start) * i / CHART_POINTS);
     }
-    if (!report->processes->len) fail("--pid: the trace has no process %d", options->pid);
+    if (!analysis->subjects->len) fail("--pid: the trace has no process %d", options->pid);
 
     Progress *progress = options->progress ? progress_start(trace) : NULL;
-    in_parallel(report->processes, analyse, report);
+    in_parallel(analysis->subjects, analyse, analysis);
     progress_stop(progress);
-    findings_merge(report);
-    warnings_gather(report);
-    return report;
+    gather(analysis);
+    return analysis;
 }
 
-void report_follow(Report *report) {
-    Trace *trace = report->trace;
+static void follow(const Analysis *analysis, Subject *subject, double horizon) {
+    Image *image = subject->image;
+    History *history = subject->history;
+    bool running = image->running;
+    loop_extend(&history->loop, &analysis->trace->marks, image->start,
+                running ? horizon : image_end(image));
+    replay_until(subject->replay, running ? horizon : INFINITY);
+    /* An end in between is for the next refresh to find. */
+    history->running = image->running = running;
+    subject->process->judged = !history->loop.too_short;
+    subject_judge(subject, subject->process->judged);
+    describe_process(subject, analysis->trace);
+    if (running) return;
+    end_replay(subject);
+    subject_drop_sites(subject);
+}
+
+void analysis_follow(Analysis *analysis) {
+    Trace *trace = analysis->trace;
     double horizon = trace_now(trace) - WATCH_LAG_SECONDS;
     trace_refresh(trace);
-    report->iterations = marks_before(&trace->marks, INFINITY);
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
-    FOR_EACH (Process, process, report->processes) g_hash_table_add(known, process->image);
-    FOR_EACH (Image, image, trace->images)
-        if (!g_hash_table_contains(known, image) &&
-            (!report->options.pid || image->header.pid == report->options.pid))
-            add_process(report, image, loop_new());
+    FOR_EACH (Subject, subject, analysis->subjects) g_hash_table_add(known, subject->image);
+    FOR_EACH (Image, image, trace->images) {
+        if (g_hash_table_contains(known, image) || !is_chosen(analysis, image)) continue;
+        Subject *subject = add_subject(analysis, image);
+        subject->replay = replay_new(image, subject->history);
+    }
 
-    report->judged = true; /* so that processes too young to judge give no findings */
-    FOR_EACH (Process, process, report->processes) {
-        Image *image = process->image;
-        if (!process->replay->loop.probes) continue; /* it has ended, and was read to its end */
-        bool running = image->running;
-        loop_extend(&process->replay->loop, image->start, running ? horizon : image_end(image));
-        replay_until(process->replay, running ? horizon : INFINITY);
-        process->judged = !process->replay->loop.too_short;
-        image->running = running; /* an end in between is for the next refresh to find */
-        conclude(report, process);
-        if (running) continue;
-        ledger_drop_blocks(process->replay->ledger);
-        g_clear_pointer(&process->replay->loop.probes, g_array_unref);
-        drop_sites(process);
+    analysis->report->judged = false;
+    analysis->main = NULL;
+    FOR_EACH (Subject, subject, analysis->subjects) {
+        if (subject->replay) follow(analysis, subject, horizon);
+        analysis->report->judged |= subject->process->judged;
+        if (!analysis->main || matters_more(subject, analysis->main)) analysis->main = subject;
     }
-    report->judged = false;
-    report->main = NULL;
-    FOR_EACH (Process, process, report->processes) {
-        report->judged |= process->judged;
-        if (!report->main || matters_more(process, report->main)) report->main = process;
-    }
-    findings_merge(report);
-    warnings_gather(report);
+    gather(analysis);
+    warnings_add_symbols(analysis->report);
 }
 
-void report_free(Report *report) {
-    g_ptr_array_unref(report->findings);
-    g_ptr_array_unref(report->processes);
-    g_array_unref(report->warnings);
-    g_free(report);
+const Report *analysis_report(const Analysis *analysis) { return analysis->report; }
+
+void analysis_name_sites(Analysis *analysis, const Process *process, SiteQuery query) {
+    name_sites(analysis->subjects->pdata[process->name.number], query);
+}
+
+Report *analysis_finish(Analysis *analysis) {
+    Report *report = analysis->report;
+    warnings_add_symbols(report);
+    g_ptr_array_unref(analysis->subjects);
+    trace_free(analysis->trace);
+    g_free(analysis);
+    return report;
 }

@@ -1,97 +1,81 @@
-/* The report model. Every output reads this, and nothing before it. */
+/* The report: all that the gate and the outputs read. It is plain data, and owns what it shows, so
+ * it stays whole when the trace is closed.
+ *
+ * Times are seconds from the start of the trace. Levels are in bytes, or in handles. */
 #pragma once
 
+#include "base/marks.h"
+#include "base/series.h"
 #include "base/units.h"
-#include "symbols/symbols.h"
-#include "verdict/judge.h"
+#include "verdict/finding.h"
 
+/* A process's life is divided evenly into this many chart times. The last is its end. */
+enum { CHART_POINTS = 200 };
+
+/* One process's use of one domain. */
 typedef struct {
-    Moment at, from, to;
-    int pid;            /* 0 for all */
-    const char *domain; /* a name, or the part before a dot; NULL for all */
-    const GPtrArray *suppressions;
-    bool all_frames;
-    bool all_sites; /* keep every process's sites, and not just the main one's */
-    bool history;   /* keep each site's level at every chart time */
-    bool progress;
-} ReportOptions;
+    const char *domain;
+    bool handles;
+    bool is_host_heap; /* the domain that every process has */
+    double peak, peak_time;
+    double live;            /* at the report's moment, or else at the end */
+    double unfreed;         /* at the end, less what is suppressed */
+    double sample_interval; /* in bytes; 0 if every block of the domain was recorded */
+    Unseen unseen;
+    GArray *level, *high; /* doubles, for each chart time: the level, and the most since the last */
+} Usage;
+
+/* What one stack allocated in one domain. Sites whose stacks read the same are summed. */
+typedef struct {
+    const Stack *stack;
+    const Usage *usage;
+    int device;
+    Verdict verdict;
+    bool suppressed;
+    /* At the report's moment; the counts of calls stay those of the end if that is the peak. */
+    int64_t live_bytes, live_blocks, allocations, allocated_bytes;
+    int64_t peak_bytes, peak_blocks; /* when its domain was at its peak */
+    Series *chart;                   /* see site_add_levels */
+} Site;
+
+/* Which sites of a process to name. Naming is slow, so each reader asks for what it will show. */
+typedef struct {
+    const char *domain; /* NULL for all that the report shows */
+    bool at_peak;       /* rank by what was live at the peak, whatever the report's moment */
+    guint most;         /* name only so many of the largest; 0 for all */
+} SiteQuery;
 
 typedef struct {
     double total, heap_live, allocator_free, mappings, files, other;
 } Resident;
 
-typedef struct {
-    Image *image;
-    /* `chart_times`, `tracks` and `resident` hold the process's memory over time, and
-     * `ledger->domains` the peaks. Domains are named by `image->domains`. */
-    Replay *replay;
-    const char *ended; /* "exit", "exec", "signal", "running" or "unknown" */
-    int end_code;      /* the exit status or the signal */
-    bool out_of_memory;
-    bool judged;                       /* it ran long enough for verdicts */
-    Resident resident;                 /* as of the `at` option */
-    Resident settled, midway;          /* where the judged stretch ends, and half-way through it */
-    double unfreed[TRACE_MAX_DOMAINS]; /* live at the end, less what is suppressed */
-    double lost_bytes; /* at the last snapshot, less what is suppressed; -1 without one */
-    struct {
-        double per_second, per_iteration;
-    } sampling_floor; /* heap growth that sampling could have missed */
+typedef enum { ENDED_UNKNOWN, ENDED_EXIT, ENDED_EXEC, ENDED_SIGNAL, ENDED_NOT_YET } Ending;
 
-    Namer *namer;
-    GByteArray *verdicts; /* for each account: a Verdict, or SUPPRESSED */
-    GPtrArray *findings;  /* its own, before workers are merged */
-    const Stack *worst_lost;
+/* An image, as users know it. */
+typedef struct {
+    ProcessName name;
+    int parent_pid;
+    char **arguments; /* valid UTF-8, ended by NULL */
+    double start, end;
+    Ending ended;
+    int end_code; /* the exit status or the signal */
+    bool running, out_of_memory, recorded_holders;
+    uint64_t sample_interval, lost_events;
+
+    bool judged;                     /* it ran long enough for verdicts */
+    double judged_start, judged_end; /* the stretch; without one, the whole trace */
+    guint finding_count;             /* its own, before workers are merged */
+    guint site_count, bounded_sites; /* of the sites in the trace, before any are summed */
+    Lost lost;
+
+    GPtrArray *usages;                     /* a Usage for each domain that the report shows */
+    double heap_peak;                      /* whether or not the heap is shown */
+    Resident resident;                     /* at the report's moment */
+    Resident settled;                      /* where the judged stretch ends */
+    GArray *chart_times, *resident_levels; /* doubles; empty while it is being watched */
+
+    GPtrArray *sites; /* those that were asked for, largest first */
 } Process;
-
-enum { SUPPRESSED = VERDICT_GROWING + 1 };
-
-/* Rates are in bytes, or in handles where the domain has no bytes. */
-typedef struct {
-    double per_second;
-    double per_iteration, blocks_per_iteration; /* NAN without marks */
-    double blocks_per_second;
-    double error; /* at 95%, as a share of the rate; 0 unless sampled */
-    double live, live_blocks;
-} Growth;
-
-/* One process's part in a finding. */
-typedef struct {
-    const Process *process;
-    Growth growth;
-    double start, end; /* of its judged stretch */
-} Share;
-
-/* One step from a block toward a root: a holder's stack, or the root's name. */
-typedef struct {
-    const Stack *stack;
-    const char *type;          /* of a Python object, or NULL */
-    const char *root, *module; /* `module` holds the root, if that is a variable */
-    bool chain;                /* a list or tree of such holders */
-} Hop;
-
-enum { SPARK_POINTS = 8 };
-
-typedef struct {
-    Verdict verdict;
-    const char *doubt; /* why it is inconclusive */
-    const char *domain;
-    bool handles, python_arenas, doubling;
-    int device; /* -1 for none */
-    const Stack *stack;
-    int shared_frames; /* see Group */
-    bool rolled_up;
-    int stacks; /* how many distinct stacks it sums */
-    Growth growth;
-    double weight;  /* its gain as a share of its domain's level */
-    GArray *shares; /* Share */
-    double spark[SPARK_POINTS];
-
-    bool has_holders;
-    const char *type;  /* of the blocks themselves, if they are Python objects */
-    GArray *held_by;   /* Hop */
-    double held_share; /* of its bytes, kept along that path */
-    double lost_bytes;
-} Finding;
 
 typedef struct {
     const char *text;
@@ -99,37 +83,45 @@ typedef struct {
 } Warning;
 
 typedef struct {
-    Trace *trace;
-    ReportOptions options;
+    char *path;         /* of the trace */
+    uint64_t origin_ns; /* the real time that is second 0 */
+    double duration, iterations;
+    Marks marks;
+    Moment at;     /* the moment to show sites at, as it was asked for */
+    double moment; /* as a time; INFINITY for the end or the peak */
+
     GPtrArray *processes;
-    Process *main;       /* the one to show first */
-    GPtrArray *findings; /* growing before inconclusive, then largest first */
+    const Process *main; /* the one to show first */
+    GPtrArray *findings; /* in the order to show them */
     GArray *warnings;    /* Warning */
     bool judged;         /* some process ran long enough */
     bool sampled;
-    double iterations;
+    bool all_frames; /* stacks keep their plumbing, and outputs show it */
+
+    /* A sentence on memory that is high or rising while nothing live grows, or NULL. */
+    const char *retention;
+    const Process *retaining;
 } Report;
 
-/* Fails if an option names something that the trace lacks. Does not take over `trace`. */
-Report *report_build(Trace *trace, const ReportOptions *options);
+/* Both start empty. */
+Report *report_new(void);
+Process *report_add_process(Report *report);
 void report_free(Report *report);
 
-/* For a trace that is being watched: report_follow reads what is new, and judges again. */
-Report *report_start(Trace *trace, const ReportOptions *options);
-void report_follow(Report *report);
+/* NULL if the report shows no such domain for the process. */
+const Usage *process_usage(const Process *process, const char *domain);
 
-/* Whether the `domain` option lets this domain of the process through. */
-bool report_shows(const Report *report, const Process *process, int domain);
-/* In bytes, or in handles. */
-double process_peak(const Process *process, int domain);
-/* The arguments as valid UTF-8, ended by NULL. Free with g_strfreev. */
-char **process_arguments(const Process *process);
-/* "exited with 3", "killed by SIGKILL", "still running". */
-const char *process_ending(const Process *process);
+/* Adds the site's level at each chart time to `levels`. Needs the `charts_sites` option. */
+void site_add_levels(const Site *site, double levels[CHART_POINTS]);
+/* A Site's `chart` holds levels in these fractions, as sampled blocks stand for fractions. */
+enum { CHART_UNIT = 64 };
 
-/* A sentence on memory that is high or rising while nothing live grows, or NULL. */
-const char *report_retention(const Report *report, const Process **process);
+static inline int64_t site_amount(const Site *site, bool at_peak) {
+    if (site->usage->handles) return at_peak ? site->peak_blocks : site->live_blocks;
+    return at_peak ? site->peak_bytes : site->live_bytes;
+}
+
 /* The first warning that events are missing, or NULL if the report is complete. */
 const char *report_gap(const Report *report);
-/* What would let seep judge a run that was too short. */
-const char *report_advice(const Report *report);
+/* "the run is too short to judge.", and what would let seep judge it. */
+const char *report_too_short(const Report *report);

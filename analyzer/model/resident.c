@@ -8,7 +8,7 @@ enum { BLOCK_OVERHEAD = 16, WORTH_SAYING = 32 << 20 };
 
 /* The kernel says only how much is resident, not which blocks. So each part takes what it could
  * hold, in order, from what is left. */
-Resident resident_split(const ResidentPoint *point) {
+static Resident resident_split(const ResidentPoint *point) {
     Resident split = {.total = point->total, .files = fmin(point->files, point->total)};
     double left = split.total - split.files;
     left -= split.heap_live = fmin(point->heap, left);
@@ -24,15 +24,12 @@ Resident resident_split(const ResidentPoint *point) {
     return split;
 }
 
-Resident resident_at(const Replay *replay, double time) {
-    const ResidentPoint *found = NULL;
-    FOR_EACH_VALUE (ResidentPoint, point, replay->resident)
-        if (point->total > 0 && (!found || point->time <= time)) found = point;
-    return found ? resident_split(found) : (Resident){0};
+Resident resident_at(const History *history, double time) {
+    ResidentPoint point = history_resident_at(history, time);
+    return resident_split(&point);
 }
 
-static const char *explain(const Process *process, double explained) {
-    const Resident *now = &process->settled, *before = &process->midway;
+static const char *explain(const Resident *before, const Resident *now, double explained) {
     double rise = now->total - before->total - explained;
     bool rising = rise > fmax(WORTH_SAYING / 2.0, now->total / 10);
     if (now->allocator_free > fmax(WORTH_SAYING, now->total / 5) ||
@@ -57,19 +54,21 @@ static const char *explain(const Process *process, double explained) {
                 format_bytes(rise));
 }
 
-const char *report_retention(const Report *report, const Process **which) {
-    if (report_gap(report)) return NULL; /* what is missing may be the leak */
-    const char *sentence = NULL;
-    FOR_EACH (Process, process, report->processes) {
+void find_retention(Report *report, const GPtrArray *subjects) {
+    report->retention = NULL;
+    if (report_gap(report)) return; /* what is missing may be the leak */
+    FOR_EACH (Subject, subject, subjects) {
+        const Process *process = subject->process;
+        const Verdicts *verdicts = &subject->verdicts;
         double growing = 0;
-        FOR_EACH (Finding, finding, process->findings)
+        FOR_EACH (Finding, finding, verdicts->findings)
             growing += finding->handles ? 0 : finding->growth.live;
         /* Growth that is small beside the process does not explain its size. */
         if (!process->judged || growing > process->settled.total / 20 ||
-            (sentence && process->settled.total < (*which)->settled.total))
+            (report->retention && process->settled.total < report->retaining->settled.total))
             continue;
-        const char *said = explain(process, growing / 2);
-        if (said) sentence = g_intern_string(said), *which = process;
+        Resident midway = resident_at(subject->history, (verdicts->start + verdicts->end) / 2);
+        const char *said = explain(&midway, &process->settled, growing / 2);
+        if (said) report->retention = g_intern_string(said), report->retaining = process;
     }
-    return sentence;
 }

@@ -1,8 +1,9 @@
-/* Splits resident memory into what seep can account for. */
+/* Splits resident memory into what seep can account for, and explains it where it is high. */
 #pragma once
 
-#include "model/report.h"
+#include "model/subject.h"
 
-Resident resident_split(const ResidentPoint *point);
 /* The last sample up to `time`, or the first; zeros if there is none. */
-Resident resident_at(const Replay *replay, double time);
+Resident resident_at(const History *history, double time);
+/* Sets the report's `retention`. Call after its warnings are gathered. */
+void find_retention(Report *report, const GPtrArray *subjects);

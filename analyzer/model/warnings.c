@@ -28,8 +28,8 @@ static const char *why_stopped(int error) {
     }
 }
 
-static const char *loss_in(const Process *process) {
-    const Image *image = process->image;
+static const char *loss_in(const Subject *subject) {
+    const Image *image = subject->image;
     const TraceHeader *header = &image->header;
     double lost = (double)image_lost_events(image);
     if (image->damage)
@@ -42,9 +42,9 @@ static const char *loss_in(const Process *process) {
                     lost > 0 ? text("%s and all later growth are", format_plural(lost, "event"))
                              : "all that came later is");
     if (lost > 0) return text("%s could not be recorded", format_plural(lost, "event"));
-    if (process->replay->ledger->unknown_sites && !image->running)
+    if (subject->history->unknown_sites && !image->running)
         return "the stacks of some blocks are missing from the trace";
-    if (header->flags & TRACE_BYPASSED && !process->replay->ledger->domains[DOMAIN_HEAP]->peak)
+    if (header->flags & TRACE_BYPASSED && !subject->history->domains[DOMAIN_HEAP]->peak)
         return "it has a malloc of its own, built in or preloaded ahead of libseep.so, so its heap "
                "was not recorded";
     if (header->untraced_forks)
@@ -86,14 +86,14 @@ static void warn_of_program(Report *report, const Family *family, const Image *s
     bool is_root =
         pid == starter->header.pid &&
         !g_hash_table_contains(family->last_image, process_key(starter, starter->header.ppid));
-    if (is_root || (reaped && *reaped - start > report->trace->duration / 4))
+    if (is_root || (reaped && *reaped - start > report->duration / 4))
         warn(report, true, text("pid %d ran a program that was not traced: %s", pid, WHY_UNTRACED));
     else
         warn(report, false, "a helper program was not traced: " WHY_UNTRACED);
 }
 
 static void warn_of_untraced(Report *report, const Family *family, const Image *image) {
-    if (image->running || !g_file_test(report->trace->path, G_FILE_TEST_IS_DIR)) return;
+    if (image->running || !g_file_test(report->path, G_FILE_TEST_IS_DIR)) return;
     if (image->header.ended == END_EXEC &&
         g_hash_table_lookup(family->last_image, process_key(image, image->header.pid)) == image)
         warn_of_program(report, family, image, image->header.pid, image_end(image));
@@ -108,17 +108,17 @@ static void warn_of_untraced(Report *report, const Family *family, const Image *
     }
 }
 
-void warnings_gather(Report *report) {
+void warnings_gather(Report *report, const Trace *trace, const GPtrArray *subjects) {
     g_array_set_size(report->warnings, 0);
-    const GPtrArray *skipped = report->trace->skipped;
+    const GPtrArray *skipped = trace->skipped;
     for (guint i = 0; i < MIN(skipped->len, MOST_ALIKE); i++) warn(report, true, skipped->pdata[i]);
     if (skipped->len > MOST_ALIKE)
         warn(report, true, text("%u more files cannot be read either", skipped->len - MOST_ALIKE));
     int losses = 0;
-    Family family = family_of(report->trace);
-    FOR_EACH (Process, process, report->processes) {
-        const TraceHeader *header = &process->image->header;
-        const char *loss = loss_in(process);
+    Family family = family_of(trace);
+    FOR_EACH (Subject, subject, subjects) {
+        const TraceHeader *header = &subject->image->header;
+        const char *loss = loss_in(subject);
         if (loss && ++losses <= MOST_ALIKE)
             warn(report, true, text("pid %d: %s", header->pid, loss));
         if (!loss && header->flags & TRACE_BYPASSED)
@@ -130,8 +130,8 @@ void warnings_gather(Report *report) {
                  text("pid %d has more than 16 million distinct frames and sites; later ones have "
                       "no stack",
                       header->pid));
-        FOR_EACH (char, sentence, process->image->warnings) warn(report, false, sentence);
-        warn_of_untraced(report, &family, process->image);
+        FOR_EACH (char, sentence, subject->image->warnings) warn(report, false, sentence);
+        warn_of_untraced(report, &family, subject->image);
     }
     g_hash_table_unref(family.last_image);
     g_hash_table_unref(family.reaped);

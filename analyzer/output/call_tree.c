@@ -26,7 +26,8 @@ CallNode *call_tree_child(CallTree *tree, CallNode *parent, const Frame *frame) 
     CallNode wanted = {.parent = parent,
                        .next_sibling = parent->first_child,
                        .frame = frame,
-                       .index = tree->nodes->len};
+                       .index = tree->nodes->len,
+                       .depth = parent->depth + 1};
     CallNode *node = g_hash_table_lookup(tree->known, &wanted);
     if (node) return node;
     parent->first_child = node = g_memdup2(&wanted, sizeof wanted);

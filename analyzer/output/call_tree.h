@@ -7,6 +7,7 @@ typedef struct CallNode {
     struct CallNode *parent, *first_child, *next_sibling;
     const Frame *frame; /* NULL at the root */
     guint index;        /* in `nodes` */
+    int depth;          /* 0 at the root */
     double amount;
 } CallNode;
 

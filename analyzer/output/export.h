@@ -1,27 +1,27 @@
-/* One domain of a report, in the formats of other tools. */
+/* One domain of a report, in the formats of other tools. A format is a file of its own, a
+ * declaration here, and a row in export.c. */
 #pragma once
 
-#include "model/sites.h"
-
-typedef struct {
-    const Process *process;
-    int domain;
-    GPtrArray *sites;
-} ExportPart;
+#include "model/report.h"
 
 typedef struct {
     const Report *report;
     const char *domain;
     bool handles;
-    GArray *parts; /* ExportPart: one for each process that has the domain */
+    GPtrArray *processes; /* those that have the domain, each with all its `sites` in it */
 } Export;
 
-/* As of the report's `at` option: bytes, or handles. */
-static inline int64_t export_live(const Export *export, const Site *site) {
-    return export->handles ? site->live_blocks : site->live_bytes;
-}
+typedef struct {
+    const char *name;
+    void (*write)(GString *out, const Export *export);
+    bool is_timeline; /* it takes one process, and each site's levels over time */
+} ExportFormat;
 
-/* Takes one process, and needs the report's `history` option. */
 void massif_write(GString *out, const Export *export);
 void pprof_write(GString *out, const Export *export);
 void folded_write(GString *out, const Export *export);
+
+/* NULL if no format has this name. */
+const ExportFormat *export_format(const char *typed);
+/* "massif, pprof or folded". */
+const char *export_format_names(void);

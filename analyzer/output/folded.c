@@ -7,6 +7,7 @@
 
 /* The format has no escapes: ';' parts frames, and a number after a space is read as a count. */
 static char *label_of(const Frame *frame) {
+    TEXT_SCOPE;
     const char *name = frame_name(frame);
     char *label =
         g_strdup(printable(frame->file ? text("%s (%s)", name, frame_place(frame)) : name));
@@ -15,7 +16,7 @@ static char *label_of(const Frame *frame) {
     return g_strdelimit(label, ";", ',');
 }
 
-static char *fold(const Stack *stack, GHashTable *labels) {
+static char *line_of(const Stack *stack, GHashTable *labels) {
     GString *line = g_string_new(stack->depth ? NULL : "(no stack)");
     for (int i = stack->depth; i--;) {
         const Frame *frame = stack->frames[i];
@@ -39,10 +40,10 @@ static int by_frames(const void *a, const void *b) {
 void folded_write(GString *out, const Export *export) {
     g_autoptr(GHashTable) labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GArray) lines = ARRAY_OF(Line);
-    FOR_EACH_VALUE (ExportPart, part, export->parts)
-        FOR_EACH (Site, site, part->sites)
-            if (export_live(export, site) > 0)
-                APPEND(Line, lines, fold(site->stack, labels), export_live(export, site));
+    FOR_EACH (Process, process, export->processes)
+        FOR_EACH (Site, site, process->sites)
+            if (site_amount(site, false) > 0)
+                APPEND(Line, lines, line_of(site->stack, labels), site_amount(site, false));
     g_array_sort(lines, by_frames);
     for (guint i = 0; i < lines->len; i++) {
         Line *line = &AT(Line, lines, i);

@@ -1,11 +1,9 @@
 #include "output/html.h"
 
 #include "base/format.h"
-#include "model/warnings.h"
 #include "output/html_timeline.h"
 #include "output/json.h"
-#include "output/screen.h"
-#include "verdict/curve.h"
+#include "output/labels.h"
 
 #include <math.h>
 #include <string.h>
@@ -34,15 +32,10 @@ static json_t *json_of_growth(const Growth *growth, bool handles) {
 static json_t *json_of_holders(const Finding *finding, FrameTable *frames) {
     if (!finding->has_holders) return json_null();
     json_t *path = json_array();
-    FOR_EACH_VALUE (Hop, hop, finding->held_by) {
-        const char *place = hop->root           ? hop->root
-                            : hop->stack->depth ? page_summary(hop->stack)
-                                                : "a block from before the fork";
+    FOR_EACH_VALUE (Hop, hop, finding->held_by)
         json_array_append_new(
-            path, json_pack("{s:o, s:o, s:b, s:o}", "place", page_text(place), "type",
-                            page_text(hop->type), "chain", hop->chain, "stack",
+            path, json_pack("{s:o, s:o}", "label", page_text(hop_text(hop)), "stack",
                             hop->root ? json_null() : frame_table_add_stack(frames, hop->stack)));
-    }
     return json_pack("{s:o, s:o, s:o, s:o}", "path", path, "type", page_text(finding->type),
                      "share", json_of_number(finding->held_share), "lost",
                      json_of_number(finding->lost_bytes));
@@ -54,15 +47,8 @@ static json_t *json_of_remarks(const Report *report, const Finding *finding) {
         json_array_append_new(remarks,
                               json_sprintf("Sums %s%s.", format_plural(finding->stacks, "stack"),
                                            finding->rolled_up ? ", all below this path" : ""));
-    if (finding->doubling)
-        json_array_append_new(remarks, json_string("It grows in ever larger steps, as a resized "
-                                                   "buffer does; the rate is how fast it fills."));
-    if (finding->python_arenas)
-        json_array_append_new(remarks,
-                              json_string("These are arenas of small Python objects. Record with "
-                                          "--python-objects to see which line makes them."));
-    if (finding->verdict != VERDICT_GROWING && report->judged && finding->doubt)
-        json_array_append_new(remarks, json_sprintf("Unsure, because %s.", finding->doubt));
+    g_autoptr(GPtrArray) sentences = finding_remarks(report, finding);
+    FOR_EACH (char, sentence, sentences) json_array_append_new(remarks, page_text(sentence));
     return remarks;
 }
 
@@ -71,8 +57,7 @@ static json_t *json_of_page_finding(const Report *report, const Finding *finding
     json_t *shares = json_array(), *spark = json_array();
     for (guint i = 0; i < MIN(finding->shares->len, MOST_SHARES); i++) {
         const Share *share = &AT(Share, finding->shares, i);
-        json_array_append_new(shares, json_pack("{s:i, s:o}", "pid",
-                                                share->process->image->header.pid, "growth",
+        json_array_append_new(shares, json_pack("{s:i, s:o}", "pid", share->process.pid, "growth",
                                                 json_of_growth(&share->growth, finding->handles)));
     }
     for (int i = 0; i < SPARK_POINTS; i++)
@@ -81,8 +66,8 @@ static json_t *json_of_page_finding(const Report *report, const Finding *finding
     return json_pack("{s:s, s:o, s:i, s:b, s:o, s:o, s:o, s:o, s:[o, o], s:o, s:i, s:o, s:o}",
                      "verdict", verdict_name(finding->verdict), "domain",
                      page_text(finding->domain), "device", finding->device, "handles",
-                     finding->handles, "summary", page_text(page_summary(finding->stack)), "growth",
-                     json_of_growth(&finding->growth, finding->handles), "stack",
+                     finding->handles, "summary", page_text(stack_summary(finding->stack)),
+                     "growth", json_of_growth(&finding->growth, finding->handles), "stack",
                      frame_table_add_stack(frames, finding->stack), "spark", spark, "range",
                      json_of_number(first->start), json_of_number(first->end), "shares", shares,
                      "processes", finding->shares->len, "holders", json_of_holders(finding, frames),
@@ -96,16 +81,9 @@ static void add_notice(json_t *notices, const char *kind, const char *sentence) 
 
 static json_t *json_of_notices(const Report *report) {
     json_t *notices = json_array();
-    const Process *retaining;
-    const char *retention = report_retention(report, &retaining);
     if (!report->judged)
-        add_notice(notices, "remark",
-                   text("Inconclusive: the run is too short to judge. %s", report_advice(report)));
-    if (retention)
-        add_notice(notices, "remark",
-                   retaining == report->main
-                       ? retention
-                       : text("pid %d: %s", retaining->image->header.pid, retention));
+        add_notice(notices, "remark", text("Inconclusive: %s", report_too_short(report)));
+    if (report->retention) add_notice(notices, "remark", retention_text(report));
     if (report->sampled)
         add_notice(notices, "remark",
                    "Sampled: heap figures are estimates, and ± is a 95% interval.");
@@ -121,21 +99,18 @@ static json_t *json_of_notices(const Report *report) {
 
 static json_t *json_of_facts(const Report *report) {
     const Process *process = report->main;
-    const Image *image = process->image;
-    json_t *facts = json_pack("[o]", json_sprintf("pid %d, %s after %s", image->header.pid,
+    json_t *facts = json_pack("[o]", json_sprintf("pid %d, %s after %s", process->name.pid,
                                                   process_ending(process),
-                                                  format_seconds(image_end(image) - image->start)));
+                                                  format_seconds(process->end - process->start)));
     if (report->iterations > 0)
         json_array_append_new(facts, json_string(format_plural(report->iterations, "iteration")));
     if (report->processes->len > 1)
         json_array_append_new(facts, json_string(format_plural(report->processes->len, "process")));
-    for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
-        if (report_shows(report, process, domain) && process_peak(process, domain) > 0)
-            json_array_append_new(
-                facts,
-                page_text(text("peak %s %s", image->domains[domain],
-                               format_amount(process_peak(process, domain),
-                                             process->replay->ledger->domains[domain]->handles))));
+    FOR_EACH (Usage, usage, process->usages)
+        if (usage->peak > 0)
+            json_array_append_new(facts,
+                                  page_text(text("peak %s %s", usage->domain,
+                                                 format_amount(usage->peak, usage->handles))));
     return facts;
 }
 
@@ -156,18 +131,14 @@ static json_t *json_of_marks(const Marks *marks) {
 
 /* The time that the `at` option names, or NAN. */
 static double moment_of(const Report *report) {
-    const Process *process = report->main;
-    if (report->options.at.kind == MOMENT_UNSET) return NAN;
-    if (report->options.at.kind != MOMENT_PEAK)
-        return fmin(process->replay->moment_time, report->trace->duration);
-    for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
-        if (report_shows(report, process, domain))
-            return image_seconds(process->image,
-                                 (double)process->replay->ledger->domains[domain]->peak_ticks);
-    return NAN;
+    const GPtrArray *usages = report->main->usages;
+    if (report->at.kind == MOMENT_UNSET) return NAN;
+    if (report->at.kind != MOMENT_PEAK) return fmin(report->moment, report->duration);
+    return usages->len ? ((Usage *)usages->pdata[0])->peak_time : NAN;
 }
 
-static json_t *json_of_page(const Report *report, const History *history, guint top, guint nodes) {
+static json_t *json_of_page(const Report *report, const Timeline *timeline, guint top,
+                            guint nodes) {
     guint items = MAX(1, nodes / NODES_PER_ITEM), growing = 0;
     guint most_findings = MIN(MIN(items, MOST_FINDINGS), top ? top : G_MAXUINT);
     FrameTable frames = frame_table_new();
@@ -177,17 +148,17 @@ static json_t *json_of_page(const Report *report, const History *history, guint 
         if (json_array_size(findings) < most_findings)
             json_array_append_new(findings, json_of_page_finding(report, finding, &frames));
     }
-    Axis judged = axis_for(report->main->replay, DOMAIN_HEAP);
+    TEXT_SCOPE;
     json_t *page = json_pack(
         "{s:s, s:o, s:o, s:o, s:b, s:i, s:i, s:o, s:[o, o], s:o, s:o, s:o, s:O}", "version",
         SEEP_VERSION, "command", page_text(command_text(report->main, 120)), "facts",
         json_of_facts(report), "notices", json_of_notices(report), "judged", report->judged,
         "growing", growing, "inconclusive", report->findings->len - growing, "findings", findings,
-        "range", json_of_number(judged.count ? judged.start : 0),
-        json_of_number(judged.count ? judged.end : report->trace->duration), "at",
-        json_of_number(moment_of(report)), "marks", json_of_marks(&report->trace->marks), "history",
-        history_json(history, &frames, nodes, MIN(items, MOST_PROCESSES)), "frames", frames.list);
-    json_object_set_new(page, "pid", json_integer(report->main->image->header.pid));
+        "range", json_of_number(report->main->judged_start),
+        json_of_number(report->main->judged_end), "at", json_of_number(moment_of(report)), "marks",
+        json_of_marks(&report->marks), "timeline",
+        timeline_json(timeline, &frames, nodes, MIN(items, MOST_PROCESSES)), "frames", frames.list);
+    json_object_set_new(page, "pid", json_integer(report->main->name.pid));
     frame_table_clear(&frames);
     return page;
 }
@@ -202,22 +173,21 @@ static int append_escaped(const char *bytes, size_t size, void *page) {
     return 0;
 }
 
-GString *html_page(Report *report, guint top) {
-    History *history = history_new(report);
-    warnings_add_symbols(report);
+GString *html_page(const Report *report, guint top) {
+    Timeline *timeline = timeline_new(report);
     const char *place = strstr(page_template, DATA_PLACE);
     GString *page = g_string_new_len(page_template, place - page_template);
     for (guint nodes = MOST_NODES;;) {
-        json_auto_t *data = json_of_page(report, history, top, nodes);
+        json_auto_t *data = json_of_page(report, timeline, top, nodes);
         g_string_truncate(page, place - page_template);
         if (json_dump_callback(data, append_escaped, page, JSON_COMPACT | JSON_REAL_PRECISION(12)))
             fail("cannot encode the page's data");
         g_string_append(page, place + strlen(DATA_PLACE));
         if (page->len <= LARGEST_PAGE || nodes == 1) break;
         nodes = MIN(nodes,
-                    json_array_size(json_object_get(json_object_get(data, "history"), "parents")));
+                    json_array_size(json_object_get(json_object_get(data, "timeline"), "parents")));
         nodes = MAX(1, (guint)(0.8 * nodes * LARGEST_PAGE / (double)page->len));
     }
-    history_free(history);
+    timeline_free(timeline);
     return page;
 }

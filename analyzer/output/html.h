@@ -3,5 +3,6 @@
 
 #include "model/report.h"
 
-/* `top` bounds the findings; 0 for all that fit. Needs the `all_sites` and `history` options. */
-GString *html_page(Report *report, guint top);
+/* `top` bounds the findings; 0 for all that fit. Needs all sites of each process, with their
+ * levels. */
+GString *html_page(const Report *report, guint top);

@@ -1,49 +1,11 @@
 #include "output/html_frames.h"
 
 #include "base/format.h"
-#include "output/screen.h"
-
-#include <string.h>
 
 enum { LONGEST_TEXT = 500 };
 
 json_t *page_text(const char *raw) {
     return raw ? json_string(shortened(printable(raw), LONGEST_TEXT)) : json_null();
-}
-
-/* These allocate for everyone. */
-static bool is_runtime(const char *library) {
-    static const char *const names[] = {"libc.so", "libstdc++.so", "libc++.so", "libgcc_s.so"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (g_str_has_prefix(library, names[i])) return true;
-    return false;
-}
-
-const char *page_summary(const Stack *stack) {
-    int user = stack_user_frame(stack), named = 0;
-    /* Where the allocating library is stripped, its first named caller says more than it does. */
-    while (named < user && stack->frames[named]->flags & IS_PLUMBING) named++;
-    const Frame *maker = named < user ? stack->frames[named] : NULL;
-    while (maker && !maker->function && named < user &&
-           (stack->frames[named]->module == maker->module || !stack->frames[named]->function))
-        named++;
-    if (maker && !maker->function && named < user) {
-        stack = stack_intern(stack->frames + named, stack->depth - named);
-        user -= named;
-    }
-    const char *summary = stack_summary(stack);
-    if (user >= 0 && user + 1 < stack->depth && stack->frames[user]->flags & IS_INLINED)
-        summary = text("%s in %s", summary, short_function(frame_name(stack->frames[user + 1])));
-    for (int i = 0; i < user; i++) {
-        const Frame *frame = stack->frames[i];
-        if (frame->module && !(frame->flags & (IS_PLUMBING | IS_USER)) &&
-            !is_runtime(base_name(frame->module))) {
-            const char *library = base_name(frame->module),
-                       *stem = text("%.*s.", (int)strcspn(library, "."), library);
-            return strstr(summary, stem) ? summary : text("%s via %s", summary, library);
-        }
-    }
-    return summary;
 }
 
 FrameTable frame_table_new(void) {
@@ -64,6 +26,7 @@ static const char *kind_of(const Frame *frame) {
 
 /* Files and modules go by their base names, since the page is made to be passed on. */
 static json_t *row_of(const Frame *frame) {
+    TEXT_SCOPE;
     const char *name = frame_name(frame), *brief = short_function(name);
     json_t *row =
         json_pack("[o, o, o, s]", page_text(brief), page_text(frame_place(frame)),

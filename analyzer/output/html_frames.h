@@ -17,9 +17,5 @@ void frame_table_clear(FrameTable *table);
 json_t *frame_table_add(FrameTable *table, const Frame *frame);
 json_t *frame_table_add_stack(FrameTable *table, const Stack *stack);
 
-/* stack_summary, with what tells apart the stacks that share it: the caller of an inlined function,
- * and the library that allocates for the user's line. */
-const char *page_summary(const Stack *stack);
-
 /* A string of bounded length, with control characters made visible; null for NULL. */
 json_t *page_text(const char *raw);

@@ -1,9 +1,8 @@
 #include "output/html_timeline.h"
 
 #include "base/format.h"
-#include "model/sites.h"
 #include "output/call_tree.h"
-#include "output/screen.h"
+#include "output/labels.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -31,15 +30,15 @@ typedef struct {
     Band *band;
 } Entry;
 
+/* A process, and its entries. */
 typedef struct {
     const Process *process;
-    GPtrArray *sites;
     GArray *entries;
-} Member;
+} Layer;
 
-struct History {
+struct Timeline {
     const Report *report;
-    GArray *members; /* Member, the most telling first */
+    GArray *layers; /* Layer, the most telling first */
     CallTree tree;
     guint *ranks; /* of each node, by its index */
     GHashTable *bands;
@@ -52,56 +51,57 @@ typedef struct {
 
 /* One process, or several summed, with the times that its chart points divide. */
 typedef struct {
-    const Member *first, *past;
+    const Layer *first, *past;
     double start, end;
 } Lane;
 
 /* ---- Gathering ---- */
 
 static int by_interest(const void *a, const void *b, void *main_process) {
-    const Process *first = ((Member *)a)->process, *second = ((Member *)b)->process;
+    const Process *first = ((Layer *)a)->process, *second = ((Layer *)b)->process;
     if (first == main_process || second == main_process) return first == main_process ? -1 : 1;
-    if (!first->findings->len != !second->findings->len) return first->findings->len ? -1 : 1;
-    return COMPARE(process_peak(second, DOMAIN_HEAP), process_peak(first, DOMAIN_HEAP));
+    if (!first->finding_count != !second->finding_count) return first->finding_count ? -1 : 1;
+    return COMPARE(second->heap_peak, first->heap_peak);
 }
 
 /* Calls from one function or line share a box, whatever their addresses. */
-static CallNode *place_stack(History *history, const Stack *stack) {
-    CallNode *node = history->tree.root;
+static CallNode *place_stack(Timeline *timeline, const Stack *stack) {
+    CallNode *node = timeline->tree.root;
     for (int i = stack->depth; i--;) {
         Frame frame = *stack->frames[i];
-        if (frame.flags & IS_PLUMBING && !history->report->options.all_frames) continue;
+        if (frame.flags & IS_PLUMBING && !timeline->report->all_frames) continue;
         if (frame.function) frame.offset = 0;
         frame.flags &= ~IS_INLINED;
-        node = call_tree_child(&history->tree, node, frame_intern(frame));
+        node = call_tree_child(&timeline->tree, node, frame_intern(frame));
     }
     return node;
 }
 
-static Band *band_of(History *history, const char *domain, const Site *site) {
-    Band wanted = {g_intern_string(domain), g_intern_string(page_summary(site->stack)),
-                   site->verdict == VERDICT_GROWING, 0, 0};
+static Band *band_of(Timeline *timeline, const Site *site) {
+    TEXT_SCOPE;
+    Band wanted = {g_intern_string(site->usage->domain),
+                   g_intern_string(stack_summary(site->stack)), site->verdict == VERDICT_GROWING, 0,
+                   0};
     const char *key = g_intern_string(text("%d %p %p", wanted.grows, wanted.domain, wanted.label));
-    Band *band = g_hash_table_lookup(history->bands, key);
+    Band *band = g_hash_table_lookup(timeline->bands, key);
     if (!band)
-        g_hash_table_insert(history->bands, (void *)key, band = g_memdup2(&wanted, sizeof wanted));
+        g_hash_table_insert(timeline->bands, (void *)key, band = g_memdup2(&wanted, sizeof wanted));
     return band;
 }
 
-static void add_member(History *history, const Process *process) {
-    Member member = {process, process_sites(history->report, process, (SiteQuery){.domain = -1}),
-                     ARRAY_OF(Entry)};
-    FOR_EACH (Site, site, member.sites) {
+static void add_layer(Timeline *timeline, const Process *process) {
+    Layer layer = {process, ARRAY_OF(Entry)};
+    FOR_EACH (Site, site, process->sites) {
         Levels levels = {0};
-        site_add_history(process, site, levels.at);
+        site_add_levels(site, levels.at);
         double most = 0;
         for (int i = 0; i < CHART_POINTS; i++) most = fmax(most, levels.at[i]);
         if (most <= 0) continue;
-        Band *band = band_of(history, process->image->domains[site->domain], site);
+        Band *band = band_of(timeline, site);
         band->size += most;
-        APPEND(Entry, member.entries, process, site, most, place_stack(history, site->stack), band);
+        APPEND(Entry, layer.entries, process, site, most, place_stack(timeline, site->stack), band);
     }
-    g_array_append_val(history->members, member);
+    g_array_append_val(timeline->layers, layer);
 }
 
 static int bands_in_order(const void *a, const void *b) {
@@ -112,10 +112,10 @@ static int bands_in_order(const void *a, const void *b) {
     return g_strcmp0(first->label, second->label);
 }
 
-static void choose_bands(History *history) {
+static void choose_bands(Timeline *timeline) {
     g_autoptr(GPtrArray) bands = g_ptr_array_new();
     GHashTableIter each;
-    g_hash_table_iter_init(&each, history->bands);
+    g_hash_table_iter_init(&each, timeline->bands);
     for (void *band; g_hash_table_iter_next(&each, NULL, &band);) g_ptr_array_add(bands, band);
     g_ptr_array_sort(bands, bands_in_order);
     const Band *last = NULL;
@@ -124,71 +124,68 @@ static void choose_bands(History *history) {
         place = last && last->domain == band->domain && last->grows == band->grows ? place + 1 : 0;
         int named = band->grows ? GROWING_BANDS : BOUNDED_BANDS;
         if (place <= named)
-            json_array_append_new(history->drawn_bands,
+            json_array_append_new(timeline->drawn_bands,
                                   json_pack("{s:o, s:b, s:i}", "label",
                                             page_text(place < named ? band->label
                                                       : band->grows ? "other growing stacks"
                                                                     : "other stacks"),
                                             "grows", band->grows, "place", place));
-        band->index = json_array_size(history->drawn_bands) - 1;
+        band->index = json_array_size(timeline->drawn_bands) - 1;
         last = band;
     }
 }
 
 /* Each stack weighs its share of its own domain, so that bytes do not crowd out handles. */
-static void rank_nodes(History *history) {
+static void rank_nodes(Timeline *timeline) {
     g_autoptr(GHashTable) totals = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    FOR_EACH_VALUE (Member, member, history->members)
-        FOR_EACH_VALUE (Entry, entry, member->entries) {
+    FOR_EACH_VALUE (Layer, layer, timeline->layers)
+        FOR_EACH_VALUE (Entry, entry, layer->entries) {
             void *domain = (void *)entry->band->domain;
             double *total = g_hash_table_lookup(totals, domain);
             if (!total) g_hash_table_insert(totals, domain, total = g_new0(double, 1));
             *total += entry->most;
         }
-    FOR_EACH_VALUE (Member, member, history->members)
-        FOR_EACH_VALUE (Entry, entry, member->entries)
+    FOR_EACH_VALUE (Layer, layer, timeline->layers)
+        FOR_EACH_VALUE (Entry, entry, layer->entries)
             entry->node->amount += entry->most * (entry->band->grows ? GROWTH_WEIGHT : 1) /
                                    *(double *)g_hash_table_lookup(totals, entry->band->domain);
-    call_tree_sum(&history->tree);
-    GPtrArray *nodes = history->tree.nodes;
+    call_tree_sum(&timeline->tree);
+    GPtrArray *nodes = timeline->tree.nodes;
     g_ptr_array_sort(nodes, call_nodes_by_amount);
-    history->ranks = g_new(guint, nodes->len);
+    timeline->ranks = g_new(guint, nodes->len);
     for (guint rank = 0; rank < nodes->len; rank++)
-        history->ranks[((CallNode *)nodes->pdata[rank])->index] = rank;
+        timeline->ranks[((CallNode *)nodes->pdata[rank])->index] = rank;
 }
 
-History *history_new(const Report *report) {
-    History *history = g_new(History, 1);
-    *history = (History){.report = report,
-                         .members = ARRAY_OF(Member),
-                         .tree = call_tree_new(),
-                         .bands = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                         .drawn_bands = json_array()};
-    FOR_EACH (Process, process, report->processes) add_member(history, process);
-    g_array_sort_with_data(history->members, by_interest, report->main);
-    choose_bands(history);
-    rank_nodes(history);
-    return history;
+Timeline *timeline_new(const Report *report) {
+    Timeline *timeline = g_new(Timeline, 1);
+    *timeline = (Timeline){.report = report,
+                           .layers = ARRAY_OF(Layer),
+                           .tree = call_tree_new(),
+                           .bands = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                           .drawn_bands = json_array()};
+    FOR_EACH (Process, process, report->processes) add_layer(timeline, process);
+    g_array_sort_with_data(timeline->layers, by_interest, (void *)report->main);
+    choose_bands(timeline);
+    rank_nodes(timeline);
+    return timeline;
 }
 
-void history_free(History *history) {
-    FOR_EACH_VALUE (Member, member, history->members) {
-        g_ptr_array_unref(member->sites);
-        g_array_unref(member->entries);
-    }
-    g_array_unref(history->members);
-    call_tree_clear(&history->tree);
-    g_free(history->ranks);
-    g_hash_table_unref(history->bands);
-    json_decref(history->drawn_bands);
-    g_free(history);
+void timeline_free(Timeline *timeline) {
+    FOR_EACH_VALUE (Layer, layer, timeline->layers) g_array_unref(layer->entries);
+    g_array_unref(timeline->layers);
+    call_tree_clear(&timeline->tree);
+    g_free(timeline->ranks);
+    g_hash_table_unref(timeline->bands);
+    json_decref(timeline->drawn_bands);
+    g_free(timeline);
 }
 
 /* ---- Writing ---- */
 
 /* Adds a process's levels to its lane's. Its last level lasts until the lane's next point. */
-static void add_to_lane(const Lane *lane, const Process *process, const Levels *own, Levels *sum) {
-    double start = process->image->start, end = image_end(process->image);
+static void add_to_lane(const Lane *lane, const Process *process, const double *own, Levels *sum) {
+    double start = process->start, end = process->end;
     double step = (lane->end - lane->start) / CHART_POINTS;
     for (int i = 0; i < CHART_POINTS; i++) {
         double time = lane->start + (i + 1) * step;
@@ -196,7 +193,7 @@ static void add_to_lane(const Lane *lane, const Process *process, const Levels *
                      : time <= start || time - step > end ? 0
                      : time >= end                        ? CHART_POINTS
                                    : (int)((time - start) / (end - start) * CHART_POINTS);
-        if (passed) sum->at[i] += own->at[passed - 1];
+        if (passed) sum->at[i] += own[passed - 1];
     }
 }
 
@@ -216,18 +213,8 @@ static json_t *json_of_levels(const Levels *levels) {
 
 static json_t *json_of_resident(const Lane *lane) {
     Levels sum = {0};
-    for (const Member *member = lane->first; member < lane->past; member++) {
-        const Replay *replay = member->process->replay;
-        Levels own;
-        double level = 0;
-        for (guint i = 0, next = 0; i < CHART_POINTS; own.at[i++] = level)
-            for (; next < replay->resident->len; next++) {
-                const ResidentPoint *sample = &AT(ResidentPoint, replay->resident, next);
-                if (sample->time > AT(double, replay->chart_times, i)) break;
-                if (sample->total > 0) level = sample->total;
-            }
-        add_to_lane(lane, member->process, &own, &sum);
-    }
+    for (const Layer *layer = lane->first; layer < lane->past; layer++)
+        add_to_lane(lane, layer->process, (double *)layer->process->resident_levels->data, &sum);
     return json_of_levels(&sum);
 }
 
@@ -248,19 +235,18 @@ static void add_series(json_t *domains, const char *field, const Lane *lane, GAr
     g_array_sort(keyed, by_key);
     Levels sum = {0};
     for (guint i = 0; i < keyed->len; i++) {
+        TEXT_SCOPE;
         const Keyed *item = &AT(Keyed, keyed, i);
         const Entry *entry = item->entry;
         Levels own = {0};
-        site_add_history(entry->process, entry->site, own.at);
-        add_to_lane(lane, entry->process, &own, &sum);
+        site_add_levels(entry->site, own.at);
+        add_to_lane(lane, entry->process, own.at, &sum);
         if (i + 1 < keyed->len && by_key(item, item + 1) == 0) continue;
         const char *name = printable(entry->band->domain);
         json_t *domain = json_object_get(domains, name);
         if (!domain) {
-            domain =
-                json_pack("{s:b, s:[], s:[]}", "handles",
-                          entry->process->replay->ledger->domains[entry->site->domain]->handles,
-                          "bands", "stacks");
+            domain = json_pack("{s:b, s:[], s:[]}", "handles", entry->site->usage->handles, "bands",
+                               "stacks");
             json_object_set_new(domains, name, domain);
         }
         json_array_append_new(json_object_get(domain, field),
@@ -273,25 +259,25 @@ static const char *lane_label(const Lane *lane) {
     if (lane->past - lane->first > 1)
         return format_plural((double)(lane->past - lane->first), "other process");
     const Process *process = lane->first->process;
-    return text("pid %d: %s", process->image->header.pid, command_text(process, 50));
+    return text("pid %d: %s", process->name.pid, command_text(process, 50));
 }
 
 /* Adds to `merged` how many of the lane's stacks lose frames. */
-static json_t *json_of_lane(const History *history, const Member *first, const Member *past,
+static json_t *json_of_lane(const Timeline *timeline, const Layer *first, const Layer *past,
                             guint most_nodes, guint *merged) {
     Lane lane = {first, past, INFINITY, 0};
     g_autoptr(GArray) by_band = ARRAY_OF(Keyed), by_node = ARRAY_OF(Keyed);
-    for (const Member *member = first; member < past; member++) {
-        lane.start = fmin(lane.start, member->process->image->start);
-        lane.end = fmax(lane.end, image_end(member->process->image));
-        FOR_EACH_VALUE (Entry, entry, member->entries) {
+    for (const Layer *layer = first; layer < past; layer++) {
+        lane.start = fmin(lane.start, layer->process->start);
+        lane.end = fmax(lane.end, layer->process->end);
+        FOR_EACH_VALUE (Entry, entry, layer->entries) {
             const CallNode *kept = entry->node;
-            while (history->ranks[kept->index] >= most_nodes) kept = kept->parent;
+            while (timeline->ranks[kept->index] >= most_nodes) kept = kept->parent;
             bool is_merged = kept != entry->node;
             *merged += is_merged;
             APPEND(Keyed, by_band, entry, entry->band->index);
             APPEND(Keyed, by_node, entry,
-                   KEYS_PER_NODE * history->ranks[kept->index] + KEY_GROWS * entry->band->grows +
+                   KEYS_PER_NODE * timeline->ranks[kept->index] + KEY_GROWS * entry->band->grows +
                        KEY_MERGED * is_merged);
         }
     }
@@ -303,26 +289,26 @@ static json_t *json_of_lane(const History *history, const Member *first, const M
                      domains);
 }
 
-json_t *history_json(const History *history, FrameTable *frames, guint most_nodes,
-                     guint most_processes) {
-    const GPtrArray *nodes = history->tree.nodes;
+json_t *timeline_json(const Timeline *timeline, FrameTable *frames, guint most_nodes,
+                      guint most_processes) {
+    const GPtrArray *nodes = timeline->tree.nodes;
     json_t *parents = json_pack("[i]", -1), *node_frames = json_pack("[i]", -1);
     for (guint rank = 1; rank < MIN(most_nodes, nodes->len); rank++) {
         const CallNode *node = nodes->pdata[rank];
-        json_array_append_new(parents, json_integer(history->ranks[node->parent->index]));
+        json_array_append_new(parents, json_integer(timeline->ranks[node->parent->index]));
         json_array_append_new(node_frames, frame_table_add(frames, node->frame));
     }
 
     json_t *lanes = json_array();
-    const Member *members = (Member *)history->members->data;
-    guint count = history->members->len, stacks = 0, merged = 0;
-    for (guint i = 0; i < count; i++) stacks += members[i].entries->len;
+    const Layer *layers = (Layer *)timeline->layers->data;
+    guint count = timeline->layers->len, stacks = 0, merged = 0;
+    for (guint i = 0; i < count; i++) stacks += layers[i].entries->len;
     for (guint i = 0; i < count && i <= most_processes; i++)
-        json_array_append_new(lanes, json_of_lane(history, members + i,
-                                                  members + (i < most_processes ? i + 1 : count),
+        json_array_append_new(lanes, json_of_lane(timeline, layers + i,
+                                                  layers + (i < most_processes ? i + 1 : count),
                                                   most_nodes, &merged));
     return json_pack("{s:i, s:o, s:o, s:O, s:o, s:i, s:i, s:i}", "points", CHART_POINTS, "parents",
-                     parents, "nodeFrames", node_frames, "bands", history->drawn_bands, "lanes",
+                     parents, "nodeFrames", node_frames, "bands", timeline->drawn_bands, "lanes",
                      lanes, "stacks", stacks, "mergedStacks", merged, "mergedProcesses",
                      count > most_processes + 1 ? count - most_processes : 0);
 }

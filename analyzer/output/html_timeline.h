@@ -5,12 +5,12 @@
 #include "model/report.h"
 #include "output/html_frames.h"
 
-typedef struct History History;
+typedef struct Timeline Timeline;
 
-History *history_new(const Report *report);
-void history_free(History *history);
+Timeline *timeline_new(const Report *report);
+void timeline_free(Timeline *timeline);
 
 /* Keeps the call tree's `most_nodes` weightiest nodes, and merges each other stack into its nearest
  * kept caller. Processes past the first `most_processes` are summed into one. */
-json_t *history_json(const History *history, FrameTable *frames, guint most_nodes,
-                     guint most_processes);
+json_t *timeline_json(const Timeline *timeline, FrameTable *frames, guint most_nodes,
+                      guint most_processes);

@@ -1,13 +1,11 @@
 #include "output/json.h"
 
 #include "base/format.h"
-#include "model/sites.h"
-#include "model/warnings.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-enum { STYLE = JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(10), MANY_ACCOUNTS = 50000 };
+enum { STYLE = JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(10), MANY_SITES = 50000 };
 
 json_t *json_of_number(double value) {
     if (!isfinite(value)) return json_null();
@@ -74,12 +72,11 @@ static void add_holders(json_t *object, const Finding *finding) {
 json_t *json_of_finding(const Finding *finding) {
     json_t *pids = json_array(), *shares = json_array();
     FOR_EACH_VALUE (Share, share, finding->shares) {
-        const TraceHeader *header = &share->process->image->header;
         json_t *part =
-            json_pack("{s:i, s:s}", "pid", header->pid, "host", intern_text(header->host, -1));
+            json_pack("{s:i, s:s}", "pid", share->process.pid, "host", share->process.host);
         add_growth(part, &share->growth, finding->handles);
         json_array_append_new(shares, part);
-        json_array_append_new(pids, json_integer(header->pid));
+        json_array_append_new(pids, json_integer(share->process.pid));
     }
     json_t *object =
         json_pack("{s:s, s:s*, s:s, s:o, s:o, s:i, s:i}", "verdict", verdict_name(finding->verdict),
@@ -98,43 +95,43 @@ json_t *json_of_finding(const Finding *finding) {
     return object;
 }
 
-json_t *json_of_warnings(Report *report) {
-    warnings_add_symbols(report);
+json_t *json_of_warnings(const Report *report) {
     json_t *warnings = json_array();
     FOR_EACH_VALUE (Warning, warning, report->warnings)
         json_array_append_new(warnings, json_string(warning->text));
     return warnings;
 }
 
-static json_t *json_of_process(const Report *report, const Process *process) {
-    const Image *image = process->image;
+static json_t *json_of_process(const Process *process) {
+    static const char *const endings[] = {[ENDED_UNKNOWN] = "unknown",
+                                          [ENDED_EXIT] = "exit",
+                                          [ENDED_EXEC] = "exec",
+                                          [ENDED_SIGNAL] = "signal",
+                                          [ENDED_NOT_YET] = "running"};
     json_t *command = json_array(), *peak_bytes = json_object(), *peak_blocks = json_object();
-    g_auto(GStrv) arguments = process_arguments(process);
-    for (char **argument = arguments; *argument; argument++)
+    for (char **argument = process->arguments; *argument; argument++)
         json_array_append_new(command, json_string(*argument));
-    for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
-        if (report_shows(report, process, domain))
-            json_object_set_new(process->replay->ledger->domains[domain]->handles ? peak_blocks
-                                                                                  : peak_bytes,
-                                image->domains[domain], whole(process_peak(process, domain)));
+    FOR_EACH (Usage, usage, process->usages)
+        json_object_set_new(usage->handles ? peak_blocks : peak_bytes, usage->domain,
+                            whole(usage->peak));
     const Resident *resident = &process->resident;
     json_t *object = json_pack(
         "{s:i, s:i, s:s, s:o, s:s, s:o, s:o, s:b, s:b, s:o, s:o, s:{s:o, s:o, s:o, s:o, s:o, s:o}}",
-        "pid", image->header.pid, "ppid", image->header.ppid, "host",
-        intern_text(image->header.host, -1), "command", command, "ended", process->ended, "seconds",
-        json_of_number(image_end(image) - image->start), "lost_events",
-        whole((double)image_lost_events(image)), "sampled", image->header.sample_interval != 0,
-        "judged", process->judged, "peak_bytes", peak_bytes, "peak_handles", peak_blocks,
-        "resident", "total", whole(resident->total), "heap_live", whole(resident->heap_live),
-        "allocator_free", whole(resident->allocator_free), "mappings", whole(resident->mappings),
-        "files", whole(resident->files), "other", whole(resident->other));
-    if (g_str_equal(process->ended, "exit"))
+        "pid", process->name.pid, "ppid", process->parent_pid, "host", process->name.host,
+        "command", command, "ended", endings[process->ended], "seconds",
+        json_of_number(process->end - process->start), "lost_events",
+        whole((double)process->lost_events), "sampled", process->sample_interval != 0, "judged",
+        process->judged, "peak_bytes", peak_bytes, "peak_handles", peak_blocks, "resident", "total",
+        whole(resident->total), "heap_live", whole(resident->heap_live), "allocator_free",
+        whole(resident->allocator_free), "mappings", whole(resident->mappings), "files",
+        whole(resident->files), "other", whole(resident->other));
+    if (process->ended == ENDED_EXIT)
         json_object_set_new(object, "exit_status", json_integer(process->end_code));
-    if (g_str_equal(process->ended, "signal"))
+    if (process->ended == ENDED_SIGNAL)
         json_object_set_new(object, "signal", json_integer(process->end_code));
     if (process->out_of_memory) json_object_set_new(object, "out_of_memory", json_true());
-    if (process->lost_bytes >= 0)
-        json_object_set_new(object, "lost_bytes", whole(process->lost_bytes));
+    if (process->lost.is_known)
+        json_object_set_new(object, "lost_bytes", whole(process->lost.bytes));
     return object;
 }
 
@@ -146,10 +143,10 @@ static void write_open(FILE *out, json_t *object) {
 }
 
 /* Sites repeat the same frames endlessly, so each frame is encoded once. */
-static void write_site(FILE *out, const Process *process, const Site *site, GHashTable *encoded) {
+static void write_site(FILE *out, const Site *site, GHashTable *encoded) {
+    TEXT_SCOPE;
     write_open(out,
-               json_pack("{s:s, s:s, s:I, s:I, s:I, s:I}", "domain",
-                         process->image->domains[site->domain], "verdict",
+               json_pack("{s:s, s:s, s:I, s:I, s:I, s:I}", "domain", site->usage->domain, "verdict",
                          verdict_name(site->verdict), "live_bytes", (json_int_t)site->live_bytes,
                          "live_blocks", (json_int_t)site->live_blocks, "allocations",
                          (json_int_t)site->allocations, "allocated_bytes",
@@ -170,27 +167,28 @@ static void write_site(FILE *out, const Process *process, const Site *site, GHas
     fputs("]}", out);
 }
 
-/* `most` is 0 for all. In a very large process, only the largest live sites are even named. */
-static void write_sites(FILE *out, const Report *report, const Process *process, guint most,
-                        GHashTable *encoded) {
-    guint accounts = process->replay->ledger->accounts->len;
-    bool hurried = most && accounts > MANY_ACCOUNTS && most < accounts;
-    SiteQuery query = {.domain = -1, .most = hurried ? 4 * most : 0};
-    g_autoptr(GPtrArray) sites = process_sites(report, process, query);
-    if (hurried || (most && sites->len > most)) fputs(",\"sites_omitted\":true", out);
+/* In a very large process, only the largest live sites are even named. */
+SiteQuery json_sites(const Process *process, guint most) {
+    bool hurried = most && process->site_count > MANY_SITES && most < process->site_count;
+    return (SiteQuery){.most = hurried ? 4 * most : 0};
+}
+
+static void write_sites(FILE *out, const Process *process, guint most, GHashTable *encoded) {
+    const GPtrArray *sites = process->sites;
+    if (json_sites(process, most).most || (most && sites->len > most))
+        fputs(",\"sites_omitted\":true", out);
     fputs(",\"sites\":[", out);
     for (guint i = 0; i < sites->len && (!most || i < most); i++) {
         fputs(i ? ",\n" : "\n", out);
-        write_site(out, process, sites->pdata[i], encoded);
+        write_site(out, sites->pdata[i], encoded);
     }
     fputs("]", out);
 }
 
-void json_write_report(FILE *out, Report *report, guint top, guint most_sites) {
-    const Process *retaining;
-    write_open(out, json_pack("{s:i, s:b, s:o, s:s?}", "schema", JSON_SCHEMA, "judged",
-                              report->judged, "iterations", whole(report->iterations), "retention",
-                              report_retention(report, &retaining)));
+void json_write_report(FILE *out, const Report *report, guint top, guint most_sites) {
+    write_open(out,
+               json_pack("{s:i, s:b, s:o, s:s?}", "schema", JSON_SCHEMA, "judged", report->judged,
+                         "iterations", whole(report->iterations), "retention", report->retention));
     fputs(",\"findings\":[", out);
     for (guint i = 0; i < report->findings->len && (!top || i < top); i++) {
         fputs(i ? ",\n" : "\n", out);
@@ -200,16 +198,15 @@ void json_write_report(FILE *out, Report *report, guint top, guint most_sites) {
     g_autoptr(GHashTable) encoded = g_hash_table_new_full(NULL, NULL, NULL, free);
     FOR_EACH (Process, process, report->processes) {
         fputs(process == report->processes->pdata[0] ? "\n" : ",\n", out);
-        write_open(out, json_of_process(report, process));
-        write_sites(out, report, process, most_sites, encoded);
+        write_open(out, json_of_process(process));
+        write_sites(out, process, most_sites, encoded);
         fputs("}", out);
     }
     fputs("],\"warnings\":", out);
     json_t *warnings = json_of_warnings(report);
     if (!report->judged)
         json_array_append_new(warnings,
-                              json_string(text("inconclusive: the run is too short to judge. %s",
-                                               report_advice(report))));
+                              json_string(text("inconclusive: %s", report_too_short(report))));
     json_write(out, warnings);
     fputs("}\n", out);
 }

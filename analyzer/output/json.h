@@ -7,14 +7,16 @@
 
 enum { JSON_SCHEMA = 1 };
 
-/* `top` bounds the findings, and `most_sites` each process's sites; 0 for all. Needs the
- * `all_sites` option. */
-void json_write_report(FILE *out, Report *report, guint top, guint most_sites);
+/* `top` bounds the findings, and `most_sites` each process's sites; 0 for all. */
+void json_write_report(FILE *out, const Report *report, guint top, guint most_sites);
+
+/* The sites of each process that this needs. */
+SiteQuery json_sites(const Process *process, guint most_sites);
 
 /* New references. */
 json_t *json_of_stack(const Stack *stack);
 json_t *json_of_finding(const Finding *finding);
-json_t *json_of_warnings(Report *report);
+json_t *json_of_warnings(const Report *report);
 /* null for NAN. */
 json_t *json_of_number(double value);
 

@@ -1,6 +1,7 @@
 #include "output/junit.h"
 
 #include "base/format.h"
+#include "output/text_finding.h"
 
 enum { MOST_BLAMED = 10 };
 
@@ -49,8 +50,7 @@ void junit_write(const char *path, const Report *report, const GArray *outcomes)
     g_string_append_printf(
         out,
         "  <testsuite name=\"seep\" tests=\"%u\" failures=\"%u\" errors=\"%u\" time=\"%.3f\">\n",
-        outcomes->len, counts[RESULT_FAIL], counts[RESULT_UNKNOWN],
-        report ? report->trace->duration : 0);
+        outcomes->len, counts[RESULT_FAIL], counts[RESULT_UNKNOWN], report ? report->duration : 0);
     FOR_EACH_VALUE (Outcome, outcome, outcomes) put_case(out, report, outcome);
     g_string_append(out, "  </testsuite>\n</testsuites>\n");
     write_output(path, out->str, out->len);

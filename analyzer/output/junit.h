@@ -1,7 +1,7 @@
 /* The outcomes of `seep check`, as text and as JUnit XML. */
 #pragma once
 
-#include "gate/budget.h"
+#include "gate/gate.h"
 #include "output/screen.h"
 
 /* `report` is NULL if there was no trace to read. */

@@ -10,7 +10,7 @@
 enum { DETAIL_EVERY = 10, DETAILS = CHART_POINTS / DETAIL_EVERY, MOST_NODES = 5000 };
 G_STATIC_ASSERT(CHART_POINTS % DETAIL_EVERY == 0); /* so that the end is detailed */
 
-/* A snapshot's tree comes from one column of the sites' amounts. The first are for chart times. */
+/* A reading's tree comes from one column of the sites' amounts. The first are for chart times. */
 enum { NO_TREE = -1, PEAK_COLUMN = DETAILS, MOMENT_COLUMN, COLUMNS };
 
 typedef struct {
@@ -18,10 +18,11 @@ typedef struct {
     double amounts[COLUMNS];
 } Row;
 
+/* What massif calls a snapshot. */
 typedef struct {
     double time, total; /* `total` only without a tree */
     int column;
-} Snapshot;
+} Reading;
 
 /* ms_print cuts every line at '#'. */
 static void put_line(GString *out, const char *start, const char *words) {
@@ -41,6 +42,7 @@ static void put_head(GString *out, int depth, guint children, double amount) {
 
 /* Callers of at most `cutoff` are summed into one line, so that children add up to their parent. */
 static void put_node(GString *out, const CallNode *node, int depth, double cutoff, double total) {
+    TEXT_SCOPE;
     g_autoptr(GPtrArray) shown = g_ptr_array_new();
     double own = node->amount, small = 0;
     guint small_count = 0;
@@ -80,15 +82,15 @@ static double weigh(CallTree *tree, const GArray *rows, int column) {
     return AT(double, amounts, amounts->len - MOST_NODES - 1);
 }
 
-static GArray *rows_of(const Export *export, const ExportPart *part, CallTree *tree) {
+static GArray *rows_of(const Process *process, CallTree *tree) {
     GArray *rows = ARRAY_OF(Row);
-    FOR_EACH (Site, site, part->sites) {
+    FOR_EACH (Site, site, process->sites) {
         double levels[CHART_POINTS] = {0};
-        site_add_history(part->process, site, levels);
+        site_add_levels(site, levels);
         Row row = {tree->root, {0}};
         for (int i = 0; i < DETAILS; i++) row.amounts[i] = levels[(i + 1) * DETAIL_EVERY - 1];
-        row.amounts[PEAK_COLUMN] = (double)(export->handles ? site->peak_blocks : site->peak_bytes);
-        row.amounts[MOMENT_COLUMN] = (double)export_live(export, site);
+        row.amounts[PEAK_COLUMN] = (double)site_amount(site, true);
+        row.amounts[MOMENT_COLUMN] = (double)site_amount(site, false);
         for (int i = 0; i < site->stack->depth; i++)
             row.outermost = call_tree_child(tree, row.outermost, site->stack->frames[i]);
         g_array_append_val(rows, row);
@@ -97,55 +99,50 @@ static GArray *rows_of(const Export *export, const ExportPart *part, CallTree *t
 }
 
 static int by_time(const void *a, const void *b) {
-    return COMPARE(((Snapshot *)a)->time, ((Snapshot *)b)->time);
+    return COMPARE(((Reading *)a)->time, ((Reading *)b)->time);
 }
 
-static GArray *snapshots_of(const ExportPart *part) {
-    const Replay *replay = part->process->replay;
-    const Image *image = part->process->image;
-    const GArray *levels = replay->tracks[part->domain].level;
-    double end = AT(double, replay->chart_times, CHART_POINTS - 1);
-    double peak = image_seconds(image, (double)replay->ledger->domains[part->domain]->peak_ticks);
-    GArray *snapshots = ARRAY_OF(Snapshot);
-    APPEND(Snapshot, snapshots, image->start, 0, NO_TREE);
-    APPEND(Snapshot, snapshots, fmin(peak, end), 0, PEAK_COLUMN);
-    if (replay->moment_time > image->start && replay->moment_time < end)
-        APPEND(Snapshot, snapshots, replay->moment_time, 0, MOMENT_COLUMN);
+static GArray *readings_of(const Process *process, const Usage *usage, double moment) {
+    double end = AT(double, process->chart_times, CHART_POINTS - 1);
+    GArray *readings = ARRAY_OF(Reading);
+    APPEND(Reading, readings, process->start, 0, NO_TREE);
+    APPEND(Reading, readings, fmin(usage->peak_time, end), 0, PEAK_COLUMN);
+    if (moment > process->start && moment < end)
+        APPEND(Reading, readings, moment, 0, MOMENT_COLUMN);
     for (int i = 0; i < CHART_POINTS; i++)
-        APPEND(Snapshot, snapshots, AT(double, replay->chart_times, i),
-               levels ? AT(double, levels, i) : 0,
+        APPEND(Reading, readings, AT(double, process->chart_times, i), AT(double, usage->level, i),
                (i + 1) % DETAIL_EVERY ? NO_TREE : i / DETAIL_EVERY);
-    g_array_sort(snapshots, by_time); /* stable, so the end stays last */
-    return snapshots;
+    g_array_sort(readings, by_time); /* stable, so the end stays last */
+    return readings;
 }
 
 void massif_write(GString *out, const Export *export) {
-    const ExportPart *part = &AT(ExportPart, export->parts, 0);
-    const Image *image = part->process->image;
-    g_auto(GStrv) arguments = process_arguments(part->process);
-    g_autofree char *command = g_strjoinv(" ", arguments);
+    const Process *process = export->processes->pdata[0];
+    g_autofree char *command = g_strjoinv(" ", process->arguments);
     put_line(out, "desc: ",
-             text("seep: %s of pid %d%s", export->domain, image->header.pid,
+             text("seep: %s of pid %d%s", export->domain, process->name.pid,
                   export->handles ? "; each byte stands for one handle" : ""));
     put_line(out, "cmd: ", command);
     g_string_append(out, "time_unit: ms\n");
 
     CallTree tree = call_tree_new();
-    g_autoptr(GArray) rows = rows_of(export, part, &tree), snapshots = snapshots_of(part);
+    g_autoptr(GArray) rows = rows_of(process, &tree);
+    g_autoptr(GArray) readings =
+        readings_of(process, process_usage(process, export->domain), export->report->moment);
     int number = 0;
-    FOR_EACH_VALUE (Snapshot, snapshot, snapshots) {
-        bool has_tree = snapshot->column != NO_TREE;
-        double cutoff = has_tree ? weigh(&tree, rows, snapshot->column) : 0;
-        double total = has_tree ? tree.root->amount : snapshot->total;
+    FOR_EACH_VALUE (Reading, reading, readings) {
+        bool has_tree = reading->column != NO_TREE;
+        double cutoff = has_tree ? weigh(&tree, rows, reading->column) : 0;
+        double total = has_tree ? tree.root->amount : reading->total;
         has_tree &= total > 0;
         g_string_append_printf(
             out,
             "#-----------\nsnapshot=%d\n#-----------\ntime=%.0f\n"
             "mem_heap_B=%.0f\nmem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=%s\n",
-            number++, 1000 * (snapshot->time - image->start), total,
-            !has_tree                         ? "empty"
-            : snapshot->column == PEAK_COLUMN ? "peak"
-                                              : "detailed");
+            number++, 1000 * (reading->time - process->start), total,
+            !has_tree                        ? "empty"
+            : reading->column == PEAK_COLUMN ? "peak"
+                                             : "detailed");
         if (has_tree) put_node(out, tree.root, 0, cutoff, total);
     }
     call_tree_clear(&tree);

@@ -1,4 +1,5 @@
 /* pprof's profile.proto, gzipped, with the sample types of a Go heap profile. */
+#include "base/cursor.h"
 #include "base/format.h"
 #include "output/export.h"
 
@@ -26,20 +27,15 @@ typedef struct {
     GHashTable *strings, *mappings, *locations, *functions;
 } Profile;
 
-static void put_varint(GString *out, uint64_t value) {
-    uint8_t bytes[10];
-    g_string_append_len(out, (char *)bytes, trace_put_number(bytes, value) - bytes);
-}
-
 static void put_number(GString *out, int field, uint64_t value) {
-    put_varint(out, field << 3 | WIRE_NUMBER);
-    put_varint(out, value);
+    append_number(out, field << 3 | WIRE_NUMBER);
+    append_number(out, value);
 }
 
 /* Frees `body`. */
 static void put_bytes(GString *out, int field, GString *body) {
-    put_varint(out, field << 3 | WIRE_BYTES);
-    put_varint(out, body->len);
+    append_number(out, field << 3 | WIRE_BYTES);
+    append_number(out, body->len);
     g_string_append_len(out, body->str, (gssize)body->len);
     g_string_free(body, true);
 }
@@ -125,6 +121,7 @@ static void put_label(Profile *profile, GString *sample, const char *key, const 
 }
 
 static void put_sample(Profile *profile, const Process *process, const Site *site, bool handles) {
+    TEXT_SCOPE;
     GString *sample = g_string_new(NULL);
     for (int i = 0; i < site->stack->depth; i++)
         put_number(sample, SAMPLE_LOCATION, location_id(profile, site->stack->frames[i]));
@@ -136,7 +133,7 @@ static void put_sample(Profile *profile, const Process *process, const Site *sit
     if (!handles) put_number(sample, SAMPLE_VALUE, site->allocated_bytes);
     put_number(sample, SAMPLE_VALUE, site->live_blocks);
     if (!handles) put_number(sample, SAMPLE_VALUE, site->live_bytes);
-    put_label(profile, sample, "pid", text("%d", process->image->header.pid));
+    put_label(profile, sample, "pid", text("%d", process->name.pid));
     put_label(profile, sample, "verdict",
               site->suppressed ? "suppressed" : verdict_name(site->verdict));
     if (site->device >= 0) put_label(profile, sample, "device", text("%d", site->device));
@@ -151,14 +148,13 @@ static void put_header(Profile *profile, const Export *export) {
     put_type(profile, SAMPLE_TYPE, "inuse_objects", "count");
     if (!export->handles) put_type(profile, SAMPLE_TYPE, "inuse_space", "bytes");
     put_type(profile, PERIOD_TYPE, "space", "bytes");
-    put_number(profile->out, PERIOD, MAX(1, report->main->image->header.sample_interval));
-    put_number(profile->out, TIME_NANOS, report->trace->origin_ns);
+    put_number(profile->out, PERIOD, MAX(1, report->main->sample_interval));
+    put_number(profile->out, TIME_NANOS, report->origin_ns);
     put_text(profile, profile->out, COMMENT, text("seep: %s", export->domain));
     FOR_EACH_VALUE (Warning, warning, report->warnings)
         if (warning->incomplete) put_text(profile, profile->out, COMMENT, warning->text);
     /* pprof takes the first mapping for the program. */
-    g_auto(GStrv) arguments = process_arguments(report->main);
-    mapping_id(profile, arguments[0] ?: "?");
+    mapping_id(profile, report->main->arguments[0] ?: "?");
 }
 
 static void put_gzipped(GString *out, const GString *bytes) {
@@ -183,8 +179,7 @@ void pprof_write(GString *out, const Export *export) {
                           functions = g_hash_table_new(NULL, NULL);
     Profile profile = {bytes, strings, mappings, locations, functions};
     put_header(&profile, export);
-    FOR_EACH_VALUE (ExportPart, part, export->parts)
-        FOR_EACH (Site, site, part->sites)
-            put_sample(&profile, part->process, site, export->handles);
+    FOR_EACH (Process, process, export->processes)
+        FOR_EACH (Site, site, process->sites) put_sample(&profile, process, site, export->handles);
     put_gzipped(out, bytes);
 }

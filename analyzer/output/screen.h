@@ -22,20 +22,6 @@ void put(Screen *screen, Style style, const char *format, ...) G_GNUC_PRINTF(3, 
 /* Breaks lines between words. */
 void put_paragraph(Screen *screen, Style style, const char *sentence);
 
-/* "+4.19 MB/iter", or per second where there are no marks. */
-const char *growth_text(const Growth *growth, bool handles);
-/* A frame's name without its C++ or Cython decoration. */
-const char *brief_name(const Frame *frame);
-/* "libm.so.6" and "_json.cpython-311-x86_64-linux-gnu.so" without their versions and tags. */
-const char *module_name(const char *path);
-/* "load_batch (train.py:31)": the user's frame, or else the first that has a name. */
-const char *stack_summary(const Stack *stack);
-/* "python train.py", cut to `width`. */
-const char *command_text(const Process *process, int width);
-
-void put_stack(Screen *screen, const Stack *stack);
-/* `label` replaces the verdict if it is not NULL. */
-void put_finding(Screen *screen, const Report *report, const Finding *finding, const char *label);
-void put_warnings(Screen *screen, Report *report);
+void put_warnings(Screen *screen, const Report *report);
 /* On stderr. */
-void print_warnings(Report *report);
+void print_warnings(const Report *report);

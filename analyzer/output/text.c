@@ -1,6 +1,8 @@
 #include "output/text.h"
 
 #include "base/format.h"
+#include "output/labels.h"
+#include "output/text_finding.h"
 #include "output/tree.h"
 
 #include <math.h>
@@ -10,10 +12,9 @@ enum { FULL_FINDINGS = 3, BRIEF_FINDINGS = 5, CHART_ROWS = 4, CHART_COLUMNS = 50
 
 static void put_title(Screen *screen, const Report *report) {
     const Process *process = report->main;
-    const Image *image = process->image;
     put(screen, BOLD, "%s", command_text(process, screen->width / 2));
-    put(screen, PLAIN, "   pid %d, %s after %s", image->header.pid, process_ending(process),
-        format_seconds(image_end(image) - image->start));
+    put(screen, PLAIN, "   pid %d, %s after %s", process->name.pid, process_ending(process),
+        format_seconds(process->end - process->start));
     if (report->iterations > 0)
         put(screen, PLAIN, ", %s", format_plural(report->iterations, "iteration"));
     if (report->processes->len > 1)
@@ -21,14 +22,13 @@ static void put_title(Screen *screen, const Report *report) {
     put(screen, PLAIN, "\n");
     int others = 0;
     FOR_EACH (Process, other, report->processes)
-        if (other != process && g_str_equal(other->ended, "signal") && other->judged &&
-            others++ < 3)
+        if (other != process && other->ended == ENDED_SIGNAL && other->judged && others++ < 3)
             put(screen, PLAIN, "%s   pid %d, %s\n", command_text(other, screen->width / 2),
-                other->image->header.pid, process_ending(other));
+                other->name.pid, process_ending(other));
     if (report->sampled)
         put(screen, YELLOW,
             "Sampled about every %s: heap figures are estimates, and ± is a 95%% interval.\n",
-            format_bytes((double)image->header.sample_interval));
+            format_bytes((double)process->sample_interval));
     const char *gap = report_gap(report);
     if (gap) put_paragraph(screen, YELLOW, text("INCOMPLETE  %s", gap));
     put(screen, PLAIN, "\n");
@@ -41,15 +41,13 @@ static const Finding *first_growing(const Report *report) {
 
 const char *text_headline(const Report *report) {
     const Finding *first = first_growing(report);
-    const Process *retaining;
     if (first)
         return text("GROWING %s %s in %s%s", first->domain,
                     growth_text(&first->growth, first->handles), stack_summary(first->stack),
                     report->findings->len > 1 ? text(", and %u more", report->findings->len - 1)
                                               : "");
-    if (!report->judged)
-        return text("inconclusive: the run is too short to judge. %s", report_advice(report));
-    const char *retention = report_retention(report, &retaining);
+    if (!report->judged) return text("inconclusive: %s", report_too_short(report));
+    const char *retention = report->retention;
     if (retention) return text("nothing live grows. %s", retention);
     return report->findings->len
                ? text("nothing grows steadily; %u inconclusive", report->findings->len)
@@ -88,38 +86,31 @@ static bool deserves_space(const Report *report, const Finding *finding) {
 
 /* Findings that share one line of the screen. */
 typedef struct {
-    const Finding *largest;
-    Growth growth;
+    Finding sum; /* the largest of them, with the rates of all */
     guint count;
 } Brief;
 
 static void add_brief(GArray *briefs, const Finding *finding) {
     FOR_EACH_VALUE (Brief, brief, briefs) {
-        if (brief->largest->domain != finding->domain || !same_story(brief->largest, finding))
-            continue;
-        brief->growth.per_second += finding->growth.per_second;
-        brief->growth.per_iteration += finding->growth.per_iteration;
+        if (brief->sum.domain != finding->domain || !same_story(&brief->sum, finding)) continue;
+        brief->sum.growth.per_second += finding->growth.per_second;
+        brief->sum.growth.per_iteration += finding->growth.per_iteration;
         brief->count++;
         return;
     }
-    APPEND(Brief, briefs, finding, finding->growth, 1);
+    APPEND(Brief, briefs, *finding, 1);
 }
 
 static int by_importance(const void *a, const void *b) {
-    const Brief *first = a, *second = b;
-    if (first->largest->verdict != second->largest->verdict)
-        return COMPARE(second->largest->verdict, first->largest->verdict);
-    if (first->largest->handles != second->largest->handles)
-        return COMPARE(first->largest->handles, second->largest->handles);
-    return COMPARE(second->growth.per_second, first->growth.per_second);
+    return finding_order(&((Brief *)a)->sum, &((Brief *)b)->sum);
 }
 
 static void put_brief(Screen *screen, const Brief *brief) {
-    const Finding *finding = brief->largest;
+    const Finding *finding = &brief->sum;
     bool growing = finding->verdict == VERDICT_GROWING;
     const char *verdict = growing ? "GROWING" : "INCONCLUSIVE";
     g_autofree char *rate = g_strdup_printf("  %s  %s  ", finding->domain,
-                                            growth_text(&brief->growth, finding->handles));
+                                            growth_text(&finding->growth, finding->handles));
     g_autofree char *tail = g_strdup(brief->count > 1 ? text(", and %u more", brief->count - 1)
                                      : finding->lost_bytes > 0 && !finding->held_by->len ? ", lost"
                                                                                          : "");
@@ -145,8 +136,8 @@ static void put_findings(Screen *screen, const Report *report, int top) {
     guint lines = 0, rest = report->findings->len - shown, unlisted = rest;
     g_autoptr(GHashTable) domains = g_hash_table_new(NULL, NULL);
     FOR_EACH_VALUE (Brief, brief, briefs) {
-        bool new_domain = g_hash_table_add(domains, (void *)brief->largest->domain) &&
-                          brief->largest->verdict == VERDICT_GROWING;
+        bool new_domain = g_hash_table_add(domains, (void *)brief->sum.domain) &&
+                          brief->sum.verdict == VERDICT_GROWING;
         if (lines >= BRIEF_FINDINGS && !new_domain) continue;
         put_brief(screen, brief);
         lines++, unlisted -= brief->count;
@@ -157,20 +148,14 @@ static void put_findings(Screen *screen, const Report *report, int top) {
 }
 
 static void put_verdict(Screen *screen, const Report *report) {
-    const Process *retaining;
-    const char *retention = report_retention(report, &retaining);
+    const char *retention = report->retention;
     if (!report->judged)
         put_paragraph(screen, YELLOW,
-                      text("Verdict: inconclusive, as the run is too short to judge. %s",
-                           report_advice(report)));
+                      text("Verdict: inconclusive, as %s", report_too_short(report)));
     else if (!first_growing(report))
         put(screen, GREEN, "Nothing %sgrows%s.\n", retention ? "live " : "",
             report->findings->len ? " steadily" : "");
-    if (retention)
-        put_paragraph(screen, YELLOW,
-                      retaining == report->main
-                          ? retention
-                          : text("pid %d: %s", retaining->image->header.pid, retention));
+    if (retention) put_paragraph(screen, YELLOW, retention_text(report));
     if (!first_growing(report) || retention) put(screen, PLAIN, "\n");
 }
 
@@ -192,23 +177,17 @@ static void put_resident(Screen *screen, const Resident *resident) {
 static void put_totals(Screen *screen, const Report *report) {
     const Process *process = report->main;
     g_autoptr(GString) peaks = g_string_new("Peak:");
-    for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
-        if (report_shows(report, process, domain) &&
-            (domain == DOMAIN_HEAP || process_peak(process, domain) > 0))
-            g_string_append_printf(
-                peaks, " %s %s,", process->image->domains[domain],
-                format_amount(process_peak(process, domain),
-                              process->replay->ledger->domains[domain]->handles));
+    FOR_EACH (Usage, usage, process->usages)
+        if (usage->is_host_heap || usage->peak > 0)
+            g_string_append_printf(peaks, " %s %s,", usage->domain,
+                                   format_amount(usage->peak, usage->handles));
     peaks->str[peaks->len - 1] = '.';
-    guint bounded = 0;
-    for (guint i = 0; i < process->verdicts->len; i++)
-        bounded += process->verdicts->data[i] == VERDICT_BOUNDED;
     if (process->judged)
         g_string_append_printf(
             peaks, " Bounded: %s.",
-            format_plural(bounded, report->findings->len ? "other site" : "site"));
+            format_plural(process->bounded_sites, report->findings->len ? "other site" : "site"));
     put_paragraph(screen, PLAIN, peaks->str);
-    put_resident(screen, report->options.at.kind ? &process->resident : &process->settled);
+    put_resident(screen, report->at.kind ? &process->resident : &process->settled);
 }
 
 void text_overview(Screen *screen, const Report *report, int top) {
@@ -218,17 +197,16 @@ void text_overview(Screen *screen, const Report *report, int top) {
     put_totals(screen, report);
 }
 
-static void put_chart(Screen *screen, const Process *process, int domain) {
+static void put_chart(Screen *screen, const Process *process, const Usage *usage) {
     static const char *const bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    const GArray *highs = process->replay->tracks[domain].high;
-    double peak = process_peak(process, domain);
-    bool handles = process->replay->ledger->domains[domain]->handles;
-    int margin = MAX(9, (int)g_utf8_strlen(process->image->domains[domain], -1));
+    const GArray *highs = usage->high;
+    double peak = usage->peak;
+    int margin = MAX(9, (int)g_utf8_strlen(usage->domain, -1));
     for (int row = CHART_ROWS; row--;) {
         put(screen, PLAIN, "%*s │", margin,
-            row == CHART_ROWS - 1 ? format_amount(peak, handles)
+            row == CHART_ROWS - 1 ? format_amount(peak, usage->handles)
             : row                 ? ""
-                                  : process->image->domains[domain]);
+                                  : usage->domain);
         for (guint column = 0; column < CHART_COLUMNS; column++) {
             double high = 0;
             for (guint i = column * highs->len / CHART_COLUMNS;
@@ -240,27 +218,35 @@ static void put_chart(Screen *screen, const Process *process, int domain) {
         put(screen, PLAIN, "\n");
     }
     put(screen, DIM, "%*s%-*s%10s\n", margin + 2, "", CHART_COLUMNS - 10,
-        format_seconds(process->image->start), format_seconds(image_end(process->image)));
+        format_seconds(process->start), format_seconds(process->end));
 }
 
 /* That of the first finding, or else the first that held anything. */
-static int domain_to_chart(const Report *report) {
-    const Finding *first = report->options.at.kind ? NULL : first_growing(report);
-    int chosen = -1;
-    for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
-        if (report_shows(report, report->main, domain) && process_peak(report->main, domain) > 0 &&
-            (chosen < 0 || (first && first->domain == report->main->image->domains[domain])))
-            chosen = domain;
+static const Usage *usage_to_chart(const Report *report) {
+    const Finding *first = report->at.kind ? NULL : first_growing(report);
+    const Usage *chosen = NULL;
+    FOR_EACH (Usage, usage, report->main->usages)
+        if (usage->peak > 0 && (!chosen || (first && first->domain == usage->domain)))
+            chosen = usage;
     return chosen;
+}
+
+static guint tree_lines(const Report *report, int top) {
+    return top == 0 ? 0 : report->at.kind == MOMENT_UNSET ? TREE_LINES : 5 * TREE_LINES;
+}
+
+bool text_sites(const Report *report, int top, SiteQuery *query) {
+    const Usage *usage = usage_to_chart(report);
+    if (usage) *query = tree_sites(report, usage, tree_lines(report, top));
+    return usage;
 }
 
 void text_report(Screen *screen, const Report *report, int top) {
     text_overview(screen, report, top);
-    int domain = domain_to_chart(report);
-    if (domain < 0) return;
+    const Usage *usage = usage_to_chart(report);
+    if (!usage) return;
     put(screen, PLAIN, "\n");
-    put_chart(screen, report->main, domain);
+    put_chart(screen, report->main, usage);
     put(screen, PLAIN, "\n");
-    bool asked = report->options.at.kind != MOMENT_UNSET;
-    tree_put(screen, report, domain, top == 0 ? 0 : asked ? 5 * TREE_LINES : TREE_LINES);
+    tree_put(screen, report, usage, tree_lines(report, top));
 }

@@ -1,56 +1,46 @@
 #include "output/tree.h"
 
 #include "base/format.h"
-#include "model/sites.h"
+#include "output/call_tree.h"
+#include "output/labels.h"
 
 #include <math.h>
 
-enum { SITES_PER_LINE = 100 };
+enum { SITES_PER_LINE = 100, DEEPEST_INDENT = 20 };
 
-typedef struct Node {
-    const Frame *frame;
-    double amount;
-    int depth;
-    bool shown;
-    GPtrArray *callers;
-} Node;
-
-static Node *caller_node(Node *node, const Frame *frame, GPtrArray *all) {
-    FOR_EACH (Node, caller, node->callers)
-        if (caller->frame == frame) return caller;
-    Node *caller =
-        g_memdup2(&(Node){frame, 0, node->depth + 1, false, g_ptr_array_new()}, sizeof(Node));
-    g_ptr_array_add(node->callers, caller);
-    g_ptr_array_add(all, caller);
-    return caller;
-}
-
-static void free_node(void *node) {
-    g_ptr_array_unref(((Node *)node)->callers);
-    g_free(node);
-}
+typedef struct {
+    Screen *screen;
+    const bool *shown; /* for each node, by its index */
+    double total;
+    bool handles;
+} Printer;
 
 /* A caller always ranks below its callee, so the top of this order is a tree. */
-static double rank(const Node *node) { return node->amount / (node->depth * node->depth); }
+static double rank(const CallNode *node) { return node->amount / (node->depth * node->depth); }
 
 static int by_rank(const void *a, const void *b) {
-    return COMPARE(rank(*(Node **)b), rank(*(Node **)a));
+    const CallNode *first = *(CallNode **)a, *second = *(CallNode **)b;
+    return rank(first) != rank(second) ? COMPARE(rank(second), rank(first))
+                                       : COMPARE(first->index, second->index);
 }
 
-static void put_callers(Screen *screen, Node *node, double total,
-                        bool handles) { // NOLINT(misc-no-recursion)
-    g_ptr_array_sort(node->callers, by_rank);
-    FOR_EACH (Node, caller, node->callers) {
-        if (!caller->shown) continue;
+static void put_callers(const Printer *printer, const CallNode *node) { // NOLINT(misc-no-recursion)
+    Screen *screen = printer->screen;
+    g_autoptr(GPtrArray) callers = g_ptr_array_new();
+    for (CallNode *caller = node->first_child; caller; caller = caller->next_sibling)
+        if (printer->shown[caller->index]) g_ptr_array_add(callers, caller);
+    g_ptr_array_sort(callers, by_rank);
+    FOR_EACH (CallNode, caller, callers) {
+        TEXT_SCOPE;
         const Frame *frame = caller->frame;
-        put(screen, PLAIN, "%9s %3.0f%%  %*s%s%s", format_amount(caller->amount, handles),
-            100 * caller->amount / total, 2 * MAX(0, MIN(node->depth, 20) - 1), "",
-            node->depth ? "└ " : "", shortened(brief_name(frame), screen->width / 2));
+        put(screen, PLAIN, "%9s %3.0f%%  %*s%s%s", format_amount(caller->amount, printer->handles),
+            100 * caller->amount / printer->total, 2 * MAX(0, MIN(node->depth, DEEPEST_INDENT) - 1),
+            "", node->depth ? "└ " : "", shortened(brief_name(frame), screen->width / 2));
         put(screen, DIM, "  %s\n",
             frame->file                        ? frame_place(frame)
             : frame->function && frame->module ? module_name(frame->module)
                                                : "");
-        put_callers(screen, caller, total, handles);
+        put_callers(printer, caller);
     }
 }
 
@@ -60,60 +50,57 @@ static const Frame *as_shown(const Frame *frame) {
     return frame_intern((Frame){.function = g_intern_string(module_name(frame->module))});
 }
 
-static double total_shown(const Process *process, int domain, bool at_peak) {
-    const Replay *replay = process->replay;
-    const Domain *known = replay->ledger->domains[domain];
-    if (at_peak) return process_peak(process, domain);
-    int64_t total = replay->moment ? 0 : domain_measure(known, known->live);
-    for (guint i = 0; replay->moment && i < replay->moment->len; i++)
-        if (AT(Account, replay->ledger->accounts, i).domain == domain)
-            total += domain_measure(known, AT(Totals, replay->moment, i).live);
-    return (double)total / (known->handles ? BLOCK_UNIT : 1);
+static bool is_at_peak(const Report *report) {
+    return report->at.kind == MOMENT_UNSET || report->at.kind == MOMENT_PEAK;
 }
 
-void tree_put(Screen *screen, const Report *report, int domain, guint most_lines) {
-    const Process *process = report->main;
-    const Domain *known = process->replay->ledger->domains[domain];
-    bool at_peak =
-        report->options.at.kind == MOMENT_UNSET || report->options.at.kind == MOMENT_PEAK;
-    double total = total_shown(process, domain, at_peak);
-    double time = at_peak ? image_seconds(process->image, (double)known->peak_ticks)
-                          : fmin(process->replay->moment_time, image_end(process->image));
-    put(screen, BOLD, "%s in %s at %s%s:\n", format_amount(total, known->handles),
-        process->image->domains[domain],
-        at_peak                   ? "the peak, "
-        : process->replay->moment ? ""
-                                  : "the end, ",
-        format_seconds(time));
+SiteQuery tree_sites(const Report *report, const Usage *usage, guint most_lines) {
+    return (SiteQuery){usage->domain, is_at_peak(report), most_lines * SITES_PER_LINE};
+}
 
-    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(free_node), roots = g_ptr_array_new();
-    g_autoptr(GPtrArray) sites =
-        process_sites(report, process, (SiteQuery){domain, at_peak, most_lines * SITES_PER_LINE});
-    Node root = {.callers = roots};
-    FOR_EACH (Site, site, sites) {
-        double amount = (double)(known->handles ? (at_peak ? site->peak_blocks : site->live_blocks)
-                                 : at_peak      ? site->peak_bytes
-                                                : site->live_bytes);
-        Node *node = &root;
+static CallTree tree_of(const Report *report, bool whole_stacks) {
+    CallTree tree = call_tree_new();
+    FOR_EACH (Site, site, report->main->sites) {
+        TEXT_SCOPE;
+        double amount = (double)site_amount(site, is_at_peak(report));
+        CallNode *node = tree.root;
         for (int i = 0; amount > 0 && i < site->stack->depth; i++) {
             const Frame *frame = site->stack->frames[i];
             bool is_plumbing = frame->flags & IS_PLUMBING;
-            if (!screen->whole_stacks) frame = as_shown(frame);
-            if (!screen->whole_stacks && (is_plumbing || frame == node->frame)) continue;
-            node = caller_node(node, frame, all);
-            node->amount += amount;
+            if (!whole_stacks) frame = as_shown(frame);
+            if (!whole_stacks && (is_plumbing || frame == node->frame)) continue;
+            node = call_tree_child(&tree, node, frame);
         }
+        node->amount += amount;
     }
-    g_ptr_array_sort(all, by_rank);
-    guint lines = 0;
+    call_tree_sum(&tree);
+    return tree;
+}
+
+void tree_put(Screen *screen, const Report *report, const Usage *usage, guint most_lines) {
+    bool at_peak = is_at_peak(report);
+    double total = at_peak ? usage->peak : usage->live;
+    put(screen, BOLD, "%s in %s at %s%s:\n", format_amount(total, usage->handles), usage->domain,
+        at_peak                 ? "the peak, "
+        : isinf(report->moment) ? "the end, "
+                                : "",
+        format_seconds(at_peak ? usage->peak_time : fmin(report->moment, report->main->end)));
+
+    CallTree tree = tree_of(report, screen->whole_stacks);
+    g_autoptr(GPtrArray) ranked = g_ptr_array_new();
+    FOR_EACH (CallNode, node, tree.nodes)
+        if (node->depth && node->amount >= total / 1000) g_ptr_array_add(ranked, node);
+    g_ptr_array_sort(ranked, by_rank);
+    if (most_lines && ranked->len > most_lines) g_ptr_array_set_size(ranked, (int)most_lines);
+    g_autofree bool *shown = g_new0(bool, tree.nodes->len);
     double covered = 0;
-    FOR_EACH (Node, node, all) {
-        node->shown = (!most_lines || lines < most_lines) && node->amount >= total / 1000;
-        lines += node->shown;
-        if (node->shown && node->depth == 1) covered += node->amount;
+    FOR_EACH (CallNode, node, ranked) {
+        shown[node->index] = true;
+        if (node->depth == 1) covered += node->amount;
     }
-    put_callers(screen, &root, total, known->handles);
+    put_callers(&(Printer){screen, shown, total, usage->handles}, tree.root);
     if (total - covered > total / 200)
-        put(screen, DIM, "%9s %3.0f%%  elsewhere\n", format_amount(total - covered, known->handles),
+        put(screen, DIM, "%9s %3.0f%%  elsewhere\n", format_amount(total - covered, usage->handles),
             100 * (1 - covered / total));
+    call_tree_clear(&tree);
 }

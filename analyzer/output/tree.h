@@ -5,4 +5,6 @@
 #include "output/screen.h"
 
 /* Shows the largest `most_lines` nodes; 0 for every node of at least a thousandth. */
-void tree_put(Screen *screen, const Report *report, int domain, guint most_lines);
+void tree_put(Screen *screen, const Report *report, const Usage *usage, guint most_lines);
+/* The main process's sites that this needs. */
+SiteQuery tree_sites(const Report *report, const Usage *usage, guint most_lines);

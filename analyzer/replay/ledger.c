@@ -11,23 +11,17 @@ typedef struct {
     enum { REMAP_UNKNOWN, REMAP_RESERVED, REMAP_COUNTED } remapping;
 } ThreadMemory;
 
-static Domain *domain_numbered(Ledger *ledger, uint8_t number) {
-    if (!ledger->domains[number]) ledger->domains[number] = g_new0(Domain, 1);
-    return ledger->domains[number];
-}
-
 static G_GNUC_NO_INLINE uint32_t open_account(Ledger *ledger, uint32_t site,
                                               uint8_t likely_domain) {
     const Definition *definition = image_definition(ledger->image, site, NOTE_SITE);
     uint32_t origin = definition ? definition->link : likely_domain;
-    ledger->unknown_sites |= !definition;
-    APPEND(Account, ledger->accounts, .site = site, .domain = (uint8_t)origin,
+    ledger->history->unknown_sites |= !definition;
+    APPEND(Account, ledger->history->accounts, .site = site, .domain = (uint8_t)origin,
            .call = (uint8_t)(origin >> 8), .device = (int16_t)((origin >> 16) - 1));
-    Domain *domain = domain_numbered(ledger, (uint8_t)origin);
-    if (!domain->used) domain->handles = (uint8_t)(origin >> 8) == CALL_HANDLE;
-    domain->used = true;
+    if (!ledger->history->domains[(uint8_t)origin])
+        history_add_domain(ledger->history, (uint8_t)origin, (uint8_t)(origin >> 8) == CALL_HANDLE);
     return *(uint32_t *)sparse_slot(&ledger->account_of_site, sizeof(uint32_t), site) =
-               ledger->accounts->len;
+               ledger->history->accounts->len;
 }
 
 /* The account's index plus one. */
@@ -37,12 +31,12 @@ static inline uint32_t account_for(Ledger *ledger, uint32_t site, uint8_t likely
 }
 
 static inline Account *account_at(const Ledger *ledger, uint32_t account) {
-    return &AT(Account, ledger->accounts, account - 1);
+    return &AT(Account, ledger->history->accounts, account - 1);
 }
 
 static inline void change(Ledger *ledger, uint32_t number, Amount by) {
     Account *account = account_at(ledger, number);
-    Domain *domain = ledger->domains[account->domain];
+    Domain *domain = ledger->history->domains[account->domain];
     if (account->peak_seen != domain->peak_number) {
         account->peak_seen = domain->peak_number;
         account->at_peak = account->now.live;
@@ -57,9 +51,9 @@ static inline void change(Ledger *ledger, uint32_t number, Amount by) {
         account->probe_seen = ledger->probe;
         account->floor = MIN(account->floor, domain_measure(domain, account->now.live));
     }
-    if (ledger->history_changes && !account->in_history) {
-        account->in_history = true;
-        APPEND(uint32_t, ledger->history_changes, number);
+    if (ledger->chart_changes && !account->in_chart) {
+        account->in_chart = true;
+        APPEND(uint32_t, ledger->chart_changes, number);
     }
     account->now.live.bytes += by.bytes, account->now.live.blocks += by.blocks;
     domain->live.bytes += by.bytes, domain->live.blocks += by.blocks;
@@ -109,8 +103,8 @@ static inline LiveBlock block_of(Ledger *ledger, const Event *event) {
 
 /* A block that is still live at this address was freed where no hook saw it. */
 static inline void put_block(Ledger *ledger, LiveBlock block) {
-    Domain *domain = ledger->domains[account_at(ledger, block.account)->domain];
-    count_block(ledger, live_put(&domain->blocks, block), -1);
+    LiveBlocks *live = &ledger->blocks[account_at(ledger, block.account)->domain];
+    count_block(ledger, live_put(live, block), -1);
 }
 
 static inline LiveBlock *last_released(ThreadMemory *thread, uint8_t domain) {
@@ -159,7 +153,7 @@ static inline void apply(Ledger *ledger, ThreadMemory *thread, const Event *even
         break;
     case OP_RELEASE:
     case OP_MOVE:
-        block = live_take(&domain_numbered(ledger, event->subject)->blocks, event->address);
+        block = live_take(&ledger->blocks[(uint8_t)event->subject], event->address);
         *last_released(thread, event->subject) = block;
         if (event->op == OP_MOVE)
             thread->moving = block;
@@ -190,8 +184,7 @@ void ledger_apply(Ledger *ledger, const Event *events, size_t count, uint32_t st
     ThreadMemory *thread = &AT(ThreadMemory, ledger->threads, stream);
     for (size_t i = 0; i < count; i++) {
         if (i + PREFETCH_AHEAD < count)
-            live_prefetch(&ledger->domains[DOMAIN_HEAP]->blocks,
-                          events[i + PREFETCH_AHEAD].address);
+            live_prefetch(&ledger->blocks[DOMAIN_HEAP], events[i + PREFETCH_AHEAD].address);
         ledger->ticks = events[i].ticks;
         if (G_UNLIKELY(thread->moving.account) && events[i].op != OP_TALLY) {
             count_block(ledger, thread->moving, -1);
@@ -204,7 +197,8 @@ void ledger_apply(Ledger *ledger, const Event *events, size_t count, uint32_t st
 void ledger_end_bucket(Ledger *ledger, uint32_t index) {
     FOR_EACH_VALUE (uint32_t, number, ledger->bucket_changes) {
         Account *account = account_at(ledger, *number);
-        int64_t level = domain_measure(ledger->domains[account->domain], account->now.live);
+        int64_t level =
+            domain_measure(ledger->history->domains[account->domain], account->now.live);
         series_add(&account->loop,
                    (Point){index, MIN(account->floor, level), level, account->now.live.blocks});
         account->in_bucket = false;
@@ -213,57 +207,35 @@ void ledger_end_bucket(Ledger *ledger, uint32_t index) {
     ledger->first_probe = ++ledger->probe;
 }
 
-void ledger_history_point(Ledger *ledger, uint32_t index) {
-    if (!ledger->history_changes) return;
-    FOR_EACH_VALUE (uint32_t, number, ledger->history_changes) {
+void ledger_chart_point(Ledger *ledger, uint32_t index) {
+    if (!ledger->chart_changes) return;
+    FOR_EACH_VALUE (uint32_t, number, ledger->chart_changes) {
         Account *account = account_at(ledger, *number);
-        int64_t level = domain_measure(ledger->domains[account->domain], account->now.live);
-        series_add(&account->history, (Point){index, level, level, 0});
-        account->in_history = false;
+        int64_t level =
+            domain_measure(ledger->history->domains[account->domain], account->now.live);
+        series_add(&account->chart, (Point){index, level, level, 0});
+        account->in_chart = false;
     }
-    g_array_set_size(ledger->history_changes, 0);
+    g_array_set_size(ledger->chart_changes, 0);
 }
 
-Amount ledger_at_peak(const Ledger *ledger, const Account *account) {
-    return account->peak_seen == ledger->domains[account->domain]->peak_number ? account->at_peak
-                                                                               : account->now.live;
-}
-
-Ledger *ledger_new(const Image *image, bool keep_history) {
+Ledger *ledger_new(const Image *image, History *history) {
     Ledger *ledger = g_new(Ledger, 1);
     *ledger = (Ledger){.image = image,
-                       .accounts = ARRAY_OF(Account),
+                       .history = history,
                        .bucket_changes = ARRAY_OF(uint32_t),
-                       .history_changes = keep_history ? ARRAY_OF(uint32_t) : NULL,
+                       .chart_changes = history->charts_sites ? ARRAY_OF(uint32_t) : NULL,
                        .threads = ARRAY_OF(ThreadMemory)};
-    domain_numbered(ledger, DOMAIN_HEAP)->used = true;
     ranges_init(&ledger->mappings, mapping_changed, ledger);
     return ledger;
 }
 
-void ledger_drop_blocks(Ledger *ledger) {
-    for (int i = 0; i < TRACE_MAX_DOMAINS; i++)
-        if (ledger->domains[i]) live_clear(&ledger->domains[i]->blocks);
+void ledger_free(Ledger *ledger) {
+    for (int i = 0; i < TRACE_MAX_DOMAINS; i++) live_clear(&ledger->blocks[i]);
     ranges_clear(&ledger->mappings);
     sparse_clear(&ledger->account_of_site);
-}
-
-void ledger_drop_accounts(Ledger *ledger) {
-    FOR_EACH_VALUE (Account, account, ledger->accounts) {
-        g_free(account->loop);
-        g_free(account->history);
-    }
-    g_array_unref(ledger->accounts);
-    ledger->accounts = ARRAY_OF(Account);
-}
-
-void ledger_free(Ledger *ledger) {
-    ledger_drop_blocks(ledger);
-    ledger_drop_accounts(ledger);
-    for (int i = 0; i < TRACE_MAX_DOMAINS; i++) g_free(ledger->domains[i]);
-    g_array_unref(ledger->accounts);
     g_array_unref(ledger->bucket_changes);
-    g_clear_pointer(&ledger->history_changes, g_array_unref);
+    g_clear_pointer(&ledger->chart_changes, g_array_unref);
     g_array_unref(ledger->threads);
     g_free(ledger);
 }

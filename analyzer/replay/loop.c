@@ -50,15 +50,6 @@ static Clock clock_between(const Image *image, double from, double to) {
     return clock;
 }
 
-Loop loop_new(void) {
-    return (Loop){.too_short = true, .probes = ARRAY_OF(Probe), .buckets = ARRAY_OF(Bucket)};
-}
-
-void loop_clear(Loop *loop) {
-    g_clear_pointer(&loop->probes, g_array_unref);
-    g_clear_pointer(&loop->buckets, g_array_unref);
-}
-
 static void divide_marks(Loop *loop, const Marks *marks, size_t first, size_t count,
                          const Clock *clock) {
     size_t buckets = MIN(count, LOOP_CELLS);
@@ -140,31 +131,37 @@ static double last_own_mark(const Image *image) {
     return last;
 }
 
-Loop loop_find(const Image *image, const Marks *marks, double from, double to) {
-    Loop loop = loop_new();
+static void count_marks(Loop *loop, const Marks *marks) {
+    FOR_EACH_VALUE (Bucket, bucket, loop->buckets) {
+        bucket->marks_at_start = marks_before(marks, bucket->start);
+        bucket->marks_at_end = marks_before(marks, bucket->end);
+    }
+}
+
+void loop_find(Loop *loop, const Image *image, const Marks *marks, double from, double to) {
     from = fmax(from, image->start);
     to = fmin(to, image_end(image));
-    if (to <= from) return loop;
+    if (to <= from) return;
     const double *times = (double *)marks->times->data;
     size_t first = count_up_to(times, marks->times->len, nextafter(from, -INFINITY));
     size_t count = count_up_to(times, marks->times->len, to) - first;
     Clock clock = clock_between(image, from, to);
 
     /* A few marks are either a loop that was too short, or the stages of a long run. */
-    bool few = count >= 2 && count < LOOP_MIN_MARKS && to - from < 20 * LOOP_MIN_SECONDS;
-    if (count >= LOOP_MIN_MARKS || few) {
+    bool few = count >= 2 && count < LEAST_MARKS && to - from < 20 * LOOP_MIN_SECONDS;
+    if (count >= LEAST_MARKS || few) {
         size_t to_own = count_up_to(times + first, count, last_own_mark(image));
-        loop.ends_at_own_mark = to_own >= MIN(count, MAX(count / 2, LOOP_MIN_MARKS));
-        divide_marks(&loop, marks, first, loop.ends_at_own_mark ? to_own : count, &clock);
-        loop.too_short = few;
+        loop->ends_at_own_mark = to_own >= MIN(count, MAX(count / 2, LEAST_MARKS));
+        divide_marks(loop, marks, first, loop->ends_at_own_mark ? to_own : count, &clock);
+        loop->too_short = few;
     } else {
-        find_by_activity(&loop, image, &clock, from, to);
+        find_by_activity(loop, image, &clock, from, to);
     }
     clock_clear(&clock);
-    return loop;
+    count_marks(loop, marks);
 }
 
-void loop_extend(Loop *loop, double from, double to) {
+void loop_extend(Loop *loop, const Marks *marks, double from, double to) {
     double start =
         loop->buckets->len ? AT(Bucket, loop->buckets, loop->buckets->len - 1).end : from;
     /* Buckets widen with the run, so their number grows only with its logarithm. */
@@ -174,4 +171,5 @@ void loop_extend(Loop *loop, double from, double to) {
     divide_time(loop, &clock, 0, to - start, (int)((to - start) / width), start - from);
     loop->too_short = to - from < 10 * LOOP_MIN_SECONDS;
     clock_clear(&clock);
+    count_marks(loop, marks);
 }

@@ -4,31 +4,28 @@
 
 #include <math.h>
 
-Replay *replay_new(Image *image, Loop loop, bool keep_history) {
-    Replay *replay = g_new(Replay, 1);
-    *replay = (Replay){.image = image,
-                       .ledger = ledger_new(image, keep_history),
-                       .merge = merge_new(image),
-                       .loop = loop,
-                       .chart_times = ARRAY_OF(double),
-                       .resident = ARRAY_OF(ResidentPoint),
-                       .moment_time = INFINITY};
-    return replay;
+static void note_life(History *history, const Image *image) {
+    history->start = image->start;
+    history->end = image_end(image);
+    history->running = image->running;
+    history->exited = image->header.ended == END_EXIT;
+    history->sample_interval = image->header.sample_interval;
+}
+
+History *history_of(const Image *image) {
+    History *history = history_new();
+    note_life(history, image);
+    return history;
+}
+
+Replay *replay_new(Image *image, History *history) {
+    Replay replay = {image, history, ledger_new(image, history), merge_new(image)};
+    return g_memdup2(&replay, sizeof replay);
 }
 
 void replay_free(Replay *replay) {
     ledger_free(replay->ledger);
     merge_free(replay->merge);
-    loop_clear(&replay->loop);
-    for (Track *track = replay->tracks; track < replay->tracks + TRACE_MAX_DOMAINS; track++) {
-        if (!track->level) continue;
-        g_array_unref(track->level);
-        g_array_unref(track->high);
-        g_array_unref(track->at_bucket);
-    }
-    g_array_unref(replay->chart_times);
-    g_array_unref(replay->resident);
-    g_clear_pointer(&replay->moment, g_array_unref);
     g_free(replay);
 }
 
@@ -46,28 +43,18 @@ static void play(Replay *replay, uint64_t until) {
 
 static void set_point(GArray *values, guint index, const Domain *domain, int64_t measure) {
     g_array_set_size(values, index);
-    APPEND(double, values, (double)measure / (domain->handles ? BLOCK_UNIT : 1));
-}
-
-/* NULL for a domain that has no sites yet. */
-static Track *track_of(Replay *replay, int number) {
-    const Domain *domain = replay->ledger->domains[number];
-    Track *track = &replay->tracks[number];
-    if (!domain || !domain->used) return NULL;
-    if (!track->level) *track = (Track){ARRAY_OF(double), ARRAY_OF(double), ARRAY_OF(double)};
-    return track;
+    APPEND(double, values, domain_level(domain, measure));
 }
 
 static void probe(Replay *replay) {
-    if (!AT(Probe, replay->loop.probes, replay->probes_done++).ends_bucket) {
+    if (!AT(Probe, replay->history->loop.probes, replay->probes_done++).ends_bucket) {
         ledger_probe(replay->ledger);
         return;
     }
     for (int number = 0; number < TRACE_MAX_DOMAINS; number++) {
-        const Track *track = track_of(replay, number);
-        const Domain *domain = replay->ledger->domains[number];
-        if (track)
-            set_point(track->at_bucket, replay->buckets_done, domain,
+        const Domain *domain = replay->history->domains[number];
+        if (domain)
+            set_point(domain->at_bucket, replay->buckets_done, domain,
                       domain_measure(domain, domain->live));
     }
     ledger_end_bucket(replay->ledger, replay->buckets_done++);
@@ -75,38 +62,37 @@ static void probe(Replay *replay) {
 
 static void chart(Replay *replay) {
     for (int number = 0; number < TRACE_MAX_DOMAINS; number++) {
-        const Track *track = track_of(replay, number);
-        Domain *domain = replay->ledger->domains[number];
-        if (!track) continue;
-        set_point(track->level, replay->charted, domain, domain_measure(domain, domain->live));
-        set_point(track->high, replay->charted, domain, domain->interval_peak);
+        Domain *domain = replay->history->domains[number];
+        if (!domain) continue;
+        set_point(domain->level, replay->charted, domain, domain_measure(domain, domain->live));
+        set_point(domain->high, replay->charted, domain, domain->interval_peak);
         domain->interval_peak = domain_measure(domain, domain->live);
     }
-    ledger_history_point(replay->ledger, replay->charted++);
+    ledger_chart_point(replay->ledger, replay->charted++);
 }
 
 static void note_resident(Replay *replay) {
     const ResidentSample *sample =
-        &AT(ResidentSample, replay->image->resident, replay->resident->len);
-    const Domain *heap = replay->ledger->domains[DOMAIN_HEAP],
-                 *mappings = replay->ledger->domains[DOMAIN_MMAP];
-    APPEND(ResidentPoint, replay->resident, image_seconds(replay->image, (double)sample->ticks),
-           (double)sample->resident, (double)sample->files, (double)sample->allocator,
-           (double)heap->live.bytes, (double)heap->live.blocks / BLOCK_UNIT,
-           mappings ? (double)mappings->live.bytes : 0);
+        &AT(ResidentSample, replay->image->resident, replay->history->resident->len);
+    const Domain *heap = replay->history->domains[DOMAIN_HEAP],
+                 *mappings = replay->history->domains[DOMAIN_MMAP];
+    APPEND(ResidentPoint, replay->history->resident,
+           image_seconds(replay->image, (double)sample->ticks), (double)sample->resident,
+           (double)sample->files, (double)sample->allocator, (double)heap->live.bytes,
+           (double)heap->live.blocks / BLOCK_UNIT, mappings ? (double)mappings->live.bytes : 0);
 }
 
 static void keep_moment(Replay *replay) {
-    replay->moment = ARRAY_OF(Totals);
-    FOR_EACH_VALUE (Account, account, replay->ledger->accounts)
-        g_array_append_val(replay->moment, account->now);
+    replay->history->moment = ARRAY_OF(Totals);
+    FOR_EACH_VALUE (Account, account, replay->history->accounts)
+        g_array_append_val(replay->history->moment, account->now);
 }
 
 /* Makes the earliest stop that is due by `limit`. Returns false if there is none. */
 static bool next_stop(Replay *replay, double limit) {
     const Image *image = replay->image;
-    const GArray *probes = replay->loop.probes, *times = replay->chart_times;
-    guint sampled = replay->resident->len;
+    const GArray *probes = replay->history->loop.probes, *times = replay->history->chart_times;
+    guint sampled = replay->history->resident->len;
     const struct {
         double time;
         void (*make)(Replay *);
@@ -118,7 +104,7 @@ static bool next_stop(Replay *replay, double limit) {
              ? image_seconds(image, (double)AT(ResidentSample, image->resident, sampled).ticks)
              : INFINITY,
          note_resident},
-        {replay->moment ? INFINITY : replay->moment_time, keep_moment},
+        {replay->history->moment ? INFINITY : replay->history->moment_time, keep_moment},
     };
     size_t first = 0;
     for (size_t i = 1; i < G_N_ELEMENTS(stops); i++)
@@ -141,11 +127,14 @@ void replay_until(Replay *replay, double time) {
     while (next_stop(replay, time)) continue;
     play(replay, image_ticks(image, time));
     image_rest(image);
+    note_life(replay->history, image);
     for (int number = 0; number < TRACE_MAX_DOMAINS; number++) {
-        const Track *track = track_of(replay, number);
-        if (!track) continue;
-        g_array_set_size(track->level, replay->charted);
-        g_array_set_size(track->high, replay->charted);
-        g_array_set_size(track->at_bucket, replay->buckets_done);
+        Domain *domain = replay->history->domains[number];
+        if (!domain) continue;
+        domain->name = image->domains[number];
+        domain->peak_time = image_seconds(image, (double)domain->peak_ticks);
+        g_array_set_size(domain->level, replay->charted);
+        g_array_set_size(domain->high, replay->charted);
+        g_array_set_size(domain->at_bucket, replay->buckets_done);
     }
 }

@@ -73,7 +73,8 @@ static void scan_module(Reader *reader, uint64_t module) {
             continue;
         const char *variable = name_at(reader, words[i - 1]);
         if (variable)
-            APPEND(RootEdge, graph->roots, .kind = ROOT_PYTHON_MODULE, .edge = value << EDGE_SHIFT,
+            APPEND(RootEdge, graph->roots, .kind = ROOT_RUNTIME_VARIABLE,
+                   .edge = value << EDGE_SHIFT,
                    .name = g_intern_string(text("%s.%s", module_name, variable)));
     }
 }
@@ -86,6 +87,7 @@ void python_globals_scan(Graph *graph) {
         if (!block->type || block->is_dead || !g_str_equal(block->type, "module")) continue;
         reader.head = block->head_words;
         scan_module(&reader, block->start + block->object_offset);
-        APPEND(RootEdge, graph->roots, .kind = ROOT_PYTHON_MODULE, .edge = i << EDGE_SHIFT);
+        APPEND(RootEdge, graph->roots, .kind = ROOT_RUNTIME_VARIABLE, .edge = i << EDGE_SHIFT,
+               .name = "a Python module");
     }
 }

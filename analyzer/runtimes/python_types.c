@@ -17,7 +17,7 @@ enum {
 typedef struct {
     const char *name; /* NULL if the address holds no type */
     int extra;
-    bool collected;
+    bool collected, is_weak, is_frame;
 } Type;
 
 struct PythonTypes {
@@ -58,6 +58,11 @@ static Type read_type(int pid, uint64_t address, int extra) {
                   words[FLAGS_WORD + extra] & HAS_COLLECTOR_HEADER};
 }
 
+static bool is_weak_reference(const char *type) {
+    return g_str_has_prefix(type, "weak") || g_str_equal(type, "ReferenceType") ||
+           g_str_has_suffix(type, "ProxyType");
+}
+
 static const Type *type_at(PythonTypes *types, uint64_t address) {
     Type *type = g_hash_table_lookup(types->by_address, GSIZE_TO_POINTER(address));
     if (type) return type;
@@ -69,6 +74,8 @@ static const Type *type_at(PythonTypes *types, uint64_t address) {
     if (holder && holder->start + holder->size - address < 8UL * FLAGS_WORD * 2) return NULL;
     Type read = read_type(types->graph->pid, address, 0);
     if (!read.name) read = read_type(types->graph->pid, address, FREE_THREADED_EXTRA);
+    read.is_weak = read.name && is_weak_reference(read.name);
+    read.is_frame = read.name && g_str_equal(read.name, "frame");
     g_hash_table_insert(types->by_address, GSIZE_TO_POINTER(address),
                         type = g_memdup2(&read, sizeof read));
     return type;
@@ -85,6 +92,8 @@ void python_types_identify(PythonTypes *types, Block *block, const uint64_t *wor
         if (!type->extra && words[start] >> 32 & UINT16_MAX) continue;
         if (!type->extra && type->collected != (start > 0)) continue;
         block->type = type->name;
+        block->is_weak = type->is_weak;
+        block->is_frame = type->is_frame;
         block->head_words = TYPE_WORD + 1 + type->extra;
         block->is_dead = !type->extra && !words[start];
         /* A free list may link its objects by their first byte. */

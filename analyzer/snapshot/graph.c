@@ -1,22 +1,19 @@
 #include "snapshot/graph.h"
 
-#include "runtimes/python_types.h"
+#include "domains.h"
 
 #include <stdlib.h>
 
 enum { READ_AHEAD_GAP = 1 << 14, READ_AHEAD_BLOCKS = 4096, DIGIT_BITS = 12, GRANULE_BITS = 14 };
 
-/* The trace knows a GPU object by the address of the shim's own record of it (shim/gpu/objects.c).
- * The pointer or handle that the program has is this far into that record. */
-enum { GPU_KEY_OFFSET = 16 };
-
-/* Marks a pointer that lies before a Python object, in its header. */
+/* Marks a pointer that lies before an object, in its header. */
 #define IN_HEADER (UINT64_C(1) << 63)
 
 typedef struct {
     Graph *graph;
     const Ledger *ledger;
     bool inherited;
+    enum domain_key keys[TRACE_MAX_DOMAINS];
 } Source;
 
 static unsigned maker_of(const Image *image, uint32_t site) {
@@ -29,18 +26,17 @@ static unsigned maker_of(const Image *image, uint32_t site) {
 
 static void add_block(const Source *source, uint64_t start, uint64_t size,
                       uint32_t account_number) {
-    const Account *account = &AT(Account, source->ledger->accounts, account_number - 1);
-    const char *domain = source->ledger->image->domains[account->domain];
-    bool on_gpu =
-        account->domain >= DOMAIN_FIRST_NAMED && domain && !g_str_has_prefix(domain, "pool.");
-    if (on_gpu && (source->inherited ||
-                   !memory_read(source->graph->pid, start + GPU_KEY_OFFSET, &start, sizeof start)))
+    const Account *account = &AT(Account, source->ledger->history->accounts, account_number - 1);
+    enum domain_key key = source->keys[account->domain];
+    bool on_gpu = key == KEY_GPU_MEMORY || key == KEY_GPU_HANDLE;
+    if (on_gpu &&
+        (source->inherited ||
+         !memory_read(source->graph->pid, start + GPU_RECORD_KEY_OFFSET, &start, sizeof start)))
         return;
     APPEND(Block, source->graph->blocks, .start = start, .size = size, .on_gpu = on_gpu,
-           .is_handle =
-               on_gpu && g_str_has_prefix(domain, "opencl.") && !g_str_equal(domain, "opencl.svm"),
-           .site = source->inherited ? 0 : account->site, .domain = account->domain,
-           .call = account->call, .maker = maker_of(source->ledger->image, account->site));
+           .is_handle = key == KEY_GPU_HANDLE, .site = source->inherited ? 0 : account->site,
+           .domain = account->domain, .call = account->call,
+           .maker = maker_of(source->ledger->image, account->site));
 }
 
 static gboolean add_mapping(void *data, void *unused, void *source) {
@@ -48,6 +44,32 @@ static gboolean add_mapping(void *data, void *unused, void *source) {
     const Range *range = data;
     if (range->account) add_block(source, range->start, range->end - range->start, range->account);
     return false;
+}
+
+static void add_blocks(Graph *graph, const Ledger *ledger, bool inherited) {
+    Source source = {graph, ledger, inherited};
+    for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++) {
+        const char *name = ledger->image->domains[domain];
+        const DomainRow *row = name ? domain_row_for(name) : NULL;
+        if (row) source.keys[domain] = row->key;
+        const LiveBlocks *live = &ledger->blocks[domain];
+        for (size_t slot = 0; slot < live->capacity; slot++)
+            if (live->slots[slot].account)
+                add_block(&source, live->slots[slot].address, live->slots[slot].size,
+                          live->slots[slot].account);
+    }
+    g_tree_foreach(ledger->mappings.tree, add_mapping, &source);
+}
+
+static void add_runtime_files(Graph *graph, const Image *image) {
+    for (unsigned number = 0; number < image->modules.page_count * SPARSE_PAGE; number++) {
+        const ModuleNote *module = image_module(image, number);
+        for (const Runtime *const *runtime = graph->runtimes; module && *runtime; runtime++) {
+            g_autofree char *path =
+                module->flags & (*runtime)->module_flag ? realpath(module->path, NULL) : NULL;
+            if (path) g_ptr_array_add(graph->runtime_files, (char *)g_intern_string(path));
+        }
+    }
 }
 
 static bool is_host(const Block *block) { return block->domain <= DOMAIN_MMAP; }
@@ -117,9 +139,11 @@ static void index_granules(Graph *graph) {
     }
 }
 
-Graph *graph_new(int pid, const GPtrArray *ledgers) {
+Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtimes) {
     Graph *graph = g_new(Graph, 1);
     *graph = (Graph){.pid = pid,
+                     .runtimes = runtimes,
+                     .runtime_files = g_ptr_array_new(),
                      .blocks = ARRAY_OF(Block),
                      .edges = g_array_new(false, false, sizeof(Edge)),
                      .pointers = g_array_sized_new(false, false, sizeof(uint64_t), 1),
@@ -128,23 +152,8 @@ Graph *graph_new(int pid, const GPtrArray *ledgers) {
                      .window = window_open(pid),
                      .low = UINT64_MAX};
     FOR_EACH (Ledger, ledger, ledgers) {
-        Source source = {graph, ledger, ledger != ledgers->pdata[0]};
-        for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++) {
-            const LiveBlocks *live =
-                ledger->domains[domain] ? &ledger->domains[domain]->blocks : &(LiveBlocks){0};
-            for (size_t slot = 0; slot < live->capacity; slot++)
-                if (live->slots[slot].account)
-                    add_block(&source, live->slots[slot].address, live->slots[slot].size,
-                              live->slots[slot].account);
-        }
-        for (unsigned number = 0; number < ledger->image->modules.page_count * SPARSE_PAGE;
-             number++) {
-            const ModuleNote *module = image_module(ledger->image, number);
-            g_autofree char *path =
-                module && module->flags & MODULE_PYTHON ? realpath(module->path, NULL) : NULL;
-            if (path) graph->interpreter = g_intern_string(path);
-        }
-        g_tree_foreach(ledger->mappings.tree, add_mapping, &source);
+        add_blocks(graph, ledger, ledger != ledgers->pdata[0]);
+        add_runtime_files(graph, ledger->image);
     }
     sort_blocks(graph->blocks);
     drop_overlaps(graph);
@@ -171,6 +180,7 @@ Graph *graph_new(int pid, const GPtrArray *ledgers) {
 void graph_free(Graph *graph) {
     GArray *arrays[] = {graph->blocks, graph->pointers, graph->edges, graph->roots, graph->areas};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++) g_array_unref(arrays[i]);
+    g_ptr_array_unref(graph->runtime_files);
     window_close(&graph->window);
     g_free(graph->starts);
     g_free(graph->granules);
@@ -277,19 +287,18 @@ static void scan_block(Graph *graph, guint index) {
     }
 }
 
+size_t graph_block_head(Graph *graph, guint index, uint64_t size, const uint64_t **words) {
+    const Block *block = &AT(Block, graph->blocks, index);
+    uint64_t end = block->start + MIN(block->size & ~7UL, size);
+    if (block->start < graph->window.start || end > graph->window.end) graph->window.end = 0;
+    size_t count = window_words(&graph->window, block->start, end,
+                                graph->window.end ? end : read_ahead_end(graph, index), words);
+    return *words ? count : 0;
+}
+
 void graph_scan_blocks(Graph *graph) {
-    PythonTypes *types = python_types_new(graph);
-    for (guint i = 0; i < graph->host_count; i++) {
-        Block *block = &AT(Block, graph->blocks, i);
-        const uint64_t *words;
-        if (block->call != CALL_PYTHON_OBJECT || block->size < 16 || block->start % 8) continue;
-        uint64_t end = block->start + MIN(block->size & ~7UL, PYTHON_HEAD_SIZE);
-        if (block->start < graph->window.start || end > graph->window.end) graph->window.end = 0;
-        size_t count = window_words(&graph->window, block->start, end,
-                                    graph->window.end ? end : read_ahead_end(graph, i), &words);
-        if (words) python_types_identify(types, block, words, count);
-    }
-    python_types_free(types);
+    for (const Runtime *const *runtime = graph->runtimes; *runtime; runtime++)
+        (*runtime)->identify_blocks(graph);
     for (guint i = 0; i < graph->blocks->len; i++) {
         AT(Block, graph->blocks, i).first_edge = graph->pointers->len;
         if (i < graph->host_count && !AT(Block, graph->blocks, i).is_dead) scan_block(graph, i);

@@ -3,21 +3,31 @@
 
 #include "replay/ledger.h"
 #include "snapshot/memory.h"
+#include "snapshot/runtime.h"
 
 #define NO_BLOCK UINT32_MAX
 
+/* An object is a block that a runtime manages, and whose type is known. */
 typedef struct {
     uint64_t start, size;
-    const char *type;    /* of a Python object, or NULL */
     uint32_t site;       /* 0 for a block inherited through fork */
     uint32_t first_edge; /* until graph_link, an index into `pointers` */
     uint8_t domain, call;
-    uint8_t object_offset; /* where a Python object begins, after the collector's header */
-    uint8_t maker;         /* the MODULE_ flags of the code that allocated it */
-    uint8_t head_words;    /* the size of that object's PyObject */
-    bool on_gpu;
-    bool is_handle; /* `start` names a GPU object, and is not where its bytes are */
-    bool is_dead;   /* a Python object on a free list, whose pointers are stale */
+    uint8_t maker; /* the MODULE_ flags of the code that allocated it */
+    bool on_gpu : 1;
+    bool is_handle : 1; /* `start` names a GPU object, and is not where its bytes are */
+
+    /* The rest is for a runtime's identify_blocks to fill in. */
+    bool in_object_heap : 1;  /* from its allocator of objects: one, or the storage of one */
+    bool made_by_runtime : 1; /* its own code allocated it, and no extension's */
+    bool holds_frames : 1;    /* the objects that it points to are variables of running code */
+    bool is_frame : 1;        /* an object that stands for running code */
+    bool is_weak : 1;         /* an object that does not keep its target alive */
+    bool is_dead : 1;         /* an object on a free list, whose pointers are stale */
+    uint8_t runtime;          /* an index into the graph's `runtimes` */
+    uint8_t object_offset;    /* where an object begins, after the collector's header */
+    uint8_t head_words;       /* the size of what all objects begin with */
+    const char *type;         /* of an object, or NULL */
 } Block;
 
 /* A block's index, shifted left, and flags for a pointer that is not to its start, or that is
@@ -29,7 +39,7 @@ static inline uint32_t edge_block(Edge edge) { return edge >> EDGE_SHIFT; }
 
 /* In order of how well they explain a leak. */
 typedef enum {
-    ROOT_PYTHON_MODULE,
+    ROOT_RUNTIME_VARIABLE,
     ROOT_GLOBAL,
     ROOT_THREAD_LOCAL,
     ROOT_STACK,
@@ -44,7 +54,7 @@ typedef struct {
     const char *module; /* the path, for a global or a thread-local */
     uint64_t offset;    /* the address in that module's file, or the offset in its TLS */
     Edge edge;
-    const char *name; /* of a Python variable */
+    const char *name; /* of a root that a runtime gives */
 } RootEdge;
 
 /* The host blocks [first, end) start within one aligned stretch of addresses. */
@@ -53,8 +63,9 @@ typedef struct {
     uint32_t first, end;
 } Granule;
 
-typedef struct {
+struct Graph {
     int pid;
+    const Runtime *const *runtimes; /* ends with NULL */
     GArray *blocks; /* Block: host memory by address, then the other domains by address */
     guint host_count;
     GArray *pointers; /* the words that may be pointers, grouped by block */
@@ -62,22 +73,26 @@ typedef struct {
     GArray *roots;    /* RootEdge */
     GArray *areas;
     Window window;
-    const char *interpreter; /* the path of the module that holds Python, or NULL */
-    uint64_t low, high;      /* no block is outside */
-    uint64_t *starts;        /* the blocks' addresses again, packed for searching */
-    Granule *granules;       /* a hash table by number */
+    GPtrArray *runtime_files; /* the paths of the modules that hold a runtime */
+    uint64_t low, high;       /* no block is outside */
+    uint64_t *starts;         /* the blocks' addresses again, packed for searching */
+    Granule *granules;        /* a hash table by number */
     size_t granule_mask;
     uint32_t recent; /* the last block found: the next is often the same, or near */
-} Graph;
+};
 
 /* `ledgers` holds the process's own, then those of its ancestors as they were at each fork. */
-Graph *graph_new(int pid, const GPtrArray *ledgers);
+Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtimes);
 void graph_free(Graph *graph);
 
 /* Reads every block in host memory. */
 void graph_scan_blocks(Graph *graph);
 /* Turns what was read into edges. The process need not be stopped for this. */
 void graph_link(Graph *graph);
+
+/* For a pass over the host blocks in order: points `words` at up to `size` bytes from the start of
+ * one, and returns how many words that is. 0 if it cannot be read. */
+size_t graph_block_head(Graph *graph, guint index, uint64_t size, const uint64_t **words);
 
 /* The host block that holds `address`, or NO_BLOCK. */
 uint32_t graph_host_block(Graph *graph, uint64_t address);

@@ -2,25 +2,26 @@
  * the worst step on the path, and only then by length. */
 #include "snapshot/ownership.h"
 
+#include "base/format.h"
 #include "snapshot/roots.h"
 #include "trace/snapshots.h"
 
 /* How doubtful a step is. */
 typedef enum {
-    PYTHON_OWNS,   /* a pointer that a Python object holds */
-    RUNNING_FRAME, /* a local variable of Python code */
+    OBJECT_OWNS,   /* a pointer that an object holds */
+    RUNNING_FRAME, /* a local variable of interpreted code */
     INTERPRETER,   /* the interpreter's own tables, and its way to the running frames */
     CACHED,        /* an object in those tables, where free lists keep stale pointers */
     OWNS, /* a pointer to a block's start, from a global, a thread-local or another block */
     POINTS_INSIDE, /* which array libraries do, and so do cursors */
     FROM_STACK,    /* where old values linger */
-    BORROWS,       /* C code's pointer to a Python object: usually a registry or a cache */
-    SHARES,        /* C code's pointer to a Python object's buffer, which that object outlives */
+    BORROWS,       /* C code's pointer to an object: usually a registry or a cache */
+    SHARES,        /* C code's pointer to an object's buffer, which that object outlives */
     LAST_RESORT,
     DOUBTS
 } Doubt;
 
-enum { MAX_NODES = 1 << 18, ANCESTORS_TO_CHECK = 16, MOST_FRAME_BYTES = 1 << 17 };
+enum { MAX_NODES = 1 << 18, ANCESTORS_TO_CHECK = 16 };
 
 typedef struct {
     uint32_t block, holder; /* a block, or NO_BLOCK */
@@ -31,8 +32,8 @@ typedef struct {
     const Graph *graph;
     GArray *claims[DOUBTS];
     uint32_t *node_of; /* for each block: its node, plus one, once it has a holder */
-    bool *in_object;   /* it is a Python object, or storage that one owns directly */
-    bool *is_buffer;   /* C memory whose start a Python object points to */
+    bool *in_object;   /* it is an object, or storage that one owns directly */
+    bool *is_buffer;   /* C memory whose start an object points to */
     GArray *nodes;
     GHashTable *children;
 } Tree;
@@ -81,21 +82,12 @@ static uint32_t node_below(Tree *tree, uint32_t holder, const Block *block) {
         tree, (HeldNode){.holder = holder, .kind = HELD_SITE, .site = block->site, .name = name});
 }
 
-static bool is_weak_reference(const Block *block) {
-    return block->type &&
-           (g_str_has_prefix(block->type, "weak") || g_str_equal(block->type, "ReferenceType") ||
-            g_str_has_suffix(block->type, "ProxyType"));
-}
-
-/* The interpreter keeps its frames in small mappings. */
 static bool is_local_variable(const Graph *graph, uint32_t holder, uint32_t held) {
-    const Block *from = &AT(Block, graph->blocks, holder);
-    return from->domain == DOMAIN_MMAP && from->maker & MODULE_PYTHON &&
-           from->size <= MOST_FRAME_BYTES && AT(Block, graph->blocks, held).type;
+    return AT(Block, graph->blocks, holder).holds_frames && AT(Block, graph->blocks, held).type;
 }
 
 static Doubt from_interpreter(const Block *to) {
-    return to->type && !g_str_equal(to->type, "frame") ? CACHED : INTERPRETER;
+    return to->type && !to->is_frame ? CACHED : INTERPRETER;
 }
 
 static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
@@ -105,25 +97,25 @@ static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
     if (tree->is_buffer[edge_block(edge)] && !tree->in_object[holder]) return SHARES;
     if (is_local_variable(tree->graph, holder, edge_block(edge))) return RUNNING_FRAME;
     if (from->domain == DOMAIN_MMAP) return FROM_STACK; /* it may be a coroutine's */
-    Doubt doubt = tree->in_object[holder] ? PYTHON_OWNS
-                  : from->maker & MODULE_PYTHON || from->call == CALL_PYTHON_OBJECT
-                      ? from_interpreter(to)
-                      : OWNS;
-    if (to->type && (doubt == OWNS || edge & EDGE_INSIDE || is_weak_reference(from)))
-        return BORROWS;
-    return edge & EDGE_INSIDE && !(doubt == PYTHON_OWNS && to->call == CALL_PYTHON_OBJECT)
-               ? POINTS_INSIDE
-               : doubt;
+    Doubt doubt = tree->in_object[holder]                         ? OBJECT_OWNS
+                  : from->made_by_runtime || from->in_object_heap ? from_interpreter(to)
+                                                                  : OWNS;
+    if (to->type && (doubt == OWNS || edge & EDGE_INSIDE || from->is_weak)) return BORROWS;
+    return edge & EDGE_INSIDE && !(doubt == OBJECT_OWNS && to->in_object_heap) ? POINTS_INSIDE
+                                                                               : doubt;
 }
 
 static uint32_t holder_node(Tree *tree, Claim claim) {
-    if (claim.holder != NO_BLOCK && is_local_variable(tree->graph, claim.holder, claim.block))
-        return node_like(tree, (HeldNode){NO_BLOCK, HELD_ROOT,
-                                          .name = "a local variable of running Python code"});
+    const Graph *graph = tree->graph;
+    if (claim.holder != NO_BLOCK && is_local_variable(graph, claim.holder, claim.block)) {
+        const Runtime *runtime = graph->runtimes[AT(Block, graph->blocks, claim.block).runtime];
+        return node_like(tree, (HeldNode){NO_BLOCK, HELD_ROOT, .name = runtime->local_variable});
+    }
     if (claim.holder != NO_BLOCK) return tree->node_of[claim.holder] - 1;
     HeldNode key = {.holder = NO_BLOCK, .kind = HELD_LOST, .name = ""};
     if (claim.root == NO_BLOCK) return node_like(tree, key);
-    const RootEdge *root = &AT(RootEdge, tree->graph->roots, claim.root);
+    const RootEdge *root = &AT(RootEdge, graph->roots, claim.root);
+    TEXT_SCOPE;
     key.kind = HELD_ROOT;
     key.name = root_name(root);
     key.module = root->module;
@@ -137,7 +129,7 @@ static void settle(Tree *tree, Claim claim) {
     tree->node_of[claim.block] = node + 1;
     tree->in_object[claim.block] =
         block->type || (claim.holder != NO_BLOCK && AT(Block, graph->blocks, claim.holder).type &&
-                        block->call == CALL_PYTHON_OBJECT);
+                        block->in_object_heap);
     AT(HeldNode, tree->nodes, node).bytes += block->size;
     AT(HeldNode, tree->nodes, node).blocks++;
     for (guint i = block->first_edge; i < graph_edges_end(graph, claim.block); i++) {
@@ -151,7 +143,7 @@ static void settle(Tree *tree, Claim claim) {
 /* Always takes the oldest of the least doubtful claims. */
 static void settle_claims(Tree *tree) {
     guint next[DOUBTS] = {0};
-    for (Doubt level = PYTHON_OWNS; level < DOUBTS;) {
+    for (Doubt level = OBJECT_OWNS; level < DOUBTS;) {
         if (next[level] == tree->claims[level]->len) {
             g_array_set_size(tree->claims[level], next[level] = 0);
             level++;
@@ -160,18 +152,18 @@ static void settle_claims(Tree *tree) {
         Claim claim = AT(Claim, tree->claims[level], next[level]++);
         if (tree->node_of[claim.block]) continue;
         settle(tree, claim);
-        level = PYTHON_OWNS;
+        level = OBJECT_OWNS;
     }
 }
 
 static void claim_from_roots(Tree *tree) {
-    static const Doubt doubts[] = {PYTHON_OWNS, OWNS,        OWNS,        FROM_STACK,
+    static const Doubt doubts[] = {OBJECT_OWNS, OWNS,        OWNS,        FROM_STACK,
                                    LAST_RESORT, LAST_RESORT, LAST_RESORT, LAST_RESORT};
     const Graph *graph = tree->graph;
     FOR_EACH_VALUE (RootEdge, root, graph->roots) {
         Doubt doubt =
-            MAX(doubts[root->kind], root->edge & EDGE_INSIDE ? POINTS_INSIDE : PYTHON_OWNS);
-        if (doubt == OWNS && root->module && root->module == graph->interpreter)
+            MAX(doubts[root->kind], root->edge & EDGE_INSIDE ? POINTS_INSIDE : OBJECT_OWNS);
+        if (doubt == OWNS && g_ptr_array_find(graph->runtime_files, root->module, NULL))
             doubt = from_interpreter(&AT(Block, graph->blocks, edge_block(root->edge)));
         else if (doubt == OWNS && AT(Block, graph->blocks, edge_block(root->edge)).type)
             doubt = BORROWS;
@@ -196,9 +188,8 @@ static bool *find_buffers(const Graph *graph) {
         for (guint at = object->first_edge; object->type && at < graph_edges_end(graph, i); at++) {
             Edge edge = AT(Edge, graph->edges, at);
             const Block *block = &AT(Block, graph->blocks, edge_block(edge));
-            is_buffer[edge_block(edge)] |= !(edge & EDGE_INSIDE) &&
-                                           block->call != CALL_PYTHON_OBJECT &&
-                                           !(block->maker & MODULE_PYTHON);
+            is_buffer[edge_block(edge)] |=
+                !(edge & EDGE_INSIDE) && !block->in_object_heap && !block->made_by_runtime;
         }
     }
     return is_buffer;
@@ -212,7 +203,7 @@ GArray *ownership_tree(const Graph *graph) {
                  .is_buffer = find_buffers(graph),
                  .nodes = ARRAY_OF(HeldNode),
                  .children = g_hash_table_new_full(hash_node, same_node, g_free, NULL)};
-    for (Doubt level = PYTHON_OWNS; level < DOUBTS; level++) tree.claims[level] = ARRAY_OF(Claim);
+    for (Doubt level = OBJECT_OWNS; level < DOUBTS; level++) tree.claims[level] = ARRAY_OF(Claim);
     claim_from_roots(&tree);
     settle_claims(&tree);
 
@@ -226,7 +217,7 @@ GArray *ownership_tree(const Graph *graph) {
             settle_claims(&tree);
         }
 
-    for (Doubt level = PYTHON_OWNS; level < DOUBTS; level++) g_array_unref(tree.claims[level]);
+    for (Doubt level = OBJECT_OWNS; level < DOUBTS; level++) g_array_unref(tree.claims[level]);
     g_hash_table_unref(tree.children);
     g_free(tree.node_of);
     g_free(tree.in_object);

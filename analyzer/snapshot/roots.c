@@ -1,7 +1,6 @@
 #include "snapshot/roots.h"
 
 #include "base/format.h"
-#include "runtimes/python_globals.h"
 #include "snapshot/freeze.h"
 #include "symbols/module.h"
 
@@ -122,10 +121,13 @@ void roots_scan(Graph *graph, const GArray *threads) {
             !g_str_has_prefix(area->path, "/dev/"))
             scan_module(&scan, area);
     FOR_EACH_VALUE (FrozenThread, thread, threads) scan_thread(&scan, thread);
-    python_globals_scan(graph);
+    for (const Runtime *const *runtime = graph->runtimes; *runtime; runtime++)
+        (*runtime)->add_roots(graph);
     for (guint i = 0; i < graph->host_count; i++) {
         const Block *block = &AT(Block, graph->blocks, i);
-        if (block->is_dead) APPEND(RootEdge, graph->roots, ROOT_FREE_LIST, .edge = i << EDGE_SHIFT);
+        if (block->is_dead)
+            APPEND(RootEdge, graph->roots, ROOT_FREE_LIST, .edge = i << EDGE_SHIFT,
+                   .name = graph->runtimes[block->runtime]->free_lists);
         if (block->domain == DOMAIN_MMAP || block->maker & MODULE_LOADER)
             APPEND(RootEdge, graph->roots,
                    block->maker & MODULE_LOADER ? ROOT_LOADER : ROOT_MAPPING, NULL, 0,
@@ -134,14 +136,14 @@ void roots_scan(Graph *graph, const GArray *threads) {
 }
 
 const char *root_name(const RootEdge *root) {
-    static const char *const kinds[] = {"a Python module",
-                                        "static data",
-                                        "a thread-local variable",
-                                        "a thread's stack",
-                                        "no pointer (a mapping is its own root)",
-                                        "a thread's registers",
-                                        "the dynamic loader",
-                                        "Python's free lists"};
+    static const char *const kinds[] = {
+        [ROOT_GLOBAL] = "static data",
+        [ROOT_THREAD_LOCAL] = "a thread-local variable",
+        [ROOT_STACK] = "a thread's stack",
+        [ROOT_MAPPING] = "no pointer (a mapping is its own root)",
+        [ROOT_REGISTERS] = "a thread's registers",
+        [ROOT_LOADER] = "the dynamic loader",
+    };
     if (!root->module) return root->name ? root->name : kinds[root->kind];
     const char *name = module_variable(root->module, root->offset, root->kind == ROOT_THREAD_LOCAL);
     if (name && g_str_has_suffix(name, "]") && strstr(name, "[abi:"))

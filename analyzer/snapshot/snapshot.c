@@ -8,6 +8,7 @@
 #include "snapshot/roots.h"
 #include "trace/notes.h"
 #include "trace/snapshots.h"
+#include "trace/trace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,9 +23,8 @@
 #define AGE_GROWTH 1.6
 #define MEMORY_GROWTH 1.3
 #define LEAST_REST 2.0 /* times the last pause */
-#define READ_EVERY                                                                \
-    0.05 /* seconds: the trace is read as it comes, to keep that out of the pause \
-          */
+/* Seconds. The trace is read as it comes, to keep that out of the pause. */
+#define READ_EVERY 0.05
 #define POSTPONE_BY 0.01
 
 enum { REALLOC_TRIES = 50 };
@@ -42,6 +42,7 @@ typedef struct {
 
 struct Watcher {
     char *folder;
+    const Runtime *const *runtimes;
     int lock;
     GHashTable *seen; /* paths */
     GPtrArray *subjects;
@@ -54,7 +55,9 @@ static double now(void) { return (double)g_get_monotonic_time() * 1e-6; }
 
 static void free_replay(void *data) {
     Image *image = ((Replay *)data)->image;
+    History *history = ((Replay *)data)->history;
     replay_free(data);
+    history_free(history);
     image_free(image);
 }
 
@@ -67,10 +70,11 @@ static void free_subject(void *data) {
     g_free(subject);
 }
 
-Watcher *watcher_new(const char *folder) {
+Watcher *watcher_new(const char *folder, const Runtime *const *runtimes) {
     Watcher *watcher = g_new(Watcher, 1);
     *watcher = (Watcher){
         .folder = g_strdup(folder),
+        .runtimes = runtimes,
         .lock = open(text("%s/" TRACE_LOCK_FILE, folder), O_RDWR | O_CREAT | O_CLOEXEC, 0666),
         .seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .subjects = g_ptr_array_new_with_free_func(free_subject)};
@@ -122,7 +126,7 @@ static void find_subjects(Watcher *watcher) {
             continue;
         }
         Subject subject = {image,
-                           replay_new(image, loop_new(), false),
+                           replay_new(image, history_of(image)),
                            .ghosts = ghosts_new(),
                            .header_file = open(path, O_RDWR | O_CLOEXEC),
                            .born = now(),
@@ -131,13 +135,14 @@ static void find_subjects(Watcher *watcher) {
     }
 }
 
-static bool lock_byte(const Subject *subject, int command, short type, off_t byte) {
-    struct flock lock = {.l_type = type, .l_start = byte, .l_len = 1};
-    return fcntl(subject->header_file, command, &lock) == 0 && lock.l_type != F_UNLCK;
+static bool is_running(const Subject *subject) {
+    return image_writer(subject->header_file) == WRITER_RUNNING;
 }
 
-static bool is_running(const Subject *subject) {
-    return lock_byte(subject, F_OFD_GETLK, F_RDLCK, 0);
+/* Several runs may share a folder. Whoever locks a file's second byte first looks after it. */
+static bool claim(const Subject *subject) {
+    struct flock lock = {.l_type = F_WRLCK, .l_start = 1, .l_len = 1};
+    return fcntl(subject->header_file, F_OFD_SETLK, &lock) == 0;
 }
 
 /* A forked child's blocks may be held by blocks that it inherited, which only its parent recorded.
@@ -151,7 +156,7 @@ static GPtrArray *replay_ancestors(const Watcher *watcher, const Image *child) {
         uint64_t fork = child->header.fork_ticks > parent->header.start_ticks
                             ? child->header.fork_ticks
                             : child->header.start_ticks;
-        Replay *replay = replay_new(parent, loop_new(), false);
+        Replay *replay = replay_new(parent, history_of(parent));
         replay_until(replay, image_seconds(parent, (double)(fork - parent->header.start_ticks)));
         g_ptr_array_add(ancestors, replay);
     }
@@ -173,6 +178,7 @@ static void catch_up(Subject *subject) {
 
 typedef struct {
     Subject *subject;
+    const Runtime *const *runtimes;
     bool in_realloc;
     uint64_t ticks;
     Graph *graph; /* NULL if the process ended */
@@ -182,8 +188,8 @@ typedef struct {
 /* The block that a realloc is moving is counted, but is at neither address. All that it holds would
  * look lost. */
 static bool is_in_realloc(const Ledger *ledger) {
-    const Domain *heap = ledger->domains[DOMAIN_HEAP];
-    return heap->live.blocks / BLOCK_UNIT > (int64_t)heap->blocks.count;
+    int64_t counted = ledger->history->domains[DOMAIN_HEAP]->live.blocks / BLOCK_UNIT;
+    return counted > (int64_t)ledger->blocks[DOMAIN_HEAP].count;
 }
 
 static void read_graph(const GArray *threads, void *context) {
@@ -199,7 +205,7 @@ static void read_graph(const GArray *threads, void *context) {
     g_autoptr(GPtrArray) ledgers = g_ptr_array_new();
     g_ptr_array_add(ledgers, subject->replay->ledger);
     FOR_EACH (Replay, ancestor, subject->ancestors) g_ptr_array_add(ledgers, ancestor->ledger);
-    attempt->graph = graph_new(first->tid, ledgers);
+    attempt->graph = graph_new(first->tid, ledgers, attempt->runtimes);
     graph_scan_blocks(attempt->graph);
     roots_scan(attempt->graph, threads);
 
@@ -231,7 +237,7 @@ static long resident_of(const Subject *subject) {
 static bool take_snapshot(Watcher *watcher, Subject *subject) {
     Image *image = subject->image;
     bool awaited = is_waiting(subject);
-    Attempt attempt = {subject, .why = out_of_reach(&image->header)};
+    Attempt attempt = {subject, watcher->runtimes, .why = out_of_reach(&image->header)};
     if (!attempt.why && !subject->ancestors) subject->ancestors = replay_ancestors(watcher, image);
     if (!attempt.why) catch_up(subject);
     subject->most_resident = MAX(subject->most_resident, resident_of(subject));
@@ -286,14 +292,13 @@ static void look_after(Watcher *watcher, Subject *subject) {
 }
 
 void watcher_poll(Watcher *watcher) {
+    TEXT_SCOPE;
     find_subjects(watcher);
     for (guint i = watcher->subjects->len; i--;) {
         Subject *subject = watcher->subjects->pdata[i];
-        /* Several runs may share a folder. Whoever locks a file's second byte first looks after it.
-         */
         if (!is_running(subject))
             g_ptr_array_remove_index_fast(watcher->subjects, i);
-        else if (lock_byte(subject, F_OFD_SETLK, F_WRLCK, 1))
+        else if (claim(subject))
             look_after(watcher, subject);
     }
 }

@@ -52,6 +52,10 @@ const Stack *stack_intern(const Frame *const *frames, int depth) {
     return intern(&stacks, hash_stack, same_stack, stack);
 }
 
+const Frame *cut_frame(void) {
+    return frame_intern((Frame){.function = g_intern_string("[stack cut at 256 frames]")});
+}
+
 int stack_user_frame(const Stack *stack) {
     int native = -1;
     for (int i = 0; i < stack->depth; i++) {

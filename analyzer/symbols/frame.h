@@ -29,6 +29,9 @@ typedef struct {
 const Frame *frame_intern(Frame frame);
 const Stack *stack_intern(const Frame *const *frames, int depth);
 
+/* The frame that stands for those past the depth limit. */
+const Frame *cut_frame(void);
+
 /* The index of the innermost frame in the user's code, or -1. A Python line wins over C. */
 int stack_user_frame(const Stack *stack);
 

@@ -250,7 +250,11 @@ static bool valgrind_matches(const GPtrArray *lines, const Stack *stack, enum tr
     return memchr(reached, true, count + 1);
 }
 
-bool suppressions_hide(const GPtrArray *suppressions, const Stack *stack, enum trace_call call) {
+bool suppressions_hide(const GPtrArray *suppressions, Namer *namer, uint32_t site,
+                       enum trace_call call) {
+    if (!suppressions || !suppressions->len) return false;
+    const Stack *stack = namer_stack(namer, site, true);
+    TEXT_SCOPE;
     bool hidden = false;
     FOR_EACH (Suppression, entry, suppressions) {
         if (!(entry->pattern ? lsan_matches(entry->pattern, stack)

@@ -1,8 +1,7 @@
 /* Suppressions, in LeakSanitizer's format and in Valgrind's. One file may mix the two. */
 #pragma once
 
-#include "symbols/frame.h"
-#include "trace_format.h"
+#include "symbols/symbols.h"
 
 typedef struct {
     const char *name, *file; /* `name` is the pattern, or Valgrind's entry name */
@@ -15,5 +14,6 @@ typedef struct {
 /* Reads each of `paths`, which may be NULL. Fails, naming the file and line, on a malformed one. */
 GPtrArray *suppressions_read(char *const *paths);
 
-/* Whether any suppression hides a site; marks all that do as used. `stack` has all its frames. */
-bool suppressions_hide(const GPtrArray *suppressions, const Stack *stack, enum trace_call call);
+/* Whether any suppression hides a site; marks all that do as used. `suppressions` may be NULL. */
+bool suppressions_hide(const GPtrArray *suppressions, Namer *namer, uint32_t site,
+                       enum trace_call call);

@@ -1,5 +1,6 @@
 #include "symbols/symbols.h"
 
+#include "base/format.h"
 #include "symbols/classify.h"
 #include "symbols/jit_dump.h"
 #include "symbols/module.h"
@@ -27,10 +28,6 @@ void namer_free(Namer *namer) {
     g_clear_pointer(&namer->jit_dump, g_array_unref);
     g_ptr_array_unref(namer->woven);
     g_free(namer);
-}
-
-const Frame *cut_frame(void) {
-    return frame_intern((Frame){.function = g_intern_string("[stack cut at 256 frames]")});
 }
 
 static const Stack *one_frame(const Frame *frame) { return stack_intern(&frame, 1); }
@@ -137,6 +134,7 @@ static void keep_last_cut(const Namer *namer) {
 }
 
 const Stack *namer_stack(Namer *namer, uint32_t site, bool all_frames) {
+    TEXT_SCOPE;
     const Definition *definition = image_definition(namer->image, site, NOTE_SITE);
     if (!definition) return stack_intern(NULL, 0);
     Chain native = {definition->native, TRACE_MAX_DEPTH + 1},

@@ -1,4 +1,7 @@
-/* Turns a site into a stack: names its native frames, and weaves its Python frames in. */
+/* Turns a site into a stack: names its native frames, and weaves its Python frames in.
+ *
+ * In:  an image's definitions, and the files of the modules that it loaded.
+ * Out: Stacks of Frames (frame.h), each frame marked with whose code it is. */
 #pragma once
 
 #include "symbols/frame.h"
@@ -13,6 +16,3 @@ void namer_free(Namer *namer);
 /* Starts at the allocator's caller. With `all_frames` it keeps the interpreter's C functions and
  * operator new. */
 const Stack *namer_stack(Namer *namer, uint32_t site, bool all_frames);
-
-/* The frame that stands for those past the depth limit. */
-const Frame *cut_frame(void);

@@ -1,6 +1,7 @@
 #include "trace/image.h"
 
 #include "base/format.h"
+#include "domains.h"
 #include "trace/blocks.h"
 #include "trace/notes.h"
 
@@ -13,6 +14,18 @@
 
 void image_damaged(Image *image, const char *what) {
     if (!image->damage) image->damage = what;
+}
+
+void image_warn(Image *image, const char *sentence) {
+    sentence = g_intern_string(sentence);
+    if (!g_ptr_array_find(image->warnings, sentence, NULL))
+        g_ptr_array_add(image->warnings, (char *)sentence);
+}
+
+Writer image_writer(int file) {
+    struct flock lock = {.l_type = F_RDLCK, .l_len = 1};
+    if (fcntl(file, F_OFD_GETLK, &lock) != 0) return WRITER_UNKNOWN;
+    return lock.l_type == F_UNLCK ? WRITER_GONE : WRITER_RUNNING;
 }
 
 static bool is_archive(const char magic[static 8]) {
@@ -74,7 +87,8 @@ Image *image_open(const char *path, const char **why) {
         .site_births = ARRAY_OF(double),
         .warnings = g_ptr_array_new(),
         .functions = g_ptr_array_new_with_free_func(g_free),
-        .domains = {"heap", "mmap"},
+        .domains = {[DOMAIN_HEAP] = domain_rows[ROW_HEAP].name,
+                    [DOMAIN_MMAP] = domain_rows[ROW_MMAP].name},
     };
     check_changing_fields(image);
     return image;
@@ -84,8 +98,7 @@ void image_refresh(Image *image) {
     image_rest(image);
     image->file = open_trace(image->path);
     TraceHeader header;
-    struct flock lock = {.l_type = F_RDLCK, .l_len = 1};
-    image->running = fcntl(image->file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    image->running = image_writer(image->file) == WRITER_RUNNING;
     if (pread(image->file, &header, sizeof header, 0) != sizeof header ||
         header_fault(&header, sizeof header)) {
         image_damaged(image, "it can no longer be read");

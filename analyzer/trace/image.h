@@ -102,6 +102,10 @@ typedef struct {
 Image *image_open(const char *path, const char **why);
 void image_free(Image *image);
 
+/* A process holds a lock on its image's first byte for as long as it runs. */
+typedef enum { WRITER_GONE, WRITER_RUNNING, WRITER_UNKNOWN /* locks do not work there */ } Writer;
+Writer image_writer(int file);
+
 /* Finds the blocks written since the last call, and copies the rings. The file stays open, and the
  * copies in memory, until image_rest. */
 void image_refresh(Image *image);
@@ -114,6 +118,7 @@ size_t image_unpack(Image *image, const Chunk *chunk, bool events, uint8_t *out,
 const Chunk *stream_chunk(const Stream *stream, uint32_t sequence);
 
 void image_damaged(Image *image, const char *what);
+void image_warn(Image *image, const char *sentence);
 uint64_t image_lost_events(const Image *image);
 
 static inline double image_seconds(const Image *image, double ticks) {

@@ -22,34 +22,29 @@ static const char *path_for(const Image *image) {
 
 void snapshot_clear(void *snapshot) { g_array_unref(((Snapshot *)snapshot)->nodes); }
 
-static void put_number(GByteArray *out, uint64_t value) {
-    uint8_t bytes[10];
-    g_byte_array_append(out, bytes, trace_put_number(bytes, value) - bytes);
-}
-
-static void put_text(GByteArray *out, const char *string) {
-    put_number(out, strlen(string));
-    g_byte_array_append(out, (const uint8_t *)string, strlen(string));
+static void append_text(GString *out, const char *string) {
+    append_number(out, strlen(string));
+    g_string_append(out, string);
 }
 
 bool snapshots_append(const Image *image, const Snapshot *snapshot) {
-    g_autoptr(GByteArray) out = g_byte_array_new();
-    put_number(out, snapshot->ticks);
-    put_number(out, snapshot->pause_ns);
-    put_text(out, snapshot->failure);
+    g_autoptr(GString) out = g_string_new(NULL);
+    append_number(out, snapshot->ticks);
+    append_number(out, snapshot->pause_ns);
+    append_text(out, snapshot->failure);
     FOR_EACH_VALUE (HeldNode, node, snapshot->nodes) {
-        put_number(out, node->holder);
-        put_number(out, node->kind << 1 | node->chain);
-        put_number(out, node->site);
-        put_text(out, node->name);
-        put_text(out, node->module ? node->module : "");
-        put_number(out, node->bytes);
-        put_number(out, node->blocks);
+        append_number(out, node->holder);
+        append_number(out, node->kind << 1 | node->chain);
+        append_number(out, node->site);
+        append_text(out, node->name);
+        append_text(out, node->module ? node->module : "");
+        append_number(out, node->bytes);
+        append_number(out, node->blocks);
     }
     size_t capacity = ZSTD_compressBound(out->len);
     g_autofree uint8_t *packed = g_malloc(sizeof(SnapshotHeader) + capacity);
     uint8_t *body = packed + sizeof(SnapshotHeader);
-    size_t size = ZSTD_compress(body, capacity, out->data, out->len, 1);
+    size_t size = ZSTD_compress(body, capacity, out->str, out->len, 1);
     SnapshotHeader header = {
         .version = SNAPSHOT_VERSION, .size = size, .checksum = trace_checksum(body, size)};
     memcpy(header.magic, SNAPSHOT_MAGIC, sizeof header.magic);

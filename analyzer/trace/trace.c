@@ -7,18 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_WORKERS = 8, MAX_MARKS = 1 << 22 };
-
-void in_parallel(GPtrArray *items, GFunc work, void *context) {
-    if (items->len < 2) {
-        g_ptr_array_foreach(items, work, context);
-        return;
-    }
-    GThreadPool *pool =
-        g_thread_pool_new(work, context, MIN((int)g_get_num_processors(), MAX_WORKERS), true, NULL);
-    FOR_EACH (void, item, items) g_thread_pool_push(pool, item, NULL);
-    g_thread_pool_free(pool, false, true);
-}
+enum { MAX_MARKS = 1 << 22 };
 
 bool trace_owns(const char *name) {
     return g_str_has_suffix(name, TRACE_SUFFIX) ||
@@ -131,11 +120,6 @@ static void gather_marks(Trace *trace) {
     }
 }
 
-double marks_before(const Marks *marks, double time) {
-    size_t count = count_up_to((double *)marks->times->data, marks->times->len, time);
-    return count ? AT(double, marks->counts, count - 1) : 0;
-}
-
 void trace_refresh(Trace *trace) {
     g_autoptr(GPtrArray) paths = trace_files(trace->path), changed = g_ptr_array_new();
     g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
@@ -187,7 +171,7 @@ Trace *trace_open(const char *path, const char **why) {
         .path = g_strdup(path),
         .images = g_ptr_array_new_with_free_func((GDestroyNotify)image_free),
         .skipped = g_ptr_array_new_with_free_func(g_free),
-        .marks = {ARRAY_OF(double), ARRAY_OF(double), ARRAY_OF(MarkLabel)},
+        .marks = marks_new(),
     };
     trace_refresh(trace);
     if (trace->images->len) return trace;
@@ -206,9 +190,7 @@ Trace *trace_need(const char *path) {
 void trace_free(Trace *trace) {
     g_ptr_array_unref(trace->images);
     g_ptr_array_unref(trace->skipped);
-    g_array_unref(trace->marks.times);
-    g_array_unref(trace->marks.counts);
-    g_array_unref(trace->marks.labels);
+    marks_clear(&trace->marks);
     g_free(trace->path);
     g_free(trace);
 }

@@ -1,20 +1,14 @@
-/* A trace: a folder of process images, on one time line, with the marks of all of them. */
+/* Reads a trace: a folder of images, on one time line, with the marks of all of them.
+ *
+ * In:  the files that the shim and `seep mark` wrote. They may be damaged, or still growing.
+ * Out: for each image, its definitions (image.h), its events in time order (merge.h), and its
+ *      snapshots (snapshots.h). */
 #pragma once
 
+#include "base/marks.h"
 #include "trace/image.h"
 
 #define MARKS_FILE_HEADER "seep marks 1"
-
-typedef struct {
-    double time;
-    const char *text;
-} MarkLabel;
-
-/* In time order. Very many marks are thinned, and `counts` then steps by more than one. */
-typedef struct {
-    GArray *times, *counts; /* doubles; counts[i] iterations had ended at times[i] */
-    GArray *labels;         /* MarkLabel, wherever the label changes */
-} Marks;
 
 typedef struct {
     char *path;
@@ -38,9 +32,3 @@ GPtrArray *trace_files(const char *folder);
 /* Whether a file name is one that seep puts in a trace folder. */
 bool trace_owns(const char *name);
 double trace_now(const Trace *trace);
-
-/* The iterations that had ended by `time`. */
-double marks_before(const Marks *marks, double time);
-
-/* Runs `work(item, context)` for each item, on all processors. */
-void in_parallel(GPtrArray *items, GFunc work, void *context);

@@ -16,22 +16,22 @@ int before_teardown(const double *levels, int count, int reach, double share) {
     return last + 1;
 }
 
-static guint judged_buckets(const Replay *replay, const GArray *levels) {
+static guint judged_buckets(const History *history, const GArray *levels) {
     int count = (int)levels->len;
-    if (replay->loop.ends_at_own_mark || replay->image->running) return count;
+    if (history->loop.ends_at_own_mark || history->running) return count;
     count = before_teardown((double *)levels->data, count, count / 4, 0.02);
     /* The last bucket before the fall, or before the exit, may hold the first frees. */
-    return count > 2 * LOOP_MIN_MARKS ? count - 1 : count;
+    return count > 2 * LEAST_MARKS ? count - 1 : count;
 }
 
-Axis axis_for(const Replay *replay, int domain) {
-    const Loop *loop = &replay->loop;
-    const GArray *levels = replay->tracks[domain].at_bucket;
+Axis axis_for(const History *history, int domain) {
+    const Loop *loop = &history->loop;
+    const GArray *levels = history->domains[domain]->at_bucket;
     Axis axis = {.by_marks = loop->by_marks,
                  .too_short = loop->too_short,
-                 .may_hold_teardown = !loop->ends_at_own_mark && !replay->image->running,
-                 .handles = replay->ledger->domains[domain]->handles};
-    guint count = levels ? judged_buckets(replay, levels) : 0;
+                 .may_hold_teardown = !loop->ends_at_own_mark && !history->running,
+                 .handles = history->domains[domain]->handles};
+    guint count = judged_buckets(history, levels);
     if (!count) return axis;
     const Bucket *buckets = (Bucket *)loop->buckets->data;
     double width =
@@ -45,6 +45,7 @@ Axis axis_for(const Replay *replay, int domain) {
     }
     axis.start = buckets[0].start;
     axis.end = buckets[count - 1].end;
+    axis.marks = buckets[count - 1].marks_at_end - buckets[0].marks_at_start;
     axis.level = AT(double, levels, count - 1);
     return axis;
 }

@@ -1,13 +1,14 @@
 /* Accounts as curves over the judged stretch: the loop, less its teardown. */
 #pragma once
 
-#include "replay/replay.h"
+#include "replay/history.h"
 
 typedef struct {
     int count; /* of cells; each is one bucket, or several on a long watch */
     double x[LOOP_CELLS], active[LOOP_CELLS];
     guint ends[LOOP_CELLS]; /* one past each cell's last bucket */
     double start, end;      /* seconds in the trace */
+    double marks;           /* the iterations that ended between those */
     double level;           /* of the whole domain at the end */
     bool by_marks, too_short, may_hold_teardown, handles;
 } Axis;
@@ -19,7 +20,7 @@ typedef struct {
     double spread, allocated_bytes; /* when sampling; see curve_quantum */
 } Curve;
 
-Axis axis_for(const Replay *replay, int domain);
+Axis axis_for(const History *history, int domain);
 void curve_add(Curve *curve, const Axis *axis, const Account *account);
 void curve_add_all(Curve *curve, const Axis *axis, const GPtrArray *accounts);
 /* The cells before the curve's own teardown, which may be too small to show in its domain. */

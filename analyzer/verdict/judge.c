@@ -16,10 +16,6 @@ typedef struct {
     double drop, quantum;
 } Shape;
 
-const char *verdict_name(Verdict verdict) {
-    return (const char *[]){"bounded", "inconclusive", "growing"}[verdict];
-}
-
 static void keep_least(const double *values, int last, double *kept) {
     for (int i = last; i >= 0; i--) kept[i] = i == last ? values[i] : fmin(values[i], kept[i + 1]);
 }

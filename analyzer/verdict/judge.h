@@ -2,8 +2,7 @@
 #pragma once
 
 #include "verdict/curve.h"
-
-typedef enum { VERDICT_BOUNDED, VERDICT_INCONCLUSIVE, VERDICT_GROWING } Verdict;
+#include "verdict/finding.h"
 
 typedef struct {
     Verdict verdict;
@@ -23,4 +22,3 @@ typedef struct {
 
 Judgement judge(const Axis *axis, const Curve *curve);
 Slope slope_of(const Axis *axis, const Curve *curve, const Judgement *judgement);
-const char *verdict_name(Verdict verdict);

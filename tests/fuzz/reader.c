@@ -3,8 +3,9 @@
  * Mutations would rarely get past checksums and compression. So the header's checksum is mended,
  * the reader is built to skip the chunks', and an input with no header is taken as the plain notes
  * and events of a stream's chunks, and wrapped. */
-#include "output/json.h"
-#include "output/text.h"
+#include "base/format.h"
+#include "model/model.h"
+#include "output/output.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -50,7 +51,10 @@ static void wrap(GByteArray *file, const uint8_t *bytes, size_t size) {
 static void write_reports(Trace *trace) {
     static FILE *nowhere;
     if (!nowhere) nowhere = fopen("/dev/null", "we");
-    Report *report = report_build(trace, &(ReportOptions){.all_sites = true});
+    Analysis *analysis = analysis_run(trace, &(ReportOptions){.all_sites = true});
+    FOR_EACH (Process, process, analysis_report(analysis)->processes)
+        analysis_name_sites(analysis, process, (SiteQuery){0});
+    Report *report = analysis_finish(analysis);
     json_write_report(nowhere, report, 0, 0);
     Screen screen = screen_for(NULL);
     text_report(&screen, report, TEXT_DEFAULT_TOP);
@@ -59,6 +63,7 @@ static void write_reports(Trace *trace) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    TEXT_SCOPE;
     g_autoptr(GByteArray) file = g_byte_array_new();
     if (size >= 8 && memcmp(bytes, TRACE_MAGIC, 8) == 0)
         g_byte_array_append(file, bytes, size);
@@ -72,10 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", descriptor);
     const char *why;
     Trace *trace = trace_open(path, &why);
-    if (trace) {
-        write_reports(trace);
-        trace_free(trace);
-    }
+    if (trace) write_reports(trace);
     close(descriptor);
     return 0;
 }

@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     GRand *random;
     Image image;
+    History *history;
     Ledger *ledger;
     uint64_t ticks;
 } World;
@@ -36,11 +37,13 @@ static void start(World *world, uint32_t seed, int odd_domain, int even_domain) 
         *(Definition *)sparse_slot(&world->image.definitions, sizeof(Definition), site) =
             (Definition){.link = ORIGIN(site % 2 ? odd_domain : even_domain, CALL_OTHER, -1),
                          .kind = NOTE_SITE};
-    world->ledger = ledger_new(&world->image, false);
+    world->history = history_new();
+    world->ledger = ledger_new(&world->image, world->history);
 }
 
 static void finish(World *world) {
     ledger_free(world->ledger);
+    history_free(world->history);
     sparse_clear(&world->image.definitions);
     g_rand_free(world->random);
 }
@@ -52,7 +55,7 @@ static void send(World *world, uint32_t stream, unsigned op, uint64_t address, u
 
 static const Account *account_of(const World *world, uint32_t site) {
     static const Account none;
-    FOR_EACH_VALUE (Account, account, world->ledger->accounts)
+    FOR_EACH_VALUE (Account, account, world->history->accounts)
         if (account->site == site) return account;
     return &none;
 }
@@ -101,18 +104,18 @@ TEST(blocks_and_peaks_match_the_model) {
         for (int step = 0; step < STEPS; step++) {
             random_call(&world, blocks, allocated);
             int64_t level = bytes_in(heap, ADDRESSES, 0);
-            assert_int_equal(world.ledger->domains[DOMAIN_HEAP]->live.bytes, level);
+            assert_int_equal(world.history->domains[DOMAIN_HEAP]->live.bytes, level);
             if (level <= at_peak[0]) continue;
             for (uint32_t site = 0; site <= SITES; site++)
                 at_peak[site] = bytes_in(heap, ADDRESSES, site);
         }
-        assert_int_equal(world.ledger->domains[DOMAIN_HEAP]->peak, at_peak[0]);
+        assert_int_equal(world.history->domains[DOMAIN_HEAP]->peak, at_peak[0]);
         for (uint32_t site = 1; site <= SITES; site++) {
             const Account *account = account_of(&world, site);
             assert_int_equal(account->now.live.bytes, bytes_in(blocks[site % 2], ADDRESSES, site));
             assert_int_equal(account->now.allocated_bytes, allocated[site]);
             if (site % 2)
-                assert_int_equal(ledger_at_peak(world.ledger, account).bytes, at_peak[site]);
+                assert_int_equal(history_at_peak(world.history, account).bytes, at_peak[site]);
         }
         finish(&world);
     }

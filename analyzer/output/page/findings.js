@@ -9,7 +9,7 @@
  * @property {number} live
  *
  * @typedef {object} Holders
- * @property {{place: string, type: ?string, chain: boolean, stack: ?number[]}[]} path
+ * @property {{label: string, stack: ?number[]}[]} path
  * @property {?string} type
  * @property {number} share of the bytes, kept along the path
  * @property {number} lost
@@ -102,15 +102,13 @@ function drawHolders(parent, { path, type, share, lost }) {
   if (path.length) box.append("h3").text("Held by");
   const list = box.append("ol");
   for (const hop of path) {
-    const label = (hop.type ? `${hop.type}, from ` : "") + hop.place +
-      (hop.chain ? ", linked to more like it" : "");
     const item = list.append("li");
     if (!hop.stack?.length) {
-      item.append("b").text(label);
+      item.append("b").text(hop.label);
       continue;
     }
     const details = item.append("details");
-    details.append("summary").text(label);
+    details.append("summary").text(hop.label);
     drawStack(details.append("div"), hop.stack);
   }
   if (path.length && share < 0.8) box.append("p").text(`That path keeps ${formatShare(share)} of it.`);

@@ -106,7 +106,7 @@ function fillFilters() {
 
 /** @returns {string} */
 function mergedText() {
-  const { stacks, mergedStacks, mergedProcesses } = report.history;
+  const { stacks, mergedStacks, mergedProcesses } = report.timeline;
   const merged = mergedStacks
     ? `To keep this page small, the ${formatCount(mergedStacks)} smallest are merged into their ` +
       "callers, as hatched boxes; totals include them."

@@ -1,4 +1,4 @@
-// The data that html.c and html_history.c write, and the sums that the charts take from it.
+// The data that html.c and html_timeline.c write, and the sums that the charts take from it.
 
 /**
  * @typedef {object} Frame
@@ -14,7 +14,7 @@
  *
  * @typedef {object} LaneDomain
  * @property {boolean} handles it counts blocks, not bytes
- * @property {Series[]} bands keyed by an index into `history.bands`
+ * @property {Series[]} bands keyed by an index into `timeline.bands`
  * @property {Series[]} stacks keyed by KEYS_PER_NODE times a node of the call tree, plus the KEY_
  *   flags. A node comes after its parent, and node 0 is the root.
  *
@@ -37,7 +37,7 @@ const KEY_GROWS = 2; // stacks that were judged growing
 const KEYS_PER_NODE = 4;
 
 const report = JSON.parse(d3.select("#data").text());
-const { points: POINTS, parents, nodeFrames } = report.history;
+const { points: POINTS, parents, nodeFrames } = report.timeline;
 
 /** @type {Frame[]} */
 const allFrames = report.frames.map(([name, place, module, kind, fullName = name]) => ({
@@ -55,7 +55,7 @@ function readSeries(rows) {
 }
 
 /** @type {Lane[]} */
-const allLanes = report.history.lanes.map((lane) => ({
+const allLanes = report.timeline.lanes.map((lane) => ({
   ...lane,
   resident: readChanges(lane.resident),
   domains: new Map(Object.entries(lane.domains).map(([name, { handles, bands, stacks }]) => [
@@ -110,7 +110,7 @@ function bandsOf(view) {
   const bands = [];
   for (const lane of view.lanes)
     for (const { key, changes } of lane.domains.get(view.domain)?.bands ?? []) {
-      bands[key] ??= { ...report.history.bands[key], levels: new Float64Array(POINTS + 1) };
+      bands[key] ??= { ...report.timeline.bands[key], levels: new Float64Array(POINTS + 1) };
       addLevels(view, lane, changes, bands[key].levels);
     }
   return bands.filter(Boolean);

@@ -1,13 +1,16 @@
-#include "gate/budget.h"
+#include "gate/gate.h"
 
+#include "base/domain_names.h"
 #include "base/format.h"
-#include "model/sites.h"
 
 #include <math.h>
 #include <string.h>
 
 /* Without a budget, an open question about this share of a domain's memory blocks a pass. */
 #define MATERIAL_SHARE 0.05
+
+/* The largest stack is looked for among this many of the largest sites. */
+enum { SITES_TO_BLAME = 1000 };
 
 static const char *const measure_names[] = {"growth", "peak", "unfreed", "lost"};
 
@@ -65,11 +68,9 @@ static GArray *domains_of(const Report *report) {
     GArray *domains = ARRAY_OF(DomainName);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     FOR_EACH (Process, process, report->processes)
-        for (int i = 0; i < TRACE_MAX_DOMAINS; i++)
-            if (report_shows(report, process, i) &&
-                g_hash_table_add(seen, (char *)process->image->domains[i]))
-                APPEND(DomainName, domains, process->image->domains[i],
-                       process->replay->ledger->domains[i]->handles);
+        FOR_EACH (Usage, usage, process->usages)
+            if (g_hash_table_add(seen, (char *)usage->domain))
+                APPEND(DomainName, domains, usage->domain, usage->handles);
     return domains;
 }
 
@@ -79,10 +80,12 @@ static double rate_in(const Finding *finding, bool per_iteration) {
 
 static double sampling_floor(const Report *report, const char *domain, bool per_iteration) {
     double floor = 0;
-    FOR_EACH (Process, process, report->processes)
-        if (process->judged && g_str_equal(domain, "heap"))
-            floor = fmax(floor, per_iteration ? process->sampling_floor.per_iteration
-                                              : process->sampling_floor.per_second);
+    FOR_EACH (Process, process, report->processes) {
+        const Usage *usage = process_usage(process, domain);
+        if (process->judged && usage)
+            floor =
+                fmax(floor, per_iteration ? usage->unseen.per_iteration : usage->unseen.per_second);
+    }
     return floor;
 }
 
@@ -117,8 +120,7 @@ static void judge_growth(const Report *report, const GArray *changes, DomainName
                          const Budget *budget, bool has_baseline, GArray *outcomes) {
     /* A budget in bytes allows no handles. */
     if (budget && !applies(budget, domain)) budget = NULL;
-    bool per_iteration =
-        budget ? budget->limit.per_iteration : report->iterations >= LOOP_MIN_MARKS;
+    bool per_iteration = budget ? budget->limit.per_iteration : report->iterations >= LEAST_MARKS;
     g_autoptr(GPtrArray) growing = g_ptr_array_new(), inconclusive = g_ptr_array_new();
     Excess excess = {.growing = growing, .inconclusive = inconclusive};
     find_excess(changes, domain.name, per_iteration, &excess);
@@ -173,12 +175,10 @@ static Outcome *judge_size(const char *name, double found, double error, double 
                              format_amount(limit, handles)));
 }
 
-static const Stack *largest_site(const Report *report, const Process *process, int domain,
-                                 bool at_peak) {
-    g_autoptr(GPtrArray) sites = process_sites(report, process, (SiteQuery){domain, at_peak, 1000});
-    FOR_EACH (Site, site, sites)
-        if (at_peak || !site->suppressed) return site->stack;
-    return NULL;
+void outcome_blame_site(Outcome *outcome) {
+    FOR_EACH (Site, site, outcome->process->sites)
+        if (!outcome->stack && (outcome->sites.at_peak || !site->suppressed))
+            outcome->stack = site->stack;
 }
 
 /* The peak is the largest process's. What is unfreed adds up over all of them. */
@@ -188,64 +188,58 @@ static void judge_level(const Report *report, DomainName domain, const Budget *b
     const char *name = text("%s %s", measure_names[budget->measure], domain.name);
     const Process *largest = NULL;
     double total = 0, most = -1, interval = 0;
-    int largest_domain = 0;
-    FOR_EACH (Process, process, report->processes)
-        for (int i = 0; i < TRACE_MAX_DOMAINS; i++) {
-            if (!report_shows(report, process, i) ||
-                strcmp(process->image->domains[i], domain.name) != 0)
-                continue;
-            if (process->image->running && !is_peak) {
-                outcomes_add(outcomes, name, RESULT_UNKNOWN,
-                             text("pid %d is still running", process->image->header.pid));
-                return;
-            }
-            /* An exec gives everything back, and leaves no chance to free it first. */
-            double amount = is_peak                               ? process_peak(process, i)
-                            : g_str_equal(process->ended, "exec") ? 0
-                                                                  : process->unfreed[i];
-            total += amount;
-            if (i == DOMAIN_HEAP)
-                interval = fmax(interval, (double)process->image->header.sample_interval);
-            if (amount > most) most = amount, largest = process, largest_domain = i;
+    FOR_EACH (Process, process, report->processes) {
+        const Usage *usage = process_usage(process, domain.name);
+        if (!usage) continue;
+        if (process->running && !is_peak) {
+            outcomes_add(outcomes, name, RESULT_UNKNOWN,
+                         text("pid %d is still running", process->name.pid));
+            return;
         }
+        /* An exec gives everything back, and leaves no chance to free it first. */
+        double amount = is_peak ? usage->peak : process->ended == ENDED_EXEC ? 0 : usage->unfreed;
+        total += amount;
+        interval = fmax(interval, usage->sample_interval);
+        if (amount > most) most = amount, largest = process;
+    }
     double found = is_peak ? most : total;
     Outcome *outcome = judge_size(name, found, 1.96 * sqrt(interval * (found + interval)),
                                   budget->limit.amount, domain.handles, outcomes);
-    if (outcome->result != RESULT_PASS && largest)
-        outcome->stack = largest_site(report, largest, largest_domain, is_peak);
+    if (outcome->result == RESULT_PASS) return;
+    outcome->process = largest;
+    outcome->sites = (SiteQuery){domain.name, is_peak, SITES_TO_BLAME};
 }
 
 static void judge_lost(const Report *report, const Budget *budget, GArray *outcomes) {
     const Process *worst = NULL;
     double total = 0;
     FOR_EACH (Process, process, report->processes) {
-        const TraceHeader *header = &process->image->header;
         const char *why =
-            header->sample_interval ? "the trace is sampled, and lost bytes need every block"
-            : !(header->flags & TRACE_HOLDERS) ? "the trace was recorded without --holders"
-            : process->lost_bytes < 0 && (process->judged || g_str_equal(process->ended, "exit")) &&
-                    !g_str_equal(process->ended, "exec")
-                ? text("there is no snapshot of pid %d", header->pid)
+            process->sample_interval     ? "the trace is sampled, and lost bytes need every block"
+            : !process->recorded_holders ? "the trace was recorded without --holders"
+            : !process->lost.is_known && (process->judged || process->ended == ENDED_EXIT) &&
+                    process->ended != ENDED_EXEC
+                ? text("there is no snapshot of pid %d", process->name.pid)
                 : NULL;
         if (why) {
             outcomes_add(outcomes, "lost", RESULT_UNKNOWN, why);
             return;
         }
-        if (process->lost_bytes < 0) continue;
-        total += process->lost_bytes;
-        if (!worst || process->lost_bytes > worst->lost_bytes) worst = process;
+        if (!process->lost.is_known) continue;
+        total += process->lost.bytes;
+        if (!worst || process->lost.bytes > worst->lost.bytes) worst = process;
     }
     if (!worst)
         outcomes_add(outcomes, "lost", RESULT_UNKNOWN, "the trace has no snapshot");
     else
         judge_size("lost", total, 0, budget->limit.amount, false, outcomes)->stack =
-            total > budget->limit.amount ? worst->worst_lost : NULL;
+            total > budget->limit.amount ? worst->lost.largest : NULL;
 }
 
 bool budgets_have_evidence(const Report *report, bool needs_loop, GArray *outcomes) {
     const char *why = report_gap(report);
     if (!why && needs_loop && !report->judged)
-        why = text("inconclusive: the run is too short to judge. %s", report_advice(report));
+        why = text("inconclusive: %s", report_too_short(report));
     if (why) outcomes_add(outcomes, "evidence", RESULT_UNKNOWN, why);
     return !why;
 }

@@ -1,4 +1,7 @@
-/* Holds a report against budgets. */
+/* Holds a report against budgets and a baseline.
+ *
+ * In:  a Report, the budgets as typed, and a baseline (baseline.h).
+ * Out: an Outcome for each thing that was checked. */
 #pragma once
 
 #include "gate/known.h"
@@ -23,10 +26,15 @@ typedef struct {
     const char *summary;
     GPtrArray *findings; /* those to blame */
     const Stack *stack;  /* or else the largest site, or NULL */
+    /* If not NULL: name these sites of this process, then call outcome_blame_site. */
+    const Process *process;
+    SiteQuery sites;
 } Outcome;
 
 GArray *outcomes_new(void);
 Outcome *outcomes_add(GArray *outcomes, const char *name, Result result, const char *summary);
+
+void outcome_blame_site(Outcome *outcome);
 
 /* `baseline` may be NULL. With no budgets, or with a baseline, growth is always judged. */
 void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray *baseline,

@@ -1,0 +1,13 @@
+/* Domains as users name them. include/domains.h lists the domains. */
+#pragma once
+
+#include "base/base.h"
+#include "domains.h"
+
+/* Whether `name` is the domain `wanted`, or in that family: "cuda" matches "cuda.device". NULL
+ * matches every domain. */
+bool domain_matches(const char *wanted, const char *name);
+/* Fails, naming `option`, unless `typed` could match a domain. */
+void need_domain(const char *option, const char *typed);
+/* `typed` in the letter case that a trace has. The result is interned. */
+const char *domain_as_recorded(const char *typed);

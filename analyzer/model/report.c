@@ -1,0 +1,82 @@
+#include "model/report.h"
+
+#include "base/format.h"
+
+#include <math.h>
+
+static void free_usage(void *data) {
+    Usage *usage = data;
+    g_clear_pointer(&usage->level, g_array_unref);
+    g_clear_pointer(&usage->high, g_array_unref);
+    g_free(usage);
+}
+
+static void free_site(void *site) {
+    g_free(((Site *)site)->chart);
+    g_free(site);
+}
+
+static void free_process(void *data) {
+    Process *process = data;
+    g_strfreev(process->arguments);
+    g_ptr_array_unref(process->usages);
+    g_array_unref(process->chart_times);
+    g_array_unref(process->resident_levels);
+    g_ptr_array_unref(process->sites);
+    g_free(process);
+}
+
+Report *report_new(void) {
+    Report report = {.marks = marks_new(),
+                     .moment = INFINITY,
+                     .processes = g_ptr_array_new_with_free_func(free_process),
+                     .findings = finding_list(),
+                     .warnings = ARRAY_OF(Warning)};
+    return g_memdup2(&report, sizeof report);
+}
+
+Process *report_add_process(Report *report) {
+    Process *process = g_new(Process, 1);
+    *process = (Process){.name.number = report->processes->len,
+                         .usages = g_ptr_array_new_with_free_func(free_usage),
+                         .chart_times = ARRAY_OF(double),
+                         .resident_levels = ARRAY_OF(double),
+                         .sites = g_ptr_array_new_with_free_func(free_site)};
+    g_ptr_array_add(report->processes, process);
+    return process;
+}
+
+void report_free(Report *report) {
+    g_free(report->path);
+    marks_clear(&report->marks);
+    g_ptr_array_unref(report->findings);
+    g_ptr_array_unref(report->processes);
+    g_array_unref(report->warnings);
+    g_free(report);
+}
+
+const Usage *process_usage(const Process *process, const char *domain) {
+    FOR_EACH (Usage, usage, process->usages)
+        if (g_str_equal(usage->domain, domain)) return usage;
+    return NULL;
+}
+
+void site_add_levels(const Site *site, double levels[CHART_POINTS]) {
+    int64_t own[CHART_POINTS] = {0};
+    series_add_levels(site->chart, own, CHART_POINTS);
+    for (int i = 0; i < CHART_POINTS; i++)
+        levels[i] += (double)own[i] / (site->usage->handles ? CHART_UNIT : 1);
+}
+
+const char *report_gap(const Report *report) {
+    FOR_EACH_VALUE (Warning, warning, report->warnings)
+        if (warning->incomplete) return warning->text;
+    return NULL;
+}
+
+const char *report_too_short(const Report *report) {
+    return text("the run is too short to judge. %s",
+                report->iterations > 0 ? "Run at least 10 iterations."
+                                       : "Run its loop for a second or more, or call seep_mark() "
+                                         "in each of 10 or more iterations.");
+}

@@ -1,0 +1,59 @@
+#include "model/subject.h"
+
+#include "holders/holders.h"
+#include "symbols/suppress.h"
+#include "trace/notes.h"
+#include "trace/snapshots.h"
+
+Subject *subject_new(Image *image, const ReportOptions *options, Process *process) {
+    Subject subject = {image, options, .history = history_of(image), .namer = namer_new(image),
+                       .process = process};
+    process->name.pid = image->header.pid;
+    process->name.host = intern_text(image->header.host, -1);
+    return g_memdup2(&subject, sizeof subject);
+}
+
+void subject_drop_sites(Subject *subject) {
+    history_drop_accounts(subject->history);
+    g_clear_pointer(&subject->namer, namer_free);
+    notes_drop_definitions(subject->image);
+}
+
+void subject_free(void *data) {
+    Subject *subject = data;
+    g_clear_pointer(&subject->replay, replay_free);
+    subject_drop_sites(subject);
+    history_free(subject->history);
+    verdicts_clear(&subject->verdicts);
+    g_free(subject);
+}
+
+static const Stack *stack_of(void *context, const Account *account) {
+    const Subject *subject = context;
+    return namer_stack(subject->namer, account->site, subject->options->all_frames);
+}
+
+static bool is_suppressed(void *context, const Account *account) {
+    const Subject *subject = context;
+    return suppressions_hide(subject->options->suppressions, subject->namer, account->site,
+                             account->call);
+}
+
+void subject_judge(Subject *subject, bool wants_findings) {
+    const ReportOptions *options = subject->options;
+    Process *process = subject->process;
+    verdicts_clear(&subject->verdicts);
+    subject->verdicts =
+        verdicts_on(subject->history, &(Question){process->name,
+                                                  options->domain,
+                                                  process->judged,
+                                                  wants_findings,
+                                                  {stack_of, is_suppressed, subject}});
+
+    Holdings *holdings =
+        holdings_new(snapshots_read(subject->image), subject->image, subject->namer);
+    if (!holdings) return;
+    FOR_EACH (Finding, finding, subject->verdicts.findings) holdings_explain(holdings, finding);
+    process->lost = holdings_lost(holdings, options->domain, options->suppressions);
+    holdings_free(holdings);
+}

@@ -1,0 +1,25 @@
+/* One image on its way through the stages. For this folder alone. */
+#pragma once
+
+#include "model/model.h"
+#include "replay/replay.h"
+#include "symbols/symbols.h"
+#include "verdict/verdict.h"
+
+typedef struct {
+    Image *image;
+    const ReportOptions *options;
+    Replay *replay; /* only while there are events to play */
+    History *history;
+    Namer *namer; /* NULL once its sites are dropped */
+    Verdicts verdicts;
+    Process *process; /* what the report says of it */
+} Subject;
+
+Subject *subject_new(Image *image, const ReportOptions *options, Process *process);
+void subject_free(void *subject);
+
+/* Judges what has been played, and finds the holders. */
+void subject_judge(Subject *subject, bool wants_findings);
+/* Frees what only the naming of its sites needs. */
+void subject_drop_sites(Subject *subject);

@@ -1,0 +1,156 @@
+#include "output/labels.h"
+
+#include "base/format.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { PLACE_WIDTH = 28 };
+
+const char *growth_text(const Growth *growth, bool handles) {
+    bool marked = !isnan(growth->per_iteration);
+    const char *amount =
+        format_amount(marked ? growth->per_iteration : growth->per_second, handles);
+    return text("+%s/%s%s", amount, marked ? "iter" : "s",
+                growth->error > 0 ? text(" ±%.0f%%", 100 * growth->error) : "");
+}
+
+GPtrArray *finding_remarks(const Report *report, const Finding *finding) {
+    GPtrArray *remarks = g_ptr_array_new();
+    if (finding->doubling)
+        g_ptr_array_add(remarks, "It grows in ever larger steps, as a resized buffer does; the "
+                                 "rate is how fast it fills.");
+    if (finding->cache_of)
+        g_ptr_array_add(
+            remarks,
+            (char *)text("This may be only the cache behind %s, which says who keeps its blocks.",
+                         finding->cache_of));
+    if (finding->python_arenas)
+        g_ptr_array_add(remarks, "These are arenas of small Python objects. Record with "
+                                 "--python-objects to see which line makes them.");
+    if (finding->verdict != VERDICT_GROWING && report->judged)
+        g_ptr_array_add(
+            remarks, (char *)text("Unsure, because %s. A run three times as long would settle it.",
+                                  finding->doubt));
+    return remarks;
+}
+
+const char *module_name(const char *path) {
+    const char *name = base_name(path), *tag = strstr(name, ".cpython-"),
+               *suffix = strstr(name, ".so");
+    return suffix ? text("%.*s.so", (int)((tag && tag < suffix ? tag : suffix) - name), name)
+                  : name;
+}
+
+/* Cython writes a.b.C.f as __pyx_pw_1a_1b_1C_7f, where the last number only counts functions.
+ * Gives "C.f". */
+static const char *from_cython(const char *name) {
+    if (!g_str_has_prefix(name, "__pyx_pw_") && !g_str_has_prefix(name, "__pyx_pf_")) return name;
+    const char *at = name + strlen("__pyx_pw_"), *scope = "";
+    for (char *rest; g_ascii_isdigit(*at);) {
+        size_t length = strtoul(at, &rest, 10);
+        at = rest;
+        if (length >= strlen(at) || at[length] != '_' || !g_ascii_isdigit(at[length + 1])) break;
+        scope = text("%.*s.", (int)length, at);
+        at += length + 1;
+    }
+    return *scope && *at ? text("%s%s", scope, at) : name;
+}
+
+const char *brief_name(const Frame *frame) {
+    if (!frame->function && frame->module)
+        return text("%s+0x%" PRIx64, module_name(frame->module), frame->offset);
+    return from_cython(short_function(frame_name(frame)));
+}
+
+/* Generated code can have a whole sentence for a file name. */
+const char *brief_place(const Frame *frame) {
+    if (!frame->file || *frame->file != '<' || !frame->line) return frame_place(frame);
+    return text("%s:%d", shortened(frame->file, PLACE_WIDTH), frame->line);
+}
+
+static const char *frame_summary(const Frame *frame) {
+    if (!frame->function && frame->module) return module_name(frame->module);
+    const char *name = brief_name(frame);
+    if (frame->file && g_str_equal(name, "<module>")) return brief_place(frame);
+    if (frame->file) return text("%s (%s)", name, brief_place(frame));
+    return frame->function && frame->module ? text("%s (%s)", name, module_name(frame->module))
+                                            : name;
+}
+
+const char *stack_summary(const Stack *stack) {
+    int user = stack_user_frame(stack), maker = MAX(stack_maker(stack), 0);
+    if (!stack->depth) return "an unknown stack";
+    /* An offset says less than a name in the same library. */
+    for (int i = maker; i < stack->depth && !stack->frames[maker]->function &&
+                        stack->frames[i]->module == stack->frames[maker]->module;
+         i++)
+        if (frame_tells(stack->frames[i])) maker = i;
+    const Frame *made = stack->frames[maker];
+    if (user > maker)
+        return text("%s, in %s", frame_summary(stack->frames[user]), frame_summary(made));
+    const Frame *caller = maker + 1 < stack->depth ? stack->frames[maker + 1] : NULL;
+    bool is_helper = made->flags & IS_INLINED && caller && frame_tells(caller) &&
+                     !g_str_equal(caller->function, "main");
+    return is_helper ? text("%s, in %s", frame_summary(caller), frame_summary(made))
+                     : frame_summary(made);
+}
+
+/* A Python object is known by a Python line: the user's, or else a library's. */
+static const char *object_text(const Hop *hop) {
+    const Stack *stack = hop->stack;
+    int user = stack_user_frame(stack);
+    const Frame *line = user >= 0 && stack->frames[user]->file ? stack->frames[user] : NULL;
+    for (int i = 0; !line && i < stack->depth; i++)
+        if (stack->frames[i]->flags & IS_PYTHON) line = stack->frames[i];
+    return line ? text("%s, from %s", hop->type, brief_place(line)) : hop->type;
+}
+
+/* A library's block is known by the library's function first. */
+static const char *block_text(const Stack *stack) {
+    if (!stack->depth) return "a block from before the fork";
+    int user = stack_user_frame(stack);
+    if (user <= stack_maker(stack)) return stack_summary(stack);
+    return text("%s, from %s", stack_summary(stack_intern(stack->frames, user)),
+                frame_summary(stack->frames[user]));
+}
+
+const char *hop_text(const Hop *hop) {
+    if (hop->root)
+        return hop->module ? text("%s (%s)", hop->root, module_name(hop->module)) : hop->root;
+    return text("%s%s", hop->type ? object_text(hop) : block_text(hop->stack),
+                hop->chain ? ", and more linked to it" : "");
+}
+
+const char *command_text(const Process *process, int width) {
+    char **arguments = process->arguments;
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (char **argument = arguments; *argument; argument++)
+        g_string_append_printf(line, "%s%s", line->len ? " " : "",
+                               argument == arguments || **argument == '/' ? base_name(*argument)
+                                                                          : *argument);
+    return text("%s", shortened(line->str, width));
+}
+
+const char *process_ending(const Process *process) {
+    const char *signal = sigabbrev_np(process->end_code);
+    switch (process->ended) {
+    case ENDED_SIGNAL:
+        if (process->out_of_memory) return "killed by SIGKILL (out of memory)";
+        return signal ? text("killed by SIG%s", signal)
+                      : text("killed by signal %d", process->end_code);
+    case ENDED_EXIT:
+        return process->end_code ? text("exited with %d", process->end_code) : "exited";
+    case ENDED_EXEC: return "replaced by exec";
+    case ENDED_NOT_YET: return "still running";
+    default: return "ended without exit (killed or crashed)";
+    }
+}
+
+const char *retention_text(const Report *report) {
+    return report->retaining == report->main
+               ? report->retention
+               : text("pid %d: %s", report->retaining->name.pid, report->retention);
+}

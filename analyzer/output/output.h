@@ -1,0 +1,13 @@
+/* Writes a report for people and for programs.
+ *
+ * In:  a Report (model/report.h), with the sites that the output asks for, and the gate's outcomes.
+ * Out: text, JSON, a web page, JUnit XML, and the formats of other tools. */
+#pragma once
+
+#include "output/export.h"
+#include "output/html.h"
+#include "output/json.h"
+#include "output/junit.h"
+#include "output/labels.h"
+#include "output/text.h"
+#include "output/text_finding.h"

@@ -1,0 +1,76 @@
+#include "replay/history.h"
+
+#include "base/domain_names.h"
+
+#include <math.h>
+
+History *history_new(void) {
+    History *history = g_new(History, 1);
+    *history = (History){
+        .accounts = ARRAY_OF(Account),
+        .resident = ARRAY_OF(ResidentPoint),
+        .loop = {.too_short = true, .probes = ARRAY_OF(Probe), .buckets = ARRAY_OF(Bucket)},
+        .chart_times = ARRAY_OF(double),
+        .moment_time = INFINITY,
+    };
+    history_add_domain(history, DOMAIN_HEAP, false)->name = domain_rows[ROW_HEAP].name;
+    return history;
+}
+
+Domain *history_add_domain(History *history, uint8_t number, bool handles) {
+    Domain domain = {.handles = handles,
+                     .level = ARRAY_OF(double),
+                     .high = ARRAY_OF(double),
+                     .at_bucket = ARRAY_OF(double)};
+    return history->domains[number] = g_memdup2(&domain, sizeof domain);
+}
+
+void history_drop_accounts(History *history) {
+    FOR_EACH_VALUE (Account, account, history->accounts) {
+        g_free(account->loop);
+        g_free(account->chart);
+    }
+    g_array_unref(history->accounts);
+    history->accounts = ARRAY_OF(Account);
+    g_clear_pointer(&history->moment, g_array_unref);
+}
+
+void history_free(History *history) {
+    history_drop_accounts(history);
+    for (int number = 0; number < TRACE_MAX_DOMAINS; number++) {
+        Domain *domain = history->domains[number];
+        if (!domain) continue;
+        g_array_unref(domain->level);
+        g_array_unref(domain->high);
+        g_array_unref(domain->at_bucket);
+        g_free(domain);
+    }
+    g_array_unref(history->accounts);
+    g_array_unref(history->resident);
+    g_clear_pointer(&history->loop.probes, g_array_unref);
+    g_array_unref(history->loop.buckets);
+    g_array_unref(history->chart_times);
+    g_free(history);
+}
+
+const Domain *history_domain(const History *history, int number, const char *wanted) {
+    const Domain *domain = history->domains[number];
+    return domain && domain->name && domain_matches(wanted, domain->name) ? domain : NULL;
+}
+
+Amount history_at_peak(const History *history, const Account *account) {
+    bool is_current = account->peak_seen == history->domains[account->domain]->peak_number;
+    return is_current ? account->at_peak : account->now.live;
+}
+
+Totals history_at_moment(const History *history, guint index) {
+    if (!history->moment) return AT(Account, history->accounts, index).now;
+    return index < history->moment->len ? AT(Totals, history->moment, index) : (Totals){0};
+}
+
+ResidentPoint history_resident_at(const History *history, double time) {
+    const ResidentPoint *found = NULL;
+    FOR_EACH_VALUE (ResidentPoint, point, history->resident)
+        if (point->total > 0 && (!found || point->time <= time)) found = point;
+    return found ? *found : (ResidentPoint){0};
+}

@@ -1,0 +1,23 @@
+/* What a snapshot asks of a language's runtime. The runtimes themselves are in runtimes/. */
+#pragma once
+
+#include "trace_format.h"
+
+#include <stdbool.h>
+
+typedef struct Graph Graph;
+
+typedef struct {
+    unsigned module_flag;        /* the MODULE_ flag of the file that holds the runtime */
+    enum trace_call object_call; /* how the trace shows its allocator of objects */
+    /* The names of two roots: what its running code holds, and what it keeps for reuse. */
+    const char *local_variable, *free_lists;
+
+    /* Both run while the process is stopped. The first fills in what a Block says of a runtime,
+     * and the second adds the program's named variables as roots. */
+    void (*identify_blocks)(Graph *graph);
+    void (*add_roots)(Graph *graph);
+
+    /* Whether dead objects of this type are reused, so that their site may be an earlier one's. */
+    bool (*reuses)(const char *type);
+} Runtime;

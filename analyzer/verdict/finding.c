@@ -1,0 +1,28 @@
+#include "verdict/finding.h"
+
+Finding *finding_new(Finding values) {
+    values.sites = ARRAY_OF(uint32_t);
+    values.shares = ARRAY_OF(Share);
+    values.held_by = ARRAY_OF(Hop);
+    return g_memdup2(&values, sizeof values);
+}
+
+static void free_finding(void *data) {
+    Finding *finding = data;
+    g_array_unref(finding->sites);
+    g_array_unref(finding->shares);
+    g_array_unref(finding->held_by);
+    g_free(finding);
+}
+
+GPtrArray *finding_list(void) { return g_ptr_array_new_with_free_func(free_finding); }
+
+int finding_order(const Finding *a, const Finding *b) {
+    if (a->verdict != b->verdict) return COMPARE(b->verdict, a->verdict);
+    if (a->handles != b->handles) return COMPARE(a->handles, b->handles);
+    return COMPARE(b->growth.per_second, a->growth.per_second);
+}
+
+const char *verdict_name(Verdict verdict) {
+    return (const char *[]){"bounded", "inconclusive", "growing"}[verdict];
+}

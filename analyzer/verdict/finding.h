@@ -1,0 +1,88 @@
+/* Findings: plain data, which the model takes over and every output reads. */
+#pragma once
+
+#include "symbols/frame.h"
+
+/* In order of importance. */
+typedef enum { VERDICT_BOUNDED, VERDICT_INCONCLUSIVE, VERDICT_GROWING } Verdict;
+
+/* Rates are in bytes, or in handles where the domain has no bytes. */
+typedef struct {
+    double per_second;
+    double per_iteration, blocks_per_iteration; /* NAN without marks */
+    double blocks_per_second;
+    double error; /* at 95%, as a share of the rate; 0 unless sampled */
+    double live, live_blocks;
+} Growth;
+
+/* The most growth that sampling could have missed. */
+typedef struct {
+    double per_second, per_iteration;
+} Unseen;
+
+/* Which process an image is of. */
+typedef struct {
+    guint number; /* its place among the report's processes */
+    int pid;
+    const char *host;
+} ProcessName;
+
+/* One process's part in a finding. */
+typedef struct {
+    ProcessName process;
+    Growth growth;
+    double start, end; /* of its judged stretch */
+} Share;
+
+/* One step from a block toward a root: a holder's stack, or the root's name. */
+typedef struct {
+    const Stack *stack;
+    const char *type;          /* of a runtime's object, or NULL */
+    const char *root, *module; /* `module` holds the root, if that is a variable */
+    bool chain;                /* a list or tree of such holders */
+} Hop;
+
+/* The blocks of a process that nothing points to. */
+typedef struct {
+    bool is_known; /* there is a snapshot to tell */
+    double bytes;
+    const Stack *largest;
+} Lost;
+
+enum { SPARK_POINTS = 8 };
+
+/* Sites that grow, or may, for one cause. */
+typedef struct {
+    Verdict verdict;
+    const char *doubt; /* why it is inconclusive */
+    const char *domain;
+    const char *cache_of; /* a growing pool's domain, if this may be only that pool's cache */
+    bool handles, python_arenas, doubling;
+    int device; /* -1 for none */
+    const Stack *stack;
+    int shared_frames; /* see Group */
+    bool rolled_up;
+    int stacks;    /* how many distinct stacks it sums */
+    GArray *sites; /* their IDs, in the image of its first share */
+    Growth growth;
+    double weight;  /* its gain as a share of its domain's level */
+    GArray *shares; /* Share */
+    double spark[SPARK_POINTS];
+
+    /* holders/ fills in the rest. */
+    bool has_holders;
+    const char *type;  /* of the blocks themselves, if they are a runtime's objects */
+    GArray *held_by;   /* Hop */
+    double held_share; /* of its bytes, kept along that path */
+    double lost_bytes;
+} Finding;
+
+/* A copy of `values` on the heap, with empty arrays. */
+Finding *finding_new(Finding values);
+/* An array that frees its Findings. */
+GPtrArray *finding_list(void);
+
+/* Growing before inconclusive, bytes before handles, then the fastest first. */
+int finding_order(const Finding *a, const Finding *b);
+
+const char *verdict_name(Verdict verdict);

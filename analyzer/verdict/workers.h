@@ -1,0 +1,8 @@
+/* Workers that leak in the same place make one finding. */
+#pragma once
+
+#include "verdict/finding.h"
+
+/* `each` holds the findings of every process, and is reordered. Returns new findings, in the order
+ * to show them. */
+GPtrArray *merge_workers(GPtrArray *each);
