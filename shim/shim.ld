@@ -1,4 +1,4 @@
-/* Gives PER_IMAGE variables (base/sys.h) pages of their own, for the kernel to zero at a fork. */
+/* Gives PER_IMAGE variables (base/base.h) pages of their own, for the kernel to zero at a fork. */
 SECTIONS
 {
     .image (NOLOAD) : ALIGN(CONSTANT(MAXPAGESIZE))

@@ -1,138 +1,23 @@
-#include "start.h"
-
-#include "base/config.h"
-#include "base/symbols.h"
-#include "gpu/opencl_loader.h"
-#include "hooks/environment.h"
-#include "hooks/next.h"
-#include "record/file.h"
-#include "record/fold.h"
-#include "record/footprint.h"
-#include "record/record.h"
-#include "record/resident.h"
-#include "record/sample.h"
-#include "stack/intern.h"
+/* Joins the stages: the only calls that go from an earlier one to a later, and the constructor. */
+#include "gpu/gpu.h"
+#include "hooks/hooks.h"
+#include "image/environment.h"
+#include "image/image.h"
+#include "site/stacks.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <pthread.h>
-#include <sys/auxv.h>
 
-enum { NOT_STARTED, STARTING, RECORDING, OFF };
+const ThreadUpcalls thread_upcalls = {.image_ready = image_ready,
+                                      .stacks_size = sizeof(Stacks),
+                                      .stacks_adopt = stacks_adopt,
+                                      .stacks_repair = stacks_repair};
 
-/* From shim.ld. */
-extern char image_state_start[], image_state_end[];
-
-static int program_state;
-static uint64_t fork_ticks;
-PER_IMAGE static int image_state;
-
-/* An allocator has to be preloaded before anything allocates, so the program starts again. */
-static void restart_with_allocator(void) {
-    const char *preload = environment_get(config.environment, "LD_PRELOAD");
-    if (!config.allocator || (preload && strstr(preload, config.allocator))) return;
-    static char program[PATH_MAX];
-    CHILD_ENVIRONMENT(environment, config.environment);
-    sys(readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
-    if (environment != config.environment) sys(execve, program, config.arguments, environment);
-}
-
-static bool start_program(void) {
-    sys_remember_stderr();
-    next_find();
-    if (!config_read()) return false;
-    restart_with_allocator();
-    if (sys(madvise, image_state_start, image_state_end - image_state_start, MADV_WIPEONFORK) < 0 ||
-        !sample_start()) {
-        sys_warn("not recording", "out of memory, or a kernel older than Linux 4.14");
-        return false;
-    }
-    clock_choose();
-    footprint_start(!next.allocator.size);
-    bool bypassed = object_at(symbol_first("malloc")) != object_self();
-    file_prepare((bypassed ? TRACE_BYPASSED : 0) | (config.holders ? TRACE_HOLDERS : 0) |
-                 (config.python_objects ? TRACE_PYTHON_OBJECTS : 0));
-    return true;
-}
-
-static bool start_image(void) {
-    if (!program_state) program_state = start_program() ? RECORDING : OFF;
-    if (program_state == OFF || !file_create(fork_ticks)) return false;
-    if (!intern_start()) file_stop(ENOMEM);
-    resident_open();
-    fold_start();
-    return true;
-}
-
-bool image_ready(void) {
-    if (!LOAD(image_state) && SWAP_IF(image_state, NOT_STARTED, STARTING)) {
-        int saved = errno;
-        STORE(image_state, start_image() ? RECORDING : OFF);
-        errno = saved;
-    }
-    return LOAD(image_state) == RECORDING;
-}
-
-bool image_is_borrowed(void) {
-    long pid = sys(getpid);
-    return image_ready() && pid > 0 && pid != file_header->pid;
-}
-
-void image_prepare_for_confinement(void) {
-    PER_IMAGE static int prepared; /* some servers change their user for every request */
-    Thread *thread = image_is_borrowed() ? NULL : thread_enter();
-    if (!thread) return;
-    file_keep_open();
-    if (SWAP_IF(prepared, 0, 1)) {
-        struct dl_find_object program; /* its path comes from /proc */
-        if (_dl_find_object((void *)getauxval(AT_PHDR), &program) == 0) module_number(&program);
-        resident_sample(thread, false);
-        ring_make_room(thread); /* maps the full-sized ring, and what a flush needs */
-    }
-    thread_leave(thread);
-}
-
-void image_end(enum trace_end how, int code) {
-    if (LOAD(image_state) != RECORDING) return;
-    if (image_is_borrowed()) {
-        if (how != END_EXIT) record_child(NOTE_SPAWNED, (int)sys(getpid), how != END_EXEC);
-        return;
-    }
-    /* The rings stay as they are: a crash handler's stack has no room for a flush. */
-    Thread *thread = how == END_EXIT && !file_stopped() ? thread_enter() : NULL;
-    if (thread) {
-        resident_sample(thread, false);
-        thread_leave(thread);
-        file_copy_perf_map();
-        if (config.holders) file_await_snapshot();
-    }
-    file_check();
-    file_calibrate();
-    STORE(file_header->ended_ticks, how ? clock_ticks() : 0);
-    STORE(file_header->end_code, code);
-    STORE(file_header->ended, how);
-}
-
-static void at_exit(int status, void *unused) {
-    (void)unused;
-    image_end(END_EXIT, status & 0xff);
-}
-
-static void before_fork(void) {
-    fold_cut();
-    STORE(fork_ticks, clock_ticks());
-}
-
-/* The child makes its file at once: it may give up the right to before its first malloc. */
-static void after_fork(void) { image_ready(); }
+void (*const python_upcall_running)(const struct link_map *interpreter) = pymalloc_hook;
 
 __attribute__((constructor)) static void start(void) {
     int saved = errno;
     if (image_ready()) {
-        Thread *paused = thread_pause();
-        on_exit(at_exit, NULL); /* registered before the loader's handler, so it runs after it */
-        pthread_atfork(before_fork, NULL, after_fork);
-        thread_resume(paused);
+        image_follow();
         environment_settle();
         unwind_load_portable();
         opencl_offer_layer();

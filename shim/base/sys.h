@@ -2,26 +2,9 @@
  * errno or is a cancellation point. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/base.h"
+
 #include <sys/syscall.h>
-
-#define EXPORT __attribute__((visibility("default")))
-#define INLINE static inline __attribute__((always_inline))
-#define SLOW_PATH __attribute__((noinline))
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-
-#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
-#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
-#define FETCH_ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_ACQ_REL)
-#define SWAP_IF(place, expected, value) __sync_bool_compare_and_swap(&(place), expected, value)
-
-/* State that belongs to one process image. The kernel zeroes it in the child of any fork, even a
- * raw clone that runs no handlers, so a child can never write to its parent's trace. */
-#define PER_IMAGE __attribute__((section(".bss.image")))
 
 /* A system call. Returns its result, or minus the error number: ENOSYS if the program's seccomp
  * filter forbids it. */

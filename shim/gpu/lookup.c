@@ -4,8 +4,8 @@
  * Sanitizers call dlsym before their own strcmp and malloc work, so the way to the real one uses
  * neither. */
 #include "gpu/cuda.h"
+#include "gpu/gpu.h"
 #include "gpu/loaded.h"
-#include "gpu/opencl_loader.h"
 
 #include <dlfcn.h>
 

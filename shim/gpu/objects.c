@@ -185,7 +185,7 @@ static void insert(Object object, bool shares, void *frame) {
         record_acquire(ORIGIN(domain, kind->has_bytes ? CALL_OTHER : CALL_HANDLE, object.device),
                        (uintptr_t)node, kind->has_bytes ? object.size : 0, frame);
     if (!node && SWAP_IF(table.warned, false, true))
-        record_warning("out of memory; some GPU objects are not recorded");
+        trace_warn("out of memory; some GPU objects are not recorded");
 }
 
 void object_add(Object object, void *frame) { insert(object, false, frame); }

@@ -1,9 +1,10 @@
-#include "gpu/opencl_loader.h"
+/* Gets OpenCL loaders to load the shim as a layer, and warns at exit if one did not. */
+#include "gpu/gpu.h"
 
 #include "base/config.h"
 #include "base/symbols.h"
+#include "image/image.h"
 #include "record/record.h"
-#include "start.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -66,6 +67,6 @@ void opencl_notice_lookup(const char *name, const void *caller) {
 
 __attribute__((destructor)) static void warn_if_passed_over(void) {
     if (LOAD(starting_loader) || LOAD(passed_over))
-        record_warning("an OpenCL loader ran without seep's layer, so its calls are not recorded; "
-                       "layers need ocl-icd 2.3 or a Khronos loader that has them");
+        trace_warn("an OpenCL loader ran without seep's layer, so its calls are not recorded; "
+                   "layers need ocl-icd 2.3 or a Khronos loader that has them");
 }

@@ -2,7 +2,7 @@
  * would include its internal ones. Memory lasts until the driver says that it is gone. */
 #include "gpu/opencl.h"
 
-#include "record/thread.h"
+#include "trace/thread.h"
 
 enum { MAX_DEVICES = 64 };
 

@@ -1,8 +1,8 @@
 /* The functions of seep.h. */
 #include "base/config.h"
-#include "record/file.h"
 #include "record/record.h"
-#include "record/thread.h"
+#include "trace/file.h"
+#include "trace/thread.h"
 
 EXPORT void seep_mark(const char *label);
 EXPORT void seep_pool_alloc(const char *pool, void *block, size_t size);

@@ -6,7 +6,7 @@
  * - With no definition at start-up the hooks hide, and plug-ins bind as they would without seep.
  *
  * Exceptions pass through these frames, so no state is held across the forwarded call. */
-#include "hooks/cxx.h"
+#include "hooks/hooks.h"
 
 #include "base/symbols.h"
 #include "hooks/heap.h"

@@ -3,7 +3,7 @@
 
 #include "base/config.h"
 #include "record/record.h"
-#include "record/sample.h"
+#include "trace/sample.h"
 
 void heap_scrub(char *block, size_t from, size_t to);
 

@@ -1,6 +1,6 @@
 /* jemalloc's own interface, and C23's sized frees. Programs probe for these by name, so each hook
  * is visible only if a library behind the shim defines it. */
-#include "hooks/mallocx.h"
+#include "hooks/hooks.h"
 
 #include "base/symbols.h"
 #include "hooks/heap.h"

@@ -1,11 +1,11 @@
 /* The mmap domain: anonymous memory that the program maps for itself. The analyzer keeps the
  * ranges; these hooks only say what happened, with releases stamped before the real call. */
+#include "base/clock.h"
 #include "hooks/next.h"
-#include "record/clock.h"
 #include "record/footprint.h"
 #include "record/record.h"
-#include "stack/fibers.h"
-#include "stack/python.h"
+#include "site/fibers.h"
+#include "site/python.h"
 
 #include <stdarg.h>
 

@@ -1,8 +1,7 @@
 #include "hooks/next.h"
 
 #include "base/symbols.h"
-#include "hooks/cxx.h"
-#include "hooks/mallocx.h"
+#include "hooks/hooks.h"
 
 Next next;
 static const struct link_map *libc;

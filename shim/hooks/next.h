@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/sys.h"
-#include "stack/modules.h"
+#include "site/modules.h"
 
 #include <malloc.h>
 #include <spawn.h>

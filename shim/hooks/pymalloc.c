@@ -1,4 +1,5 @@
-#include "hooks/pymalloc.h"
+/* CPython's own allocator for small objects. */
+#include "hooks/hooks.h"
 
 #include "base/config.h"
 #include "base/symbols.h"

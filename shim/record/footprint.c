@@ -1,6 +1,6 @@
 #include "record/footprint.h"
 
-#include "record/clock.h"
+#include "base/clock.h"
 
 #include <malloc.h>
 

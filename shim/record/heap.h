@@ -2,11 +2,11 @@
  * other hook calls the copies that record.h declares. */
 #pragma once
 
-#include "record/burst.h"
 #include "record/record.h"
 #include "record/resident.h"
-#include "record/sample.h"
-#include "stack/site.h"
+#include "site/site.h"
+#include "trace/burst.h"
+#include "trace/sample.h"
 
 /* Whether a block whose countdown ran out is to be recorded. */
 bool heap_sampled(Thread *thread, void *block, size_t size);

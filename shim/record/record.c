@@ -1,10 +1,9 @@
 #include "record/record.h"
 
-#include "record/domains.h"
-#include "record/file.h"
-#include "record/fold.h"
 #include "record/resident.h"
-#include "stack/site.h"
+#include "site/site.h"
+#include "trace/domain_names.h"
+#include "trace/fold.h"
 
 static void record_event(enum trace_op op, uint64_t ticks, uintptr_t key, size_t size,
                          uint32_t origin, void *frame) {
@@ -25,7 +24,7 @@ int record_domain(const char *prefix, const char *name) {
     static int warned;
     int domain = domain_number(prefix, name);
     if (domain < 0 && SWAP_IF(warned, 0, 1))
-        record_warning("more than 254 pools and GPU domains; the later ones are not recorded");
+        trace_warn("more than 254 pools and GPU domains; the later ones are not recorded");
     return domain;
 }
 
@@ -55,17 +54,6 @@ void record_mark(const char *label) {
     note_bytes(&note, label ? label : "", label ? strnlen(label, TRACE_MAX_LABEL) : 0);
     note_publish(&note);
     resident_poll(thread, false);
-    thread_leave(thread);
-}
-
-void record_warning(const char *text) {
-    sys_warn("warning", text);
-    Thread *thread = thread_enter();
-    if (!thread) return;
-    size_t size = strnlen(text, 1024);
-    Note note = note_begin(thread, NOTE_WARNING, size);
-    note_bytes(&note, text, size);
-    note_publish(&note);
     thread_leave(thread);
 }
 

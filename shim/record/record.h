@@ -1,10 +1,14 @@
-/* What hooks call. Every hook comes down to acquiring or releasing a block in a domain.
+/* Stage: makes records. Every hook comes down to acquiring or releasing a block in a domain.
+ *
+ * In:  a block's key and size, its domain, and the hook's frame; marks; children.
+ * Out: stamped records that name their sites, and notes, in the thread's ring. Now and then a
+ *      sample of resident memory goes with them (resident.h).
  *
  * Record an acquire after the real call and a release before it, so that stamps order the reuse of
  * an address across threads. These take no lock, keep errno, and work in signal handlers. */
 #pragma once
 
-#include "base/sys.h"
+#include "trace/trace.h"
 #include "trace_format.h"
 
 /* Where a stack starts: the frame of the hook that the program called. */
@@ -45,6 +49,4 @@ void record_range(enum trace_op op, uint64_t ticks, const void *start, size_t le
 /* ---- Notes ---- */
 
 void record_mark(const char *label);
-/* Prints `text` once on stderr, and puts it in the report. */
-void record_warning(const char *text);
 void record_child(enum trace_note kind, int pid, int outcome);

@@ -1,9 +1,9 @@
 #include "record/resident.h"
 
 #include "base/descriptor.h"
-#include "record/file.h"
 #include "record/footprint.h"
-#include "record/ring.h"
+#include "site/unwind.h"
+#include "trace/trace.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -39,17 +39,14 @@ static void read_statm(char *text, size_t capacity) {
 
 /* A namespace made by dlmopen has a libc of its own, with no shim before it. */
 static void look_for_namespaces(Thread *thread) {
-    static const char text[] =
-        "libraries loaded by dlmopen have a heap of their own, which is not recorded";
     int others = unwind_with_libunwind ? -1 : 0;
     const struct r_debug_extended *space = (const void *)&_r_debug;
     /* A program that names _r_debug has a copy, which stays at version 1. */
     while (space->base.r_version >= 2 && (space = LOAD(space->r_next)))
         others += !!space->base.r_map;
     if (others <= 0 || !SWAP_IF(warned, 0, 1)) return;
-    Note note = note_begin(thread, NOTE_WARNING, sizeof text);
-    note_bytes(&note, text, sizeof text - 1);
-    note_publish(&note);
+    note_warning(thread,
+                 "libraries loaded by dlmopen have a heap of their own, which is not recorded");
 }
 
 static uint64_t next_field(const char **text) {

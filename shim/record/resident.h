@@ -1,7 +1,7 @@
 /* Samples of resident memory, taken by whichever thread allocates when one is due. */
 #pragma once
 
-#include "record/thread.h"
+#include "trace/thread.h"
 
 extern uint64_t resident_due; /* in ticks */
 

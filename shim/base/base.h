@@ -1,0 +1,26 @@
+/* Stage: what the shim uses in place of libc, which may not be ready, or may be what called it.
+ *
+ * In:  the kernel, the loader's list of objects, and the environment.
+ * Out: system calls and memory (sys.h), descriptors that stay out of the program's way
+ *      (descriptor.h), symbols (symbols.h), ticks (clock.h), and the SEEP_ variables (config.h). */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define INLINE static inline __attribute__((always_inline))
+#define SLOW_PATH __attribute__((noinline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define FETCH_ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_ACQ_REL)
+#define SWAP_IF(place, expected, value) __sync_bool_compare_and_swap(&(place), expected, value)
+
+/* State that belongs to one process image. The kernel zeroes it in the child of any fork, even a
+ * raw clone that runs no handlers, so a child can never write to its parent's trace. */
+#define PER_IMAGE __attribute__((section(".bss.image")))

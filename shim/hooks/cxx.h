@@ -1,3 +1,0 @@
-#pragma once
-
-void cxx_find(void);

@@ -1,0 +1,17 @@
+/* Stage: makes the hooks through which a program takes and gives back host memory.
+ *
+ * In:  the program's calls of malloc, new, mallocx, mmap, pymalloc and seep.h.
+ * Out: each call passed on to the next definition (next.h), and told to record/record.h.
+ *
+ * A hook that stands in for a library's function is also listed in next.h and in exports.map. */
+#pragma once
+
+#include <link.h>
+
+/* Each finds what its hooks stand in front of, and hides those that have nothing behind them. */
+void cxx_find(void);
+void mallocx_find(void);
+
+/* Records CPython's small objects one by one, when that was asked for. Call once the interpreter
+ * has a thread state: until then it may still replace its allocators. */
+void pymalloc_hook(const struct link_map *interpreter);

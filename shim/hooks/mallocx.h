@@ -1,3 +1,0 @@
-#pragma once
-
-void mallocx_find(void);

@@ -1,0 +1,83 @@
+/* Calls by which a program gives up rights: a new user, a new root, a seccomp filter. The recorder
+ * takes what it will need while it still can. */
+#include "base/seccomp.h"
+#include "hooks/next.h"
+#include "image/image.h"
+#include "image/process.h"
+#include "trace/file.h"
+#include "trace/thread.h"
+
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <stdarg.h>
+
+#define DEFINE_CONFINING(name, parameters, arguments) \
+    EXPORT int name parameters {                      \
+        image_prepare_for_confinement();              \
+        return NEXT(name) arguments;                  \
+    }
+
+DEFINE_CONFINING(chroot, (const char *path), (path))
+DEFINE_CONFINING(setuid, (uid_t user), (user))
+DEFINE_CONFINING(seteuid, (uid_t user), (user))
+DEFINE_CONFINING(setreuid, (uid_t real, uid_t effective), (real, effective))
+DEFINE_CONFINING(setresuid, (uid_t real, uid_t effective, uid_t saved), (real, effective, saved))
+
+/* Strict mode forbids even reading the clock, so the thread records nothing more. */
+static SeccompFilter *before_strict_mode(void) {
+    Thread *thread = thread_enter();
+    if (thread) {
+        file_stop(ENOSYS);
+        thread->capacity = 0;
+        thread_leave(thread);
+    }
+    return seccomp_add(NULL);
+}
+
+/* The child of a vfork filters itself alone, and must leave its parent's state as it is. */
+static SeccompFilter *before_seccomp(bool strict, long program) {
+    if (!(strict || program) || image_is_borrowed()) return NULL;
+    image_prepare_for_confinement();
+    return strict ? before_strict_mode() : seccomp_add((const struct sock_fprog *)program);
+}
+
+/* Like libc, these take as many arguments as any call could have. */
+#define TAKE_ARGUMENTS(values, count, last)                             \
+    long values[count];                                                 \
+    va_list rest;                                                       \
+    va_start(rest, last);                                               \
+    for (int i = 0; i < (count); i++) (values)[i] = va_arg(rest, long); \
+    va_end(rest)
+
+static SeccompFilter *before_prctl(int option, const long *given) {
+    bool is_seccomp = option == PR_SET_SECCOMP &&
+                      (given[0] == SECCOMP_MODE_STRICT || given[0] == SECCOMP_MODE_FILTER);
+    return is_seccomp ? before_seccomp(given[0] == SECCOMP_MODE_STRICT, given[1]) : NULL;
+}
+
+EXPORT int prctl(int option, ...) {
+    TAKE_ARGUMENTS(given, 4, option);
+    SeccompFilter *filter = before_prctl(option, given);
+    int result = NEXT(prctl)(option, given[0], given[1], given[2], given[3]);
+    if (result < 0) seccomp_withdraw(filter);
+    return result;
+}
+
+/* libc has no other way to make the seccomp call. Some programs also exit or exec through here. */
+EXPORT long syscall(long number, ...) {
+    TAKE_ARGUMENTS(given, 6, number);
+    SeccompFilter *filter = NULL;
+    if (number == SYS_seccomp && (int)given[0] == SECCOMP_SET_MODE_FILTER)
+        filter = before_seccomp(false, given[2]);
+    /* With flags or an argument, it is libseccomp asking whether the call exists. */
+    if (number == SYS_seccomp && (int)given[0] == SECCOMP_SET_MODE_STRICT && !(int)given[1] &&
+        !given[2])
+        filter = before_seccomp(true, 0);
+    if (number == SYS_prctl) filter = before_prctl((int)given[0], given + 1);
+    if (number == SYS_exit_group) image_end(END_EXIT, (uint8_t)given[0]);
+    if (number == SYS_execve)
+        return process_raw_execve((char *)given[0], (char **)given[1], (char **)given[2]);
+    long result = NEXT(syscall)(number, given[0], given[1], given[2], given[3], given[4], given[5]);
+    if (result < 0) seccomp_withdraw(filter);
+    return result;
+}

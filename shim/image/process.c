@@ -1,0 +1,156 @@
+/* Follows the process tree: exec, spawn, exit, and how children ended. These may run in the child
+ * of a vfork, which shares the parent's memory and must not end its image. */
+#include "image/process.h"
+
+#include "hooks/next.h"
+#include "image/environment.h"
+#include "image/image.h"
+#include "record/record.h"
+
+#include <stdarg.h>
+
+/* An exec that returns has failed, and the image goes on. */
+#define EXEC(call) (image_end(END_EXEC, 0), (call), image_end(END_UNKNOWN, 0), -1)
+
+static int run_path(const char *path, char *const arguments[], char *const given[]) {
+    CHILD_ENVIRONMENT(environment, given);
+    return EXEC(NEXT(execve)(path, arguments, environment));
+}
+
+static int run_name(const char *name, char *const arguments[], char *const given[]) {
+    CHILD_ENVIRONMENT(environment, given);
+    return EXEC(NEXT(execvpe)(name, arguments, environment));
+}
+
+EXPORT int execve(const char *path, char *const arguments[], char *const given[]) {
+    return run_path(path, arguments, given);
+}
+
+EXPORT int execvpe(const char *name, char *const arguments[], char *const given[]) {
+    return run_name(name, arguments, given);
+}
+
+EXPORT int execv(const char *path, char *const arguments[]) {
+    return run_path(path, arguments, environ);
+}
+
+EXPORT int execvp(const char *name, char *const arguments[]) {
+    return run_name(name, arguments, environ);
+}
+
+int process_raw_execve(const char *path, char *const arguments[], char *const given[]) {
+    CHILD_ENVIRONMENT(environment, given);
+    return EXEC(NEXT(syscall)(SYS_execve, path, arguments, environment));
+}
+
+EXPORT int fexecve(int file, char *const arguments[], char *const given[]) {
+    CHILD_ENVIRONMENT(environment, given);
+    return EXEC(NEXT(fexecve)(file, arguments, environment));
+}
+
+EXPORT int execveat(int folder, const char *path, char *const arguments[], char *const given[],
+                    int flags) {
+    CHILD_ENVIRONMENT(environment, given);
+    return EXEC(NEXT(execveat)(folder, path, arguments, environment, flags));
+}
+
+static int run_listed(__typeof__(run_path) *run, const char *program, const char *first,
+                      va_list rest, bool has_environment) {
+    va_list counting;
+    va_copy(counting, rest);
+    size_t count = 0;
+    for (const char *argument = first; argument; argument = va_arg(counting, const char *)) count++;
+    va_end(counting);
+    char *arguments[count + 1];
+    arguments[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++) arguments[i] = va_arg(rest, char *);
+    return run(program, arguments, has_environment ? va_arg(rest, char **) : environ);
+}
+
+#define DEFINE_LISTED(name, run, has_environment)                            \
+    EXPORT int name(const char *program, const char *first, ...) {           \
+        va_list rest;                                                        \
+        va_start(rest, first);                                               \
+        int result = run_listed(run, program, first, rest, has_environment); \
+        va_end(rest);                                                        \
+        return result;                                                       \
+    }
+
+DEFINE_LISTED(execl, run_path, false)
+DEFINE_LISTED(execle, run_path, true)
+DEFINE_LISTED(execlp, run_name, false)
+
+#define DEFINE_SPAWN(name)                                                                      \
+    EXPORT int name(pid_t *pid, const char *program, const posix_spawn_file_actions_t *actions, \
+                    const posix_spawnattr_t *attributes, char *const arguments[],               \
+                    char *const given[]) {                                                      \
+        CHILD_ENVIRONMENT(environment, given);                                                  \
+        pid_t own, *child = pid ? pid : &own;                                                   \
+        int error = NEXT(name)(child, program, actions, attributes, arguments, environment);    \
+        if (!error) record_child(NOTE_SPAWNED, *child, 0);                                      \
+        return error;                                                                           \
+    }
+
+DEFINE_SPAWN(posix_spawn)
+DEFINE_SPAWN(posix_spawnp)
+
+/* These two spawn the shell from inside libc, where no hook sees the environment. */
+EXPORT int system(const char *given) {
+    SHELL_COMMAND(command, given);
+    return NEXT(system)(command);
+}
+
+EXPORT FILE *popen(const char *given, const char *mode) {
+    SHELL_COMMAND(command, given);
+    return NEXT(popen)(command, mode);
+}
+
+EXPORT void _exit(int status) {
+    image_end(END_EXIT, status & 0xff);
+    NEXT(_exit)(status);
+    __builtin_unreachable();
+}
+
+EXPORT void _Exit(int status) { _exit(status); }
+
+EXPORT void quick_exit(int status) {
+    image_end(END_EXIT, status & 0xff);
+    NEXT(quick_exit)(status);
+    __builtin_unreachable();
+}
+
+/* The parent exits inside libc. Whichever process returns goes on. */
+EXPORT int daemon(int keep_folder, int keep_descriptors) {
+    image_end(END_EXIT, 0);
+    int result = NEXT(daemon)(keep_folder, keep_descriptors);
+    image_end(END_UNKNOWN, 0);
+    return result;
+}
+
+/* A process cannot say what killed it, but its parent hears. */
+EXPORT pid_t wait4(pid_t which, int *status, int options, struct rusage *usage) {
+    int own;
+    if (!status) status = &own;
+    pid_t child = NEXT(wait4)(which, status, options, usage);
+    if (child > 0 && (WIFSIGNALED(*status) || WIFEXITED(*status)))
+        record_child(NOTE_REAPED, child, WIFSIGNALED(*status) ? WTERMSIG(*status) : 0);
+    return child;
+}
+
+EXPORT pid_t wait3(int *status, int options, struct rusage *usage) {
+    return wait4(-1, status, options, usage);
+}
+
+EXPORT pid_t waitpid(pid_t which, int *status, int options) {
+    return wait4(which, status, options, NULL);
+}
+
+EXPORT pid_t wait(int *status) { return wait4(-1, status, 0, NULL); }
+
+EXPORT int waitid(idtype_t kind, id_t which, siginfo_t *info, int options) {
+    int result = NEXT(waitid)(kind, which, info, options);
+    if (result == 0 && info && info->si_pid > 0 && info->si_code >= CLD_EXITED &&
+        info->si_code <= CLD_DUMPED)
+        record_child(NOTE_REAPED, info->si_pid, info->si_code == CLD_EXITED ? 0 : info->si_status);
+    return result;
+}

@@ -1,0 +1,274 @@
+#include "site/python.h"
+
+#include "base/config.h"
+#include "base/symbols.h"
+#include "site/cfi.h"
+#include "site/intern.h"
+#include "site/modules.h"
+#include "site/python_layout.h"
+#include "site/stacks.h"
+#include "trace/trace.h"
+
+#include <fcntl.h>
+#include <sys/single_threaded.h>
+
+enum {
+    OBJECT_TYPE = 8,
+    TYPE_DEALLOC = 48,
+    IS_ENTRY_3_11 = 68,
+    OWNED_BY_GENERATOR = 1,
+    OWNED_BY_C = 3
+};
+enum { CODE_BITS = 16, MAX_WAITS = 1000 };
+
+bool python_found;
+
+static struct {
+    PythonLayout layout;
+    const char *(*thread_state)(void);
+    int (*is_finalizing)(void);
+    bool running; /* a thread state has been seen */
+    const void *code_type;
+    void (*free_code)(void *code);
+    const struct link_map *object;
+    CodeRange code;
+    uintptr_t eval; /* the interpreter's loop; 0 if all its frames are to be recorded */
+    uint64_t epoch; /* counts the deaths of code objects that a key may stand for */
+} python;
+
+/* Live code objects: the rest of the address, then the function's 24-bit ID. */
+PER_IMAGE static uint64_t known_code[1 << CODE_BITS];
+
+INLINE uint64_t *code_entry(const void *code) {
+    uintptr_t address = (uintptr_t)code >> 3;
+    return &known_code[(address ^ address >> CODE_BITS) % COUNT(known_code)];
+}
+
+INLINE uint64_t code_tag(const void *code) { return (uintptr_t)code >> (3 + CODE_BITS); }
+
+/* A new code object often takes a dead one's address, so its death must be seen. */
+static void free_code_and_forget(void *code) {
+    python.free_code(code);
+    if (!LOAD(*code_entry(code))) return;
+    STORE(*code_entry(code), 0);
+    FETCH_ADD(python.epoch, 1);
+}
+
+static void note_text(Note *note, PythonText text) {
+    note_number(note, text.width);
+    note_bytes(note, text.characters, text.size);
+}
+
+static SLOW_PATH uint32_t define_function(Thread *thread, const char *code) {
+    const PythonLayout *layout = &python.layout;
+    if (FIELD(const void *, code, OBJECT_TYPE + layout->header) != python.code_type) return 0;
+    PythonText texts[] = {python_text(layout, FIELD(const void *, code, layout->name)),
+                          python_text(layout, FIELD(const void *, code, layout->file)),
+                          python_line_table(layout, code)};
+    uint64_t hash = FIELD(int, code, layout->first_line);
+    for (size_t i = 0; i < COUNT(texts); i++)
+        hash = XXH3_64bits_withSeed(texts[i].characters, texts[i].size, hash);
+    uint32_t id = intern_find(hash);
+    if (!id && (id = intern_new_ids(1))) {
+        Note note = note_begin(thread, NOTE_FUNCTION, texts[0].size + texts[1].size);
+        note_number(&note, id);
+        note_text(&note, texts[0]);
+        note_text(&note, texts[1]);
+        note_publish(&note);
+        intern_add(hash, id);
+    }
+    if (id) STORE(*code_entry(code), code_tag(code) * TRACE_MAX_IDS + id);
+    return id;
+}
+
+/* 0 if `code` is no code object. */
+INLINE uint32_t function_of(Thread *thread, const char *code) {
+    uint64_t entry = LOAD(*code_entry(code));
+    return LIKELY(entry / TRACE_MAX_IDS == code_tag(code)) ? entry % TRACE_MAX_IDS
+                                                           : define_function(thread, code);
+}
+
+INLINE PythonFrame shown(const char *code, uint64_t function, int32_t offset, uint64_t entry) {
+    return (PythonFrame){code, FRAME_PYTHON | entry | function << 32 | (uint32_t)offset};
+}
+
+INLINE PythonFrame hidden(uint64_t entry) { return (PythonFrame){NULL, FRAME_PYTHON | entry}; }
+
+/* Up to 3.10 each frame is an object, run by its own call of the interpreter's loop. */
+INLINE PythonFrame read_frame_object(Thread *thread, const PythonLayout *layout,
+                                     const char *frame) {
+    const char *code = FIELD(const char *, frame, layout->code);
+    uint32_t function = function_of(thread, code);
+    int last = FIELD(int, frame, layout->instruction);
+    return function ? shown(code, function, layout->minor == 10 ? 2 * last : last, FRAME_ENTRY)
+                    : hidden(FRAME_ENTRY);
+}
+
+INLINE PythonFrame read_frame(Thread *thread, const PythonLayout *layout, const char *frame) {
+    if (layout->minor < 11) return read_frame_object(thread, layout, frame);
+    uint8_t owner = FIELD(uint8_t, frame, layout->owner);
+    if (layout->minor > 11 && owner >= OWNED_BY_C) return hidden(FRAME_ENTRY);
+    uint64_t entry = layout->minor == 11 && FIELD(bool, frame, IS_ENTRY_3_11) ? FRAME_ENTRY : 0;
+    const char *code = (char *)(FIELD(uintptr_t, frame, layout->code) & ~3UL);
+    uint32_t function = code ? function_of(thread, code) : 0;
+    if (!function) return hidden(entry);
+    const char *bytecode = code + layout->bytecode;
+    if (layout->private_copies)
+        bytecode = FIELD(const char *, FIELD(const char *, code, layout->private_copies),
+                         8 + 8L * FIELD(int, frame, layout->private_index));
+    int32_t offset = (int32_t)(FIELD(const char *, frame, layout->instruction) - bytecode);
+    /* Like a traceback, leave out a frame that has not reached its first real instruction. */
+    bool started =
+        owner == OWNED_BY_GENERATOR || offset >= 2 * FIELD(int, code, layout->first_traceable);
+    return started ? shown(code, function, offset, entry) : hidden(entry);
+}
+
+/* Finalisation frees the states of other threads that still run, so ask again after each load. */
+INLINE bool may_be_freed(void) { return !__libc_single_threaded && python.is_finalizing(); }
+
+INLINE const char *top_frame(const PythonLayout *layout) {
+    const char *state = python.is_finalizing() ? NULL : python.thread_state();
+    if (!state) return NULL;
+    if (UNLIKELY(!LOAD(python.running)) && SWAP_IF(python.running, false, true))
+        python_upcall_running(python.object);
+    const char *frame = FIELD(const char *volatile, state, layout->top_frame);
+    if (frame && layout->cframe_frame >= 0)
+        frame = may_be_freed() ? NULL : FIELD(const char *volatile, frame, layout->cframe_frame);
+    return may_be_freed() ? NULL : frame;
+}
+
+uint64_t python_key(Thread *thread) {
+    const PythonLayout *layout = &python.layout;
+    STORE(thread->walking, true);
+    const char *frame = top_frame(layout);
+    uint64_t key = frame ? LOAD(python.epoch) * TRACE_MIXER : 0;
+    /* Up to 3.10 the place in the bytecode is an int, and from then on a pointer. */
+    uint64_t place_mask = layout->minor < 11 ? UINT32_MAX : UINT64_MAX;
+    bool has_entry_flag = layout->minor == 11;
+    for (int left = 2 * TRACE_MAX_DEPTH; frame && left; left--) {
+        uint64_t place = FIELD(uint64_t, frame, layout->instruction) & place_mask;
+        uint64_t code = FIELD(uint64_t, frame, layout->code);
+        if (has_entry_flag) code += FIELD(bool, frame, IS_ENTRY_3_11);
+        key = stack_hash(key, code + (place << 32 | place >> 32));
+        frame = FIELD(const char *, frame, layout->caller);
+    }
+    STORE(thread->walking, false);
+    return key;
+}
+
+uint64_t python_walk(Thread *thread, uint64_t key) {
+    const PythonLayout *layout = &python.layout;
+    PythonStack *stack = &stacks_of(thread)->python;
+    if (key == stack->key) return stack->hash;
+    STORE(thread->walking, true);
+    uint64_t hash = 0;
+    int depth = 0;
+    const char *frame = key ? top_frame(layout) : NULL;
+    for (; frame && depth < TRACE_MAX_DEPTH; frame = FIELD(const char *, frame, layout->caller)) {
+        PythonFrame seen = read_frame(thread, layout, frame);
+        if (seen.word == FRAME_PYTHON) continue;
+        stack->seen[depth++] = seen;
+        hash = stack_hash(hash, seen.word);
+    }
+    if (frame) {
+        stack->seen[depth++] = (PythonFrame){NULL, FRAME_CUT};
+        hash = stack_hash(hash, FRAME_CUT);
+    }
+    stack->depth = depth;
+    stack->key = key;
+    STORE(thread->walking, false);
+    return stack->hash = hash;
+}
+
+uint64_t python_frame_word(Thread *thread, const PythonFrame *frame) {
+    if (!frame->code) return frame->word;
+    STORE(thread->walking, true);
+    int line = python_found && !python.is_finalizing()
+                   ? python_line(&python.layout, frame->code, (int32_t)frame->word)
+                   : 0;
+    STORE(thread->walking, false);
+    return frame->word >> 32 << 32 | (uint32_t)line;
+}
+
+void python_before_unmap(void) {
+    if (!LOAD(python_found) || !python.is_finalizing()) return;
+    int waits = 0;
+    for (uint32_t i = 0; i < thread_count(); i++) {
+        const Thread *other = thread_at(i);
+        while (other && other != local.thread && LOAD(other->walking) && waits++ < MAX_WAITS)
+            sys(nanosleep, &(struct timespec){.tv_nsec = 1000000});
+    }
+}
+
+/* A program that names the type has its own copy, which is the one that objects point to. */
+static char *find_code_type(const struct link_map *interpreter) {
+    const struct link_map *program = object_self();
+    while (program->l_prev) program = program->l_prev;
+    char *copy = symbol_in(program, "PyCode_Type");
+    return copy ? copy : symbol_in(interpreter, "PyCode_Type");
+}
+
+/* Not so in a program that has Python linked into it. */
+static bool is_interpreter_alone(const struct link_map *object) {
+    char program[256] = "";
+    if (!*object->l_name)
+        sys(readlinkat, AT_FDCWD, "/proc/thread-self/exe", program, sizeof program - 1);
+    const char *slash = strrchr(*object->l_name ? object->l_name : program, '/');
+    return slash && (strncmp(slash, "/python", 7) == 0 || strncmp(slash, "/libpython", 10) == 0);
+}
+
+static void attach(const struct link_map *object, const char *version) {
+    char *code_type = find_code_type(object);
+    python.thread_state = symbol_in(object, "PyGILState_GetThisThreadState");
+    python.is_finalizing = symbol_in(object, "Py_IsFinalizing");
+    if (!python.is_finalizing) python.is_finalizing = symbol_in(object, "_Py_IsFinalizing");
+    if (!code_type || !python.thread_state || !python.is_finalizing ||
+        !python_layout_for(object, version, code_type, &python.layout)) {
+        char number[16], text[128];
+        text_join(number, sizeof number, version, NULL);
+        number[strcspn(number, " ")] = 0;
+        text_join(text, sizeof text, "cannot read the frames of this build of Python ", number,
+                  "; its stacks are native only", NULL);
+        trace_warn(text);
+        return;
+    }
+    python.code_type = code_type;
+    if (!config.interpreter_frames && is_interpreter_alone(object))
+        python.eval = (uintptr_t)symbol_in(object, "_PyEval_EvalFrameDefault");
+    void (**dealloc)(void *) = (void *)(code_type + TYPE_DEALLOC + python.layout.header);
+    python.free_code = *dealloc;
+    STORE(*dealloc, free_code_and_forget);
+    STORE(python_found, true);
+}
+
+bool python_notice(const struct link_map *object) {
+    const char *(*version)(void) = symbol_in(object, "Py_GetVersion");
+    if (!version) return false;
+    if (SWAP_IF(python.object, NULL, object)) {
+        python.code = code_around(version);
+        attach(object, version());
+    }
+    return python.object == object && LOAD(python_found);
+}
+
+void python_forget(const struct link_map *object) {
+    if (object != python.object) return;
+    STORE(python_found, false);
+    python.running = false;
+    python.eval = 0;
+    FETCH_ADD(python.epoch, 1);
+    python.code = (CodeRange){0};
+    memset(known_code, 0, sizeof known_code);
+    STORE(python.object, NULL);
+}
+
+bool python_holds_code(const void *address) { return code_holds(&python.code, address); }
+
+Role python_role(const uint8_t *index, uintptr_t address) {
+    if (!python.eval || !python_holds_code((void *)address)) return ROLE_PLAIN;
+    uintptr_t start = cfi_function(index, address);
+    if (start == python.eval) return ROLE_EVAL;
+    /* Code that starts with a frame already made is a function's cold part: perhaps the loop's. */
+    Rule first = cfi_rule(index, start);
+    return first.step == STEP_SP && first.offset == 8 ? ROLE_INTERPRETER : ROLE_PLAIN;
+}

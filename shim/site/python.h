@@ -1,0 +1,44 @@
+/* Reads the calling thread's CPython frames, with or without the GIL, and without Python headers.
+ */
+#pragma once
+
+#include "site/unwind.h"
+#include "trace/thread.h"
+
+#include <link.h>
+
+typedef struct {
+    const char *code; /* NULL for a frame that is not shown */
+    uint64_t word;    /* as the trace stores it, but with the offset in the bytecode for the line */
+} PythonFrame;
+
+typedef struct {
+    uint64_t key, hash; /* python_key and python_walk, when `seen` was filled */
+    int depth;
+    PythonFrame seen[TRACE_MAX_DEPTH + 1]; /* innermost first */
+    Frame frames[TRACE_MAX_DEPTH + 1];     /* outermost first, when a new site is defined */
+} PythonStack;
+
+extern bool python_found;
+
+/* Called once for each interpreter, when a walk first finds it running. start.c fills it in. */
+extern void (*const python_upcall_running)(const struct link_map *interpreter);
+
+/* Looks for an interpreter in a newly seen object. Returns true if it holds one. */
+bool python_notice(const struct link_map *object);
+void python_forget(const struct link_map *object);
+bool python_holds_code(const void *address);
+
+/* `index` is the .eh_frame_hdr of the object that holds `address`. */
+Role python_role(const uint8_t *index, uintptr_t address);
+
+/* A quick hash of the frames' own pointers. Equal keys mean equal stacks; 0 means none. */
+uint64_t python_key(Thread *thread);
+/* Fills the thread's PythonStack, and returns a hash that does not depend on where the code lies.
+ */
+uint64_t python_walk(Thread *thread, uint64_t key);
+/* The frame as the trace stores it. Call while the frame is still running. */
+uint64_t python_frame_word(Thread *thread, const PythonFrame *frame);
+
+/* Finalisation unmaps the frames of threads that still run. Call before any munmap. */
+void python_before_unmap(void);

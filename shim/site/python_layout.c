@@ -1,0 +1,127 @@
+#include "site/python_layout.h"
+
+#include "base/symbols.h"
+
+#include <string.h>
+
+enum { TYPE_NAME = 24, LENGTH = 16, BYTES_DATA = 32, STRING_STATE = 32, MAX_TEXT = 2048 };
+
+// clang-format off
+static const PythonLayout layouts[] = {
+  /* version     top     frame             code object                    string  */
+    { 8, false,  24, -1, 24, 32, 104,  0,  104, 112, 120, 40,   0,   0,  48, 72,  0,   0,  0},
+    { 9, false,  24, -1, 24, 32, 104,  0,  104, 112, 120, 40,   0,   0,  48, 72,  0,   0,  0},
+    {10, false,  24, -1, 24, 32,  96,  0,  104, 112, 120, 40,   0,   0,  48, 72,  0,   0,  0},
+    {11, false,  56,  8, 48, 32,  56, 69,  112, 120, 136, 72, 184, 168,  48, 72,  0,   0,  0},
+    {12, false,  56,  0,  8,  0,  56, 70,  112, 120, 136, 68, 192, 176,  40, 56,  0,   0,  0},
+    {13, false,  72, -1,  8,  0,  56, 70,  112, 120, 136, 68, 200, 184,  40, 56,  0,   0,  0},
+    {14, false,  72, -1,  8,  0,  56, 74,  112, 120, 136, 68, 208, 192,  40, 56,  0,   0,  0},
+    {13, true,   72, -1,  8,  0,  56, 70,  128, 136, 152, 84, 216, 200,  56, 72, 16,   0,  0},
+    {14, true,   72, -1,  8,  0,  56, 78,  128, 136, 152, 84, 232, 208,  56, 72, 16, 224, 72},
+};
+// clang-format on
+
+/* From 3.13 the interpreter lists its own offsets, which exposes an unusual build. */
+static bool matches_runtime(const PythonLayout *layout, const char *runtime) {
+    if (!runtime || memcmp(runtime, "xdebugpy", 8) != 0) return false;
+    const int expected[][3] = {
+        {layout->top_frame, 184, 208},  {layout->caller, 232, 256},
+        {layout->code, 240, 264},       {layout->instruction, 248, 272},
+        {layout->owner, 264, 288},      {layout->file, 280, 320},
+        {layout->name, 288, 328},       {layout->line_table, 304, 344},
+        {layout->first_line, 312, 352}, {layout->bytecode, 344, 384},
+        {layout->ascii_data, 560, 640},
+    };
+    for (size_t i = 0; i < COUNT(expected); i++)
+        if (FIELD(int64_t, runtime, expected[i][layout->minor - 12]) != expected[i][0])
+            return false;
+    return true;
+}
+
+static bool is_code_type(const PythonLayout *layout, const void *type) {
+    const char *name = FIELD(const char *, type, TYPE_NAME + layout->header);
+    return sys_readable((uintptr_t)name) && strcmp(name, "code") == 0;
+}
+
+/* "3.12.1 (main, ..." gives 12. Alphas and betas give 0, as layouts change during them. */
+static int minor_version(const char *version) {
+    if (strncmp(version, "3.", 2) != 0) return 0;
+    int minor = 0;
+    for (version += 2; *version >= '0' && *version <= '9'; version++)
+        minor = minor * 10 + *version - '0';
+    version += strspn(version, ".0123456789");
+    return *version == 'a' || *version == 'b' ? 0 : minor;
+}
+
+bool python_layout_for(const struct link_map *interpreter, const char *version,
+                       const void *code_type, PythonLayout *layout) {
+    int minor = minor_version(version);
+    for (size_t i = 0; i < COUNT(layouts); i++) {
+        *layout = layouts[i];
+        if (layout->minor == minor && is_code_type(layout, code_type) &&
+            (minor < 13 || matches_runtime(layout, symbol_in(interpreter, "_PyRuntime"))))
+            return true;
+    }
+    return false;
+}
+
+PythonText python_text(const PythonLayout *layout, const void *string) {
+    uint32_t state = FIELD(uint32_t, string, STRING_STATE + layout->header);
+    state >>= layout->private_copies ? 8 : 2;
+    unsigned width = state & 7;
+    bool compact = state & 8, ascii = state & 16;
+    if (!compact || (width != 1 && width != 2 && width != 4)) return (PythonText){"?", 1, 1};
+    size_t size = FIELD(size_t, string, LENGTH + layout->header) * width;
+    const char *data = (char *)string + (ascii ? layout->ascii_data : layout->compact_data);
+    return (PythonText){data, size < MAX_TEXT ? size : MAX_TEXT, width};
+}
+
+PythonText python_line_table(const PythonLayout *layout, const void *code) {
+    const char *table = FIELD(const char *, code, layout->line_table) + layout->header;
+    return (PythonText){table + BYTES_DATA, FIELD(size_t, table, LENGTH), 1};
+}
+
+/* 3.8 and 3.9: bytes to advance, then the change of line. */
+static int line_from_steps(const uint8_t *at, const uint8_t *end, int line, int offset) {
+    for (; at + 1 < end && (offset -= at[0]) >= 0; at += 2) line += (int8_t)at[1];
+    return line;
+}
+
+/* 3.10: a range's length, and the change of line before it. */
+static int line_from_ranges(const uint8_t *at, const uint8_t *end, int line, int offset) {
+    for (; at + 1 < end; at += 2) {
+        bool has_line = (int8_t)at[1] != INT8_MIN;
+        if (has_line) line += (int8_t)at[1];
+        if ((offset -= at[0]) < 0) return has_line ? line : 0;
+    }
+    return 0;
+}
+
+/* From 3.11: entries of varying length, of which only the first byte has its top bit set. */
+static int line_from_locations(const uint8_t *at, const uint8_t *end, int line, int offset) {
+    while (at < end) {
+        int kind = *at >> 3 & 15, length = 2 * ((*at & 7) + 1);
+        at++;
+        if (kind == 13 || kind == 14) {
+            unsigned value = 0, shift = 0;
+            do value |= (*at & 63U) << shift;
+            while (*at++ & 64 && (shift += 6) < 32);
+            line += value & 1 ? -(int)(value >> 1) : (int)(value >> 1);
+        } else if (kind >= 10 && kind <= 12) {
+            line += kind - 10;
+        }
+        if ((offset -= length) < 0) return kind == 15 ? 0 : line;
+        while (at < end && *at < 0x80) at++;
+    }
+    return 0;
+}
+
+int python_line(const PythonLayout *layout, const void *code, int offset) {
+    int first = FIELD(int, code, layout->first_line);
+    if (offset < 0) return first;
+    PythonText table = python_line_table(layout, code);
+    const uint8_t *at = table.characters, *end = at + table.size;
+    if (layout->minor < 10) return line_from_steps(at, end, first, offset);
+    if (layout->minor == 10) return line_from_ranges(at, end, first, offset);
+    return line_from_locations(at, end, first, offset);
+}

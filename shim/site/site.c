@@ -1,0 +1,114 @@
+#include "site/site.h"
+
+#include "site/intern.h"
+#include "trace/domain_names.h"
+#include "trace/trace.h"
+
+static uint64_t *defined_slot(Thread *thread, uint64_t hash) {
+    Stacks *stacks = stacks_of(thread);
+    return &stacks->defined[hash % COUNT(stacks->defined)];
+}
+
+/* Stacks form a prefix tree. Returns how many frames, from the outermost, the thread remembers
+ * defining, and the ID of the last. A forgotten frame is defined again, which costs less than
+ * searching a large table for it. */
+static int frames_defined(Thread *thread, const Frame *frames, int depth, uint32_t *id) {
+    for (; depth; depth--) {
+        uint64_t entry = *defined_slot(thread, frames[depth - 1].hash);
+        *id = entry % TRACE_MAX_IDS;
+        if ((entry ^ frames[depth - 1].hash) < TRACE_MAX_IDS) return depth;
+    }
+    return *id = 0;
+}
+
+/* Returns the innermost frame's ID: 0 for an empty stack, or past the limit. */
+static uint32_t define_frames(Thread *thread, const Frame *frames, int depth, uint32_t caller) {
+    uint32_t count = 0;
+    for (int i = 0; i < depth; i++) count += frames[i].word != FRAME_LEFT_OUT;
+    uint32_t id = count ? intern_new_ids(count) : 0;
+    if (!id) return count ? 0 : caller;
+    Note note = note_begin(thread, NOTE_FRAMES, count * sizeof frames->word);
+    note_number(&note, id);
+    note_number(&note, caller ? id - caller : 0);
+    note_number(&note, count);
+    for (const Frame *frame = frames; frame < frames + depth; frame++) {
+        if (frame->word == FRAME_LEFT_OUT) continue;
+        note_raw(&note, &frame->word, sizeof frame->word);
+        *defined_slot(thread, frame->hash) = intern_entry(frame->hash, id++);
+    }
+    note_publish(&note);
+    return id - 1;
+}
+
+static uint32_t define_native_frames(Thread *thread) {
+    const Unwinder *stack = &stacks_of(thread)->unwinder;
+    uint32_t caller;
+    int known = frames_defined(thread, stack->frames, stack->depth, &caller);
+    return define_frames(thread, stack->frames + known, stack->depth - known, caller);
+}
+
+static uint32_t define_python_frames(Thread *thread) {
+    PythonStack *stack = &stacks_of(thread)->python;
+    int depth = stack->depth;
+    uint64_t hash = 0;
+    for (int i = 0; i < depth; i++)
+        stack->frames[i].hash = hash = stack_hash(hash, stack->seen[depth - 1 - i].word);
+    uint32_t caller;
+    int known = frames_defined(thread, stack->frames, depth, &caller);
+    for (int i = known; i < depth; i++)
+        stack->frames[i].word = python_frame_word(thread, &stack->seen[depth - 1 - i]);
+    return define_frames(thread, stack->frames + known, depth - known, caller);
+}
+
+static uint32_t write_site(Thread *thread, uint32_t id, uint32_t origin, uint64_t hash,
+                           uint32_t native, uint32_t python) {
+    const char *domain = domain_name((uint8_t)origin);
+
+    Note note = note_begin(thread, NOTE_SITE, TRACE_MAX_LABEL);
+    note_number(&note, id);
+    note_number(&note, (ring_stamp(thread) - file_header->start_ticks) >> TRACE_BIRTH_SHIFT);
+    note_number(&note, origin);
+    note_number(&note, native ? id - native : 0);
+    note_number(&note, python);
+    note_bytes(&note, domain, strlen(domain));
+    note_publish(&note);
+    intern_add(hash, id);
+    return id;
+}
+
+static SLOW_PATH uint32_t site_define(Thread *thread, uint32_t origin, uint64_t hash) {
+    uint32_t native = define_native_frames(thread);
+    uint32_t python = define_python_frames(thread), id = native ? intern_new_ids(1) : 0;
+    if (id) return write_site(thread, id, origin, hash, native, python);
+
+    STORE(file_header->past_limit, 1);
+    hash = stack_hash(0, site_rest(origin, 0));
+    id = intern_find(hash);
+    return id ? id : write_site(thread, intern_spare_id(), origin, hash, 0, 0);
+}
+
+SLOW_PATH uint32_t site_find_slow(Thread *thread, uint32_t origin, void *frame, uint32_t key,
+                                  uint64_t python, uint64_t recalled) {
+    Recall *recall = &stacks_of(thread)->recall;
+    uint64_t neighbour = *recall_entry(recall, recalled ^ 1);
+    if (recalled && (neighbour ^ recalled) < TRACE_MAX_IDS) return neighbour % TRACE_MAX_IDS;
+
+    Unwinder *unwinder = &stacks_of(thread)->unwinder;
+    if (UNLIKELY(unwind_with_libunwind))
+        unwind_portable(thread, frame);
+    else
+        unwind_fast(unwinder, frame);
+    /* This stack may be the first to run through the interpreter. */
+    if (!python && LOAD(python_found)) python = python_key(thread);
+    uint64_t hash = stack_hash(unwinder->frames[unwinder->depth - 1].hash,
+                               site_rest(origin, python_walk(thread, python)));
+    intern_prefetch(hash);
+    const Shape *shape = recall_shape(recall, key);
+    bool has_shape = recall_learn(recall, key, unwinder, frame);
+    recalled = has_shape ? shape_hash(shape, frame, site_rest(origin, python)) : 0;
+
+    uint32_t site = intern_find(hash);
+    if (!site) site = site_define(thread, origin, hash);
+    if (has_shape) recall_add(recall, recalled, site);
+    return site;
+}

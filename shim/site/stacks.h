@@ -1,0 +1,24 @@
+/* What a recorder remembers of its thread's stacks. It lies just after the Thread, so that finding
+ * it costs no load. */
+#pragma once
+
+#include "site/python.h"
+#include "site/recall.h"
+#include "trace/thread.h"
+
+enum { DEFINED_BITS = 12 };
+
+typedef struct {
+    Unwinder unwinder;
+    Recall recall;
+    PythonStack python;
+    uint64_t defined[1 << DEFINED_BITS]; /* frames lately defined, in the form of intern.h */
+} Stacks;
+
+_Static_assert(sizeof(Thread) % _Alignof(Stacks) == 0, "Stacks must be aligned after a Thread");
+
+INLINE Stacks *stacks_of(Thread *thread) { return (Stacks *)(thread + 1); }
+
+/* For thread_upcalls. */
+void stacks_adopt(Thread *thread);
+void stacks_repair(Thread *thread);

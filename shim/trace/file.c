@@ -1,0 +1,307 @@
+#include "trace/file.h"
+
+#include "base/clock.h"
+#include "base/config.h"
+#include "base/descriptor.h"
+#include "base/seccomp.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+enum { SNAPSHOT_PATIENCE_MS = 30000 };
+
+PER_IMAGE TraceHeader *file_header;
+
+/* A forked child still sees its parent's values here, until it creates its own file. */
+static struct {
+    TraceHeader first_page, *mapped;
+    char path[PATH_MAX], name[sizeof file_header->forked_from];
+    Descriptor held;
+    uint64_t start_ns;
+    uint64_t *folder_size; /* shared by all processes, when there is a size cap */
+    int *warned;           /* shared by all that fork from this program */
+} file;
+
+/* An empty file needs no disk block and no descriptor, so most faults leave room for this one. */
+static bool first_of_job_to_warn(void) {
+    static char path[PATH_MAX];
+    char group[24];
+    text_join(path, sizeof path, config.folder, "/", file.first_page.host, "-",
+              text_number(group, sys(getpgid, 0)), TRACE_WARNED_SUFFIX, NULL);
+    return sys(mknodat, AT_FDCWD, path, S_IFREG | 0666, 0) != -EEXIST;
+}
+
+static void warn_once(const char *what, int error) {
+    if (!SWAP_IF(*file.warned, 0, 1) || !first_of_job_to_warn()) return;
+    const char *why = strerrordesc_np(error);
+    if (error == EDQUOT && config.max_size) why = "the trace reached its size cap";
+    if (error == ENOENT) why = "the trace folder is gone";
+    if (error == EAGAIN) why = "too many threads at once";
+    if (error == ENOSYS) why = "a seccomp filter forbids it";
+    sys_warn(what, why ? why : "unknown error");
+}
+
+void file_stop(int error) {
+    if (!SWAP_IF(file_header->stopped_ticks, 0, clock_ticks())) return;
+    if (error == ENOMEM && seccomp_in_use()) error = ENOSYS; /* a mapping that was never tried */
+    STORE(file_header->stop_errno, error);
+    warn_once("recording stopped, the program runs on", error);
+}
+
+static long open_raw(const char *path, int flags) {
+    return sys(openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
+}
+
+static long usable_descriptor(void) {
+    struct stat status = {0};
+    int held = LOAD(file.held.number);
+    if (descriptor_is(&file.held, held, &status)) return status.st_nlink ? held : -ENOENT;
+    long again = descriptor_open_high(file.path, O_RDWR);
+    if (again < 0) return again;
+    bool same = descriptor_is(&file.held, again, &status);
+    if (same && (again == held || SWAP_IF(file.held.number, held, (int)again))) return again;
+    sys(close, again);
+    return same ? LOAD(file.held.number) : -ENOENT;
+}
+
+void file_keep_open(void) {
+    if (!file_stopped()) usable_descriptor();
+}
+
+/* Going past RLIMIT_FSIZE would raise SIGXFSZ, so ask first. Returns an error, or 0. */
+static long check_limit(uint64_t end) {
+    struct rlimit limit = {0};
+    long error = sys(prlimit64, 0, RLIMIT_FSIZE, 0, &limit);
+    return error ? error : end <= limit.rlim_cur ? 0 : -EFBIG;
+}
+
+/* Claims `size` bytes at the end. Returns the descriptor to write them with, or an error. */
+static long reserve(size_t size, uint64_t *offset) {
+    if (file.folder_size && FETCH_ADD(*file.folder_size, size) + size > config.max_size)
+        return -EDQUOT;
+    *offset = FETCH_ADD(file_header->end, size);
+    long error = check_limit(*offset + size);
+    return error ? error : usable_descriptor();
+}
+
+static long write_at(long descriptor, const void *bytes, size_t size, uint64_t offset) {
+    for (size_t done = 0; done < size;) {
+        long result = sys(pwrite64, descriptor, (char *)bytes + done, size - done, offset + done);
+        if (result > 0)
+            done += result;
+        else if (result != -EINTR)
+            return result ? result : -ENOSPC;
+    }
+    return 0;
+}
+
+/* Writes zeros first, so that a full disk is an error now and not a SIGBUS later. */
+static long map_new_range(long descriptor, uint64_t offset, size_t size) {
+    static char zeros[1 << 16];
+    for (size_t done = 0; done < size; done += sizeof zeros) {
+        size_t part = size - done < sizeof zeros ? size - done : sizeof zeros;
+        long error = write_at(descriptor, zeros, part, offset + done);
+        if (error) return error;
+    }
+    long at = sys(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset);
+    return at == -EAGAIN ? -ENOMEM : at; /* under mlockall, past the limit on locked memory */
+}
+
+bool file_append(const void *bytes, size_t size) {
+    if (file_stopped()) return false;
+    uint64_t offset = 0;
+    long result = reserve(size, &offset);
+    if (result >= 0) result = write_at(result, bytes, size, offset);
+    if (result < 0) file_stop((int)-result);
+    return result >= 0;
+}
+
+static long map_ring(uint32_t stream, size_t size) {
+    size_t page = sys_page_size(), whole = sizeof(TraceBlock) + page + size;
+    uint64_t offset = 0;
+    long descriptor = reserve(whole, &offset);
+    if (descriptor < 0) return descriptor;
+    uint64_t body = offset + sizeof(TraceBlock), start = (body + page - 1) & -page;
+    TraceBlock block = {.kind = BLOCK_RING,
+                        .stream = stream,
+                        .first_size = start - body,
+                        .second_size = offset + whole - start};
+    block.checksum = trace_block_checksum(&block);
+    long ring = map_new_range(descriptor, start, block.second_size);
+    if (ring < 0) return ring;
+    sys(madvise, ring, block.second_size, MADV_DONTFORK);
+    long error = write_at(descriptor, &block, sizeof block, offset);
+    return error ? error : ring;
+}
+
+TraceRing *file_map_ring(uint32_t stream, size_t size) {
+    if (file_stopped()) return NULL;
+    long ring = map_ring(stream, size);
+    if (ring < 0) file_stop((int)-ring);
+    return ring < 0 ? NULL : (TraceRing *)ring;
+}
+
+void file_calibrate(void) {
+    uint64_t before = clock_ticks(), now = clock_monotonic_ns(), after = clock_ticks();
+    uint64_t elapsed = before / 2 + after / 2 - file_header->start_ticks;
+    bool preempted = (after - before) * 100 > elapsed;
+    if (!clock_is_tsc || preempted) return;
+    double length = (double)(now - file.start_ns) / (double)elapsed;
+    if (length > 0.1 && length < 100)
+        __atomic_store(&file_header->ns_per_tick, &length, __ATOMIC_RELAXED);
+}
+
+static void make_folders(void) {
+    text_join(file.path, sizeof file.path, config.folder, "/", NULL);
+    for (char *slash = file.path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = 0;
+        sys(mkdirat, AT_FDCWD, file.path, 0777);
+    }
+}
+
+static void share_folder_size(void) {
+    static uint64_t unshared;
+    file.folder_size = &unshared;
+    text_join(file.path, sizeof file.path, config.folder, "/" TRACE_SIZE_FILE, NULL);
+    long descriptor = open_raw(file.path, O_RDWR | O_CREAT);
+    if (descriptor < 0) return;
+    /* Writing past the counter allocates its page and leaves another process's count alone. */
+    if (check_limit(9) == 0 && write_at(descriptor, "", 1, 8) == 0) {
+        long at = sys(mmap, 0, 8, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+        if (at > 0) file.folder_size = (uint64_t *)at;
+    }
+    sys(close, descriptor);
+}
+
+void file_prepare(uint32_t flags) {
+    TraceHeader *header = &file.first_page;
+    memcpy(header->magic, TRACE_MAGIC, sizeof header->magic);
+    header->version = TRACE_VERSION;
+    header->flags = flags | (clock_is_tsc ? TRACE_TSC : 0);
+    header->sample_interval = config.sample_interval;
+    header->ns_per_tick = clock_is_tsc ? 0.4 : 1;
+    header->end = TRACE_HEADER_SIZE;
+    for (char **argument = config.arguments;
+         *argument && header->command_size < sizeof header->command; argument++) {
+        char *copy = header->command + header->command_size;
+        text_join(copy, sizeof header->command - header->command_size, *argument, NULL);
+        header->command_size += strlen(copy) + 1;
+    }
+    static int unshared;
+    long shared =
+        sys(mmap, 0, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    file.warned = shared < 0 ? &unshared : (int *)shared;
+    make_folders();
+    if (config.max_size) share_folder_size();
+}
+
+static void describe_image(TraceHeader *header) {
+    struct utsname system = {0};
+    struct stat namespace = {0};
+    sys(uname, &system);
+    sys(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &namespace, 0);
+    text_join(header->host, sizeof header->host, system.nodename, NULL);
+    text_join(header->forked_from, sizeof header->forked_from, file.name, NULL);
+    header->pid = (int32_t)sys(getpid);
+    header->ppid = (int32_t)sys(getppid);
+    header->uid = sys(geteuid);
+    header->pid_namespace = namespace.st_ino;
+    header->start_realtime_ns = clock_realtime_ns();
+    file.start_ns = clock_monotonic_ns();
+    header->start_ticks = clock_ticks();
+    header->checksum = trace_header_checksum(header);
+
+    char pid[24], time[24];
+    text_join(file.name, sizeof file.name, header->host, "-", text_number(pid, header->pid), "-",
+              text_number(time, header->start_realtime_ns), TRACE_SUFFIX, NULL);
+    for (char *slash; (slash = strchr(file.name, '/'));) *slash = '_';
+}
+
+static long create_and_map(void) {
+    if (!text_join(file.path, sizeof file.path, config.folder, "/", file.name, NULL))
+        return -ENAMETOOLONG;
+    long descriptor = descriptor_replace(&file.held, file.path, O_RDWR | O_CREAT | O_EXCL);
+    if (descriptor < 0) return descriptor;
+    struct stat status = {0};
+    if (sys(fstat, descriptor, &status) == 0 && ~status.st_mode & 0600) /* the program's umask */
+        sys(fchmod, descriptor, status.st_mode | 0600);
+    /* The mapping keeps this lock until the image ends, which tells a reader that it still runs. */
+    struct flock lock = {.l_type = F_WRLCK, .l_len = 1};
+    sys(fcntl, descriptor, F_OFD_SETLK, &lock);
+    if (file.folder_size) FETCH_ADD(*file.folder_size, TRACE_HEADER_SIZE);
+    /* On failure the short file stays, as evidence of a process that is missing from the trace. */
+    long error = check_limit(TRACE_HEADER_SIZE);
+    if (!error) error = write_at(descriptor, &file.first_page, sizeof file.first_page, 0);
+    if (!error) error = write_at(descriptor, "", 1, TRACE_HEADER_SIZE - 1);
+    if (error) return error;
+    long mapped =
+        sys(mmap, 0, TRACE_HEADER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (mapped < 0) { /* a header alone would read as a process that never allocated */
+        uint64_t stopped = clock_ticks();
+        uint32_t why = -mapped;
+        write_at(descriptor, &stopped, sizeof stopped, offsetof(TraceHeader, stopped_ticks));
+        write_at(descriptor, &why, sizeof why, offsetof(TraceHeader, stop_errno));
+    }
+    return mapped;
+}
+
+bool file_create(uint64_t fork_ticks) {
+    TraceHeader *parent = file.mapped;
+    file.first_page.fork_ticks = fork_ticks;
+    describe_image(&file.first_page);
+    long mapped = create_and_map();
+    if (parent && mapped < 0) FETCH_ADD(parent->untraced_forks, 1);
+    if (parent) sys(munmap, parent, TRACE_HEADER_SIZE);
+    file_header = file.mapped = mapped < 0 ? NULL : (TraceHeader *)mapped;
+    if (file_header)
+        file_calibrate();
+    else
+        warn_once("not recording, cannot write to the trace folder", (int)-mapped);
+    return file_header;
+}
+
+void file_check(void) {
+    struct stat status = {0};
+    if (descriptor_is(&file.held, LOAD(file.held.number), &status) && !status.st_nlink)
+        file_stop(ENOENT);
+}
+
+void file_copy_perf_map(void) {
+    static char path[PATH_MAX];
+    char pid[24];
+    text_join(path, sizeof path, "/tmp/perf-", text_number(pid, file_header->pid), ".map", NULL);
+    long source = open_raw(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    if (source < 0) return;
+    struct stat status = {0};
+    sys(fstat, source, &status);
+    bool ours = S_ISREG(status.st_mode) && status.st_uid == file_header->uid &&
+                (uint64_t)status.st_mtime + 1 >= file_header->start_realtime_ns / 1000000000;
+    if (ours && check_limit(status.st_size) == 0 &&
+        text_join(path, sizeof path, file.path, TRACE_PERF_MAP_SUFFIX, NULL)) {
+        long copy = open_raw(path, O_WRONLY | O_CREAT | O_TRUNC);
+        sys(sendfile, copy, source, 0, status.st_size);
+        sys(close, copy);
+    }
+    sys(close, source);
+}
+
+static bool is_locked(long descriptor) {
+    struct flock lock = {.l_type = F_WRLCK, .l_len = 1};
+    return sys(fcntl, descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+void file_await_snapshot(void) {
+    static char path[PATH_MAX];
+    text_join(path, sizeof path, config.folder, "/" TRACE_LOCK_FILE, NULL);
+    long lock = open_raw(path, O_RDONLY);
+    STORE(file_header->wants_snapshot, 1);
+    for (int i = 0;
+         i < SNAPSHOT_PATIENCE_MS && LOAD(file_header->wants_snapshot) && is_locked(lock); i++)
+        sys(nanosleep, &(struct timespec){.tv_nsec = 1000000});
+    sys(close, lock);
+}

@@ -1,0 +1,139 @@
+#include "trace/thread.h"
+
+#include "trace/file.h"
+#include "trace/fold.h"
+#include "trace/ring.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+enum { MAX_NESTING = 8, OWNERS_TO_ASK = 8 };
+
+__thread ThreadLocal local;
+
+PER_IMAGE static struct {
+    uint32_t count, next_to_ask;
+    Thread *all[TRACE_MAX_STREAMS];
+} threads;
+
+uint32_t thread_count(void) {
+    uint32_t count = LOAD(threads.count);
+    return count < TRACE_MAX_STREAMS ? count : TRACE_MAX_STREAMS;
+}
+
+Thread *thread_at(uint32_t index) { return LOAD(threads.all[index]); }
+
+static Thread *create(int owner) {
+    uint32_t stream = FETCH_ADD(threads.count, 1);
+    size_t size = sizeof(Thread) + thread_upcalls.stacks_size;
+    Thread *thread = stream < TRACE_MAX_STREAMS ? sys_image_memory(size) : NULL;
+    if (!thread) {
+        file_stop(stream < TRACE_MAX_STREAMS ? ENOMEM : EAGAIN);
+        return NULL;
+    }
+    thread->stream = stream;
+    thread->owner = owner;
+    if (!ring_open(thread)) return NULL;
+    if (stream) fold_share();
+    thread->state = THREAD_IDLE;
+    STORE(threads.all[stream], thread);
+    return thread;
+}
+
+/* Asking the kernel who has ended needs no exit hook, and is right even for a thread that
+ * allocates after its last destructor. Nested recorders have no owner and pass with their parent.
+ */
+static bool claim(Thread *thread, int self) {
+    int owner = thread ? LOAD(thread->owner) : 0;
+    return owner && sys(tgkill, file_header->pid, owner, 0) == -ESRCH &&
+           SWAP_IF(thread->owner, owner, self);
+}
+
+static Thread *inherit(int self) {
+    uint32_t count = thread_count();
+    for (uint32_t i = 0; i < count; i++) {
+        Thread *thread = thread_at(i);
+        if (thread && LOAD(thread->owner_block) == pthread_self() && claim(thread, self))
+            return thread;
+    }
+    for (uint32_t i = 0; i < count && i < OWNERS_TO_ASK; i++) {
+        Thread *thread = thread_at(FETCH_ADD(threads.next_to_ask, 1) % count);
+        if (claim(thread, self)) return thread;
+    }
+    return NULL;
+}
+
+/* A vfork child borrows its parent's thread, whose ID it can learn only from the name of that
+ * thread's clock. */
+static int thread_id(void) {
+    clockid_t clock;
+    if (sys(getpid) == file_header->pid) return (int)sys(gettid);
+    return pthread_getcpuclockid(pthread_self(), &clock) == 0 ? ~(clock >> 3) : 0;
+}
+
+static void release_levels(Thread *thread) {
+    for (; thread; thread = thread->nested) {
+        thread->in_driver = thread->walking = false;
+        if (thread->state != THREAD_IDLE) thread->state = THREAD_ABANDONED;
+    }
+}
+
+static Thread *adopt(void) {
+    int self = thread_id();
+    Thread *thread = self ? inherit(self) : NULL;
+    if (!thread) thread = create(self);
+    if (!thread) return NULL;
+    STORE(thread->owner_block, pthread_self());
+    for (Thread *level = thread; level; level = level->nested) thread_upcalls.stacks_adopt(level);
+    release_levels(thread);
+    return thread;
+}
+
+/* Drops whatever may be half made. If that is a flush, this one writes the same chunk again, and
+ * readers take the first. */
+static void repair(Thread *thread) {
+    thread_upcalls.stacks_repair(thread);
+    thread->written = thread->ring->state;
+    ring_flush(thread);
+}
+
+static Thread *lose_event(Thread *thread) {
+    if (thread && thread->ring)
+        thread->ring->lost_events++;
+    else
+        FETCH_ADD(file_header->lost_events, 1);
+    return NULL;
+}
+
+SLOW_PATH Thread *thread_enter_slow(void) {
+    if (!thread_upcalls.image_ready()) return NULL;
+    Thread *thread = local.thread;
+    if (!thread || thread->state == THREAD_NEW)
+        thread = local.thread = file_stopped() ? NULL : adopt();
+    /* Busy means that a signal handler interrupted the recorder, or jumped out of it. */
+    for (int depth = 0; thread && thread->state == THREAD_BUSY; depth++) {
+        if (file_stopped()) return lose_event(thread);
+        if (depth == MAX_NESTING) { /* handlers do not nest so deep, so these were all jumps */
+            release_levels(thread = local.thread);
+            break;
+        }
+        if (!thread->nested) thread->nested = create(0);
+        thread = thread->nested;
+    }
+    if (!thread) return lose_event(NULL);
+    ThreadState state = thread->state;
+    if (state == THREAD_PAUSED) return NULL;
+    thread->state = THREAD_BUSY;
+    if (state == THREAD_ABANDONED) repair(thread);
+    return thread;
+}
+
+Thread *thread_pause(void) {
+    Thread *thread = thread_enter();
+    if (thread) thread->state = THREAD_PAUSED;
+    return thread;
+}
+
+void thread_resume(Thread *thread) {
+    if (thread && thread->state == THREAD_PAUSED) thread_leave(thread);
+}

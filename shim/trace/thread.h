@@ -1,0 +1,95 @@
+/* Each thread's recorder. TLS holds only a pointer to it and the sampling countdown; the recorder
+ * itself outlives its thread and passes to a later one, stream and all. */
+#pragma once
+
+#include "base/sys.h"
+#include "trace_format.h"
+
+enum { RECENT_BITS = 14 };
+
+typedef enum {
+    THREAD_NEW, /* also what a fork leaves behind */
+    THREAD_IDLE,
+    THREAD_BUSY,
+    THREAD_ABANDONED, /* a signal handler jumped out of it */
+    THREAD_PAUSED,    /* calls belong to seep itself, or an outer hook records them */
+} ThreadState;
+
+/* A heap block that this thread made, while no other has taken its place in the table. */
+typedef struct {
+    uint32_t tag;
+    uint16_t size; /* UINT16_MAX: too large to say */
+    uint16_t slot; /* of its record, if the ring has not been flushed since */
+} Recent;
+
+typedef struct {
+    uint32_t left, granted; /* events that may go without reading the clock */
+    uint64_t coarse, read_at, streak;
+} Burst;
+
+typedef struct Thread {
+    uint32_t stream;
+    int owner;             /* thread ID */
+    uintptr_t owner_block; /* its pthread_t, which glibc hands out again */
+    struct Thread *nested; /* for a signal handler that interrupts this recorder */
+    struct Scratch *scratch;
+    uint64_t random;
+    size_t aligned_request; /* what an aligned `new` asked for, before its library rounds it up */
+    bool in_driver;         /* aligned blocks are a CPU device's backing store, counted elsewhere */
+    bool walking;           /* it is reading an interpreter's frames, which must stay mapped */
+
+    /* Touched by every call. Not at the start of the page, as the ring's count is: a load waits for
+     * any earlier store to the same offset in another page. */
+    _Alignas(64) volatile ThreadState state;
+    uint32_t capacity; /* 0 once recording has stopped */
+    uint64_t written;  /* a copy of ring->state */
+    TraceRing *ring;
+    uint64_t last_ticks;
+    int64_t balance, high; /* heap bytes gained since the last flush, and the most there were */
+    uint32_t high_slot;    /* the record that reached `high`, plus one */
+    Burst burst;
+
+    Recent recent[1 << RECENT_BITS];
+} Thread;
+
+/* What a recorder needs of later stages. Only thread_enter_slow calls these. start.c fills them in
+ * at link time, because the first malloc can come before any constructor. */
+typedef struct {
+    bool (*image_ready)(void);             /* starts recording; false if there is no trace */
+    size_t stacks_size;                    /* zeroed bytes to map just after each Thread */
+    void (*stacks_adopt)(Thread *thread);  /* the recorder has passed to a new thread */
+    void (*stacks_repair)(Thread *thread); /* a signal handler jumped out of the recorder */
+} ThreadUpcalls;
+
+extern const ThreadUpcalls thread_upcalls;
+
+typedef struct {
+    uint64_t until_sample; /* bytes; 0 until drawn, so always 0 when every call is recorded */
+    Thread *thread;
+} ThreadLocal;
+
+extern __thread ThreadLocal local __attribute__((tls_model("initial-exec")));
+
+Thread *thread_enter_slow(void);
+
+/* Returns the caller's recorder, or NULL if this call is not to be recorded. */
+INLINE Thread *thread_enter(void) {
+    Thread *thread = local.thread;
+    if (UNLIKELY(!thread || thread->state != THREAD_IDLE)) return thread_enter_slow();
+    thread->state = THREAD_BUSY;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return thread;
+}
+
+INLINE void thread_leave(Thread *thread) {
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread->state = thread->capacity ? THREAD_IDLE : THREAD_BUSY;
+}
+
+/* Hides the calls between the two from the trace. thread_resume accepts NULL. */
+Thread *thread_pause(void);
+void thread_resume(Thread *thread);
+
+/* The recorders of this image, by index; NULL for one that is still being set up. */
+uint32_t thread_count(void);
+Thread *thread_at(uint32_t index);

@@ -1,0 +1,18 @@
+#include "trace/trace.h"
+
+enum { LONGEST_WARNING = 1024 };
+
+void note_warning(Thread *thread, const char *text) {
+    size_t size = strnlen(text, LONGEST_WARNING);
+    Note note = note_begin(thread, NOTE_WARNING, size);
+    note_bytes(&note, text, size);
+    note_publish(&note);
+}
+
+void trace_warn(const char *text) {
+    sys_warn("warning", text);
+    Thread *thread = thread_enter();
+    if (!thread) return;
+    note_warning(thread, text);
+    thread_leave(thread);
+}
