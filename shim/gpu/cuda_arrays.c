@@ -1,10 +1,10 @@
 /* CUDA arrays. The driver does not say how large one is, so the size is that of its elements. */
 #include "gpu/cuda.h"
 
-const Kind cuda_array = {.domain = "cuda.device", .has_bytes = true, .in_context = true};
+const Kind cuda_array = {.domain = ROW_CUDA_DEVICE, .in_context = true};
 const Kind cuda_imported_array = {
-    .domain = "cuda.imported_handle", .family = &cuda_array, .in_context = true};
-const Kind cuda_array_mapping = {.domain = NULL};
+    .domain = ROW_CUDA_IMPORTED_HANDLE, .family = &cuda_array, .in_context = true};
+const Kind cuda_array_mapping = {.domain = NOT_RECORDED};
 
 /* By CUarray_format. Only the first three rows leave the number of channels open. */
 static size_t element_bits(const CudaShape *shape) {

@@ -1,23 +1,24 @@
 /* CUDA's handles, and what ends with a context. */
 #include "gpu/cuda.h"
 
-const Kind cuda_context = {.domain = "cuda.context"},
-           cuda_green_context = {.domain = "cuda.green_context"},
-           cuda_stream = {.domain = "cuda.stream", .in_context = true},
-           cuda_event = {.domain = "cuda.event", .in_context = true},
-           cuda_module = {.domain = "cuda.module", .in_context = true},
-           cuda_library = {.domain = "cuda.library"},
-           cuda_link = {.domain = "cuda.link", .in_context = true},
-           cuda_graph = {.domain = "cuda.graph"}, cuda_graph_exec = {.domain = "cuda.graph_exec"},
-           cuda_user_object = {.domain = "cuda.user_object"},
-           cuda_texture = {.domain = "cuda.texture", .in_context = true, .per_context = true},
-           cuda_surface = {.domain = "cuda.surface", .in_context = true, .per_context = true},
-           cuda_external_memory = {.domain = "cuda.external_memory", .in_context = true},
-           cuda_external_semaphore = {.domain = "cuda.external_semaphore", .in_context = true},
-           cuda_graphics_resource = {.domain = "cuda.graphics_resource", .in_context = true};
+const Kind cuda_context = {.domain = ROW_CUDA_CONTEXT},
+           cuda_green_context = {.domain = ROW_CUDA_GREEN_CONTEXT},
+           cuda_stream = {.domain = ROW_CUDA_STREAM, .in_context = true},
+           cuda_event = {.domain = ROW_CUDA_EVENT, .in_context = true},
+           cuda_module = {.domain = ROW_CUDA_MODULE, .in_context = true},
+           cuda_library = {.domain = ROW_CUDA_LIBRARY},
+           cuda_link = {.domain = ROW_CUDA_LINK, .in_context = true},
+           cuda_graph = {.domain = ROW_CUDA_GRAPH},
+           cuda_graph_exec = {.domain = ROW_CUDA_GRAPH_EXEC},
+           cuda_user_object = {.domain = ROW_CUDA_USER_OBJECT},
+           cuda_texture = {.domain = ROW_CUDA_TEXTURE, .in_context = true, .per_context = true},
+           cuda_surface = {.domain = ROW_CUDA_SURFACE, .in_context = true, .per_context = true},
+           cuda_external_memory = {.domain = ROW_CUDA_EXTERNAL_MEMORY, .in_context = true},
+           cuda_external_semaphore = {.domain = ROW_CUDA_EXTERNAL_SEMAPHORE, .in_context = true},
+           cuda_graphics_resource = {.domain = ROW_CUDA_GRAPHICS_RESOURCE, .in_context = true};
 
 /* Keyed by device. It lasts as long as the program has the primary context retained. */
-static const Kind primary_use = {.domain = NULL};
+static const Kind primary_use = {.domain = NOT_RECORDED};
 
 /* ---- Owners ---- */
 

@@ -3,25 +3,24 @@
 
 #include <string.h>
 
-#define BYTES(name) .domain = name, .has_bytes = true
-
 /* Host and device share one address space, so one family holds every pointer. */
-const Kind cuda_memory = {BYTES("cuda.device"), .in_context = true};
-const Kind cuda_managed = {BYTES("cuda.managed"), .family = &cuda_memory, .in_context = true};
-const Kind cuda_pinned = {BYTES("cuda.pinned"), .family = &cuda_memory, .in_context = true};
-const Kind cuda_imported = {BYTES("cuda.imported"), .family = &cuda_memory, .in_context = true};
-const Kind cuda_imported_pooled = {BYTES("cuda.imported"), .family = &cuda_memory};
-const Kind cuda_registered = {BYTES("cuda.registered"), .in_context = true};
-const Kind cuda_pool = {.domain = "cuda.pool"};
+const Kind cuda_memory = {.domain = ROW_CUDA_DEVICE, .in_context = true};
+const Kind cuda_managed = {.domain = ROW_CUDA_MANAGED, .family = &cuda_memory, .in_context = true};
+const Kind cuda_pinned = {.domain = ROW_CUDA_PINNED, .family = &cuda_memory, .in_context = true};
+const Kind cuda_imported = {
+    .domain = ROW_CUDA_IMPORTED, .family = &cuda_memory, .in_context = true};
+const Kind cuda_imported_pooled = {.domain = ROW_CUDA_IMPORTED, .family = &cuda_memory};
+const Kind cuda_registered = {.domain = ROW_CUDA_REGISTERED, .in_context = true};
+const Kind cuda_pool = {.domain = ROW_CUDA_POOL};
 
-const Kind cuda_backing = {BYTES("cuda.device")};
-static const Kind host_backing = {BYTES("cuda.pinned"), .family = &cuda_backing};
-const Kind cuda_imported_backing = {.domain = "cuda.imported_handle", .family = &cuda_backing};
-const Kind cuda_multicast = {.domain = "cuda.multicast", .family = &cuda_backing};
-const Kind cuda_mapping = {.domain = NULL};
-const Kind cuda_address_range = {.domain = "cuda.address_range"};
+const Kind cuda_backing = {.domain = ROW_CUDA_DEVICE};
+static const Kind host_backing = {.domain = ROW_CUDA_PINNED, .family = &cuda_backing};
+const Kind cuda_imported_backing = {.domain = ROW_CUDA_IMPORTED_HANDLE, .family = &cuda_backing};
+const Kind cuda_multicast = {.domain = ROW_CUDA_MULTICAST, .family = &cuda_backing};
+const Kind cuda_mapping = {.domain = NOT_RECORDED};
+const Kind cuda_address_range = {.domain = ROW_CUDA_ADDRESS_RANGE};
 
-const Kind cuda_graph_memory = {BYTES("cuda.graph_memory")};
+const Kind cuda_graph_memory = {.domain = ROW_CUDA_GRAPH_MEMORY};
 
 /* A request for no bytes can succeed, with a null pointer. */
 static void add_sized(const Call *call, Object object, size_t size) {

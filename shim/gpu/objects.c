@@ -14,7 +14,8 @@ typedef struct Node {
     int domain;
 } Node;
 
-_Static_assert(offsetof(Node, object.key) == 16, "analyzer/holders/graph.c reads the key there");
+_Static_assert(offsetof(Node, object.key) == GPU_RECORD_KEY_OFFSET,
+               "a snapshot reads the key there");
 
 /* All zero is an empty table with its lock free, which is what a fork leaves. */
 PER_IMAGE static struct {
@@ -116,7 +117,7 @@ static void finish(Node *doomed, Moment before) {
     while (doomed) {
         Node *node = pop(&doomed);
         const Object *object = &node->object;
-        if (node->domain >= 0) record_release(node->domain, (uintptr_t)node);
+        record_release(node->domain, (uintptr_t)node);
         if (object->is_owner) doom_chosen((Choice){.owner = object->key}, before, &doomed);
         if (object->held_kind)
             release(object->held_kind, object->held_key, 1, object->born, &doomed);
@@ -157,7 +158,7 @@ void objects_end_range(const Kind *kind, uintptr_t start, size_t length, Moment 
 
 static void insert(Object object, bool shares, void *frame) {
     const Kind *kind = object.kind;
-    int domain = kind->domain ? record_domain(kind->domain, "") : -1;
+    int domain = kind->domain == NOT_RECORDED ? NO_DOMAIN : record_domain(kind->domain, "");
     Node *doomed = NULL;
     pthread_mutex_lock(&table.lock);
     Node *known = shares ? find(kind, object.key) : NULL;
@@ -181,9 +182,7 @@ static void insert(Object object, bool shares, void *frame) {
     pthread_mutex_unlock(&table.lock);
 
     /* The program does not have the key yet, so its release cannot overtake this. */
-    if (node && domain >= 0)
-        record_acquire(ORIGIN(domain, kind->has_bytes ? CALL_OTHER : CALL_HANDLE, object.device),
-                       (uintptr_t)node, kind->has_bytes ? object.size : 0, frame);
+    if (node) record_acquire(domain, object.device, (uintptr_t)node, object.size, frame);
     if (!node && SWAP_IF(table.warned, false, true))
         trace_warn("out of memory; some GPU objects are not recorded");
 }

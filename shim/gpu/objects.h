@@ -9,10 +9,13 @@
 #pragma once
 
 #include "base/sys.h"
+#include "domains.h"
+
+/* In place of a domain, for a kind that is only kept in this table. */
+#define NOT_RECORDED ROW_COUNT
 
 typedef struct Kind {
-    const char *domain;        /* NULL: kept here, but not recorded */
-    bool has_bytes;            /* otherwise the domain counts blocks */
+    enum domain_row domain;
     const struct Kind *family; /* kinds that one call releases share their keys; NULL: its own */
     bool in_context;           /* CUDA: ends with the context that was current when it was made */
     bool per_context;          /* CUDA: other contexts use the same values */

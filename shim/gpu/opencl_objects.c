@@ -7,24 +7,23 @@
 enum { MAX_DEVICES = 64 };
 
 /* Objects are all pointers, so one family holds them, and an argument is found without its type. */
-#define HANDLE(name) \
-    { .domain = name, .family = &opencl_memory }
+#define HANDLE(row) \
+    { .domain = row, .family = &opencl_memory }
 
-const Kind opencl_memory = {.domain = "opencl.memory", .has_bytes = true};
-const Kind opencl_borrowed = {
-    .domain = "opencl.borrowed", .has_bytes = true, .family = &opencl_memory};
-const Kind opencl_svm = {.domain = "opencl.svm", .has_bytes = true};
-static const Kind view = HANDLE("opencl.view");
-const Kind opencl_context = HANDLE("opencl.context");
-const Kind opencl_queue = HANDLE("opencl.queue");
-const Kind opencl_program = HANDLE("opencl.program");
-const Kind opencl_kernel = HANDLE("opencl.kernel");
-const Kind opencl_sampler = HANDLE("opencl.sampler");
-const Kind opencl_sub_device = HANDLE("opencl.sub_device");
-const Kind opencl_command_buffer = HANDLE("opencl.command_buffer");
-const Kind opencl_semaphore = HANDLE("opencl.semaphore");
-const Kind opencl_accelerator = HANDLE("opencl.accelerator");
-const Kind opencl_event = HANDLE("opencl.event");
+const Kind opencl_memory = {.domain = ROW_OPENCL_MEMORY};
+const Kind opencl_borrowed = {.domain = ROW_OPENCL_BORROWED, .family = &opencl_memory};
+const Kind opencl_svm = {.domain = ROW_OPENCL_SVM};
+static const Kind view = HANDLE(ROW_OPENCL_VIEW);
+const Kind opencl_context = HANDLE(ROW_OPENCL_CONTEXT);
+const Kind opencl_queue = HANDLE(ROW_OPENCL_QUEUE);
+const Kind opencl_program = HANDLE(ROW_OPENCL_PROGRAM);
+const Kind opencl_kernel = HANDLE(ROW_OPENCL_KERNEL);
+const Kind opencl_sampler = HANDLE(ROW_OPENCL_SAMPLER);
+const Kind opencl_sub_device = HANDLE(ROW_OPENCL_SUB_DEVICE);
+const Kind opencl_command_buffer = HANDLE(ROW_OPENCL_COMMAND_BUFFER);
+const Kind opencl_semaphore = HANDLE(ROW_OPENCL_SEMAPHORE);
+const Kind opencl_accelerator = HANDLE(ROW_OPENCL_ACCELERATOR);
+const Kind opencl_event = HANDLE(ROW_OPENCL_EVENT);
 
 /* ---- Questions to the driver ---- */
 

@@ -18,11 +18,9 @@ EXPORT void torch_report_usage(void *block, int64_t change, size_t allocated, si
 /* The allocator holds its lock here, which orders a block's release and its reuse. */
 void torch_report_usage(void *block, int64_t change, size_t allocated, size_t reserved,
                         TorchDevice device) {
-    int domain = device.type == TORCH_CUDA && block ? record_domain("pool.", "torch") : -1;
-    if (domain >= 0 && change > 0)
-        record_acquire(ORIGIN(domain, CALL_OTHER, device.index), (uintptr_t)block, change,
-                       HOOK_FRAME);
-    if (domain >= 0 && change < 0) record_release(domain, (uintptr_t)block);
+    int domain = device.type == TORCH_CUDA && block ? record_domain(ROW_POOL_TORCH, "") : NO_DOMAIN;
+    if (change > 0) record_acquire(domain, device.index, (uintptr_t)block, change, HOOK_FRAME);
+    if (change < 0) record_release(domain, (uintptr_t)block);
 
     static void *cache;
     __typeof__(torch_report_usage) *real = loaded_next(REPORT_USAGE, &cache);

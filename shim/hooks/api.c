@@ -26,16 +26,13 @@ void seep_mark(const char *label) {
 }
 
 static int pool_domain(const char *pool, const void *block) {
-    return block ? record_domain("pool.", pool && *pool ? pool : "default") : -1;
+    return block ? record_domain(ROW_POOL, pool && *pool ? pool : "default") : NO_DOMAIN;
 }
 
 void seep_pool_alloc(const char *pool, void *block, size_t size) {
-    int domain = pool_domain(pool, block);
-    if (domain >= 0)
-        record_acquire(ORIGIN(domain, CALL_OTHER, -1), (uintptr_t)block, size, HOOK_FRAME);
+    record_acquire(pool_domain(pool, block), -1, (uintptr_t)block, size, HOOK_FRAME);
 }
 
 void seep_pool_free(const char *pool, void *block) {
-    int domain = pool_domain(pool, block);
-    if (domain >= 0) record_release(domain, (uintptr_t)block);
+    record_release(pool_domain(pool, block), (uintptr_t)block);
 }

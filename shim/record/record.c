@@ -2,7 +2,6 @@
 
 #include "record/resident.h"
 #include "site/site.h"
-#include "trace/domain_names.h"
 #include "trace/fold.h"
 
 static void record_event(enum trace_op op, uint64_t ticks, uintptr_t key, size_t size,
@@ -20,20 +19,23 @@ static void record_event(enum trace_op op, uint64_t ticks, uintptr_t key, size_t
     thread_leave(thread);
 }
 
-int record_domain(const char *prefix, const char *name) {
+int record_domain(enum domain_row row, const char *member) {
     static int warned;
-    int domain = domain_number(prefix, name);
-    if (domain < 0 && SWAP_IF(warned, 0, 1))
+    int domain = domain_number(row, member);
+    if (domain == NO_DOMAIN && SWAP_IF(warned, 0, 1))
         trace_warn("more than 254 pools and GPU domains; the later ones are not recorded");
     return domain;
 }
 
-void record_acquire(uint32_t origin, uintptr_t key, size_t size, void *frame) {
-    record_event(OP_ACQUIRE, 0, key, size, origin, frame);
+void record_acquire(int domain, int device, uintptr_t key, size_t size, void *frame) {
+    if (domain == NO_DOMAIN) return;
+    bool is_handle = domain_counts_handles(domain);
+    record_event(OP_ACQUIRE, 0, key, is_handle ? 0 : size,
+                 ORIGIN(domain, is_handle ? CALL_HANDLE : CALL_OTHER, device), frame);
 }
 
 void record_release(int domain, uintptr_t key) {
-    record_event(OP_RELEASE, 0, key, 0, domain, NULL);
+    if (domain != NO_DOMAIN) record_event(OP_RELEASE, 0, key, 0, domain, NULL);
 }
 
 void record_undo(int domain, uintptr_t key) { record_event(OP_UNDO, 0, key, 0, domain, NULL); }

@@ -8,6 +8,7 @@
  * an address across threads. These take no lock, keep errno, and work in signal handlers. */
 #pragma once
 
+#include "trace/domain_names.h"
 #include "trace/trace.h"
 #include "trace_format.h"
 
@@ -31,11 +32,13 @@ void record_heap_undo(const HeapMove *move);
 
 /* ---- Other domains, which are exact ---- */
 
-/* The domain called PREFIX followed by NAME, or -1 past the limit. Numbers stay valid in a fork. */
-int record_domain(const char *prefix, const char *name);
+/* The number of a row of domains.h, or NO_DOMAIN past the limit. `member` completes the name of a
+ * family, and is "" for any other row. Numbers stay valid in a fork. */
+int record_domain(enum domain_row row, const char *member);
 
-/* `origin` comes from ORIGIN(). Acquiring a key that is live replaces it. */
-void record_acquire(uint32_t origin, uintptr_t key, size_t size, void *frame);
+/* These two ignore NO_DOMAIN. Acquiring a key that is live replaces it. `device` is -1 for none,
+ * and `size` is left out where the domain counts handles. */
+void record_acquire(int domain, int device, uintptr_t key, size_t size, void *frame);
 /* An unknown key is ignored. */
 void record_release(int domain, uintptr_t key);
 /* Takes back this thread's last release in `domain`, because the real call failed. */
