@@ -4,14 +4,28 @@
 
 #include <pthread.h>
 
-enum { FIRST_BUCKETS = 1024, NODES_PER_CHUNK = 1024 };
+/* The table's memory is the shim's own, and running out of it must not end the program. */
+#define HASH_NONFATAL_OOM 1
+#define uthash_malloc(size) sys_image_memory(size)
+#define uthash_free(memory, size) sys(munmap, memory, size)
+#define HASH_FUNCTION(key, size, hash) ((hash) = (unsigned)XXH3_64bits(key, size))
+#include <uthash.h>
+
+enum { NODES_PER_CHUNK = 1024 };
+
+typedef struct {
+    const Kind *family;
+    uintptr_t key;
+} Identity;
 
 /* The trace knows an object by its node. A key would not do: arrays, backing and pointers share a
  * domain, and the value that one kind has just given up can come back at once as another. */
 typedef struct Node {
-    struct Node *next;
+    struct Node *next; /* among the spare or the doomed */
     Object object;
     int domain;
+    Identity identity;
+    UT_hash_handle hh;
 } Node;
 
 _Static_assert(offsetof(Node, object.key) == GPU_RECORD_KEY_OFFSET,
@@ -21,23 +35,21 @@ _Static_assert(offsetof(Node, object.key) == GPU_RECORD_KEY_OFFSET,
 PER_IMAGE static struct {
     pthread_mutex_t lock;
     Moment now;
-    Node **buckets, *spare;
-    size_t bucket_count, count;
+    Node *nodes, *spare;
+    Node anchor; /* stays in `nodes`, or uthash would unmap its buckets whenever they emptied */
     bool warned;
 } table;
 
 Moment objects_now(void) { return LOAD(table.now); }
 
-static const Kind *family_of(const Kind *kind) { return kind->family ? kind->family : kind; }
-
-static Node **bucket_for(uintptr_t key) {
-    return &table.buckets[key * TRACE_MIXER >> 32 & (table.bucket_count - 1)];
+static Identity identity_of(const Kind *kind, uintptr_t key) {
+    return (Identity){kind->family ? kind->family : kind, key};
 }
 
 static Node *find(const Kind *kind, uintptr_t key) {
-    Node *node = table.buckets ? *bucket_for(key) : NULL;
-    while (node && (node->object.key != key || family_of(node->object.kind) != family_of(kind)))
-        node = node->next;
+    Identity identity = identity_of(kind, key);
+    Node *node;
+    HASH_FIND(hh, table.nodes, &identity, sizeof identity, node);
     return node;
 }
 
@@ -52,29 +64,34 @@ static Node *pop(Node **list) {
     return node;
 }
 
-/* Without memory for more buckets, the chains get longer. */
-static void grow(void) {
-    size_t old_count = table.bucket_count, count = old_count ? 2 * old_count : FIRST_BUCKETS;
-    Node **old = table.buckets, **buckets = sys_image_memory(count * sizeof *buckets);
-    if (!buckets) return;
-    table.buckets = buckets;
-    table.bucket_count = count;
-    if (!old) return;
-    for (size_t i = 0; i < old_count; i++)
-        while (old[i]) {
-            Node *node = pop(&old[i]);
-            push(bucket_for(node->object.key), node);
-        }
-    sys(munmap, old, old_count * sizeof *old);
+static bool try_to_list(Node *node) {
+    HASH_ADD(hh, table.nodes, identity, sizeof node->identity, node);
+    return node->hh.tbl;
 }
 
-static Node *new_node(void) {
-    if (table.count >= table.bucket_count) grow();
+static bool list_node(Node *node) {
+    if (!table.nodes && !try_to_list(&table.anchor)) return false;
+    if (try_to_list(node)) return true;
+    /* Without memory for more buckets, the chains get longer. */
+    table.anchor.hh.tbl->noexpand = 1;
+    bool listed = try_to_list(node);
+    table.anchor.hh.tbl->noexpand = 0;
+    return listed;
+}
+
+/* NULL if there is no memory for it. */
+static Node *add_node(Object object, int domain) {
     if (!table.spare) {
         Node *chunk = sys_image_memory(NODES_PER_CHUNK * sizeof *chunk);
-        for (int i = 0; chunk && i < NODES_PER_CHUNK; i++) push(&table.spare, &chunk[i]);
+        if (!chunk) return NULL;
+        for (int i = 0; i < NODES_PER_CHUNK; i++) push(&table.spare, &chunk[i]);
     }
-    return table.buckets && table.spare ? pop(&table.spare) : NULL;
+    Node *node = pop(&table.spare);
+    *node = (Node){
+        .object = object, .domain = domain, .identity = identity_of(object.kind, object.key)};
+    if (list_node(node)) return node;
+    push(&table.spare, node);
+    return NULL;
 }
 
 /* ---- Ending: objects move to a list first, because ending one can end others ---- */
@@ -86,18 +103,19 @@ typedef struct {
     size_t length;
 } Choice;
 
+static void doom(Node *node, Node **doomed) {
+    HASH_DEL(table.nodes, node);
+    push(doomed, node);
+}
+
 static void doom_chosen(Choice choice, Moment before, Node **doomed) {
-    for (size_t i = 0; i < table.bucket_count; i++)
-        for (Node **link = &table.buckets[i]; *link;) {
-            const Object *object = &(*link)->object;
-            bool chosen =
-                (choice.owner && object->owner == choice.owner) ||
-                (object->kind == choice.kind && object->key - choice.start < choice.length);
-            if (chosen && object->born <= before)
-                push(doomed, pop(link));
-            else
-                link = &(*link)->next;
-        }
+    for (Node *node = table.anchor.hh.next, *later; node; node = later) {
+        later = node->hh.next;
+        const Object *object = &node->object;
+        bool chosen = (choice.owner && object->owner == choice.owner) ||
+                      (object->kind == choice.kind && object->key - choice.start < choice.length);
+        if (chosen && object->born <= before) doom(node, doomed);
+    }
 }
 
 static void release(const Kind *kind, uintptr_t key, uint32_t count, Moment before, Node **doomed) {
@@ -107,9 +125,7 @@ static void release(const Kind *kind, uintptr_t key, uint32_t count, Moment befo
         node->object.extra_references -= count;
         return;
     }
-    Node **link = bucket_for(key);
-    while (*link != node) link = &(*link)->next;
-    push(doomed, pop(link));
+    doom(node, doomed);
 }
 
 /* Records under the lock, so that a release is stamped before the next acquire of its node. */
@@ -122,7 +138,6 @@ static void finish(Node *doomed, Moment before) {
         if (object->held_kind)
             release(object->held_kind, object->held_key, 1, object->born, &doomed);
         push(&table.spare, node);
-        table.count--;
     }
 }
 
@@ -173,12 +188,7 @@ static void insert(Object object, bool shares, void *frame) {
     if (held) held->object.extra_references++;
     release(kind, object.key, UINT32_MAX, object.born, &doomed);
     finish(doomed, object.born);
-    Node *node = new_node();
-    if (node) {
-        *node = (Node){.object = object, .domain = domain};
-        push(bucket_for(object.key), node);
-        table.count++;
-    }
+    Node *node = add_node(object, domain);
     pthread_mutex_unlock(&table.lock);
 
     /* The program does not have the key yet, so its release cannot overtake this. */
