@@ -18,6 +18,12 @@ struct link_map *object_self(void) {
     return object_at((void *)object_self);
 }
 
+const struct link_map *object_program(void) {
+    const struct link_map *object = object_self();
+    while (object->l_prev) object = object->l_prev;
+    return object;
+}
+
 const ElfW(Phdr) * object_headers(const struct link_map *object, int *count) {
     const void *program = (void *)getauxval(AT_PHDR);
     if (object_at(program) == object) {
@@ -93,17 +99,13 @@ void *symbol_in(const struct link_map *object, const char *name) {
     return address;
 }
 
-static void *symbol_from(const struct link_map *object, const char *name) {
+void *symbol_from(const struct link_map *object, const char *name) {
     void *address = NULL;
     for (; object && !address; object = object->l_next) address = symbol_in(object, name);
     return address;
 }
 
-void *symbol_first(const char *name) {
-    const struct link_map *object = object_self();
-    while (object->l_prev) object = object->l_prev;
-    return symbol_from(object, name);
-}
+void *symbol_first(const char *name) { return symbol_from(object_program(), name); }
 
 void *symbol_next(const char *name) { return symbol_from(object_self()->l_next, name); }
 
@@ -137,15 +139,30 @@ void symbol_redirect(const struct link_map *object, const char *name, const void
     overwrite(object, symbol, &changed, sizeof changed);
 }
 
-void symbol_rebind_imports(const struct link_map *object, void *(*choose)(const char *name)) {
+Imports imports_of(const struct link_map *object, ImportKind kind) {
+    bool calls = kind == IMPORTED_CALLS;
+    const ElfW(Rela) *first = dynamic_table(object, calls ? DT_JMPREL : DT_RELA);
     const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
     const char *names = dynamic_table(object, DT_STRTAB);
-    const ElfW(Rela) *imports = dynamic_table(object, DT_JMPREL);
-    size_t count = dynamic_value(object, DT_PLTRELSZ) / sizeof *imports;
-    for (size_t i = 0; i < count; i++) {
-        void *target = choose(names + symbols[ELF64_R_SYM(imports[i].r_info)].st_name);
-        if (target)
-            overwrite(object, (void *)(object->l_addr + imports[i].r_offset), &target,
-                      sizeof target);
+    if (!first || !symbols || !names) return (Imports){0};
+    size_t count = dynamic_value(object, calls ? DT_PLTRELSZ : DT_RELASZ) / sizeof *first;
+    return (Imports){first, first + count, symbols, names, object->l_addr};
+}
+
+bool imports_next(Imports *imports, Import *import) {
+    if (imports->at == imports->end) return false;
+    const ElfW(Rela) *relocation = imports->at++;
+    const ElfW(Sym) *symbol = &imports->symbols[ELF64_R_SYM(relocation->r_info)];
+    *import = (Import){.name = imports->names + symbol->st_name,
+                       .is_variable = ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT,
+                       .place = (void **)(imports->bias + relocation->r_offset)};
+    return true;
+}
+
+void symbol_rebind_imports(const struct link_map *object, void *(*choose)(const char *name)) {
+    Imports imports = imports_of(object, IMPORTED_CALLS);
+    for (Import import; imports_next(&imports, &import);) {
+        void *target = choose(import.name);
+        if (target) overwrite(object, import.place, &target, sizeof target);
     }
 }

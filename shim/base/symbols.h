@@ -8,6 +8,8 @@
 /* The loaded object that holds `address`, or NULL. Takes no lock. */
 struct link_map *object_at(const void *address);
 struct link_map *object_self(void);
+/* The first in the loader's list. */
+const struct link_map *object_program(void);
 
 /* An object's program headers, or NULL. */
 const ElfW(Phdr) * object_headers(const struct link_map *object, int *count);
@@ -15,13 +17,36 @@ const ElfW(Phdr) * object_headers(const struct link_map *object, int *count);
 /* What `object` defines under `name`, or NULL. */
 void *symbol_in(const struct link_map *object, const char *name);
 
-/* The first definition in the process, and the first after the shim's own. These walk the list of
- * objects, so call them only at start-up. */
+/* The first definition from `object` on, the first in the process, and the first after the shim's
+ * own. These walk the list of objects, so call them only at start-up or under the loader's lock. */
+void *symbol_from(const struct link_map *object, const char *name);
 void *symbol_first(const char *name);
 void *symbol_next(const char *name);
 
 /* Makes later look-ups of `name` in `object` give `target`; NULL makes them find nothing there. */
 void symbol_redirect(const struct link_map *object, const char *name, const void *target);
 
-/* Points each import of `object` at what `choose` returns for its name, unless that is NULL. */
+typedef enum { IMPORTED_CALLS, IMPORTED_DATA } ImportKind;
+
+/* A place in an object that the loader fills with a symbol's address. */
+typedef struct {
+    const char *name;
+    bool is_variable;
+    void **place;
+} Import;
+
+typedef struct {
+    const ElfW(Rela) * at, *end;
+    const ElfW(Sym) * symbols;
+    const char *names;
+    uintptr_t bias;
+} Imports;
+
+/* Reads only `l_addr` and `l_ld` of `object`. */
+Imports imports_of(const struct link_map *object, ImportKind kind);
+/* Returns false after the last. */
+bool imports_next(Imports *imports, Import *import);
+
+/* Points each imported call of `object` at what `choose` returns for its name, unless that is NULL.
+ */
 void symbol_rebind_imports(const struct link_map *object, void *(*choose)(const char *name));

@@ -44,6 +44,11 @@ void *sys_image_memory(size_t size) {
 
 size_t sys_page_size(void) { return getauxval(AT_PAGESZ); }
 
+size_t sys_whole_pages(size_t size) {
+    size_t page = sys_page_size();
+    return (size + page - 1) & -page;
+}
+
 bool sys_readable(uintptr_t address) {
     /* The kernel copies the set before it looks at `how`, which is invalid on purpose. */
     return address >= 4096 && sys(rt_sigprocmask, -1, address & ~7UL, 0, 8) == -EINVAL;
@@ -71,6 +76,10 @@ bool text_join(char *out, size_t capacity, ...) {
     va_end(parts);
     out[used] = 0;
     return fits;
+}
+
+bool text_ends_with(const char *text, size_t length, const char *end) {
+    return length >= strlen(end) && memcmp(text + length - strlen(end), end, strlen(end)) == 0;
 }
 
 const char *text_number(char buffer[static 24], uint64_t value) {

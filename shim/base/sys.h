@@ -19,6 +19,8 @@ void *sys_memory(size_t size);
 void *sys_image_memory(size_t size);
 
 size_t sys_page_size(void);
+/* `size`, rounded up to whole pages. */
+size_t sys_whole_pages(size_t size);
 bool sys_readable(uintptr_t address);
 
 /* Reads the start of a small file as a string. Returns false if it cannot. */
@@ -26,6 +28,8 @@ bool sys_read_file(const char *path, char *text, size_t capacity);
 
 /* Joins strings, up to a NULL, into `out`. Returns false if they were cut to fit. */
 bool text_join(char *out, size_t capacity, ...) __attribute__((sentinel));
+/* Whether the first `length` bytes of `text` end with `end`. */
+bool text_ends_with(const char *text, size_t length, const char *end);
 /* Writes `value` in decimal, and returns where in `buffer` it starts. */
 const char *text_number(char buffer[static 24], uint64_t value);
 

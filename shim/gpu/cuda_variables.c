@@ -7,41 +7,31 @@
 #include <sys/mman.h>
 
 typedef struct {
-    const ElfW(Rela) * relocations;
-    size_t count;
-    const ElfW(Sym) * symbols;
-    const char *names;
+    Imports imports;
     uintptr_t frozen_start, frozen_end; /* the pages that became read-only after relocation */
-} Tables;
+} Bindings;
 
-static void read_dynamic(const ElfW(Dyn) * entry, uintptr_t bias, Tables *tables) {
-    for (; entry->d_tag != DT_NULL; entry++) {
-        uintptr_t value = entry->d_un.d_val;
-        const void *table = (void *)(value < bias ? value + bias : value);
-        if (entry->d_tag == DT_RELA) tables->relocations = table;
-        if (entry->d_tag == DT_RELASZ) tables->count = value / sizeof *tables->relocations;
-        if (entry->d_tag == DT_SYMTAB) tables->symbols = table;
-        if (entry->d_tag == DT_STRTAB) tables->names = table;
-    }
-}
-
-static Tables tables_of(const struct dl_phdr_info *object) {
-    Tables tables = {0};
+/* From the loader's own copy of the headers: object_headers finds none after patchelf. */
+static Bindings bindings_of(const struct dl_phdr_info *object) {
+    Bindings bindings = {0};
     for (int i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
         uintptr_t start = object->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_DYNAMIC) read_dynamic((void *)start, object->dlpi_addr, &tables);
+        if (segment->p_type == PT_DYNAMIC) {
+            struct link_map map = {.l_addr = object->dlpi_addr, .l_ld = (void *)start};
+            bindings.imports = imports_of(&map, IMPORTED_DATA);
+        }
         if (segment->p_type == PT_GNU_RELRO) {
-            tables.frozen_start = start & -sys_page_size();
-            tables.frozen_end = (start + segment->p_memsz) & -sys_page_size();
+            bindings.frozen_start = start & -sys_page_size();
+            bindings.frozen_end = (start + segment->p_memsz) & -sys_page_size();
         }
     }
-    return tables;
+    return bindings;
 }
 
-static void rebind(const Tables *tables, void **place, void *variable) {
+static void rebind(const Bindings *bindings, void **place, void *variable) {
     uintptr_t page = (uintptr_t)place & -sys_page_size();
-    bool frozen = tables->frozen_start <= page && page < tables->frozen_end;
+    bool frozen = bindings->frozen_start <= page && page < bindings->frozen_end;
     if (frozen && sys(mprotect, page, sys_page_size(), PROT_READ | PROT_WRITE) < 0) return;
     STORE(*place, variable);
     if (frozen) sys(mprotect, page, sys_page_size(), PROT_READ);
@@ -49,18 +39,12 @@ static void rebind(const Tables *tables, void **place, void *variable) {
 
 static int restore_in(struct dl_phdr_info *object, size_t size, void *library) {
     (void)size;
-    Tables tables = tables_of(object);
-    if (!tables.relocations || !tables.symbols || !tables.names) return 0;
-    for (const ElfW(Rela) *use = tables.relocations; use < tables.relocations + tables.count;
-         use++) {
-        const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(use->r_info)];
-        const char *name = tables.names + symbol->st_name;
-        if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT || name[0] != 'c' ||
-            !cuda_hook_named(name))
-            continue;
-        void **place = (void **)(object->dlpi_addr + use->r_offset);
-        void *variable = symbol_in(library, name);
-        if (variable && object_at(*place) == object_self()) rebind(&tables, place, variable);
+    Bindings bindings = bindings_of(object);
+    for (Import import; imports_next(&bindings.imports, &import);) {
+        if (!import.is_variable || import.name[0] != 'c' || !cuda_hook_named(import.name)) continue;
+        void *variable = symbol_in(library, import.name);
+        if (variable && object_at(*import.place) == object_self())
+            rebind(&bindings, import.place, variable);
     }
     return 0;
 }

@@ -12,9 +12,7 @@ typedef struct {
 static int search_list(struct dl_phdr_info *info, size_t size, void *data) {
     (void)info, (void)size;
     Search *search = data;
-    for (const struct link_map *object = search->after->l_next; object && !search->found;
-         object = object->l_next)
-        search->found = symbol_in(object, search->name);
+    search->found = symbol_from(search->after->l_next, search->name);
     return 1;
 }
 

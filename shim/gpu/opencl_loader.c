@@ -15,16 +15,12 @@
 PER_IMAGE static const struct link_map *starting_loader;
 PER_IMAGE static bool passed_over;
 
-static bool ends_with(const char *text, size_t length, const char *end) {
-    return length >= strlen(end) && memcmp(text + length - strlen(end), end, strlen(end)) == 0;
-}
-
 /* The shim goes last, which is nearest to the program. An outer seep's copy is left out. */
 static void write_entry(char *out, const char *list) {
     out = stpcpy(out, VARIABLE "=");
     while (list && *(list += strspn(list, ":"))) {
         size_t length = strcspn(list, ":");
-        if (!ends_with(list, length, strrchr(config.library, '/')))
+        if (!text_ends_with(list, length, strrchr(config.library, '/')))
             out = stpcpy(mempcpy(out, list, length), ":");
         list += length;
     }
@@ -35,7 +31,7 @@ static void write_entry(char *out, const char *list) {
 void opencl_offer_layer(void) {
     char **old = environ;
     const char *list = environment_get(old, VARIABLE);
-    if (list && ends_with(list, strlen(list), config.library)) return;
+    if (list && text_ends_with(list, strlen(list), config.library)) return;
     size_t count = 0;
     while (old && old[count]) count++;
     size_t text_size = sizeof VARIABLE + (list ? strlen(list) : 0) + strlen(config.library) + 2;

@@ -108,7 +108,7 @@ EXPORT void *valloc(size_t size) {
 
 EXPORT void *pvalloc(size_t size) {
     /* jemalloc has no pvalloc, and could not free a block from libc's. */
-    size_t page = sys_page_size(), pages = size > -page ? size : (size + page - 1) & -page;
+    size_t page = sys_page_size(), pages = size > -page ? size : sys_whole_pages(size);
     void *block =
         NEXT(pvalloc) && next.allocator.size ? next.memalign(page, pages) : next.pvalloc(size);
     return heap_acquired(block, size, CALL_PVALLOC, HOOK_FRAME);

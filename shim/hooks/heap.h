@@ -19,6 +19,12 @@ INLINE void *heap_acquired(void *block, size_t size, enum trace_call call, void 
     return block;
 }
 
+/* The same, for a block whose bytes must stay as they are. */
+INLINE void *heap_acquired_as_is(void *block, size_t size, enum trace_call call, void *frame) {
+    if (!sample_skips_acquire(size)) record_heap_acquire(block, size, call, frame);
+    return block;
+}
+
 INLINE void heap_releasing(void *block) {
     if (block && !sample_skips_release(block)) record_heap_release(block);
 }

@@ -36,8 +36,7 @@ void *rallocx(void *old, size_t size, int flags) {
     HeapMove move = record_heap_move(old, size);
     void *block = REAL(rallocx)(old, size, flags);
     if (!block) record_heap_undo(&move);
-    if (!sample_skips_acquire(size)) record_heap_acquire(block, size, CALL_MALLOCX, HOOK_FRAME);
-    return block;
+    return heap_acquired_as_is(block, size, CALL_MALLOCX, HOOK_FRAME);
 }
 
 size_t xallocx(void *block, size_t size, size_t extra, int flags) {
@@ -45,8 +44,7 @@ size_t xallocx(void *block, size_t size, size_t extra, int flags) {
     if (usable < size) return usable;
     heap_releasing(block);
     size_t granted = usable - size < extra ? usable : size + extra;
-    if (!sample_skips_acquire(granted))
-        record_heap_acquire(block, granted, CALL_MALLOCX, HOOK_FRAME);
+    heap_acquired_as_is(block, granted, CALL_MALLOCX, HOOK_FRAME);
     return usable;
 }
 

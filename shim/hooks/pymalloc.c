@@ -26,8 +26,7 @@ typedef struct {
     } while (0)
 
 INLINE void *acquired(void *block, size_t size, void *frame) {
-    if (!sample_skips_acquire(size)) record_heap_acquire(block, size, CALL_PYTHON_OBJECT, frame);
-    return block;
+    return heap_acquired_as_is(block, size, CALL_PYTHON_OBJECT, frame);
 }
 
 INLINE void *object_malloc(const PyAllocator *inner, size_t size, void *frame) {

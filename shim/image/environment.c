@@ -17,9 +17,8 @@ static bool lists(const char *list, const char *library) {
 
 static bool is_shim(const char *entry, size_t length) {
     const char *name = strrchr(config.library, '/');
-    size_t size = strlen(name);
-    return (length >= size && memcmp(entry + length - size, name, size) == 0) ||
-           (length == size - 1 && memcmp(entry, name + 1, length) == 0);
+    return text_ends_with(entry, length, name) ||
+           (length == strlen(name + 1) && text_ends_with(entry, length, name + 1));
 }
 
 /* A nested `seep run` brings its own folder and options. */

@@ -48,8 +48,7 @@ static void cut(Range gone) {
 }
 
 static void change(const void *start, size_t length, bool mapped) {
-    size_t page = sys_page_size();
-    Range range = {(uintptr_t)start, (uintptr_t)start + ((length + page - 1) & -page)};
+    Range range = {(uintptr_t)start, (uintptr_t)start + sys_whole_pages(length)};
     while (!SWAP_IF(changing, 0, 1)) sys(sched_yield);
     cut(range);
     if (mapped) add(range);

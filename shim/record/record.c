@@ -42,8 +42,7 @@ void record_undo(int domain, uintptr_t key) { record_event(OP_UNDO, 0, key, 0, d
 
 void record_range(enum trace_op op, uint64_t ticks, const void *start, size_t length,
                   enum trace_call call, void *frame) {
-    size_t page = sys_page_size();
-    record_event(op, ticks, (uintptr_t)start, (length + page - 1) & -page,
+    record_event(op, ticks, (uintptr_t)start, sys_whole_pages(length),
                  frame ? ORIGIN(DOMAIN_MMAP, call, -1) : 0, frame);
 }
 

@@ -202,9 +202,7 @@ void python_before_unmap(void) {
 
 /* A program that names the type has its own copy, which is the one that objects point to. */
 static char *find_code_type(const struct link_map *interpreter) {
-    const struct link_map *program = object_self();
-    while (program->l_prev) program = program->l_prev;
-    char *copy = symbol_in(program, "PyCode_Type");
+    char *copy = symbol_in(object_program(), "PyCode_Type");
     return copy ? copy : symbol_in(interpreter, "PyCode_Type");
 }
 
