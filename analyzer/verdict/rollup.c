@@ -42,12 +42,25 @@ static uintptr_t step_at(const Member *member, int level) {
                                                       : (uintptr_t)frame;
 }
 
-static int by_path(const void *a, const void *b) {
+static int by_path(const void *a, const void *b, void *ranks) {
     const Member *first = *(Member **)a, *second = *(Member **)b;
     for (int level = 0;; level++) {
-        uintptr_t one = step_at(first, level), other = step_at(second, level);
-        if (one != other || !one) return COMPARE(one, other);
+        void *one = (void *)step_at(first, level), *other = (void *)step_at(second, level);
+        if (one != other || !one)
+            return COMPARE(g_hash_table_lookup(ranks, one), g_hash_table_lookup(ranks, other));
     }
+}
+
+/* Steps rank by where they first appear, so that ties come out the same in every run. */
+static void sort_by_path(GPtrArray *members) {
+    g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
+    FOR_EACH (Member, member, members)
+        for (int level = 2 * member->stack->depth; level--;) {
+            void *step = (void *)step_at(member, level);
+            if (!g_hash_table_contains(ranks, step))
+                g_hash_table_insert(ranks, step, GUINT_TO_POINTER(g_hash_table_size(ranks) + 1));
+        }
+    g_ptr_array_sort_with_data(members, by_path, ranks);
 }
 
 /* The child of `node` that starts at member `first`. */
@@ -366,7 +379,7 @@ GPtrArray *roll_up(const Axis *axis, GPtrArray *members) {
         member->user_depth = user < 0 ? 0 : member->stack->depth - user;
         if (!member->taken) g_ptr_array_add(loose, member);
     }
-    g_ptr_array_sort(loose, by_path);
+    sort_by_path(loose);
     if (loose->len) explain(&roll, (Node){(Member **)loose->pdata, loose->len, 0}, 0, false);
     /* An open question is worth the reader's time only if it could matter to the total. */
     FOR_EACH (Member, member, loose)
