@@ -28,9 +28,9 @@ test:
 unit-tests: $(UNIT_TESTS)
 	@for test in $^; do $$test || exit 1; done
 
-$(BUILD)/tests/%: tests/unit/%.c $(ANALYZER_PARTS)
+$(BUILD)/tests/%: tests/unit/%.c $(ANALYZER_PARTS) $(wildcard tests/unit/*.h)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(ANALYZER_FLAGS) $^ $(ANALYZER_LIBS) -lcmocka -o $@
+	$(CC) $(CFLAGS) $(ANALYZER_FLAGS) $(filter-out %.h,$^) $(ANALYZER_LIBS) -lcmocka -o $@
 
 $(BUILD)/lint/bin/ruff:
 	/usr/bin/python3 -m venv $(BUILD)/lint

@@ -191,6 +191,17 @@ def test_holders_and_lost_bytes(build, trace, show):
     assert bytes_in(lost) == pytest.approx(wanted, rel=0.01)
 
 
+def test_the_page_labels_findings_and_holders_as_the_terminal_does(build, trace, show):
+    record(trace, build("containers.cpp", "-std=c++17", "-O0"), flags=["--holders"])
+    page, lines = show(trace), seep("report", "--top", 1, trace).stdout.splitlines()
+    hops = [
+        re.sub(r"^ +(held by|<-) ", "", line) for line in lines if re.match(r" +(held by|<-)", line)
+    ]
+    assert len(hops) > 2
+    assert page.texts(".finding[open] .holders li > b, .finding[open] .holders summary") == hops
+    assert page.texts(".finding .where")[-1] in seep("report", trace).stdout
+
+
 def test_sampled_rates_have_error_bars(build, trace, show):
     page = show(record(trace, build("two_workers.c"), flags=["--sample", "16KiB"]))
     assert "±" in page.texts(".finding .rate")[0] and page.all(".finding > summary .error-bar")

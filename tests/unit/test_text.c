@@ -1,6 +1,7 @@
 /* Figures and names, as users type them and as they read them. */
 #include "unit.h"
 
+#include "base/domain_names.h"
 #include "base/format.h"
 #include "base/units.h"
 #include "sizes.h"
@@ -62,8 +63,33 @@ TEST(short_names_of_cxx_functions) {
     assert_string_equal(short_function("plain_c"), "plain_c");
 }
 
+TEST(a_text_lasts_until_its_scope_ends) {
+    const char *outer = text("%s", "outer");
+    guint before = text_scope_start();
+    {
+        TEXT_SCOPE;
+        const char *first = format_bytes(1500);
+        for (int i = 0; i < 1000; i++) format_count(i);
+        assert_string_equal(first, "1.50 kB");
+    }
+    assert_int_equal(text_scope_start(), before);
+    assert_string_equal(outer, "outer");
+}
+
+TEST(domains_in_any_spelling) {
+    assert_string_equal(domain_as_recorded("CUDA.Device"), "cuda.device");
+    assert_string_equal(domain_as_recorded("POOL.Frames"), "pool.Frames");
+    assert_true(domain_matches("CUDA", "cuda.device"));
+    assert_false(domain_matches("cuda.dev", "cuda.device"));
+    assert_int_equal(domain_row_for("pool.Frames")->key, KEY_POOL_BLOCK);
+    assert_int_equal(domain_row_for("opencl.event")->unit, UNIT_HANDLES);
+    assert_null(domain_row_for("disk"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_text_lasts_until_its_scope_ends),
+        cmocka_unit_test(domains_in_any_spelling),
         cmocka_unit_test(sizes_in_any_spelling),
         cmocka_unit_test(malformed_sizes),
         cmocka_unit_test(rates),

@@ -1,0 +1,136 @@
+/* Holder paths, from snapshots that are written out by hand. */
+#include "unit.h"
+
+#include "holders/holders.h"
+#include "images.h"
+#include "stacks.h"
+#include "trace/snapshots.h"
+
+enum { LOOP_END = 10, BLOCK_SIZE = 100 };
+
+typedef struct {
+    MadeImage made;
+    GArray *snapshots, *nodes; /* `nodes` are those of the last snapshot */
+    GPtrArray *findings;
+    Lost lost;
+} World;
+
+static int start(void **state) {
+    World *world = *state = g_new0(World, 1);
+    image_make(&world->made);
+    world->snapshots = ARRAY_OF(Snapshot);
+    g_array_set_clear_func(world->snapshots, snapshot_clear);
+    world->findings = finding_list();
+    return 0;
+}
+
+static int finish(void **state) {
+    World *world = *state;
+    g_ptr_array_unref(world->findings);
+    image_unmake(&world->made);
+    g_free(world);
+    return 0;
+}
+
+static uint32_t site(World *world, const char *function) {
+    return define_site(&world->made, function, "/app/a.py", CALL_PYTHON_OBJECT);
+}
+
+static void snapshot_at(World *world, uint64_t seconds, const char *failure) {
+    APPEND(Snapshot, world->snapshots, seconds, 0, failure, world->nodes = ARRAY_OF(HeldNode));
+}
+
+/* NULL for what is lost. */
+static uint32_t root(World *world, const char *name) {
+    APPEND(HeldNode, world->nodes, world->nodes->len, name ? HELD_ROOT : HELD_LOST,
+           .name = name ?: "", .module = "");
+    return world->nodes->len - 1;
+}
+
+static uint32_t held(World *world, uint32_t holder, uint32_t made_at, const char *type,
+                     uint64_t blocks) {
+    APPEND(HeldNode, world->nodes, holder, HELD_SITE, false, made_at, g_intern_string(type), "",
+           blocks * BLOCK_SIZE, blocks);
+    return world->nodes->len - 1;
+}
+
+static const Finding *explain(World *world, uint32_t leak) {
+    Finding *finding = finding_new((Finding){VERDICT_GROWING});
+    g_ptr_array_add(world->findings, finding);
+    g_array_append_val(finding->sites, leak);
+    APPEND(Share, finding->shares, .end = LOOP_END);
+    Namer *namer = namer_new(&world->made.image);
+    Holdings *holdings = holdings_new(world->snapshots, &world->made.image, namer);
+    holdings_explain(holdings, finding);
+    world->lost = holdings_lost(holdings, NULL, NULL);
+    holdings_free(holdings);
+    namer_free(namer);
+    return finding;
+}
+
+static const char *path_of(const Finding *finding) {
+    const char *path = "";
+    FOR_EACH_VALUE (Hop, hop, finding->held_by)
+        path = text("%s%s%s", path, *path ? " < " : "", hop->root ?: names_in(hop->stack));
+    return path;
+}
+
+TEST(the_holder_that_gains_wins_over_a_full_cache) {
+    World *world = *state;
+    uint32_t leak = site(world, "read"), cache = site(world, "remember"), log = site(world, "note");
+    for (uint64_t second = 4; second <= 8; second += 4) {
+        snapshot_at(world, second, "");
+        held(world, held(world, root(world, "cache"), cache, "Cache", 1), leak, "", 1000);
+        held(world, held(world, root(world, "log"), log, "Log", 1), leak, "", 20 * second);
+    }
+    const Finding *finding = explain(world, leak);
+    assert_string_equal(path_of(finding), "note < log");
+    assert_float_equal(finding->held_share, 1, 0.001);
+}
+
+TEST(a_list_is_one_hop_with_the_line_of_its_storage) {
+    World *world = *state;
+    uint32_t leak = site(world, "read");
+    snapshot_at(world, 5, "");
+    uint32_t list = held(world, root(world, "app.rows"), site(world, "earlier"), "list", 1);
+    held(world, held(world, list, site(world, "append"), "", 1), leak, "Row", 50);
+    const Finding *finding = explain(world, leak);
+    assert_string_equal(path_of(finding), "append < app.rows");
+    assert_string_equal(finding->type, "Row");
+}
+
+TEST(the_path_comes_from_the_loop_and_not_from_the_exit) {
+    World *world = *state;
+    uint32_t leak = site(world, "read");
+    snapshot_at(world, LOOP_END - 1, "");
+    held(world, root(world, "a thread's stack"), leak, "", 90);
+    snapshot_at(world, LOOP_END + 1, "");
+    held(world, root(world, NULL), leak, "", 100);
+    const Finding *finding = explain(world, leak);
+    assert_string_equal(path_of(finding), "a thread's stack");
+    assert_float_equal(finding->lost_bytes, 0, 0);
+    assert_float_equal(world->lost.bytes, 100 * BLOCK_SIZE, 0);
+    assert_string_equal(names_in(world->lost.largest), "read");
+}
+
+TEST(a_failed_snapshot_gives_a_warning_and_no_figure) {
+    World *world = *state;
+    world->made.image.header.flags = TRACE_HOLDERS;
+    snapshot_at(world, 5, "ptrace is forbidden");
+    assert_false(explain(world, site(world, "read"))->has_holders);
+    assert_false(world->lost.is_known);
+    assert_int_equal(world->made.image.warnings->len, 1);
+    assert_string_equal(world->made.image.warnings->pdata[0], "ptrace is forbidden");
+}
+
+#define WITH_WORLD(test) cmocka_unit_test_setup_teardown(test, start, finish)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        WITH_WORLD(the_holder_that_gains_wins_over_a_full_cache),
+        WITH_WORLD(a_list_is_one_hop_with_the_line_of_its_storage),
+        WITH_WORLD(the_path_comes_from_the_loop_and_not_from_the_exit),
+        WITH_WORLD(a_failed_snapshot_gives_a_warning_and_no_figure),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
