@@ -2,7 +2,7 @@
 
 #include "trace_format.h"
 
-enum { MAX_POINT_SIZE = 36 };
+enum { MAX_POINT_SIZE = 26 };
 
 static uint8_t *put_step(uint8_t *out, int64_t from, int64_t to) {
     uint64_t step = (uint64_t)to - (uint64_t)from;
@@ -12,8 +12,7 @@ static uint8_t *put_step(uint8_t *out, int64_t from, int64_t to) {
 void series_add(Series **series, Point point) {
     Series *out = *series;
     Point last = out ? out->last : (Point){0};
-    if (point.floor == last.level && point.level == last.level && point.blocks == last.blocks)
-        return;
+    if (point.level == last.level && point.blocks == last.blocks) return;
     uint32_t size = out ? out->size : 0;
     if (!out || size + MAX_POINT_SIZE > out->capacity) {
         uint32_t capacity = size + size / 2 + MAX_POINT_SIZE;
@@ -22,7 +21,6 @@ void series_add(Series **series, Point point) {
     }
     uint8_t *end = trace_put_number(out->bytes + size, point.index - last.index);
     end = put_step(end, last.level, point.level);
-    end = put_step(end, point.level, point.floor);
     end = put_step(end, last.blocks, point.blocks);
     out->size = end - out->bytes;
     out->last = point;
@@ -38,7 +36,6 @@ bool series_next(SeriesReader *reader) {
     Point *point = &reader->point;
     point->index += cursor_number(&reader->in);
     point->level = (int64_t)(point->level + cursor_step(&reader->in));
-    point->floor = (int64_t)(point->level + cursor_step(&reader->in));
     point->blocks = (int64_t)(point->blocks + cursor_step(&reader->in));
     return true;
 }

@@ -5,9 +5,7 @@
 
 typedef struct {
     uint32_t index;
-    int64_t floor; /* the least at any probe since the last point */
-    int64_t level; /* holds until the next point */
-    int64_t blocks;
+    int64_t level, blocks; /* hold until the next point */
 } Point;
 
 typedef struct {

@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 enum { EXIT_COMMAND_FAILED = 3 };
+/* How long to wait for processes that outlive the command. A daemon would never end. */
+enum { STRAGGLER_SECONDS = 10, STRAGGLER_POLLS_PER_SECOND = 20 };
 
 static struct { char **budgets[MEASURES], *baseline, *new_baseline, *junit; } typed;
 
@@ -57,6 +59,21 @@ static const char *record(char **command, bool holders, GArray *outcomes, bool *
     return outcomes->len ? NULL : run.folder;
 }
 
+/* A worker that outlives the command has not done all its work yet. Takes over `trace`. */
+static Trace *await_stragglers(Trace *trace, const char **why) {
+    if (!trace || !trace_is_running(trace, 0)) return trace;
+    for (int polls = 0; trace_goes_on(trace, 0); polls++) {
+        if (polls == STRAGGLER_SECONDS * STRAGGLER_POLLS_PER_SECOND) break;
+        if (polls == STRAGGLER_POLLS_PER_SECOND)
+            say("waiting up to %d s for processes that outlive the command", STRAGGLER_SECONDS);
+        g_usleep(G_USEC_PER_SEC / STRAGGLER_POLLS_PER_SECOND);
+        trace_refresh(trace);
+    }
+    g_autofree char *path = g_strdup(trace->path);
+    trace_free(trace);
+    return trace_open(path, why);
+}
+
 static void accept_growth(const Report *report, GArray *outcomes) {
     if (!budgets_have_evidence(report, true, outcomes)) return;
     g_autoptr(GPtrArray) known = known_from(report);
@@ -90,6 +107,8 @@ static Result announce(const Report *report, const GArray *outcomes,
          * open. */
         if (worst != RESULT_FAIL && outcome->result != RESULT_PASS) worst = outcome->result;
     }
+    const char *scope = report ? scope_text(report) : NULL;
+    if (scope) put_paragraph(&screen, DIM, scope);
     FOR_EACH (Suppression, entry, suppressions)
         if (report && !entry->used)
             put(&screen, DIM, "Unused suppression: %s (%s:%d)\n", entry->name, entry->file,
@@ -127,6 +146,7 @@ int command_check(char **arguments) {
                            : *operands,
                *why;
     Trace *trace = path ? trace_open(path, &why) : NULL;
+    if (scratch_folder) trace = await_stragglers(trace, &why);
     if (path && !trace) outcomes_add(outcomes, "evidence", RESULT_UNKNOWN, why);
     Report *report = trace ? judge_trace(trace, &wanted, budgets, baseline, outcomes) : NULL;
 

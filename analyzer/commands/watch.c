@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { START_WAIT_TENTHS = 20, EXEC_WAIT_MS = 500 };
+enum { START_WAIT_TENTHS = 20 };
 
 /* The program may have been started only a moment ago. */
 static Trace *wait_for_trace(const char *path) {
@@ -17,21 +17,6 @@ static Trace *wait_for_trace(const char *path) {
         g_usleep(G_USEC_PER_SEC / 10);
     }
     return trace_need(path);
-}
-
-static bool is_running(const Trace *trace, int pid) {
-    FOR_EACH (Image, image, trace->images)
-        if (image->running && (!pid || image->header.pid == pid)) return true;
-    return false;
-}
-
-/* Between an exec and the next program's first call, no image is running. */
-static bool is_between_images(const Trace *trace) {
-    FOR_EACH (Image, image, trace->images)
-        if (image->header.ended == END_EXEC &&
-            trace_now(trace) - image_end(image) < EXEC_WAIT_MS * 1e-3)
-            return true;
-    return false;
 }
 
 /* A terminal is redrawn in place, with as many lines as fit. A pipe gets one view after another. */
@@ -58,10 +43,10 @@ static void draw(const Report *report, bool is_last) {
 /* Takes over `trace`. */
 static void follow(Trace *trace, const ReportOptions *wanted, double interval) {
     Analysis *analysis = analysis_start(trace, wanted);
-    while (is_running(trace, wanted->pid) || is_between_images(trace)) {
+    while (trace_goes_on(trace, wanted->pid)) {
         TEXT_SCOPE;
         analysis_follow(analysis);
-        bool running = is_running(trace, wanted->pid);
+        bool running = trace_is_running(trace, wanted->pid);
         if (running) draw(analysis_report(analysis), false);
         g_usleep((gulong)((running ? interval : 0.01) * G_USEC_PER_SEC));
     }

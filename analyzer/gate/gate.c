@@ -6,11 +6,10 @@
 #include <math.h>
 #include <string.h>
 
-/* Without a budget, an open question about this share of a domain's memory blocks a pass. */
-#define MATERIAL_SHARE 0.05
-
 /* The largest stack is looked for among this many of the largest sites. */
 enum { SITES_TO_BLAME = 1000 };
+/* A process is brief beside one that lives this many times as long. */
+enum { BRIEF_BESIDE = 10 };
 
 static const char *const measure_names[] = {"growth", "peak", "unfreed", "lost"};
 
@@ -110,7 +109,7 @@ static void find_excess(const GArray *changes, const char *domain, bool per_iter
             g_ptr_array_add(excess->growing, (void *)finding);
         } else {
             excess->doubtful += beyond * (1 + finding->growth.error);
-            excess->material_doubt |= finding->weight >= MATERIAL_SHARE;
+            excess->material_doubt |= finding->is_material;
             g_ptr_array_add(excess->inconclusive, (void *)finding);
         }
     }
@@ -129,6 +128,9 @@ static void judge_growth(const Report *report, const GArray *changes, DomainName
         excess = (Excess){.growing = growing, .inconclusive = inconclusive};
         find_excess(changes, domain.name, per_iteration = false, &excess);
     }
+    FOR_EACH (Finding, finding, report->slight_doubts)
+        if (finding->domain == domain.name && !has_baseline && rate_in(finding, per_iteration) > 0)
+            excess.doubtful += rate_in(finding, per_iteration);
     const char *unit = per_iteration ? "iter" : "s";
     double limit = budget ? budget->limit.amount : 0, error = sqrt(excess.variance),
            unseen = sampling_floor(report, domain.name, per_iteration);
@@ -149,7 +151,7 @@ static void judge_growth(const Report *report, const GArray *changes, DomainName
         summary = text("%s is within the sampling error of %s; run longer, or sample more often",
                        found, allowed);
     else if (budget ? excess.sure + excess.doubtful > limit * (1 + 1e-9) : excess.material_doubt)
-        summary = text("up to +%s/%s is inconclusive, against %s; run longer",
+        summary = text("up to +%s/%s is inconclusive, against %s",
                        format_amount(excess.doubtful, domain.handles), unit, allowed);
     else
         result = RESULT_PASS, summary = budget         ? text("%s, within %s", found, allowed)
@@ -255,11 +257,24 @@ static bool has_marks_for(const Report *report, const GArray *budgets, GArray *o
     return true;
 }
 
+/* But for brief ones, such as a shell that starts the program. */
+static bool all_sat_still(const Report *report) {
+    double busy = 0, still = 0;
+    FOR_EACH (Process, process, report->processes) {
+        double seconds = process->end - process->start;
+        busy = fmax(busy, process->workload.sat_still ? 0 : seconds);
+        still = fmax(still, process->workload.sat_still ? seconds : 0);
+    }
+    return busy < still / BRIEF_BESIDE;
+}
+
 void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray *baseline,
                    GArray *outcomes) {
     bool judges_all_growth = !budgets->len || baseline;
-    if (!budgets_have_evidence(
-            report, judges_all_growth || budget_for(budgets, MEASURE_GROWTH, NULL), outcomes) ||
+    /* Whatever a program that sat still was doing, it kept within its budget. */
+    bool needs_loop =
+        judges_all_growth || (budget_for(budgets, MEASURE_GROWTH, NULL) && !all_sat_still(report));
+    if (!budgets_have_evidence(report, needs_loop, outcomes) ||
         !has_marks_for(report, budgets, outcomes))
         return;
     g_autoptr(GPtrArray) none = known_list(), found = known_from(report);

@@ -6,7 +6,7 @@
 #include "model/resident.h"
 #include "model/sites.h"
 #include "model/warnings.h"
-#include "replay/loop.h"
+#include "replay/stops.h"
 #include "verdict/workers.h"
 
 #include <math.h>
@@ -19,6 +19,7 @@ struct Analysis {
     ReportOptions options;
     GPtrArray *subjects; /* in the order of the report's processes */
     Subject *main;
+    double from, to; /* the stretch that was chosen */
     Report *report;
 };
 
@@ -50,7 +51,7 @@ static Subject *add_subject(Analysis *analysis, Image *image) {
 static double fastest_growth(const Subject *subject) {
     double fastest = 0;
     FOR_EACH (Finding, finding, subject->verdicts.findings)
-        if (finding->verdict == VERDICT_GROWING)
+        if (finding->verdict == VERDICT_GROWING && subject->process->judged)
             fastest = fmax(fastest, finding->growth.per_second);
     return fastest;
 }
@@ -59,35 +60,86 @@ static bool matters_more(const Subject *a, const Subject *b) {
     const Process *first = a->process, *second = b->process;
     if (fastest_growth(a) != fastest_growth(b)) return fastest_growth(a) > fastest_growth(b);
     if (first->judged != second->judged) return first->judged;
-    bool marks = a->history->loop.ends_at_own_mark;
-    if (marks != b->history->loop.ends_at_own_mark) return marks;
+    if (a->history->makes_marks != b->history->makes_marks) return a->history->makes_marks;
     if (first->heap_peak != second->heap_peak) return first->heap_peak > second->heap_peak;
     return first->start < second->start;
 }
 
-static void end_replay(Subject *subject) {
-    g_clear_pointer(&subject->replay, replay_free);
-    g_clear_pointer(&subject->history->loop.probes, g_array_unref);
+static void replay_and_judge(const Analysis *analysis, Subject *subject, bool wants_any_hint) {
+    History *history = subject->history;
+    stops_plan(history, subject->image, &analysis->trace->marks, analysis->from, analysis->to);
+    history->moment_time = analysis->report->moment;
+    history->charts_sites = analysis->options.charts_sites;
+    for (int i = 1; i <= CHART_POINTS; i++)
+        APPEND(double, history->chart_times,
+               history->start + (history->end - history->start) * i / CHART_POINTS);
+    Replay *replay = replay_new(subject->image, history);
+    replay_until(replay, INFINITY);
+    replay_free(replay);
+    subject_judge(subject, &analysis->trace->marks, wants_any_hint);
+    describe_process(subject, analysis->trace);
 }
 
-/* Runs on a worker thread. Only the main process's sites are kept, unless all are wanted. */
+/* Runs on a worker thread. Only the sites of the likely main process are kept, unless all are
+ * wanted. */
 static void analyse(void *data, void *context) {
     G_LOCK_DEFINE_STATIC(main_subject);
     TEXT_SCOPE;
     Subject *subject = data;
     Analysis *analysis = context;
-    subject->replay = replay_new(subject->image, subject->history);
-    replay_until(subject->replay, INFINITY);
-    end_replay(subject);
-    subject_judge(subject, subject->process->judged || !analysis->report->judged);
-    describe_process(subject, analysis->trace);
+    replay_and_judge(analysis, subject, false);
+    if (!analysis->options.all_sites) {
+        G_LOCK(main_subject);
+        Subject *lesser = subject;
+        if (!analysis->main || matters_more(subject, analysis->main))
+            lesser = analysis->main, analysis->main = subject;
+        G_UNLOCK(main_subject);
+        if (lesser) subject_drop_sites(lesser);
+    }
+}
 
-    G_LOCK(main_subject);
-    Subject *lesser = subject;
-    if (!analysis->main || matters_more(subject, analysis->main))
-        lesser = analysis->main, analysis->main = subject;
-    G_UNLOCK(main_subject);
-    if (lesser && !analysis->options.all_sites) subject_drop_sites(lesser);
+/* Who is a helper can be told only once all are judged. */
+static void choose_main(Analysis *analysis) {
+    g_autoptr(GPtrArray) workloads = g_ptr_array_new();
+    FOR_EACH (Subject, subject, analysis->subjects)
+        g_ptr_array_add(workloads, &subject->process->workload);
+    if (!analysis->options.pid) excuse_helpers(workloads);
+    analysis->report->judged = false;
+    analysis->main = NULL;
+    FOR_EACH (Subject, subject, analysis->subjects) {
+        analysis->report->judged |= subject->process->judged = !subject->process->workload.excuse;
+        if (!analysis->main || matters_more(subject, analysis->main)) analysis->main = subject;
+    }
+}
+
+/* The main process needs its sites. If none is judged, its hints are all that the report has. */
+static void finish_main(Analysis *analysis) {
+    Subject *main = analysis->main;
+    Process *process = main->process;
+    Excuse excuse = process->workload.excuse;
+    if (!main->namer) {
+        subject_restart(main);
+        replay_and_judge(analysis, main, excuse);
+    } else if (excuse) {
+        subject_judge(main, &analysis->trace->marks, true);
+        describe_process(main, analysis->trace);
+    }
+    process->workload.excuse = excuse;
+    process->judged = !excuse;
+}
+
+static void gather_findings(Analysis *analysis) {
+    Report *report = analysis->report;
+    g_autoptr(GPtrArray) shown = g_ptr_array_new(), slight = g_ptr_array_new();
+    FOR_EACH (Subject, subject, analysis->subjects) {
+        if (subject->process->workload.excuse == EXCUSE_LITTLE_WORK) continue;
+        FOR_EACH (Finding, finding, subject->verdicts.findings)
+            g_ptr_array_add(finding->is_slight ? slight : shown, finding);
+    }
+    g_ptr_array_unref(report->findings);
+    g_ptr_array_unref(report->slight_doubts);
+    report->findings = merge_workers(shown);
+    report->slight_doubts = merge_workers(slight);
 }
 
 /* What concerns the trace as a whole, once each process is judged. */
@@ -96,11 +148,7 @@ static void gather(Analysis *analysis) {
     report->duration = analysis->trace->duration;
     report->iterations = marks_before(&report->marks, INFINITY);
     report->main = analysis->main ? analysis->main->process : NULL;
-    g_autoptr(GPtrArray) each = g_ptr_array_new();
-    FOR_EACH (Subject, subject, analysis->subjects)
-        g_ptr_array_extend(each, subject->verdicts.findings, NULL, NULL);
-    g_ptr_array_unref(report->findings);
-    report->findings = merge_workers(each);
+    gather_findings(analysis);
     warnings_gather(report, analysis->trace, analysis->subjects);
     find_retention(report, analysis->subjects);
 }
@@ -113,40 +161,30 @@ Analysis *analysis_start(Trace *trace, const ReportOptions *options) {
     report->all_frames = options->all_frames;
     marks_clear(&report->marks);
     report->marks = marks_share(&trace->marks);
-    Analysis analysis = {trace, *options, g_ptr_array_new_with_free_func(subject_free), NULL,
-                         report};
+    Analysis analysis = {trace, *options, g_ptr_array_new_with_free_func(subject_free),
+                         .report = report};
     return g_memdup2(&analysis, sizeof analysis);
 }
 
 Analysis *analysis_run(Trace *trace, const ReportOptions *options) {
     Analysis *analysis = analysis_start(trace, options);
     Report *report = analysis->report;
-    double from = time_of(trace, "--from", options->from, 0),
-           to = time_of(trace, "--to", options->to, INFINITY);
+    analysis->from = time_of(trace, "--from", options->from, 0);
+    analysis->to = time_of(trace, "--to", options->to, INFINITY);
     report->moment = time_of(trace, "--at", options->at, INFINITY);
-    if (from >= to) fail("--from must come before --to");
-    if (from > trace->duration)
+    if (analysis->from >= analysis->to) fail("--from must come before --to");
+    if (analysis->from > trace->duration)
         fail("--from is past the end of the trace, which lasts %s",
              format_seconds(trace->duration));
-    Job job = {fmin(to, trace->duration) - from, marks_before(&trace->marks, INFINITY),
-               options->pid};
-    FOR_EACH (Image, image, trace->images) {
-        if (!is_chosen(analysis, image)) continue;
-        Subject *subject = add_subject(analysis, image);
-        History *history = subject->history;
-        loop_find(&history->loop, image, &trace->marks, from, to);
-        report->judged |= subject->process->judged = verdict_can_judge(history, &job);
-        history->moment_time = report->moment;
-        history->charts_sites = options->charts_sites;
-        for (int i = 1; i <= CHART_POINTS; i++)
-            APPEND(double, history->chart_times,
-                   history->start + (history->end - history->start) * i / CHART_POINTS);
-    }
+    FOR_EACH (Image, image, trace->images)
+        if (is_chosen(analysis, image)) add_subject(analysis, image);
     if (!analysis->subjects->len) fail("--pid: the trace has no process %d", options->pid);
 
     Progress *progress = options->progress ? progress_start(trace) : NULL;
     in_parallel(analysis->subjects, analyse, analysis);
     progress_stop(progress);
+    choose_main(analysis);
+    finish_main(analysis);
     gather(analysis);
     return analysis;
 }
@@ -155,16 +193,15 @@ static void follow(const Analysis *analysis, Subject *subject, double horizon) {
     Image *image = subject->image;
     History *history = subject->history;
     bool running = image->running;
-    loop_extend(&history->loop, &analysis->trace->marks, image->start,
-                running ? horizon : image_end(image));
+    const Marks *marks = &analysis->trace->marks;
+    stops_plan(history, image, marks, 0, running ? horizon : INFINITY);
     replay_until(subject->replay, running ? horizon : INFINITY);
     /* An end in between is for the next refresh to find. */
     history->running = image->running = running;
-    subject->process->judged = !history->loop.too_short;
-    subject_judge(subject, subject->process->judged);
+    subject_judge(subject, marks, false);
     describe_process(subject, analysis->trace);
     if (running) return;
-    end_replay(subject);
+    g_clear_pointer(&subject->replay, replay_free);
     subject_drop_sites(subject);
 }
 
@@ -180,13 +217,9 @@ void analysis_follow(Analysis *analysis) {
         subject->replay = replay_new(image, subject->history);
     }
 
-    analysis->report->judged = false;
-    analysis->main = NULL;
-    FOR_EACH (Subject, subject, analysis->subjects) {
+    FOR_EACH (Subject, subject, analysis->subjects)
         if (subject->replay) follow(analysis, subject, horizon);
-        analysis->report->judged |= subject->process->judged;
-        if (!analysis->main || matters_more(subject, analysis->main)) analysis->main = subject;
-    }
+    choose_main(analysis);
     gather(analysis);
     warnings_add_symbols(analysis->report);
 }

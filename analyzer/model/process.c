@@ -73,11 +73,11 @@ static Usage *usage_of(const Subject *subject, int number) {
 
 static void describe_resident(Process *process, const Subject *subject) {
     const History *history = subject->history;
+    const Workload *workload = &subject->verdicts.workload;
     bool at_peak = subject->options->at.kind == MOMENT_PEAK;
     process->resident = resident_at(history, at_peak ? history->domains[DOMAIN_HEAP]->peak_time
                                                      : history->moment_time);
-    process->settled =
-        resident_at(history, subject->verdicts.has_stretch ? subject->verdicts.end : INFINITY);
+    process->settled = resident_at(history, workload->excuse ? INFINITY : workload->loops.end);
     double level = 0;
     guint next = 0;
     FOR_EACH_VALUE (double, time, history->chart_times) {
@@ -104,13 +104,17 @@ void describe_process(const Subject *subject, const Trace *trace) {
     process->lost_events = image_lost_events(image);
     describe_ending(process, image, trace);
 
-    process->judged_start = verdicts->has_stretch ? verdicts->start : 0;
-    process->judged_end = verdicts->has_stretch ? verdicts->end : trace->duration;
-    process->finding_count = verdicts->findings->len;
-    process->site_count = history->accounts->len;
-    process->bounded_sites = 0;
-    for (guint i = 0; i < process->site_count; i++)
+    process->workload = verdicts->workload;
+    process->judged = !verdicts->workload.excuse;
+    g_array_unref(process->stretches);
+    process->stretches = g_array_ref(verdicts->stretches);
+    process->finding_count = process->site_count = process->bounded_sites = 0;
+    FOR_EACH (Finding, finding, verdicts->findings) process->finding_count += !finding->is_slight;
+    for (guint i = 0; i < history->accounts->len; i++) {
+        if (AT(Account, history->accounts, i).lineage) continue;
+        process->site_count++;
         process->bounded_sites += verdicts->of_accounts->data[i] == VERDICT_BOUNDED;
+    }
 
     g_ptr_array_set_size(process->usages, 0);
     for (int number = 0; number < TRACE_MAX_DOMAINS; number++)

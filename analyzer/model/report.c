@@ -20,6 +20,7 @@ static void free_process(void *data) {
     Process *process = data;
     g_strfreev(process->arguments);
     g_ptr_array_unref(process->usages);
+    g_array_unref(process->stretches);
     g_array_unref(process->chart_times);
     g_array_unref(process->resident_levels);
     g_ptr_array_unref(process->sites);
@@ -31,6 +32,7 @@ Report *report_new(void) {
                      .moment = INFINITY,
                      .processes = g_ptr_array_new_with_free_func(free_process),
                      .findings = finding_list(),
+                     .slight_doubts = finding_list(),
                      .warnings = ARRAY_OF(Warning)};
     return g_memdup2(&report, sizeof report);
 }
@@ -39,6 +41,7 @@ Process *report_add_process(Report *report) {
     Process *process = g_new(Process, 1);
     *process = (Process){.name.number = report->processes->len,
                          .usages = g_ptr_array_new_with_free_func(free_usage),
+                         .stretches = ARRAY_OF(Stretch),
                          .chart_times = ARRAY_OF(double),
                          .resident_levels = ARRAY_OF(double),
                          .sites = g_ptr_array_new_with_free_func(free_site)};
@@ -50,6 +53,7 @@ void report_free(Report *report) {
     g_free(report->path);
     marks_clear(&report->marks);
     g_ptr_array_unref(report->findings);
+    g_ptr_array_unref(report->slight_doubts);
     g_ptr_array_unref(report->processes);
     g_array_unref(report->warnings);
     g_free(report);
@@ -74,9 +78,33 @@ const char *report_gap(const Report *report) {
     return NULL;
 }
 
+bool report_is_in_doubt(const Report *report) {
+    FOR_EACH (Finding, finding, report->findings)
+        if (finding->is_material) return true;
+    return false;
+}
+
+static const char *what_would_do(const Report *report) {
+    static const char *const marks = "call seep_mark() in each of 10 or more iterations";
+    const Workload *workload = report->main ? &report->main->workload : &(Workload){0};
+    if (report->iterations > 0 && report->iterations < LEAST_MARKS)
+        return text("It marked %s. Run at least 10 iterations.",
+                    format_plural(report->iterations, "iteration"));
+    if (workload->sat_still)
+        return text("It allocated nothing after its start. Give it work; or if that was its work, "
+                    "%s, or check it against a --max-growth budget.",
+                    marks);
+    /* With a margin, as the next run will not be the same. */
+    const char *more =
+        workload->needs > 1 && isfinite(workload->needs)
+            ? text(", with %s times the work", format_count(ceil(2 * workload->needs)))
+            : "";
+    if (workload->excuse == EXCUSE_TOO_SHORT)
+        return text("Run its loop for a second or more%s, or %s.", more, marks);
+    return text("New code ran until the end, as in start-up. Repeat its work 10 times or more, or "
+                "say where its loop begins with --from.");
+}
+
 const char *report_too_short(const Report *report) {
-    return text("the run is too short to judge. %s",
-                report->iterations > 0 ? "Run at least 10 iterations."
-                                       : "Run its loop for a second or more, or call seep_mark() "
-                                         "in each of 10 or more iterations.");
+    return text("the run is too short to judge. %s", what_would_do(report));
 }

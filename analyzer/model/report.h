@@ -8,6 +8,7 @@
 #include "base/series.h"
 #include "base/units.h"
 #include "verdict/finding.h"
+#include "verdict/workload.h"
 
 /* A process's life is divided evenly into this many chart times. The last is its end. */
 enum { CHART_POINTS = 200 };
@@ -62,8 +63,9 @@ typedef struct {
     bool running, out_of_memory, recorded_holders;
     uint64_t sample_interval, lost_events;
 
-    bool judged;                     /* it ran long enough for verdicts */
-    double judged_start, judged_end; /* the stretch; without one, the whole trace */
+    bool judged; /* its work was judged; `workload` says why not */
+    Workload workload;
+    GArray *stretches;               /* Stretch: the parts of its life, if it was judged */
     guint finding_count;             /* its own, before workers are merged */
     guint site_count, bounded_sites; /* of the sites in the trace, before any are summed */
     Lost lost;
@@ -91,10 +93,11 @@ typedef struct {
     double moment; /* as a time; INFINITY for the end or the peak */
 
     GPtrArray *processes;
-    const Process *main; /* the one to show first */
-    GPtrArray *findings; /* in the order to show them */
-    GArray *warnings;    /* Warning */
-    bool judged;         /* some process ran long enough */
+    const Process *main;      /* the one to show first */
+    GPtrArray *findings;      /* in the order to show them */
+    GPtrArray *slight_doubts; /* more findings, which are not shown but count against a budget */
+    GArray *warnings;         /* Warning */
+    bool judged;              /* some process was */
     bool sampled;
     bool all_frames; /* stacks keep their plumbing, and outputs show it */
 
@@ -123,5 +126,7 @@ static inline int64_t site_amount(const Site *site, bool at_peak) {
 
 /* The first warning that events are missing, or NULL if the report is complete. */
 const char *report_gap(const Report *report);
+/* Whether a doubt stands between the report and "nothing grows". */
+bool report_is_in_doubt(const Report *report);
 /* "the run is too short to judge.", and what would let seep judge it. */
 const char *report_too_short(const Report *report);

@@ -67,7 +67,8 @@ void find_retention(Report *report, const GPtrArray *subjects) {
         if (!process->judged || growing > process->settled.total / 20 ||
             (report->retention && process->settled.total < report->retaining->settled.total))
             continue;
-        Resident midway = resident_at(subject->history, (verdicts->start + verdicts->end) / 2);
+        Resident midway = resident_at(
+            subject->history, (process->workload.loops.start + process->workload.loops.end) / 2);
         const char *said = explain(&midway, &process->settled, growing / 2);
         if (said) report->retention = g_intern_string(said), report->retaining = process;
     }

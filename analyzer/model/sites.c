@@ -45,8 +45,7 @@ static void add_chart(Site *site, const Series *chart) {
     series_add_levels(chart, levels, CHART_POINTS);
     series_add_levels(site->chart, levels, CHART_POINTS);
     g_clear_pointer(&site->chart, g_free);
-    for (uint32_t i = 0; i < CHART_POINTS; i++)
-        series_add(&site->chart, (Point){i, levels[i], levels[i], 0});
+    for (uint32_t i = 0; i < CHART_POINTS; i++) series_add(&site->chart, (Point){i, levels[i]});
 }
 
 static void add_entry(Site *site, const Entry *entry, uint8_t verdict) {
@@ -78,7 +77,7 @@ static GArray *entries_for(const Subject *subject, SiteQuery query) {
                        history_at_peak(history, account)};
         if (subject->options->at.kind == MOMENT_PEAK) entry.shown.live = entry.peak;
         entry.rank = query.at_peak ? entry.peak : entry.shown.live;
-        if (query.most ? entry.rank.blocks > 0 : account->now.allocations > 0)
+        if (query.most ? entry.rank.blocks > 0 : account->now.allocations > 0 || account->lineage)
             g_array_append_val(entries, entry);
     }
     g_array_sort(entries, entries_by_rank);
@@ -101,7 +100,9 @@ void name_sites(const Subject *subject, SiteQuery query) {
             g_hash_table_add(known, site);
         }
         size_t index = account - (Account *)subject->history->accounts->data;
-        add_entry(site, entry, subject->verdicts.of_accounts->data[index]);
+        uint8_t verdict = subject->verdicts.of_accounts->data[index];
+        bool is_known = subject->process->judged || verdict == SUPPRESSED;
+        add_entry(site, entry, is_known ? verdict : VERDICT_INCONCLUSIVE);
     }
     g_ptr_array_sort_with_data(sites, sites_by_rank, &query.at_peak);
 }

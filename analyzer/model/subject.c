@@ -1,6 +1,7 @@
 #include "model/subject.h"
 
 #include "holders/holders.h"
+#include "replay/stops.h"
 #include "symbols/suppress.h"
 #include "trace/notes.h"
 #include "trace/snapshots.h"
@@ -17,6 +18,12 @@ void subject_drop_sites(Subject *subject) {
     history_drop_accounts(subject->history);
     g_clear_pointer(&subject->namer, namer_free);
     notes_drop_definitions(subject->image);
+}
+
+void subject_restart(Subject *subject) {
+    history_free(subject->history);
+    subject->history = history_of(subject->image);
+    subject->namer = namer_new(subject->image);
 }
 
 void subject_free(void *data) {
@@ -39,15 +46,16 @@ static bool is_suppressed(void *context, const Account *account) {
                              account->call);
 }
 
-void subject_judge(Subject *subject, bool wants_findings) {
+void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint) {
     const ReportOptions *options = subject->options;
     Process *process = subject->process;
+    stops_describe(subject->history, subject->image, marks);
     verdicts_clear(&subject->verdicts);
     subject->verdicts =
         verdicts_on(subject->history, &(Question){process->name,
                                                   options->domain,
-                                                  process->judged,
-                                                  wants_findings,
+                                                  options->pid || options->from.kind,
+                                                  wants_any_hint,
                                                   {stack_of, is_suppressed, subject}});
 
     Holdings *holdings =

@@ -20,6 +20,8 @@ Subject *subject_new(Image *image, const ReportOptions *options, Process *proces
 void subject_free(void *subject);
 
 /* Judges what has been played, and finds the holders. */
-void subject_judge(Subject *subject, bool wants_findings);
+void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint);
 /* Frees what only the naming of its sites needs. */
 void subject_drop_sites(Subject *subject);
+/* After that: makes it ready to be replayed again. */
+void subject_restart(Subject *subject);

@@ -4,6 +4,7 @@
 #include "output/html_timeline.h"
 #include "output/json.h"
 #include "output/labels.h"
+#include "output/scope_text.h"
 
 #include <math.h>
 #include <string.h>
@@ -62,14 +63,13 @@ static json_t *json_of_page_finding(const Report *report, const Finding *finding
     }
     for (int i = 0; i < SPARK_POINTS; i++)
         json_array_append_new(spark, json_of_number(finding->spark[i]));
-    const Share *first = &AT(Share, finding->shares, 0);
     return json_pack("{s:s, s:o, s:i, s:b, s:o, s:o, s:o, s:o, s:[o, o], s:o, s:i, s:o, s:o}",
                      "verdict", verdict_name(finding->verdict), "domain",
                      page_text(finding->domain), "device", finding->device, "handles",
                      finding->handles, "summary", page_text(stack_summary(finding->stack)),
                      "growth", json_of_growth(&finding->growth, finding->handles), "stack",
                      frame_table_add_stack(frames, finding->stack), "spark", spark, "range",
-                     json_of_number(first->start), json_of_number(first->end), "shares", shares,
+                     json_of_number(finding->start), json_of_number(finding->end), "shares", shares,
                      "processes", finding->shares->len, "holders", json_of_holders(finding, frames),
                      "remarks", json_of_remarks(report, finding));
 }
@@ -148,16 +148,19 @@ static json_t *json_of_page(const Report *report, const Timeline *timeline, guin
         if (json_array_size(findings) < most_findings)
             json_array_append_new(findings, json_of_page_finding(report, finding, &frames));
     }
+    Stretch judged =
+        report->judged ? report->main->workload.loops : (Stretch){.end = report->duration};
     TEXT_SCOPE;
     json_t *page = json_pack(
         "{s:s, s:o, s:o, s:o, s:b, s:i, s:i, s:o, s:[o, o], s:o, s:o, s:o, s:O}", "version",
         SEEP_VERSION, "command", page_text(command_text(report->main, 120)), "facts",
         json_of_facts(report), "notices", json_of_notices(report), "judged", report->judged,
         "growing", growing, "inconclusive", report->findings->len - growing, "findings", findings,
-        "range", json_of_number(report->main->judged_start),
-        json_of_number(report->main->judged_end), "at", json_of_number(moment_of(report)), "marks",
-        json_of_marks(&report->marks), "timeline",
+        "range", json_of_number(judged.start), json_of_number(judged.end), "at",
+        json_of_number(moment_of(report)), "marks", json_of_marks(&report->marks), "timeline",
         timeline_json(timeline, &frames, nodes, MIN(items, MOST_PROCESSES)), "frames", frames.list);
+    json_object_set_new(page, "scope", page_text(scope_text(report)));
+    json_object_set_new(page, "inDoubt", json_boolean(report_is_in_doubt(report)));
     json_object_set_new(page, "pid", json_integer(report->main->name.pid));
     frame_table_clear(&frames);
     return page;

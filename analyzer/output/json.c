@@ -1,6 +1,7 @@
 #include "output/json.h"
 
 #include "base/format.h"
+#include "output/scope_text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -57,6 +58,11 @@ static void add_growth(json_t *object, const Growth *growth, bool handles) {
                         json_of_number(growth->error * growth->per_iteration));
 }
 
+static void add_times(json_t *object, double start, double end) {
+    json_object_set_new(object, "from_seconds", json_of_number(start));
+    json_object_set_new(object, "to_seconds", json_of_number(end));
+}
+
 static void add_holders(json_t *object, const Finding *finding) {
     json_t *path = json_array();
     FOR_EACH_VALUE (Hop, hop, finding->held_by)
@@ -89,6 +95,10 @@ json_t *json_of_finding(const Finding *finding) {
             object, "hint",
             json_string(
                 "these are pymalloc's arenas; record with --python-objects to see the objects"));
+    if (finding->verdict == VERDICT_INCONCLUSIVE)
+        json_object_update_new(object, json_pack("{s:s, s:b}", "remedy", finding->remedy,
+                                                 "material", finding->is_material));
+    add_times(object, finding->start, finding->end);
     add_growth(object, &finding->growth, finding->handles);
     json_object_set_new(object, "by_process", shares);
     if (finding->has_holders) add_holders(object, finding);
@@ -100,6 +110,21 @@ json_t *json_of_warnings(const Report *report) {
     FOR_EACH_VALUE (Warning, warning, report->warnings)
         json_array_append_new(warnings, json_string(warning->text));
     return warnings;
+}
+
+static json_t *json_of_stretches(const Process *process) {
+    json_t *stretches = json_array();
+    FOR_EACH_VALUE (Stretch, stretch, process->stretches) {
+        json_t *object = json_pack("{s:s, s:o}", "kind", stretch_kind_name(stretch->kind), "calls",
+                                   whole(stretch->calls));
+        add_times(object, stretch->start, stretch->end);
+        if (stretch->label)
+            json_object_update_new(object,
+                                   json_pack("{s:s, s:o}", "label", printable(stretch->label),
+                                             "iterations", whole(stretch->iterations)));
+        json_array_append_new(stretches, object);
+    }
+    return stretches;
 }
 
 static json_t *json_of_process(const Process *process) {
@@ -125,6 +150,10 @@ static json_t *json_of_process(const Process *process) {
         whole(resident->total), "heap_live", whole(resident->heap_live), "allocator_free",
         whole(resident->allocator_free), "mappings", whole(resident->mappings), "files",
         whole(resident->files), "other", whole(resident->other));
+    if (process->judged)
+        json_object_set_new(object, "stretches", json_of_stretches(process));
+    else
+        json_object_set_new(object, "left_out", json_string(excuse_name(process->workload.excuse)));
     if (process->ended == ENDED_EXIT)
         json_object_set_new(object, "exit_status", json_integer(process->end_code));
     if (process->ended == ENDED_SIGNAL)

@@ -19,6 +19,13 @@ const char *growth_text(const Growth *growth, bool handles) {
 
 GPtrArray *finding_remarks(const Report *report, const Finding *finding) {
     GPtrArray *remarks = g_ptr_array_new();
+    const Stretch *loops = &report->main->workload.loops;
+    double margin = (loops->end - loops->start) / 8;
+    if (report->judged &&
+        (fabs(finding->start - loops->start) > margin || fabs(finding->end - loops->end) > margin))
+        g_ptr_array_add(remarks,
+                        (char *)text("It grew from %s to %s.", format_seconds(finding->start),
+                                     format_seconds(finding->end)));
     if (finding->doubling)
         g_ptr_array_add(remarks, "It grows in ever larger steps, as a resized buffer does; the "
                                  "rate is how fast it fills.");
@@ -31,9 +38,8 @@ GPtrArray *finding_remarks(const Report *report, const Finding *finding) {
         g_ptr_array_add(remarks, "These are arenas of small Python objects. Record with "
                                  "--python-objects to see which line makes them.");
     if (finding->verdict != VERDICT_GROWING && report->judged)
-        g_ptr_array_add(
-            remarks, (char *)text("Unsure, because %s. A run three times as long would settle it.",
-                                  finding->doubt));
+        g_ptr_array_add(remarks,
+                        (char *)text("Unsure, because %s. %s", finding->doubt, finding->remedy));
     return remarks;
 }
 

@@ -9,5 +9,6 @@
 #include "output/json.h"
 #include "output/junit.h"
 #include "output/labels.h"
+#include "output/scope_text.h"
 #include "output/text.h"
 #include "output/text_finding.h"

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "output/labels.h"
+#include "output/scope_text.h"
 #include "output/text_finding.h"
 #include "output/tree.h"
 
@@ -39,6 +40,14 @@ static const Finding *first_growing(const Report *report) {
     return first && first->verdict == VERDICT_GROWING ? first : NULL;
 }
 
+/* What to add to "nothing grows" while some of the work is missing. */
+static const char *so_far(const Report *report) {
+    if (report_gap(report)) return " in what was recorded";
+    FOR_EACH (Process, process, report->processes)
+        if (process->running) return " so far";
+    return "";
+}
+
 const char *text_headline(const Report *report) {
     const Finding *first = first_growing(report);
     if (first)
@@ -47,11 +56,17 @@ const char *text_headline(const Report *report) {
                     report->findings->len > 1 ? text(", and %u more", report->findings->len - 1)
                                               : "");
     if (!report->judged) return text("inconclusive: %s", report_too_short(report));
+    if (report_is_in_doubt(report)) {
+        const Finding *doubt = report->findings->pdata[0];
+        return text("inconclusive: %s %s in %s, but %s", doubt->domain,
+                    growth_text(&doubt->growth, doubt->handles), stack_summary(doubt->stack),
+                    doubt->doubt);
+    }
     const char *retention = report->retention;
     if (retention) return text("nothing live grows. %s", retention);
-    return report->findings->len
-               ? text("nothing grows steadily; %u inconclusive", report->findings->len)
-               : "nothing grows";
+    return report->findings->len ? text("nothing grows steadily%s; %u inconclusive", so_far(report),
+                                        report->findings->len)
+                                 : text("nothing grows%s", so_far(report));
 }
 
 static const Frame *innermost_with(const Stack *stack, unsigned flags) {
@@ -152,9 +167,11 @@ static void put_verdict(Screen *screen, const Report *report) {
     if (!report->judged)
         put_paragraph(screen, YELLOW,
                       text("Verdict: inconclusive, as %s", report_too_short(report)));
+    else if (!first_growing(report) && report_is_in_doubt(report))
+        put(screen, YELLOW, "Verdict: inconclusive, as something may grow.\n");
     else if (!first_growing(report))
-        put(screen, GREEN, "Nothing %sgrows%s.\n", retention ? "live " : "",
-            report->findings->len ? " steadily" : "");
+        put(screen, GREEN, "Nothing %sgrows%s%s.\n", retention ? "live " : "",
+            report->findings->len ? " steadily" : "", so_far(report));
     if (retention) put_paragraph(screen, YELLOW, retention_text(report));
     if (!first_growing(report) || retention) put(screen, PLAIN, "\n");
 }
@@ -176,6 +193,8 @@ static void put_resident(Screen *screen, const Resident *resident) {
 
 static void put_totals(Screen *screen, const Report *report) {
     const Process *process = report->main;
+    const char *scope = scope_text(report);
+    if (scope) put_paragraph(screen, PLAIN, scope);
     g_autoptr(GString) peaks = g_string_new("Peak:");
     FOR_EACH (Usage, usage, process->usages)
         if (usage->is_host_heap || usage->peak > 0)

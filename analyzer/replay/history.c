@@ -9,7 +9,9 @@ History *history_new(void) {
     *history = (History){
         .accounts = ARRAY_OF(Account),
         .resident = ARRAY_OF(ResidentPoint),
-        .loop = {.too_short = true, .probes = ARRAY_OF(Probe), .buckets = ARRAY_OF(Bucket)},
+        .buckets = ARRAY_OF(Bucket),
+        .calls = ARRAY_OF(Calls),
+        .stops = ARRAY_OF(Stop),
         .chart_times = ARRAY_OF(double),
         .moment_time = INFINITY,
     };
@@ -18,20 +20,18 @@ History *history_new(void) {
 }
 
 Domain *history_add_domain(History *history, uint8_t number, bool handles) {
-    Domain domain = {.handles = handles,
-                     .level = ARRAY_OF(double),
-                     .high = ARRAY_OF(double),
-                     .at_bucket = ARRAY_OF(double)};
+    Domain domain = {.handles = handles, .level = ARRAY_OF(double), .high = ARRAY_OF(double)};
     return history->domains[number] = g_memdup2(&domain, sizeof domain);
 }
 
 void history_drop_accounts(History *history) {
     FOR_EACH_VALUE (Account, account, history->accounts) {
-        g_free(account->loop);
+        g_free(account->levels);
+        g_clear_pointer(&account->deaths, g_array_unref);
         g_free(account->chart);
     }
-    g_array_unref(history->accounts);
-    history->accounts = ARRAY_OF(Account);
+    GArray *lists[] = {history->accounts, history->buckets, history->calls, history->stops};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) g_free(g_array_steal(lists[i], NULL));
     g_clear_pointer(&history->moment, g_array_unref);
 }
 
@@ -42,13 +42,13 @@ void history_free(History *history) {
         if (!domain) continue;
         g_array_unref(domain->level);
         g_array_unref(domain->high);
-        g_array_unref(domain->at_bucket);
         g_free(domain);
     }
     g_array_unref(history->accounts);
     g_array_unref(history->resident);
-    g_clear_pointer(&history->loop.probes, g_array_unref);
-    g_array_unref(history->loop.buckets);
+    g_array_unref(history->buckets);
+    g_array_unref(history->calls);
+    g_array_unref(history->stops);
     g_array_unref(history->chart_times);
     g_free(history);
 }

@@ -20,21 +20,33 @@ typedef struct {
     int64_t allocations, allocated_bytes;
 } Totals;
 
-/* All that is known of one site. */
+/* Blocks that were born in one bucket and freed in a later one. A buffer that is resized keeps its
+ * birth, so what it gains is a Death with negative amounts. */
+typedef struct {
+    uint16_t born, died;
+    float blocks;
+    double level; /* bytes, or handles */
+} Death;
+
+/* All that is known of one site's blocks of one lineage.
+ *
+ * A buffer that is resized by several callers passes from site to site. Its lineage is the account
+ * that it began in, so that it can be followed. */
 typedef struct {
     Totals now;
     /* Both are brought up to date lazily, when the account next changes. */
     Amount at_peak;
     uint64_t peak_seen;
-    int64_t floor;
-    uint32_t probe_seen;
 
     uint32_t site;
+    uint32_t lineage; /* an account's index plus one; 0 for blocks that were never resized */
     uint8_t domain, call;
     int16_t device;
     bool in_bucket, in_chart; /* changed since the last point of that series */
+    uint64_t calls;           /* so far in this bucket */
     double spread;            /* when sampling: the variance of `allocated_bytes` */
-    Series *loop, *chart;     /* by bucket, and by chart time */
+    Series *levels, *chart;   /* at the end of each bucket, and at each chart time */
+    GArray *deaths;           /* Death, in the order they died; NULL for none */
 } Account;
 
 /* Levels are in bytes, or in blocks for handles. */
@@ -46,34 +58,33 @@ typedef struct {
     uint64_t peak_ticks, peak_number;
     double peak_time;
     GArray *level, *high; /* doubles, for each chart time: the level, and the most since the last */
-    GArray *at_bucket;    /* doubles: the level at the end of each bucket */
 } Domain;
 
-enum { LOOP_CELLS = 128 };
-#define LOOP_MIN_SECONDS 0.1
-
-/* A moment at which replay looks at every account. */
+/* A short stretch of an image's life, from the end of the bucket before it. Bucket 0 holds all that
+ * came before the stretch to judge. */
 typedef struct {
-    double time;
-    bool ends_bucket;
-} Probe;
-
-/* A run of probes. An account keeps one point for each bucket in which it changed. */
-typedef struct {
-    double x;      /* where its first probe is: in iterations, or else in active seconds */
-    double active; /* the same place, in active seconds */
-    double start, end;
-    double marks_at_start, marks_at_end; /* the iterations that had ended by then */
+    double end;
+    const char *label; /* of the mark that it ends at; NULL if it ends at none */
+    /* These three count from the image's start to the bucket's end. */
+    double marks, sites;
+    double busy; /* a clock that runs only while the image allocates; it has no unit */
 } Bucket;
 
-/* The stretch of a process's life in which its loop ran. */
+enum { MOST_BUCKETS = UINT16_MAX };
+
+/* The calls that acquired blocks for an account, somewhere in a run of buckets. Folded calls have
+ * no time of their own, so the run can be long. */
 typedef struct {
-    bool by_marks;
-    bool too_short;
-    bool ends_at_own_mark; /* so teardown comes after it */
-    GArray *probes;        /* Probe; NULL once all are made */
-    GArray *buckets;       /* Bucket */
-} Loop;
+    uint32_t account; /* its index */
+    uint16_t first, last;
+    float count;
+} Calls;
+
+/* A time at which a bucket is to end. */
+typedef struct {
+    double time;
+    const char *label; /* as in a Bucket */
+} Stop;
 
 typedef struct {
     double time;
@@ -84,15 +95,18 @@ typedef struct {
 typedef struct {
     double start, end;
     bool running, exited;
+    bool makes_marks;
     uint64_t sample_interval; /* in bytes; 0 if every block was recorded */
     bool unknown_sites;       /* an event named a site that no note defines */
 
     GArray *accounts;                   /* Account */
     Domain *domains[TRACE_MAX_DOMAINS]; /* by the image's own numbers; NULL without a site */
     GArray *resident;                   /* ResidentPoint */
+    GArray *buckets, *calls;            /* Bucket; Calls */
 
     /* Where replay stops to look. Set these before it begins. */
-    Loop loop;
+    GArray *stops;       /* Stop */
+    double bucket_calls; /* between the first stop and the last, so many calls end a bucket too */
     GArray *chart_times; /* doubles */
     bool charts_sites;   /* keep each account's level at those times, and not just each domain's */
     double moment_time;

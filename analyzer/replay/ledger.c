@@ -4,11 +4,21 @@
 
 enum { PREFETCH_AHEAD = 8, UNDO_DEPTH = 4 };
 
+/* A resized buffer is at most this many times the size of the one that it replaces. */
+enum { MOST_GROWTH = 5 };
+/* A container's code is often inlined into each caller, so its addresses differ. A block from other
+ * code may then replace a buffer if it is this large, and this many times the old one's size. */
+enum { LEAST_BUFFER = 4096 };
+#define LEAST_GROWTH 1.4
+
 typedef struct {
-    LiveBlock moving; /* out of the table but still counted, during a realloc */
+    LiveBlock moving;   /* out of the table but still counted, during a realloc */
+    LiveBlock acquired; /* by the event just before; else its account is 0 */
     LiveBlock
         released[UNDO_DEPTH]; /* the last few outside the heap, by domain; first, the heap's */
     enum { REMAP_UNKNOWN, REMAP_RESERVED, REMAP_COUNTED } remapping;
+    Range remapped;
+    Folded folded;
 } ThreadMemory;
 
 static G_GNUC_NO_INLINE uint32_t open_account(Ledger *ledger, uint32_t site,
@@ -34,23 +44,16 @@ static inline Account *account_at(const Ledger *ledger, uint32_t account) {
     return &AT(Account, ledger->history->accounts, account - 1);
 }
 
-static inline void change(Ledger *ledger, uint32_t number, Amount by) {
+/* `born` is the bucket in which the blocks that come or go were born. */
+static inline void change(Ledger *ledger, uint32_t number, uint16_t born, Amount by) {
     Account *account = account_at(ledger, number);
     Domain *domain = ledger->history->domains[account->domain];
     if (account->peak_seen != domain->peak_number) {
         account->peak_seen = domain->peak_number;
         account->at_peak = account->now.live;
     }
-    if (!account->in_bucket) {
-        account->in_bucket = true;
-        account->floor = INT64_MAX;
-        account->probe_seen = ledger->first_probe;
-        APPEND(uint32_t, ledger->bucket_changes, number);
-    }
-    if (account->probe_seen != ledger->probe) {
-        account->probe_seen = ledger->probe;
-        account->floor = MIN(account->floor, domain_measure(domain, account->now.live));
-    }
+    bucket_touch(&ledger->bucket, account, number);
+    if (born != ledger->bucket.number) bucket_add_death(&ledger->bucket, number, born, by);
     if (ledger->chart_changes && !account->in_chart) {
         account->in_chart = true;
         APPEND(uint32_t, ledger->chart_changes, number);
@@ -83,7 +86,7 @@ static inline Amount stands_for(uint64_t size, double odds) {
 static inline void count_block(Ledger *ledger, LiveBlock block, int sign) {
     if (!block.account) return;
     Amount amount = stands_for(block.size, chance(ledger, block.account, block.size));
-    change(ledger, block.account, (Amount){sign * amount.bytes, sign * amount.blocks});
+    change(ledger, block.account, block.born, (Amount){sign * amount.bytes, sign * amount.blocks});
 }
 
 static inline void count_allocation(Ledger *ledger, LiveBlock block) {
@@ -93,12 +96,13 @@ static inline void count_allocation(Ledger *ledger, LiveBlock block) {
     account->now.allocations += amount.blocks;
     account->now.allocated_bytes += amount.bytes;
     if (odds < 1) account->spread += (double)amount.bytes * (double)amount.bytes * (1 - odds);
-    change(ledger, block.account, amount);
+    change(ledger, block.account, block.born, amount);
+    bucket_count_call(&ledger->bucket, account);
 }
 
 static inline LiveBlock block_of(Ledger *ledger, const Event *event) {
     return (LiveBlock){event->address, account_for(ledger, event->subject, DOMAIN_HEAP),
-                       MIN(event->size, LIVE_MAX_SIZE)};
+                       MIN(event->size, LIVE_MAX_SIZE), ledger->bucket.number};
 }
 
 /* A block that is still live at this address was freed where no hook saw it. */
@@ -111,23 +115,86 @@ static inline LiveBlock *last_released(ThreadMemory *thread, uint8_t domain) {
     return &thread->released[domain ? 1 + domain % (UNDO_DEPTH - 1) : 0];
 }
 
-static void mapping_changed(void *ledger, uint32_t account, int64_t bytes, int64_t pieces) {
-    change(ledger, account, (Amount){bytes, pieces * BLOCK_UNIT});
+/* ---- Lineage ---- */
+
+/* The account at the site of account `maker` for a buffer that was in account `old`. */
+static G_GNUC_NO_INLINE uint32_t heir_of(Ledger *ledger, uint32_t old, uint32_t maker) {
+    GArray *accounts = ledger->history->accounts;
+    uint32_t lineage = account_at(ledger, old)->lineage ?: old;
+    void *key = GSIZE_TO_POINTER((gsize)lineage << 32 | maker);
+    uint32_t heir = GPOINTER_TO_UINT(g_hash_table_lookup(ledger->heirs, key));
+    if (heir || accounts->len >= LIVE_MAX_ACCOUNTS / 2) return heir ?: maker;
+    Account plain = *account_at(ledger, maker);
+    APPEND(Account, accounts, .site = plain.site, .lineage = lineage, .domain = plain.domain,
+           .call = plain.call, .device = plain.device);
+    g_hash_table_insert(ledger->heirs, key, GUINT_TO_POINTER(accounts->len));
+    return accounts->len;
+}
+
+/* Within one bucket a buffer is only being built, and belongs to whoever finishes it. */
+static inline bool has_lived(const Ledger *ledger, uint32_t account, uint16_t born) {
+    return account && born != ledger->bucket.number;
+}
+
+static LiveBlock inherit(Ledger *ledger, LiveBlock block, LiveBlock old) {
+    block.account = heir_of(ledger, old.account, block.account);
+    block.born = old.born;
+    return block;
+}
+
+/* The code that called the allocator for an account's site. */
+static uint64_t innermost_code(const Ledger *ledger, uint32_t account) {
+    const Definition *site =
+        image_definition(ledger->image, account_at(ledger, account)->site, NOTE_SITE);
+    const Definition *frame =
+        site ? image_definition(ledger->image, site->native, NOTE_FRAMES) : NULL;
+    return frame ? frame->word : 0;
+}
+
+/* Without realloc, a buffer grows by making a larger block and then freeing the old one. */
+static G_GNUC_NO_INLINE void follow_copy(Ledger *ledger, LiveBlock made, LiveBlock old) {
+    uint8_t domain = account_at(ledger, made.account)->domain;
+    bool is_container =
+        made.size >= LEAST_BUFFER && (double)made.size >= LEAST_GROWTH * (double)old.size;
+    if (made.size > (uint64_t)MOST_GROWTH * old.size ||
+        domain != account_at(ledger, old.account)->domain ||
+        !(is_container ||
+          innermost_code(ledger, made.account) == innermost_code(ledger, old.account)))
+        return;
+    LiveBlock block = live_take(&ledger->blocks[domain], made.address);
+    if (!block.account) return;
+    count_block(ledger, block, -1);
+    if (block.account == made.account) block = inherit(ledger, block, old);
+    put_block(ledger, block);
+    count_block(ledger, block, 1);
+}
+
+/* ---- Events ---- */
+
+static void mapping_changed(void *ledger, const Range *range, int64_t bytes, int64_t pieces) {
+    change(ledger, range->account, range->born, (Amount){bytes, pieces * BLOCK_UNIT});
 }
 
 static void apply_range(Ledger *ledger, ThreadMemory *thread, const Event *event) {
     Ranges *mappings = &ledger->mappings;
-    Range range = {event->address, event->address + MIN(event->size, LIVE_MAX_SIZE << 7), 0};
+    Range range = {event->address, event->address + MIN(event->size, LIVE_MAX_SIZE << 7), 0,
+                   ledger->bucket.number};
     uint64_t gained = range.end - range.start;
     bool remapped = event->op == OP_REMAP_TO;
     if (event->op == OP_MAP || event->op == OP_COMMIT ||
         (remapped && thread->remapping == REMAP_COUNTED))
         range.account = account_for(ledger, event->subject, DOMAIN_MMAP);
+    if (remapped && range.account &&
+        has_lived(ledger, thread->remapped.account, thread->remapped.born)) {
+        range.account = heir_of(ledger, thread->remapped.account, range.account);
+        range.born = thread->remapped.born;
+    }
     if (event->op == OP_REMAP_FROM) {
         const Range *source = ranges_at(mappings, range.start);
         thread->remapping = !source           ? REMAP_UNKNOWN
                             : source->account ? REMAP_COUNTED
                                               : REMAP_RESERVED;
+        if (source) thread->remapped = *source;
     }
 
     if (event->op == OP_COMMIT || event->op == OP_DECOMMIT)
@@ -140,25 +207,34 @@ static void apply_range(Ledger *ledger, ThreadMemory *thread, const Event *event
     if (range.account && gained) {
         account_at(ledger, range.account)->now.allocations += BLOCK_UNIT;
         account_at(ledger, range.account)->now.allocated_bytes += (int64_t)gained;
+        bucket_count_call(&ledger->bucket, account_at(ledger, range.account));
     }
 }
 
 static inline void apply(Ledger *ledger, ThreadMemory *thread, const Event *event) {
-    LiveBlock block, *released;
+    LiveBlock block, *released, moved = thread->moving, made = thread->acquired;
+    if (G_UNLIKELY(moved.account)) count_block(ledger, moved, -1);
+    thread->moving.account = thread->acquired.account = 0;
     switch (event->op) {
     case OP_ACQUIRE:
         block = block_of(ledger, event);
+        if (has_lived(ledger, moved.account, moved.born))
+            block = inherit(ledger, block, moved);
+        else
+            thread->acquired = block;
         put_block(ledger, block);
         count_allocation(ledger, block);
         break;
-    case OP_RELEASE:
     case OP_MOVE:
+        thread->moving = *last_released(thread, event->subject) =
+            live_take(&ledger->blocks[(uint8_t)event->subject], event->address);
+        break;
+    case OP_RELEASE:
         block = live_take(&ledger->blocks[(uint8_t)event->subject], event->address);
         *last_released(thread, event->subject) = block;
-        if (event->op == OP_MOVE)
-            thread->moving = block;
-        else
-            count_block(ledger, block, -1);
+        count_block(ledger, block, -1);
+        if (made.account && made.size > block.size && has_lived(ledger, block.account, block.born))
+            follow_copy(ledger, made, block);
         break;
     case OP_UNDO:
         released = last_released(thread, event->subject);
@@ -169,42 +245,44 @@ static inline void apply(Ledger *ledger, ThreadMemory *thread, const Event *even
         break;
     case OP_BRIEF: count_allocation(ledger, block_of(ledger, event)); break;
     case OP_BRIEF_END: count_block(ledger, block_of(ledger, event), -1); break;
-    case OP_TALLY:
-        block = block_of(ledger, event);
-        account_at(ledger, block.account)->now.allocations += (int64_t)event->address * BLOCK_UNIT;
-        account_at(ledger, block.account)->now.allocated_bytes += (int64_t)block.size;
-        break;
     default:
         if (event->op >= OP_MAP && event->op <= OP_REMAP_TO) apply_range(ledger, thread, event);
     }
+}
+
+static inline void apply_tally(Ledger *ledger, ThreadMemory *thread, const Event *event) {
+    LiveBlock block = block_of(ledger, event);
+    Account *account = account_at(ledger, block.account);
+    account->now.allocations += (int64_t)event->address * BLOCK_UNIT;
+    account->now.allocated_bytes += (int64_t)block.size;
+    folded_add(&thread->folded, block.account, (uint32_t)event->address);
 }
 
 void ledger_apply(Ledger *ledger, const Event *events, size_t count, uint32_t stream) {
     if (stream >= ledger->threads->len) g_array_set_size(ledger->threads, stream + 1);
     ThreadMemory *thread = &AT(ThreadMemory, ledger->threads, stream);
     for (size_t i = 0; i < count; i++) {
+        const Event *event = &events[i];
         if (i + PREFETCH_AHEAD < count)
             live_prefetch(&ledger->blocks[DOMAIN_HEAP], events[i + PREFETCH_AHEAD].address);
-        ledger->ticks = events[i].ticks;
-        if (G_UNLIKELY(thread->moving.account) && events[i].op != OP_TALLY) {
-            count_block(ledger, thread->moving, -1);
-            thread->moving = (LiveBlock){0};
+        ledger->ticks = event->ticks;
+        if (event->op == OP_TALLY) {
+            apply_tally(ledger, thread, event);
+        } else if (event->op == OP_NEXT_CHUNK) {
+            bucket_count_folded(&ledger->bucket, &thread->folded);
+        } else {
+            bool is_call = event->op == OP_ACQUIRE || event->op == OP_BRIEF || event->op == OP_MAP;
+            if (G_UNLIKELY(bucket_is_full(&ledger->bucket)) && is_call)
+                bucket_end(&ledger->bucket,
+                           (Stop){image_seconds(ledger->image, (double)event->ticks)});
+            apply(ledger, thread, event);
         }
-        apply(ledger, thread, &events[i]);
     }
 }
 
-void ledger_end_bucket(Ledger *ledger, uint32_t index) {
-    FOR_EACH_VALUE (uint32_t, number, ledger->bucket_changes) {
-        Account *account = account_at(ledger, *number);
-        int64_t level =
-            domain_measure(ledger->history->domains[account->domain], account->now.live);
-        series_add(&account->loop,
-                   (Point){index, MIN(account->floor, level), level, account->now.live.blocks});
-        account->in_bucket = false;
-    }
-    g_array_set_size(ledger->bucket_changes, 0);
-    ledger->first_probe = ++ledger->probe;
+void ledger_finish(Ledger *ledger) {
+    FOR_EACH_VALUE (ThreadMemory, thread, ledger->threads)
+        bucket_count_folded(&ledger->bucket, &thread->folded);
 }
 
 void ledger_chart_point(Ledger *ledger, uint32_t index) {
@@ -213,7 +291,7 @@ void ledger_chart_point(Ledger *ledger, uint32_t index) {
         Account *account = account_at(ledger, *number);
         int64_t level =
             domain_measure(ledger->history->domains[account->domain], account->now.live);
-        series_add(&account->chart, (Point){index, level, level, 0});
+        series_add(&account->chart, (Point){index, level});
         account->in_chart = false;
     }
     g_array_set_size(ledger->chart_changes, 0);
@@ -223,7 +301,8 @@ Ledger *ledger_new(const Image *image, History *history) {
     Ledger *ledger = g_new(Ledger, 1);
     *ledger = (Ledger){.image = image,
                        .history = history,
-                       .bucket_changes = ARRAY_OF(uint32_t),
+                       .bucket = bucket_open(image, history),
+                       .heirs = g_hash_table_new(NULL, NULL),
                        .chart_changes = history->charts_sites ? ARRAY_OF(uint32_t) : NULL,
                        .threads = ARRAY_OF(ThreadMemory)};
     ranges_init(&ledger->mappings, mapping_changed, ledger);
@@ -234,7 +313,9 @@ void ledger_free(Ledger *ledger) {
     for (int i = 0; i < TRACE_MAX_DOMAINS; i++) live_clear(&ledger->blocks[i]);
     ranges_clear(&ledger->mappings);
     sparse_clear(&ledger->account_of_site);
-    g_array_unref(ledger->bucket_changes);
+    bucket_clear(&ledger->bucket);
+    g_hash_table_unref(ledger->heirs);
+    FOR_EACH_VALUE (ThreadMemory, thread, ledger->threads) g_free(thread->folded.tallies);
     g_clear_pointer(&ledger->chart_changes, g_array_unref);
     g_array_unref(ledger->threads);
     g_free(ledger);

@@ -2,7 +2,7 @@
  * blocks and the sites, never the number of events. */
 #pragma once
 
-#include "replay/history.h"
+#include "replay/buckets.h"
 #include "replay/live.h"
 #include "replay/ranges.h"
 #include "trace/events.h"
@@ -15,8 +15,9 @@ typedef struct {
     Ranges mappings;
     uint64_t ticks;
 
-    uint32_t probe, first_probe;            /* probes so far, and before this bucket */
-    GArray *bucket_changes, *chart_changes; /* account indexes; the second may be NULL */
+    OpenBucket bucket;
+    GHashTable *heirs;     /* account numbers, by site and lineage */
+    GArray *chart_changes; /* account numbers; may be NULL */
     GArray *threads;
 } Ledger;
 
@@ -26,7 +27,6 @@ void ledger_free(Ledger *ledger);
 
 void ledger_apply(Ledger *ledger, const Event *events, size_t count, uint32_t stream);
 
-/* A bucket ends with a probe of its own. */
-static inline void ledger_probe(Ledger *ledger) { ledger->probe++; }
-void ledger_end_bucket(Ledger *ledger, uint32_t index);
+/* Counts the folded calls that still wait for their thread's next chunk. */
+void ledger_finish(Ledger *ledger);
 void ledger_chart_point(Ledger *ledger, uint32_t index);

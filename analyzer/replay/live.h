@@ -1,14 +1,16 @@
-/* The live blocks of one domain, by address: open addressing, 16 bytes a block. */
+/* The live blocks of one domain, by address: open addressing, 18 bytes a block. */
 #pragma once
 
 #include "base/base.h"
 
-typedef struct {
+typedef struct __attribute__((packed)) {
     uint64_t address;
     uint64_t account : 24; /* plus one; 0 marks a free slot */
     uint64_t size : 40;    /* larger blocks are clamped to a terabyte */
+    uint16_t born;         /* the bucket */
 } LiveBlock;
 
+enum { LIVE_MAX_ACCOUNTS = (1 << 24) - 1 };
 #define LIVE_MAX_SIZE ((UINT64_C(1) << 40) - 1)
 
 typedef struct {

@@ -5,8 +5,7 @@ static int by_start(const void *a, const void *b, void *unused) {
     return COMPARE(((Range *)a)->start, ((Range *)b)->start);
 }
 
-void ranges_init(Ranges *ranges, void (*changed)(void *, uint32_t, int64_t, int64_t),
-                 void *context) {
+void ranges_init(Ranges *ranges, RangesChanged *changed, void *context) {
     *ranges = (Ranges){g_tree_new_full(by_start, NULL, g_free, NULL), changed, context};
 }
 
@@ -14,8 +13,7 @@ void ranges_clear(Ranges *ranges) { g_clear_pointer(&ranges->tree, g_tree_destro
 
 static void count(const Ranges *ranges, const Range *range, int sign) {
     if (range->account)
-        ranges->changed(ranges->context, range->account,
-                        sign * (int64_t)(range->end - range->start), sign);
+        ranges->changed(ranges->context, range, sign * (int64_t)(range->end - range->start), sign);
 }
 
 static void insert(Ranges *ranges, Range range) {
@@ -35,9 +33,9 @@ const Range *ranges_at(const Ranges *ranges, uint64_t address) { return holding(
 static void split_at(Ranges *ranges, uint64_t address) {
     Range *range = holding(ranges, address);
     if (!range || range->start == address) return;
-    insert(ranges, (Range){address, range->end, range->account});
+    insert(ranges, (Range){address, range->end, range->account, range->born});
     range->end = address;
-    if (range->account) ranges->changed(ranges->context, range->account, 0, 1);
+    if (range->account) ranges->changed(ranges->context, range, 0, 1);
 }
 
 static Range *first_within(const Ranges *ranges, uint64_t start, uint64_t end) {
@@ -68,7 +66,7 @@ uint64_t ranges_protect(Ranges *ranges, Range range) {
     for (uint64_t at = range.start; at < range.end;) {
         Range *part = holding(ranges, at);
         if (!part && !(part = first_within(ranges, at, range.end))) break;
-        Range piece = {MAX(part->start, at), MIN(part->end, range.end), range.account};
+        Range piece = {MAX(part->start, at), MIN(part->end, range.end), range.account, range.born};
         at = piece.end;
         if (!part->account == !range.account) continue;
         ranges_map(ranges, piece);

@@ -6,17 +6,19 @@
 typedef struct {
     uint64_t start, end;
     uint32_t account; /* plus one; 0 while it is only reserved */
+    uint16_t born;    /* the bucket */
 } Range;
+
+/* Told of every change to what is counted. */
+typedef void RangesChanged(void *context, const Range *range, int64_t bytes, int64_t pieces);
 
 typedef struct {
     GTree *tree; /* Range, by start; none overlap */
-    /* Told of every change to what is counted. */
-    void (*changed)(void *context, uint32_t account, int64_t bytes, int64_t pieces);
+    RangesChanged *changed;
     void *context;
 } Ranges;
 
-void ranges_init(Ranges *ranges, void (*changed)(void *, uint32_t, int64_t, int64_t),
-                 void *context);
+void ranges_init(Ranges *ranges, RangesChanged *changed, void *context);
 void ranges_clear(Ranges *ranges);
 
 void ranges_map(Ranges *ranges, Range range);

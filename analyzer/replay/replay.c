@@ -35,6 +35,9 @@ static void play(Replay *replay, uint64_t until) {
      * there. */
     if (header->stopped_ticks > header->start_ticks)
         until = MIN(until, header->stopped_ticks - header->start_ticks);
+    const History *history = replay->history;
+    bool is_judged = replay->stops_made && replay->stops_made < history->stops->len;
+    replay->ledger->bucket.most_calls = is_judged ? (uint64_t)history->bucket_calls : UINT64_MAX;
     const Event *events;
     uint32_t stream;
     for (size_t count; (count = merge_next(replay->merge, until, &events, &stream));)
@@ -46,18 +49,8 @@ static void set_point(GArray *values, guint index, const Domain *domain, int64_t
     APPEND(double, values, domain_level(domain, measure));
 }
 
-static void probe(Replay *replay) {
-    if (!AT(Probe, replay->history->loop.probes, replay->probes_done++).ends_bucket) {
-        ledger_probe(replay->ledger);
-        return;
-    }
-    for (int number = 0; number < TRACE_MAX_DOMAINS; number++) {
-        const Domain *domain = replay->history->domains[number];
-        if (domain)
-            set_point(domain->at_bucket, replay->buckets_done, domain,
-                      domain_measure(domain, domain->live));
-    }
-    ledger_end_bucket(replay->ledger, replay->buckets_done++);
+static void end_bucket(Replay *replay) {
+    bucket_end(&replay->ledger->bucket, AT(Stop, replay->history->stops, replay->stops_made++));
 }
 
 static void chart(Replay *replay) {
@@ -91,14 +84,14 @@ static void keep_moment(Replay *replay) {
 /* Makes the earliest stop that is due by `limit`. Returns false if there is none. */
 static bool next_stop(Replay *replay, double limit) {
     const Image *image = replay->image;
-    const GArray *probes = replay->history->loop.probes, *times = replay->history->chart_times;
+    const GArray *ends = replay->history->stops, *times = replay->history->chart_times;
     guint sampled = replay->history->resident->len;
     const struct {
         double time;
         void (*make)(Replay *);
     } stops[] = {
-        {replay->probes_done < probes->len ? AT(Probe, probes, replay->probes_done).time : INFINITY,
-         probe},
+        {replay->stops_made < ends->len ? AT(Stop, ends, replay->stops_made).time : INFINITY,
+         end_bucket},
         {replay->charted < times->len ? AT(double, times, replay->charted) : INFINITY, chart},
         {sampled < image->resident->len
              ? image_seconds(image, (double)AT(ResidentSample, image->resident, sampled).ticks)
@@ -126,6 +119,7 @@ void replay_until(Replay *replay, double time) {
     merge_resume(replay->merge, image_ticks(image, time));
     while (next_stop(replay, time)) continue;
     play(replay, image_ticks(image, time));
+    if (isinf(time)) ledger_finish(replay->ledger);
     image_rest(image);
     note_life(replay->history, image);
     for (int number = 0; number < TRACE_MAX_DOMAINS; number++) {
@@ -135,6 +129,5 @@ void replay_until(Replay *replay, double time) {
         domain->peak_time = image_seconds(image, (double)domain->peak_ticks);
         g_array_set_size(domain->level, replay->charted);
         g_array_set_size(domain->high, replay->charted);
-        g_array_set_size(domain->at_bucket, replay->buckets_done);
     }
 }

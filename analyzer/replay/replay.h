@@ -12,7 +12,7 @@ typedef struct {
     History *history;
     Ledger *ledger;
     Merge *merge;
-    guint probes_done, buckets_done, charted;
+    guint stops_made, charted;
 } Replay;
 
 /* A History that knows when the image ran, and has no events yet. */

@@ -59,6 +59,8 @@ static void finish(Decoder *decoder, GArray *events) {
     uint64_t last = decoder->count ? decoder->events[decoder->count - 1].ticks : *decoder->taken;
     for (guint i = 0; i < decoder->tally_count; i++) decoder->tallies[i].ticks = last;
     g_array_set_size(events, 0);
+    if (decoder->count)
+        APPEND(Event, events, .ticks = decoder->events[0].ticks, .op = OP_NEXT_CHUNK);
     g_array_append_vals(events, decoder->events, decoder->count);
     g_array_append_vals(events, decoder->tallies, decoder->tally_count);
 }

@@ -3,8 +3,11 @@
 
 #include "trace/image.h"
 
-/* A paired block comes out as OP_BRIEF, then this, each with its site and size. */
-enum { OP_BRIEF_END = OP_TALLY + 1 };
+enum {
+    OP_BRIEF_END = OP_TALLY + 1, /* follows a paired block's OP_BRIEF, with its site and size */
+    OP_NEXT_CHUNK, /* comes before the events of each chunk and ring: earlier tallies ended by now
+                    */
+};
 
 typedef struct {
     uint64_t ticks;

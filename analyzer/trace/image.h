@@ -89,6 +89,7 @@ typedef struct {
 
     /* NOTES_DEFINITIONS */
     Sparse definitions, modules;
+    Sparse first_calls; /* by site: its ticks, as a float */
     GPtrArray *functions;
     const char *domains[TRACE_MAX_DOMAINS];
 

@@ -1,11 +1,14 @@
 #include "trace/merge.h"
 
+#include <math.h>
+
 uint64_t merge_bytes_read;
 
 typedef struct {
     uint32_t number, next_sequence;
     uint64_t taken;
     bool ring_taken;
+    guint briefs_seen; /* in the ring, before it became a chunk */
     GArray *events;
     guint position;
 } Lane;
@@ -34,6 +37,25 @@ void merge_free(Merge *merge) {
     g_free(merge);
 }
 
+static uint64_t calls_in(const GArray *events, unsigned op) {
+    uint64_t calls = 0;
+    FOR_EACH_VALUE (Event, event, events)
+        if (event->op == op) calls += op == OP_TALLY ? event->address : 1;
+    return calls;
+}
+
+/* A chunk's tallies count again the calls that were read one by one while they were in the ring. */
+static void discount_tallies(Lane *lane) {
+    double all = (double)calls_in(lane->events, OP_TALLY);
+    double unseen = all > lane->briefs_seen ? 1 - lane->briefs_seen / all : 0;
+    FOR_EACH_VALUE (Event, event, lane->events) {
+        if (event->op != OP_TALLY) continue;
+        event->address = (uint64_t)llround((double)event->address * unseen);
+        event->size = (uint64_t)llround((double)event->size * unseen);
+    }
+    lane->briefs_seen = 0;
+}
+
 /* Returns whether the lane has an event. */
 static bool fill(Merge *merge, Lane *lane) {
     const Stream *stream = merge->image->streams->pdata[lane->number];
@@ -53,8 +75,10 @@ static bool fill(Merge *merge, Lane *lane) {
             __atomic_fetch_add(&merge_bytes_read, chunk->notes_size + chunk->events_size,
                                __ATOMIC_RELAXED);
             lane->next_sequence = sequence + 1;
+            if (lane->briefs_seen) discount_tallies(lane);
         } else {
             events_from_ring(merge->image, stream, merge->horizon, &lane->taken, lane->events);
+            lane->briefs_seen += calls_in(lane->events, OP_BRIEF);
             lane->ring_taken = true;
         }
     }

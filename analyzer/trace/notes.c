@@ -98,6 +98,7 @@ static void read_site(Reader *reader) {
     const char **domain = &reader->image->domains[(uint8_t)site.link];
     if (!*domain) *domain = cursor_text(name);
     define(reader, id, site);
+    *(float *)sparse_slot(&reader->image->first_calls, sizeof(float), id) = (float)ticks;
 }
 
 static void add_mark(Stream *stream, uint64_t ticks) {
@@ -203,6 +204,7 @@ void notes_read(Image *image, NotesPass pass) {
 void notes_drop_definitions(Image *image) {
     sparse_clear(&image->definitions);
     sparse_clear(&image->modules);
+    sparse_clear(&image->first_calls);
     g_ptr_array_set_size(image->functions, 0);
     FOR_EACH (Stream, stream, image->streams)
         if (stream) memset(&stream->notes_read[NOTES_DEFINITIONS], 0, sizeof stream->notes_read[0]);

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 enum { MAX_MARKS = 1 << 22 };
+/* How long an exec may take, until the next program's first call. */
+#define EXEC_SECONDS 0.5
 
 bool trace_owns(const char *name) {
     return g_str_has_suffix(name, TRACE_SUFFIX) ||
@@ -72,6 +74,19 @@ static double seconds_from_origin(const Trace *trace, uint64_t realtime_ns) {
 
 double trace_now(const Trace *trace) {
     return seconds_from_origin(trace, g_get_real_time() * 1000);
+}
+
+bool trace_is_running(const Trace *trace, int pid) {
+    FOR_EACH (Image, image, trace->images)
+        if (image->running && (!pid || image->header.pid == pid)) return true;
+    return false;
+}
+
+bool trace_goes_on(const Trace *trace, int pid) {
+    FOR_EACH (Image, image, trace->images)
+        if (image->header.ended == END_EXEC && trace_now(trace) - image_end(image) < EXEC_SECONDS)
+            return true;
+    return trace_is_running(trace, pid);
 }
 
 /* `seep mark` appends lines of "NANOSECONDS LABEL". */

@@ -32,3 +32,8 @@ GPtrArray *trace_files(const char *folder);
 /* Whether a file name is one that seep puts in a trace folder. */
 bool trace_owns(const char *name);
 double trace_now(const Trace *trace);
+
+/* As of the last refresh. `pid` is 0 for any process. The second is true during an exec too, when
+ * no image is running. */
+bool trace_is_running(const Trace *trace, int pid);
+bool trace_goes_on(const Trace *trace, int pid);

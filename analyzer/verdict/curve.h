@@ -1,36 +1,48 @@
-/* Accounts as curves over the judged stretch: the loop, less its teardown. */
+/* Accounts as curves over one loop, on the clock of work. */
 #pragma once
 
-#include "replay/history.h"
+#include "verdict/loops.h"
 
+enum { MOST_CELLS = 128 };
+
+/* A loop, divided into cells of about equal work. Point 0 is its start, and point n ends cell n. */
 typedef struct {
-    int count; /* of cells; each is one bucket, or several on a long watch */
-    double x[LOOP_CELLS], active[LOOP_CELLS];
-    guint ends[LOOP_CELLS]; /* one past each cell's last bucket */
-    double start, end;      /* seconds in the trace */
-    double marks;           /* the iterations that ended between those */
-    double level;           /* of the whole domain at the end */
-    bool by_marks, too_short, may_hold_teardown, handles;
+    int last;                       /* the last point */
+    double x[MOST_CELLS + 1];       /* in marks, or else in calls */
+    double time[MOST_CELLS + 1];    /* seconds in the trace */
+    double seconds[MOST_CELLS + 1]; /* from point 0, less any one-off pauses */
+    double marks[MOST_CELLS + 1];
+    bool by_marks, too_short;
+
+    Span span;
+    uint8_t *cell_of; /* for each bucket up to the span's end; 0 before the span */
+    Span all_loops;   /* from the start of the image's first judged loop to the end of its last */
+
+    /* Of the domain that is being judged. */
+    bool handles;
+    double level; /* at the last point */
 } Axis;
 
+Axis axis_of(const Work *work, const Loop *loop, Span all_loops);
+void axis_clear(Axis *axis);
+
+/* Levels are in bytes, or in handles. */
 typedef struct {
-    double floor[LOOP_CELLS]; /* the least that was held in each cell: bytes, or handles */
-    double blocks[LOOP_CELLS];
-    double live;                    /* at the end */
-    double spread, allocated_bytes; /* when sampling; see curve_quantum */
+    int last; /* the last point; later ones are too young to tell, or part of a teardown */
+    int age;  /* in cells: point n counts the blocks born by then that were live at point n + age */
+    double level[MOST_CELLS + 1], blocks[MOST_CELLS + 1];
+} Line;
+
+typedef struct {
+    Line all; /* every live block */
+    Line old; /* those that outlived the usual life of their kind; `all`, if none ever dies */
+    double earlier_fall; /* what it gave back since an earlier loop */
+    double final_level;  /* when the image's last loop ended */
+    double
+        quantum; /* when sampling, an estimate of n bytes has a variance of n times this; else 0 */
 } Curve;
 
-Axis axis_for(const History *history, int domain);
-void curve_add(Curve *curve, const Axis *axis, const Account *account);
-void curve_add_all(Curve *curve, const Axis *axis, const GPtrArray *accounts);
-/* The cells before the curve's own teardown, which may be too small to show in its domain. */
-int curve_cells(const Axis *axis, const Curve *curve);
+void curve_of(Curve *curve, const Axis *axis, const GPtrArray *accounts);
 
-/* When sampling, an estimate of n bytes has a variance of n times this. Otherwise 0. */
-static inline double curve_quantum(const Curve *curve) {
-    return curve->spread > 0 ? curve->spread / curve->allocated_bytes : 0;
-}
-
-/* How many of `count` levels come before a final fall of at least `share` of the level. Looks
- * only at the last `reach` of them. */
-int before_teardown(const double *levels, int count, int reach, double share);
+/* The most that the levels fall below an earlier one, between two points. */
+double largest_fall(const double *levels, int first, int last);

@@ -7,7 +7,7 @@ Finding *finding_new(Finding values) {
     return g_memdup2(&values, sizeof values);
 }
 
-static void free_finding(void *data) {
+void finding_free(void *data) {
     Finding *finding = data;
     g_array_unref(finding->sites);
     g_array_unref(finding->shares);
@@ -15,10 +15,11 @@ static void free_finding(void *data) {
     g_free(finding);
 }
 
-GPtrArray *finding_list(void) { return g_ptr_array_new_with_free_func(free_finding); }
+GPtrArray *finding_list(void) { return g_ptr_array_new_with_free_func(finding_free); }
 
 int finding_order(const Finding *a, const Finding *b) {
     if (a->verdict != b->verdict) return COMPARE(b->verdict, a->verdict);
+    if (a->is_material != b->is_material) return COMPARE(b->is_material, a->is_material);
     if (a->handles != b->handles) return COMPARE(a->handles, b->handles);
     return COMPARE(b->growth.per_second, a->growth.per_second);
 }

@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     ProcessName process;
     Growth growth;
-    double start, end; /* of its judged stretch */
+    double start, end; /* when it grew */
 } Share;
 
 /* One step from a block toward a root: a holder's stack, or the root's name. */
@@ -54,7 +54,9 @@ enum { SPARK_POINTS = 8 };
 /* Sites that grow, or may, for one cause. */
 typedef struct {
     Verdict verdict;
-    const char *doubt; /* why it is inconclusive */
+    const char *doubt, *remedy; /* why it is inconclusive, and a sentence on what would settle it */
+    bool is_material;           /* it grows, or the doubt is one that could change the answer */
+    bool is_slight;             /* the doubt is too small to show */
     const char *domain;
     const char *cache_of; /* a growing pool's domain, if this may be only that pool's cache */
     bool handles, python_arenas, doubling;
@@ -65,8 +67,8 @@ typedef struct {
     int stacks;    /* how many distinct stacks it sums */
     GArray *sites; /* their IDs, in the image of its first share */
     Growth growth;
-    double weight;  /* its gain as a share of its domain's level */
-    GArray *shares; /* Share */
+    double start, end; /* when it grew */
+    GArray *shares;    /* Share */
     double spark[SPARK_POINTS];
 
     /* holders/ fills in the rest. */
@@ -79,10 +81,12 @@ typedef struct {
 
 /* A copy of `values` on the heap, with empty arrays. */
 Finding *finding_new(Finding values);
+void finding_free(void *finding);
 /* An array that frees its Findings. */
 GPtrArray *finding_list(void);
 
-/* Growing before inconclusive, bytes before handles, then the fastest first. */
+/* Growing before inconclusive, material doubts before others, bytes before handles, then the
+ * fastest first. */
 int finding_order(const Finding *a, const Finding *b);
 
 const char *verdict_name(Verdict verdict);

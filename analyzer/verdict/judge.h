@@ -1,24 +1,27 @@
-/* The verdict on one curve, and its rate. docs/report.md gives the rules in words. */
+/* Deciding: from a curve's measures to its verdict. docs/report.md gives the rules in words. */
 #pragma once
 
-#include "verdict/curve.h"
 #include "verdict/finding.h"
+#include "verdict/measure.h"
 
 typedef struct {
     Verdict verdict;
     const char *doubt; /* for an inconclusive verdict: why */
-    double gain;       /* of what it keeps, over the second half */
-    double drop;       /* the largest fall */
-    int steps;         /* rises in the second half */
-    int first, last;   /* the cells to take the rate from */
-    double doubling;   /* for a buffer that still doubles: its filling rate per x; else 0 */
+    bool is_steady;    /* it rose in nearly every cell, for as long as it could be watched */
+    bool by_all;       /* it rests on the curve's `all` line, and not on `old` */
+    double gain;       /* of what it keeps, over half of the loop */
+    double fall;       /* the largest */
+    int steps;         /* in the second half */
+    int first, last;   /* the points to take the rate between */
+    double filling;    /* for a buffer that is still being resized: its pace per x; else 0 */
 } Judgement;
 
-typedef struct {
-    double per_x, blocks_per_x;
-    double error; /* of per_x, at 95%; 0 unless sampled */
-    double x_per_second;
-} Slope;
-
 Judgement judge(const Axis *axis, const Curve *curve);
-Slope slope_of(const Axis *axis, const Curve *curve, const Judgement *judgement);
+/* On the curve of their sum. */
+Judgement judge_accounts(const Axis *axis, const GPtrArray *accounts);
+
+static inline const Line *judged_line(const Curve *curve, const Judgement *judgement) {
+    return judgement->by_all ? &curve->all : &curve->old;
+}
+
+Slope rate_of(const Axis *axis, const Curve *curve, const Judgement *judgement);

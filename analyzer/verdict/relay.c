@@ -10,16 +10,17 @@ typedef struct {
 } Leg;
 
 static bool is_leg(const Axis *axis, Member *member, Leg *leg) {
-    Curve curve = {0};
-    curve_add_all(&curve, axis, member->accounts);
-    int cells = curve_cells(axis, &curve), first = 0, last = 0, rises = 0;
+    Curve curve;
+    curve_of(&curve, axis, member->accounts);
+    const double *level = curve.old.level;
+    int cells = curve.old.last + 1, first = 0, last = 0, rises = 0;
     for (int i = 1; i < cells; i++) {
-        if (curve.floor[i] <= curve.floor[i - 1]) continue;
+        if (level[i] <= level[i - 1]) continue;
         if (!rises++) first = i - 1;
         last = i;
     }
-    double gain = curve.floor[cells - 1] - curve.floor[first];
-    if (rises < LEAST_RISES || last - first > cells * 3 / 4 || gain <= 4 * member->judgement.drop)
+    double gain = level[cells - 1] - level[first];
+    if (rises < LEAST_RISES || last - first > cells * 3 / 4 || gain <= 4 * member->judgement.fall)
         return false;
     *leg = (Leg){member, gain / (axis->x[last] - axis->x[first]), last >= cells - 1 - cells / 10};
     return true;
@@ -50,9 +51,9 @@ static GPtrArray *relay_among(const Axis *axis, const GArray *legs) {
         if (!leg->at_end && leg->rate < RATE_FACTOR * last->rate &&
             last->rate < RATE_FACTOR * leg->rate)
             g_ptr_array_add(relay, leg->member);
-    Curve sum = {0};
-    FOR_EACH (Member, member, relay) curve_add_all(&sum, axis, member->accounts);
-    bool grows = relay->len > 1 && judge(axis, &sum).verdict == VERDICT_GROWING;
+    g_autoptr(GPtrArray) accounts = g_ptr_array_new();
+    FOR_EACH (Member, member, relay) g_ptr_array_extend(accounts, member->accounts, NULL, NULL);
+    bool grows = relay->len > 1 && judge_accounts(axis, accounts).verdict == VERDICT_GROWING;
     return grows ? g_steal_pointer(&relay) : NULL;
 }
 

@@ -24,7 +24,6 @@ typedef struct {
 } Node;
 
 typedef struct {
-    Curve curve;
     Judgement judgement;
     double gain;
     guint needed; /* how many members make up nine tenths of the gain */
@@ -73,14 +72,14 @@ static Node child_at(Node node, guint first) {
 }
 
 static double swing(const Member *member) {
-    return fmax(member->judgement.gain, member->judgement.drop);
+    return fmax(member->judgement.gain, member->judgement.fall);
 }
 static bool counts(const Member *member) { return !member->taken && !member->left_out; }
 
 static int by_swing(const void *a, const void *b) {
     return COMPARE(swing(*(Member **)b), swing(*(Member **)a));
 }
-static int by_gain(const void *a, const void *b) {
+int members_by_gain(const void *a, const void *b) {
     return COMPARE((*(Member **)b)->judgement.gain, (*(Member **)a)->judgement.gain);
 }
 
@@ -88,7 +87,7 @@ static int by_gain(const void *a, const void *b) {
  * any churning cache into a leak. Leaves out bounded ones large enough to drown the rest. */
 static Sum sum_of(const Roll *roll, Node node) {
     Sum sum = {0};
-    g_autoptr(GPtrArray) loose = g_ptr_array_new();
+    g_autoptr(GPtrArray) loose = g_ptr_array_new(), accounts = g_ptr_array_new();
     for (guint i = 0; i < node.count; i++) {
         node.members[i]->left_out = false;
         if (node.members[i]->taken) continue;
@@ -102,15 +101,15 @@ static Sum sum_of(const Roll *roll, Node node) {
         if (member->left_out)
             sum.gain -= member->judgement.gain;
         else
-            curve_add_all(&sum.curve, roll->axis, member->accounts);
-        sum.falling += member->judgement.drop > member->judgement.gain;
+            g_ptr_array_extend(accounts, member->accounts, NULL, NULL);
+        sum.falling += member->judgement.fall > member->judgement.gain;
     }
-    g_ptr_array_sort(loose, by_gain);
+    g_ptr_array_sort(loose, members_by_gain);
     double covered = 0;
     FOR_EACH (Member, member, loose)
         if (counts(member) && covered < 0.9 * sum.gain)
             covered += member->judgement.gain, sum.needed++;
-    sum.judgement = judge(roll->axis, &sum.curve);
+    sum.judgement = judge_accounts(roll->axis, accounts);
     return sum;
 }
 
@@ -126,19 +125,20 @@ static Group *new_group(Roll *roll, const Stack *stack) {
     group->stack = stack;
     group->shared_frames = stack->depth;
     group->members = g_ptr_array_new();
+    group->accounts = g_ptr_array_new();
     g_ptr_array_add(roll->groups, group);
     return group;
 }
 
-static void take(const Roll *roll, Group *group, Member *member) {
+static void take(Group *group, Member *member) {
     member->taken = true;
     g_ptr_array_add(group->members, member);
-    curve_add_all(&group->curve, roll->axis, member->accounts);
+    g_ptr_array_extend(group->accounts, member->accounts, NULL, NULL);
 }
 
 static void group_alone(Roll *roll, Member *member) {
     Group *group = new_group(roll, member->stack);
-    take(roll, group, member);
+    take(group, member);
     group->judgement = member->judgement;
 }
 
@@ -154,7 +154,7 @@ static void group_under(Roll *roll, Node node, const Sum *sum) {
     }
     Group *group = new_group(roll, stack_intern(frames, depth));
     for (guint i = 0; i < node.count; i++)
-        if (counts(node.members[i])) take(roll, group, node.members[i]);
+        if (counts(node.members[i])) take(group, node.members[i]);
     group->rolled_up = true;
     group->judgement = sum->judgement;
 }
@@ -221,10 +221,10 @@ static bool is_one_leak(Node node, const Sum *sum, const Node largest[2]) {
 static void explain(Roll *roll, Node node, double whole, bool wary) { // NOLINT(misc-no-recursion)
     if (node.count == 1) {
         const Judgement *alone = &node.members[0]->judgement;
-        int enough = MIN(STRONG_STEPS, roll->axis->count / 2 - 1);
+        int enough = MIN(STRONG_STEPS, roll->axis->last / 2 - 1);
         if (alone->verdict == VERDICT_GROWING &&
-            (!wary || alone->doubling > 0 ||
-             (alone->steps >= enough && alone->gain > 4 * alone->drop)))
+            (!wary || alone->filling > 0 ||
+             (alone->steps >= enough && alone->gain > 4 * alone->fall)))
             group_alone(roll, node.members[0]);
         return;
     }
@@ -298,8 +298,8 @@ static void absorb(const Roll *roll, Group *into, Group *from) {
                               shared_inner_frames(into->stack, from->stack));
     if (stack_user_frame(into->stack) < 0 && stack_user_frame(from->stack) >= 0)
         into->stack = from->stack;
-    FOR_EACH (Member, member, from->members) take(roll, into, member);
-    Judgement together = judge(roll->axis, &into->curve);
+    FOR_EACH (Member, member, from->members) take(into, member);
+    Judgement together = judge_accounts(roll->axis, into->accounts);
     if (together.verdict >= into->judgement.verdict)
         into->judgement = together;
     else
@@ -337,16 +337,16 @@ static void join_same_causes(Roll *roll) {
 /* Which Python line happens to fill the last of pymalloc's arenas is chance, so they are one group.
  */
 static void group_arenas(Roll *roll, GPtrArray *members) {
-    g_ptr_array_sort(members, by_gain);
+    g_ptr_array_sort(members, members_by_gain);
     Group *group = NULL;
     FOR_EACH (Member, member, members) {
         if (((Account *)member->accounts->pdata[0])->call != CALL_PYTHON_ARENA) continue;
         if (!group) group = new_group(roll, member->stack);
         group->shared_frames =
             MIN(group->shared_frames, shared_inner_frames(group->stack, member->stack));
-        take(roll, group, member);
+        take(group, member);
     }
-    if (group) group->judgement = judge(roll->axis, &group->curve);
+    if (group) group->judgement = judge_accounts(roll->axis, group->accounts);
     if (group && group->judgement.verdict == VERDICT_BOUNDED)
         g_ptr_array_remove(roll->groups, group);
 }
@@ -358,14 +358,15 @@ static void group_relays(Roll *roll, const GPtrArray *members) {
         FOR_EACH (Member, member, relay) {
             group->shared_frames =
                 MIN(group->shared_frames, shared_inner_frames(group->stack, member->stack));
-            take(roll, group, member);
+            take(group, member);
         }
-        group->judgement = judge(roll->axis, &group->curve);
+        group->judgement = judge_accounts(roll->axis, group->accounts);
     }
 }
 
 static void free_group(void *group) {
     g_ptr_array_unref(((Group *)group)->members);
+    g_ptr_array_unref(((Group *)group)->accounts);
     g_free(group);
 }
 
@@ -381,11 +382,9 @@ GPtrArray *roll_up(const Axis *axis, GPtrArray *members) {
     }
     sort_by_path(loose);
     if (loose->len) explain(&roll, (Node){(Member **)loose->pdata, loose->len, 0}, 0, false);
-    /* An open question is worth the reader's time only if it could matter to the total. */
     FOR_EACH (Member, member, loose)
         if (!member->taken && member->judgement.verdict == VERDICT_INCONCLUSIVE &&
-            (axis->too_short ? member->judgement.steps > 1 || axis->count < 5
-                             : member->judgement.gain >= axis->level / 1000))
+            (!axis->too_short || member->judgement.steps > 1 || axis->last < 4))
             group_alone(&roll, member);
     join_same_causes(&roll);
     return roll.groups;

@@ -1,181 +1,267 @@
 #include "verdict/verdict.h"
 
+#include "base/format.h"
 #include "verdict/rollup.h"
+#include "verdict/scope.h"
 
 #include <math.h>
 
-#define HELPER_SECONDS 5
+/* A doubt about this share of a domain's memory could change the answer. */
+#define MATERIAL_SHARE 0.05
+/* One about less than this share is not worth the reader's time. */
+#define SLIGHT_SHARE 0.001
+/* A verdict needs eight steps in the second half. Twice as many samples give them nearly always. */
+enum { SAMPLES_TO_SEE = 16 };
 
 typedef struct {
     const History *history;
     const Question *question;
     Verdicts *out;
-    double resident_rise; /* over the second half of the stretch */
+    const Loop *loop;
+    Axis axis;
+    GArray *claims; /* Claim */
 } Hearing;
 
-/* A short-lived helper is not the subject: one outside a loop that the program marks, or one that
- * exited within moments in a far longer job, as a compiler does in a build. */
-bool verdict_can_judge(const History *history, const Job *job) {
-    double life = history->end - history->start;
-    bool is_helper = job->iterations >= LEAST_MARKS
-                         ? life < job->seconds / 2
-                         : history->exited && life < fmin(job->seconds / 10, HELPER_SECONDS);
-    return !history->loop.too_short &&
-           (history->loop.by_marks || job->is_one_process || !is_helper);
-}
+/* A finding in one loop. Another loop may have a better one for the same accounts. */
+typedef struct {
+    Finding *finding;
+    double gain;
+    GPtrArray *accounts; /* the first gained most */
+} Claim;
 
 static uint8_t *verdict_of(const Hearing *hearing, const Account *account) {
     return &hearing->out->of_accounts->data[account - (Account *)hearing->history->accounts->data];
 }
 
-static void free_member(void *member) {
-    g_ptr_array_unref(((Member *)member)->accounts);
-    g_free(member);
-}
-
+/* Whether it changed after the loop's first eighth. */
 static bool has_moved(const Axis *axis, const Account *account) {
-    return account->loop && axis->count &&
-           account->loop->last.index >= axis->ends[(axis->count - 1) / 8];
-}
-
-static bool any_gain(const Axis *axis, const GPtrArray *accounts) {
-    FOR_EACH (Account, account, accounts) {
-        Curve curve = {0};
-        curve_add(&curve, axis, account);
-        if (judge(axis, &curve).gain > 0) return true;
-    }
+    for (SeriesReader reader = series_read(account->levels);
+         series_next(&reader) && (int)reader.point.index <= axis->span.end;)
+        if (axis->cell_of[reader.point.index] > axis->last / 8) return true;
     return false;
 }
 
-/* Only accounts that changed while the loop ran need names. */
-static GPtrArray *gather_members(const SiteNames *names, const Axis *axis, const GPtrArray *moved) {
-    GPtrArray *members = g_ptr_array_new_with_free_func(free_member);
-    if (!any_gain(axis, moved)) return members;
-    g_autoptr(GHashTable) by_stack = g_hash_table_new(NULL, NULL);
-    FOR_EACH (Account, account, moved) {
-        const Stack *stack = names->stack(names->context, account);
-        Member *member = g_hash_table_lookup(by_stack, stack);
-        if (!member) {
-            member =
-                g_memdup2(&(Member){.stack = stack, .accounts = g_ptr_array_new()}, sizeof(Member));
-            g_hash_table_insert(by_stack, (void *)stack, member);
-            g_ptr_array_add(members, member);
-        }
-        g_ptr_array_add(member->accounts, account);
-    }
-    FOR_EACH (Member, member, members) {
-        Curve curve = {0};
-        curve_add_all(&curve, axis, member->accounts);
-        member->judgement = judge(axis, &curve);
-    }
-    return members;
-}
-
-static double iterations_per_second(const Axis *axis) {
-    return axis->marks >= 2 ? axis->marks / (axis->active[axis->count - 1] - axis->active[0]) : NAN;
-}
-
-static Growth growth_of(const Axis *axis, const Group *group) {
-    Slope slope = slope_of(axis, &group->curve, &group->judgement);
-    double x_per_iteration = axis->by_marks ? 1 : 1 / iterations_per_second(axis);
-    int cells = curve_cells(axis, &group->curve);
+static Growth growth_of(const Axis *axis, const Curve *curve, const Judgement *judgement) {
+    Slope slope = rate_of(axis, curve, judgement);
+    int first = judgement->first, last = judgement->last;
+    double x = axis->x[last] - axis->x[first], seconds = axis->seconds[last] - axis->seconds[first];
+    double marks = axis->marks[axis->last] - axis->marks[0];
+    double x_per_second = seconds > 0 ? x / seconds : 0;
+    double x_per_iteration = axis->by_marks ? 1 : marks >= 2 ? axis->x[axis->last] / marks : NAN;
+    const Line *line = judged_line(curve, judgement);
+    int end = MIN(line->last + line->age, curve->all.last);
     return (Growth){
-        .per_second = slope.per_x * slope.x_per_second,
+        .per_second = slope.per_x * x_per_second,
         .per_iteration = slope.per_x * x_per_iteration,
-        .blocks_per_second = slope.blocks_per_x * slope.x_per_second,
+        .blocks_per_second = slope.blocks_per_x * x_per_second,
         .blocks_per_iteration = slope.blocks_per_x * x_per_iteration,
         .error = slope.per_x > 0 ? slope.error / slope.per_x : 0,
-        .live = cells < axis->count ? group->curve.floor[cells - 1] : group->curve.live,
-        .live_blocks = group->curve.blocks[cells - 1],
+        .live = curve->all.level[end],
+        .live_blocks = curve->all.blocks[end],
     };
 }
 
 /* MAP_NORESERVE is how programs reserve address space that they may never touch. */
 static bool is_untouched(const Hearing *hearing, const Group *group, const Account *first) {
-    return first->call == CALL_MMAP_NORESERVE &&
-           hearing->resident_rise < group->judgement.gain / 10;
+    const Axis *axis = &hearing->axis;
+    double rise = history_resident_at(hearing->history, axis->time[axis->last]).total -
+                  history_resident_at(hearing->history, axis->time[axis->last / 2]).total;
+    return first->call == CALL_MMAP_NORESERVE && rise < group->judgement.gain / 10;
 }
 
-static void add_finding(const Hearing *hearing, const Axis *axis, const Group *group) {
-    const Account *first = ((Member *)group->members->pdata[0])->accounts->pdata[0];
-    Growth growth = growth_of(axis, group);
-    if (is_untouched(hearing, group, first) || !(growth.per_second > 0 || growth.per_iteration > 0))
+/* Growth in some loops can be no more than a doubt. */
+static void weigh_loop(Finding *finding, const Hearing *hearing) {
+    double end = hearing->axis.time[hearing->axis.last];
+    if (finding->verdict != VERDICT_GROWING) return;
+    if (hearing->loop->kind == LOOP_MAYBE_LOADING) {
+        finding->doubt = "it grew only in a first loop, which may be loading data";
+        finding->remedy = g_intern_string(
+            text("If it is, judge the rest with --from %.3fs; if not, judge it with --to %.3fs.",
+                 end + 0.001, end));
+    } else if (hearing->loop->kind == LOOP_MINOR) {
+        finding->doubt = "it grew only in a small part of the work";
+        finding->remedy = g_intern_string(
+            text("Run that part for longer, or judge it alone with --from %.3fs --to %.3fs.",
+                 hearing->axis.time[0], end));
+    } else {
         return;
+    }
+    finding->verdict = VERDICT_INCONCLUSIVE;
+}
+
+static Finding *finding_of(const Hearing *hearing, const Group *group, const Curve *curve) {
+    const Axis *axis = &hearing->axis;
+    const Judgement *judgement = &group->judgement;
+    const Account *first = group->accounts->pdata[0];
+    const Line *line = judged_line(curve, judgement);
+    Growth growth = growth_of(axis, curve, judgement);
+    bool was_given_back = hearing->loop->kind == LOOP_MINOR &&
+                          axis->span.end < axis->all_loops.end &&
+                          curve->final_level < growth.live - judgement->gain;
+    if (is_untouched(hearing, group, first) || was_given_back ||
+        !(growth.per_second > 0 || growth.per_iteration > 0))
+        return NULL;
+    double weight = judgement->gain / fmax(axis->level, 1);
     Finding *finding = finding_new((Finding){
-        .verdict = group->judgement.verdict,
-        .doubt = group->judgement.doubt,
+        .verdict = judgement->verdict,
+        .doubt = judgement->doubt,
+        .remedy = "A run three times as long would settle it.",
+        .is_material = judgement->verdict == VERDICT_GROWING || judgement->is_steady ||
+                       weight >= MATERIAL_SHARE,
         .domain = hearing->history->domains[first->domain]->name,
         .handles = axis->handles,
         .python_arenas = first->call == CALL_PYTHON_ARENA,
-        .doubling = group->judgement.doubling > 0,
+        .doubling = judgement->filling > 0,
         .device = first->device,
         .stack = group->stack,
         .shared_frames = group->shared_frames,
         .rolled_up = group->rolled_up,
         .growth = growth,
-        .weight = group->judgement.gain / fmax(axis->level, 1),
+        .start = axis->time[growth_start(axis, line)],
+        .end = axis->time[line->last + line->age],
     });
-    APPEND(Share, finding->shares, hearing->question->process, growth, axis->start, axis->end);
-    int last = curve_cells(axis, &group->curve) - 1;
+    finding->is_slight = !finding->is_material && !axis->too_short && weight < SLIGHT_SHARE;
+    weigh_loop(finding, hearing);
+    APPEND(Share, finding->shares, hearing->question->process, growth, finding->start,
+           finding->end);
     for (int i = 0; i < SPARK_POINTS; i++)
-        finding->spark[i] = group->curve.floor[last * (i + 1) / SPARK_POINTS];
+        finding->spark[i] = line->level[point_at(axis, line, (i + 1.0) / SPARK_POINTS)];
+    return finding;
+}
 
+static void add_claim(const Hearing *hearing, const Group *group) {
+    Curve curve;
+    curve_of(&curve, &hearing->axis, group->accounts);
+    Claim claim = {finding_of(hearing, group, &curve), group->judgement.gain};
+    if (!claim.finding) return;
+    claim.accounts = g_ptr_array_new();
+    g_ptr_array_sort(group->members, members_by_gain);
     FOR_EACH (Member, member, group->members) {
-        if (member->judgement.gain <= 0 && group->members->len > 1) continue;
-        finding->stacks++;
-        FOR_EACH (Account, account, member->accounts) {
+        if (member->judgement.gain <= 0 && claim.accounts->len) continue;
+        claim.finding->stacks++;
+        g_ptr_array_extend(claim.accounts, member->accounts, NULL, NULL);
+    }
+    g_array_append_val(hearing->claims, claim);
+}
+
+static double level_at(const Account *account, int bucket) {
+    int64_t level = 0;
+    for (SeriesReader reader = series_read(account->levels);
+         series_next(&reader) && (int)reader.point.index <= bucket;)
+        level = reader.point.level;
+    return (double)level;
+}
+
+static void hear_domain(Hearing *hearing, int domain) {
+    const SiteNames *names = &hearing->question->names;
+    Axis *axis = &hearing->axis;
+    axis->handles = hearing->history->domains[domain]->handles;
+    axis->level = 0;
+    g_autoptr(GPtrArray) moved = g_ptr_array_new();
+    FOR_EACH_VALUE (Account, account, hearing->history->accounts) {
+        if (account->domain != domain) continue;
+        axis->level += level_at(account, axis->span.end) / (axis->handles ? BLOCK_UNIT : 1);
+        if (!has_moved(axis, account)) continue;
+        if (names->is_suppressed(names->context, account))
+            *verdict_of(hearing, account) = SUPPRESSED;
+        else
+            g_ptr_array_add(moved, account);
+    }
+    g_autoptr(GPtrArray) members = members_of(names, axis, moved);
+    g_autoptr(GPtrArray) groups = roll_up(axis, members);
+    FOR_EACH (Group, group, groups) add_claim(hearing, group);
+}
+
+static int by_strength(const void *a, const void *b) {
+    const Claim *first = a, *second = b;
+    return first->finding->verdict != second->finding->verdict
+               ? COMPARE(second->finding->verdict, first->finding->verdict)
+               : COMPARE(second->gain, first->gain);
+}
+
+/* No site is in two findings: one that grows in several loops goes to the strongest. */
+static void settle_claims(const Hearing *hearing) {
+    g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
+    g_array_sort(hearing->claims, by_strength);
+    FOR_EACH_VALUE (Claim, claim, hearing->claims) {
+        g_autoptr(GPtrArray) accounts = claim->accounts;
+        Finding *finding = claim->finding, *owner = g_hash_table_lookup(owners, accounts->pdata[0]);
+        if (owner) {
+            owner->start = fmin(owner->start, finding->start);
+            owner->end = fmax(owner->end, finding->end);
+            finding_free(finding);
+            continue;
+        }
+        FOR_EACH (Account, account, accounts) {
+            if (g_hash_table_contains(owners, account)) continue;
+            g_hash_table_insert(owners, account, finding);
             *verdict_of(hearing, account) = finding->verdict;
             g_array_append_val(finding->sites, account->site);
             if (account->device != finding->device) finding->device = -1;
         }
+        if (finding->verdict == VERDICT_GROWING && !finding->handles)
+            hearing->out->workload.gain += 2 * claim->gain;
+        g_ptr_array_add(hearing->out->findings, finding);
     }
-    g_ptr_array_add(hearing->out->findings, finding);
 }
 
-static void judge_domain(const Hearing *hearing, int domain) {
+static void hear_loops(Hearing *hearing, const Work *work, const Scope *scope) {
+    FOR_EACH_VALUE (Loop, loop, scope->loops) {
+        hearing->loop = loop;
+        hearing->axis = axis_of(work, loop, scope->span);
+        for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
+            if (history_domain(hearing->history, domain, hearing->question->domain))
+                hear_domain(hearing, domain);
+        axis_clear(&hearing->axis);
+    }
+    settle_claims(hearing);
+}
+
+static void presume(const Hearing *hearing) {
     const Question *question = hearing->question;
-    const SiteNames *names = &question->names;
-    Axis axis = axis_for(hearing->history, domain);
-    g_autoptr(GPtrArray) moved = g_ptr_array_new();
     FOR_EACH_VALUE (Account, account, hearing->history->accounts) {
-        if (account->domain != domain) continue;
-        bool moves = has_moved(&axis, account);
-        uint8_t *verdict = verdict_of(hearing, account);
-        *verdict = question->can_judge ? VERDICT_BOUNDED : VERDICT_INCONCLUSIVE;
-        if ((moves || account->now.live.blocks) && names->is_suppressed(names->context, account))
-            *verdict = SUPPRESSED;
-        else if (moves)
-            g_ptr_array_add(moved, account);
+        bool suppressed = account->now.live.blocks &&
+                          history_domain(hearing->history, account->domain, question->domain) &&
+                          question->names.is_suppressed(question->names.context, account);
+        *verdict_of(hearing, account) = suppressed                      ? SUPPRESSED
+                                        : hearing->out->workload.excuse ? VERDICT_INCONCLUSIVE
+                                                                        : VERDICT_BOUNDED;
     }
-    if (!question->wants_findings) return;
-    g_autoptr(GPtrArray) members = gather_members(names, &axis, moved);
-    g_autoptr(GPtrArray) groups = roll_up(&axis, members);
-    FOR_EACH (Group, group, groups) add_finding(hearing, &axis, group);
 }
 
-/* A verdict needs four samples in the second half. Eight intervals' worth gives them 95% of the
- * time. */
-static Unseen unseen_in(const History *history, const Axis *axis) {
-    double bytes = 2 * 8 * (double)history->sample_interval;
-    if (axis->count < 2) return (Unseen){0};
-    return (Unseen){bytes / (axis->end - axis->start), bytes / fmax(1, axis->marks)};
+static Unseen unseen_in(const History *history, const Stretch *loops) {
+    double bytes = SAMPLES_TO_SEE * (double)history->sample_interval;
+    if (loops->end <= loops->start) return (Unseen){0};
+    return (Unseen){bytes / (loops->end - loops->start), bytes / fmax(1, loops->iterations)};
 }
 
 Verdicts verdicts_on(const History *history, const Question *question) {
-    Axis heap = axis_for(history, DOMAIN_HEAP);
     guint count = history->accounts->len;
-    Verdicts out = {finding_list(), g_byte_array_new_take(g_malloc0(count), count),
-                    heap.count > 0, heap.start,
-                    heap.end,       unseen_in(history, &heap)};
-    Hearing hearing = {history, question, &out,
-                       history_resident_at(history, heap.count ? heap.end : INFINITY).total -
-                           history_resident_at(history, (heap.start + heap.end) / 2).total};
-    for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
-        if (history_domain(history, domain, question->domain)) judge_domain(&hearing, domain);
+    Verdicts out = {finding_list(),
+                    g_byte_array_new_take(g_malloc0(count), count),
+                    {EXCUSE_TOO_SHORT, .start = history->start, .end = history->end}};
+    g_autoptr(GArray) claims = ARRAY_OF(Claim);
+    Hearing hearing = {history, question, &out, .claims = claims};
+    if (history->buckets->len < 2) {
+        out.stretches = ARRAY_OF(Stretch);
+        presume(&hearing);
+        return out;
+    }
+    Work work = work_of(history);
+    Scope scope = scope_of(&work, &question->names, question->is_chosen);
+    out.workload = scope.workload;
+    out.workload.peak = (double)history->domains[DOMAIN_HEAP]->peak;
+    out.stretches = scope.stretches;
+    out.unseen = unseen_in(history, &scope.workload.loops);
+    presume(&hearing);
+    if (!out.workload.excuse || question->wants_any_hint) hear_loops(&hearing, &work, &scope);
+    g_array_unref(scope.loops);
+    work_clear(&work);
     return out;
 }
 
 void verdicts_clear(Verdicts *verdicts) {
     g_clear_pointer(&verdicts->findings, g_ptr_array_unref);
     g_clear_pointer(&verdicts->of_accounts, g_byte_array_unref);
+    g_clear_pointer(&verdicts->stretches, g_array_unref);
 }

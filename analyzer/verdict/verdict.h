@@ -1,36 +1,23 @@
 /* Says what grows. docs/report.md gives the method in words.
  *
  * In:  the History of each image, and the stacks of the sites that it asks about.
- * Out: findings (finding.h), and a verdict for each site.
+ * Out: findings (finding.h), a verdict for each site, and what was judged (workload.h).
  *
- * Accounts become curves (curve.h). Each curve is judged (judge.h), sites with one cause are
- * grouped (rollup.h), and so are the workers that share it (workers.h). */
+ * Calls are the clock (work.h) on which an image's life is divided into loops (loops.h, scope.h).
+ * In each loop, accounts become curves (curve.h), which are measured (measure.h) and judged
+ * (judge.h). Sites with one cause are grouped (rollup.h), and so are the workers that share it
+ * (workers.h). */
 #pragma once
 
-#include "replay/history.h"
 #include "verdict/finding.h"
-
-/* The whole trace, or the part of it that was chosen. */
-typedef struct {
-    double seconds, iterations;
-    bool is_one_process; /* the user named it */
-} Job;
-
-/* Whether an image ran long enough, and is more than a helper. Needs only its loop. */
-bool verdict_can_judge(const History *history, const Job *job);
-
-/* Naming a site is slow, so the verdict asks only about those that it must. */
-typedef struct {
-    const Stack *(*stack)(void *context, const Account *account);
-    bool (*is_suppressed)(void *context, const Account *account);
-    void *context;
-} SiteNames;
+#include "verdict/names.h"
+#include "verdict/workload.h"
 
 typedef struct {
     ProcessName process;
-    const char *domain; /* a name or a family; NULL for all */
-    bool can_judge;     /* see verdict_can_judge */
-    bool wants_findings;
+    const char *domain;  /* a name or a family; NULL for all */
+    bool is_chosen;      /* the user named the process, or where to begin */
+    bool wants_any_hint; /* give findings even if there is too little work to be sure of any */
     SiteNames names;
 } Question;
 
@@ -39,8 +26,8 @@ enum { SUPPRESSED = VERDICT_GROWING + 1 };
 typedef struct {
     GPtrArray *findings;
     GByteArray *of_accounts; /* for each: a Verdict, or SUPPRESSED */
-    bool has_stretch;
-    double start, end; /* of the stretch over which the heap was judged */
+    Workload workload;
+    GArray *stretches; /* Stretch; none unless it has enough work */
     Unseen unseen;     /* in the heap */
 } Verdicts;
 

@@ -75,6 +75,7 @@ static void absorb(Finding *into, const Finding *from) {
     }
     if (into->device != from->device) into->device = -1;
     into->stacks = MAX(into->stacks, from->stacks);
+    into->start = fmin(into->start, from->start), into->end = fmax(into->end, from->end);
     into->lost_bytes += from->lost_bytes;
     g_array_append_vals(into->shares, from->shares->data, from->shares->len);
 }

@@ -135,14 +135,12 @@ def test_a_leak_that_passes_from_stack_to_stack_is_one_finding(build, trace):
     assert 400_000 <= finding["live_bytes"] <= 500_000  # none of the table's
 
 
-def test_a_brief_helper_in_a_long_job_is_judged_only_by_name(build, trace):
+def test_a_brief_worker_in_a_long_job_is_judged(build, trace):
     record(trace, "sh", "-c", '"$0" 60; sleep 4; true', build("shapes.c"))
     result = report(trace)
-    (helper,) = (each for each in result["processes"] if each["command"][-1] == "60")
-    if helper["seconds"] > 0.4:
-        pytest.skip("the machine is too busy for a brief helper")
-    assert not growing(result)
-    assert growing(report(trace, "--pid", helper["pid"]), "grows_reachable")
+    assert [each["command"][-1] for each in result["processes"] if each["judged"]] == ["60"]
+    assert growing(result, "grows_reachable")
+    assert "helpers with no loop or little work" in " ".join(seep("report", trace).stdout.split())
 
 
 def test_the_heap_peak_is_within_a_hundredth_of_massifs(trace, tmp_path):

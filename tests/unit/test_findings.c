@@ -1,65 +1,49 @@
-/* From a History that is written out by hand to findings: roll-up, and the merging of workers. */
+/* From a simulated program to findings: roll-up, and the merging of workers. */
 #include "unit.h"
 
-#include "stacks.h"
-#include "verdict/verdict.h"
+#include "simulation.h"
 #include "verdict/workers.h"
 
 enum { ITERATIONS = 64 };
 
+/* A site that keeps a block of `size` bytes in each of the first `until` iterations. */
 typedef struct {
-    History *history;
-    GPtrArray *stacks; /* by site */
-    Verdicts verdicts;
+    const Stack *stack;
+    uint64_t size;
+    int until;
+} Keeper;
+
+typedef struct {
+    Simulation *simulation;
+    GArray *keepers;
 } Run;
 
-/* An iteration takes a second. */
 static int start(void **state) {
-    Run run = {history_new(), g_ptr_array_new()};
-    Loop *loop = &run.history->loop;
-    loop->by_marks = loop->ends_at_own_mark = true;
-    loop->too_short = false;
-    for (int i = 0; i < ITERATIONS; i++) APPEND(Bucket, loop->buckets, i, i, i, i, i, i);
-    g_array_set_size(run.history->domains[DOMAIN_HEAP]->at_bucket, ITERATIONS);
-    *state = g_memdup2(&run, sizeof run);
+    *state = g_memdup2(&(Run){simulation_new(), ARRAY_OF(Keeper)}, sizeof(Run));
     return 0;
 }
 
 static int finish(void **state) {
     Run *run = *state;
-    verdicts_clear(&run->verdicts);
-    history_free(run->history);
-    g_ptr_array_unref(run->stacks);
+    simulation_free(run->simulation);
+    g_array_unref(run->keepers);
     g_free(run);
     return 0;
 }
 
-/* A site that keeps a block of `size` bytes in each of the first `until` iterations. */
-static void keeps(Run *run, const char *stack, int64_t size, int until) {
-    Account account = {.site = run->stacks->len, .device = -1};
+static void keeps(Run *run, const char *stack, uint64_t size, int until) {
+    APPEND(Keeper, run->keepers, stack_of(stack), size, until);
+}
+
+/* An iteration takes a second. */
+static GPtrArray *findings_in_loop(Run *run) {
     for (int i = 0; i < ITERATIONS; i++) {
-        int64_t count = MIN(i + 1, until);
-        account.now.live = (Amount){count * size, count * BLOCK_UNIT};
-        series_add(&account.loop, (Point){i, count * size, count * size, count * BLOCK_UNIT});
-        AT(double, run->history->domains[DOMAIN_HEAP]->at_bucket, i) += (double)(count * size);
+        FOR_EACH_VALUE (Keeper, keeper, run->keepers)
+            if (i < keeper->until) acquire(run->simulation, keeper->stack, keeper->size);
+        mark(run->simulation, "step");
+        wait_for(run->simulation, 1);
     }
-    g_array_append_val(run->history->accounts, account);
-    g_ptr_array_add(run->stacks, (void *)stack_of(stack));
-}
-
-static const Stack *stack_for(void *run, const Account *account) {
-    return ((Run *)run)->stacks->pdata[account->site];
-}
-
-static bool is_suppressed(void *run, const Account *account) {
-    return g_str_has_prefix(names_in(stack_for(run, account)), "suppressed");
-}
-
-static GPtrArray *findings_of(Run *run) {
-    Question question = {
-        .can_judge = true, .wants_findings = true, .names = {stack_for, is_suppressed, run}};
-    run->verdicts = verdicts_on(run->history, &question);
-    return run->verdicts.findings;
+    return findings_of(run->simulation);
 }
 
 static void assert_finding(const Finding *finding, const char *stack, double per_second) {
@@ -74,19 +58,19 @@ TEST(two_leaks_stay_apart_from_each_other_and_from_a_cache) {
     keeps(run, "log_request main", 100, ITERATIONS);
     keeps(run, "keep_frame main", 4096, ITERATIONS);
     keeps(run, "suppressed main", 9000, ITERATIONS);
-    GPtrArray *findings = findings_of(run);
+    GPtrArray *findings = findings_in_loop(run);
     assert_int_equal(findings->len, 2);
     assert_finding(findings->pdata[0], "keep_frame main", 4096);
     assert_finding(findings->pdata[1], "log_request main", 100);
     const uint8_t expected[] = {VERDICT_BOUNDED, VERDICT_GROWING, VERDICT_GROWING, SUPPRESSED};
-    assert_memory_equal(run->verdicts.of_accounts->data, expected, sizeof expected);
+    assert_memory_equal(run->simulation->verdicts.of_accounts->data, expected, sizeof expected);
 }
 
 TEST(growth_spread_through_a_library_rolls_up_to_its_caller) {
     Run *run = *state;
     for (int i = 0; i < 12; i++)
         keeps(run, text("lib:part%d lib:parse handle main", i), 50, ITERATIONS);
-    GPtrArray *findings = findings_of(run);
+    GPtrArray *findings = findings_in_loop(run);
     assert_int_equal(findings->len, 1);
     const Finding *finding = findings->pdata[0];
     assert_finding(finding, "parse handle main", 12 * 50);
@@ -98,7 +82,7 @@ TEST(the_depth_of_a_recursion_does_not_split_a_leak) {
     Run *run = *state;
     keeps(run, "node walk main", 64, ITERATIONS);
     keeps(run, "node walk walk main", 32, ITERATIONS);
-    GPtrArray *findings = findings_of(run);
+    GPtrArray *findings = findings_in_loop(run);
     assert_int_equal(findings->len, 1);
     assert_finding(findings->pdata[0], "node walk main", 96);
 }

@@ -146,31 +146,23 @@ TEST(mappings_match_a_page_table) {
     }
 }
 
-TEST(a_bucket_keeps_the_least_level_at_any_probe) {
-    enum { BUCKETS = 20, PROBES = 4 };
+TEST(an_account_has_its_level_at_the_end_of_each_bucket) {
+    enum { BUCKETS = 20 };
     for (uint32_t seed = 0; seed < SEEDS; seed++) {
         World world;
         start(&world, seed, DOMAIN_HEAP, POOL);
         Block blocks[2][ADDRESSES] = {0};
-        int64_t allocated[SITES + 1] = {0}, floors[BUCKETS];
+        int64_t allocated[SITES + 1] = {0}, expected[BUCKETS], levels[BUCKETS] = {0};
         for (uint32_t bucket = 0; bucket < BUCKETS; bucket++) {
-            floors[bucket] = INT64_MAX;
-            for (int probe = 1; probe <= PROBES; probe++) {
-                for (uint32_t calls = below(&world, 60); calls--;)
-                    random_call(&world, blocks, allocated);
-                floors[bucket] = MIN(floors[bucket], bytes_in(blocks[1], ADDRESSES, 1));
-                if (probe < PROBES) ledger_probe(world.ledger);
-            }
-            ledger_end_bucket(world.ledger, bucket);
+            for (uint32_t calls = below(&world, 200); calls--;)
+                random_call(&world, blocks, allocated);
+            expected[bucket] = bytes_in(blocks[1], ADDRESSES, 1);
+            bucket_end(&world.ledger->bucket, (Stop){bucket});
         }
-        SeriesReader reader = series_read(account_of(&world, 1)->loop);
-        int64_t level = 0;
-        bool more = series_next(&reader);
-        for (uint32_t bucket = 0; bucket < BUCKETS; bucket++) {
-            bool changed = more && reader.point.index == bucket;
-            assert_int_equal(changed ? reader.point.floor : level, floors[bucket]);
-            if (changed) level = reader.point.level, more = series_next(&reader);
-        }
+        /* Resized blocks are in accounts of their own. */
+        FOR_EACH_VALUE (Account, account, world.history->accounts)
+            if (account->site == 1) series_add_levels(account->levels, levels, BUCKETS);
+        assert_memory_equal(levels, expected, sizeof levels);
         finish(&world);
     }
 }
@@ -200,7 +192,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(blocks_and_peaks_match_the_model),
         cmocka_unit_test(mappings_match_a_page_table),
-        cmocka_unit_test(a_bucket_keeps_the_least_level_at_any_probe),
+        cmocka_unit_test(an_account_has_its_level_at_the_end_of_each_bucket),
         cmocka_unit_test(the_live_table_matches_a_hash_table),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

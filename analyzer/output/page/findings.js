@@ -23,7 +23,7 @@
  * @property {Rate} growth
  * @property {number[]} stack indexes of frames, innermost first
  * @property {number[]} spark
- * @property {[number, number]} range the judged stretch, in seconds
+ * @property {[number, number]} range when it grew, in seconds
  * @property {{pid: number, growth: Rate}[]} shares the first of `processes`
  * @property {number} processes
  * @property {?Holders} holders
@@ -198,6 +198,7 @@ function headline() {
   const unsure = inconclusive ? `, ${formatCount(inconclusive)} inconclusive` : "";
   if (growing) return [`${plural(growing, "growing finding")}${unsure}`, "growing"];
   if (!judged) return ["Too short to judge", "inconclusive"];
+  if (report.inDoubt) return [`Something may grow${unsure}`, "inconclusive"];
   if (notices.some((notice) => notice.kind === "incomplete"))
     return [`Nothing grows in what was recorded${unsure}`, "inconclusive"];
   return inconclusive ? [`Nothing grows steadily${unsure}`, "inconclusive"] : ["Nothing live grows", "calm"];
@@ -220,6 +221,7 @@ function drawVerdict() {
   d3.select("#command").text(report.command);
   d3.select("#version").text(report.version);
   d3.select("#facts").selectAll("li").data(report.facts).join("li").text((fact) => fact);
+  d3.select("#scope").text(report.scope);
   const [text, mood] = headline();
   d3.select("#headline").attr("class", mood).text(text);
 

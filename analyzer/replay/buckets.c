@@ -1,0 +1,85 @@
+#include "replay/buckets.h"
+
+static Account *account_at(const OpenBucket *bucket, uint32_t number) {
+    return &AT(Account, bucket->history->accounts, number - 1);
+}
+
+OpenBucket bucket_open(const Image *image, History *history) {
+    return (OpenBucket){image, history, .most_calls = UINT64_MAX, .changed = ARRAY_OF(uint32_t),
+                        .deaths = g_hash_table_new(NULL, NULL)};
+}
+
+void bucket_clear(OpenBucket *bucket) {
+    g_array_unref(bucket->changed);
+    g_hash_table_unref(bucket->deaths);
+}
+
+void bucket_end(OpenBucket *bucket, Stop stop) {
+    History *history = bucket->history;
+    if (bucket->number == MOST_BUCKETS) return;
+    FOR_EACH_VALUE (uint32_t, number, bucket->changed) {
+        Account *account = account_at(bucket, *number);
+        Amount live = account->now.live;
+        series_add(&account->levels,
+                   (Point){bucket->number, domain_measure(history->domains[account->domain], live),
+                           live.blocks});
+        if (account->calls)
+            APPEND(Calls, history->calls, *number - 1, bucket->number, bucket->number,
+                   (float)account->calls);
+        account->calls = 0;
+        account->in_bucket = false;
+    }
+    g_array_set_size(bucket->changed, 0);
+    g_hash_table_remove_all(bucket->deaths);
+    double earlier = bucket->number ? AT(Bucket, history->buckets, bucket->number - 1).end : 0;
+    APPEND(Bucket, history->buckets, MAX(stop.time, earlier), stop.label);
+    bucket->calls = 0;
+    bucket->number++;
+}
+
+static Death *death_of(OpenBucket *bucket, uint32_t number, uint16_t born) {
+    GArray *deaths = account_at(bucket, number)->deaths;
+    if (!deaths) deaths = account_at(bucket, number)->deaths = ARRAY_OF(Death);
+    Death *last = deaths->len ? &AT(Death, deaths, deaths->len - 1) : NULL;
+    if (last && last->born == born && last->died == bucket->number) return last;
+    void *key = GSIZE_TO_POINTER((gsize)number << 16 | born);
+    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(bucket->deaths, key));
+    if (!place) {
+        APPEND(Death, deaths, born, bucket->number);
+        g_hash_table_insert(bucket->deaths, key, GUINT_TO_POINTER(place = deaths->len));
+    }
+    return &AT(Death, deaths, place - 1);
+}
+
+void bucket_add_death(OpenBucket *bucket, uint32_t number, uint16_t born, Amount change) {
+    const Domain *domain = bucket->history->domains[account_at(bucket, number)->domain];
+    Death *death = death_of(bucket, number, born);
+    death->level -= domain_level(domain, domain_measure(domain, change));
+    death->blocks -= (float)change.blocks / BLOCK_UNIT;
+}
+
+/* The bucket of the site's first call, or `since` if that is later. */
+static uint16_t first_possible(const OpenBucket *bucket, const Account *account, uint16_t since) {
+    const float *ticks = sparse_find(&bucket->image->first_calls, sizeof *ticks, account->site);
+    double time = image_seconds(bucket->image, ticks ? *ticks : 0);
+    while (since < bucket->number && AT(Bucket, bucket->history->buckets, since).end < time)
+        since++;
+    return since;
+}
+
+void bucket_count_folded(OpenBucket *bucket, Folded *folded) {
+    for (uint32_t i = 0; i < folded->count; i++) {
+        uint32_t number = folded->tallies[i].account, calls = folded->tallies[i].calls;
+        Account *account = account_at(bucket, number);
+        if (folded->since == bucket->number) {
+            bucket_touch(bucket, account, number);
+            account->calls += calls;
+            bucket->calls += calls;
+        } else if (calls) {
+            APPEND(Calls, bucket->history->calls, number - 1,
+                   first_possible(bucket, account, folded->since), bucket->number, (float)calls);
+        }
+    }
+    folded->count = 0;
+    folded->since = bucket->number;
+}

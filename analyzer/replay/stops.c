@@ -1,0 +1,157 @@
+#include "replay/stops.h"
+
+#include <math.h>
+
+/* A whole run is divided into about this many buckets by each clock. */
+enum { BY_MARKS = 128, BY_TIME = 96, BY_BUSY_TIME = 96, BY_CALLS = 192 };
+/* A label gets at least this many buckets, however small its share of the marks. */
+enum { LEAST_FOR_LABEL = 32 };
+/* A label that changes more often than this only numbers the iterations. */
+enum { MOST_LABELS = 16 };
+
+/* The shim samples resident memory every few milliseconds, but only while the program allocates.
+ * So the count of samples is a clock that stands still while it is idle. */
+static GArray *busy_clock(const Image *image) {
+    GArray *ticks = ARRAY_OF(double);
+    APPEND(double, ticks, image->start);
+    FOR_EACH_VALUE (ResidentSample, sample, image->resident)
+        APPEND(double, ticks, image_seconds(image, (double)sample->ticks));
+    APPEND(double, ticks, image_end(image));
+    return ticks;
+}
+
+static double busy_at(const GArray *clock, double time) {
+    const double *ticks = (double *)clock->data;
+    size_t next = count_up_to(ticks, clock->len, time);
+    if (!next || next == clock->len) return next ? clock->len - 1 : 0;
+    return (double)next - (ticks[next] - time) / (ticks[next] - ticks[next - 1]);
+}
+
+static double time_at(const GArray *clock, double busy) {
+    guint before = MIN((guint)busy, clock->len - 2);
+    const double *ticks = &AT(double, clock, before);
+    return ticks[0] + (busy - before) * (ticks[1] - ticks[0]);
+}
+
+/* The stretch to judge, of which the part after `planned` has no stops yet. */
+typedef struct {
+    GArray *stops;
+    double from, planned, to;
+} Plan;
+
+/* From 0 to 1. Stops are spaced unevenly by it, so that they cannot keep step with a sawtooth. */
+static double jitter(const Plan *plan) { return fmod(pow(plan->stops->len, 2) * M_SQRT2, 1); }
+
+static void stop_by_time(const Plan *plan) {
+    double width = (plan->to - plan->from) / BY_TIME;
+    int count = (int)((plan->to - plan->planned) / width + 0.5);
+    for (int i = 1; i < count; i++)
+        APPEND(Stop, plan->stops, plan->planned + (i + jitter(plan) / 2) * width);
+    if (count) APPEND(Stop, plan->stops, plan->to);
+}
+
+static void stop_by_busy_time(const Plan *plan, const Image *image) {
+    g_autoptr(GArray) clock = busy_clock(image);
+    double start = busy_at(clock, plan->planned), end = busy_at(clock, plan->to);
+    double width = (end - busy_at(clock, plan->from)) / BY_BUSY_TIME;
+    for (int i = 1; width > 0 && start + (i + 0.5) * width < end; i++)
+        APPEND(Stop, plan->stops, time_at(clock, start + (i + jitter(plan) / 2) * width));
+}
+
+/* One past the last mark that counts for the image. One that makes marks itself is done with its
+ * last, even if others go on. */
+static size_t marks_end(History *history, const Image *image, const Marks *marks, double to) {
+    double last = -INFINITY;
+    uint64_t own = 0;
+    FOR_EACH (Stream, stream, image->streams) {
+        if (!stream || !stream->mark_count) continue;
+        last = fmax(last, image_seconds(image, (double)stream->last_mark));
+        own += stream->mark_count;
+    }
+    history->makes_marks = own >= LEAST_MARKS;
+    return count_up_to((double *)marks->times->data, marks->times->len,
+                       history->makes_marks ? fmin(last, to) : to);
+}
+
+static size_t first_mark_from(const Marks *marks, double time) {
+    return count_up_to((double *)marks->times->data, marks->times->len, nextafter(time, -INFINITY));
+}
+
+/* MarkLabel: the label at `from`, and each change up to `to`. */
+static GArray *labels_within(const Marks *marks, double from, double to) {
+    GArray *labels = ARRAY_OF(MarkLabel);
+    APPEND(MarkLabel, labels, from, g_intern_static_string(""));
+    FOR_EACH_VALUE (MarkLabel, label, marks->labels) {
+        MarkLabel *last = &AT(MarkLabel, labels, labels->len - 1);
+        if (label->time <= from)
+            last->text = label->text;
+        else if (label->time <= to && label->text != last->text)
+            g_array_append_val(labels, *label);
+    }
+    if (labels->len > MOST_LABELS + 1) g_array_set_size(labels, 1);
+    return labels;
+}
+
+/* Stops at the first and last of the marks from `first` up to `end`, and about every `stride`. */
+static void stop_at_marks(const Plan *plan, const Marks *marks, size_t first, size_t end,
+                          double stride, const char *label) {
+    size_t count = (size_t)ceil((double)(end - 1 - first) / stride);
+    APPEND(Stop, plan->stops, AT(double, marks->times, first), label);
+    for (size_t i = 1, last = first; i <= count; i++) {
+        double place = ((double)i + (stride > 4 ? jitter(plan) / 2 : 0)) * stride;
+        size_t mark = MIN(first + (size_t)place, end - 1);
+        if (mark > last) APPEND(Stop, plan->stops, AT(double, marks->times, last = mark), label);
+    }
+}
+
+static void stop_by_marks(const Plan *plan, const Marks *marks, size_t end) {
+    size_t first = first_mark_from(marks, plan->from);
+    size_t unplanned = first_mark_from(marks, nextafter(plan->planned, INFINITY));
+    g_autoptr(GArray) labels = labels_within(marks, plan->from, plan->to);
+    for (guint i = 0; i < labels->len; i++) {
+        const MarkLabel *label = &AT(MarkLabel, labels, i);
+        size_t low = first_mark_from(marks, label->time);
+        size_t high = i + 1 < labels->len ? MIN(first_mark_from(marks, label[1].time), end) : end;
+        size_t next = plan->planned > plan->from ? MAX(low, unplanned) : low;
+        if (next >= high) continue;
+        double stride =
+            fmin((double)(end - first) / BY_MARKS, (double)(high - low) / LEAST_FOR_LABEL);
+        stop_at_marks(plan, marks, next, high, fmax(stride, 1), label->text);
+    }
+}
+
+/* A chunk holds a ring's worth of records, unless notes filled the ring first. About half of the
+ * records that are not folded are releases. */
+static double calls_at_most(const Image *image) {
+    double records = 0;
+    FOR_EACH (Stream, stream, image->streams)
+        if (stream) records += stream->chunks->len * (double)TRACE_MAX_RECORDS + stream->ring_count;
+    return records;
+}
+
+void stops_plan(History *history, const Image *image, const Marks *marks, double from, double to) {
+    GArray *stops = history->stops;
+    Plan plan = {ARRAY_OF(Stop), fmax(from, image->start), .to = fmin(to, image_end(image))};
+    plan.planned = stops->len ? AT(Stop, stops, stops->len - 1).time : plan.from;
+    if (plan.to - plan.planned > (plan.to - plan.from) / BY_TIME) {
+        if (!stops->len) APPEND(Stop, stops, plan.from);
+        stop_by_time(&plan);
+        stop_by_busy_time(&plan, image);
+        stop_by_marks(&plan, marks, marks_end(history, image, marks, plan.to));
+        g_array_sort(plan.stops, compare_doubles);
+        g_array_append_vals(stops, plan.stops->data, plan.stops->len);
+        history->bucket_calls = ceil(calls_at_most(image) / BY_CALLS) + 1;
+    }
+    g_array_unref(plan.stops);
+}
+
+void stops_describe(History *history, const Image *image, const Marks *marks) {
+    g_autoptr(GArray) clock = busy_clock(image);
+    const GArray *births = image->site_births;
+    FOR_EACH_VALUE (Bucket, bucket, history->buckets) {
+        bucket->marks = marks_before(marks, bucket->end);
+        bucket->sites = (double)count_up_to((double *)births->data, births->len,
+                                            (double)image_ticks(image, bucket->end));
+        bucket->busy = busy_at(clock, bucket->end);
+    }
+}

@@ -1,0 +1,11 @@
+/* Naming a site is slow, so the verdict asks only about those that it must. */
+#pragma once
+
+#include "replay/history.h"
+#include "symbols/frame.h"
+
+typedef struct {
+    const Stack *(*stack)(void *context, const Account *account);
+    bool (*is_suppressed)(void *context, const Account *account);
+    void *context;
+} SiteNames;

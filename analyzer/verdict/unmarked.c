@@ -1,0 +1,110 @@
+#include "verdict/unmarked.h"
+
+#include <math.h>
+
+/* A stretch is quiet where new sites appear this many times more slowly than in the whole run. */
+#define QUIETER_BY 2
+/* So that the three sites of a small program are not a third of its start-up each. */
+#define FEW_SITES 64
+/* Whatever the whole run's pace, one new site in this many calls is quiet, and in this few is not:
+ * compilers make one in 30 to 300. A stray site or two in a bucket mean nothing. */
+#define SURELY_QUIET_CALLS 4000
+#define SURELY_NEW_CALLS 500
+#define STRAY_SITES 2
+/* A loop that is brief beside what came before it may be a part of start-up, unless it is surely
+ * quiet or has only a few new sites. */
+#define BRIEF_SECONDS 1
+#define BRIEF_SHARE 0.25
+#define FEW_NEW_SITES 16
+/* A loop of this many buckets can spare its last, which it may share with what follows. */
+enum { AMPLE_BUCKETS = 16 };
+/* A quiet stretch with less than this share of the largest one's weight is no loop. */
+#define SLIGHT_BESIDE_LARGEST (1.0 / 8)
+/* Nor is a part of a quiet stretch that has less than this share of its calls and of its time. */
+#define SLIGHT_PART (1.0 / 16)
+
+/* A bucket's weight, less what its new sites cost. It is positive if the bucket is quiet. */
+static double quietness(const Work *work, int bucket) {
+    Span span = {bucket - 1, bucket};
+    double weight = work_weight(work, span), born = work_new_sites(work, span);
+    double sites = fmax(fmax(work_new_sites(work, work->whole), FEW_SITES),
+                        work_calls(work, work->whole) / SURELY_QUIET_CALLS);
+    bool is_new = born > fmax(STRAY_SITES, work_calls(work, span) / SURELY_NEW_CALLS);
+    return weight - fmax(QUIETER_BY * born / sites, is_new ? 2 * weight : 0);
+}
+
+/* The span with the greatest sum of quietness, which goes to `most`. */
+static Span quietest(const Work *work, Span within, double *most) {
+    Span run = {within.start, within.start}, best = run;
+    double sum = *most = 0;
+    while (run.end < within.end) {
+        sum += quietness(work, ++run.end);
+        if (sum <= 0) run.start = run.end, sum = 0;
+        if (sum > *most) best = run, *most = sum;
+    }
+    return best;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static void find_quiet(const Work *work, Span within, double *largest, GArray *found) {
+    double sum;
+    Span span = quietest(work, within, &sum);
+    if (sum <= 0 || sum < SLIGHT_BESIDE_LARGEST * *largest) return;
+    bool has_work = work_calls(work, span) >= LEAST_CALLS;
+    if (has_work) *largest = fmax(*largest, sum);
+    find_quiet(work, (Span){within.start, span.start}, largest, found);
+    if (has_work) g_array_append_val(found, span);
+    find_quiet(work, (Span){span.end, within.end}, largest, found);
+}
+
+static bool is_slight(const Work *work, Span part, Span whole) {
+    return work_calls(work, part) < LEAST_CALLS ||
+           (work_calls(work, part) < SLIGHT_PART * work_calls(work, whole) &&
+            work_seconds(work, part) < SLIGHT_PART * work_seconds(work, whole));
+}
+
+/* The loop that begins at `start` ends when nearly all its calls came from sites that are done. */
+static Span loop_from(const Work *work, int start, Span quiet) {
+    g_autofree double *calls = work_by_account(work, (Span){start, quiet.end});
+    g_autofree double *ending = g_new0(double, work->whole.end + 1);
+    for (guint i = 0; i < work->history->accounts->len; i++) ending[work->last_call[i]] += calls[i];
+    Span loop = {start, start};
+    for (double done = 0; loop.end < quiet.end;) {
+        done += ending[++loop.end];
+        if (done >= (1 - GOES_ON_SHARE) * work_calls(work, loop) && !is_slight(work, loop, quiet))
+            break;
+    }
+    return loop;
+}
+
+/* Without the idle buckets at either end. */
+static Span while_working(const Work *work, Span span) {
+    while (span.end > span.start && work_calls(work, (Span){span.end - 1, span.end}) <= 0)
+        span.end--;
+    while (span.start < span.end && work_calls(work, (Span){span.start, span.start + 1}) <= 0)
+        span.start++;
+    if (span.end - span.start >= AMPLE_BUCKETS) span.end--;
+    return span;
+}
+
+GArray *unmarked_loops(const Work *work, Span span, double other_weight) {
+    g_autoptr(GArray) stretches = ARRAY_OF(Span);
+    find_quiet(work, span, &other_weight, stretches);
+    GArray *loops = ARRAY_OF(Span);
+    FOR_EACH_VALUE (Span, quiet, stretches)
+        for (Span loop = {quiet->start, quiet->start}; loop.end < quiet->end;) {
+            loop = loop_from(work, loop.end, *quiet);
+            Span working = while_working(work, loop);
+            if (!is_slight(work, working, *quiet)) g_array_append_val(loops, working);
+        }
+    return loops;
+}
+
+bool is_part_of_start_up(const Work *work, Span loop) {
+    int buckets = loop.end - loop.start;
+    Span inside = {loop.start + buckets / 4, loop.end - buckets / 8};
+    double before = work_seconds(work, (Span){0, loop.start});
+    return work_seconds(work, loop) < fmin(BRIEF_SECONDS, BRIEF_SHARE * before) &&
+           work_new_sites(work, inside) >
+               fmax(FEW_NEW_SITES, work_calls(work, loop) / SURELY_QUIET_CALLS);
+}

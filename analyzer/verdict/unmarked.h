@@ -1,0 +1,21 @@
+/* Finds loops where no marks tell of them. A loop runs the same stacks again and again, so few new
+ * ones appear while it runs, and it is over when its stacks are called no more. */
+#pragma once
+
+#include "verdict/work.h"
+
+/* Fewer calls than this are no loop: four for each eighth, which is the least that shows a trend.
+ */
+enum { LEAST_CALLS = 32 };
+
+/* A loop goes on while the sites that made this share of its calls are still called. It is low
+ * because a cache that is full stops all the work of filling it. */
+#define GOES_ON_SHARE 0.1
+
+/* Returns the Spans of the loops within `span`, in order. Those that are slight beside the largest,
+ * or beside `other_weight`, are part of start-up or shutdown, and are left out. */
+GArray *unmarked_loops(const Work *work, Span span, double other_weight);
+
+/* Whether a loop is only a quieter moment in a long start-up, as when a library loads its tables.
+ */
+bool is_part_of_start_up(const Work *work, Span loop);

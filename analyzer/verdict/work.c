@@ -1,0 +1,95 @@
+#include "verdict/work.h"
+
+#include <math.h>
+
+enum { FEW_CALLS = 16 };
+
+static int last_of(const Work *work, const Calls *calls) {
+    return MIN(calls->last, work->last_call[calls->account]);
+}
+
+static double busy_before(const Work *work, int bucket) {
+    return work->buckets[MAX(bucket - 1, 0)].busy;
+}
+
+/* Folded calls are spread evenly over the time in which the image was busy. */
+static double share_within(const Work *work, const Calls *calls, Span span) {
+    int last = last_of(work, calls);
+    double start = busy_before(work, calls->first), end = work->buckets[last].busy;
+    if (calls->first >= last || end <= start) return last > span.start && last <= span.end;
+    double overlap =
+        fmin(end, work->buckets[span.end].busy) - fmax(start, work->buckets[span.start].busy);
+    return fmax(overlap, 0) / (end - start);
+}
+
+/* A site's last folded calls may have ended long before their chunk did. A few were made at once.
+ * Many went on until new code took over, which is not the code that began along with them. */
+static int likely_end(const Work *work, const Calls *calls, bool are_first) {
+    if (calls->count < FEW_CALLS) return calls->first;
+    int last = MIN(calls->last, work->whole.end);
+    for (int bucket = calls->first + (are_first ? 2 : 0); bucket < last; bucket++)
+        if (bucket && work_new_sites(work, (Span){bucket - 1, bucket}) > 0) return bucket;
+    return last;
+}
+
+static bool is_in_history(const Work *work, const Calls *calls) {
+    return calls->first <= work->whole.end;
+}
+
+static void count_calls(Work *work) {
+    int count = work->whole.end + 1;
+    g_autofree double *speeds_up = g_new0(double, count + 1); /* in calls per busy time */
+    FOR_EACH_VALUE (Calls, calls, work->history->calls) {
+        if (!is_in_history(work, calls)) continue;
+        int last = last_of(work, calls);
+        double busy = work->buckets[last].busy - busy_before(work, calls->first);
+        if (calls->first >= last || busy <= 0) {
+            work->calls[last] += calls->count;
+        } else {
+            speeds_up[calls->first] += calls->count / busy;
+            speeds_up[last + 1] -= calls->count / busy;
+        }
+    }
+    double pace = speeds_up[0];
+    for (int i = 1; i < count; i++) {
+        pace += speeds_up[i];
+        work->calls[i] +=
+            work->calls[i - 1] + fmax(pace, 0) * (work->buckets[i].busy - busy_before(work, i));
+    }
+}
+
+Work work_of(const History *history) {
+    guint count = history->buckets->len;
+    Work work = {history,
+                 (Bucket *)history->buckets->data,
+                 {0, (int)count - 1},
+                 g_new0(double, count),
+                 g_new0(uint16_t, history->accounts->len + 1)};
+    FOR_EACH_VALUE (Calls, calls, history->calls) {
+        if (!is_in_history(&work, calls)) continue;
+        uint16_t *last = &work.last_call[calls->account];
+        *last = MAX(*last, likely_end(&work, calls, !*last));
+    }
+    count_calls(&work);
+    return work;
+}
+
+void work_clear(Work *work) {
+    g_free(work->calls);
+    g_free(work->last_call);
+}
+
+double work_weight(const Work *work, Span span) {
+    double calls = work_calls(work, work->whole), seconds = work_seconds(work, work->whole);
+    return ((calls > 0 ? work_calls(work, span) / calls : 0) +
+            (seconds > 0 ? work_seconds(work, span) / seconds : 0)) /
+           2;
+}
+
+double *work_by_account(const Work *work, Span span) {
+    double *counts = g_new0(double, work->history->accounts->len + 1);
+    FOR_EACH_VALUE (Calls, calls, work->history->calls)
+        if (calls->last > span.start && calls->first <= span.end)
+            counts[calls->account] += calls->count * share_within(work, calls, span);
+    return counts;
+}

@@ -1,0 +1,32 @@
+#include "verdict/workload.h"
+
+#include <math.h>
+
+/* Work, or memory, is little beside this many times as much. */
+#define OUTWEIGHED 20
+
+/* The calls that `other` made while the image's loops ran, if it kept an even pace. */
+static double calls_beside(const Workload *image, const Workload *other) {
+    double overlap = fmin(image->loops.end, other->end) - fmax(image->loops.start, other->start);
+    return overlap > 0 ? other->calls * overlap / (other->end - other->start) : 0;
+}
+
+void excuse_helpers(const GPtrArray *workloads) {
+    double most_calls = 0, peak = 0, start = INFINITY, end = 0;
+    const Workload *unjudged = NULL; /* the busiest */
+    FOR_EACH (Workload, image, workloads) {
+        if (image->excuse == EXCUSE_LITTLE_WORK) image->excuse = EXCUSE_NONE;
+        if (!image->excuse) most_calls = fmax(most_calls, image->loops.calls);
+        if (image->excuse && (!unjudged || image->calls > unjudged->calls)) unjudged = image;
+        peak = fmax(peak, image->peak);
+        start = fmin(start, image->start), end = fmax(end, image->end);
+    }
+    FOR_EACH (Workload, image, workloads) {
+        /* However few its calls, what lasts and gains much would end a long job. */
+        bool matters = image->by_marks || (image->end - image->start > (end - start) / 2 &&
+                                           image->gain * OUTWEIGHED > peak);
+        double others = fmax(most_calls, unjudged ? calls_beside(image, unjudged) : 0);
+        if (!image->excuse && !matters && image->loops.calls * OUTWEIGHED < others)
+            image->excuse = EXCUSE_LITTLE_WORK;
+    }
+}
