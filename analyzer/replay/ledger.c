@@ -6,6 +6,9 @@ enum { PREFETCH_AHEAD = 8, UNDO_DEPTH = 4 };
 
 /* A resized buffer is at most this many times the size of the one that it replaces. */
 enum { MOST_GROWTH = 5 };
+/* A cache that adds an entry and drops a smaller one looks the same as a buffer that grows. So the
+ * old block must be larger than the rest of its account, divided by this. */
+enum { BUFFERS_IN_ACCOUNT = 8 };
 /* A container's code is often inlined into each caller, so its addresses differ. A block from other
  * code may then replace a buffer if it is this large, and this many times the old one's size. */
 enum { LEAST_BUFFER = 4096 };
@@ -156,7 +159,10 @@ static G_GNUC_NO_INLINE void follow_copy(Ledger *ledger, LiveBlock made, LiveBlo
     uint8_t domain = account_at(ledger, made.account)->domain;
     bool is_container =
         made.size >= LEAST_BUFFER && (double)made.size >= LEAST_GROWTH * (double)old.size;
+    int64_t rest = account_at(ledger, old.account)->now.live.bytes -
+                   (made.account == old.account ? made.size : 0);
     if (made.size > (uint64_t)MOST_GROWTH * old.size ||
+        rest > (int64_t)BUFFERS_IN_ACCOUNT * old.size ||
         domain != account_at(ledger, old.account)->domain ||
         !(is_container ||
           innermost_code(ledger, made.account) == innermost_code(ledger, old.account)))

@@ -116,7 +116,7 @@ static void stop_by_marks(const Plan *plan, const Marks *marks, size_t end) {
         if (next >= high) continue;
         double stride =
             fmin((double)(end - first) / BY_MARKS, (double)(high - low) / LEAST_FOR_LABEL);
-        stop_at_marks(plan, marks, next, high, fmax(stride, 1), label->text);
+        stop_at_marks(plan, marks, next, high, ceil(stride), label->text);
     }
 }
 

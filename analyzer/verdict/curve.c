@@ -9,9 +9,8 @@
 enum { LEAST_CALLS_IN_CELL = 4 };
 /* So many cells may hold a pause, or a lump of calls, that is no part of the loop's own pace. */
 enum { ONE_OFFS = 4, ONE_OFF_FACTOR = 3 };
-/* A block counts as old by this share of the loop at the latest, so that most of it stays in view.
- */
-#define OLDEST_AGE (3.0 / 8)
+/* A block counts as old by this share of the loop at the latest, so that the rest stays in view. */
+#define OLDEST_AGE 0.5
 /* Deaths that sum to less than this share of what a curve gains cannot hide that gain. */
 #define HARMLESS_CHURN (1.0 / 32)
 /* A teardown lies within this share of the loop's end. */

@@ -21,12 +21,14 @@ enum { FEW_STEPS = 3, MANY_STEPS = 8 };
 /* Growth has stopped once this share of the work has gone by without a step. For half as much it
  * has paused. Both need a wait of twice the longest between its steps. */
 #define STOPPED_SHARE (1.0 / 8)
-/* And so many steps must be overdue: at random, that happens less than once in a hundred times. */
-enum { OVERDUE_STEPS = 5 };
+/* And so many steps must be overdue: at random, that happens once in 100,000 times. */
+enum { OVERDUE_STEPS = 12 };
 /* A quarter that gains less than this share of the one before it is slower. At the second share,
  * all that is still to come is about as much as that quarter gained. */
 #define SLOWER 0.85
 #define LEVELLING 0.55
+/* Bad luck is taken to reach this many standard deviations before growth is called bounded. */
+#define SURE_DEVIATIONS 3
 /* Like steps, and like paces, differ by at most this factor. */
 #define ALIKE 1.6
 /* A buffer that should have been resized again by this margin has stopped filling. */
@@ -73,10 +75,18 @@ static bool has_stopped(const Measures *m) {
     return has_paused(m) && stillness(m) >= STOPPED_SHARE && overdue >= OVERDUE_STEPS;
 }
 
-/* The share of the third quarter's gain that the last has, if both were slower; else 1. */
-static double slowing(const Measures *m) {
-    double last = (m->quarters[3] + m->unevenness) / m->quarters[2];
-    return m->quarters[2] < SLOWER * m->quarters[1] && last < SLOWER ? last : 1;
+/* Whether the last two quarters were both slower, even if the last was unlucky. */
+static bool is_slowing(const Measures *m) {
+    return m->quarters[2] < SLOWER * m->quarters[1] &&
+           m->quarters[3] + m->unevenness < SLOWER * m->quarters[2];
+}
+
+/* The last quarter against the one before it, or against the second, which tells more where steps
+ * are few. */
+static bool is_levelling(const Measures *m) {
+    double last = m->quarters[3] + SURE_DEVIATIONS * m->unevenness;
+    return m->quarters[3] < LEVELLING * m->quarters[2] + m->unevenness &&
+           (last < LEVELLING * m->quarters[2] || last < LEVELLING * LEVELLING * m->quarters[1]);
 }
 
 /* Whatever came before, it ends on a steady pace of its own. */
@@ -122,17 +132,19 @@ static Judgement decide(const Measures *m) {
     if (may_be_filling(m) && m->steps.count < MANY_STEPS)
         return doubt("it was resized only a few times", false);
     if (m->rise <= 0 || m->steps.count < FEW_STEPS || has_stopped(m)) return bounded;
+    if (is_levelling(m) && !ends_steady(m)) return bounded;
     if (!is_clear_of_noise(m))
         return is_sizeable(m) && fmin(m->rise, m->shift) > ABOVE_FALLS * m->fall
                    ? doubt("its rise is small beside its swings", false)
                    : bounded;
-    if (has_paused(m)) return doubt("it stopped rising only shortly before the end", false);
-    if (slowing(m) < 1 && ends_steady(m)) return doubt("it slowed down, but still rises", true);
-    if (slowing(m) < LEVELLING) return bounded;
-    if (slowing(m) < 1) return doubt("it is slowing down, and may level off", false);
+    bool often = m->steps.count >= MANY_STEPS && is_sizeable(m);
+    if (has_paused(m)) return doubt("it stopped rising only shortly before the end", often);
+    if ((is_slowing(m) || is_levelling(m)) && ends_steady(m))
+        return doubt("it slowed down, but still rises", true);
+    if (is_slowing(m)) return doubt("it is slowing down, and may level off", often);
     if (rises_throughout(m) || comes_in_bursts(m)) return growing;
     if (m->streak >= MANY_STEPS) return doubt("it began to rise late", true);
-    return doubt("it rose in only a few steps", false);
+    return doubt("it rose in only a few steps", often);
 }
 
 /* The rate is taken over the second half, or over more where warm-up is surely over by then. */
@@ -145,14 +157,14 @@ static void choose_points(Judgement *out, const Axis *axis, const Curve *curve, 
     if (curve->quantum > 0) return;
     if (m->late_steps < MANY_STEPS && m->steps.count >= FEW_STEPS && comes_in_bursts(m))
         out->first = m->steps.first, out->last = m->steps.last;
-    else if (out->is_steady && slowing(m) < 1)
+    else if (out->is_steady && is_slowing(m))
         out->first = point_at(axis, line, 0.75);
     else if (out->is_steady)
         out->first = MAX(out->first, growth_start(axis, line));
 }
 
 static Measures measures_of(const Axis *axis, const Curve *curve, const Line *line) {
-    Measures m = measure(axis, line, curve->quantum);
+    Measures m = measure(axis, line);
     m.fall = fmax(m.fall, curve->earlier_fall);
     return m;
 }
@@ -160,14 +172,22 @@ static Measures measures_of(const Axis *axis, const Curve *curve, const Line *li
 /* Blocks can all die young while ever more are alive, as in a queue whose reader falls behind. */
 static bool young_blocks_pile_up(const Measures *m) {
     double gain = m->quarters[1] + m->rise;
-    return is_sizeable(m) && (gain > YOUNG_CLEAR_OF_FALLS * m->fall || troughs_climb(m));
+    return is_sizeable(m) &&
+           (gain > YOUNG_CLEAR_OF_FALLS * m->fall || (gain > m->size / 2 && troughs_climb(m)));
+}
+
+/* Old blocks also seem to gain when lives get longer. A leak has to show in the whole level too,
+ * unless that swings enough to hide it. */
+static bool belies(const Measures *all, const Measures *old) {
+    return all->shift + all->fall < old->shift / 2;
 }
 
 Judgement judge(const Axis *axis, const Curve *curve) {
     Measures m = measures_of(axis, curve, &curve->old);
     Judgement out = decide(&m);
-    if (curve->old.age && out.verdict != VERDICT_GROWING) {
+    if (curve->old.age) {
         Measures all = measures_of(axis, curve, &curve->all);
+        if (belies(&all, &m)) out = (Judgement){VERDICT_BOUNDED};
         Judgement second = young_blocks_pile_up(&all) ? decide(&all) : out;
         if (second.verdict > out.verdict) out = second, out.by_all = true, m = all;
     }
@@ -194,5 +214,7 @@ Slope rate_of(const Axis *axis, const Curve *curve, const Judgement *judgement) 
     Slope slope = slope_between(axis, judged_line(curve, judgement), curve->quantum,
                                 judgement->first, judgement->last);
     if (judgement->filling > 0 && curve->quantum == 0) slope.per_x = judgement->filling;
+    /* Steps that are few or far back can leave no slope between the points. */
+    if (slope.per_x <= 0) slope.per_x = 2 * judgement->gain / axis->x[axis->last];
     return slope;
 }

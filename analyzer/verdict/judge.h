@@ -7,7 +7,7 @@
 typedef struct {
     Verdict verdict;
     const char *doubt; /* for an inconclusive verdict: why */
-    bool is_steady;    /* it rose in nearly every cell, for as long as it could be watched */
+    bool is_steady;    /* it rose too often for chance, so it matters whatever its size */
     bool by_all;       /* it rests on the curve's `all` line, and not on `old` */
     double gain;       /* of what it keeps, over half of the loop */
     double fall;       /* the largest */

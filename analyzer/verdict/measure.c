@@ -58,12 +58,12 @@ static int falls_of(const Line *line, int first, double depth) {
     return count;
 }
 
-/* A cell's step, less its share of the steady rise, is luck. So is sampling. */
-static double unevenness_after(const Kept *kept, int first, double quantum) {
-    double least = INFINITY, most = 0;
-    for (int i = first + 1; i <= kept->last; i++)
-        least = MIN(least, step_at(kept, i)), most = MAX(most, step_at(kept, i));
-    return fmax(most - least, 0) + 2 * sqrt(quantum * (kept->at[kept->last] - kept->at[first]));
+/* Steps that come at random differ from one cell to the next, and a trend hardly does. */
+static double unevenness_after(const Kept *kept, int first) {
+    double squares = 0;
+    for (int i = MAX(first + 1, 2); i <= kept->last; i++)
+        squares += pow(step_at(kept, i) - step_at(kept, i - 1), 2);
+    return sqrt(squares / 4);
 }
 
 static void measure_steps(Measures *out, const Kept *kept, int first) {
@@ -110,7 +110,7 @@ static void measure_resizes(Measures *out, const Kept *kept) {
     resizes->used = (kept->x[kept->last] - kept->x[latest]) * resizes->pace / resizes->room;
 }
 
-Measures measure(const Axis *axis, const Line *line, double quantum) {
+Measures measure(const Axis *axis, const Line *line) {
     if (line->last < 1 || axis->x[line->last] <= 0) return (Measures){0};
     Kept kept = kept_of(axis, line->level, line->last);
     int at[9]; /* the points that end each eighth */
@@ -119,7 +119,7 @@ Measures measure(const Axis *axis, const Line *line, double quantum) {
         .cells = line->last - at[4],
         .size = kept.at[line->last],
         .rise = kept.at[line->last] - kept.at[at[4]],
-        .unevenness = unevenness_after(&kept, at[4], quantum),
+        .unevenness = unevenness_after(&kept, at[4]),
         .fall = largest_fall(line->level, at[2], line->last),
         .shift = mean_between(line, at[6], at[8]) - mean_between(line, at[2], at[4]),
         .late_steps = steps_between(&kept, at[4], at[8]),

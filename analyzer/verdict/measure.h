@@ -13,7 +13,7 @@ typedef struct {
 
     /* What it gained in each part, scaled to the part's exact length. */
     double quarters[4], eighths[8];
-    double unevenness; /* how far two parts of steady growth can differ by where its steps fall */
+    double unevenness; /* the standard deviation of a late quarter's gain, by where steps fall */
 
     /* Of the level itself, after the first quarter. */
     double fall;    /* the largest */
@@ -41,7 +41,7 @@ typedef struct {
     } resizes;
 } Measures;
 
-Measures measure(const Axis *axis, const Line *line, double quantum);
+Measures measure(const Axis *axis, const Line *line);
 
 /* The last point that is at most this share of the way along the line. */
 int point_at(const Axis *axis, const Line *line, double share);

@@ -67,6 +67,13 @@ static void random_key_cache(Program *program, Part *part) {
     }
 }
 
+static void memo(Program *program, Part *part) {
+    for (int i = 0; i < 2; i++) {
+        uint64_t *slot = &part->slots[g_rand_int_range(program->random, 0, part->span)];
+        if (!*slot) keep(program, *slot = take(program, part->stack));
+    }
+}
+
 static void sawtooth(Program *program, Part *part) {
     push(program, part);
     if ((program->pass + part->limit) % part->span == 0) drop_to(program, part, 0);
@@ -90,7 +97,8 @@ static Part new_part(Program *program, int number) {
         void (*step)(Program *, Part *);
         double longest;
     } kinds[] = {{filling_cache, 0.6}, {oldest_out_cache, 0.6}, {random_key_cache, 0.25},
-                 {sawtooth, 0.45},     {wandering_queue, 0.1},  {late_set_up, 0.9}};
+                 {sawtooth, 0.45},     {wandering_queue, 0.1},  {late_set_up, 0.9},
+                 {memo, 0.25}};
     int kind = g_rand_int_range(program->random, 0, G_N_ELEMENTS(kinds));
     int span = (int)(program->passes * between(program, 0.02, kinds[kind].longest));
     return (Part){kinds[kind].step, stack_of(text("part%d serve main", number)), span,
