@@ -13,6 +13,7 @@ static void free_usage(void *data) {
 
 static void free_site(void *site) {
     g_free(((Site *)site)->chart);
+    g_free(((Site *)site)->young);
     g_free(site);
 }
 
@@ -65,9 +66,9 @@ const Usage *process_usage(const Process *process, const char *domain) {
     return NULL;
 }
 
-void site_add_levels(const Site *site, double levels[CHART_POINTS]) {
+void site_add_levels(const Site *site, const Series *chart, double levels[CHART_POINTS]) {
     int64_t own[CHART_POINTS] = {0};
-    series_add_levels(site->chart, own, CHART_POINTS);
+    series_add_levels(chart, own, CHART_POINTS);
     for (int i = 0; i < CHART_POINTS; i++)
         levels[i] += (double)own[i] / (site->usage->handles ? CHART_UNIT : 1);
 }

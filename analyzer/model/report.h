@@ -36,7 +36,9 @@ typedef struct {
     /* At the report's moment; the counts of calls stay those of the end if that is the peak. */
     int64_t live_bytes, live_blocks, allocations, allocated_bytes;
     int64_t peak_bytes, peak_blocks; /* when its domain was at its peak */
-    Series *chart;                   /* see site_add_levels */
+    /* See site_add_levels. `young` is the part of a growing site's level that is too young to count
+     * as growth; NULL for none. */
+    Series *chart, *young;
 } Site;
 
 /* Which sites of a process to name. Naming is slow, so each reader asks for what it will show. */
@@ -114,8 +116,8 @@ void report_free(Report *report);
 /* NULL if the report shows no such domain for the process. */
 const Usage *process_usage(const Process *process, const char *domain);
 
-/* Adds the site's level at each chart time to `levels`. Needs the `charts_sites` option. */
-void site_add_levels(const Site *site, double levels[CHART_POINTS]);
+/* Adds one of the site's charts to `levels`. They need the `charts_sites` option. */
+void site_add_levels(const Site *site, const Series *chart, double levels[CHART_POINTS]);
 /* A Site's `chart` holds levels in these fractions, as sampled blocks stand for fractions. */
 enum { CHART_UNIT = 64 };
 

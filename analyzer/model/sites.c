@@ -39,13 +39,13 @@ static gboolean same_site(const void *a, const void *b) {
            first->device == second->device;
 }
 
-static void add_chart(Site *site, const Series *chart) {
+static void add_chart(Series **sum, const Series *chart) {
     if (!chart) return;
     int64_t levels[CHART_POINTS] = {0};
     series_add_levels(chart, levels, CHART_POINTS);
-    series_add_levels(site->chart, levels, CHART_POINTS);
-    g_clear_pointer(&site->chart, g_free);
-    for (uint32_t i = 0; i < CHART_POINTS; i++) series_add(&site->chart, (Point){i, levels[i]});
+    series_add_levels(*sum, levels, CHART_POINTS);
+    g_clear_pointer(sum, g_free);
+    for (uint32_t i = 0; i < CHART_POINTS; i++) series_add(sum, (Point){i, levels[i]});
 }
 
 static void add_entry(Site *site, const Entry *entry, uint8_t verdict) {
@@ -57,7 +57,7 @@ static void add_entry(Site *site, const Entry *entry, uint8_t verdict) {
     site->allocated_bytes += entry->shown.allocated_bytes;
     site->peak_bytes += entry->peak.bytes;
     site->peak_blocks += whole_blocks(entry->peak.blocks);
-    add_chart(site, entry->account->chart);
+    add_chart(&site->chart, entry->account->chart);
 }
 
 /* The accounts that the query asks for, largest first. */
@@ -103,6 +103,8 @@ void name_sites(const Subject *subject, SiteQuery query) {
         uint8_t verdict = subject->verdicts.of_accounts->data[index];
         bool is_known = subject->process->judged || verdict == SUPPRESSED;
         add_entry(site, entry, is_known ? verdict : VERDICT_INCONCLUSIVE);
+        const GPtrArray *young = subject->verdicts.young;
+        if (index < young->len) add_chart(&site->young, young->pdata[index]);
     }
     g_ptr_array_sort_with_data(sites, sites_by_rank, &query.at_peak);
 }

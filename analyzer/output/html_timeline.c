@@ -93,7 +93,7 @@ static void add_layer(Timeline *timeline, const Process *process) {
     Layer layer = {process, ARRAY_OF(Entry)};
     FOR_EACH (Site, site, process->sites) {
         Levels levels = {0};
-        site_add_levels(site, levels.at);
+        site_add_levels(site, site->chart, levels.at);
         double most = 0;
         for (int i = 0; i < CHART_POINTS; i++) most = fmax(most, levels.at[i]);
         if (most <= 0) continue;
@@ -218,9 +218,10 @@ static json_t *json_of_resident(const Lane *lane) {
     return json_of_levels(&sum);
 }
 
-/* An entry, and the series that it is summed into. */
+/* One of an entry's charts, and the series that it is summed into. */
 typedef struct {
     const Entry *entry;
+    const Series *chart;
     guint key;
 } Keyed;
 
@@ -239,14 +240,14 @@ static void add_series(json_t *domains, const char *field, const Lane *lane, GAr
         const Keyed *item = &AT(Keyed, keyed, i);
         const Entry *entry = item->entry;
         Levels own = {0};
-        site_add_levels(entry->site, own.at);
+        site_add_levels(entry->site, item->chart, own.at);
         add_to_lane(lane, entry->process, own.at, &sum);
         if (i + 1 < keyed->len && by_key(item, item + 1) == 0) continue;
         const char *name = printable(entry->band->domain);
         json_t *domain = json_object_get(domains, name);
         if (!domain) {
-            domain = json_pack("{s:b, s:[], s:[]}", "handles", entry->site->usage->handles, "bands",
-                               "stacks");
+            domain = json_pack("{s:b, s:[], s:[], s:[]}", "handles", entry->site->usage->handles,
+                               "bands", "stacks", "young");
             json_object_set_new(domains, name, domain);
         }
         json_array_append_new(json_object_get(domain, field),
@@ -266,7 +267,7 @@ static const char *lane_label(const Lane *lane) {
 static json_t *json_of_lane(const Timeline *timeline, const Layer *first, const Layer *past,
                             guint most_nodes, guint *merged) {
     Lane lane = {first, past, INFINITY, 0};
-    g_autoptr(GArray) by_band = ARRAY_OF(Keyed), by_node = ARRAY_OF(Keyed);
+    g_autoptr(GArray) by_band = ARRAY_OF(Keyed), by_node = ARRAY_OF(Keyed), young = ARRAY_OF(Keyed);
     for (const Layer *layer = first; layer < past; layer++) {
         lane.start = fmin(lane.start, layer->process->start);
         lane.end = fmax(lane.end, layer->process->end);
@@ -275,15 +276,18 @@ static json_t *json_of_lane(const Timeline *timeline, const Layer *first, const 
             while (timeline->ranks[kept->index] >= most_nodes) kept = kept->parent;
             bool is_merged = kept != entry->node;
             *merged += is_merged;
-            APPEND(Keyed, by_band, entry, entry->band->index);
-            APPEND(Keyed, by_node, entry,
-                   KEYS_PER_NODE * timeline->ranks[kept->index] + KEY_GROWS * entry->band->grows +
-                       KEY_MERGED * is_merged);
+            guint key = KEYS_PER_NODE * timeline->ranks[kept->index] +
+                        KEY_GROWS * entry->band->grows + KEY_MERGED * is_merged;
+            const Site *site = entry->site;
+            APPEND(Keyed, by_band, entry, site->chart, entry->band->index);
+            APPEND(Keyed, by_node, entry, site->chart, key);
+            if (site->young && entry->band->grows) APPEND(Keyed, young, entry, site->young, key);
         }
     }
     json_t *domains = json_object();
     add_series(domains, "bands", &lane, by_band);
     add_series(domains, "stacks", &lane, by_node);
+    add_series(domains, "young", &lane, young);
     return json_pack("{s:o, s:f, s:f, s:o, s:o}", "label", page_text(lane_label(&lane)), "start",
                      lane.start, "end", lane.end, "resident", json_of_resident(&lane), "domains",
                      domains);

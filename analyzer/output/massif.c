@@ -86,7 +86,7 @@ static GArray *rows_of(const Process *process, CallTree *tree) {
     GArray *rows = ARRAY_OF(Row);
     FOR_EACH (Site, site, process->sites) {
         double levels[CHART_POINTS] = {0};
-        site_add_levels(site, levels);
+        site_add_levels(site, site->chart, levels);
         Row row = {tree->root, {0}};
         for (int i = 0; i < DETAILS; i++) row.amounts[i] = levels[(i + 1) * DETAIL_EVERY - 1];
         row.amounts[PEAK_COLUMN] = (double)site_amount(site, true);

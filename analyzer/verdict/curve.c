@@ -163,3 +163,14 @@ void curve_of(Curve *curve, const Axis *axis, const GPtrArray *accounts) {
     sum_up(&curve->old);
     cut_teardown(&curve->old);
 }
+
+Line line_part(const Axis *axis, const Line *whole, const Account *account) {
+    g_autoptr(GPtrArray) one = g_ptr_array_new();
+    g_ptr_array_add(one, (void *)account);
+    Curve curve = {.all = {axis->last, whole->age}};
+    add_changes(&curve, axis, account);
+    keep_old(&curve.all, axis, one);
+    sum_up(&curve.all);
+    curve.all.last = whole->last;
+    return curve.all;
+}

@@ -44,5 +44,8 @@ typedef struct {
 
 void curve_of(Curve *curve, const Axis *axis, const GPtrArray *accounts);
 
+/* One account's part of a line that sums several. */
+Line line_part(const Axis *axis, const Line *whole, const Account *account);
+
 /* The most that the levels fall below an earlier one, between two points. */
 double largest_fall(const double *levels, int first, int last);

@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "verdict/rollup.h"
 #include "verdict/scope.h"
+#include "verdict/young.h"
 
 #include <math.h>
 
@@ -29,8 +30,12 @@ typedef struct {
     GPtrArray *accounts; /* the first gained most */
 } Claim;
 
+static size_t index_of(const Hearing *hearing, const Account *account) {
+    return account - (Account *)hearing->history->accounts->data;
+}
+
 static uint8_t *verdict_of(const Hearing *hearing, const Account *account) {
-    return &hearing->out->of_accounts->data[account - (Account *)hearing->history->accounts->data];
+    return &hearing->out->of_accounts->data[index_of(hearing, account)];
 }
 
 /* Whether it changed after the loop's first eighth. */
@@ -142,6 +147,13 @@ static void add_claim(const Hearing *hearing, const Group *group) {
         g_ptr_array_extend(claim.accounts, member->accounts, NULL, NULL);
     }
     g_array_append_val(hearing->claims, claim);
+
+    const Line *line = judged_line(&curve, &group->judgement);
+    GPtrArray *young = hearing->out->young;
+    if (young->len && line->age && claim.finding->verdict == VERDICT_GROWING)
+        FOR_EACH (Account, account, claim.accounts)
+            young_add((Series **)&young->pdata[index_of(hearing, account)], hearing->history,
+                      &hearing->axis, line, account);
 }
 
 static double level_at(const Account *account, int bucket) {
@@ -239,7 +251,9 @@ Verdicts verdicts_on(const History *history, const Question *question) {
     guint count = history->accounts->len;
     Verdicts out = {finding_list(),
                     g_byte_array_new_take(g_malloc0(count), count),
+                    g_ptr_array_new_with_free_func(g_free),
                     {EXCUSE_TOO_SHORT, .start = history->start, .end = history->end}};
+    if (history->charts_sites) g_ptr_array_set_size(out.young, (int)count);
     g_autoptr(GArray) claims = ARRAY_OF(Claim);
     Hearing hearing = {history, question, &out, .claims = claims};
     if (history->buckets->len < 2) {
@@ -263,5 +277,6 @@ Verdicts verdicts_on(const History *history, const Question *question) {
 void verdicts_clear(Verdicts *verdicts) {
     g_clear_pointer(&verdicts->findings, g_ptr_array_unref);
     g_clear_pointer(&verdicts->of_accounts, g_byte_array_unref);
+    g_clear_pointer(&verdicts->young, g_ptr_array_unref);
     g_clear_pointer(&verdicts->stretches, g_array_unref);
 }

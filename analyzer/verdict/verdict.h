@@ -26,6 +26,7 @@ enum { SUPPRESSED = VERDICT_GROWING + 1 };
 typedef struct {
     GPtrArray *findings;
     GByteArray *of_accounts; /* for each: a Verdict, or SUPPRESSED */
+    GPtrArray *young;        /* for each, if sites are charted: a Series (young.h), or NULL */
     Workload workload;
     GArray *stretches; /* Stretch; none unless it has enough work */
     Unseen unseen;     /* in the heap */

@@ -2,12 +2,18 @@
 FUZZ_SECONDS ?= 120
 FUZZ := $(BUILD)/fuzz
 
-.PHONY: real-programs fuzz
+.PHONY: real-programs real-verdicts fuzz
 
 real-programs:
 	@scripts/install-packages build real-programs
 	@$(MAKE) -s -j$(JOBS) all
-	$(PYTEST) tests/real
+	$(PYTEST) tests/real/test_real_programs.py
+
+# ROUNDS=10 repeats each run, with another pattern of load.
+real-verdicts:
+	@scripts/install-packages build real-programs
+	@$(MAKE) -s -j$(JOBS) all
+	$(PYTEST) tests/real/test_verdicts.py
 
 # Starts from a real trace. What it finds stays in the corpus for the next run; an input that fails
 # is left in $(FUZZ), and $(FUZZ)/reader FILE runs it again.

@@ -147,6 +147,17 @@ def test_dragging_a_range_changes_the_flame_graph(shapes, show):
     assert page.search("grows_reachable") == 0  # freed by the end
 
 
+def test_a_range_shows_old_blocks_and_not_the_churn_at_their_site(build, trace, show):
+    page = show(record(trace, build("gate/scenes.cpp"), "under_few_collections", "leaky", 1))
+    page.choose("#measure", "What grew steadily")
+    for start in 0.2, 0.3, 0.4:
+        page.one("#timeline .overlay").click()
+        page.drag(start, start + 0.2)
+        first, last = re.search(r"marks ([\d,]+) to ([\d,]+)", page.one("#range").text).groups()
+        iterations = int(last.replace(",", "")) - int(first.replace(",", ""))
+        assert page.total() == pytest.approx(1000 * iterations, rel=0.1)
+
+
 def test_zoom_and_search(workers, show):
     page = show(workers)
     whole = page.one("#flame").rect["width"]

@@ -2,15 +2,14 @@
 
 import filecmp
 import re
-import shutil
 import signal
-import socket
 import time
 from pathlib import Path
 
 import pytest
 from harness import ROOT, SEEP, execute, functions, growing, live_bytes, report, sites
 from processes import started, warnings
+from servers import accepts, free_port, nginx_command, wait_until
 
 HERE = Path(__file__).parent
 
@@ -38,35 +37,10 @@ def same_output(traced, *command, **options):
     assert (under_seep.stdout, under_seep.stderr) == (native.stdout, native.stderr)
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def accepts(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
-
-
-NGINX = """daemon off; worker_processes 2; pid nginx.pid; error_log stderr;
-events {}
-http {
-    access_log off;
-    client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
-    uwsgi_temp_path temp; scgi_temp_path temp;
-    server { listen 127.0.0.1:PORT reuseport; location / { return 200 "hello $uri"; } }
-}"""
-
-
 def test_nginx_under_load_and_through_a_reload(traced, trace, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
-    (tmp_path / "nginx.conf").write_text(NGINX.replace("PORT", str(port)))
-    nginx = [shutil.which("nginx") or "/usr/sbin/nginx", "-e", "stderr", "-p", tmp_path]
+    port = free_port()
     for way in [], traced:
-        with started(*way, *nginx, "-c", "nginx.conf") as server:
+        with started(*way, *nginx_command(tmp_path, port)) as server:
             wait_until(lambda: accepts(port))
             load = execute("wrk", "-t1", "-c16", "-d3s", f"http://127.0.0.1:{port}/").stdout
             assert "Non-2xx" not in load and "Socket errors" not in load

@@ -17,7 +17,7 @@ static inline Process *add_process(Report *report, int pid, double peak) {
     process->name.pid = pid;
     process->name.host = "host";
     process->arguments = g_strsplit("/app/server --fast", " ", 0);
-    process->end = process->judged_end = report->duration = 10;
+    process->end = process->workload.loops.end = report->duration = 10;
     process->ended = ENDED_EXIT;
     process->judged = report->judged = true;
     add_usage(process, (Usage){"heap", .is_host_heap = true, .peak = peak, .unfreed = peak / 2});
@@ -29,9 +29,10 @@ static inline Process *add_process(Report *report, int pid, double peak) {
 static inline Finding *add_finding(Report *report, Verdict verdict, const char *stack,
                                    double per_second) {
     Growth growth = {per_second, NAN, NAN, .live = 10 * per_second};
-    Finding *finding = finding_new((Finding){verdict, "it is slowing down", g_intern_string("heap"),
-                                             .device = -1, .stack = stack_of(stack), .stacks = 1,
-                                             .growth = growth, .weight = 0.5});
+    Finding *finding =
+        finding_new((Finding){verdict, "it is slowing down", "Run longer.", .is_material = true,
+                              .domain = g_intern_string("heap"), .device = -1,
+                              .stack = stack_of(stack), .stacks = 1, .growth = growth, .end = 10});
     APPEND(Share, finding->shares, report->main->name, growth, 0, 10);
     g_ptr_array_add(report->findings, finding);
     return finding;

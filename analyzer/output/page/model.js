@@ -17,6 +17,7 @@
  * @property {Series[]} bands keyed by an index into `timeline.bands`
  * @property {Series[]} stacks keyed by KEYS_PER_NODE times a node of the call tree, plus the KEY_
  *   flags. A node comes after its parent, and node 0 is the root.
+ * @property {Series[]} young keyed alike: the part of a growing stack that is too young to count
  *
  * @typedef {object} Lane one process, or the sum of the lesser ones
  * @property {string} label
@@ -58,8 +59,9 @@ function readSeries(rows) {
 const allLanes = report.timeline.lanes.map((lane) => ({
   ...lane,
   resident: readChanges(lane.resident),
-  domains: new Map(Object.entries(lane.domains).map(([name, { handles, bands, stacks }]) => [
-    name, { handles, bands: readSeries(bands), stacks: readSeries(stacks) },
+  domains: new Map(Object.entries(lane.domains).map(([name, { handles, bands, stacks, young }]) => [
+    name,
+    { handles, bands: readSeries(bands), stacks: readSeries(stacks), young: readSeries(young) },
   ])),
 }));
 
@@ -140,9 +142,11 @@ function growthBetween(view, from, to, onlySteady) {
   for (const lane of view.lanes) {
     const before = lanePoint(view, lane, from);
     const after = lanePoint(view, lane, to);
-    for (const { key, changes } of lane.domains.get(view.domain)?.stacks ?? [])
-      if (key & KEY_GROWS || !onlySteady)
-        change[key] += levelAt(changes, after) - levelAt(changes, before);
+    const gain = (changes) => levelAt(changes, after) - levelAt(changes, before);
+    const { stacks = [], young = [] } = lane.domains.get(view.domain) ?? {};
+    for (const { key, changes } of stacks)
+      if (key & KEY_GROWS || !onlySteady) change[key] += gain(changes);
+    if (onlySteady) for (const { key, changes } of young) change[key] -= gain(changes);
   }
   const [total, merged, steady] = d3.range(3).map(() => new Float64Array(parents.length));
   let released = 0;

@@ -1,0 +1,114 @@
+"""`seep check` with no flags, on the ways in which a leak can hide and a healthy program can grow."""
+
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness import growing, record, report, seep
+
+SEEDS = range(1, int(os.environ.get("GATE_ROUNDS", 1)) + 1)
+FAILS, NEVER_PASSES = {1}, {1, 2}
+
+# What each scene's leaky form is owed. Every healthy form must pass.
+SCENES = {
+    "load_then_idle": FAILS,
+    "slow_exit": FAILS,
+    "train_then_evaluate": FAILS,
+    "mark_after_cleanup": FAILS,
+    "marks_stop_early": NEVER_PASSES,
+    "warm_up_under_its_own_label": FAILS,
+    "two_unmarked_loops": NEVER_PASSES,
+    "begins_late": NEVER_PASSES,
+    "begins_late_on_a_base": NEVER_PASSES,
+    "rare_and_irregular": NEVER_PASSES,
+    "expiring_keys": FAILS,
+    "under_few_collections": FAILS,
+    "inside_a_wandering_queue": FAILS,
+    "vector_with_many_callers": FAILS,
+    "vector_that_starts_large": NEVER_PASSES,
+    "brief_child": FAILS,
+    "recycled_workers": FAILS,
+    "child_outlives_parent": NEVER_PASSES,
+    "load_then_serve": None,
+    "cache_fills": None,
+    "cache_with_random_keys": None,
+    "epochs": None,
+}
+
+
+@pytest.fixture(scope="module")
+def scenes(build):
+    return build("gate/scenes.cpp")
+
+
+def prose(done):
+    return " ".join(done.stdout.split())
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_the_exit_code(scenes, tmp_path, name):
+    def check(run):
+        trace = tmp_path / "-".join(map(str, run))
+        return seep("check", "-o", trace, "--", scenes, name, *run, status=None)
+
+    owed = {"healthy": {0}, "leaky": SCENES[name]}
+    runs = [(form, seed) for form in owed if owed[form] for seed in SEEDS]
+    with ThreadPoolExecutor(4) as pool:
+        for run, done in zip(runs, pool.map(check, runs)):
+            assert done.returncode in owed[run[0]], (run, done.stdout)
+
+
+@pytest.mark.parametrize(
+    ("name", "rate"),
+    [
+        ("train_then_evaluate", 50_000),
+        ("under_few_collections", 1000),
+        ("inside_a_wandering_queue", 1000),
+        ("vector_with_many_callers", 8000),
+    ],
+)
+def test_the_rate_is_the_leaks_own(scenes, trace, name, rate):
+    (finding,) = growing(report(record(trace, scenes, name, "leaky", 1)))
+    assert finding["bytes_per_iteration"] == pytest.approx(rate, rel=0.1)
+
+
+def test_the_report_says_when_it_grew_and_what_was_left_out(scenes, trace):
+    result = report(record(trace, scenes, "load_then_idle", "leaky", 1))
+    (finding,), (process,) = result["findings"], result["processes"]
+    idle_from = process["seconds"] - 2
+    assert finding["from_seconds"] < 0.2 * idle_from
+    assert finding["to_seconds"] == pytest.approx(idle_from, abs=0.5)
+    assert [each["kind"] for each in process["stretches"]].count("judged") == 1
+    said = prose(seep("report", trace))
+    assert "It grew from" in said and re.search(r"Judged: .* calls\)", said)
+
+
+def test_each_label_is_a_loop(scenes, trace):
+    said = prose(seep("check", "-o", trace, "--", scenes, "train_then_evaluate", "healthy", 1))
+    assert re.search("Judged: .* of 'train'.* of 'evaluate'", said)
+
+
+def test_a_small_first_loop_is_named_as_left_out(scenes, trace):
+    said = prose(seep("check", "-o", trace, "--", scenes, "load_then_serve", "healthy", 1))
+    assert re.search("Left out: .*a small first loop", said)
+
+
+def test_the_remedy_for_a_large_first_loop_settles_it(scenes, trace):
+    (finding,) = report(record(trace, scenes, "two_unmarked_loops", "leaky", 1))["findings"]
+    assert finding["verdict"] == "inconclusive" and finding["material"]
+    rest, first = re.findall(r"(--from|--to) ([\d.]+s)", finding["remedy"])
+    seep("check", *rest, trace, status=0)
+    seep("check", *first, trace, status=1)
+
+
+def test_too_little_work_says_how_much_is_needed(build, trace):
+    done = seep("check", "-o", trace, "--", build("steps.c"), "many=8", status=2)
+    assert re.search(r"with \d+ times the work", prose(done))
+
+
+def test_a_sampled_trace_is_judged_by_its_old_blocks_too(scenes, tmp_path):
+    for form, status in ("leaky", 1), ("healthy", 0):
+        command = [scenes, "under_few_collections", form, 1]
+        flags = ["--sample", "8KiB", "-o", tmp_path / form]
+        seep("check", *flags, "--", *command, status=status, env={"SEEP_SAMPLE_SEED": 1})

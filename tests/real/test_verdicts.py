@@ -1,0 +1,120 @@
+"""`seep check` with no flags and no marks, on real servers under uneven load."""
+
+import contextlib
+import http.client
+import os
+import random
+import signal
+import socket
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from harness import PROGRAMS, SEEP, execute, seep
+from processes import started
+from servers import accepts, free_port, nginx_command, wait_until
+
+HERE = Path(__file__).parent
+SEEDS = range(1, int(os.environ.get("ROUNDS", 1)) + 1)
+RUNS_AT_ONCE = 5
+
+
+def check_each_seed(tmp_path, record, status):
+    """`record(folder, dice)` leaves a trace in folder/trace."""
+
+    def check(seed):
+        folder = tmp_path / str(seed)
+        folder.mkdir()
+        record(folder, random.Random(seed))
+        return seep("check", folder / "trace", status=None)
+
+    with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
+        results = list(pool.map(check, SEEDS))
+    assert not [done.stdout for done in results if done.returncode != status]
+
+
+@contextlib.contextmanager
+def serving(folder, port, command, stop=signal.SIGTERM):
+    with started(SEEP, "run", "-q", "-o", "trace", "--", *command, cwd=folder) as server:
+        wait_until(lambda: accepts(port))
+        yield
+        server.send_signal(stop)
+        server.communicate(timeout=60)
+
+
+def in_bursts(dice, bursts, request):
+    for _ in range(bursts):
+        for _ in range(dice.randint(10, 100)):
+            request()
+        time.sleep(dice.uniform(0, 0.4))
+
+
+def redis(lasting_share, idle_seconds):
+    def record(folder, dice):
+        port = free_port()
+
+        def set_keys():
+            for _ in range(50):
+                expiry = "" if dice.random() < lasting_share else f" PX {dice.randint(100, 500)}"
+                value = "v" * dice.randint(50, 300)
+                link.write(f"SET key{dice.getrandbits(60)} {value}{expiry}\r\n".encode())
+            link.flush()
+            assert all(link.readline() == b"+OK\r\n" for _ in range(50))
+
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]
+        with serving(folder, port, command):
+            with socket.create_connection(("127.0.0.1", port)).makefile("rwb") as link:
+                in_bursts(dice, 50, set_keys)
+            time.sleep(idle_seconds)
+
+    return record
+
+
+@pytest.mark.parametrize(("lasting_share", "status"), [(0.01, 1), (0, 0)])
+def test_redis_under_bursts_of_expiring_keys_and_then_idle(tmp_path, lasting_share, status):
+    check_each_seed(tmp_path, redis(lasting_share, 20), status)
+
+
+def test_a_healthy_redis_that_stops_with_its_load(tmp_path):
+    check_each_seed(tmp_path, redis(0, 0), 0)
+
+
+# How to start each, and the bursts that it takes to be warm for most of its run.
+WEB_SERVERS = {
+    "nginx": (nginx_command, 40),
+    "node": (lambda _, port: ["node", HERE / "server.js", port], 150),
+    "python": (lambda _, port: [sys.executable, HERE / "server.py", port], 40),
+    "jvm": (lambda _, port: ["java", "-Xmx64m", HERE / "Server.java", port], 200),
+}
+
+
+@pytest.mark.parametrize("name", WEB_SERVERS)
+def test_a_healthy_web_server(tmp_path, name):
+    command, bursts = WEB_SERVERS[name]
+
+    def record(folder, dice):
+        port = free_port()
+
+        def visit():
+            with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+                for _ in range(dice.randint(1, 10)):
+                    connection.request("GET", f"/{dice.randint(1, 200)}")
+                    response = connection.getresponse()
+                    assert response.read() and response.status == 200
+
+        with serving(folder, port, command(folder, port)):
+            in_bursts(dice, bursts, visit)
+
+    check_each_seed(tmp_path, record, 0)
+
+
+def test_a_script_that_compiles_a_healthy_loop_and_runs_it(tmp_path):
+    script = 'c++ -O2 -I "$1" "$0" -o scenes && ./scenes load_then_idle healthy "$2"'
+
+    def record(folder, dice):
+        arguments = [PROGRAMS / "gate/scenes.cpp", HERE.parents[1] / "include", dice.randint(1, 99)]
+        execute(SEEP, "run", "-o", "trace", "--", "sh", "-c", script, *arguments, cwd=folder)
+
+    check_each_seed(tmp_path, record, 0)
