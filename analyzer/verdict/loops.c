@@ -28,6 +28,8 @@ static Loop *loop_at(const GArray *loops, guint index) { return &AT(Loop, loops,
 /* Makes one loop of those from `first` to `last`, and of all that lies between them. */
 static void join(GArray *loops, guint first, guint last) {
     loop_at(loops, first)->span.end = loop_at(loops, last)->span.end;
+    for (guint i = first + 1; i <= last; i++)
+        loop_at(loops, first)->bytes += loop_at(loops, i)->bytes;
     if (!loop_at(loops, first)->label != !loop_at(loops, last)->label)
         loop_at(loops, first)->label = NULL;
     else
@@ -156,8 +158,9 @@ static void join_what_goes_on(const Work *work, const SiteNames *names, GArray *
 
 /* ---- What each loop is ---- */
 
+/* Bytes count too: a loop of large arrays makes few calls beside a compiler's. */
 typedef struct {
-    double calls, seconds, marks;
+    double calls, seconds, marks, bytes;
 } Effort;
 
 static Effort effort_of(const Work *work, const GArray *loops, guint first, guint end) {
@@ -167,22 +170,24 @@ static Effort effort_of(const Work *work, const GArray *loops, guint first, guin
         sum.calls += work_calls(work, loop->span);
         sum.seconds += work_seconds(work, loop->span);
         sum.marks += loop->label ? work_marks(work, loop->span) : 0;
+        sum.bytes += loop->bytes;
     }
     return sum;
 }
 
-/* The calls of other work after a loop. A heartbeat that ran beside the loop is none. */
-static double other_work_after(const Work *work, const GArray *loops, guint index) {
+/* The calls and bytes of other work after a loop. A heartbeat that ran beside the loop is none. */
+static Effort other_work_after(const Work *work, const GArray *loops, guint index) {
     Span span = loop_at(loops, index)->span;
+    Effort other = {0};
     if (effort_of(work, loops, index + 1, loops->len).seconds <
         SHUTDOWN_SHARE * work_seconds(work, span))
-        return 0;
-    double calls = 0;
+        return other;
     for (guint i = index + 1; i < loops->len; i++) {
-        Span later = loop_at(loops, i)->span;
-        calls += work_calls(work, later) * (1 - share_by_sites(work, later, span));
+        const Loop *later = loop_at(loops, i);
+        double share = 1 - share_by_sites(work, later->span, span);
+        other.calls += share * work_calls(work, later->span), other.bytes += share * later->bytes;
     }
-    return calls;
+    return other;
 }
 
 static bool is_small(double part, double rest) { return part < SMALL_SHARE * (part + rest); }
@@ -194,13 +199,16 @@ static guint find_loading(const Work *work, GArray *loops) {
         Loop *loop = loop_at(loops, count);
         Effort so_far = effort_of(work, loops, 0, count + 1),
                later = effort_of(work, loops, count + 1, loops->len);
-        double other = other_work_after(work, loops, count);
-        if (is_small(so_far.calls, other) &&
-            (!loop->label || is_small(so_far.marks, later.marks))) {
+        Effort other = other_work_after(work, loops, count);
+        bool is_slight = is_small(so_far.calls, other.calls);
+        if (loop->label
+                ? is_slight && is_small(so_far.marks, later.marks)
+                : is_slight || (other.calls > 0 && comes_early_in_start_up(work, loop->span))) {
             loop->kind = LOOP_LOADING;
             continue;
         }
-        if (!count && !loop->label && other >= SMALL_SHARE * so_far.calls)
+        if (!loop->label && (other.calls >= SMALL_SHARE * work_calls(work, loop->span) ||
+                             other.bytes > SMALL_SHARE * loop->bytes))
             loop->kind = LOOP_MAYBE_LOADING;
         break;
     }
@@ -210,6 +218,7 @@ static guint find_loading(const Work *work, GArray *loops) {
 static bool is_minor(const Work *work, const Loop *loop, Effort all) {
     return !loop->label && loop->kind == LOOP_MAIN &&
            work_calls(work, loop->span) < SMALL_SHARE * all.calls &&
+           loop->bytes <= SMALL_SHARE * all.bytes &&
            work_seconds(work, loop->span) < SMALL_SHARE * all.seconds;
 }
 
@@ -247,6 +256,7 @@ GArray *loops_of(const Work *work, const SiteNames *names, double *needs) {
         *needs = *needs > 0 ? fmin(*needs, lacks) : lacks;
         if (lacks > 1) g_array_remove_index(loops, i);
     }
+    FOR_EACH_VALUE (Loop, loop, loops) loop->bytes = work_bytes(work, loop->span);
     join_minor(work, loops, find_loading(work, loops));
     return loops;
 }

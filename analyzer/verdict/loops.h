@@ -16,6 +16,7 @@ typedef struct {
     Span span;
     const char *label; /* of its marks; NULL if its clock is calls */
     LoopKind kind;
+    double bytes; /* that it allocated */
 } Loop;
 
 /* Returns the Loops in order. They do not overlap. If there is none, `needs` is how many times its

@@ -11,8 +11,9 @@
 #define SURELY_QUIET_CALLS 4000
 #define SURELY_NEW_CALLS 500
 #define STRAY_SITES 2
-/* A loop that is brief beside what came before it may be a part of start-up, unless it is surely
- * quiet or has only a few new sites. */
+/* A brief loop may be a part of start-up, unless it has only a few new sites. It is if it makes one
+ * in CROWDED_CALLS; or if it is brief beside what came before, and not surely quiet. */
+#define CROWDED_CALLS 100
 #define BRIEF_SECONDS 1
 #define BRIEF_SHARE 0.25
 #define FEW_NEW_SITES 16
@@ -23,14 +24,25 @@ enum { AMPLE_BUCKETS = 16 };
 /* Nor is a part of a quiet stretch that has less than this share of its calls and of its time. */
 #define SLIGHT_PART (1.0 / 16)
 
+bool runs_new_code(const Work *work, int bucket) {
+    Span span = {bucket - 1, bucket};
+    return work_new_sites(work, span) >
+           fmax(STRAY_SITES, work_calls(work, span) / SURELY_NEW_CALLS);
+}
+
+bool keeps_meeting_new_code(const Work *work, Span loop) {
+    Span late = {(loop.start + loop.end) / 2, loop.end};
+    return work_new_sites(work, late) >
+           fmax(FEW_NEW_SITES, work_calls(work, late) / SURELY_NEW_CALLS);
+}
+
 /* A bucket's weight, less what its new sites cost. It is positive if the bucket is quiet. */
 static double quietness(const Work *work, int bucket) {
     Span span = {bucket - 1, bucket};
     double weight = work_weight(work, span), born = work_new_sites(work, span);
     double sites = fmax(fmax(work_new_sites(work, work->whole), FEW_SITES),
                         work_calls(work, work->whole) / SURELY_QUIET_CALLS);
-    bool is_new = born > fmax(STRAY_SITES, work_calls(work, span) / SURELY_NEW_CALLS);
-    return weight - fmax(QUIETER_BY * born / sites, is_new ? 2 * weight : 0);
+    return weight - fmax(QUIETER_BY * born / sites, runs_new_code(work, bucket) ? 2 * weight : 0);
 }
 
 /* The span with the greatest sum of quietness, which goes to `most`. */
@@ -104,7 +116,15 @@ bool is_part_of_start_up(const Work *work, Span loop) {
     int buckets = loop.end - loop.start;
     Span inside = {loop.start + buckets / 4, loop.end - buckets / 8};
     double before = work_seconds(work, (Span){0, loop.start});
-    return work_seconds(work, loop) < fmin(BRIEF_SECONDS, BRIEF_SHARE * before) &&
+    double seconds = work_seconds(work, loop);
+    double calls_for_site = seconds < BRIEF_SHARE * before ? SURELY_QUIET_CALLS : CROWDED_CALLS;
+    return seconds < BRIEF_SECONDS &&
            work_new_sites(work, inside) >
-               fmax(FEW_NEW_SITES, work_calls(work, loop) / SURELY_QUIET_CALLS);
+               fmax(FEW_NEW_SITES, work_calls(work, loop) / calls_for_site);
+}
+
+bool comes_early_in_start_up(const Work *work, Span loop) {
+    Span after = {loop.end, work->whole.end};
+    return work_seconds(work, loop) < SLIGHT_PART * work_seconds(work, after) &&
+           work_new_sites(work, after) > fmax(FEW_SITES, work->buckets[loop.end].sites);
 }

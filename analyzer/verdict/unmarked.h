@@ -12,6 +12,12 @@ enum { LEAST_CALLS = 32 };
  * because a cache that is full stops all the work of filling it. */
 #define GOES_ON_SHARE 0.1
 
+/* Whether new stacks appear in a bucket as they do in start-up. */
+bool runs_new_code(const Work *work, int bucket);
+
+/* Whether they do so, on average, in the later half of a loop. */
+bool keeps_meeting_new_code(const Work *work, Span loop);
+
 /* Returns the Spans of the loops within `span`, in order. Those that are slight beside the largest,
  * or beside `other_weight`, are part of start-up or shutdown, and are left out. */
 GArray *unmarked_loops(const Work *work, Span span, double other_weight);
@@ -19,3 +25,6 @@ GArray *unmarked_loops(const Work *work, Span span, double other_weight);
 /* Whether a loop is only a quieter moment in a long start-up, as when a library loads its tables.
  */
 bool is_part_of_start_up(const Work *work, Span loop);
+
+/* Whether it is brief beside the rest of the run, and most of the image's code is still to come. */
+bool comes_early_in_start_up(const Work *work, Span loop);

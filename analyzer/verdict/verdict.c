@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "verdict/rollup.h"
 #include "verdict/scope.h"
+#include "verdict/warm_up.h"
 #include "verdict/young.h"
 
 #include <math.h>
@@ -18,6 +19,7 @@ typedef struct {
     const History *history;
     const Question *question;
     Verdicts *out;
+    const Work *work;
     const Loop *loop;
     Axis axis;
     GArray *claims; /* Claim */
@@ -125,6 +127,12 @@ static Finding *finding_of(const Hearing *hearing, const Group *group, const Cur
         .start = axis->time[growth_start(axis, line)],
         .end = axis->time[line->last + line->age],
     });
+    if (!axis->by_marks && !axis->too_short &&
+        may_be_late_warm_up(hearing->work, axis->span, group->accounts, weight < SLIGHT_SHARE)) {
+        finding->verdict = VERDICT_INCONCLUSIVE;
+        finding->doubt = "it grew while new code still ran, as in a warm-up";
+        finding->is_material = weight >= MATERIAL_SHARE;
+    }
     finding->is_slight = !finding->is_material && !axis->too_short && weight < SLIGHT_SHARE;
     weigh_loop(finding, hearing);
     APPEND(Share, finding->shares, hearing->question->process, growth, finding->start,
@@ -191,26 +199,39 @@ static int by_strength(const void *a, const void *b) {
                : COMPARE(second->gain, first->gain);
 }
 
-/* No site is in two findings: one that grows in several loops goes to the strongest. */
+static guint hash_place(const void *finding) { return g_direct_hash(((Finding *)finding)->stack); }
+
+static gboolean is_same_place(const void *a, const void *b) {
+    const Finding *first = a, *second = b;
+    return first->stack == second->stack && first->domain == second->domain &&
+           first->rolled_up == second->rolled_up && first->python_arenas == second->python_arenas;
+}
+
+/* No site is in two findings: one that grows in several loops goes to the strongest. So does a
+ * stack that reads the same, as when a compiler has made a copy of the code for each loop. */
 static void settle_claims(const Hearing *hearing) {
-    g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL),
+                          places = g_hash_table_new(hash_place, is_same_place);
     g_array_sort(hearing->claims, by_strength);
     FOR_EACH_VALUE (Claim, claim, hearing->claims) {
         g_autoptr(GPtrArray) accounts = claim->accounts;
-        Finding *finding = claim->finding, *owner = g_hash_table_lookup(owners, accounts->pdata[0]);
-        if (owner) {
-            owner->start = fmin(owner->start, finding->start);
-            owner->end = fmax(owner->end, finding->end);
+        Finding *finding = claim->finding;
+        Finding *owner = g_hash_table_lookup(owners, accounts->pdata[0]) ?: g_hash_table_lookup(places, finding) ?: finding;
+        FOR_EACH (Account, account, accounts) {
+            if (g_hash_table_contains(owners, account)) continue;
+            g_hash_table_insert(owners, account, owner);
+            *verdict_of(hearing, account) = finding->verdict;
+            g_array_append_val(owner->sites, account->site);
+            if (account->device != owner->device) owner->device = -1;
+        }
+        if (owner != finding) {
+            Share *share = &AT(Share, owner->shares, 0);
+            share->start = owner->start = fmin(owner->start, finding->start);
+            share->end = owner->end = fmax(owner->end, finding->end);
             finding_free(finding);
             continue;
         }
-        FOR_EACH (Account, account, accounts) {
-            if (g_hash_table_contains(owners, account)) continue;
-            g_hash_table_insert(owners, account, finding);
-            *verdict_of(hearing, account) = finding->verdict;
-            g_array_append_val(finding->sites, account->site);
-            if (account->device != finding->device) finding->device = -1;
-        }
+        g_hash_table_add(places, finding);
         if (finding->verdict == VERDICT_GROWING && !finding->handles)
             hearing->out->workload.gain += 2 * claim->gain;
         g_ptr_array_add(hearing->out->findings, finding);
@@ -218,6 +239,7 @@ static void settle_claims(const Hearing *hearing) {
 }
 
 static void hear_loops(Hearing *hearing, const Work *work, const Scope *scope) {
+    hearing->work = work;
     FOR_EACH_VALUE (Loop, loop, scope->loops) {
         hearing->loop = loop;
         hearing->axis = axis_of(work, loop, scope->span);

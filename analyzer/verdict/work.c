@@ -93,3 +93,15 @@ double *work_by_account(const Work *work, Span span) {
             counts[calls->account] += calls->count * share_within(work, calls, span);
     return counts;
 }
+
+double work_bytes(const Work *work, Span span) {
+    g_autofree double *calls = work_by_account(work, span);
+    double bytes = 0;
+    for (guint i = 0; i < work->history->accounts->len; i++) {
+        const Totals *all = &AT(Account, work->history->accounts, i).now;
+        if (all->allocations)
+            bytes +=
+                calls[i] * BLOCK_UNIT * (double)all->allocated_bytes / (double)all->allocations;
+    }
+    return bytes;
+}

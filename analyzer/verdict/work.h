@@ -43,3 +43,6 @@ double work_weight(const Work *work, Span span);
 
 /* Each account's calls in the span. The caller frees it. */
 double *work_by_account(const Work *work, Span span);
+
+/* The bytes allocated in the span, if each account's blocks were all of its mean size. */
+double work_bytes(const Work *work, Span span);

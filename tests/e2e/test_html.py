@@ -154,12 +154,14 @@ def test_a_range_shows_old_blocks_and_not_the_churn_at_their_site(build, trace, 
         page.one("#timeline .overlay").click()
         page.drag(start, start + 0.2)
         first, last = re.search(r"marks ([\d,]+) to ([\d,]+)", page.one("#range").text).groups()
-        iterations = int(last.replace(",", "")) - int(first.replace(",", ""))
-        assert page.total() == pytest.approx(1000 * iterations, rel=0.1)
+        # The last 300 iterations are too young to count. The sawtooth is 6 MB high.
+        first, last = (min(int(mark.replace(",", "")), 1700) for mark in (first, last))
+        assert page.total() == pytest.approx(1000 * (last - first), abs=150_000)
 
 
 def test_zoom_and_search(workers, show):
     page = show(workers)
+    page.one("#timeline .overlay").click()
     whole = page.one("#flame").rect["width"]
     share = page.search("early") / page.total()
     assert page.box("early").rect["width"] / whole == pytest.approx(share, abs=0.01)

@@ -80,8 +80,12 @@ def test_the_report_says_when_it_grew_and_what_was_left_out(scenes, trace):
     assert finding["from_seconds"] < 0.2 * idle_from
     assert finding["to_seconds"] == pytest.approx(idle_from, abs=0.5)
     assert [each["kind"] for each in process["stretches"]].count("judged") == 1
-    said = prose(seep("report", trace))
-    assert "It grew from" in said and re.search(r"Judged: .* calls\)", said)
+    assert re.search(r"Judged: .* calls\)\. Left out: .*nearly idle", prose(seep("report", trace)))
+
+
+def test_a_finding_that_grew_in_only_one_loop_says_when(scenes, trace):
+    record(trace, scenes, "train_then_evaluate", "leaky", 1)
+    assert "It grew from" in prose(seep("report", trace))
 
 
 def test_each_label_is_a_loop(scenes, trace):

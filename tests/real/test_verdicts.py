@@ -1,10 +1,8 @@
 """`seep check` with no flags and no marks, on real servers under uneven load."""
 
 import contextlib
-import http.client
 import os
 import random
-import signal
 import socket
 import sys
 import time
@@ -18,7 +16,7 @@ from servers import accepts, free_port, nginx_command, wait_until
 
 HERE = Path(__file__).parent
 SEEDS = range(1, int(os.environ.get("ROUNDS", 1)) + 1)
-RUNS_AT_ONCE = 5
+RUNS_AT_ONCE = os.cpu_count()
 
 
 def check_each_seed(tmp_path, record, status):
@@ -36,19 +34,12 @@ def check_each_seed(tmp_path, record, status):
 
 
 @contextlib.contextmanager
-def serving(folder, port, command, stop=signal.SIGTERM):
+def serving(folder, port, command):
     with started(SEEP, "run", "-q", "-o", "trace", "--", *command, cwd=folder) as server:
         wait_until(lambda: accepts(port))
         yield
-        server.send_signal(stop)
+        server.terminate()
         server.communicate(timeout=60)
-
-
-def in_bursts(dice, bursts, request):
-    for _ in range(bursts):
-        for _ in range(dice.randint(10, 100)):
-            request()
-        time.sleep(dice.uniform(0, 0.4))
 
 
 def redis(lasting_share, idle_seconds):
@@ -66,7 +57,10 @@ def redis(lasting_share, idle_seconds):
         command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]
         with serving(folder, port, command):
             with socket.create_connection(("127.0.0.1", port)).makefile("rwb") as link:
-                in_bursts(dice, 50, set_keys)
+                for _ in range(50):
+                    for _ in range(dice.randint(10, 100)):
+                        set_keys()
+                    time.sleep(dice.uniform(0, 0.4))
             time.sleep(idle_seconds)
 
     return record
@@ -81,12 +75,12 @@ def test_a_healthy_redis_that_stops_with_its_load(tmp_path):
     check_each_seed(tmp_path, redis(0, 0), 0)
 
 
-# How to start each, and the bursts that it takes to be warm for most of its run.
+# How to start each, and the bursts of a second that it takes to be warm for most of its run.
 WEB_SERVERS = {
-    "nginx": (nginx_command, 40),
-    "node": (lambda _, port: ["node", HERE / "server.js", port], 150),
-    "python": (lambda _, port: [sys.executable, HERE / "server.py", port], 40),
-    "jvm": (lambda _, port: ["java", "-Xmx64m", HERE / "Server.java", port], 200),
+    "nginx": (nginx_command, 10),
+    "node": (lambda _, port: ["node", HERE / "server.js", port], 40),
+    "python": (lambda _, port: [sys.executable, HERE / "server.py", port], 10),
+    "jvm": (lambda _, port: ["java", "-Xmx64m", HERE / "Server.java", port], 40),
 }
 
 
@@ -96,16 +90,12 @@ def test_a_healthy_web_server(tmp_path, name):
 
     def record(folder, dice):
         port = free_port()
-
-        def visit():
-            with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
-                for _ in range(dice.randint(1, 10)):
-                    connection.request("GET", f"/{dice.randint(1, 200)}")
-                    response = connection.getresponse()
-                    assert response.read() and response.status == 200
-
         with serving(folder, port, command(folder, port)):
-            in_bursts(dice, bursts, visit)
+            for _ in range(bursts):
+                address = f"http://127.0.0.1:{port}/{dice.randint(1, 100)}"
+                load = execute("wrk", "-t1", f"-c{dice.randint(1, 16)}", "-d1s", address)
+                assert "Non-2xx" not in load.stdout
+                time.sleep(dice.uniform(0, 0.5))
 
     check_each_seed(tmp_path, record, 0)
 
