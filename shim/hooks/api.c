@@ -31,6 +31,7 @@ static int pool_domain(const char *pool, const void *block) {
 
 void seep_pool_alloc(const char *pool, void *block, size_t size) {
     record_acquire(pool_domain(pool, block), -1, (uintptr_t)block, size, HOOK_FRAME);
+    KEEP_FRAME();
 }
 
 void seep_pool_free(const char *pool, void *block) {

@@ -14,6 +14,8 @@
 
 /* Where a stack starts: the frame of the hook that the program called. */
 #define HOOK_FRAME __builtin_frame_address(0)
+/* Goes after a hook's last call, if that takes its frame: a tail call would give the frame up. */
+#define KEEP_FRAME() __asm__ volatile("")
 
 /* ---- The heap, which is sampled and folded ---- */
 

@@ -140,7 +140,7 @@ def test_pools(build, trace, flags):
     execute(program)
     result = report(record(trace, program))
     (finding,) = growing(result)
-    assert (finding["domain"], functions(finding)[0]) == ("pool.rows", "take_row")
+    assert (finding["domain"], functions(finding)[:2]) == ("pool.rows", ["take_row", "main"])
     assert finding["bytes_per_iteration"] == pytest.approx(300)
     peaks = result["processes"][0]["peak_bytes"]
     assert peaks == {"heap": 1 << 20, "pool.rows": 30000, "pool.buffers": 5000}
