@@ -92,7 +92,7 @@ static double *calls_inside(const Work *work, Span span) {
 
 /* The share of the calls in `span` that came from sites which are called in `other` too. */
 static double share_by_sites(const Work *work, Span span, Span other) {
-    g_autofree double *own = work_by_account(work, span), *theirs = calls_inside(work, other);
+    g_autofree double *own = calls_inside(work, span), *theirs = calls_inside(work, other);
     double shared = 0, all = 0;
     for (guint i = 0; i < work->history->accounts->len; i++)
         all += own[i], shared += theirs[i] > 0 ? own[i] : 0;
@@ -111,13 +111,14 @@ static void *path_of(const Work *work, const SiteNames *names, guint account) {
 
 /* The same, where a site in `other` may reach the same functions from another line. */
 static double share_by_functions(const Work *work, const SiteNames *names, Span span, Span other) {
-    g_autofree double *own = work_by_account(work, span), *theirs = calls_inside(work, other);
+    g_autofree double *own = calls_inside(work, span), *theirs = calls_inside(work, other);
     g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);
     guint count = work->history->accounts->len;
     for (guint i = 0; i < count; i++)
         if (theirs[i] > TELLING_SHARE * work_calls(work, other))
             g_hash_table_add(paths, path_of(work, names, i));
-    double shared = 0, all = work_calls(work, span);
+    double shared = 0, all = 0;
+    for (guint i = 0; i < count; i++) all += own[i];
     for (guint i = 0; i < count; i++)
         if (theirs[i] > 0 ||
             (own[i] > TELLING_SHARE * all && g_hash_table_contains(paths, path_of(work, names, i))))

@@ -178,10 +178,17 @@ static void hear_domain(Hearing *hearing, int domain) {
     axis->handles = hearing->history->domains[domain]->handles;
     axis->level = 0;
     g_autoptr(GPtrArray) moved = g_ptr_array_new();
+    /* A buffer that moved needs all of its past, in whichever accounts that was. */
+    g_autoptr(GHashTable) lineages = g_hash_table_new(NULL, NULL);
+    FOR_EACH_VALUE (Account, account, hearing->history->accounts)
+        if (account->domain == domain && account->lineage && has_moved(axis, account))
+            g_hash_table_add(lineages, GUINT_TO_POINTER(account->lineage));
     FOR_EACH_VALUE (Account, account, hearing->history->accounts) {
         if (account->domain != domain) continue;
         axis->level += level_at(account, axis->span.end) / (axis->handles ? BLOCK_UNIT : 1);
-        if (!has_moved(axis, account)) continue;
+        if (account->lineage ? !g_hash_table_contains(lineages, GUINT_TO_POINTER(account->lineage))
+                             : !has_moved(axis, account))
+            continue;
         if (names->is_suppressed(names->context, account))
             *verdict_of(hearing, account) = SUPPRESSED;
         else

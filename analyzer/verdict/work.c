@@ -23,12 +23,18 @@ static double share_within(const Work *work, const Calls *calls, Span span) {
 }
 
 /* A site's last folded calls may have ended long before their chunk did. A few were made at once.
- * Many went on until new code took over, which is not the code that began along with them. */
+ * Many went on until a new label took over, or new code that did not begin along with them. */
 static int likely_end(const Work *work, const Calls *calls, bool are_first) {
     if (calls->count < FEW_CALLS) return calls->first;
-    int last = MIN(calls->last, work->whole.end);
-    for (int bucket = calls->first + (are_first ? 2 : 0); bucket < last; bucket++)
-        if (bucket && work_new_sites(work, (Span){bucket - 1, bucket}) > 0) return bucket;
+    int last = MIN(calls->last, work->whole.end), labelled = -1;
+    for (int bucket = calls->first; bucket < last; bucket++) {
+        const char *label = work->buckets[bucket].label;
+        if (label && labelled >= 0 && label != work->buckets[labelled].label) return labelled;
+        if (label) labelled = bucket;
+        if (bucket >= MAX(calls->first + (are_first ? 2 : 0), 1) &&
+            work_new_sites(work, (Span){bucket - 1, bucket}) > 0)
+            return bucket;
+    }
     return last;
 }
 

@@ -134,7 +134,9 @@ def test_an_allocator_that_cannot_be_loaded(build, tmp_path, trace):
         one_line(done, "--allocator", name)
 
 
-@pytest.mark.parametrize("flags", [(), ("-fno-pie", "-no-pie")], ids=["pie", "fixed"])
+@pytest.mark.parametrize(
+    "flags", [(), ("-fno-pie", "-no-pie"), ("-O0",)], ids=["pie", "fixed", "frames"]
+)
 def test_pools(build, trace, flags):
     program = build("pools.c", *flags)
     execute(program)

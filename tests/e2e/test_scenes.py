@@ -68,9 +68,10 @@ def test_the_exit_code(scenes, tmp_path, name):
         ("vector_with_many_callers", 8000),
     ],
 )
-def test_the_rate_is_the_leaks_own(scenes, trace, name, rate):
-    (finding,) = growing(report(record(trace, scenes, name, "leaky", 1)))
-    assert finding["bytes_per_iteration"] == pytest.approx(rate, rel=0.1)
+def test_the_rate_is_the_leaks_own(scenes, tmp_path, name, rate):
+    for seed in range(1, 11):
+        (finding,) = growing(report(record(tmp_path / str(seed), scenes, name, "leaky", seed)))
+        assert finding["bytes_per_iteration"] == pytest.approx(rate, rel=0.1)
 
 
 def test_the_report_says_when_it_grew_and_what_was_left_out(scenes, trace):

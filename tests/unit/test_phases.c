@@ -30,7 +30,9 @@ static void play(Simulation *run, Phase phase) {
 static void run_new_code(Simulation *run, int sites, double seconds) {
     TEXT_SCOPE;
     for (int i = 0; i < sites; i++)
-        play(run, (Phase){text("new%u main", run->stacks->len), 1, seconds / sites, 100});
+        play(run,
+             (Phase){text("make%u load%u main", run->stacks->len % 100, run->stacks->len / 100), 1,
+                     seconds / sites, 100});
 }
 
 static const char *growing_in(Simulation *run) {
