@@ -11,10 +11,12 @@ enum domain_unit { UNIT_BYTES, UNIT_HANDLES };
 
 /* What the key of a block is: the number by which the trace matches its release to its acquire. */
 enum domain_key {
-    KEY_HOST_MEMORY, /* the address of bytes that belong to no other block */
-    KEY_POOL_BLOCK,  /* the address of bytes within what a pool took, on the host or a device */
-    KEY_GPU_MEMORY,  /* a GPU object's record, which holds the address of the object's bytes */
-    KEY_GPU_HANDLE,  /* a GPU object's record, which holds a number that only names the object */
+    KEY_HOST_MEMORY,   /* the address of bytes that belong to no other block */
+    KEY_POOL_BLOCK,    /* the address of bytes within what a pool took, on the host or a device */
+    KEY_GPU_MEMORY,    /* a GPU object's record, which holds the address of the object's bytes */
+    KEY_GPU_HANDLE,    /* a GPU object's record, which holds a number that only names the object */
+    KEY_KERNEL_OBJECT, /* the number or address of what the kernel keeps, with or without a pointer
+                        */
 };
 
 /* A GPU object's record belongs to the shim. What the program has is this far into it. */
@@ -68,6 +70,10 @@ enum { GPU_RECORD_KEY_OFFSET = 16 };
     X(OPENCL_SEMAPHORE,        "opencl.semaphore",        HANDLES, GPU_HANDLE,  NULL)            \
     X(OPENCL_SUB_DEVICE,       "opencl.sub_device",       HANDLES, GPU_HANDLE,  NULL)            \
     X(OPENCL_VIEW,             "opencl.view",             HANDLES, GPU_HANDLE,  NULL)            \
+    X(OS,                      "os.",                     HANDLES, KERNEL_OBJECT, NULL)          \
+    X(OS_DESCRIPTOR,           "os.descriptor",           HANDLES, KERNEL_OBJECT, NULL)          \
+    X(OS_THREAD,               "os.thread",               HANDLES, KERNEL_OBJECT, NULL)          \
+    X(OS_SHARED,               "os.shared",               BYTES,   KERNEL_OBJECT, NULL)          \
     X(POOL,                    "pool.",                   BYTES,   POOL_BLOCK,  NULL)            \
     X(POOL_TORCH,              "pool.torch",              BYTES,   POOL_BLOCK,  NULL)
 // clang-format on

@@ -42,6 +42,8 @@ static inline const char *scan_size(const char *text, double *bytes) {
     if (binary) text++;
     bool has_b = (*text | 0x20) == 'b';
     if (has_b) text++;
+    if (has_b && (text[0] | 0x20) == 'y' && (text[1] | 0x20) == 't' && (text[2] | 0x20) == 'e')
+        text += (text[3] | 0x20) == 's' ? 4 : 3;
     while (power--) *bytes *= has_b && !binary ? 1000 : 1024;
     return *bytes < 0x1p62 ? skip_blanks(text) : 0;
 }

@@ -12,7 +12,8 @@
 
 #define TRACE_MAGIC "seeptrc\n"
 #define TRACE_SUFFIX ".seep"
-#define TRACE_PERF_MAP_SUFFIX "-perf-map" /* these two follow a trace file's whole name */
+#define TRACE_PERF_MAP_SUFFIX "-perf-map" /* these three follow a trace file's whole name */
+#define TRACE_SAMPLES_SUFFIX "-samples"
 #define TRACE_HOLDERS_SUFFIX "-holders"
 #define TRACE_WARNED_SUFFIX ".seep-warned"
 #define TRACE_MARKS_FILE "outside.seep-marks"
@@ -21,7 +22,7 @@
 #define TRACE_DEFAULT_FOLDER "seep.trace"
 
 enum {
-    TRACE_VERSION = 1,
+    TRACE_VERSION = 2,
     TRACE_HEADER_SIZE = 4096,
     TRACE_MAX_DEPTH = 256,     /* native frames in a stack; Python frames have as many again */
     TRACE_MAX_IDS = 1 << 24,   /* frames, functions and sites in one image */
@@ -110,10 +111,10 @@ enum trace_op {
     OP_RELEASE,
     OP_MOVE,    /* a release whose bytes count until the stream's next event: realloc */
     OP_UNDO,    /* the stream's last release in this domain failed */
-    OP_MAP,     /* from here on, `size` is the length of a range in the mmap domain */
+    OP_MAP,     /* from here on, `size` is the length of a range of addresses */
     OP_RESERVE, /* mapped without access */
-    OP_UNMAP,
-    OP_COMMIT, /* reserved parts of the range became accessible */
+    OP_UNMAP,   /* with size 0: the whole of the range that starts here */
+    OP_COMMIT,  /* reserved parts of the range became accessible */
     OP_DECOMMIT,
     OP_REMAP_FROM,
     OP_REMAP_TO,
@@ -180,10 +181,12 @@ enum trace_note {
     NOTE_SITE, /* n id, n birth, n origin, n back to its native frame or 0, n Python frame, s domain
                 */
     NOTE_MARK, /* n ticks, s label */
-    NOTE_RESIDENT, /* n ticks, n resident, n of which file-backed, n mapped by the allocator */
+    NOTE_RESIDENT, /* n ticks, n resident, n of which file-backed, n mapped by the allocator; from
+ version 2: n shared, n swapped, n peak, n the shim's own */
     NOTE_SPAWNED,  /* n pid, n ticks, n 1 if its exec failed after all */
     NOTE_REAPED,   /* n pid, n ticks, n the signal that killed it or 0 */
-    NOTE_WARNING,  /* s text */
+    NOTE_WARNING,  /* s text. From version 2 it never means that events are missing. */
+    NOTE_GAP,      /* s text: something was not recorded */
 };
 
 enum { MODULE_SHIM = 1, MODULE_PYTHON = 2, MODULE_PROGRAM = 4, MODULE_LOADER = 8 };

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAX_WORKERS = 8 };
+enum { MAX_WORKERS = 8, LARGEST_USER_FILE = 64 << 20 };
 
 int failure_status = EXIT_CANNOT;
 
@@ -73,20 +73,54 @@ void write_output(const char *path, const void *bytes, size_t size) {
     }
 }
 
-char **read_lines(const char *path, GError **error) {
-    g_autofree char *bytes = NULL;
-    gsize size;
-    if (!g_file_get_contents(path, &bytes, &size, error)) return NULL;
+static char **lines_of(const char *path, const char *bytes, gsize size, GError **error) {
     if (memchr(bytes, 0, size)) {
         g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
                     "%s:1: not UTF-8 text; save it as UTF-8", path);
         return NULL;
     }
     g_autofree char *text = g_utf8_make_valid(bytes, (gssize)size);
-    char **lines =
-        g_regex_split_simple("\r\n|\n|\r", text + (g_str_has_prefix(text, "\uFEFF") ? 3 : 0), 0, 0);
-    for (char **line = lines; *line; line++) g_strstrip(*line);
+    GPtrArray *lines = g_ptr_array_new();
+    for (const char *at = text + (g_str_has_prefix(text, "\uFEFF") ? 3 : 0); *at;) {
+        size_t length = strcspn(at, "\r\n");
+        g_ptr_array_add(lines, g_strstrip(g_strndup(at, length)));
+        at += length;
+        at += (*at != 0) + (at[0] == '\r' && at[1] == '\n');
+    }
+    g_ptr_array_add(lines, NULL);
+    return (char **)g_ptr_array_free(lines, false);
+}
+
+char **read_lines(const char *path, GError **error) {
+    g_autofree char *bytes = NULL;
+    gsize size;
+    return g_file_get_contents(path, &bytes, &size, error) ? lines_of(path, bytes, size, error)
+                                                           : NULL;
+}
+
+char **need_lines(const char *path) {
+    /* It may be a pipe, whose size is known only by reading it. */
+    g_autofree char *bytes = g_malloc(LARGEST_USER_FILE + 1);
+    FILE *file = fopen(path, "re");
+    size_t size = file ? fread(bytes, 1, LARGEST_USER_FILE + 1, file) : 0;
+    if (!file || ferror(file)) fail("cannot read %s: %s", path, g_strerror(errno));
+    fclose(file);
+    if (size > LARGEST_USER_FILE)
+        fail("%s is over the limit of %d MiB", path, LARGEST_USER_FILE >> 20);
+    g_autoptr(GError) error = NULL;
+    char **lines = lines_of(path, bytes, size, &error);
+    if (!lines) fail("%s", error->message);
     return lines;
+}
+
+GRegex *regex_for(const char *pattern) {
+    static GHashTable *compiled;
+    if (!compiled) compiled = g_hash_table_new(NULL, NULL);
+    GRegex *regex = g_hash_table_lookup(compiled, pattern);
+    if (!regex)
+        g_hash_table_insert(compiled, (void *)pattern,
+                            regex = g_regex_new(pattern, G_REGEX_CASELESS, 0, NULL));
+    return regex;
 }
 
 void in_parallel(GPtrArray *items, GFunc work, void *context) {

@@ -28,6 +28,9 @@ enum { EXIT_CANNOT = 2 };
 #define FLAG_OPTION(name, place, help) \
     { name, 0, 0, G_OPTION_ARG_NONE, place, help, NULL }
 
+/* On a clock that never goes back. */
+static inline double seconds_now(void) { return (double)g_get_monotonic_time() * 1e-6; }
+
 int compare_doubles(const void *a, const void *b);
 
 /* How many of the sorted `values` are at most `limit`. */
@@ -49,6 +52,11 @@ void finish_stdout(void);
 /* The lines of a text file, without a byte-order mark or outer blanks. NULL, with `error` set, if
  * it cannot be read. */
 char **read_lines(const char *path, GError **error);
+/* The same for a file that the user wrote. Fails if it cannot be read, or is over 64 MiB. */
+char **need_lines(const char *path);
+
+/* `pattern` is a literal, which is compiled once. It ignores letter case. Not thread-safe. */
+GRegex *regex_for(const char *pattern);
 
 /* Runs `work(item, context)` for each item, on all processors. */
 void in_parallel(GPtrArray *items, GFunc work, void *context);

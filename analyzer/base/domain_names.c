@@ -15,7 +15,10 @@ void need_domain(const char *option, const char *typed) {
     for (const DomainRow *row = domain_rows; row < domain_rows + ROW_COUNT; row++) {
         if (domain_row_is_family(row)) {
             const char *family = text("%.*s", (int)strlen(row->name) - 1, row->name);
-            if (domain_matches(family, typed)) return;
+            /* All of the kernel's domains have rows, so another name is a slip. */
+            if (row->key == KEY_KERNEL_OBJECT ? is_word(typed, family)
+                                              : domain_matches(family, typed))
+                return;
             g_ptr_array_add(families, (char *)family);
         } else if (is_word(typed, row->name)) {
             return;
@@ -35,3 +38,5 @@ const char *domain_as_recorded(const char *typed) {
         for (size_t i = strcspn(name, "."); name[i]; i++) name[i] = typed[i];
     return g_intern_string(name);
 }
+
+bool domain_is_os(const char *name) { return domain_matches("os", name); }

@@ -11,3 +11,9 @@ bool domain_matches(const char *wanted, const char *name);
 void need_domain(const char *option, const char *typed);
 /* `typed` in the letter case that a trace has. The result is interned. */
 const char *domain_as_recorded(const char *typed);
+
+/* It is no domain, but a budget or a baseline may name it. */
+#define RESIDENT "resident"
+
+/* Whether a domain counts what the kernel keeps: threads, descriptors or shared memory. */
+bool domain_is_os(const char *name);

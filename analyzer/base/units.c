@@ -1,5 +1,6 @@
 #include "base/units.h"
 
+#include "base/format.h"
 #include "sizes.h"
 
 #include <math.h>
@@ -10,10 +11,12 @@ static double seconds_in(const char *unit) {
     static const struct {
         const char *name;
         double seconds;
-    } units[] = {{"ms", 1e-3}, {"s", 1},       {"sec", 1},  {"second", 1}, {"m", 60},
-                 {"min", 60},  {"minute", 60}, {"h", 3600}, {"hr", 3600},  {"hour", 3600}};
+    } units[] = {{"ms", 1e-3}, {"s", 1},       {"sec", 1},         {"second", 1}, {"m", 60},
+                 {"min", 60},  {"minute", 60}, {"h", 3600},        {"hr", 3600},  {"hour", 3600},
+                 {"d", 86400}, {"day", 86400}, {"week", 7 * 86400}};
     for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
-        if (is_word(unit, units[i].name)) return units[i].seconds;
+        if (is_word(unit, units[i].name) || is_word(unit, text("%ss", units[i].name)))
+            return units[i].seconds;
     return 0;
 }
 
@@ -27,7 +30,12 @@ uint64_t need_size(const char *option, const char *typed) {
 Rate need_rate(const char *option, const char *typed) {
     double bytes;
     const char *rest = scan_size(typed, &bytes);
-    if (rest && *rest++ == '/') {
+    if (rest && !*rest && bytes == 0) return (Rate){0, false}; /* the same in any unit */
+    rest = !rest                                       ? NULL
+           : *rest == '/'                              ? rest + 1
+           : g_ascii_strncasecmp(rest, "per ", 4) == 0 ? rest + 4
+                                                       : NULL;
+    if (rest) {
         if (is_word(rest, "iter") || is_word(rest, "iteration")) return (Rate){bytes, true};
         if (seconds_in(rest) > 0) return (Rate){bytes / seconds_in(rest), false};
     }

@@ -1,3 +1,4 @@
+#include "base/domain_names.h"
 #include "base/format.h"
 #include "commands/commands.h"
 #include "gate/baseline.h"
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 enum { EXIT_COMMAND_FAILED = 3 };
+enum { MOST_UNUSED = 100 };
 /* How long to wait for processes that outlive the command. A daemon would never end. */
 enum { STRAGGLER_SECONDS = 10, STRAGGLER_POLLS_PER_SECOND = 20 };
 
@@ -83,7 +85,7 @@ static void accept_growth(const Report *report, GArray *outcomes) {
 }
 
 static Report *judge_trace(Trace *trace, const ReportOptions *wanted, const GArray *budgets,
-                           const GPtrArray *baseline, GArray *outcomes) {
+                           const Baseline *baseline, GArray *outcomes) {
     Analysis *analysis = analysis_run(trace, wanted);
     if (typed.new_baseline)
         accept_growth(analysis_report(analysis), outcomes);
@@ -97,8 +99,35 @@ static Report *judge_trace(Trace *trace, const ReportOptions *wanted, const GArr
     return analysis_finish(analysis);
 }
 
+static void put_unused(Screen *screen, const Suppressions *suppressions) {
+    guint unused = 0;
+    FOR_EACH (Suppression, entry, suppressions->entries)
+        if (!entry->used && unused++ < MOST_UNUSED)
+            put(screen, DIM, "Unused suppression: %s (%s:%d)\n", entry->name, entry->file,
+                entry->line);
+    if (unused > MOST_UNUSED)
+        put(screen, DIM, "and %s\n",
+            format_plural(unused - MOST_UNUSED, "more unused suppression"));
+}
+
+/* A pass must not hide growth that only a newer budget or baseline would judge. */
+static void put_unjudged(Screen *screen, const Report *report, const GArray *outcomes) {
+    g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
+    FOR_EACH_VALUE (Outcome, outcome, outcomes) g_hash_table_add(named, (char *)outcome->name);
+    if (typed.new_baseline || g_hash_table_contains(named, "evidence")) return;
+    g_autoptr(GPtrArray) found = known_from(report);
+    FOR_EACH (Known, known, found)
+        if ((domain_is_os(known->domain) || known->finding == report->unexplained) &&
+            known->finding->is_material &&
+            g_hash_table_add(named, (char *)text("growth %s", known->domain)))
+            put(screen, YELLOW,
+                "Not judged: %s grows by %s. --max-growth %s=RATE would judge it.\n", known->domain,
+                growth_text(&known->finding->growth, known->finding->handles) + strlen("+"),
+                known->domain);
+}
+
 static Result announce(const Report *report, const GArray *outcomes,
-                       const GPtrArray *suppressions) {
+                       const Suppressions *suppressions) {
     Screen screen = screen_for(stdout);
     Result worst = RESULT_PASS;
     FOR_EACH_VALUE (Outcome, outcome, outcomes) {
@@ -109,10 +138,8 @@ static Result announce(const Report *report, const GArray *outcomes,
     }
     const char *scope = report ? scope_text(report) : NULL;
     if (scope) put_paragraph(&screen, DIM, scope);
-    FOR_EACH (Suppression, entry, suppressions)
-        if (report && !entry->used)
-            put(&screen, DIM, "Unused suppression: %s (%s:%d)\n", entry->name, entry->file,
-                entry->line);
+    if (report) put_unjudged(&screen, report, outcomes);
+    if (report) put_unused(&screen, suppressions);
     screen_flush(&screen, stdout);
     finish_stdout();
     if (typed.junit) junit_write(typed.junit, report, outcomes);
@@ -135,7 +162,8 @@ int command_check(char **arguments) {
         budgets_add(budgets, measure, typed.budgets[measure]);
     if (typed.new_baseline && (budgets->len || typed.baseline))
         fail("--write-baseline cannot be combined with a budget or --baseline");
-    g_autoptr(GPtrArray) baseline = typed.baseline ? baseline_read(typed.baseline) : NULL;
+    Baseline baseline = typed.baseline ? baseline_read(typed.baseline) : (Baseline){0};
+    g_autoptr(GPtrArray) accepted = baseline.leaks;
     ReportOptions wanted = selection();
     wanted.all_sites = typed.budgets[MEASURE_PEAK] || typed.budgets[MEASURE_UNFREED];
 
@@ -148,7 +176,8 @@ int command_check(char **arguments) {
     Trace *trace = path ? trace_open(path, &why) : NULL;
     if (scratch_folder) trace = await_stragglers(trace, &why);
     if (path && !trace) outcomes_add(outcomes, "evidence", RESULT_UNKNOWN, why);
-    Report *report = trace ? judge_trace(trace, &wanted, budgets, baseline, outcomes) : NULL;
+    Report *report =
+        trace ? judge_trace(trace, &wanted, budgets, accepted ? &baseline : NULL, outcomes) : NULL;
 
     Result result = announce(report, outcomes, wanted.suppressions);
     if (report && result != RESULT_PASS && path == g_intern_string(scratch_folder))

@@ -35,6 +35,9 @@ static void write_json(const GArray *changes, Report *reports[2]) {
             json_object_set_new(finding, "before", json_of_finding(change->before->finding));
         json_array_append_new(json_object_get(result, kind_names[change->kind]), finding);
     }
+    json_object_set_new(result, "unexplained",
+                        json_pack("{s:o, s:o}", "before", json_of_unexplained(reports[0]), "after",
+                                  json_of_unexplained(reports[1])));
     json_t *warnings = json_of_warnings(reports[0]);
     json_auto_t *more = json_of_warnings(reports[1]);
     json_array_extend(warnings, more);
@@ -54,6 +57,15 @@ static void write_text(const GArray *changes, Report *reports[2]) {
     for (int i = 0; i < 2; i++)
         if (report_gap(reports[i]))
             put(&screen, YELLOW, "INCOMPLETE  %s lacks events.\n", reports[i]->path);
+    bool is_sure = reports[0]->judged && reports[1]->judged && !report_gap(reports[0]) &&
+                   !report_gap(reports[1]);
+    for (int i = 0; i < 2; i++) {
+        if (!reports[i]->unexplained) continue;
+        put_finding(&screen, reports[i], reports[i]->unexplained,
+                    i ? "UNEXPLAINED NOW" : "UNEXPLAINED BEFORE");
+        put(&screen, PLAIN, "\n");
+        is_sure = false;
+    }
     FOR_EACH_VALUE (Change, change, changes) {
         unchanged += change->kind == CHANGE_SAME;
         if (change->kind == CHANGE_SAME) continue;
@@ -65,8 +77,7 @@ static void write_text(const GArray *changes, Report *reports[2]) {
             put(&screen, PLAIN, "  before: %s\n", growth_text(&before->growth, before->handles));
         put(&screen, PLAIN, "\n");
     }
-    if (unchanged == changes->len && reports[0]->judged && reports[1]->judged)
-        put(&screen, GREEN, "No change in what grows.\n");
+    if (unchanged == changes->len && is_sure) put(&screen, GREEN, "No change in what grows.\n");
     if (unchanged)
         put(&screen, PLAIN, "Growing as before: %s.\n", format_plural(unchanged, "finding"));
     screen_flush(&screen, stdout);

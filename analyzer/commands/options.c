@@ -72,7 +72,7 @@ const GOptionEntry selection_options[] = {
 };
 
 ReportOptions selection(void) {
-    static GPtrArray *suppressions;
+    static Suppressions *suppressions;
     if (!suppressions) suppressions = suppressions_read(typed.suppress);
     if (typed.sysroot && !g_file_test(typed.sysroot, G_FILE_TEST_IS_DIR))
         fail("--sysroot: %s is not a folder", typed.sysroot);

@@ -4,6 +4,9 @@
 #include "symbols/perf_map.h"
 
 #include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static void print_headline(const char *folder) {
     const char *why;
@@ -22,6 +25,21 @@ static void print_headline(const char *folder) {
     report_free(report);
 }
 
+/* In a process of its own, because reading a large trace can run out of memory. */
+static void try_headline(const char *folder) {
+    signal(SIGCHLD, SIG_DFL);
+    int reader = fork(), status = 0;
+    if (reader == 0) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        print_headline(folder);
+        _exit(0);
+    }
+    signal(SIGINT, SIG_IGN);
+    signal(SIGQUIT, SIG_IGN);
+    if (reader < 0 || waitpid(reader, &status, 0) < 0 || WIFSIGNALED(status))
+        say("the headline could not be made; the trace is in %s", folder);
+}
+
 int command_run(char **arguments) {
     static gboolean quiet;
     static const GOptionEntry options[] = {
@@ -36,6 +54,6 @@ int command_run(char **arguments) {
     failure_status = run.status;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    if (run.started && !quiet) print_headline(run.folder);
+    if (run.started && !quiet) try_headline(run.folder);
     return run.status;
 }

@@ -1,7 +1,6 @@
-#include "snapshot/snapshot.h"
 #include "base/format.h"
 #include "commands/commands.h"
-#include "runtimes/runtimes.h"
+#include "watcher/watcher.h"
 
 int command_snapshot(char **arguments) {
     static const char summary[] =
@@ -12,7 +11,7 @@ int command_snapshot(char **arguments) {
         parse_arguments(arguments, &(Syntax){"TRACE", summary, NULL, NULL, 1, 1, false, NULL});
     if (!g_file_test(operands[0], G_FILE_TEST_IS_DIR))
         fail("%s is not a trace folder", operands[0]);
-    Watcher *watcher = watcher_new(operands[0], runtimes);
+    Watcher *watcher = watcher_new(operands[0], true);
     int taken = watcher_take_all(watcher);
     watcher_free(watcher);
     if (taken < 0) return EXIT_CANNOT;

@@ -7,24 +7,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BASELINE_VERSION = 1 };
+enum { BASELINE_VERSION = 2 };
 
 #define NUMBER "([0-9]+(?:\\.[0-9]*)?(?:e[-+]?[0-9]+)?)"
 
 /* The groups of a whole line, or NULL. Missing groups at the end are left out. */
 static char **groups_of(const char *pattern, const char *line) {
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_CASELESS, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
-    return g_regex_match(regex, line, 0, &match) ? g_match_info_fetch_all(match) : NULL;
+    return g_regex_match(regex_for(pattern), line, 0, &match) ? g_match_info_fetch_all(match)
+                                                              : NULL;
 }
 
-static void read_version(const char *place, const char *line) {
+static int read_version(const char *place, const char *line) {
     g_auto(GStrv) groups = groups_of("^seep\\s+baseline\\s+([1-9][0-9]*)$", line);
     if (!groups)
         fail("%s: not a baseline, which starts with 'seep baseline %d'", place, BASELINE_VERSION);
     if (strtod(groups[1], NULL) > BASELINE_VERSION)
         fail("%s: baseline format %s is newer than this seep's %d: upgrade seep", place, groups[1],
              BASELINE_VERSION);
+    return (int)strtod(groups[1], NULL);
 }
 
 static void read_entry_line(const char *place, const char *line, GPtrArray *list) {
@@ -41,7 +42,7 @@ static void read_entry_line(const char *place, const char *line, GPtrArray *list
         fail("%s: expected 'leak DOMAIN N/s [N/iter]', or 'at FUNCTION' below one; not '%s'", place,
              shortened(line, 60));
     const char *domain = domain_as_recorded(entry[1]);
-    need_domain(place, domain);
+    if (!g_str_equal(domain, RESIDENT)) need_domain(place, domain);
     Known known = {domain,
                    g_ptr_array_new(),
                    false,
@@ -51,25 +52,22 @@ static void read_entry_line(const char *place, const char *line, GPtrArray *list
     g_ptr_array_add(list, g_memdup2(&known, sizeof known));
 }
 
-GPtrArray *baseline_read(const char *path) {
+Baseline baseline_read(const char *path) {
     if (!g_file_test(path, G_FILE_TEST_EXISTS))
         fail("the baseline %s does not exist; --write-baseline makes one", path);
-    g_autoptr(GError) error = NULL;
-    g_auto(GStrv) lines = read_lines(path, &error);
-    if (!lines) fail("%s", error->message);
-    GPtrArray *list = NULL;
+    g_auto(GStrv) lines = need_lines(path);
+    Baseline baseline = {0};
     for (int i = 0; lines[i]; i++) {
         if (!*lines[i] || *lines[i] == '#') continue;
+        TEXT_SCOPE;
         const char *place = text("%s:%d", path, i + 1);
-        if (list) {
-            read_entry_line(place, lines[i], list);
-        } else {
-            read_version(place, lines[i]);
-            list = known_list();
-        }
+        if (baseline.leaks)
+            read_entry_line(place, lines[i], baseline.leaks);
+        else
+            baseline = (Baseline){known_list(), read_version(place, lines[i]) >= 2};
     }
-    if (!list) read_version(text("%s:1", path), "");
-    return list;
+    if (!baseline.leaks) read_version(text("%s:1", path), "");
+    return baseline;
 }
 
 void baseline_write(const char *path, const GPtrArray *list) {

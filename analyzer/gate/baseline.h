@@ -1,8 +1,14 @@
-/* The file of accepted leaks that a project commits. docs/ci.md describes it. */
+/* The file of accepted growth. docs/ci.md has its format. */
 #pragma once
 
 #include "gate/known.h"
 
-/* Returns Knowns. Fails, naming the file and line, if it is malformed. */
-GPtrArray *baseline_read(const char *path);
-void baseline_write(const char *path, const GPtrArray *known);
+typedef struct {
+    GPtrArray *leaks; /* Known */
+    /* Version 1 could list neither the os domains nor unexplained growth, so it judges neither. */
+    bool covers_kernel;
+} Baseline;
+
+/* Both fail with one line. */
+Baseline baseline_read(const char *path);
+void baseline_write(const char *path, const GPtrArray *list);

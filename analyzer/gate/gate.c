@@ -11,6 +11,8 @@ enum { SITES_TO_BLAME = 1000 };
 /* A process is brief beside one that lives this many times as long. */
 enum { BRIEF_BESIDE = 10 };
 
+#define UNMARKED_GROWTH "a process grows while no iterations are marked; give a budget per second"
+
 static const char *const measure_names[] = {"growth", "peak", "unfreed", "lost"};
 
 void budgets_add(GArray *budgets, Measure measure, char *const *typed) {
@@ -20,7 +22,9 @@ void budgets_add(GArray *budgets, Measure measure, char *const *typed) {
         const char *value = equals ? equals + 1 : *typed;
         g_autofree char *domain = equals ? g_strstrip(g_strndup(*typed, equals - *typed)) : NULL;
         if (domain && measure == MEASURE_LOST) fail("--max-lost takes no domain; use --domain");
-        if (domain) need_domain(option, domain);
+        if (domain && is_word(domain, RESIDENT) && measure == MEASURE_UNFREED)
+            fail("--max-unfreed cannot judge resident memory; --max-peak and --max-growth can");
+        if (domain && !is_word(domain, RESIDENT)) need_domain(option, domain);
         APPEND(Budget, budgets, measure, g_intern_string(domain),
                measure == MEASURE_GROWTH ? need_rate(option, value)
                                          : (Rate){(double)need_size(option, value), false});
@@ -144,15 +148,16 @@ static void judge_growth(const Report *report, const GArray *changes, DomainName
     Result result = RESULT_UNKNOWN;
     const char *summary;
     if (isnan(excess.sure + excess.doubtful))
-        summary = "a process grows while no iterations are marked; give a budget per second";
+        summary = UNMARKED_GROWTH;
     else if (budget ? excess.sure - error > limit * (1 + 1e-9) : growing->len > 0)
         result = RESULT_FAIL, summary = text("%s, over %s", found, allowed);
     else if (budget && excess.sure + fmax(error, unseen) > limit * (1 + 1e-9))
         summary = text("%s is within the sampling error of %s; run longer, or sample more often",
                        found, allowed);
     else if (budget ? excess.sure + excess.doubtful > limit * (1 + 1e-9) : excess.material_doubt)
-        summary = text("up to +%s/%s is inconclusive, against %s",
-                       format_amount(excess.doubtful, domain.handles), unit, allowed);
+        summary = text(
+            "up to +%s/%s is %s, against %s", format_amount(excess.doubtful, domain.handles), unit,
+            g_str_equal(domain.name, RESIDENT) ? "unexplained" : "inconclusive", allowed);
     else
         result = RESULT_PASS, summary = budget         ? text("%s, within %s", found, allowed)
                                         : has_baseline ? "nothing new or faster"
@@ -246,6 +251,77 @@ bool budgets_have_evidence(const Report *report, bool needs_loop, GArray *outcom
     return !why;
 }
 
+/* ---- Resident memory ---- */
+
+static bool names_resident(const Budget *budget) {
+    return budget && budget->domain && is_word(budget->domain, RESIDENT);
+}
+
+static void blame_for_resident(const Report *report, Outcome *outcome) {
+    if (report->unexplained) g_ptr_array_add(outcome->findings, report->unexplained);
+    FOR_EACH (Finding, finding, report->findings) {
+        const DomainRow *row = domain_row_for(finding->domain);
+        if (finding->is_material && finding_bytes_per_second(finding) > 0 &&
+            (!row || row->key == KEY_HOST_MEMORY || row->key == KEY_KERNEL_OBJECT))
+            g_ptr_array_add(outcome->findings, finding);
+    }
+}
+
+static Outcome *judge_resident_growth(const Report *report, const Budget *budget,
+                                      GArray *outcomes) {
+    const Finding *growth = report->resident_growth;
+    bool per_iteration = budget->limit.per_iteration;
+    const char *unit = per_iteration ? "iter" : "s";
+    double rate = growth ? rate_in(growth, per_iteration) : 0;
+    if (isnan(rate))
+        return outcomes_add(outcomes, "growth " RESIDENT, RESULT_UNKNOWN, UNMARKED_GROWTH);
+    Result result = rate <= budget->limit.amount         ? RESULT_PASS
+                    : growth->verdict == VERDICT_GROWING ? RESULT_FAIL
+                                                         : RESULT_UNKNOWN;
+    static const char *const relations[] = {", within", ", over", " is inconclusive, against"};
+    return outcomes_add(outcomes, "growth " RESIDENT, result,
+                        text("+%s/%s%s the budget of %s/%s", format_bytes(rate), unit,
+                             relations[result], format_bytes(budget->limit.amount), unit));
+}
+
+static Outcome *judge_resident_peak(const Report *report, const Budget *budget, GArray *outcomes) {
+    const Process *largest = report->processes->pdata[0];
+    FOR_EACH (Process, process, report->processes)
+        if (process->resident_peak > largest->resident_peak) largest = process;
+    Outcome *outcome = judge_size("peak " RESIDENT, largest->resident_peak, 0, budget->limit.amount,
+                                  false, outcomes);
+    if (outcome->result != RESULT_PASS && largest->heap_peak > largest->resident_peak / 2) {
+        outcome->process = largest;
+        outcome->sites = (SiteQuery){domain_rows[ROW_HEAP].name, true, SITES_TO_BLAME};
+    }
+    return outcome;
+}
+
+/* Returns whether a budget has settled unexplained growth. */
+static bool judge_resident(const Report *report, const GArray *budgets, GArray *outcomes) {
+    bool is_settled = false;
+    for (Measure measure = MEASURE_GROWTH; measure <= MEASURE_PEAK; measure++) {
+        const Budget *budget = budget_for(budgets, measure, RESIDENT);
+        if (!names_resident(budget)) continue;
+        is_settled = true;
+        if (!report_checked_resident(report) ||
+            (measure == MEASURE_GROWTH && report->is_one_domain)) {
+            outcomes_add(outcomes, text("%s " RESIDENT, measure_names[measure]), RESULT_UNKNOWN,
+                         report->is_one_domain
+                             ? "--domain leaves resident memory out"
+                             : "resident memory was not checked, as /proc could not be read");
+            continue;
+        }
+        Outcome *outcome =
+            (measure == MEASURE_GROWTH ? judge_resident_growth
+                                       : judge_resident_peak)(report, budget, outcomes);
+        if (outcome->result != RESULT_PASS) blame_for_resident(report, outcome);
+    }
+    return is_settled;
+}
+
+/* ---- All budgets ---- */
+
 static bool has_marks_for(const Report *report, const GArray *budgets, GArray *outcomes) {
     FOR_EACH_VALUE (Budget, budget, budgets)
         if (budget->limit.per_iteration && report->iterations < 2) {
@@ -268,7 +344,7 @@ static bool all_sat_still(const Report *report) {
     return busy < still / BRIEF_BESIDE;
 }
 
-void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray *baseline,
+void budgets_judge(const Report *report, const GArray *budgets, const Baseline *baseline,
                    GArray *outcomes) {
     bool judges_all_growth = !budgets->len || baseline;
     /* Whatever a program that sat still was doing, it kept within its budget. */
@@ -278,26 +354,39 @@ void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray 
         !has_marks_for(report, budgets, outcomes))
         return;
     g_autoptr(GPtrArray) none = known_list(), found = known_from(report);
-    g_autoptr(GArray) changes = known_compare(baseline ? baseline : none, found),
+    g_autoptr(GArray) changes = known_compare(baseline ? baseline->leaks : none, found),
                       domains = domains_of(report);
+    /* Budgets and baselines from before the os domains must judge what they did then. */
+    bool covers_kernel = baseline ? baseline->covers_kernel : !budgets->len;
+    const Budget *general = budget_for(budgets, MEASURE_GROWTH, RESIDENT);
+    if (!judge_resident(report, budgets, outcomes) && report->unexplained &&
+        (covers_kernel || (general && !baseline)))
+        judge_growth(report, changes, (DomainName){report->unexplained->domain}, general, baseline,
+                     outcomes);
     FOR_EACH_VALUE (DomainName, domain, domains) {
+        bool needs_name = domain_is_os(domain->name) && !report->is_one_domain;
         const Budget *budget = budget_for(budgets, MEASURE_GROWTH, domain->name);
-        if (budget || judges_all_growth)
+        if (needs_name && !(budget && budget->domain) ? covers_kernel : budget || judges_all_growth)
             judge_growth(report, changes, *domain, budget, baseline, outcomes);
         for (Measure measure = MEASURE_PEAK; measure <= MEASURE_UNFREED; measure++)
-            if ((budget = budget_for(budgets, measure, domain->name)) && applies(budget, *domain))
+            if ((budget = budget_for(budgets, measure, domain->name)) && applies(budget, *domain) &&
+                (budget->domain || !needs_name))
                 judge_level(report, *domain, budget, outcomes);
     }
     const Budget *lost = budget_for(budgets, MEASURE_LOST, NULL);
     if (lost) judge_lost(report, lost, outcomes);
 
     FOR_EACH_VALUE (Budget, budget, budgets) {
-        bool seen = !budget->domain;
+        bool seen = !budget->domain || names_resident(budget);
         FOR_EACH_VALUE (DomainName, domain, domains)
             seen = seen || domain_matches(budget->domain, domain->name);
-        if (!seen)
-            outcomes_add(outcomes, text("%s %s", measure_names[budget->measure], budget->domain),
-                         RESULT_UNKNOWN, "nothing was recorded in this domain");
+        if (seen) continue;
+        /* A GPU's domain may be empty because its driver was missed. The kernel's cannot be. */
+        bool is_unused =
+            domain_is_os(budget->domain) && report->main->has_os_domains && !report->is_one_domain;
+        outcomes_add(outcomes, text("%s %s", measure_names[budget->measure], budget->domain),
+                     is_unused ? RESULT_PASS : RESULT_UNKNOWN,
+                     is_unused ? "it used none" : "nothing was recorded in this domain");
     }
     if (!outcomes->len)
         outcomes_add(outcomes, "evidence", RESULT_UNKNOWN,

@@ -4,7 +4,7 @@
  * Out: an Outcome for each thing that was checked. */
 #pragma once
 
-#include "gate/known.h"
+#include "gate/baseline.h"
 
 typedef enum { MEASURE_GROWTH, MEASURE_PEAK, MEASURE_UNFREED, MEASURE_LOST, MEASURES } Measure;
 
@@ -37,7 +37,7 @@ Outcome *outcomes_add(GArray *outcomes, const char *name, Result result, const c
 void outcome_blame_site(Outcome *outcome);
 
 /* `baseline` may be NULL. With no budgets, or with a baseline, growth is always judged. */
-void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray *baseline,
+void budgets_judge(const Report *report, const GArray *budgets, const Baseline *baseline,
                    GArray *outcomes);
 /* Adds an outcome if the report is incomplete or, with `needs_loop`, too short. */
 bool budgets_have_evidence(const Report *report, bool needs_loop, GArray *outcomes);

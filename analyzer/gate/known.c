@@ -26,27 +26,30 @@ static const char *stable_name(const Frame *frame) {
     return text("[%.*s]", (int)strcspn(name, "."), name);
 }
 
+static void add_known(GPtrArray *list, const Finding *finding, const char *only_name) {
+    TEXT_SCOPE;
+    Known known = {g_intern_string(printable(finding->domain)),
+                   g_ptr_array_new(),
+                   finding->rolled_up,
+                   finding->growth.per_second,
+                   finding->growth.per_iteration,
+                   finding};
+    if (only_name) g_ptr_array_add(known.names, (char *)g_intern_string(only_name));
+    for (int i = 0; i < finding->stack->depth && !only_name; i++) {
+        const Frame *frame = finding->stack->frames[i];
+        g_autofree char *plain = g_strstrip(g_strdup(printable(stable_name(frame))));
+        const char *name = g_intern_string(*plain ? plain : "?");
+        if (!(frame->flags & IS_PLUMBING) && !g_ptr_array_find(known.names, name, NULL))
+            g_ptr_array_add(known.names, (char *)name);
+    }
+    g_ptr_array_add(list, g_memdup2(&known, sizeof known));
+}
+
 GPtrArray *known_from(const Report *report) {
     GPtrArray *list = known_list();
-    FOR_EACH (Finding, finding, report->findings) {
-        TEXT_SCOPE;
-        Known known = {g_intern_string(printable(finding->domain)),
-                       g_ptr_array_new(),
-                       finding->rolled_up,
-                       finding->growth.per_second,
-                       finding->growth.per_iteration,
-                       finding};
-        if (finding->python_arenas)
-            g_ptr_array_add(known.names, (char *)g_intern_string("[Python arenas]"));
-        for (int i = 0; i < finding->stack->depth && !finding->python_arenas; i++) {
-            const Frame *frame = finding->stack->frames[i];
-            g_autofree char *plain = g_strstrip(g_strdup(printable(stable_name(frame))));
-            const char *name = g_intern_string(*plain ? plain : "?");
-            if (!(frame->flags & IS_PLUMBING) && !g_ptr_array_find(known.names, name, NULL))
-                g_ptr_array_add(known.names, (char *)name);
-        }
-        g_ptr_array_add(list, g_memdup2(&known, sizeof known));
-    }
+    if (report->unexplained) add_known(list, report->unexplained, "[unexplained]");
+    FOR_EACH (Finding, finding, report->findings)
+        add_known(list, finding, finding->python_arenas ? "[Python arenas]" : NULL);
     return list;
 }
 

@@ -27,7 +27,7 @@ typedef struct {
 } Change;
 
 GPtrArray *known_list(void);
-/* The report's findings, the inconclusive ones too. */
+/* The report's findings, with the inconclusive ones and unexplained resident growth. */
 GPtrArray *known_from(const Report *report);
 
 /* Pairs two lists up. Returns Changes, by kind. */

@@ -90,10 +90,18 @@ static const void *code_of(const Frame *frame) {
     return frame->line || !frame->function ? (const void *)frame : frame->function;
 }
 
+static Step root_step(const Holdings *holdings, const HeldNode *node) {
+    Hop hop = {
+        .root = node->name, .module = *node->module ? node->module : NULL, .place = node->place};
+    const char *name = node->place ? namer_variable(holdings->namer, node->module, node->place - 1,
+                                                    g_str_equal(node->name, UNNAMED_THREAD_LOCAL))
+                                   : NULL;
+    if (name) hop.root = name, hop.place = 0;
+    return (Step){{hop.root, node->module, GSIZE_TO_POINTER(hop.place)}, hop};
+}
+
 static Step step_for(const Holdings *holdings, const HeldNode *node) {
-    if (node->kind == HELD_ROOT)
-        return (Step){{node->name, node->module, NULL},
-                      {.root = node->name, .module = *node->module ? node->module : NULL}};
+    if (node->kind == HELD_ROOT) return root_step(holdings, node);
     const Stack *stack = namer_stack(holdings->namer, node->site, false);
     Step step = {{.type = node->name},
                  {.stack = stack, .type = *node->name ? node->name : NULL, .chain = node->chain}};
@@ -254,7 +262,7 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
         trace_path(holdings, best, earlier_than(holdings, best, sites), sites, finding);
 }
 
-Lost holdings_lost(const Holdings *holdings, const char *domain, const GPtrArray *suppressions) {
+Lost holdings_lost(const Holdings *holdings, const char *domain, const Suppressions *suppressions) {
     if (holdings->last_failed || !holdings->snapshots->len) return (Lost){0};
     const GArray *nodes = AT(Snapshot, holdings->snapshots, holdings->snapshots->len - 1).nodes;
     g_autofree bool *excused = g_new0(bool, nodes->len + 1);

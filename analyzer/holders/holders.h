@@ -4,7 +4,7 @@
  * Out: each finding's path of hops to a root, and the bytes that nothing points to. */
 #pragma once
 
-#include "symbols/symbols.h"
+#include "symbols/suppress.h"
 #include "verdict/finding.h"
 
 typedef struct Holdings Holdings;
@@ -18,4 +18,4 @@ void holdings_free(Holdings *holdings);
 void holdings_explain(const Holdings *holdings, Finding *finding);
 
 /* At the last snapshot, in the domains that match `domain`, less what is suppressed. */
-Lost holdings_lost(const Holdings *holdings, const char *domain, const GPtrArray *suppressions);
+Lost holdings_lost(const Holdings *holdings, const char *domain, const Suppressions *suppressions);

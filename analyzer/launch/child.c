@@ -1,13 +1,15 @@
 #include "launch/child.h"
 
+#include "launch/witness.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { POLL_NS = 2000000 };
+enum { NS_PER_SECOND = 1000000000 };
 
 static uint64_t oom_kills(void) {
     g_autofree char *counters = NULL;
@@ -26,13 +28,19 @@ static sigset_t signals_to_take(void) {
     return set;
 }
 
-/* Returns the exec error, or 0. The command gets the signal mask and actions that seep got. */
-static int start(const char *program, char **command, const sigset_t *mask, ChildEnd *end) {
+/* Returns the exec error, or 0. The command gets the signal mask and actions that seep got. It
+ * waits for the witness, which comes second so that it reports no signal from before the command.
+ */
+static int start(const char *program, char **command, const sigset_t *mask, ChildEnd *end,
+                 Witness *witness) {
     int ends[2], error = 0;
-    if (pipe2(ends, O_CLOEXEC) != 0) fail("cannot start the command: %s", g_strerror(errno));
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        fail("cannot start the command: %s", g_strerror(errno));
     void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
     if ((end->pid = fork()) < 0) fail("cannot start the command: %s", g_strerror(errno));
     if (end->pid == 0) {
+        close(ends[0]);
+        if (read(ends[1], &error, 1) < 0) _exit(1);
         signal(SIGCHLD, on_child);
         sigprocmask(SIG_SETMASK, mask, NULL);
         execvp(program, command);
@@ -40,9 +48,30 @@ static int start(const char *program, char **command, const sigset_t *mask, Chil
         _exit(write(ends[1], &error, sizeof error) < 0);
     }
     close(ends[1]);
+    sigset_t taken = signals_to_take();
+    *witness = witness_start(&taken);
+    shutdown(ends[0], SHUT_WR);
     if (read(ends[0], &error, sizeof error) != sizeof error) error = 0;
     close(ends[0]);
     return error;
+}
+
+/* Passes a signal on, unless the command has had it already, or sent it. */
+static void forward(const siginfo_t *info, int command, Witness *witness) {
+    int signal = info->si_signo;
+    bool was_for_group = witness_saw(witness, signal);
+    if (was_for_group && signal < SIGRTMIN) {
+        /* `timeout` signals seep and then its group. That is one signal, as it would be natively.
+         */
+        sigset_t same;
+        sigemptyset(&same);
+        sigaddset(&same, signal);
+        sigtimedwait(&same, NULL, &(struct timespec){0});
+    }
+    bool from_terminal = info->si_code == SI_KERNEL && !(signal == SIGHUP && getsid(0) == getpid());
+    if (!(was_for_group && getpgid(command) == getpgrp()) && !from_terminal &&
+        info->si_pid != command && info->si_pid != getpid())
+        kill(command, signal);
 }
 
 ChildEnd child_run(const char *program, char **command, Watcher *watcher) {
@@ -50,20 +79,18 @@ ChildEnd child_run(const char *program, char **command, Watcher *watcher) {
     sigprocmask(SIG_BLOCK, &taken, &before);
     uint64_t kills = oom_kills();
     ChildEnd end = {.start_ns = g_get_real_time() * 1000};
-    end.exec_error = start(program, command, &before, &end);
+    Witness witness;
+    end.exec_error = start(program, command, &before, &end, &witness);
 
     while (waitpid(end.pid, &end.status, WNOHANG) == 0) {
+        long wait = (long)(watcher_poll(watcher) * NS_PER_SECOND);
         siginfo_t info;
-        int signal =
-            sigtimedwait(&taken, &info, watcher ? &(struct timespec){.tv_nsec = POLL_NS} : NULL);
-        /* What the terminal sends reaches the command by itself. */
-        bool from_terminal =
-            signal > 0 && info.si_code == SI_KERNEL && !(signal == SIGHUP && getsid(0) == getpid());
-        if (signal > 0 && signal != SIGCHLD && !from_terminal && info.si_pid != end.pid &&
-            info.si_pid != getpid())
-            kill(end.pid, signal);
-        if (watcher) watcher_poll(watcher);
+        int signal = sigtimedwait(&taken, &info,
+                                  &(struct timespec){wait / NS_PER_SECOND, wait % NS_PER_SECOND});
+        if (signal < 0) witness_forget(&witness);
+        if (signal > 0 && signal != SIGCHLD) forward(&info, end.pid, &witness);
     }
+    witness_stop(&witness);
     end.out_of_memory =
         WIFSIGNALED(end.status) && WTERMSIG(end.status) == SIGKILL && oom_kills() > kills;
     while (sigtimedwait(&taken, NULL, &(struct timespec){0}) > 0) continue;

@@ -1,7 +1,7 @@
 /* Starts the command, passes signals on to it, and waits. */
 #pragma once
 
-#include "snapshot/snapshot.h"
+#include "watcher/watcher.h"
 
 typedef struct {
     int pid, status; /* as from waitpid */
@@ -10,5 +10,4 @@ typedef struct {
     uint64_t start_ns;
 } ChildEnd;
 
-/* `watcher` may be NULL. */
 ChildEnd child_run(const char *program, char **command, Watcher *watcher);

@@ -4,9 +4,7 @@
 #include "base/units.h"
 #include "launch/child.h"
 #include "launch/program.h"
-#include "runtimes/runtimes.h"
 #include "sizes.h"
-#include "snapshot/snapshot.h"
 #include "symbols/perf_map.h"
 #include "trace/trace.h"
 
@@ -228,9 +226,9 @@ Launch launch(char **command, const char *default_folder, bool holders) {
     if (!absolute) fail("cannot write to the folder %s: %s", result.folder, g_strerror(errno));
     g_setenv("SEEP_OUT", absolute, true);
 
-    Watcher *watcher = holders ? watcher_new(absolute, runtimes) : NULL;
+    Watcher *watcher = watcher_new(absolute, holders);
     ChildEnd end = child_run(program, command, watcher);
-    if (watcher) watcher_free(watcher);
+    watcher_free(watcher);
     if (end.exec_error) {
         say("cannot run %s: %s", command[0], program_why_failed(program, end.exec_error));
         result.status = end.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;

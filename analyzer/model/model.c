@@ -49,7 +49,8 @@ static Subject *add_subject(Analysis *analysis, Image *image) {
 }
 
 static double fastest_growth(const Subject *subject) {
-    double fastest = 0;
+    const Finding *unexplained = subject->verdicts.books.unexplained;
+    double fastest = unexplained && subject->process->judged ? unexplained->growth.per_second : 0;
     FOR_EACH (Finding, finding, subject->verdicts.findings)
         if (finding->verdict == VERDICT_GROWING && subject->process->judged)
             fastest = fmax(fastest, finding->growth.per_second);
@@ -130,14 +131,22 @@ static void finish_main(Analysis *analysis) {
 
 static void gather_findings(Analysis *analysis) {
     Report *report = analysis->report;
-    g_autoptr(GPtrArray) shown = g_ptr_array_new(), slight = g_ptr_array_new();
+    g_autoptr(GPtrArray) shown = g_ptr_array_new(), slight = g_ptr_array_new(),
+                         totals = g_ptr_array_new(), unexplained = g_ptr_array_new();
     FOR_EACH (Subject, subject, analysis->subjects) {
         if (subject->process->workload.excuse == EXCUSE_LITTLE_WORK) continue;
         FOR_EACH (Finding, finding, subject->verdicts.findings)
             g_ptr_array_add(finding->is_slight ? slight : shown, finding);
+        const Books *books = &subject->verdicts.books;
+        if (books->total) g_ptr_array_add(totals, books->total);
+        if (books->unexplained) g_ptr_array_add(unexplained, books->unexplained);
     }
     g_ptr_array_unref(report->findings);
     g_ptr_array_unref(report->slight_doubts);
+    g_clear_pointer(&report->resident_growth, finding_free);
+    g_clear_pointer(&report->unexplained, finding_free);
+    report->resident_growth = merge_all(totals);
+    report->unexplained = merge_all(unexplained);
     report->findings = merge_workers(shown);
     report->slight_doubts = merge_workers(slight);
 }
@@ -158,6 +167,7 @@ Analysis *analysis_start(Trace *trace, const ReportOptions *options) {
     report->path = g_strdup(trace->path);
     report->origin_ns = trace->origin_ns;
     report->at = options->at;
+    report->is_one_domain = options->domain;
     report->all_frames = options->all_frames;
     marks_clear(&report->marks);
     report->marks = marks_share(&trace->marks);

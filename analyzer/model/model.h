@@ -5,13 +5,14 @@
 #pragma once
 
 #include "model/report.h"
+#include "symbols/suppress.h"
 #include "trace/trace.h"
 
 typedef struct {
     Moment at, from, to;
     int pid;            /* 0 for all */
     const char *domain; /* a name, or the part before a dot; NULL for all */
-    const GPtrArray *suppressions;
+    const Suppressions *suppressions;
     bool all_frames;
     bool all_sites;    /* the sites of any process may be named, and not just the main one's */
     bool charts_sites; /* keep each site's level at every chart time */

@@ -36,6 +36,7 @@ static void describe_ending(Process *process, const Image *image, const Trace *t
                                      [END_SIGNAL] = ENDED_SIGNAL,
                                      [END_OOM] = ENDED_SIGNAL};
     process->running = image->running;
+    process->was_cut = image->header.stopped_ticks;
     process->ended =
         image->running && !image->header.ended ? ENDED_NOT_YET : endings[image->header.ended];
     process->end_code = (int)image->header.end_code;
@@ -78,6 +79,10 @@ static void describe_resident(Process *process, const Subject *subject) {
     process->resident = resident_at(history, at_peak ? history->domains[DOMAIN_HEAP]->peak_time
                                                      : history->moment_time);
     process->settled = resident_at(history, workload->excuse ? INFINITY : workload->loops.end);
+    process->has_os_domains = history->has_os_domains;
+    FOR_EACH_VALUE (ResidentPoint, sample, history->resident)
+        if (sample->total > sample->files)
+            process->resident_peak = fmax(process->resident_peak, sample->peak);
     double level = 0;
     guint next = 0;
     FOR_EACH_VALUE (double, time, history->chart_times) {

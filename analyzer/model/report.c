@@ -55,6 +55,8 @@ void report_free(Report *report) {
     marks_clear(&report->marks);
     g_ptr_array_unref(report->findings);
     g_ptr_array_unref(report->slight_doubts);
+    g_clear_pointer(&report->resident_growth, finding_free);
+    g_clear_pointer(&report->unexplained, finding_free);
     g_ptr_array_unref(report->processes);
     g_array_unref(report->warnings);
     g_free(report);
@@ -79,7 +81,17 @@ const char *report_gap(const Report *report) {
     return NULL;
 }
 
+bool report_checked_resident(const Report *report) {
+    bool any = false;
+    FOR_EACH (Process, process, report->processes) {
+        if (process->judged && process->resident_peak <= 0) return false;
+        any |= process->resident_peak > 0;
+    }
+    return any;
+}
+
 bool report_is_in_doubt(const Report *report) {
+    if (report->unexplained) return true;
     FOR_EACH (Finding, finding, report->findings)
         if (finding->is_material) return true;
     return false;

@@ -62,6 +62,7 @@ typedef struct {
     double start, end;
     Ending ended;
     int end_code; /* the exit status or the signal */
+    bool was_cut; /* recording stopped at `end`, and it ran on */
     bool running, out_of_memory, recorded_holders;
     uint64_t sample_interval, lost_events;
 
@@ -74,6 +75,8 @@ typedef struct {
 
     GPtrArray *usages;                     /* a Usage for each domain that the report shows */
     double heap_peak;                      /* whether or not the heap is shown */
+    double resident_peak;                  /* 0 if resident memory could not be read */
+    bool has_os_domains;                   /* it was recorded by a shim that knows of them */
     Resident resident;                     /* at the report's moment */
     Resident settled;                      /* where the judged stretch ends */
     GArray *chart_times, *resident_levels; /* doubles; empty while it is being watched */
@@ -98,10 +101,13 @@ typedef struct {
     const Process *main;      /* the one to show first */
     GPtrArray *findings;      /* in the order to show them */
     GPtrArray *slight_doubts; /* more findings, which are not shown but count against a budget */
-    GArray *warnings;         /* Warning */
-    bool judged;              /* some process was */
+    /* Resident memory that rose, and the part that no finding accounts for. Each may be NULL. */
+    Finding *resident_growth, *unexplained;
+    GArray *warnings; /* Warning */
+    bool judged;      /* some process was */
     bool sampled;
-    bool all_frames; /* stacks keep their plumbing, and outputs show it */
+    bool is_one_domain; /* the user chose a domain or a family, which leaves resident growth out */
+    bool all_frames;    /* stacks keep their plumbing, and outputs show it */
 
     /* A sentence on memory that is high or rising while nothing live grows, or NULL. */
     const char *retention;
@@ -128,6 +134,8 @@ static inline int64_t site_amount(const Site *site, bool at_peak) {
 
 /* The first warning that events are missing, or NULL if the report is complete. */
 const char *report_gap(const Report *report);
+/* Whether resident memory was read for each process that was judged, or for any if none was. */
+bool report_checked_resident(const Report *report);
 /* Whether a doubt stands between the report and "nothing grows". */
 bool report_is_in_doubt(const Report *report);
 /* "the run is too short to judge.", and what would let seep judge it. */

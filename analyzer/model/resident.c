@@ -62,7 +62,7 @@ void find_retention(Report *report, const GPtrArray *subjects) {
         const Verdicts *verdicts = &subject->verdicts;
         double growing = 0;
         FOR_EACH (Finding, finding, verdicts->findings)
-            growing += finding->handles ? 0 : finding->growth.live;
+            growing += finding->growth.live * (finding->handles ? finding->bytes_each : 1);
         /* Growth that is small beside the process does not explain its size. */
         if (!process->judged || growing > process->settled.total / 20 ||
             (report->retention && process->settled.total < report->retaining->settled.total))

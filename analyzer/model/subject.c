@@ -1,6 +1,8 @@
 #include "model/subject.h"
 
+#include "base/domain_names.h"
 #include "holders/holders.h"
+#include "model/unexplained.h"
 #include "replay/stops.h"
 #include "symbols/suppress.h"
 #include "trace/notes.h"
@@ -58,10 +60,14 @@ void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint) {
                                                   wants_any_hint,
                                                   {stack_of, is_suppressed, subject}});
 
+    if (subject->verdicts.books.unexplained)
+        describe_unexplained(subject->verdicts.books.unexplained, subject);
+
     Holdings *holdings =
         holdings_new(snapshots_read(subject->image), subject->image, subject->namer);
     if (!holdings) return;
-    FOR_EACH (Finding, finding, subject->verdicts.findings) holdings_explain(holdings, finding);
+    FOR_EACH (Finding, finding, subject->verdicts.findings)
+        if (!domain_is_os(finding->domain)) holdings_explain(holdings, finding);
     process->lost = holdings_lost(holdings, options->domain, options->suppressions);
     holdings_free(holdings);
 }

@@ -131,10 +131,15 @@ void warnings_gather(Report *report, const Trace *trace, const GPtrArray *subjec
                       "no stack",
                       header->pid));
         FOR_EACH (char, sentence, subject->image->warnings) warn(report, false, sentence);
+        FOR_EACH (char, sentence, subject->image->gaps) warn(report, true, sentence);
         warn_of_untraced(report, &family, subject->image);
     }
     g_hash_table_unref(family.last_image);
     g_hash_table_unref(family.reaped);
+    if (report->judged && !report_checked_resident(report))
+        warn(report, false,
+             "resident memory was not checked, as /proc could not be read; memory that bypasses "
+             "the hooks would not show");
     if (losses > MOST_ALIKE)
         warn(report, true, text("%d more processes are incomplete too", losses - MOST_ALIKE));
 }

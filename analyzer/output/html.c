@@ -63,15 +63,16 @@ static json_t *json_of_page_finding(const Report *report, const Finding *finding
     }
     for (int i = 0; i < SPARK_POINTS; i++)
         json_array_append_new(spark, json_of_number(finding->spark[i]));
-    return json_pack("{s:s, s:o, s:i, s:b, s:o, s:o, s:o, s:o, s:[o, o], s:o, s:i, s:o, s:o}",
-                     "verdict", verdict_name(finding->verdict), "domain",
-                     page_text(finding->domain), "device", finding->device, "handles",
-                     finding->handles, "summary", page_text(stack_summary(finding->stack)),
-                     "growth", json_of_growth(&finding->growth, finding->handles), "stack",
-                     frame_table_add_stack(frames, finding->stack), "spark", spark, "range",
-                     json_of_number(finding->start), json_of_number(finding->end), "shares", shares,
-                     "processes", finding->shares->len, "holders", json_of_holders(finding, frames),
-                     "remarks", json_of_remarks(report, finding));
+    return json_pack(
+        "{s:s, s:o, s:i, s:b, s:o, s:o, s:o, s:o, s:[o, o], s:o, s:i, s:o, s:o}", "verdict",
+        finding == report->unexplained ? "unexplained" : verdict_name(finding->verdict), "domain",
+        page_text(finding->domain), "device", finding->device, "handles", finding->handles,
+        "summary", page_text(finding_place(finding)), "growth",
+        json_of_growth(&finding->growth, finding->handles), "stack",
+        frame_table_add_stack(frames, finding->stack), "spark", spark, "range",
+        json_of_number(finding->start), json_of_number(finding->end), "shares", shares, "processes",
+        finding->shares->len, "holders", json_of_holders(finding, frames), "remarks",
+        json_of_remarks(report, finding));
 }
 
 static void add_notice(json_t *notices, const char *kind, const char *sentence) {
@@ -83,7 +84,8 @@ static json_t *json_of_notices(const Report *report) {
     json_t *notices = json_array();
     if (!report->judged)
         add_notice(notices, "remark", text("Inconclusive: %s", report_too_short(report)));
-    if (report->retention) add_notice(notices, "remark", retention_text(report));
+    if (report->retention && !report->unexplained)
+        add_notice(notices, "remark", retention_text(report));
     if (report->sampled)
         add_notice(notices, "remark",
                    "Sampled: heap figures are estimates, and ± is a 95% interval.");
@@ -99,9 +101,8 @@ static json_t *json_of_notices(const Report *report) {
 
 static json_t *json_of_facts(const Report *report) {
     const Process *process = report->main;
-    json_t *facts = json_pack("[o]", json_sprintf("pid %d, %s after %s", process->name.pid,
-                                                  process_ending(process),
-                                                  format_seconds(process->end - process->start)));
+    json_t *facts =
+        json_pack("[o]", json_sprintf("pid %d, %s", process->name.pid, process_life(process)));
     if (report->iterations > 0)
         json_array_append_new(facts, json_string(format_plural(report->iterations, "iteration")));
     if (report->processes->len > 1)
@@ -143,6 +144,9 @@ static json_t *json_of_page(const Report *report, const Timeline *timeline, guin
     guint most_findings = MIN(MIN(items, MOST_FINDINGS), top ? top : G_MAXUINT);
     FrameTable frames = frame_table_new();
     json_t *findings = json_array();
+    if (report->unexplained)
+        json_array_append_new(findings, json_of_page_finding(report, report->unexplained, &frames)),
+            most_findings++;
     FOR_EACH (Finding, finding, report->findings) {
         growing += finding->verdict == VERDICT_GROWING;
         if (json_array_size(findings) < most_findings)

@@ -39,8 +39,9 @@ json_t *json_of_stack(const Stack *stack) {
     return frames;
 }
 
-static void add_growth(json_t *object, const Growth *growth, bool handles) {
-    double bytes = handles ? 0 : 1;
+static void add_growth(json_t *object, const Growth *growth, const Finding *finding) {
+    bool handles = finding->handles;
+    double bytes = handles ? finding->bytes_each : 1;
     json_object_update_new(
         object,
         json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "bytes_per_second",
@@ -67,9 +68,11 @@ static void add_holders(json_t *object, const Finding *finding) {
     json_t *path = json_array();
     FOR_EACH_VALUE (Hop, hop, finding->held_by)
         json_array_append_new(
-            path, hop->root ? json_pack("{s:s, s:s*}", "root", hop->root, "module", hop->module)
-                            : json_pack("{s:o, s:s*, s:b}", "stack", json_of_stack(hop->stack),
-                                        "type", hop->type, "chain", hop->chain));
+            path, hop->root
+                      ? json_pack("{s:s, s:s*, s:s*}", "root", hop->root, "module", hop->module,
+                                  "offset", hop->place ? text("0x%" PRIx64, hop->place - 1) : NULL)
+                      : json_pack("{s:o, s:s*, s:b}", "stack", json_of_stack(hop->stack), "type",
+                                  hop->type, "chain", hop->chain));
     json_object_update_new(object, json_pack("{s:o, s:o, s:o, s:s*}", "held_by", path, "held_share",
                                              json_of_number(finding->held_share), "lost_bytes",
                                              whole(finding->lost_bytes), "type", finding->type));
@@ -80,7 +83,7 @@ json_t *json_of_finding(const Finding *finding) {
     FOR_EACH_VALUE (Share, share, finding->shares) {
         json_t *part =
             json_pack("{s:i, s:s}", "pid", share->process.pid, "host", share->process.host);
-        add_growth(part, &share->growth, finding->handles);
+        add_growth(part, &share->growth, finding);
         json_array_append_new(shares, part);
         json_array_append_new(pids, json_integer(share->process.pid));
     }
@@ -99,10 +102,41 @@ json_t *json_of_finding(const Finding *finding) {
         json_object_update_new(object, json_pack("{s:s, s:b}", "remedy", finding->remedy,
                                                  "material", finding->is_material));
     add_times(object, finding->start, finding->end);
-    add_growth(object, &finding->growth, finding->handles);
+    add_growth(object, &finding->growth, finding);
     json_object_set_new(object, "by_process", shares);
     if (finding->has_holders) add_holders(object, finding);
     return object;
+}
+
+json_t *json_of_unexplained(const Report *report) {
+    const Finding *finding = report->unexplained;
+    bool is_checked = report->judged && !report->is_one_domain && report_checked_resident(report);
+    json_t *object =
+        json_pack("{s:o, s:b}", "bytes_per_second",
+                  json_of_number(finding ? finding->growth.per_second : 0), "checked", is_checked);
+    if (!finding) return object;
+    json_t *pids = json_array(), *mappings = json_array();
+    FOR_EACH_VALUE (Share, share, finding->shares)
+        json_array_append_new(pids, json_integer(share->process.pid));
+    for (const Mapping *mapping = finding->mappings;
+         mapping < finding->mappings + MOST_MAPPINGS && mapping->name; mapping++)
+        json_array_append_new(
+            mappings, json_pack("{s:s, s:o, s:o*}", "name", mapping->name, "bytes_per_second",
+                                json_of_number(mapping->per_second), "stack",
+                                mapping->stack ? json_of_stack(mapping->stack) : NULL));
+    json_object_update_new(object, json_pack("{s:o, s:o, s:o, s:s, s:s}", "bytes_per_iteration",
+                                             json_of_number(finding->growth.per_iteration), "pids",
+                                             pids, "mappings", mappings, "cause", finding->doubt,
+                                             "remedy", finding->remedy));
+    add_times(object, finding->start, finding->end);
+    return object;
+}
+
+static json_t *json_of_gaps(const Report *report) {
+    json_t *gaps = json_array();
+    FOR_EACH_VALUE (Warning, warning, report->warnings)
+        if (warning->incomplete) json_array_append_new(gaps, json_string(warning->text));
+    return gaps;
 }
 
 json_t *json_of_warnings(const Report *report) {
@@ -150,6 +184,7 @@ static json_t *json_of_process(const Process *process) {
         whole(resident->total), "heap_live", whole(resident->heap_live), "allocator_free",
         whole(resident->allocator_free), "mappings", whole(resident->mappings), "files",
         whole(resident->files), "other", whole(resident->other));
+    json_object_set_new(object, "peak_resident_bytes", whole(process->resident_peak));
     if (process->judged)
         json_object_set_new(object, "stretches", json_of_stretches(process));
     else
@@ -215,9 +250,10 @@ static void write_sites(FILE *out, const Process *process, guint most, GHashTabl
 }
 
 void json_write_report(FILE *out, const Report *report, guint top, guint most_sites) {
-    write_open(out,
-               json_pack("{s:i, s:b, s:o, s:s?}", "schema", JSON_SCHEMA, "judged", report->judged,
-                         "iterations", whole(report->iterations), "retention", report->retention));
+    write_open(out, json_pack("{s:i, s:b, s:o, s:s?, s:o, s:o}", "schema", JSON_SCHEMA, "judged",
+                              report->judged, "iterations", whole(report->iterations), "retention",
+                              report->retention, "gaps", json_of_gaps(report), "unexplained",
+                              json_of_unexplained(report)));
     fputs(",\"findings\":[", out);
     for (guint i = 0; i < report->findings->len && (!top || i < top); i++) {
         fputs(i ? ",\n" : "\n", out);

@@ -16,6 +16,7 @@ SiteQuery json_sites(const Process *process, guint most_sites);
 /* New references. */
 json_t *json_of_stack(const Stack *stack);
 json_t *json_of_finding(const Finding *finding);
+json_t *json_of_unexplained(const Report *report);
 json_t *json_of_warnings(const Report *report);
 /* null for NAN. */
 json_t *json_of_number(double value);

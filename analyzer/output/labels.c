@@ -1,5 +1,7 @@
 #include "output/labels.h"
 
+#include "base/area_names.h"
+#include "base/domain_names.h"
 #include "base/format.h"
 
 #include <inttypes.h>
@@ -15,6 +17,20 @@ const char *growth_text(const Growth *growth, bool handles) {
         format_amount(marked ? growth->per_iteration : growth->per_second, handles);
     return text("+%s/%s%s", amount, marked ? "iter" : "s",
                 growth->error > 0 ? text(" ±%.0f%%", 100 * growth->error) : "");
+}
+
+const char *mapping_text(const Mapping *mapping) {
+    if (mapping->stack) return text("%s, from %s", mapping->name, stack_summary(mapping->stack));
+    return g_str_equal(mapping->name, AREA_ANONYMOUS) ? AREA_ANONYMOUS
+               " that no recorded call mapped"
+                                                      : mapping->name;
+}
+
+const char *finding_place(const Finding *finding) {
+    if (finding->mappings[0].name) return mapping_text(finding->mappings);
+    return finding->stack->depth || !g_str_equal(finding->domain, RESIDENT)
+               ? stack_summary(finding->stack)
+               : "memory that seep does not record";
 }
 
 GPtrArray *finding_remarks(const Report *report, const Finding *finding) {
@@ -37,7 +53,25 @@ GPtrArray *finding_remarks(const Report *report, const Finding *finding) {
     if (finding->python_arenas)
         g_ptr_array_add(remarks, "These are arenas of small Python objects. Record with "
                                  "--python-objects to see which line makes them.");
-    if (finding->verdict != VERDICT_GROWING && report->judged)
+    if (finding->bytes_each > 0)
+        g_ptr_array_add(
+            remarks,
+            (char *)text(
+                "Each keeps a stack of %s until it is joined or detached: %s/s of address space.%s",
+                format_bytes(finding->bytes_each), format_bytes(finding_bytes_per_second(finding)),
+                report->resident_growth
+                    ? text(" Resident memory grows by %s/s.",
+                           format_bytes(report->resident_growth->growth.per_second))
+                    : ""));
+    for (const Mapping *mapping = finding->mappings;
+         mapping < finding->mappings + MOST_MAPPINGS && mapping->name; mapping++)
+        g_ptr_array_add(remarks,
+                        (char *)text("It grows by %s/s in %s.", format_bytes(mapping->per_second),
+                                     mapping_text(mapping)));
+    if (finding == report->unexplained) {
+        g_ptr_array_add(remarks, (char *)text("Likely cause: %s.", finding->doubt));
+        g_ptr_array_add(remarks, (char *)finding->remedy);
+    } else if (finding->verdict != VERDICT_GROWING && report->judged)
         g_ptr_array_add(remarks,
                         (char *)text("Unsure, because %s. %s", finding->doubt, finding->remedy));
     return remarks;
@@ -78,7 +112,9 @@ const char *brief_place(const Frame *frame) {
 }
 
 static const char *frame_summary(const Frame *frame) {
-    if (!frame->function && frame->module) return module_name(frame->module);
+    /* In the user's own code an offset can be looked up, and tells one place from the next. */
+    if (!frame->function && frame->module && !(frame->flags & IS_USER))
+        return module_name(frame->module);
     const char *name = brief_name(frame);
     if (frame->file && g_str_equal(name, "<module>")) return brief_place(frame);
     if (frame->file) return text("%s (%s)", name, brief_place(frame));
@@ -124,6 +160,8 @@ static const char *block_text(const Stack *stack) {
 }
 
 const char *hop_text(const Hop *hop) {
+    if (hop->place && hop->module)
+        return text("%s (%s+0x%" PRIx64 ")", hop->root, module_name(hop->module), hop->place - 1);
     if (hop->root)
         return hop->module ? text("%s (%s)", hop->root, module_name(hop->module)) : hop->root;
     return text("%s%s", hop->type ? object_text(hop) : block_text(hop->stack),
@@ -159,4 +197,9 @@ const char *retention_text(const Report *report) {
     return report->retaining == report->main
                ? report->retention
                : text("pid %d: %s", report->retaining->name.pid, report->retention);
+}
+
+const char *process_life(const Process *process) {
+    return text(process->was_cut ? "%s, and was recorded for its first %s" : "%s after %s",
+                process_ending(process), format_seconds(process->end - process->start));
 }

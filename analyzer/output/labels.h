@@ -29,3 +29,10 @@ const char *command_text(const Process *process, int width);
 const char *process_ending(const Process *process);
 /* The report's `retention`, naming the process if that is not the main one. */
 const char *retention_text(const Report *report);
+
+/* "anonymous memory, from arena_new (arena.c:12)". */
+const char *mapping_text(const Mapping *mapping);
+/* Its stack's summary; or, for unexplained resident memory, its largest mapping. */
+const char *finding_place(const Finding *finding);
+/* "exited after 2.1 s". */
+const char *process_life(const Process *process);

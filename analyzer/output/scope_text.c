@@ -23,6 +23,8 @@ static const char *when(const Stretch *stretch) {
 }
 
 static const char *loop_text(const Stretch *loop, bool needs_label) {
+    if (loop->cpu > 0)
+        return text("%s (%s of CPU time, with few calls)", when(loop), format_seconds(loop->cpu));
     if (!loop->label)
         return text("%s (%s)", when(loop), format_plural((int64_t)loop->calls, "call"));
     return text("%s (%s%s)", when(loop), format_plural(loop->iterations, "iteration"),

@@ -54,7 +54,8 @@ static const char *last_break(const char *sentence, size_t length) {
 }
 
 void put_paragraph(Screen *screen, Style style, const char *sentence) {
-    for (const char *indent = ""; *sentence; indent = "  ") {
+    for (const char *indent = "", *later = *sentence == ' ' ? "    " : "  "; *sentence;
+         indent = later) {
         size_t length = strlen(sentence);
         const char *space =
             length > (size_t)screen->width - 2 ? last_break(sentence, screen->width - 2) : NULL;

@@ -1,5 +1,6 @@
 #include "output/text.h"
 
+#include "base/domain_names.h"
 #include "base/format.h"
 #include "output/labels.h"
 #include "output/scope_text.h"
@@ -11,11 +12,12 @@
 
 enum { FULL_FINDINGS = 3, BRIEF_FINDINGS = 5, CHART_ROWS = 4, CHART_COLUMNS = 50, TREE_LINES = 8 };
 
+#define INCOMPLETE_VERDICT "the trace is incomplete, and what is missing from it may grow"
+
 static void put_title(Screen *screen, const Report *report) {
     const Process *process = report->main;
     put(screen, BOLD, "%s", command_text(process, screen->width / 2));
-    put(screen, PLAIN, "   pid %d, %s after %s", process->name.pid, process_ending(process),
-        format_seconds(process->end - process->start));
+    put(screen, PLAIN, "   pid %d, %s", process->name.pid, process_life(process));
     if (report->iterations > 0)
         put(screen, PLAIN, ", %s", format_plural(report->iterations, "iteration"));
     if (report->processes->len > 1)
@@ -40,9 +42,8 @@ static const Finding *first_growing(const Report *report) {
     return first && first->verdict == VERDICT_GROWING ? first : NULL;
 }
 
-/* What to add to "nothing grows" while some of the work is missing. */
+/* What to add to "nothing grows" while some of the work is still to come. */
 static const char *so_far(const Report *report) {
-    if (report_gap(report)) return " in what was recorded";
     FOR_EACH (Process, process, report->processes)
         if (process->running) return " so far";
     return "";
@@ -50,6 +51,13 @@ static const char *so_far(const Report *report) {
 
 const char *text_headline(const Report *report) {
     const Finding *first = first_growing(report);
+    const Finding *unexplained = report->unexplained;
+    const char *gap = report_gap(report);
+    if (unexplained)
+        return text("UNEXPLAINED resident %s in %s%s", growth_text(&unexplained->growth, false),
+                    finding_place(unexplained),
+                    first ? text(", and %u more", report->findings->len) : "");
+    if (!first && gap) return "inconclusive: " INCOMPLETE_VERDICT;
     if (first)
         return text("GROWING %s %s in %s%s", first->domain,
                     growth_text(&first->growth, first->handles), stack_summary(first->stack),
@@ -164,7 +172,14 @@ static void put_findings(Screen *screen, const Report *report, int top) {
 
 static void put_verdict(Screen *screen, const Report *report) {
     const char *retention = report->retention;
-    if (!report->judged)
+    if (report->unexplained) {
+        put_finding(screen, report, report->unexplained, NULL);
+        put(screen, PLAIN, "\n");
+        return;
+    }
+    if (!first_growing(report) && report_gap(report))
+        put(screen, YELLOW, "Verdict: inconclusive, as " INCOMPLETE_VERDICT ".\n");
+    else if (!report->judged)
         put_paragraph(screen, YELLOW,
                       text("Verdict: inconclusive, as %s", report_too_short(report)));
     else if (!first_growing(report) && report_is_in_doubt(report))
@@ -191,13 +206,20 @@ static void put_resident(Screen *screen, const Resident *resident) {
                       text("Resident %s = %s", format_bytes(resident->total), sum->str));
 }
 
+/* Every program has a few descriptors and threads. */
+static bool is_routine(const Report *report, const Usage *usage) {
+    FOR_EACH (Finding, finding, report->findings)
+        if (finding->domain == usage->domain) return false;
+    return usage->handles && domain_is_os(usage->domain) && !report->is_one_domain;
+}
+
 static void put_totals(Screen *screen, const Report *report) {
     const Process *process = report->main;
     const char *scope = scope_text(report);
     if (scope) put_paragraph(screen, PLAIN, scope);
     g_autoptr(GString) peaks = g_string_new("Peak:");
     FOR_EACH (Usage, usage, process->usages)
-        if (usage->is_host_heap || usage->peak > 0)
+        if (usage->is_host_heap || (usage->peak > 0 && !is_routine(report, usage)))
             g_string_append_printf(peaks, " %s %s,", usage->domain,
                                    format_amount(usage->peak, usage->handles));
     peaks->str[peaks->len - 1] = '.';

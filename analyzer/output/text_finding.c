@@ -155,17 +155,22 @@ static void put_workers(Screen *screen, const Finding *finding) {
 void put_finding(Screen *screen, const Report *report, const Finding *finding, const char *label) {
     TEXT_SCOPE;
     const Growth *growth = &finding->growth;
-    bool growing = finding->verdict == VERDICT_GROWING;
-    put(screen, growing ? RED : YELLOW, "%s", label ? label : growing ? "GROWING" : "INCONCLUSIVE");
+    bool growing = finding->verdict == VERDICT_GROWING,
+         is_unexplained = finding == report->unexplained;
+    put(screen, growing ? RED : YELLOW, "%s",
+        label            ? label
+        : is_unexplained ? "UNEXPLAINED"
+        : growing        ? "GROWING"
+                         : "INCONCLUSIVE");
     put(screen, BOLD, "  %s%s  %s", finding->domain,
         finding->device >= 0 ? text(" on device %d", finding->device) : "",
         growth_text(growth, finding->handles));
-    put(screen, PLAIN, "  (%s%s live%s)  %s\n",
+    put(screen, PLAIN, "  (%s%s %s%s)  %s\n",
         isnan(growth->per_iteration)
             ? ""
             : text("+%s/s, ", format_amount(growth->per_second, finding->handles)),
-        format_amount(growth->live, finding->handles), share_of_domain(report, finding),
-        spark_text(finding->spark));
+        format_amount(growth->live, finding->handles), is_unexplained ? "resident" : "live",
+        share_of_domain(report, finding), spark_text(finding->spark));
 
     int user = stack_user_frame(finding->stack);
     if (user >= 0 && finding->stack->frames[user]->file) {
@@ -175,7 +180,7 @@ void put_finding(Screen *screen, const Report *report, const Finding *finding, c
     }
     if (finding->rolled_up)
         put(screen, DIM, "  spread over %s, all below:\n", format_plural(finding->stacks, "stack"));
-    put_stack(screen, finding->stack);
+    if (!is_unexplained || finding->stack->depth) put_stack(screen, finding->stack);
     if (!finding->rolled_up && finding->stacks > 1 && !finding->python_arenas)
         put(screen, DIM, "  and %s to the same allocation\n",
             format_plural(finding->stacks - 1, "other path"));
@@ -184,5 +189,5 @@ void put_finding(Screen *screen, const Report *report, const Finding *finding, c
         put_workers(screen, finding);
     if (finding->has_holders) put_holders(screen, finding);
     g_autoptr(GPtrArray) remarks = finding_remarks(report, finding);
-    FOR_EACH (char, remark, remarks) put(screen, PLAIN, "  %s\n", remark);
+    FOR_EACH (char, remark, remarks) put_paragraph(screen, PLAIN, text("  %s", remark));
 }

@@ -9,6 +9,7 @@ History *history_new(void) {
     *history = (History){
         .accounts = ARRAY_OF(Account),
         .resident = ARRAY_OF(ResidentPoint),
+        .areas = ARRAY_OF(AreaPoint),
         .buckets = ARRAY_OF(Bucket),
         .calls = ARRAY_OF(Calls),
         .stops = ARRAY_OF(Stop),
@@ -46,6 +47,7 @@ void history_free(History *history) {
     }
     g_array_unref(history->accounts);
     g_array_unref(history->resident);
+    g_array_unref(history->areas);
     g_array_unref(history->buckets);
     g_array_unref(history->calls);
     g_array_unref(history->stops);

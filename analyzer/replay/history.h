@@ -68,9 +68,12 @@ typedef struct {
     /* These three count from the image's start to the bucket's end. */
     double marks, sites;
     double busy; /* a clock that runs only while the image allocates; it has no unit */
+    double cpu;  /* seconds that it has used; 0 unless it was watched from outside */
 } Bucket;
 
 enum { MOST_BUCKETS = UINT16_MAX };
+/* Work that makes fewer calls than this is silent: calls are too few to be its clock. */
+enum { SILENT_CALLS_PER_CPU_SECOND = 1000 };
 
 /* The calls that acquired blocks for an account, somewhere in a run of buckets. Folded calls have
  * no time of their own, so the run can be long. */
@@ -86,22 +89,34 @@ typedef struct {
     const char *label; /* as in a Bucket */
 } Stop;
 
+/* A sample of resident memory, from inside or outside, with what the ledger held then. */
 typedef struct {
     double time;
     double total, files, allocator_mapped; /* as sampled */
     double heap, heap_blocks, mappings;    /* live then */
+    double shared;                         /* so is this: the os.shared domain */
+    double charged; /* anonymous, shared and swapped memory, less the shim's own */
+    double peak;    /* of the total, so far */
 } ResidentPoint;
+
+/* What was resident in a mapping. */
+typedef struct {
+    double time, bytes;
+    const char *name;
+    uint32_t account; /* that made most of it, plus one; 0 if none did */
+} AreaPoint;
 
 typedef struct {
     double start, end;
     bool running, exited;
     bool makes_marks;
+    bool has_os_domains;      /* its shim knew of them */
     uint64_t sample_interval; /* in bytes; 0 if every block was recorded */
     bool unknown_sites;       /* an event named a site that no note defines */
 
     GArray *accounts;                   /* Account */
     Domain *domains[TRACE_MAX_DOMAINS]; /* by the image's own numbers; NULL without a site */
-    GArray *resident;                   /* ResidentPoint */
+    GArray *resident, *areas;           /* ResidentPoint; AreaPoint */
     GArray *buckets, *calls;            /* Bucket; Calls */
 
     /* Where replay stops to look. Set these before it begins. */

@@ -4,6 +4,9 @@
 
 enum { PREFETCH_AHEAD = 8, UNDO_DEPTH = 4 };
 
+/* glibc gives a large block a mapping of its own, and starts it this far in. */
+enum { MAPPED_BLOCK_HEADER = 16 };
+
 /* A resized buffer is at most this many times the size of the one that it replaces. */
 enum { MOST_GROWTH = 5 };
 /* A cache that adds an entry and drops a smaller one looks the same as a buffer that grows. So the
@@ -187,14 +190,19 @@ static void apply_range(Ledger *ledger, ThreadMemory *thread, const Event *event
                    ledger->bucket.number};
     uint64_t gained = range.end - range.start;
     bool remapped = event->op == OP_REMAP_TO;
-    if (event->op == OP_MAP || event->op == OP_COMMIT ||
-        (remapped && thread->remapping == REMAP_COUNTED))
+    bool moves_counted = remapped && thread->remapping == REMAP_COUNTED;
+    if (moves_counted && thread->remapped.is_shared)
+        range.account = thread->remapped.account, range.born = thread->remapped.born;
+    else if (event->op == OP_MAP || event->op == OP_COMMIT || moves_counted)
         range.account = account_for(ledger, event->subject, DOMAIN_MMAP);
-    if (remapped && range.account &&
+    if (moves_counted && !thread->remapped.is_shared &&
         has_lived(ledger, thread->remapped.account, thread->remapped.born)) {
         range.account = heir_of(ledger, thread->remapped.account, range.account);
         range.born = thread->remapped.born;
     }
+    range.is_shared = range.account && account_at(ledger, range.account)->domain != DOMAIN_MMAP;
+    const Range *whole = event->op == OP_UNMAP && !gained ? ranges_at(mappings, range.start) : NULL;
+    if (whole) range.end = whole->end;
     if (event->op == OP_REMAP_FROM) {
         const Range *source = ranges_at(mappings, range.start);
         thread->remapping = !source           ? REMAP_UNKNOWN
@@ -289,6 +297,12 @@ void ledger_apply(Ledger *ledger, const Event *events, size_t count, uint32_t st
 void ledger_finish(Ledger *ledger) {
     FOR_EACH_VALUE (ThreadMemory, thread, ledger->threads)
         bucket_count_folded(&ledger->bucket, &thread->folded);
+}
+
+uint32_t ledger_maker_of(const Ledger *ledger, uint64_t start, uint64_t end) {
+    uint32_t account = ranges_main_account(&ledger->mappings, start, end);
+    const LiveBlock *block = live_find(&ledger->blocks[DOMAIN_HEAP], start + MAPPED_BLOCK_HEADER);
+    return !account && block && block->size > (end - start) / 2 ? block->account : account;
 }
 
 void ledger_chart_point(Ledger *ledger, uint32_t index) {

@@ -30,3 +30,6 @@ void ledger_apply(Ledger *ledger, const Event *events, size_t count, uint32_t st
 /* Counts the folded calls that still wait for their thread's next chunk. */
 void ledger_finish(Ledger *ledger);
 void ledger_chart_point(Ledger *ledger, uint32_t index);
+
+/* The account, plus one, whose mappings or large block fill most of these addresses; or 0. */
+uint32_t ledger_maker_of(const Ledger *ledger, uint64_t start, uint64_t end);

@@ -47,6 +47,11 @@ LiveBlock live_take(LiveBlocks *live, uint64_t address) {
     return taken;
 }
 
+const LiveBlock *live_find(const LiveBlocks *live, uint64_t address) {
+    const LiveBlock *found = live->count ? find(live, address) : NULL;
+    return found && found->account ? found : NULL;
+}
+
 void live_clear(LiveBlocks *live) {
     g_free(live->slots);
     *live = (LiveBlocks){0};

@@ -22,6 +22,8 @@ typedef struct {
 LiveBlock live_put(LiveBlocks *live, LiveBlock block);
 /* Removes and returns a block; its `account` is 0 if there is none. */
 LiveBlock live_take(LiveBlocks *live, uint64_t address);
+/* NULL if there is none. */
+const LiveBlock *live_find(const LiveBlocks *live, uint64_t address);
 void live_clear(LiveBlocks *live);
 
 static inline size_t live_home(const LiveBlocks *live, uint64_t address) {

@@ -33,7 +33,7 @@ const Range *ranges_at(const Ranges *ranges, uint64_t address) { return holding(
 static void split_at(Ranges *ranges, uint64_t address) {
     Range *range = holding(ranges, address);
     if (!range || range->start == address) return;
-    insert(ranges, (Range){address, range->end, range->account, range->born});
+    insert(ranges, (Range){address, range->end, range->account, range->born, range->is_shared});
     range->end = address;
     if (range->account) ranges->changed(ranges->context, range, 0, 1);
 }
@@ -68,9 +68,27 @@ uint64_t ranges_protect(Ranges *ranges, Range range) {
         if (!part && !(part = first_within(ranges, at, range.end))) break;
         Range piece = {MAX(part->start, at), MIN(part->end, range.end), range.account, range.born};
         at = piece.end;
-        if (!part->account == !range.account) continue;
+        if (!part->account == !range.account || part->is_shared) continue;
         ranges_map(ranges, piece);
         changed += piece.end - piece.start;
     }
     return changed;
+}
+
+uint32_t ranges_main_account(const Ranges *ranges, uint64_t start, uint64_t end) {
+    g_autoptr(GHashTable) sums = g_hash_table_new(NULL, NULL);
+    uint64_t covered = 0, most = 0;
+    uint32_t account = 0;
+    for (const Range *part =
+             start < end ? holding(ranges, start) ?: first_within(ranges, start, end) : NULL;
+         part; part = first_within(ranges, part->end, end)) {
+        if (!part->account) continue;
+        void *key = GUINT_TO_POINTER(part->account);
+        uint64_t size = MIN(part->end, end) - MAX(part->start, start);
+        uint64_t sum = GPOINTER_TO_SIZE(g_hash_table_lookup(sums, key)) + size;
+        g_hash_table_insert(sums, key, GSIZE_TO_POINTER(sum));
+        covered += size;
+        if (sum > most) most = sum, account = part->account;
+    }
+    return covered > (end - start) / 2 ? account : 0;
 }

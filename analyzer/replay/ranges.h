@@ -1,4 +1,4 @@
-/* Anonymous mappings, which can be cut, joined and protected in pieces. */
+/* Anonymous and shared mappings, which can be cut, joined and protected in pieces. */
 #pragma once
 
 #include "base/base.h"
@@ -7,6 +7,7 @@ typedef struct {
     uint64_t start, end;
     uint32_t account; /* plus one; 0 while it is only reserved */
     uint16_t born;    /* the bucket */
+    bool is_shared;   /* the kernel keeps its pages, whatever their protection */
 } Range;
 
 /* Told of every change to what is counted. */
@@ -27,3 +28,5 @@ void ranges_unmap(Ranges *ranges, uint64_t start, uint64_t end);
  * Returns the bytes that changed. */
 uint64_t ranges_protect(Ranges *ranges, Range range);
 const Range *ranges_at(const Ranges *ranges, uint64_t address);
+/* The account with the most of these addresses, if counted ranges cover half of them; else 0. */
+uint32_t ranges_main_account(const Ranges *ranges, uint64_t start, uint64_t end);

@@ -1,5 +1,6 @@
 #include "replay/replay.h"
 
+#include "domains.h"
 #include "trace/notes.h"
 
 #include <math.h>
@@ -9,6 +10,7 @@ static void note_life(History *history, const Image *image) {
     history->end = image_end(image);
     history->running = image->running;
     history->exited = image->header.ended == END_EXIT;
+    history->has_os_domains = image->header.version >= 2;
     history->sample_interval = image->header.sample_interval;
 }
 
@@ -64,15 +66,42 @@ static void chart(Replay *replay) {
     ledger_chart_point(replay->ledger, replay->charted++);
 }
 
-static void note_resident(Replay *replay) {
-    const ResidentSample *sample =
-        &AT(ResidentSample, replay->image->resident, replay->history->resident->len);
-    const Domain *heap = replay->history->domains[DOMAIN_HEAP],
-                 *mappings = replay->history->domains[DOMAIN_MMAP];
-    APPEND(ResidentPoint, replay->history->resident,
-           image_seconds(replay->image, (double)sample->ticks), (double)sample->resident,
-           (double)sample->files, (double)sample->allocator, (double)heap->live.bytes,
-           (double)heap->live.blocks / BLOCK_UNIT, mappings ? (double)mappings->live.bytes : 0);
+static double live_bytes(const Replay *replay, enum domain_row row) {
+    for (int number = 0; number < TRACE_MAX_DOMAINS; number++) {
+        const Domain *domain = replay->history->domains[number];
+        if (domain && g_strcmp0(replay->image->domains[number], domain_rows[row].name) == 0)
+            return (double)domain->live.bytes;
+    }
+    return 0;
+}
+
+/* Only the shim knows the allocator's figures and its own, so the last that it gave are used. */
+static void note_resident(Replay *replay, double time, const KernelMemory *memory) {
+    ResidentSample inside = replay->sampled
+                                ? AT(ResidentSample, replay->image->resident, replay->sampled - 1)
+                                : (ResidentSample){0};
+    const Domain *heap = replay->history->domains[DOMAIN_HEAP];
+    APPEND(ResidentPoint, replay->history->resident, time, (double)memory->total,
+           (double)memory->files, (double)inside.allocator, (double)heap->live.bytes,
+           (double)heap->live.blocks / BLOCK_UNIT, live_bytes(replay, ROW_MMAP),
+           live_bytes(replay, ROW_OS_SHARED), (double)kernel_charged(memory) - (double)inside.own,
+           (double)MAX(memory->peak, memory->total));
+}
+
+static void note_sample(Replay *replay) {
+    const ResidentSample *sample = &AT(ResidentSample, replay->image->resident, replay->sampled++);
+    note_resident(replay, image_seconds(replay->image, (double)sample->ticks), &sample->memory);
+}
+
+static void note_observation(Replay *replay) {
+    const Observation *seen = &AT(Observation, replay->image->observations, replay->observed++);
+    note_resident(replay, replay->image->start + seen->age, &seen->memory);
+}
+
+static void note_area(Replay *replay) {
+    const AreaSample *area = &AT(AreaSample, replay->image->areas, replay->areas_noted++);
+    APPEND(AreaPoint, replay->history->areas, replay->image->start + area->age, (double)area->bytes,
+           area->name, ledger_maker_of(replay->ledger, area->start, area->end));
 }
 
 static void keep_moment(Replay *replay) {
@@ -85,7 +114,7 @@ static void keep_moment(Replay *replay) {
 static bool next_stop(Replay *replay, double limit) {
     const Image *image = replay->image;
     const GArray *ends = replay->history->stops, *times = replay->history->chart_times;
-    guint sampled = replay->history->resident->len;
+    guint sampled = replay->sampled, observed = replay->observed, area = replay->areas_noted;
     const struct {
         double time;
         void (*make)(Replay *);
@@ -96,7 +125,14 @@ static bool next_stop(Replay *replay, double limit) {
         {sampled < image->resident->len
              ? image_seconds(image, (double)AT(ResidentSample, image->resident, sampled).ticks)
              : INFINITY,
-         note_resident},
+         note_sample},
+        {observed < image->observations->len
+             ? image->start + AT(Observation, image->observations, observed).age
+             : INFINITY,
+         note_observation},
+        {area < image->areas->len ? image->start + AT(AreaSample, image->areas, area).age
+                                  : INFINITY,
+         note_area},
         {replay->history->moment ? INFINITY : replay->history->moment_time, keep_moment},
     };
     size_t first = 0;

@@ -12,7 +12,7 @@ typedef struct {
     History *history;
     Ledger *ledger;
     Merge *merge;
-    guint stops_made, charted;
+    guint stops_made, charted, sampled, observed, areas_noted; /* how many of each have been made */
 } Replay;
 
 /* A History that knows when the image ran, and has no events yet. */

@@ -58,6 +58,31 @@ static void stop_by_busy_time(const Plan *plan, const Image *image) {
         APPEND(Stop, plan->stops, time_at(clock, start + (i + jitter(plan) / 2) * width));
 }
 
+static double cpu_at(const Image *image, double time) {
+    const Observation *seen = (Observation *)image->observations->data;
+    guint low = 0, high = image->observations->len;
+    if (!high) return 0;
+    while (high - low > 1)
+        *(image->start + seen[(low + high) / 2].age <= time ? &low : &high) = (low + high) / 2;
+    if (high == image->observations->len || seen[high].age <= seen[low].age) return seen[low].cpu;
+    double share = fmax(time - image->start - seen[low].age, 0) / (seen[high].age - seen[low].age);
+    return seen[low].cpu + share * (seen[high].cpu - seen[low].cpu);
+}
+
+/* For an image whose work makes few calls, and so little of the busy clock. */
+static void stop_by_cpu_time(const Plan *plan, const Image *image, double calls) {
+    double used = cpu_at(image, plan->to) - cpu_at(image, plan->from),
+           due = cpu_at(image, plan->planned);
+    if (calls >= used * SILENT_CALLS_PER_CPU_SECOND) return;
+    FOR_EACH_VALUE (Observation, seen, image->observations) {
+        double time = image->start + seen->age;
+        if (time <= plan->planned || time >= plan->to || seen->cpu < due + used / BY_BUSY_TIME)
+            continue;
+        APPEND(Stop, plan->stops, time);
+        due = seen->cpu;
+    }
+}
+
 /* One past the last mark that counts for the image. One that makes marks itself is done with its
  * last, even if others go on. */
 static size_t marks_end(History *history, const Image *image, const Marks *marks, double to) {
@@ -137,6 +162,7 @@ void stops_plan(History *history, const Image *image, const Marks *marks, double
         if (!stops->len) APPEND(Stop, stops, plan.from);
         stop_by_time(&plan);
         stop_by_busy_time(&plan, image);
+        stop_by_cpu_time(&plan, image, calls_at_most(image));
         stop_by_marks(&plan, marks, marks_end(history, image, marks, plan.to));
         g_array_sort(plan.stops, compare_doubles);
         g_array_append_vals(stops, plan.stops->data, plan.stops->len);
@@ -152,6 +178,7 @@ void stops_describe(History *history, const Image *image, const Marks *marks) {
         bucket->marks = marks_before(marks, bucket->end);
         bucket->sites = (double)count_up_to((double *)births->data, births->len,
                                             (double)image_ticks(image, bucket->end));
+        bucket->cpu = cpu_at(image, bucket->end);
         bucket->busy = busy_at(clock, bucket->end);
     }
 }

@@ -28,6 +28,7 @@ static void add_block(const Source *source, uint64_t start, uint64_t size,
                       uint32_t account_number) {
     const Account *account = &AT(Account, source->ledger->history->accounts, account_number - 1);
     enum domain_key key = source->keys[account->domain];
+    if (key == KEY_KERNEL_OBJECT) return;
     bool on_gpu = key == KEY_GPU_MEMORY || key == KEY_GPU_HANDLE;
     if (on_gpu &&
         (source->inherited ||

@@ -22,6 +22,8 @@ typedef enum {
 } Doubt;
 
 enum { MAX_NODES = 1 << 18, ANCESTORS_TO_CHECK = 16 };
+/* Past so many places that point to one site's blocks, they are taken for one array. */
+enum { MOST_PLACES = 8 };
 
 typedef struct {
     uint32_t block, holder; /* a block, or NO_BLOCK */
@@ -36,18 +38,19 @@ typedef struct {
     bool *is_buffer;   /* C memory whose start an object points to */
     GArray *nodes;
     GHashTable *children;
+    GHashTable *places; /* by site: the last root without a name that held one of its blocks */
 } Tree;
 
 static guint hash_node(const void *data) {
     const HeldNode *node = data;
-    return (node->holder * 31 + node->site) * 31 + g_direct_hash(node->name);
+    return (node->holder * 31 + node->site) * 31 + g_direct_hash(node->name) + node->place;
 }
 
 static gboolean same_node(const void *a, const void *b) {
     const HeldNode *first = a, *second = b;
     return first->holder == second->holder && first->site == second->site &&
            first->name == second->name && first->kind == second->kind &&
-           first->module == second->module;
+           first->module == second->module && first->place == second->place;
 }
 
 /* A root's key has NO_BLOCK for its holder. */
@@ -105,6 +108,21 @@ static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
                                                                                : doubt;
 }
 
+typedef struct {
+    const RootEdge *root;
+    int count;
+} Places;
+
+static uint64_t place_of(Tree *tree, const RootEdge *root, uint32_t site) {
+    Places *places = g_hash_table_lookup(tree->places, GUINT_TO_POINTER(site));
+    if (!places)
+        g_hash_table_insert(tree->places, GUINT_TO_POINTER(site), places = g_new0(Places, 1));
+    if (places->count++ < MOST_PLACES || places->root->module != root->module ||
+        places->root->kind != root->kind)
+        places->root = root;
+    return places->root->offset + 1;
+}
+
 static uint32_t holder_node(Tree *tree, Claim claim) {
     const Graph *graph = tree->graph;
     if (claim.holder != NO_BLOCK && is_local_variable(graph, claim.holder, claim.block)) {
@@ -117,8 +135,10 @@ static uint32_t holder_node(Tree *tree, Claim claim) {
     const RootEdge *root = &AT(RootEdge, graph->roots, claim.root);
     TEXT_SCOPE;
     key.kind = HELD_ROOT;
-    key.name = root_name(root);
+    bool is_known;
+    key.name = root_name(root, &is_known);
     key.module = root->module;
+    if (!is_known) key.place = place_of(tree, root, AT(Block, graph->blocks, claim.block).site);
     return node_like(tree, key);
 }
 
@@ -202,6 +222,7 @@ GArray *ownership_tree(const Graph *graph) {
                  .in_object = g_new0(bool, count + 1),
                  .is_buffer = find_buffers(graph),
                  .nodes = ARRAY_OF(HeldNode),
+                 .places = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                  .children = g_hash_table_new_full(hash_node, same_node, g_free, NULL)};
     for (Doubt level = OBJECT_OWNS; level < DOUBTS; level++) tree.claims[level] = ARRAY_OF(Claim);
     claim_from_roots(&tree);
@@ -219,6 +240,7 @@ GArray *ownership_tree(const Graph *graph) {
 
     for (Doubt level = OBJECT_OWNS; level < DOUBTS; level++) g_array_unref(tree.claims[level]);
     g_hash_table_unref(tree.children);
+    g_hash_table_unref(tree.places);
     g_free(tree.node_of);
     g_free(tree.in_object);
     g_free(tree.is_buffer);

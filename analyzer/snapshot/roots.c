@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "snapshot/freeze.h"
 #include "symbols/module.h"
+#include "trace/snapshots.h"
 
 #include <elf.h>
 #include <link.h>
@@ -135,18 +136,18 @@ void roots_scan(Graph *graph, const GArray *threads) {
     }
 }
 
-const char *root_name(const RootEdge *root) {
+const char *root_name(const RootEdge *root, bool *is_known) {
     static const char *const kinds[] = {
-        [ROOT_GLOBAL] = "static data",
-        [ROOT_THREAD_LOCAL] = "a thread-local variable",
+        [ROOT_GLOBAL] = UNNAMED_GLOBAL,
+        [ROOT_THREAD_LOCAL] = UNNAMED_THREAD_LOCAL,
         [ROOT_STACK] = "a thread's stack",
         [ROOT_MAPPING] = "no pointer (a mapping is its own root)",
         [ROOT_REGISTERS] = "a thread's registers",
         [ROOT_LOADER] = "the dynamic loader",
     };
-    if (!root->module) return root->name ? root->name : kinds[root->kind];
-    const char *name = module_variable(root->module, root->offset, root->kind == ROOT_THREAD_LOCAL);
-    if (name && g_str_has_suffix(name, "]") && strstr(name, "[abi:"))
-        name = intern_text(name, g_strrstr(name, "[abi:") - name);
+    const char *name = root->module ? module_variable(module_running_here(root->module),
+                                                      root->offset, root->kind == ROOT_THREAD_LOCAL)
+                                    : root->name;
+    *is_known = name || !root->module;
     return name ? name : kinds[root->kind];
 }

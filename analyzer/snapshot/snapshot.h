@@ -1,20 +1,19 @@
-/* Decides when to take snapshots of the processes in a trace folder, and takes them.
+/* Decides when to take snapshots of one process, and takes them.
  *
  * In:  a running process, its image so far, and the runtimes that it may hold (runtime.h).
  * Out: snapshots beside the image (trace/snapshots.h). holders/ reads them. */
 #pragma once
 
-#include "base/base.h"
 #include "snapshot/runtime.h"
+#include "trace/image.h"
 
-typedef struct Watcher Watcher;
+typedef struct Snapshotter Snapshotter;
 
-/* `runtimes` ends with NULL. */
-Watcher *watcher_new(const char *folder, const Runtime *const *runtimes);
-void watcher_free(Watcher *watcher);
+/* `image`, and `file` which is open on it, outlive the snapshotter. `runtimes` ends with NULL. */
+Snapshotter *snapshotter_new(Image *image, int file, const Runtime *const *runtimes);
+void snapshotter_free(Snapshotter *subject);
 
-/* Takes the snapshots that are due. Call every few milliseconds. */
-void watcher_poll(Watcher *watcher);
-/* Takes one of every running process now. Returns how many were taken, or -1 if none was and it
- * has said why. */
-int watcher_take_all(Watcher *watcher);
+/* Takes a snapshot if one is due. Call every few milliseconds. Returns why it failed, or NULL. */
+const char *snapshotter_poll(Snapshotter *subject);
+/* Returns whether it took one. `why` stays NULL if the process merely ended. */
+bool snapshotter_take(Snapshotter *subject, const char **why);

@@ -4,15 +4,10 @@
 #include "symbols/classify.h"
 #include "symbols/dwarf.h"
 
-#include <elfutils/libdwelf.h>
-#include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <libiberty/demangle.h>
-#include <linux/openat2.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { LOCAL_RANK = 16 };
@@ -25,7 +20,7 @@ typedef struct {
 
 struct Module {
     ModuleNote note;
-    bool opened;
+    bool opened, is_quick;
     unsigned flags; /* that all its frames have */
     Dwfl_Module *elf;
     GArray *functions, *variables, *thread_locals; /* Symbol, by address */
@@ -33,7 +28,8 @@ struct Module {
     GHashTable *frames; /* by offset */
 };
 
-const char *module_sysroot;
+G_LOCK_DEFINE_STATIC(allocators);
+static GHashTable *allocators; /* names, by a frame's module */
 
 static GPtrArray *warnings(void) {
     static GPtrArray *all;
@@ -42,37 +38,23 @@ static GPtrArray *warnings(void) {
 
 const GPtrArray *module_warnings(void) { return warnings(); }
 
+static Module *module_new(const ModuleNote *note) {
+    Module module = {.note = *note,
+                     .functions = ARRAY_OF(Symbol),
+                     .variables = ARRAY_OF(Symbol),
+                     .thread_locals = ARRAY_OF(Symbol),
+                     .frames = g_hash_table_new(NULL, NULL)};
+    return g_memdup2(&module, sizeof module);
+}
+
 Module *module_for(const ModuleNote *note) {
     static GHashTable *modules;
     if (!modules) modules = g_hash_table_new(NULL, NULL);
     const char *key = g_intern_string(
         text("%s %s %lu %lu %u", note->path, note->build_id, note->size, note->mtime, note->flags));
     Module *module = g_hash_table_lookup(modules, key);
-    if (module) return module;
-    module = g_new(Module, 1);
-    *module = (Module){.note = *note,
-                       .functions = ARRAY_OF(Symbol),
-                       .variables = ARRAY_OF(Symbol),
-                       .thread_locals = ARRAY_OF(Symbol),
-                       .frames = g_hash_table_new(NULL, NULL)};
-    g_hash_table_insert(modules, (void *)key, module);
+    if (!module) g_hash_table_insert(modules, (void *)key, module = module_new(note));
     return module;
-}
-
-/* In hexadecimal; "" for none. */
-static const char *build_id_of(Elf *elf) {
-    const uint8_t *bytes;
-    ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, (const void **)&bytes) : 0;
-    g_autoptr(GString) hex = g_string_new(NULL);
-    for (ssize_t i = 0; i < size; i++) g_string_append_printf(hex, "%02x", bytes[i]);
-    return text("%s", hex->str);
-}
-
-static bool has_build_id(int file, const char *wanted) {
-    Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
-    bool same = strcmp(build_id_of(elf), wanted) == 0;
-    elf_end(elf);
-    return same;
 }
 
 /* libdw checks the debug files that it finds on disk, but not what a server sends. */
@@ -81,79 +63,6 @@ static bool has_foreign_debug_file(const Module *module) {
     if (!*module->note.build_id) return false;
     const char *found = build_id_of(dwarf_getelf(dwfl_module_getdwarf(module->elf, &bias)));
     return *found && strcmp(found, module->note.build_id) != 0;
-}
-
-/* Returns the descriptor if `path` is the very file that ran, else -1. */
-static int open_if_same(const ModuleNote *note, const char *path, bool *exists) {
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return -1;
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) return -1;
-    *exists = true;
-    if (*note->build_id
-            ? has_build_id(file, note->build_id)
-            : (uint64_t)status.st_size == note->size && (uint64_t)status.st_mtime == note->mtime)
-        return file;
-    close(file);
-    return -1;
-}
-
-/* Another machine's absolute symbolic links lead into its own root, not into this one. */
-static char *inside_sysroot(const char *path) {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    int root = open(module_sysroot, O_PATH | O_CLOEXEC);
-    int file = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-    char *resolved = file < 0 ? NULL : g_file_read_link(text("/proc/self/fd/%d", file), NULL);
-    if (file >= 0) close(file);
-    if (root >= 0) close(root);
-    return resolved ? resolved : g_strconcat(module_sysroot, path, NULL);
-}
-
-/* Tries the file's place under the sysroot, the top of the sysroot, and its place here. */
-static int open_by_path(const ModuleNote *note, char **path, bool *exists) {
-    char *places[] = {module_sysroot ? inside_sysroot(note->path) : NULL,
-                      module_sysroot ? inside_sysroot(text("/%s", base_name(note->path))) : NULL,
-                      g_strdup(note->path)};
-    int file = -1;
-    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
-        if (file < 0 && places[i] && (file = open_if_same(note, places[i], exists)) >= 0)
-            *path = g_strdup(places[i]);
-        g_free(places[i]);
-    }
-    return file;
-}
-
-static Dwfl *new_session(void) {
-    static char *folders;
-    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
-                                             .find_debuginfo = dwfl_standard_find_debuginfo,
-                                             .debuginfo_path = &folders};
-    if (!folders)
-        folders = g_strdup_printf(":.debug:%s/usr/lib/debug:/usr/lib/debug",
-                                  module_sysroot ? module_sysroot : "");
-    return dwfl_begin(&callbacks);
-}
-
-/* Looks in the build ID folders, and then asks the servers in DEBUGINFOD_URLS. */
-static int open_by_build_id(const ModuleNote *note, char **path) {
-    size_t size = strlen(note->build_id) / 2;
-    if (size < 2) return -1;
-    g_autofree uint8_t *bytes = g_malloc(size);
-    for (size_t i = 0; i < size; i++)
-        bytes[i] = g_ascii_xdigit_value(note->build_id[2 * i]) << 4 |
-                   g_ascii_xdigit_value(note->build_id[2 * i + 1]);
-    Dwfl *session = new_session();
-    Dwfl_Module *probe = dwfl_report_module(session, "", 0, 1);
-    dwfl_module_report_build_id(probe, bytes, size, 0);
-    void *unused = NULL;
-    Elf *elf = NULL;
-    int file = dwfl_build_id_find_elf(probe, &unused, "", 0, path, &elf);
-    elf_end(elf);
-    if (file < 0) file = dwfl_standard_find_debuginfo(probe, &unused, "", 0, NULL, NULL, 0, path);
-    dwfl_end(session);
-    if (file < 0 || has_build_id(file, note->build_id)) return file;
-    close(file);
-    return -1;
 }
 
 static int by_address(const void *a, const void *b) {
@@ -202,33 +111,72 @@ static void look_for_private_allocator(const Module *module) {
         if (g_str_equal(name, "mi_malloc")) found = "mimalloc";
         if (g_str_equal(name, "tc_malloc")) found = "tcmalloc";
     }
-    if (found)
-        warn(text("%s has %s built in; its blocks are not recorded, and its memory shows as mmap",
-                  module->note.path, found));
+    if (!found) return;
+    warn(text("%s has %s built in; its blocks are judged only as a whole, as resident memory",
+              module->note.path, found));
+    G_LOCK(allocators);
+    if (!allocators) allocators = g_hash_table_new(NULL, NULL);
+    g_hash_table_insert(allocators, (void *)intern_text(module->note.path, -1), (void *)found);
+    G_UNLOCK(allocators);
+}
+
+const char *module_allocator(const char *path) {
+    G_LOCK(allocators);
+    const char *name = allocators ? g_hash_table_lookup(allocators, path) : NULL;
+    G_UNLOCK(allocators);
+    return name;
+}
+
+static bool is_packed_with_zstd(const char *path) {
+    enum { ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which older headers lack */
+    int file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (file < 0) return false;
+    Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
+    GElf_Chdr header;
+    bool is_packed = false;
+    for (Elf_Scn *section = NULL; !is_packed && (section = elf_nextscn(elf, section));)
+        is_packed = gelf_getchdr(section, &header) && header.ch_type == ZSTD;
+    elf_end(elf);
+    close(file);
+    return is_packed;
+}
+
+static bool has_unreadable_lines(const Module *module) {
+    Dwarf_Addr bias;
+    Dwarf *dwarf = dwfl_module_getdwarf(module->elf, &bias);
+    Dwarf_CU *unit;
+    if (dwarf && dwarf_get_units(dwarf, NULL, &unit, NULL, NULL, NULL, NULL) == 0) return false;
+    const char *own = NULL, *separate = NULL;
+    dwfl_module_info(module->elf, NULL, NULL, NULL, NULL, NULL, &own, &separate);
+    return is_packed_with_zstd(own) || is_packed_with_zstd(separate);
 }
 
 static void open_module(Module *module) {
     const ModuleNote *note = &module->note;
     module->opened = true;
-    elf_version(EV_CURRENT);
     bool exists = false;
     g_autofree char *rooted = g_strconcat(module_sysroot ? module_sysroot : "", note->path, NULL);
     module->flags = classify_module(note, rooted);
     g_autofree char *path = NULL;
-    int file = open_by_path(note, &path, &exists);
-    if (file < 0) file = open_by_build_id(note, &path);
+    int file = files_open(note, &path, &exists);
     if (file >= 0) {
-        Dwfl *session = new_session();
+        Dwfl *session = files_session(module->is_quick);
         module->elf = dwfl_report_elf(session, note->path, path ? path : rooted, file, 0, true);
         dwfl_report_end(session, NULL, NULL);
     }
-    if (module->elf && has_foreign_debug_file(module)) {
+    if (module->elf && !module->is_quick && has_foreign_debug_file(module)) {
         module->elf = NULL;
         warn(text("the debug file for %s is from another build, so its frames are offsets",
                   note->path));
     } else if (module->elf) {
         sort_symbols(module);
+        if (module->is_quick) return;
         look_for_private_allocator(module);
+        if (has_unreadable_lines(module))
+            warn(text("the debug information of %s is compressed with zstd, which this libdw "
+                      "cannot read, so its frames have no lines; "
+                      "objcopy --decompress-debug-sections unpacks it",
+                      note->path));
     } else if (!g_str_has_prefix(note->path, "linux-")) { /* the vDSO has no file */
         warn(text("%s %s, so its frames are offsets; --sysroot can point at a copy", note->path,
                   exists ? "has changed since it was traced" : "is missing"));
@@ -268,22 +216,29 @@ static const char *demangled(const char *symbol) {
     return plain ? intern_text(plain, -1) : symbol;
 }
 
-const char *module_variable(const char *path, uint64_t offset, bool thread_local) {
+Module *module_running_here(const char *path) {
     static GHashTable *by_path;
     if (!by_path) by_path = g_hash_table_new(g_str_hash, g_str_equal);
     Module *module = g_hash_table_lookup(by_path, path);
     struct stat status;
-    if (!module && stat(path, &status) == 0) {
-        module = module_for(&(ModuleNote){.path = g_intern_string(path),
-                                          .build_id = "",
-                                          .size = status.st_size,
-                                          .mtime = status.st_mtime});
-        g_hash_table_insert(by_path, (char *)module->note.path, module);
-    }
+    if (module || stat(path, &status) != 0) return module;
+    module = module_new(&(ModuleNote){.path = g_intern_string(path),
+                                      .build_id = "",
+                                      .size = status.st_size,
+                                      .mtime = status.st_mtime});
+    module->is_quick = true;
+    g_hash_table_insert(by_path, (char *)module->note.path, module);
+    return module;
+}
+
+const char *module_variable(Module *module, uint64_t offset, bool thread_local) {
     if (module && !module->opened) open_module(module);
     const char *name =
         module ? symbol_at(thread_local ? module->thread_locals : module->variables, offset) : NULL;
-    return name ? demangled(whole_symbol(name)) : NULL;
+    if (!name) return NULL;
+    name = demangled(whole_symbol(name));
+    const char *tag = g_str_has_suffix(name, "]") ? g_strrstr(name, "[abi:") : NULL;
+    return tag ? intern_text(name, tag - name) : name;
 }
 
 static const Frame *make_frame(const Module *module, const Scope *scope, uint64_t offset,

@@ -2,13 +2,10 @@
  * and no names. Not thread-safe. */
 #pragma once
 
+#include "symbols/debug_files.h"
 #include "symbols/frame.h"
-#include "trace/image.h"
 
 typedef struct Module Module;
-
-/* Where the traced machine's files are, or NULL. Set before the first module is opened. */
-extern const char *module_sysroot;
 
 /* Shared by every image that loaded the same file. */
 Module *module_for(const ModuleNote *note);
@@ -16,8 +13,14 @@ Module *module_for(const ModuleNote *note);
 /* The frames at an offset: inlined ones first, then the function that they are in. */
 const Stack *module_frames(Module *module, uint64_t offset);
 
-/* The variable at an offset in the file that is at `path` now, or in its TLS; NULL if unknown. */
-const char *module_variable(const char *path, uint64_t offset, bool thread_local);
+/* The file that is at `path` now, or NULL. A process may be waiting, so no debug file is sought. */
+Module *module_running_here(const char *path);
+
+/* The variable at an offset in the module, or in its TLS; NULL if either is unknown. */
+const char *module_variable(Module *module, uint64_t offset, bool thread_local);
+
+/* The allocator that is built into a frame's module, or NULL. This one is thread-safe. */
+const char *module_allocator(const char *path);
 
 /* A sentence for each module whose names were wanted and could not be had, and for each that
  * has an allocator built in. */

@@ -1,121 +1,11 @@
 #include "symbols/suppress.h"
 
 #include "base/format.h"
-#include "base/units.h"
+#include "symbols/gram_index.h"
+#include "symbols/suppress_file.h"
 
-#include <libiberty/demangle.h>
 #include <stdlib.h>
 #include <string.h>
-
-typedef struct {
-    const char *path;
-    char **lines;
-    int at; /* the index of the current line */
-} Source;
-
-static _Noreturn void malformed(const Source *source, const char *why) {
-    fail("%s:%d: %s", source->path, source->at + 1, why);
-}
-
-/* Moves to the next line that is not blank or a comment, and returns it; NULL at the end. */
-static char *next_line(Source *source) {
-    char *line;
-    while ((line = source->lines[++source->at]) && (!*line || *line == '#')) continue;
-    if (!line) source->at--;
-    return line;
-}
-
-/* What follows "KEY:", in any letter case and with any blanks; NULL for another key. */
-static char *value_of(char *line, const char *key) {
-    if (g_ascii_strncasecmp(line, key, strlen(key)) != 0) return NULL;
-    line += strlen(key);
-    line += strspn(line, " \t");
-    return *line == ':' ? g_strstrip(line + 1) : NULL;
-}
-
-static char *line_in_entry(Source *source, int opened) {
-    char *line = next_line(source);
-    if (line && strcmp(line, "{") != 0) return line;
-    source->at = opened;
-    malformed(source, "this '{' has no '}'");
-}
-
-static const char *frame_line(const Source *source, char *line) {
-    if (strcmp(line, "...") == 0) return "...";
-    static const char *const keys[] = {"fun", "obj", "src"};
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        const char *value = value_of(line, keys[i]);
-        if (!value || !*value) continue;
-        /* A constructor has several symbols at one address, which read the same. */
-        g_autofree char *plain =
-            i ? NULL : cplus_demangle(value, DMGL_PARAMS | DMGL_ANSI | DMGL_AUTO);
-        bool is_new = g_str_has_prefix(value, "_Zn");
-        return g_intern_string(text("%s:%s", keys[i], plain && !is_new ? plain : value));
-    }
-    malformed(source, text("expected fun:, obj:, src: or '...', not '%s'", shortened(line, 60)));
-}
-
-static bool is_one_of(const char *word, const char *pattern) {
-    return g_regex_match_simple(text("^\\s*(%s)\\s*$", pattern), word, G_REGEX_CASELESS, 0);
-}
-
-#define LEAK_KIND "(definite|indirect|possible|reachable)"
-
-/* Returns false for an entry that is for another tool, or another kind of error. */
-static bool read_valgrind_entry(Source *source, Suppression *entry) {
-    int opened = source->at;
-    entry->name = g_intern_string(line_in_entry(source, opened));
-    char *line = strcmp(entry->name, "}") == 0 ? "" : line_in_entry(source, opened),
-         *colon = strchr(line, ':');
-    if (!colon || value_of(line, "fun") || value_of(line, "obj"))
-        malformed(source, "expected a name, then a line such as Memcheck:Leak");
-    bool wanted = is_word(colon + 1, "leak"), for_leaks = wanted;
-    if (value_of(line, "memcheck") &&
-        !is_one_of(colon + 1, "leak|param|cond|jump|free|overlap|user|coremem|mempool|fishyvalue|"
-                              "realloczero|badsize|badalign|sizealign.*|(value|addr)[0-9]+"))
-        malformed(source, text("'%s' is not a kind of Memcheck error", shortened(colon + 1, 60)));
-    entry->frames = g_ptr_array_new();
-    while (strcmp(line = line_in_entry(source, opened), "}") != 0) {
-        const char *kinds = value_of(line, "match-leak-kinds");
-        if (kinds && !is_one_of(kinds, "all|none|" LEAK_KIND "(\\s*,\\s*" LEAK_KIND ")*"))
-            malformed(
-                source,
-                "expected all, none, or a list of definite, indirect, possible and reachable");
-        if (kinds)
-            wanted &= !is_word(kinds, "none");
-        else if (for_leaks)
-            g_ptr_array_add(entry->frames, (char *)frame_line(source, line));
-    }
-    if (for_leaks && !entry->frames->len) malformed(source, "this entry has no frames");
-    return wanted;
-}
-
-static void read_file(const char *path, GPtrArray *suppressions) {
-    g_autoptr(GError) error = NULL;
-    g_auto(GStrv) lines = read_lines(path, &error);
-    if (!lines) fail("%s", error->message);
-    Source source = {path, lines, -1};
-    for (char *line; (line = next_line(&source));) {
-        Suppression entry = {.file = intern_text(path, -1), .line = source.at + 1};
-        const char *pattern = value_of(line, "leak");
-        if (pattern && *pattern) {
-            entry.pattern = g_intern_string(pattern);
-            entry.name = g_intern_string(text("leak:%s", pattern));
-        } else if (strcmp(line, "{") != 0) {
-            malformed(&source, text("expected leak:PATTERN or '{', not '%s'", shortened(line, 60)));
-        } else if (!read_valgrind_entry(&source, &entry)) {
-            g_ptr_array_unref(entry.frames);
-            continue;
-        }
-        g_ptr_array_add(suppressions, g_memdup2(&entry, sizeof entry));
-    }
-}
-
-GPtrArray *suppressions_read(char *const *paths) {
-    GPtrArray *suppressions = g_ptr_array_new();
-    for (; paths && *paths; paths++) read_file(*paths, suppressions);
-    return suppressions;
-}
 
 /* A substring match with `*`, `^` and `$`. Unlike LeakSanitizer's, it backtracks. */
 static bool matches_part(const char *pattern, const char *name) {
@@ -250,18 +140,93 @@ static bool valgrind_matches(const GPtrArray *lines, const Stack *stack, enum tr
     return memchr(reached, true, count + 1);
 }
 
-bool suppressions_hide(const GPtrArray *suppressions, Namer *namer, uint32_t site,
-                       enum trace_call call) {
-    if (!suppressions || !suppressions->len) return false;
-    const Stack *stack = namer_stack(namer, site, true);
-    TEXT_SCOPE;
+/* ---- Which entries to try ---- */
+
+/* Files an entry under the longest run of letters in `pattern` that has none of `breaks`. */
+static bool file_under(Suppressions *all, Suppression *entry, const char *pattern,
+                       const char *breaks) {
+    const char *longest = pattern;
+    size_t most = 0;
+    for (const char *at = pattern; *at; at += strspn(at, breaks)) {
+        size_t length = strcspn(at, breaks);
+        if (length > most) longest = at, most = length;
+        at += length;
+    }
+    return gram_index_add(all->by_text, longest, most, entry);
+}
+
+/* By its last line that names a function outright. The first may stand for the allocator, and those
+ * that function_matches translates need not be in any frame. */
+static bool file_valgrind_entry(Suppressions *all, Suppression *entry) {
+    guint first = 0;
+    while (first < entry->frames->len && *(char *)entry->frames->pdata[first] == '.') first++;
+    for (guint i = entry->frames->len; i-- > first + 1;) {
+        const char *line = entry->frames->pdata[i];
+        if (*line != 'f' || strstr(line, "align") || strstr(line, "below main") ||
+            strstr(line, "UnknownInlinedFun"))
+            continue;
+        const char *name = bare_name(line + strlen("fun:"));
+        if (strstr(line, name) && file_under(all, entry, name + strspn(name, "_"), "*? <>():"))
+            return true;
+    }
+    return false;
+}
+
+Suppressions *suppressions_read(char *const *paths) {
+    Suppressions all = {g_ptr_array_new(), gram_index_new(), g_hash_table_new(NULL, NULL),
+                        g_ptr_array_new()};
+    for (; paths && *paths; paths++) suppress_file_read(*paths, all.entries);
+    FOR_EACH (Suppression, entry, all.entries) {
+        TEXT_SCOPE;
+        if (!(entry->pattern ? file_under(&all, entry, entry->pattern, "*^$")
+                             : file_valgrind_entry(&all, entry)))
+            g_ptr_array_add(all.for_any_stack, entry);
+    }
+    return g_memdup2(&all, sizeof all);
+}
+
+/* LeakSanitizer's entries that match the frame, and Valgrind's that may. */
+static const GPtrArray *entries_for(const Suppressions *all, const Frame *frame) {
+    G_LOCK_DEFINE_STATIC(frames);
+    G_LOCK(frames);
+    GPtrArray *entries = g_hash_table_lookup(all->for_frame, frame);
+    if (!entries) {
+        g_autoptr(GHashTable) found = g_hash_table_new(NULL, NULL);
+        const char *names[] = {frame->function, frame->symbol, frame->file, frame->module,
+                               real_module(frame)};
+        for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+            gram_index_find(all->by_text, names[i], found);
+        g_hash_table_insert(all->for_frame, (void *)frame, entries = g_ptr_array_new());
+        g_autoptr(GList) each = g_hash_table_get_keys(found);
+        for (const GList *at = each; at; at = at->next) {
+            Suppression *entry = at->data;
+            if (!entry->pattern || lsan_matches(entry->pattern, stack_intern(&frame, 1)))
+                g_ptr_array_add(entries, entry);
+        }
+    }
+    G_UNLOCK(frames);
+    return entries;
+}
+
+static bool any_matches(const GPtrArray *entries, const Stack *stack, enum trace_call call) {
     bool hidden = false;
-    FOR_EACH (Suppression, entry, suppressions) {
+    FOR_EACH (Suppression, entry, entries) {
         if (!(entry->pattern ? lsan_matches(entry->pattern, stack)
                              : valgrind_matches(entry->frames, stack, call)))
             continue;
         __atomic_store_n(&entry->used, true, __ATOMIC_RELAXED);
         hidden = true;
     }
+    return hidden;
+}
+
+bool suppressions_hide(const Suppressions *suppressions, Namer *namer, uint32_t site,
+                       enum trace_call call) {
+    if (!suppressions || !suppressions->entries->len) return false;
+    const Stack *stack = namer_stack(namer, site, true);
+    TEXT_SCOPE;
+    bool hidden = any_matches(suppressions->for_any_stack, stack, call);
+    for (int i = 0; i < stack->depth; i++)
+        hidden |= any_matches(entries_for(suppressions, stack->frames[i]), stack, call);
     return hidden;
 }

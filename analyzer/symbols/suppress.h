@@ -11,9 +11,17 @@ typedef struct {
     GPtrArray *frames;   /* Valgrind's lines */
 } Suppression;
 
+typedef struct {
+    GPtrArray *entries; /* Suppression, in the order of the files */
+    /* Most entries need some text to be in a stack, and are tried only on stacks that may have it.
+     */
+    GHashTable *by_text, *for_frame;
+    GPtrArray *for_any_stack;
+} Suppressions;
+
 /* Reads each of `paths`, which may be NULL. Fails, naming the file and line, on a malformed one. */
-GPtrArray *suppressions_read(char *const *paths);
+Suppressions *suppressions_read(char *const *paths);
 
 /* Whether any suppression hides a site; marks all that do as used. `suppressions` may be NULL. */
-bool suppressions_hide(const GPtrArray *suppressions, Namer *namer, uint32_t site,
+bool suppressions_hide(const Suppressions *suppressions, Namer *namer, uint32_t site,
                        enum trace_call call);

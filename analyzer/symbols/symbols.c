@@ -63,6 +63,23 @@ static const Stack *name_native(Namer *namer, uint64_t word) {
         frame_intern((Frame){.function = name, .offset = name ? 0 : call, .flags = flags}));
 }
 
+const char *namer_variable(const Namer *namer, const char *path, uint64_t offset,
+                           bool thread_local) {
+    /* The kernel names a library by its file, and the loader by a link with a shorter name. */
+    const ModuleNote *found = NULL;
+    for (unsigned number = 0; number < namer->image->modules.page_count * SPARSE_PAGE; number++) {
+        const ModuleNote *note = image_module(namer->image, number);
+        const char *name = note ? base_name(note->path) : "";
+        if (note && (g_str_equal(note->path, path) ||
+                     (!found && strstr(name, ".so") && g_str_has_prefix(base_name(path), name))))
+            found = note;
+    }
+    G_LOCK(modules);
+    const char *name = module_variable(found ? module_for(found) : NULL, offset, thread_local);
+    G_UNLOCK(modules);
+    return name;
+}
+
 static const Stack *frames_of(Namer *namer, uint64_t word) {
     const Stack *frames = g_hash_table_lookup(namer->frames, GSIZE_TO_POINTER(word));
     if (frames) return frames;

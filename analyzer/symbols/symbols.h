@@ -16,3 +16,7 @@ void namer_free(Namer *namer);
 /* Starts at the allocator's caller. With `all_frames` it keeps the interpreter's C functions and
  * operator new. */
 const Stack *namer_stack(Namer *namer, uint32_t site, bool all_frames);
+
+/* The variable at an offset in the image's module at `path`, or in its TLS; NULL if unknown. */
+const char *namer_variable(const Namer *namer, const char *path, uint64_t offset,
+                           bool thread_local);

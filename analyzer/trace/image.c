@@ -28,6 +28,16 @@ Writer image_writer(int file) {
     return lock.l_type == F_UNLCK ? WRITER_GONE : WRITER_RUNNING;
 }
 
+double image_age(const Image *image) {
+    return (double)(g_get_real_time() * 1000 - (int64_t)image->header.start_realtime_ns) * 1e-9;
+}
+
+bool image_shares_pids(const Image *image) {
+    struct stat namespace = {0};
+    stat("/proc/self/ns/pid", &namespace);
+    return image->header.pid_namespace == namespace.st_ino;
+}
+
 static bool is_archive(const char magic[static 8]) {
     static const char *const starts[] = {"\x1f\x8b", "\x28\xb5\x2f\xfd", "\3757zXZ", "PK\3\4",
                                          "BZh"};
@@ -86,6 +96,9 @@ Image *image_open(const char *path, const char **why) {
         .children = ARRAY_OF(Child),
         .site_births = ARRAY_OF(double),
         .warnings = g_ptr_array_new(),
+        .gaps = g_ptr_array_new(),
+        .observations = ARRAY_OF(Observation),
+        .areas = ARRAY_OF(AreaSample),
         .functions = g_ptr_array_new_with_free_func(g_free),
         .domains = {[DOMAIN_HEAP] = domain_rows[ROW_HEAP].name,
                     [DOMAIN_MMAP] = domain_rows[ROW_MMAP].name},
@@ -130,11 +143,12 @@ void image_free(Image *image) {
         g_array_unref(stream->marks);
         g_free(stream);
     }
-    GArray *arrays[] = {image->holes, image->resident, image->labels, image->children,
-                        image->site_births};
+    GArray *arrays[] = {image->holes,       image->resident,     image->labels, image->children,
+                        image->site_births, image->observations, image->areas};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++) g_array_unref(arrays[i]);
     g_ptr_array_unref(image->streams);
     g_ptr_array_unref(image->warnings);
+    g_ptr_array_unref(image->gaps);
     g_ptr_array_unref(image->functions);
     g_free(image->path);
     g_free(image);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/sparse.h"
+#include "kernel_memory.h"
 #include "trace_format.h"
 
 #include <zstd.h>
@@ -36,8 +37,23 @@ typedef struct {
 } Stream;
 
 typedef struct {
-    uint64_t ticks, resident, files, allocator;
+    uint64_t ticks;
+    KernelMemory memory;
+    uint64_t allocator, own; /* what the allocator has mapped, and what the shim itself uses */
 } ResidentSample;
+
+/* A sample from outside. `age` is in seconds since the image began, and `cpu` too. */
+typedef struct {
+    double age, cpu;
+    KernelMemory memory;
+} Observation;
+
+/* What is resident in one mapping; or, without addresses, in several small ones of one name. */
+typedef struct {
+    double age;
+    uint64_t start, end, bytes;
+    const char *name;
+} AreaSample;
 
 typedef struct {
     uint64_t ticks;
@@ -84,8 +100,12 @@ typedef struct {
 
     /* NOTES_TIMING */
     GArray *resident, *labels, *children;
-    GArray *site_births; /* ticks, as doubles */
-    GPtrArray *warnings;
+    GArray *site_births;        /* ticks, as doubles */
+    GPtrArray *warnings, *gaps; /* a gap says that something was not recorded */
+
+    /* samples.h */
+    GArray *observations, *areas;
+    uint64_t samples_read; /* bytes */
 
     /* NOTES_DEFINITIONS */
     Sparse definitions, modules;
@@ -106,6 +126,11 @@ void image_free(Image *image);
 /* A process holds a lock on its image's first byte for as long as it runs. */
 typedef enum { WRITER_GONE, WRITER_RUNNING, WRITER_UNKNOWN /* locks do not work there */ } Writer;
 Writer image_writer(int file);
+
+/* These two are for an image of this machine: the seconds since it began, and whether its pid means
+ * the same here. */
+double image_age(const Image *image);
+bool image_shares_pids(const Image *image);
 
 /* Finds the blocks written since the last call, and copies the rings. The file stays open, and the
  * copies in memory, until image_rest. */

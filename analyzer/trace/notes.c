@@ -127,9 +127,15 @@ static void read_mark(Reader *reader) {
 
 static void read_resident(Reader *reader) {
     ResidentSample sample = {.ticks = read_ticks(reader)};
-    sample.resident = cursor_below(&reader->in, TRACE_MAX_SIZE);
-    sample.files = cursor_below(&reader->in, TRACE_MAX_SIZE);
+    sample.memory.total = cursor_below(&reader->in, TRACE_MAX_SIZE);
+    sample.memory.files = cursor_below(&reader->in, TRACE_MAX_SIZE);
     sample.allocator = cursor_number(&reader->in) & TRACE_MAX_SIZE;
+    if (reader->image->header.version >= 2) {
+        sample.memory.shared = cursor_below(&reader->in, TRACE_MAX_SIZE);
+        sample.memory.swapped = cursor_below(&reader->in, TRACE_MAX_SIZE);
+        sample.memory.peak = cursor_below(&reader->in, TRACE_MAX_SIZE);
+        sample.own = cursor_below(&reader->in, TRACE_MAX_SIZE);
+    }
     if (timing(reader)) g_array_append_val(reader->image->resident, sample);
 }
 
@@ -140,10 +146,15 @@ static void read_child(Reader *reader, bool reaped) {
     if (timing(reader)) g_array_append_val(reader->image->children, child);
 }
 
-static void read_warning(Reader *reader) {
-    Cursor warning = cursor_bytes(&reader->in);
-    if (timing(reader) && reader->image->warnings->len < MAX_WARNINGS)
-        g_ptr_array_add(reader->image->warnings, (char *)cursor_text(warning));
+static void read_warning(Reader *reader, bool is_gap) {
+    Cursor bytes = cursor_bytes(&reader->in);
+    if (!timing(reader)) return;
+    Image *image = reader->image;
+    const char *sentence = cursor_text(bytes);
+    /* Version 1 had one kind of note for both, and each of its gaps had these words. */
+    is_gap |= image->header.version == 1 && strstr(sentence, " not recorded");
+    GPtrArray *list = is_gap ? image->gaps : image->warnings;
+    if (list->len < MAX_WARNINGS) g_ptr_array_add(list, (char *)sentence);
 }
 
 static void read_all(Reader *reader) {
@@ -157,7 +168,8 @@ static void read_all(Reader *reader) {
         case NOTE_RESIDENT: read_resident(reader); break;
         case NOTE_SPAWNED: read_child(reader, false); break;
         case NOTE_REAPED: read_child(reader, true); break;
-        case NOTE_WARNING: read_warning(reader); break;
+        case NOTE_WARNING: read_warning(reader, false); break;
+        case NOTE_GAP: read_warning(reader, true); break;
         default: reader->in.overran = true;
         }
     }

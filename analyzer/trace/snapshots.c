@@ -9,7 +9,7 @@
 
 #define SNAPSHOT_MAGIC "seephld\n"
 
-enum { SNAPSHOT_VERSION = 1, MAX_COMPRESSION = 200 };
+enum { SNAPSHOT_VERSION = 2, MAX_COMPRESSION = 200 };
 
 typedef struct {
     char magic[8];
@@ -40,6 +40,7 @@ bool snapshots_append(const Image *image, const Snapshot *snapshot) {
         append_text(out, node->module ? node->module : "");
         append_number(out, node->bytes);
         append_number(out, node->blocks);
+        append_number(out, node->place);
     }
     size_t capacity = ZSTD_compressBound(out->len);
     g_autofree uint8_t *packed = g_malloc(sizeof(SnapshotHeader) + capacity);
@@ -56,7 +57,7 @@ bool snapshots_append(const Image *image, const Snapshot *snapshot) {
     return written;
 }
 
-static bool read_snapshot(Cursor packed, Snapshot *snapshot) {
+static bool read_snapshot(Cursor packed, uint32_t version, Snapshot *snapshot) {
     size_t packed_size = packed.end - packed.at,
            size = ZSTD_getFrameContentSize(packed.at, packed_size);
     if (size > packed_size * MAX_COMPRESSION) return false;
@@ -77,6 +78,7 @@ static bool read_snapshot(Cursor packed, Snapshot *snapshot) {
         node.module = cursor_text(cursor_bytes(&in));
         node.bytes = cursor_number(&in);
         node.blocks = cursor_number(&in);
+        node.place = version >= 2 ? cursor_number(&in) : 0;
         in.overran |= (node.kind == HELD_SITE) == (node.holder == index);
         g_array_append_val(snapshot->nodes, node);
     }
@@ -98,9 +100,9 @@ GArray *snapshots_read(Image *image) {
         Cursor body = cursor_take(&in, header.size);
         Snapshot snapshot;
         if (in.overran || memcmp(header.magic, SNAPSHOT_MAGIC, sizeof header.magic) != 0 ||
-            header.version != SNAPSHOT_VERSION ||
+            !header.version || header.version > SNAPSHOT_VERSION ||
             header.checksum != trace_checksum(body.at, header.size) ||
-            !read_snapshot(body, &snapshot)) {
+            !read_snapshot(body, header.version, &snapshot)) {
             if (!image->running)
                 image_damaged(image, "a holders snapshot is cut, damaged or from a newer seep");
             break;

@@ -7,6 +7,10 @@
 
 typedef enum { HELD_ROOT, HELD_LOST, HELD_SITE } HeldKind;
 
+/* The names of roots that are variables without a symbol. */
+#define UNNAMED_GLOBAL "static data"
+#define UNNAMED_THREAD_LOCAL "a thread-local variable"
+
 typedef struct {
     uint32_t holder; /* an earlier node; its own index for a root, and for the lost */
     HeldKind kind;
@@ -15,6 +19,7 @@ typedef struct {
     const char *name;   /* a root's name, a Python type, or "" */
     const char *module; /* of a root that is a variable; else "" or NULL */
     uint64_t bytes, blocks;
+    uint64_t place; /* of a variable that had no name: its offset in the module, plus one; else 0 */
 } HeldNode;
 
 typedef struct {

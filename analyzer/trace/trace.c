@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "trace/notes.h"
+#include "trace/samples.h"
 
 #include <errno.h>
 #include <string.h>
@@ -15,6 +16,7 @@ bool trace_owns(const char *name) {
     return g_str_has_suffix(name, TRACE_SUFFIX) ||
            g_str_has_suffix(name, TRACE_SUFFIX TRACE_PERF_MAP_SUFFIX) ||
            g_str_has_suffix(name, TRACE_SUFFIX TRACE_HOLDERS_SUFFIX) ||
+           g_str_has_suffix(name, TRACE_SUFFIX TRACE_SAMPLES_SUFFIX) ||
            g_str_has_suffix(name, TRACE_WARNED_SUFFIX) || strcmp(name, TRACE_MARKS_FILE) == 0 ||
            strcmp(name, TRACE_SIZE_FILE) == 0 || strcmp(name, TRACE_LOCK_FILE) == 0;
 }
@@ -36,6 +38,7 @@ static void read_timing(void *data, void *unused) {
     Image *image = data;
     image_refresh(image);
     notes_read(image, NOTES_TIMING);
+    samples_read(image);
     image_rest(image);
     const TraceHeader *header = &image->header;
     if (header->ended && header->ended_ticks > header->start_ticks)

@@ -1,5 +1,6 @@
 #include "verdict/curve.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,8 +37,13 @@ Axis axis_of(const Work *work, const Loop *loop, Span all_loops) {
                  .span = span,
                  .cell_of = g_malloc0(span.end + 1),
                  .all_loops = all_loops};
-    double (*clock)(const Work *, Span) = axis.by_marks ? work_marks : work_calls;
-    double width = fmax(clock(work, span) / MOST_CELLS, axis.by_marks ? 1 : LEAST_CALLS_IN_CELL);
+    bool is_silent = loop->kind == LOOP_SILENT;
+    double (*clock)(const Work *, Span) = axis.by_marks ? work_marks
+                                          : is_silent   ? work_cpu
+                                                        : work_calls;
+    double width = fmax(clock(work, span) / MOST_CELLS, axis.by_marks ? 1
+                                                        : is_silent   ? DBL_MIN
+                                                                      : LEAST_CALLS_IN_CELL);
     for (int i = span.start, point = 0; i <= span.end; i++) {
         const Bucket *bucket = &work->buckets[i];
         double x = clock(work, (Span){span.start, i});
@@ -162,6 +168,15 @@ void curve_of(Curve *curve, const Axis *axis, const GPtrArray *accounts) {
     if (curve->old.age) keep_old(&curve->old, axis, accounts);
     sum_up(&curve->old);
     cut_teardown(&curve->old);
+}
+
+void curve_of_levels(Curve *curve, const Axis *axis, const double *levels) {
+    *curve = (Curve){.all.last = axis->last};
+    double least = INFINITY;
+    for (int i = 0; i <= axis->last; i++) least = fmin(least, levels[i]);
+    for (int i = 0; i <= axis->last; i++) curve->all.level[i] = levels[i] - least;
+    cut_teardown(&curve->all);
+    curve->old = curve->all;
 }
 
 Line line_part(const Axis *axis, const Line *whole, const Account *account) {

@@ -8,7 +8,7 @@ enum { MOST_CELLS = 128 };
 /* A loop, divided into cells of about equal work. Point 0 is its start, and point n ends cell n. */
 typedef struct {
     int last;                       /* the last point */
-    double x[MOST_CELLS + 1];       /* in marks, or else in calls */
+    double x[MOST_CELLS + 1];       /* in marks, calls or CPU time */
     double time[MOST_CELLS + 1];    /* seconds in the trace */
     double seconds[MOST_CELLS + 1]; /* from point 0, less any one-off pauses */
     double marks[MOST_CELLS + 1];
@@ -43,6 +43,9 @@ typedef struct {
 } Curve;
 
 void curve_of(Curve *curve, const Axis *axis, const GPtrArray *accounts);
+
+/* For what has no blocks: `levels` has one for each point. The curve starts from their least. */
+void curve_of_levels(Curve *curve, const Axis *axis, const double *levels);
 
 /* One account's part of a line that sums several. */
 Line line_part(const Axis *axis, const Line *whole, const Account *account);

@@ -40,6 +40,7 @@ typedef struct {
     const char *type;          /* of a runtime's object, or NULL */
     const char *root, *module; /* `module` holds the root, if that is a variable */
     bool chain;                /* a list or tree of such holders */
+    uint64_t place; /* of a variable without a name: its offset in `module`, plus one; else 0 */
 } Hop;
 
 /* The blocks of a process that nothing points to. */
@@ -49,7 +50,14 @@ typedef struct {
     const Stack *largest;
 } Lost;
 
-enum { SPARK_POINTS = 8 };
+/* Where resident memory grew. */
+typedef struct {
+    const char *name;   /* NULL past the last */
+    const Stack *stack; /* that mapped it, or NULL if no recorded call did */
+    double per_second;
+} Mapping;
+
+enum { SPARK_POINTS = 8, MOST_MAPPINGS = 3 };
 
 /* Sites that grow, or may, for one cause. */
 typedef struct {
@@ -70,6 +78,8 @@ typedef struct {
     double start, end; /* when it grew */
     GArray *shares;    /* Share */
     double spark[SPARK_POINTS];
+    double bytes_each;               /* what a handle keeps, as a thread does its stack; or 0 */
+    Mapping mappings[MOST_MAPPINGS]; /* for unexplained resident memory */
 
     /* holders/ fills in the rest. */
     bool has_holders;
@@ -88,5 +98,9 @@ GPtrArray *finding_list(void);
 /* Growing before inconclusive, material doubts before others, bytes before handles, then the
  * fastest first. */
 int finding_order(const Finding *a, const Finding *b);
+
+static inline double finding_bytes_per_second(const Finding *finding) {
+    return finding->growth.per_second * (finding->handles ? finding->bytes_each : 1);
+}
 
 const char *verdict_name(Verdict verdict);

@@ -9,6 +9,7 @@ typedef enum {
     LOOP_LOADING,       /* a small first loop: part of start-up, and not judged */
     LOOP_MAYBE_LOADING, /* a larger first loop without marks, which other work follows */
     LOOP_MINOR,         /* a small part of the work, without marks */
+    LOOP_SILENT,        /* see silence.h */
     LOOP_TOO_SHORT,     /* all there is, in a run that is too short to judge */
 } LoopKind;
 

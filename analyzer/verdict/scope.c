@@ -1,5 +1,6 @@
 #include "verdict/scope.h"
 
+#include "verdict/silence.h"
 #include "verdict/unmarked.h"
 
 #include <math.h>
@@ -35,6 +36,7 @@ static GArray *stretches_of(const Work *work, const GArray *loops) {
         if (loop->kind != LOOP_LOADING) between = STRETCH_NO_LOOP;
         found[1] = stretch_of(work, loop->kind == LOOP_LOADING ? STRETCH_LOADING : STRETCH_JUDGED,
                               loop->span, loop->label);
+        if (loop->kind == LOOP_SILENT) found[1].cpu = work_cpu(work, loop->span);
         g_array_append_val(stretches, found[1]);
         gap.start = loop->span.end;
     }
@@ -100,6 +102,24 @@ static void judge_only(Scope *scope, const Work *work, Loop loop) {
     scope->span = loop.span;
 }
 
+/* Marks are the clock wherever there are any, and what comes before the first is start-up. */
+static Span silent_beside(const Work *work, const GArray *loops) {
+    Span within = work->whole;
+    FOR_EACH_VALUE (Loop, loop, loops)
+        if (loop->label) within.start = loop->span.end;
+    Span silent = silent_work(work, within);
+    return is_mostly_silent(work, silent) ? silent : (Span){0};
+}
+
+static bool is_all_there_is(const Work *work, Span silent) {
+    Span marked = marked_span(work);
+    return silent.end && marked.end == marked.start &&
+           work_seconds(work, silent) >=
+               LEAST_COVER * work_seconds(work, (Span){silent.start, work->whole.end}) &&
+           (work_cpu(work, silent) >= LEAST_COVER * work_cpu(work, work->whole) ||
+            work_seconds(work, silent) >= LEAST_COVER * work_seconds(work, work->whole));
+}
+
 Scope scope_of(const Work *work, const SiteNames *names, bool is_chosen) {
     Stretch all = stretch_of(work, STRETCH_JUDGED, work->whole, NULL);
     Scope scope = {.workload = {.start = all.start, .end = all.end, .calls = all.calls}};
@@ -109,6 +129,14 @@ Scope scope_of(const Work *work, const SiteNames *names, bool is_chosen) {
         g_array_remove_index(scope.loops, 0);
     Workload *workload = &scope.workload;
     workload->excuse = excuse_for(&scope, work);
+    Span silent = silent_beside(work, scope.loops);
+    if (workload->excuse && is_all_there_is(work, silent)) {
+        judge_only(&scope, work, (Loop){silent, .kind = LOOP_SILENT});
+        sum_loops(&scope, work);
+        workload->excuse = EXCUSE_NONE;
+    } else if (!workload->excuse) {
+        scope.silent = silent;
+    }
     if (workload->excuse && is_chosen && workload->calls >= LEAST_CALLS &&
         all.end - all.start >= LEAST_SECONDS) {
         judge_only(&scope, work, (Loop){work->whole});

@@ -1,8 +1,8 @@
 #include "verdict/verdict.h"
 
-#include "base/format.h"
 #include "verdict/rollup.h"
 #include "verdict/scope.h"
+#include "verdict/silence.h"
 #include "verdict/warm_up.h"
 #include "verdict/young.h"
 
@@ -12,6 +12,9 @@
 #define MATERIAL_SHARE 0.05
 /* One about less than this share is not worth the reader's time. */
 #define SLIGHT_SHARE 0.001
+/* A process has few handles, so a doubt must be about this many as well. */
+enum { MATERIAL_HANDLES = 4 };
+enum { STEPS_TO_EXPLAIN = 8 };
 /* A verdict needs eight steps in the second half. Twice as many samples give them nearly always. */
 enum { SAMPLES_TO_SEE = 16 };
 
@@ -29,7 +32,8 @@ typedef struct {
 typedef struct {
     Finding *finding;
     double gain;
-    GPtrArray *accounts; /* the first gained most */
+    GPtrArray *accounts;  /* the first gained most */
+    double resident_rate; /* the most resident bytes per second that it accounts for */
 } Claim;
 
 static size_t index_of(const Hearing *hearing, const Account *account) {
@@ -48,26 +52,6 @@ static bool has_moved(const Axis *axis, const Account *account) {
     return false;
 }
 
-static Growth growth_of(const Axis *axis, const Curve *curve, const Judgement *judgement) {
-    Slope slope = rate_of(axis, curve, judgement);
-    int first = judgement->first, last = judgement->last;
-    double x = axis->x[last] - axis->x[first], seconds = axis->seconds[last] - axis->seconds[first];
-    double marks = axis->marks[axis->last] - axis->marks[0];
-    double x_per_second = seconds > 0 ? x / seconds : 0;
-    double x_per_iteration = axis->by_marks ? 1 : marks >= 2 ? axis->x[axis->last] / marks : NAN;
-    const Line *line = judged_line(curve, judgement);
-    int end = MIN(line->last + line->age, curve->all.last);
-    return (Growth){
-        .per_second = slope.per_x * x_per_second,
-        .per_iteration = slope.per_x * x_per_iteration,
-        .blocks_per_second = slope.blocks_per_x * x_per_second,
-        .blocks_per_iteration = slope.blocks_per_x * x_per_iteration,
-        .error = slope.per_x > 0 ? slope.error / slope.per_x : 0,
-        .live = curve->all.level[end],
-        .live_blocks = curve->all.blocks[end],
-    };
-}
-
 /* MAP_NORESERVE is how programs reserve address space that they may never touch. */
 static bool is_untouched(const Hearing *hearing, const Group *group, const Account *first) {
     const Axis *axis = &hearing->axis;
@@ -76,70 +60,49 @@ static bool is_untouched(const Hearing *hearing, const Group *group, const Accou
     return first->call == CALL_MMAP_NORESERVE && rise < group->judgement.gain / 10;
 }
 
-/* Growth in some loops can be no more than a doubt. */
-static void weigh_loop(Finding *finding, const Hearing *hearing) {
-    double end = hearing->axis.time[hearing->axis.last];
-    if (finding->verdict != VERDICT_GROWING) return;
-    if (hearing->loop->kind == LOOP_MAYBE_LOADING) {
-        finding->doubt = "it grew only in a first loop, which may be loading data";
-        finding->remedy = g_intern_string(
-            text("If it is, judge the rest with --from %.3fs; if not, judge it with --to %.3fs.",
-                 end + 0.001, end));
-    } else if (hearing->loop->kind == LOOP_MINOR) {
-        finding->doubt = "it grew only in a small part of the work";
-        finding->remedy = g_intern_string(
-            text("Run that part for longer, or judge it alone with --from %.3fs --to %.3fs.",
-                 hearing->axis.time[0], end));
-    } else {
-        return;
-    }
-    finding->verdict = VERDICT_INCONCLUSIVE;
-}
-
 static Finding *finding_of(const Hearing *hearing, const Group *group, const Curve *curve) {
     const Axis *axis = &hearing->axis;
     const Judgement *judgement = &group->judgement;
     const Account *first = group->accounts->pdata[0];
-    const Line *line = judged_line(curve, judgement);
-    Growth growth = growth_of(axis, curve, judgement);
+    Finding *finding =
+        finding_in_loop(hearing->loop, axis, curve, judgement, hearing->question->process);
+    if (!finding) return NULL;
     bool was_given_back = hearing->loop->kind == LOOP_MINOR &&
                           axis->span.end < axis->all_loops.end &&
-                          curve->final_level < growth.live - judgement->gain;
-    if (is_untouched(hearing, group, first) || was_given_back ||
-        !(growth.per_second > 0 || growth.per_iteration > 0))
+                          curve->final_level < finding->growth.live - judgement->gain;
+    if (is_untouched(hearing, group, first) || was_given_back) {
+        finding_free(finding);
         return NULL;
+    }
+    finding->domain = hearing->history->domains[first->domain]->name;
+    finding->python_arenas = first->call == CALL_PYTHON_ARENA;
+    finding->device = first->device;
+    finding->stack = group->stack;
+    finding->shared_frames = group->shared_frames;
+    finding->rolled_up = group->rolled_up;
+    if (axis->handles && first->now.allocations)
+        finding->bytes_each =
+            (double)first->now.allocated_bytes * BLOCK_UNIT / (double)first->now.allocations;
+
     double weight = judgement->gain / fmax(axis->level, 1);
-    Finding *finding = finding_new((Finding){
-        .verdict = judgement->verdict,
-        .doubt = judgement->doubt,
-        .remedy = "A run three times as long would settle it.",
-        .is_material = judgement->verdict == VERDICT_GROWING || judgement->is_steady ||
-                       weight >= MATERIAL_SHARE,
-        .domain = hearing->history->domains[first->domain]->name,
-        .handles = axis->handles,
-        .python_arenas = first->call == CALL_PYTHON_ARENA,
-        .doubling = judgement->filling > 0,
-        .device = first->device,
-        .stack = group->stack,
-        .shared_frames = group->shared_frames,
-        .rolled_up = group->rolled_up,
-        .growth = growth,
-        .start = axis->time[growth_start(axis, line)],
-        .end = axis->time[line->last + line->age],
-    });
     if (!axis->by_marks && !axis->too_short &&
         may_be_late_warm_up(hearing->work, axis->span, group->accounts, weight < SLIGHT_SHARE)) {
         finding->verdict = VERDICT_INCONCLUSIVE;
         finding->doubt = "it grew while new code still ran, as in a warm-up";
-        finding->is_material = weight >= MATERIAL_SHARE;
+        finding->is_material = false;
     }
+    finding->is_material |=
+        weight >= MATERIAL_SHARE && (!axis->handles || judgement->gain >= MATERIAL_HANDLES);
     finding->is_slight = !finding->is_material && !axis->too_short && weight < SLIGHT_SHARE;
-    weigh_loop(finding, hearing);
-    APPEND(Share, finding->shares, hearing->question->process, growth, finding->start,
-           finding->end);
-    for (int i = 0; i < SPARK_POINTS; i++)
-        finding->spark[i] = line->level[point_at(axis, line, (i + 1.0) / SPARK_POINTS)];
     return finding;
+}
+
+/* A few large mappings may be an allocator's reserves, which say little of what it keeps in them.
+ */
+static bool explains_resident(const Claim *claim, const Judgement *judgement) {
+    const Account *first = claim->accounts->pdata[0];
+    return first->domain != DOMAIN_MMAP || claim->finding->python_arenas ||
+           judgement->steps >= STEPS_TO_EXPLAIN;
 }
 
 static void add_claim(const Hearing *hearing, const Group *group) {
@@ -154,6 +117,8 @@ static void add_claim(const Hearing *hearing, const Group *group) {
         claim.finding->stacks++;
         g_ptr_array_extend(claim.accounts, member->accounts, NULL, NULL);
     }
+    if (explains_resident(&claim, &group->judgement))
+        claim.resident_rate = finding_bytes_per_second(claim.finding);
     g_array_append_val(hearing->claims, claim);
 
     const Line *line = judged_line(&curve, &group->judgement);
@@ -245,6 +210,22 @@ static void settle_claims(const Hearing *hearing) {
     }
 }
 
+static double explained_within(const Hearing *hearing) {
+    const Axis *axis = &hearing->axis;
+    double rate = 0;
+    FOR_EACH_VALUE (Claim, claim, hearing->claims)
+        if (claim->finding->start < axis->time[axis->last] && claim->finding->end > axis->time[0])
+            rate += claim->resident_rate;
+    return rate;
+}
+
+static void hear_resident(const Hearing *hearing) {
+    const Question *question = hearing->question;
+    if (question->domain || hearing->axis.too_short) return;
+    books_merge(&hearing->out->books, books_of(hearing->history, hearing->loop, &hearing->axis,
+                                               explained_within(hearing), question->process));
+}
+
 static void hear_loops(Hearing *hearing, const Work *work, const Scope *scope) {
     hearing->work = work;
     FOR_EACH_VALUE (Loop, loop, scope->loops) {
@@ -253,9 +234,25 @@ static void hear_loops(Hearing *hearing, const Work *work, const Scope *scope) {
         for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
             if (history_domain(hearing->history, domain, hearing->question->domain))
                 hear_domain(hearing, domain);
+        /* Calls that are only a heartbeat beside silent work are no clock for it. */
+        if (loop->label || !spans_overlap(loop->span, scope->silent) ||
+            !is_mostly_silent(work, loop->span))
+            hear_resident(hearing);
+        axis_clear(&hearing->axis);
+    }
+    if (scope->silent.end) {
+        Loop silent = {scope->silent, .kind = LOOP_SILENT};
+        hearing->loop = &silent;
+        hearing->axis = axis_of(work, &silent, silent.span);
+        hear_resident(hearing);
+        hearing->loop = NULL;
         axis_clear(&hearing->axis);
     }
     settle_claims(hearing);
+    const Finding *unexplained = hearing->out->books.unexplained;
+    if (unexplained)
+        hearing->out->workload.gain +=
+            unexplained->growth.per_second * (unexplained->end - unexplained->start);
 }
 
 static void presume(const Hearing *hearing) {
@@ -306,6 +303,7 @@ Verdicts verdicts_on(const History *history, const Question *question) {
 void verdicts_clear(Verdicts *verdicts) {
     g_clear_pointer(&verdicts->findings, g_ptr_array_unref);
     g_clear_pointer(&verdicts->of_accounts, g_byte_array_unref);
+    books_clear(&verdicts->books);
     g_clear_pointer(&verdicts->young, g_ptr_array_unref);
     g_clear_pointer(&verdicts->stretches, g_array_unref);
 }

@@ -6,9 +6,10 @@
  * Calls are the clock (work.h) on which an image's life is divided into loops (loops.h, scope.h).
  * In each loop, accounts become curves (curve.h), which are measured (measure.h) and judged
  * (judge.h). Sites with one cause are grouped (rollup.h), and so are the workers that share it
- * (workers.h). */
+ * (workers.h). Resident memory is judged as one more curve (books.h). */
 #pragma once
 
+#include "verdict/books.h"
 #include "verdict/finding.h"
 #include "verdict/names.h"
 #include "verdict/workload.h"
@@ -30,6 +31,7 @@ typedef struct {
     Workload workload;
     GArray *stretches; /* Stretch; none unless it has enough work */
     Unseen unseen;     /* in the heap */
+    Books books;
 } Verdicts;
 
 Verdicts verdicts_on(const History *history, const Question *question);

@@ -3,6 +3,8 @@
 #include <math.h>
 
 enum { FEW_CALLS = 16 };
+/* A bucket is idle if it is this many times less busy than most of the CPU time was. */
+enum { IDLER_BY = 10 };
 
 static int last_of(const Work *work, const Calls *calls) {
     return MIN(calls->last, work->last_call[calls->account]);
@@ -64,11 +66,29 @@ static void count_calls(Work *work) {
     }
 }
 
+static double cpu_share(const Work *work, int bucket) {
+    double seconds = work_seconds(work, (Span){bucket - 1, bucket});
+    return seconds > 0
+               ? fmin((work->buckets[bucket].cpu - work->buckets[bucket - 1].cpu) / seconds, 1)
+               : 0;
+}
+
+static void count_cpu(Work *work) {
+    double all = work->buckets[work->whole.end].cpu - work->buckets[0].cpu, usual = 0;
+    for (int i = 1; i <= work->whole.end && all > 0; i++)
+        usual += cpu_share(work, i) * (work->buckets[i].cpu - work->buckets[i - 1].cpu) / all;
+    for (int i = 1; i <= work->whole.end; i++)
+        work->cpu[i] = work->cpu[i - 1] + (cpu_share(work, i) * IDLER_BY > usual
+                                               ? work->buckets[i].cpu - work->buckets[i - 1].cpu
+                                               : 0);
+}
+
 Work work_of(const History *history) {
     guint count = history->buckets->len;
     Work work = {history,
                  (Bucket *)history->buckets->data,
                  {0, (int)count - 1},
+                 g_new0(double, count),
                  g_new0(double, count),
                  g_new0(uint16_t, history->accounts->len + 1)};
     FOR_EACH_VALUE (Calls, calls, history->calls) {
@@ -77,11 +97,13 @@ Work work_of(const History *history) {
         *last = MAX(*last, likely_end(&work, calls, !*last));
     }
     count_calls(&work);
+    count_cpu(&work);
     return work;
 }
 
 void work_clear(Work *work) {
     g_free(work->calls);
+    g_free(work->cpu);
     g_free(work->last_call);
 }
 

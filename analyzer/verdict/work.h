@@ -8,11 +8,13 @@ typedef struct {
     int start, end;
 } Span;
 
+static inline bool spans_overlap(Span a, Span b) { return a.start < b.end && b.start < a.end; }
+
 typedef struct {
     const History *history;
     const Bucket *buckets;
     Span whole;
-    double *calls;       /* by the end of each bucket */
+    double *calls, *cpu; /* by the end of each bucket; `cpu` leaves out idle ones */
     uint16_t *last_call; /* for each account: the bucket */
 } Work;
 
@@ -22,6 +24,10 @@ void work_clear(Work *work);
 
 static inline double work_calls(const Work *work, Span span) {
     return work->calls[span.end] - work->calls[span.start];
+}
+
+static inline double work_cpu(const Work *work, Span span) {
+    return work->cpu[span.end] - work->cpu[span.start];
 }
 
 static inline double work_seconds(const Work *work, Span span) {

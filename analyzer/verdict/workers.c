@@ -153,3 +153,16 @@ GPtrArray *merge_workers(GPtrArray *each) {
     lead_with_pools(merged);
     return merged;
 }
+
+Finding *merge_all(GPtrArray *each) {
+    if (!each->len) return NULL;
+    g_ptr_array_sort(each, by_importance);
+    Finding *sum = copy_of(each->pdata[0]);
+    FOR_EACH (Finding, finding, each) {
+        if (finding == each->pdata[0] || finding->verdict < sum->verdict) continue;
+        sum->start = fmin(sum->start, finding->start), sum->end = fmax(sum->end, finding->end);
+        g_array_append_vals(sum->shares, finding->shares->data, finding->shares->len);
+    }
+    sum->growth = combined_growth(sum->shares);
+    return sum;
+}

@@ -6,3 +6,6 @@
 /* `each` holds the findings of every process, and is reordered. Returns new findings, in the order
  * to show them. */
 GPtrArray *merge_workers(GPtrArray *each);
+
+/* One finding for all of `each`, wherever they grow; NULL for none. It reorders `each`. */
+Finding *merge_all(GPtrArray *each);

@@ -16,6 +16,7 @@ typedef struct {
     double calls;
     double iterations; /* 0 if its clock is calls */
     const char *label; /* of its marks, or NULL */
+    double cpu;        /* seconds, if its clock is CPU time; else 0 */
 } Stretch;
 
 /* Why an image is not judged. One that is not is a helper, if another is. */

@@ -8,6 +8,15 @@
 #include <sys/mman.h>
 
 enum { VERSION_HIDDEN = 0x8000 };
+#ifdef __x86_64__
+enum { GLOBAL_SLOT = R_X86_64_GLOB_DAT, CALL_SLOT = R_X86_64_JUMP_SLOT, ADDRESS = R_X86_64_64 };
+#else
+enum {
+    GLOBAL_SLOT = R_AARCH64_GLOB_DAT,
+    CALL_SLOT = R_AARCH64_JUMP_SLOT,
+    ADDRESS = R_AARCH64_ABS64
+};
+#endif
 
 struct link_map *object_at(const void *address) {
     struct dl_find_object found;
@@ -114,6 +123,11 @@ static int protection_at(const struct link_map *object, const void *address) {
     const ElfW(Phdr) *headers = object_headers(object, &count);
     for (int i = 0; headers && i < count; i++) {
         const ElfW(Phdr) *segment = &headers[i];
+        /* The loader made the whole pages of this one read-only once it had filled them. */
+        uintptr_t start = object->l_addr + segment->p_vaddr;
+        if (segment->p_type == PT_GNU_RELRO && (uintptr_t)address >= start &&
+            (uintptr_t)address < ((start + segment->p_memsz) & -sys_page_size()))
+            return PROT_READ;
         if (segment->p_type == PT_LOAD &&
             (uintptr_t)address - object->l_addr - segment->p_vaddr < segment->p_memsz)
             protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
@@ -153,16 +167,22 @@ bool imports_next(Imports *imports, Import *import) {
     if (imports->at == imports->end) return false;
     const ElfW(Rela) *relocation = imports->at++;
     const ElfW(Sym) *symbol = &imports->symbols[ELF64_R_SYM(relocation->r_info)];
+    uint32_t type = ELF64_R_TYPE(relocation->r_info);
     *import = (Import){.name = imports->names + symbol->st_name,
                        .is_variable = ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT,
+                       .is_address = type == GLOBAL_SLOT || type == CALL_SLOT ||
+                                     (type == ADDRESS && !relocation->r_addend),
                        .place = (void **)(imports->bias + relocation->r_offset)};
     return true;
 }
 
 void symbol_rebind_imports(const struct link_map *object, void *(*choose)(const char *name)) {
-    Imports imports = imports_of(object, IMPORTED_CALLS);
-    for (Import import; imports_next(&imports, &import);) {
-        void *target = choose(import.name);
-        if (target) overwrite(object, import.place, &target, sizeof target);
+    /* Code built with -fno-plt, and code that takes a function's address, import it as data. */
+    for (ImportKind kind = IMPORTED_CALLS; kind <= IMPORTED_DATA; kind++) {
+        Imports imports = imports_of(object, kind);
+        for (Import import; imports_next(&imports, &import);) {
+            void *target = import.is_address && !import.is_variable ? choose(import.name) : NULL;
+            if (target) overwrite(object, import.place, &target, sizeof target);
+        }
     }
 }

@@ -32,6 +32,7 @@ typedef enum { IMPORTED_CALLS, IMPORTED_DATA } ImportKind;
 typedef struct {
     const char *name;
     bool is_variable;
+    bool is_address; /* the place holds the symbol's address and nothing else */
     void **place;
 } Import;
 
@@ -47,6 +48,7 @@ Imports imports_of(const struct link_map *object, ImportKind kind);
 /* Returns false after the last. */
 bool imports_next(Imports *imports, Import *import);
 
-/* Points each imported call of `object` at what `choose` returns for its name, unless that is NULL.
+/* Points each imported function of `object` at what `choose` returns for its name, unless that is
+ * NULL.
  */
 void symbol_rebind_imports(const struct link_map *object, void *(*choose)(const char *name));

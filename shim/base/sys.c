@@ -14,6 +14,13 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+enum { MOST_LISTED = 1 << 15 };
+
+PER_IMAGE static struct {
+    uint32_t count;
+    OwnMemory all[MOST_LISTED];
+} listed;
+
 static struct {
     dev_t device;
     ino_t inode;
@@ -37,9 +44,31 @@ void *sys_memory(size_t size) {
 
 void *sys_image_memory(size_t size) {
     void *memory = sys_memory(size);
-    if (!memory || sys(madvise, memory, size, MADV_WIPEONFORK) == 0) return memory;
+    if (!memory) return NULL;
+    if (sys(madvise, memory, size, MADV_WIPEONFORK) != 0) {
+        sys(munmap, memory, size);
+        return NULL;
+    }
+    uint32_t index = FETCH_ADD(listed.count, 1);
+    if (index < MOST_LISTED) {
+        STORE(listed.all[index].start, (uintptr_t)memory);
+        STORE(listed.all[index].size, size);
+    }
+    return memory;
+}
+
+bool sys_image_memory_at(uint32_t index, OwnMemory *own) {
+    if (index >= LOAD(listed.count) || index >= MOST_LISTED) return false;
+    own->size = LOAD(listed.all[index].size);
+    own->start = LOAD(listed.all[index].start);
+    return true;
+}
+
+void sys_free_image_memory(void *memory, size_t size) {
+    OwnMemory own;
+    for (uint32_t i = 0; sys_image_memory_at(i, &own); i++)
+        if (own.start == (uintptr_t)memory) STORE(listed.all[i].size, 0);
     sys(munmap, memory, size);
-    return NULL;
 }
 
 size_t sys_page_size(void) { return getauxval(AT_PAGESZ); }

@@ -17,6 +17,14 @@ long sys_call(long number, long a, long b, long c, long d, long e, long f);
 void *sys_memory(size_t size);
 /* Zeroed memory that is zero again after a fork, or NULL. */
 void *sys_image_memory(size_t size);
+void sys_free_image_memory(void *memory, size_t size);
+
+typedef struct {
+    uintptr_t start, size;
+} OwnMemory;
+
+/* Lists what sys_image_memory gave to this image. Returns false past the last. */
+bool sys_image_memory_at(uint32_t index, OwnMemory *own);
 
 size_t sys_page_size(void);
 /* `size`, rounded up to whole pages. */

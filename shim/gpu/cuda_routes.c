@@ -84,7 +84,7 @@ void cuda_resolve(Call *call) {
         char text[160];
         text_join(text, sizeof text, "this driver's ", name,
                   " is newer than seep and is not recorded; CUDA figures may be wrong", NULL);
-        trace_warn(text);
+        trace_warn(NOTE_GAP, text);
     }
 }
 

@@ -27,7 +27,8 @@ void *hook_wrap(const Hook *hook, void *real, const void *context) {
     int route = claim_route(hook->routes, real);
     if (route < 0) {
         if (SWAP_IF(warned, false, true))
-            trace_warn("more than 4 copies of a GPU function; the later ones are not recorded");
+            trace_warn(NOTE_GAP,
+                       "more than 4 copies of a GPU function; the later ones are not recorded");
         return real;
     }
     STORE(hook->routes[route].context, context);

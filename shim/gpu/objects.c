@@ -7,7 +7,7 @@
 /* The table's memory is the shim's own, and running out of it must not end the program. */
 #define HASH_NONFATAL_OOM 1
 #define uthash_malloc(size) sys_image_memory(size)
-#define uthash_free(memory, size) sys(munmap, memory, size)
+#define uthash_free(memory, size) sys_free_image_memory(memory, size)
 #define HASH_FUNCTION(key, size, hash) ((hash) = (unsigned)XXH3_64bits(key, size))
 #include <uthash.h>
 
@@ -194,7 +194,7 @@ static void insert(Object object, bool shares, void *frame) {
     /* The program does not have the key yet, so its release cannot overtake this. */
     if (node) record_acquire(domain, object.device, (uintptr_t)node, object.size, frame);
     if (!node && SWAP_IF(table.warned, false, true))
-        trace_warn("out of memory; some GPU objects are not recorded");
+        trace_warn(NOTE_GAP, "out of memory; some GPU objects are not recorded");
 }
 
 void object_add(Object object, void *frame) { insert(object, false, frame); }

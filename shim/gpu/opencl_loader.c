@@ -63,6 +63,7 @@ void opencl_notice_lookup(const char *name, const void *caller) {
 
 __attribute__((destructor)) static void warn_if_passed_over(void) {
     if (LOAD(starting_loader) || LOAD(passed_over))
-        trace_warn("an OpenCL loader ran without seep's layer, so its calls are not recorded; "
+        trace_warn(NOTE_GAP,
+                   "an OpenCL loader ran without seep's layer, so its calls are not recorded; "
                    "layers need ocl-icd 2.3 or a Khronos loader that has them");
 }

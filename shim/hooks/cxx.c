@@ -8,7 +8,6 @@
  * Exceptions pass through these frames, so no state is held across the forwarded call. */
 #include "hooks/hooks.h"
 
-#include "base/symbols.h"
 #include "hooks/heap.h"
 #include "hooks/next.h"
 
@@ -87,10 +86,8 @@ NEW_OPERATORS(DEFINE_NEW)
 DELETE_OPERATORS(DEFINE_DELETE)
 
 static Operator find(const char *name, void *(*fallback)(uintptr_t, uintptr_t, uintptr_t)) {
-    void *definition = symbol_next(name);
-    if (definition) return (Operator){definition, code_holds(&next.allocator, definition)};
-    symbol_redirect(object_self(), name, NULL);
-    return (Operator){fallback, false};
+    void *definition = next_or_hide(name);
+    return (Operator){definition ? definition : fallback, code_holds(&next.allocator, definition)};
 }
 
 void cxx_find(void) {

@@ -1,16 +1,23 @@
-/* Stage: makes the hooks through which a program takes and gives back host memory.
+/* Stage: makes the hooks through which a program takes and gives back host memory, threads and
+ * descriptors.
  *
- * In:  the program's calls of malloc, new, mallocx, mmap, pymalloc and seep.h.
- * Out: each call passed on to the next definition (next.h), and told to record/record.h.
+ * In:  the program's calls of malloc, new, mallocx, mmap, pymalloc, open, pthread_create and
+ * seep.h. Out: each call passed on to the next definition (next.h), and told to record/record.h.
  *
  * A hook that stands in for a library's function is also listed in next.h and in exports.map. */
 #pragma once
 
 #include <link.h>
+#include <stdbool.h>
 
 /* Each finds what its hooks stand in front of, and hides those that have nothing behind them. */
 void cxx_find(void);
 void mallocx_find(void);
+void allocator_api_find(void);
+void descriptor_hooks_find(void);
+
+/* Whether a system call that programs make through `syscall` returns a new descriptor. */
+bool system_call_opens(long number);
 
 /* Records CPython's small objects one by one, when that was asked for. Call once the interpreter
  * has a thread state: until then it may still replace its allocators. */

@@ -2,7 +2,6 @@
  * is visible only if a library behind the shim defines it. */
 #include "hooks/hooks.h"
 
-#include "base/symbols.h"
 #include "hooks/heap.h"
 #include "hooks/next.h"
 
@@ -21,8 +20,7 @@
 OPTIONAL_FUNCTIONS(DECLARE)
 
 void mallocx_find(void) {
-#define FIND(result, name, parameters) \
-    if (!(next_##name = symbol_next(#name))) symbol_redirect(object_self(), #name, NULL);
+#define FIND(result, name, parameters) next_##name = next_or_hide(#name);
     OPTIONAL_FUNCTIONS(FIND)
 }
 

@@ -2,15 +2,13 @@
  * ranges; these hooks only say what happened, with releases stamped before the real call. */
 #include "base/clock.h"
 #include "hooks/next.h"
+#include "hooks/shared_memory.h"
 #include "record/footprint.h"
 #include "record/record.h"
 #include "site/fibers.h"
 #include "site/python.h"
 
 #include <stdarg.h>
-
-/* The allocator's mappings are the heap. They also come while it holds its locks. */
-#define FROM_ALLOCATOR() code_holds(&next.allocator, __builtin_return_address(0))
 
 static enum trace_call kind_of_mapping(const void *caller, size_t length, int flags) {
     if (python_holds_code(caller) && flags & MAP_PRIVATE &&
@@ -26,7 +24,8 @@ EXPORT void *mmap(void *address, size_t length, int protection, int flags, int f
     if (FROM_ALLOCATOR()) {
         footprint_mapped(start, length);
     } else if (!(flags & MAP_ANONYMOUS)) {
-        if (flags & MAP_FIXED) record_range(OP_UNMAP, 0, start, length, CALL_OTHER, NULL);
+        if (!shared_memory_mapped(start, length, flags, file, HOOK_FRAME) && flags & MAP_FIXED)
+            record_range(OP_UNMAP, 0, start, length, CALL_OTHER, NULL);
     } else if (protection == PROT_NONE) {
         record_range(OP_RESERVE, 0, start, length, CALL_OTHER, NULL);
     } else {
@@ -77,4 +76,11 @@ EXPORT int mprotect(void *start, size_t length, int protection) {
     else
         record_range(OP_COMMIT, 0, start, length, CALL_MPROTECT, HOOK_FRAME);
     return result;
+}
+
+/* glibc's malloc does not come this way, and takes what lies between its own breaks for its own. */
+EXPORT void *sbrk(intptr_t increment) {
+    void *old = NEXT(sbrk)(increment);
+    if (old != MAP_FAILED && !FROM_ALLOCATOR()) footprint_foreign_break(increment);
+    return old;
 }

@@ -31,18 +31,28 @@ static void *past_interposers(const char *name) {
     return NULL;
 }
 
+void *next_or_hide(const char *name) {
+    void *definition = symbol_next(name);
+    if (!definition) symbol_redirect(object_self(), name, NULL);
+    return definition;
+}
+
 void next_find(void) {
     if (next.found) return;
     next.found = true;
 #define FIND(name) next.name = symbol_next(#name);
+#define FIND_OPTIONAL(name) next.name = next_or_hide(#name);
     ALLOCATOR_FUNCTIONS(FIND)
     SYSTEM_FUNCTIONS(FIND)
+    OPTIONAL_SPAWNS(FIND_OPTIONAL)
     libc = object_at(symbol_next("gnu_get_libc_version"));
     symbol_rebind_imports(object_self(), past_interposers);
     if (object_at(next.malloc) != libc) next.allocator = code_around(next.malloc);
     modules_start();
     cxx_find();
     mallocx_find();
+    allocator_api_find();
+    descriptor_hooks_find();
 
 #define STAND_IN(name) stand_in_for_libc(#name);
     ALLOCATOR_FUNCTIONS(STAND_IN)

@@ -5,13 +5,16 @@
 #include "site/modules.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/wait.h>
+#include <threads.h>
 #include <unistd.h>
 
 #define ALLOCATOR_FUNCTIONS(X) \
@@ -30,6 +33,18 @@
     X(munmap)               \
     X(mremap)               \
     X(mprotect)             \
+    X(sbrk)                 \
+    X(shmat)                \
+    X(shmdt)                \
+    X(pthread_create)       \
+    X(pthread_join)         \
+    X(pthread_tryjoin_np)   \
+    X(pthread_timedjoin_np) \
+    X(pthread_clockjoin_np) \
+    X(pthread_detach)       \
+    X(thrd_create)          \
+    X(thrd_join)            \
+    X(thrd_detach)          \
     X(execve)               \
     X(execvpe)              \
     X(fexecve)              \
@@ -51,7 +66,15 @@
     X(syscall)              \
     X(_exit)
 
+/* From glibc 2.39. They are as posix_spawn, but give a descriptor for the child. */
+#define OPTIONAL_SPAWNS(X) \
+    X(pidfd_spawn)         \
+    X(pidfd_spawnp)
+
 typedef struct {
+#define DECLARE_SPAWN(name) __typeof__(posix_spawn) *name;
+    OPTIONAL_SPAWNS(DECLARE_SPAWN)
+#undef DECLARE_SPAWN
 #define DECLARE(name) __typeof__(name) *name;
     ALLOCATOR_FUNCTIONS(DECLARE)
     SYSTEM_FUNCTIONS(DECLARE)
@@ -67,3 +90,13 @@ void next_find(void);
 
 /* The first hook may run before any constructor. */
 #define NEXT(name) (UNLIKELY(!next.name) ? next_find() : (void)0, next.name)
+
+/* The allocator's own calls are part of the heap. They also come while it holds its locks. */
+#define FROM_ALLOCATOR() code_holds(&next.allocator, __builtin_return_address(0))
+
+/* Stands for any function whose arguments and result are integers or pointers. */
+typedef long AnyFunction(long a, long b, long c, long d, long e, long f);
+
+/* The definition behind a hook. If there is none, the hook is hidden from those who probe by name.
+ */
+void *next_or_hide(const char *name);

@@ -4,6 +4,9 @@
 #include "base/config.h"
 #include "base/symbols.h"
 #include "hooks/heap.h"
+#include "site/modules.h"
+
+#include <string.h>
 
 enum { PYMEM_DOMAIN_MEM = 1, PYMEM_DOMAIN_OBJ = 2 };
 
@@ -74,9 +77,55 @@ INLINE void object_free(const PyAllocator *inner, void *block) {
 WRAP_DOMAIN(memory)
 WRAP_DOMAIN(objects)
 
+static void (*get)(int domain, PyAllocator *), (*set)(int domain, PyAllocator *);
+
+static void wrap_objects(void) {
+    set(PYMEM_DOMAIN_OBJ, &(PyAllocator){objects.context, objects_malloc, objects_calloc,
+                                         objects_realloc, objects_free});
+}
+
+static void *(*print_statistics)(void *module, void *unused);
+
+/* CPython prints pymalloc's statistics only if it finds pymalloc in place. */
+static void *print_statistics_unwrapped(void *module, void *unused) {
+    PyAllocator now;
+    get(PYMEM_DOMAIN_OBJ, &now);
+    bool is_wrapped = now.malloc == objects_malloc;
+    if (is_wrapped) set(PYMEM_DOMAIN_OBJ, &objects);
+    void *result = print_statistics(module, unused);
+    if (is_wrapped) wrap_objects();
+    return result;
+}
+
+/* No symbol leads to sys._debugmallocstats, but its PyMethodDef is in the interpreter's data. */
+static void keep_statistics(const struct link_map *interpreter) {
+    enum { METH_NOARGS = 4 };
+    typedef struct {
+        const char *name;
+        void *function;
+        long flags;
+    } PyMethodDef;
+    int count = 0;
+    const ElfW(Phdr) *headers = object_headers(interpreter, &count);
+    CodeRange whole = code_around(interpreter->l_ld);
+    for (const ElfW(Phdr) *segment = headers; headers && segment < headers + count; segment++) {
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W)) continue;
+        uintptr_t start = interpreter->l_addr + segment->p_vaddr, end = start + segment->p_filesz;
+        for (uintptr_t at = (start + 7) & ~7UL; at + sizeof(PyMethodDef) <= end; at += 8) {
+            PyMethodDef *method = (PyMethodDef *)at;
+            if (method->flags != METH_NOARGS || !code_holds(&whole, method->function) ||
+                !code_holds(&whole, method->name) || strcmp(method->name, "_debugmallocstats") != 0)
+                continue;
+            print_statistics = method->function;
+            method->function = print_statistics_unwrapped;
+            return;
+        }
+    }
+}
+
 void pymalloc_hook(const struct link_map *interpreter) {
-    void (*get)(int, PyAllocator *) = symbol_in(interpreter, "PyMem_GetAllocator");
-    void (*set)(int, PyAllocator *) = symbol_in(interpreter, "PyMem_SetAllocator");
+    get = symbol_in(interpreter, "PyMem_GetAllocator");
+    set = symbol_in(interpreter, "PyMem_SetAllocator");
     /* A free-threaded build takes objects of every size from one huge mapping, where their growth
      * would not show at all. */
     bool free_threaded = symbol_in(interpreter, "_Py_DecRefShared");
@@ -85,6 +134,6 @@ void pymalloc_hook(const struct link_map *interpreter) {
     get(PYMEM_DOMAIN_OBJ, &objects);
     set(PYMEM_DOMAIN_MEM,
         &(PyAllocator){memory.context, memory_malloc, memory_calloc, memory_realloc, memory_free});
-    set(PYMEM_DOMAIN_OBJ, &(PyAllocator){objects.context, objects_malloc, objects_calloc,
-                                         objects_realloc, objects_free});
+    wrap_objects();
+    keep_statistics(interpreter);
 }

@@ -1,9 +1,12 @@
 /* Calls by which a program gives up rights: a new user, a new root, a seccomp filter. The recorder
  * takes what it will need while it still can. */
 #include "base/seccomp.h"
+#include "hooks/hooks.h"
 #include "hooks/next.h"
 #include "image/image.h"
 #include "image/process.h"
+#include "record/descriptors.h"
+#include "record/record.h"
 #include "trace/file.h"
 #include "trace/thread.h"
 
@@ -63,7 +66,8 @@ EXPORT int prctl(int option, ...) {
     return result;
 }
 
-/* libc has no other way to make the seccomp call. Some programs also exit or exec through here. */
+/* libc has no other way to make the seccomp call. Some programs also exit, exec or get descriptors
+ * through here. */
 EXPORT long syscall(long number, ...) {
     TAKE_ARGUMENTS(given, 6, number);
     SeccompFilter *filter = NULL;
@@ -77,7 +81,10 @@ EXPORT long syscall(long number, ...) {
     if (number == SYS_exit_group) image_end(END_EXIT, (uint8_t)given[0]);
     if (number == SYS_execve)
         return process_raw_execve((char *)given[0], (char **)given[1], (char **)given[2]);
+    if (number == SYS_execveat) return process_raw_execveat(given);
+    if (number == SYS_close) descriptors_closing((int)given[0]);
     long result = NEXT(syscall)(number, given[0], given[1], given[2], given[3], given[4], given[5]);
     if (result < 0) seccomp_withdraw(filter);
+    if (system_call_opens(number) && !FROM_ALLOCATOR()) descriptors_opened((int)result, HOOK_FRAME);
     return result;
 }

@@ -4,6 +4,7 @@
 #include "base/symbols.h"
 #include "hooks/next.h"
 #include "image/environment.h"
+#include "record/descriptors.h"
 #include "record/footprint.h"
 #include "record/record.h"
 #include "record/resident.h"
@@ -98,6 +99,7 @@ void image_end(enum trace_end how, int code) {
         if (how != END_EXIT) record_child(NOTE_SPAWNED, (int)sys(getpid), how != END_EXEC);
         return;
     }
+    if (how == END_EXIT) descriptors_verify();
     /* The rings stay as they are: a crash handler's stack has no room for a flush. */
     Thread *thread = how == END_EXIT && !file_stopped() ? thread_enter() : NULL;
     if (thread) {

@@ -5,6 +5,8 @@
 #include "hooks/next.h"
 #include "image/environment.h"
 #include "image/image.h"
+#include "kernel_memory.h"
+#include "record/descriptors.h"
 #include "record/record.h"
 
 #include <stdarg.h>
@@ -41,6 +43,11 @@ EXPORT int execvp(const char *name, char *const arguments[]) {
 int process_raw_execve(const char *path, char *const arguments[], char *const given[]) {
     CHILD_ENVIRONMENT(environment, given);
     return EXEC(NEXT(syscall)(SYS_execve, path, arguments, environment));
+}
+
+int process_raw_execveat(const long *given) {
+    CHILD_ENVIRONMENT(environment, (char **)given[3]);
+    return EXEC(NEXT(syscall)(SYS_execveat, given[0], given[1], given[2], environment, given[4]));
 }
 
 EXPORT int fexecve(int file, char *const arguments[], char *const given[]) {
@@ -94,6 +101,27 @@ DEFINE_LISTED(execlp, run_name, false)
 DEFINE_SPAWN(posix_spawn)
 DEFINE_SPAWN(posix_spawnp)
 
+/* 0 if /proc does not say. */
+static int pid_behind(int pidfd) {
+    char path[48], number[24], text[256];
+    text_join(path, sizeof path, "/proc/self/fdinfo/", text_number(number, pidfd), NULL);
+    return sys_read_file(path, text, sizeof text) ? (int)kernel_number(text, "\nPid:") : 0;
+}
+
+#define DEFINE_PIDFD_SPAWN(name)                                                                  \
+    EXPORT __typeof__(posix_spawn) name;                                                          \
+    int name(int *pidfd, const char *program, const posix_spawn_file_actions_t *actions,          \
+             const posix_spawnattr_t *attributes, char *const arguments[], char *const given[]) { \
+        CHILD_ENVIRONMENT(environment, given);                                                    \
+        int error = NEXT(name)(pidfd, program, actions, attributes, arguments, environment);      \
+        int child = error ? 0 : pid_behind(*pidfd);                                               \
+        if (child) record_child(NOTE_SPAWNED, child, 0);                                          \
+        if (!error) descriptors_opened(*pidfd, HOOK_FRAME);                                       \
+        return error;                                                                             \
+    }
+
+OPTIONAL_SPAWNS(DEFINE_PIDFD_SPAWN)
+
 /* These two spawn the shell from inside libc, where no hook sees the environment. */
 EXPORT int system(const char *given) {
     SHELL_COMMAND(command, given);
@@ -102,7 +130,9 @@ EXPORT int system(const char *given) {
 
 EXPORT FILE *popen(const char *given, const char *mode) {
     SHELL_COMMAND(command, given);
-    return NEXT(popen)(command, mode);
+    FILE *stream = NEXT(popen)(command, mode);
+    if (stream) descriptors_opened(fileno(stream), HOOK_FRAME);
+    return stream;
 }
 
 EXPORT void _exit(int status) {

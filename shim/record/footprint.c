@@ -11,7 +11,7 @@ typedef struct {
     uintptr_t start, end;
 } Range;
 
-PER_IMAGE static uint64_t due;
+PER_IMAGE static uint64_t due, own_due, own_answer;
 PER_IMAGE static int changing;
 
 /* Other allocators map far more than they touch, so the kernel is asked which pages are resident.
@@ -20,6 +20,7 @@ static struct {
     bool is_glibc;
     uintptr_t first_break;
     uint64_t last_answer;
+    int64_t foreign;
     uint32_t count;
     Range ranges[MAX_RANGES];
 } allocator;
@@ -59,7 +60,7 @@ void footprint_mapped(const void *start, size_t length) { change(start, length, 
 void footprint_unmapped(const void *start, size_t length) { change(start, length, false); }
 
 static uint64_t resident_in(Range range) {
-    static uint8_t pages[4096];
+    static uint8_t pages[4096]; /* threads that share it only blur a sample */
     size_t page = sys_page_size();
     uint64_t resident = 0;
     for (uintptr_t at = range.start & -page; at < range.end; at += sizeof pages * page) {
@@ -93,5 +94,20 @@ uint64_t footprint_bytes(bool may_lock) {
     /* The size of glibc's main arena is always known, however old the last answer is. */
     uint64_t least = allocator.is_glibc ? main_arena.end - main_arena.start : 0,
              answer = LOAD(allocator.last_answer);
-    return answer > least ? answer : least;
+    int64_t bytes = (int64_t)(answer > least ? answer : least) - LOAD(allocator.foreign);
+    return bytes > 0 ? bytes : 0;
+}
+
+void footprint_foreign_break(intptr_t bytes) { FETCH_ADD(allocator.foreign, bytes); }
+
+uint64_t footprint_own_bytes(void) {
+    uint64_t start = clock_ticks(), was_due = LOAD(own_due), resident = 0;
+    if (start > was_due && SWAP_IF(own_due, was_due, UINT64_MAX)) {
+        OwnMemory own;
+        for (uint32_t i = 0; sys_image_memory_at(i, &own); i++)
+            resident += resident_in((Range){own.start, own.start + own.size});
+        STORE(own_answer, resident);
+        STORE(own_due, start + (clock_ticks() - start) * TIME_SHARE);
+    }
+    return LOAD(own_answer);
 }

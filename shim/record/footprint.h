@@ -1,4 +1,5 @@
-/* How much memory the allocator has taken from the system, in use or free. */
+/* How much memory the allocator has taken from the system, in use or free; and how much the
+ * shim has. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,3 +14,9 @@ void footprint_unmapped(const void *start, size_t length);
 
 /* `may_lock` allows taking glibc's arena locks, so only a caller of malloc may set it. */
 uint64_t footprint_bytes(bool may_lock);
+
+/* The program moved the break itself, so that much of the main arena is not the allocator's. */
+void footprint_foreign_break(intptr_t bytes);
+
+/* What is resident of the shim's tables. */
+uint64_t footprint_own_bytes(void);

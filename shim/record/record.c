@@ -8,8 +8,11 @@ static void record_event(enum trace_op op, uint64_t ticks, uintptr_t key, size_t
                          uint32_t origin, void *frame) {
     Thread *thread = thread_enter();
     if (!thread) return;
+    /* Defining a site takes a stamp, which an earlier one could then not precede. */
+    uint64_t last = thread->last_ticks;
     uint32_t subject = frame ? site_here(thread, origin, frame) : origin;
     if (ring_has_room(thread)) {
+        if (ticks) thread->last_ticks = last;
         fold_disown(thread, key);
         clock_fence();
         ring_put(thread, op, ticks ? ring_stamp_at(thread, ticks) : ring_stamp(thread), key,
@@ -23,7 +26,8 @@ int record_domain(enum domain_row row, const char *member) {
     static int warned;
     int domain = domain_number(row, member);
     if (domain == NO_DOMAIN && SWAP_IF(warned, 0, 1))
-        trace_warn("more than 254 pools and GPU domains; the later ones are not recorded");
+        trace_warn(NOTE_GAP,
+                   "more than 254 pools and other domains; the later ones are not recorded");
     return domain;
 }
 
@@ -34,11 +38,36 @@ void record_acquire(int domain, int device, uintptr_t key, size_t size, void *fr
                  ORIGIN(domain, is_handle ? CALL_HANDLE : CALL_OTHER, device), frame);
 }
 
-void record_release(int domain, uintptr_t key) {
-    if (domain != NO_DOMAIN) record_event(OP_RELEASE, 0, key, 0, domain, NULL);
+void record_release(int domain, uintptr_t key) { record_release_at(domain, 0, key); }
+
+void record_undo(int domain, uintptr_t key) {
+    if (domain != NO_DOMAIN) record_event(OP_UNDO, 0, key, 0, domain, NULL);
 }
 
-void record_undo(int domain, uintptr_t key) { record_event(OP_UNDO, 0, key, 0, domain, NULL); }
+/* Entering starts the image, and so chooses the clock. */
+uint64_t record_stamp(void) {
+    Thread *thread = thread_enter();
+    if (!thread) return 0;
+    uint64_t ticks = ring_stamp(thread);
+    thread_leave(thread);
+    return ticks;
+}
+
+void record_acquire_at(int domain, uint64_t ticks, uintptr_t key, size_t size, void *frame) {
+    if (domain == NO_DOMAIN) return;
+    enum trace_call call = domain_counts_handles(domain) ? CALL_HANDLE : CALL_OTHER;
+    record_event(OP_ACQUIRE, ticks, key, size, ORIGIN(domain, call, -1), frame);
+}
+
+void record_release_at(int domain, uint64_t ticks, uintptr_t key) {
+    if (domain != NO_DOMAIN) record_event(OP_RELEASE, ticks, key, 0, domain, NULL);
+}
+
+void record_mapping(int domain, const void *start, size_t length, void *frame) {
+    if (domain == NO_DOMAIN) return;
+    record_event(OP_MAP, 0, (uintptr_t)start, sys_whole_pages(length),
+                 ORIGIN(domain, CALL_MMAP, -1), frame);
+}
 
 void record_range(enum trace_op op, uint64_t ticks, const void *start, size_t length,
                   enum trace_call call, void *frame) {
@@ -54,7 +83,7 @@ void record_mark(const char *label) {
     fold_cut();
     note_bytes(&note, label ? label : "", label ? strnlen(label, TRACE_MAX_LABEL) : 0);
     note_publish(&note);
-    resident_poll(thread, false);
+    resident_poll_at_mark(thread);
     thread_leave(thread);
 }
 

@@ -46,6 +46,14 @@ void record_release(int domain, uintptr_t key);
 /* Takes back this thread's last release in `domain`, because the real call failed. */
 void record_undo(int domain, uintptr_t key);
 
+/* The same with an earlier stamp, from record_stamp. A handle keeps the `size` that is given here.
+ */
+uint64_t record_stamp(void);
+void record_acquire_at(int domain, uint64_t ticks, uintptr_t key, size_t size, void *frame);
+void record_release_at(int domain, uint64_t ticks, uintptr_t key);
+
+/* A new range in another domain than mmap. It is unmapped as one of those is. */
+void record_mapping(int domain, const void *start, size_t length, void *frame);
 /* An event on a range of the mmap domain. `ticks` is 0 for now, or a stamp from before the real
  * call. `frame` is NULL for events that need no stack. */
 void record_range(enum trace_op op, uint64_t ticks, const void *start, size_t length,

@@ -1,6 +1,7 @@
 #include "record/resident.h"
 
 #include "base/descriptor.h"
+#include "kernel_memory.h"
 #include "record/footprint.h"
 #include "site/unwind.h"
 #include "trace/trace.h"
@@ -10,31 +11,36 @@
 
 /* Samples thin out as the run gets longer. */
 enum { SHORTEST_NS = 4000000, LONGEST_NS = 1000000000, LONGER_BY_NS = 20000 };
+/* At marks, one is taken each time that their count has grown by one part in this many. */
+enum { MARKS_PER_SAMPLE = 32 };
 
 PER_IMAGE uint64_t resident_due;
-PER_IMAGE static uint64_t samples;
+PER_IMAGE static uint64_t samples, marks, marks_due;
 PER_IMAGE static int reading, warned;
-static Descriptor statm;
+static Descriptor status_file;
 
-/* The process's own file reads as zeros once its first thread has ended. */
-void resident_open(void) { descriptor_replace(&statm, "/proc/thread-self/statm", O_RDONLY); }
+/* The process's own file has no figures once its first thread has ended. */
+void resident_open(void) { descriptor_replace(&status_file, "/proc/thread-self/status", O_RDONLY); }
 
-static bool read_held(char *text, size_t capacity) {
+static KernelMemory read_held(void) {
+    static char text[8192];
     struct stat status;
-    long size = descriptor_is(&statm, statm.number, &status)
-                    ? sys(pread64, statm.number, text, capacity - 1, 0)
+    long size = descriptor_is(&status_file, status_file.number, &status)
+                    ? sys(pread64, status_file.number, text, sizeof text - 1, 0)
                     : 0;
     text[size > 0 ? size : 0] = 0;
-    return *text > '0';
+    return kernel_memory(text);
 }
 
-static void read_statm(char *text, size_t capacity) {
-    if (!SWAP_IF(reading, 0, 1)) return;
-    if (!read_held(text, capacity)) {
+static KernelMemory read_status(void) {
+    if (!SWAP_IF(reading, 0, 1)) return (KernelMemory){0};
+    KernelMemory memory = read_held();
+    if (!memory.total) {
         resident_open();
-        read_held(text, capacity);
+        memory = read_held();
     }
     STORE(reading, 0);
+    return memory;
 }
 
 /* A namespace made by dlmopen has a libc of its own, with no shim before it. */
@@ -45,15 +51,23 @@ static void look_for_namespaces(Thread *thread) {
     while (space->base.r_version >= 2 && (space = LOAD(space->r_next)))
         others += !!space->base.r_map;
     if (others <= 0 || !SWAP_IF(warned, 0, 1)) return;
-    note_warning(thread,
+    note_warning(thread, NOTE_GAP,
                  "libraries loaded by dlmopen have a heap of their own, which is not recorded");
 }
 
-static uint64_t next_field(const char **text) {
-    uint64_t value = 0;
-    for (; **text >= '0'; ++*text) value = value * 10 + (**text - '0');
-    if (**text) ++*text;
-    return value;
+static void take_sample(Thread *thread, uint64_t now, bool ask_allocator) {
+    KernelMemory memory = read_status();
+    uint64_t figures[] = {now - file_header->start_ticks,
+                          memory.total,
+                          memory.files,
+                          footprint_bytes(ask_allocator),
+                          memory.shared,
+                          memory.swapped,
+                          memory.peak,
+                          footprint_own_bytes()};
+    Note note = note_begin(thread, NOTE_RESIDENT, 0);
+    for (size_t i = 0; i < COUNT(figures); i++) note_number(&note, figures[i]);
+    note_publish(&note);
 }
 
 SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
@@ -61,18 +75,13 @@ SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
              interval = SHORTEST_NS + FETCH_ADD(samples, 1) * LONGER_BY_NS;
     STORE(resident_due, now + file_ticks((double)(interval < LONGEST_NS ? interval : LONGEST_NS)));
     file_calibrate();
-
-    char text[128] = "";
-    read_statm(text, sizeof text);
-    const char *field = text;
-    next_field(&field);
-    uint64_t resident = next_field(&field), files = next_field(&field);
-    uint64_t footprint = footprint_bytes(ask_allocator);
-    Note note = note_begin(thread, NOTE_RESIDENT, 0);
-    note_number(&note, now - file_header->start_ticks);
-    note_number(&note, resident * sys_page_size());
-    note_number(&note, files * sys_page_size());
-    note_number(&note, footprint);
-    note_publish(&note);
+    take_sample(thread, now, ask_allocator);
     look_for_namespaces(thread);
+}
+
+void resident_poll_at_mark(Thread *thread) {
+    uint64_t count = FETCH_ADD(marks, 1);
+    if (count < LOAD(marks_due)) return resident_poll(thread, false);
+    STORE(marks_due, count + count / MARKS_PER_SAMPLE + 1);
+    take_sample(thread, ring_stamp(thread), false);
 }

@@ -10,6 +10,9 @@ void resident_open(void);
 /* `ask_allocator` takes glibc's arena locks, so only a caller of malloc may set it. */
 void resident_sample(Thread *thread, bool ask_allocator);
 
+/* A loop can be over within a few intervals, so its marks set a pace of their own. */
+void resident_poll_at_mark(Thread *thread);
+
 INLINE void resident_poll(Thread *thread, bool ask_allocator) {
     if (UNLIKELY(thread->last_ticks > LOAD(resident_due))) resident_sample(thread, ask_allocator);
 }

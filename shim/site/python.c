@@ -226,8 +226,10 @@ static void attach(const struct link_map *object, const char *version) {
         text_join(number, sizeof number, version, NULL);
         number[strcspn(number, " ")] = 0;
         text_join(text, sizeof text, "cannot read the frames of this build of Python ", number,
-                  "; its stacks are native only", NULL);
-        trace_warn(text);
+                  config.python_objects ? "; its small objects are not recorded"
+                                        : "; its stacks are native only",
+                  NULL);
+        trace_warn(config.python_objects ? NOTE_GAP : NOTE_WARNING, text);
         return;
     }
     python.code_type = code_type;

@@ -92,7 +92,7 @@ void unwind_load_portable(void) {
     if (backtrace)
         STORE(unwind_with_libunwind, true);
     else
-        trace_warn("libunwind.so.8 could not be loaded; using the built-in unwinder");
+        trace_warn(NOTE_WARNING, "libunwind.so.8 could not be loaded; using the built-in unwinder");
 }
 
 void unwind_portable(Thread *thread, void *const *frame) {

@@ -23,6 +23,7 @@ static struct {
     char path[PATH_MAX], name[sizeof file_header->forked_from];
     Descriptor held;
     uint64_t start_ns;
+    int folder_error;      /* why the folder could not be made, or 0 */
     uint64_t *folder_size; /* shared by all processes, when there is a size cap */
     int *warned;           /* shared by all that fork from this program */
 } file;
@@ -160,7 +161,8 @@ static void make_folders(void) {
     text_join(file.path, sizeof file.path, config.folder, "/", NULL);
     for (char *slash = file.path; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = 0;
-        sys(mkdirat, AT_FDCWD, file.path, 0777);
+        long error = sys(mkdirat, AT_FDCWD, file.path, 0777);
+        if (error != -ENOENT) file.folder_error = error == -EEXIST ? 0 : (int)-error;
     }
 }
 
@@ -261,7 +263,8 @@ bool file_create(uint64_t fork_ticks) {
     if (file_header)
         file_calibrate();
     else
-        warn_once("not recording, cannot write to the trace folder", (int)-mapped);
+        warn_once("not recording, cannot write to the trace folder",
+                  mapped == -ENOENT && file.folder_error ? file.folder_error : (int)-mapped);
     return file_header;
 }
 

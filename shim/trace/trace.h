@@ -11,7 +11,8 @@
 #include "trace/ring.h"
 #include "trace/thread.h"
 
-/* Prints `text` on stderr, and puts it in the report. */
-void trace_warn(const char *text);
+/* Prints `text` on stderr, and puts it in the report. `kind` is NOTE_GAP if something was not
+ * recorded, so that no pass may rest on the trace, and else NOTE_WARNING. */
+void trace_warn(enum trace_note kind, const char *text);
 /* Only puts it in the report. For a caller that has entered `thread`. */
-void note_warning(Thread *thread, const char *text);
+void note_warning(Thread *thread, enum trace_note kind, const char *text);

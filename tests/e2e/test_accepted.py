@@ -10,6 +10,7 @@ VERSION_1 = ROOT / "tests/fixtures/v1/baseline"
 
 AS_SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "blank lines": lambda text: ("\n" + text.replace("\n", "\n \n")).encode(),
     "comments": lambda text: ("# caf\xe9\n" + text.replace("\n", "\n  # why\n")).encode("latin-1"),
@@ -102,7 +103,7 @@ def test_baselines_as_editors_save_them(known, file, saved):
     [
         ("", 1),
         ("leak:main\n", 1),
-        ("# newer\nseep baseline 2\n", 2),
+        ("# newer\nseep baseline 3\n", 2),
         ("seep baseline 1\n\nat main\n", 3),
         ("seep baseline 1\nleak heap fast\n", 2),
         ("seep baseline 1\nleak heap 1,5/s\n  at main\n", 2),
@@ -216,10 +217,34 @@ def test_suppressions_as_editors_save_them(three, file, saved):
         (entry("malloc"), 4),
         (entry(), 4),
         (entry("match-leak-kinds: some", "fun:malloc"), 4),
-        (entry("fun:malloc", kind="Memcheck:Leek"), 3),
         ("}\n", 1),
     ],
 )
 def test_malformed_suppressions(three, file, text, line):
     file.write_text(text)
     one_line(seep("check", "--suppress", file, three, status=2), f"{file}:{line}:")
+
+
+@pytest.mark.parametrize("kind", ["SizeMismatch", "AlignMismatch", "NotYetInvented"])
+def test_other_kinds_of_error_are_skipped(known, tmp_path, kind):
+    file = tmp_path / "file"
+    file.write_text(f"{{\n name\n Memcheck:{kind}\n ...\n fun:first_leak\n}}\n")
+    assert blamed(seep("check", "--suppress", file, known, status=1)) == ["first_leak"]
+
+
+def test_files_of_200_000_lines(known, tmp_path):
+    """In quadratic time these would take ten minutes, and the harness would give up."""
+    file = tmp_path / "file"
+    entry = "{{\n n{0}\n Memcheck:Leak\n ...\n fun:other_{0}\n}}\nleak:more_{0}\n"
+    file.write_text("".join(map(entry.format, range(30_000))) + "leak:_leak$\nleak:^step$\n")
+    assert "more unused suppressions" in seep("check", "--suppress", file, known).stdout
+    seep("check", "--write-baseline", file, known)
+    file.write_text(
+        file.read_text() + "".join(map("leak heap 1/s\n at f{}\n".format, range(100_000)))
+    )
+    seep("check", "--baseline", file, known)
+
+
+@pytest.mark.parametrize("option", ["--suppress", "--baseline"])
+def test_a_file_past_the_limit_is_refused(known, option):
+    one_line(seep("check", option, "/dev/zero", known, status=2), "64 MiB")

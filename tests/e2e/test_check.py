@@ -91,7 +91,16 @@ def test_a_broken_size_budget_names_the_largest_site(leaky):
     assert "first_leak" in seep("check", "--max-unfreed", "heap=0", leaky, status=1).stdout
 
 
-@pytest.mark.parametrize("rate", ["1.5 MB/iter", "64kib/ITER", " 9 K / iteration "])
+@pytest.mark.parametrize(
+    ("rate", "budget"), [("100 bytes/iter", "100 B/iter"), ("10MB/day", "116 B/s"), ("0", "0 B/s")]
+)
+def test_more_rates_and_what_they_mean(leaky, rate, budget):
+    assert f"the budget of {budget}" in seep("check", "--max-growth", rate, leaky, status=1).stdout
+
+
+@pytest.mark.parametrize(
+    "rate", ["1.5 MB/iter", "64kib/ITER", " 9 K / iteration ", "9000 bytes/iter", "1 TB per second"]
+)
 def test_rates_as_people_type_them(leaky, rate):
     seep("check", "--max-growth", rate, leaky)
 

@@ -131,6 +131,25 @@ def test_a_warning_to_a_closed_pipe_is_no_sigpipe(steps, trace):
         assert process.stdout.read() == "waiting\nok\n" and process.wait() == 0
 
 
+@needs_root
+def test_a_folder_under_one_that_cannot_be_written(steps):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        copies = [shutil.copy(file, folder) for file in (steps, SHIM)]
+        variables = {"LD_PRELOAD": copies[1], "SEEP_OUT": f"{folder}/deeper/trace"}
+        done = execute(copies[0], "early", env=variables, user=65534)
+    one_line(done, "not recording", "Permission denied")
+
+
+def test_a_cut_trace_says_what_is_not_known(build, trace):
+    command = [build("gate/scenes.cpp"), "expiring_keys", "healthy", 1]
+    done = seep("run", "--max-size", "400kB", "-o", trace, "--", *command)
+    text = seep("report", trace).stdout
+    assert "seep: inconclusive: the trace is incomplete" in done.stderr
+    assert "recorded for its first" in text and "othing grows" not in done.stderr + text
+    assert report(trace)["gaps"] == warnings(report(trace))
+
+
 def test_a_folder_that_cannot_be_made(steps):
     done = execute(steps, *LONG, env=preloading("/dev/null/trace"))
     assert done.stdout == "ok\n"

@@ -151,7 +151,7 @@ def test_a_range_shows_old_blocks_and_not_the_churn_at_their_site(build, trace, 
     page = show(record(trace, build("gate/scenes.cpp"), "under_few_collections", "leaky", 1))
     page.choose("#measure", "What grew steadily")
     for start in 0.2, 0.3, 0.4:
-        page.one("#timeline .overlay").click()
+        page.browser.execute_script("state.range = [0, POINTS]; updateTimeline()")
         page.drag(start, start + 0.2)
         first, last = re.search(r"marks ([\d,]+) to ([\d,]+)", page.one("#range").text).groups()
         # The last 300 iterations are too young to count. The sawtooth is 6 MB high.
@@ -221,6 +221,13 @@ def test_sampled_rates_have_error_bars(build, trace, show):
     assert "Sampled" in page.one("#notices").text
 
 
+def test_unexplained_growth_comes_first(build, trace, show):
+    page = show(record(trace, build("bypass.c"), "heap_and_raw", "leaky", "marks"))
+    assert page.one("#headline").text.startswith("Unexplained resident growth, and 1 growing")
+    assert page.texts(".finding .verdict") == ["unexplained", "growing"]
+    assert "raw system calls" in page.one(".finding[open] .about").text
+
+
 def test_retention_is_explained(build, trace, show):
     page = show(record(trace, build("retention.c")))
     assert report(trace)["retention"] in page.one("#notices").text
@@ -230,7 +237,9 @@ def test_too_short_and_incomplete_runs_say_so(build, tmp_path, show):
     page = show(record(tmp_path / "short", "true"))
     assert page.one("#headline").text == "Too short to judge"
     cut = record(tmp_path / "cut", build("many_stacks.c"), 14, 1, flags=["--max-size", "64KiB"])
-    assert report(cut)["warnings"][0] in show(cut).one(".notice.incomplete").text
+    page = show(cut)
+    assert report(cut)["warnings"][0] in page.one(".notice.incomplete").text
+    assert page.one("#headline").text.startswith("The trace is incomplete")
 
 
 def test_odd_names_stay_text(build, trace, show):

@@ -6,7 +6,9 @@ import http.server
 import os
 import platform
 import re
+import select
 import shutil
+import socket
 import threading
 from pathlib import Path
 
@@ -128,6 +130,54 @@ def test_sysroot(run, library, tmp_path, layout):
         inside.symlink_to("/libplugin.so.1.2")
     build_library(library, "other_version")  # what this machine has at that path
     assert name_in(trace, "--sysroot", root) == (NAMED, [])
+
+
+@pytest.mark.parametrize("here", ["stripped", "missing"])
+def test_a_lone_debug_file_in_the_sysroot(run, library, tmp_path, here):
+    split_debug(library, tmp_path / "root/any name.debug")
+    trace = run(library)
+    if here == "missing":
+        library.unlink()
+    assert name_in(trace, "--sysroot", tmp_path / "root") == (NAMED, [])
+
+
+def test_lines_that_are_packed_with_zstd_are_read_or_missed_aloud(run, library):
+    execute("objcopy", "--compress-debug-sections=zstd", library)
+    (function, line), said = name_in(run(library))
+    assert function == NAMED[0]
+    assert (line, said) == (NAMED[1], []) or (line is None and "zstd" in said[0])
+
+
+@pytest.fixture
+def stripped_holders(tmp_path):
+    program = compile_program("holders.c", tmp_path / "svc")
+    split_debug(program, tmp_path / "root/svc.debug")
+    return program
+
+
+def test_holders_in_a_stripped_program_are_offsets_until_symbols_come(
+    stripped_holders, tmp_path, trace
+):
+    record(trace, stripped_holders, 60, flags=["--holders"])
+    symbols = execute("nm", tmp_path / "root/svc.debug").stdout
+    offset = int(re.search(r"(\w+) . event_log", symbols)[1], 16)
+    text = seep("report", trace).stdout
+    assert "held by svc+0x" in text and f"<- static data (svc+{offset:#x})" in text
+    text = seep("report", "--sysroot", tmp_path / "root", trace).stdout
+    assert "held by note_event" in text and "<- event_log" in text
+
+
+def test_nothing_is_fetched_while_a_program_waits(stripped_holders, tmp_path, trace):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        variables = {
+            "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.getsockname()[1]}",
+            "DEBUGINFOD_CACHE_PATH": tmp_path / "cache",
+            "DEBUGINFOD_TIMEOUT": 1,
+            "no_proxy": "127.0.0.1",
+        }
+        record(trace, stripped_holders, 60, flags=["--holders"], env=variables)
+        assert select.select([server], [], [], 0)[0] == []
+    assert report(trace)["findings"][0]["held_by"]
 
 
 @pytest.fixture

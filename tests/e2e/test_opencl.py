@@ -148,8 +148,10 @@ def test_warns_if_a_simulated_loader_without_layers_is_used(build, trace, used):
     script = (
         "cl = ctypes.CDLL(sys.argv[1])\n" + used * "cl.clGetPlatformIDs(1, byref(c_void_p()), None)"
     )
-    warnings = run_python(trace, script, loader)["warnings"]
-    assert any("without seep's layer" in text for text in warnings) == used
+    gaps = run_python(trace, script, loader)["gaps"]
+    assert any("without seep's layer" in text for text in gaps) == used
+    assert ("INCOMPLETE" in seep("report", trace).stdout) == used
+    seep("check", "--max-peak", "1GB", trace, status=2 * used)
 
 
 @pytest.fixture

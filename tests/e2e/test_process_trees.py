@@ -102,3 +102,10 @@ def test_hosts_with_the_same_pids_write_to_one_folder(steps, trace):
     assert len({process["pid"] for process in result["processes"]}) == 1
     (finding,) = growing(result)
     assert {share["host"] for share in finding["by_process"]} == {"node1", "node2"}
+
+
+def test_a_worker_from_a_simulated_pidfd_spawn_is_traced(build, trace):
+    library = build("pidfd_spawner.c", "-DLIBRARY", "-shared", "-fPIC")
+    spawner = build("pidfd_spawner.c", "-Wl,--no-as-needed", library)
+    result = report(record(trace, spawner, build("steps.c"), "marked-loop=100"))
+    assert growing(result, "leak_in_loop") and result["warnings"] == []

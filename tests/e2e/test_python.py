@@ -254,6 +254,14 @@ def test_objects_are_counted_once_at_their_line(python, script, trace, setting):
     assert sum(f["bytes_per_iteration"] for f in found) == pytest.approx(rate, rel=0.01)
 
 
+def test_pymallocs_statistics_are_still_there(python, script, trace):
+    path = script("sys._debugmallocstats(); kept = [(n,) for n in range(1000, 9000)]; os._exit(0)")
+    native = execute(python, path).stderr
+    done = seep("run", "-q", "--python-objects", "-o", trace, "--", python, path)
+    assert len(done.stderr.splitlines()) == pytest.approx(len(native.splitlines()), rel=0.1)
+    assert sum(site["live_blocks"] for site in sites(report(trace), "<module>")) > 16000
+
+
 def test_objects_are_still_counted_around_tracemalloc(python, script, trace):
     path = script("import tracemalloc\ntracemalloc.start()\ntracemalloc.stop()" + SMALL_OBJECTS)
     record(trace, python, "-X", "tracemalloc", path, flags=["--python-objects"])

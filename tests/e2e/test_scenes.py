@@ -30,6 +30,11 @@ SCENES = {
     "brief_child": FAILS,
     "recycled_workers": FAILS,
     "child_outlives_parent": NEVER_PASSES,
+    "unjoined_threads": FAILS,
+    "shared_mappings": FAILS,
+    "descriptors": FAILS,
+    "raw_system_calls": NEVER_PASSES,
+    "touches_what_it_reserved": NEVER_PASSES,
     "load_then_serve": None,
     "cache_fills": None,
     "cache_with_random_keys": None,
@@ -85,7 +90,7 @@ def test_the_report_says_when_it_grew_and_what_was_left_out(scenes, trace):
 
 
 def test_a_finding_that_grew_in_only_one_loop_says_when(scenes, trace):
-    record(trace, scenes, "train_then_evaluate", "leaky", 1)
+    record(trace, scenes, "two_unmarked_loops", "leaky", 1)
     assert "It grew from" in prose(seep("report", trace))
 
 

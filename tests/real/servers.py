@@ -3,6 +3,9 @@
 import shutil
 import socket
 import time
+from pathlib import Path
+
+from harness import ROOT, execute
 
 
 def wait_until(condition):
@@ -36,3 +39,10 @@ def nginx_command(folder, port):
     (folder / "nginx.conf").write_text(NGINX.replace("PORT", str(port)))
     program = shutil.which("nginx") or "/usr/sbin/nginx"
     return [program, "-e", "stderr", "-p", folder, "-c", "nginx.conf"]
+
+
+def conda(name, *packages):
+    """The folder of a conda-forge environment, which is made on first use."""
+    return Path(
+        execute(ROOT / "scripts/conda-environment", name, *packages, timeout=900).stdout.strip()
+    )

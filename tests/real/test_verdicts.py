@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, SEEP, execute, seep
+from harness import PROGRAMS, SEEP, execute, report, seep
 from processes import started
-from servers import accepts, free_port, nginx_command, wait_until
+from servers import accepts, conda, free_port, nginx_command, wait_until
 
 HERE = Path(__file__).parent
 SEEDS = range(1, int(os.environ.get("ROUNDS", 1)) + 1)
@@ -42,7 +42,7 @@ def serving(folder, port, command):
         server.communicate(timeout=60)
 
 
-def redis(lasting_share, idle_seconds):
+def redis(lasting_share, idle_seconds, program="redis-server"):
     def record(folder, dice):
         port = free_port()
 
@@ -54,7 +54,7 @@ def redis(lasting_share, idle_seconds):
             link.flush()
             assert all(link.readline() == b"+OK\r\n" for _ in range(50))
 
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]
+        command = [program, "--bind", "127.0.0.1", "--port", port, "--save", ""]
         with serving(folder, port, command):
             with socket.create_connection(("127.0.0.1", port)).makefile("rwb") as link:
                 for _ in range(50):
@@ -75,12 +75,61 @@ def test_a_healthy_redis_that_stops_with_its_load(tmp_path):
     check_each_seed(tmp_path, redis(0, 0), 0)
 
 
+@pytest.fixture(scope="module")
+def own_allocator_redis():
+    return conda("redis", "redis-server=8.8") / "bin/redis-server"
+
+
+def test_a_healthy_redis_with_its_allocator_built_in(tmp_path, own_allocator_redis):
+    check_each_seed(tmp_path, redis(0, 5, own_allocator_redis), 0)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("idle_seconds", [0, 10])
+def test_a_leaking_redis_with_its_allocator_built_in(
+    tmp_path, own_allocator_redis, idle_seconds, seed
+):
+    port, levels = free_port(), []
+    command = [own_allocator_redis, "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    with serving(tmp_path, port, command):
+        with socket.create_connection(("127.0.0.1", port)).makefile("rwb") as link:
+            (pid,) = {int(file.name.split("-")[-2]) for file in (tmp_path / "trace").glob("*.seep")}
+            for batch in range(400 + 50 * seed):
+                link.write(
+                    b"".join(b"SET key%d-%d %s\r\n" % (batch, n, b"v" * 200) for n in range(100))
+                )
+                link.flush()
+                assert all(link.readline() == b"+OK\r\n" for _ in range(100))
+                status = Path(f"/proc/{pid}/status").read_text()
+                levels.append(
+                    (time.monotonic(), 1024 * int(status.split("RssAnon:")[1].split()[0]))
+                )
+                time.sleep(0.01)
+        time.sleep(idle_seconds)
+    (start, low), (end, high) = levels[0], levels[-1]
+    found = report(tmp_path / "trace")["unexplained"]
+    assert found["bytes_per_second"] == pytest.approx((high - low) / (end - start), rel=0.2)
+    first_screen = " ".join(seep("report", tmp_path / "trace").stdout.splitlines()[:24])
+    assert "UNEXPLAINED" in first_screen and "jemalloc built in" in first_screen
+    assert seep("check", tmp_path / "trace", status=None).returncode in (1, 2)
+
+
+def go_command(folder, port):
+    execute("go", "build", "-o", folder / "server", HERE / "server.go", env={"GOPROXY": "off"})
+    return [folder / "server", port]
+
+
+def jvm_command(_, port):
+    return ["java", "-Xmx64m", HERE / "Server.java", port]
+
+
 # How to start each, and the bursts of a second that it takes to be warm for most of its run.
 WEB_SERVERS = {
     "nginx": (nginx_command, 10),
     "node": (lambda _, port: ["node", HERE / "server.js", port], 40),
     "python": (lambda _, port: [sys.executable, HERE / "server.py", port], 10),
-    "jvm": (lambda _, port: ["java", "-Xmx64m", HERE / "Server.java", port], 40),
+    "jvm": (jvm_command, 40),
+    "go": (go_command, 20),
 }
 
 
@@ -98,6 +147,12 @@ def test_a_healthy_web_server(tmp_path, name):
                 time.sleep(dice.uniform(0, 0.5))
 
     check_each_seed(tmp_path, record, 0)
+
+
+def test_a_managed_heap_that_is_still_filling_says_so(tmp_path):
+    java = ["java", "-Xms2g", "-Xmn1500m", HERE / "Garbage.java"]
+    done = seep("check", "-o", tmp_path, "--", *java, status=2)
+    assert "still filling" in " ".join(done.stdout.split())
 
 
 def test_a_script_that_compiles_a_healthy_loop_and_runs_it(tmp_path):

@@ -32,6 +32,7 @@ static inline Simulation *simulation_new(void) {
     run->made.image.header.ns_per_tick = 1e9 / TICKS_PER_SECOND;
     run->made.image.resident = ARRAY_OF(ResidentSample);
     run->made.image.site_births = ARRAY_OF(double);
+    run->made.image.observations = ARRAY_OF(Observation);
     return run;
 }
 
@@ -40,6 +41,7 @@ static inline void simulation_free(Simulation *run) {
     history_free(run->history);
     g_array_unref(run->made.image.resident);
     g_array_unref(run->made.image.site_births);
+    g_array_unref(run->made.image.observations);
     image_unmake(&run->made);
     g_ptr_array_unref(run->stacks);
     g_hash_table_unref(run->sites);

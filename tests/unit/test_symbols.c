@@ -40,14 +40,14 @@ TEST(a_suppression_hides_only_what_it_names) {
     g_autofree char *path = NULL;
     g_close(g_file_open_tmp(NULL, &path, NULL), NULL);
     assert_true(g_file_set_contents(path, "# known\r\nLEAK: ^fill_*\r\nleak:absent\r\n", -1, NULL));
-    static GPtrArray *suppressions; /* they last as long as the program */
+    static Suppressions *suppressions; /* they last as long as the program */
     suppressions = suppressions_read((char *[]){path, NULL});
     g_remove(path);
     Namer *namer = namer_new(&made->image);
     assert_false(suppressions_hide(suppressions, namer, leak, CALL_MALLOC));
     assert_true(suppressions_hide(suppressions, namer, cache, CALL_MALLOC));
-    assert_true(((Suppression *)suppressions->pdata[0])->used);
-    assert_false(((Suppression *)suppressions->pdata[1])->used);
+    assert_true(((Suppression *)suppressions->entries->pdata[0])->used);
+    assert_false(((Suppression *)suppressions->entries->pdata[1])->used);
     namer_free(namer);
 }
 

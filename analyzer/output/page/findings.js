@@ -15,7 +15,7 @@
  * @property {number} lost
  *
  * @typedef {object} Finding
- * @property {"growing"|"inconclusive"} verdict
+ * @property {"growing"|"inconclusive"|"unexplained"} verdict
  * @property {string} domain
  * @property {number} device -1 for none
  * @property {boolean} handles
@@ -135,9 +135,12 @@ function drawShares(parent, { shares, processes, verdict }) {
 function drawAbout(parent, finding, explore) {
   const { growth, handles } = finding;
   const about = parent.append("div").attr("class", "about");
-  const stack = about.append("div");
-  stack.append("h3").text("Allocated at");
-  drawStack(stack.append("div"), finding.stack);
+  const unexplained = finding.verdict === "unexplained";
+  if (!unexplained || finding.stack.length) {
+    const stack = about.append("div");
+    stack.append("h3").text(unexplained ? "Reserved at" : "Allocated at");
+    drawStack(stack.append("div"), finding.stack);
+  }
 
   const aside = about.append("aside");
   const rates = aside.append("div");
@@ -150,6 +153,7 @@ function drawAbout(parent, finding, explore) {
   if (finding.holders) drawHolders(aside, finding.holders);
   if (allLanes.length > 1 && (finding.processes > 1 || finding.shares[0].pid !== report.pid))
     drawShares(aside, finding);
+  if (unexplained) return;
   aside.append("button").attr("class", "link explore").text("Show in the flame graph")
     .on("click", () => explore(finding));
 }
@@ -183,7 +187,8 @@ function drawFindings(explore, all = false) {
   shown.forEach((finding, index) => drawFinding(finding, !index, explore));
 
   const more = d3.select("#more-findings").text("");
-  const leftOut = report.growing + report.inconclusive - findings.length;
+  const leftOut = report.growing + report.inconclusive -
+    findings.filter((finding) => finding.verdict !== "unexplained").length;
   if (shown.length < findings.length)
     more.append("button").attr("class", "link")
       .text(`Show ${plural(findings.length - shown.length, "smaller finding")}`)
@@ -196,11 +201,14 @@ function drawFindings(explore, all = false) {
 function headline() {
   const { growing, inconclusive, judged, notices } = report;
   const unsure = inconclusive ? `, ${formatCount(inconclusive)} inconclusive` : "";
-  if (growing) return [`${plural(growing, "growing finding")}${unsure}`, "growing"];
+  const found = growing ? `${plural(growing, "growing finding")}${unsure}` : "";
+  if (report.findings[0]?.verdict === "unexplained")
+    return [`Unexplained resident growth${found && `, and ${found}`}`, growing ? "growing" : "inconclusive"];
+  if (growing) return [found, "growing"];
+  if (notices.some((notice) => notice.kind === "incomplete"))
+    return [`The trace is incomplete${unsure}`, "inconclusive"];
   if (!judged) return ["Too short to judge", "inconclusive"];
   if (report.inDoubt) return [`Something may grow${unsure}`, "inconclusive"];
-  if (notices.some((notice) => notice.kind === "incomplete"))
-    return [`Nothing grows in what was recorded${unsure}`, "inconclusive"];
   return inconclusive ? [`Nothing grows steadily${unsure}`, "inconclusive"] : ["Nothing live grows", "calm"];
 }
 

@@ -97,7 +97,7 @@ function fillFilters() {
   const processes = allLanes.map((lane, index) => [index, lane.label]);
   fillSelect("#process", allLanes.length > 1 ? [[ALL_PROCESSES, "all"], ...processes] : processes);
   const names = new Set([
-    ...report.findings.map((finding) => finding.domain),
+    ...report.findings.filter(({ verdict }) => verdict !== "unexplained").map((finding) => finding.domain),
     ...allLanes.flatMap((lane) => [...lane.domains.keys()]),
   ]);
   const label = (name) => (makeView(allLanes, name).handles ? `${name} (handles)` : name);

@@ -1,0 +1,44 @@
+#include "verdict/silence.h"
+
+#include "verdict/unmarked.h"
+
+/* Less than this is no loop: two buckets for each eighth, this long, and this busy. A process that
+ * only wakes to poll is less busy. */
+enum { LEAST_BUCKETS = 16 };
+#define LEAST_SECONDS 0.1
+#define LEAST_CPU_SHARE 0.005
+/* However little CPU time it took, this much more resident memory is work. */
+enum { LEAST_RISE = 1 << 20 };
+
+static double silent_cpu(const Work *work, int bucket) {
+    Span one = {bucket - 1, bucket};
+    double cpu = work_cpu(work, one);
+    return work_calls(work, one) < cpu * SILENT_CALLS_PER_CPU_SECOND && !runs_new_code(work, bucket)
+               ? cpu
+               : 0;
+}
+
+bool is_mostly_silent(const Work *work, Span span) {
+    double silent = 0;
+    for (int bucket = span.start + 1; bucket <= span.end; bucket++)
+        silent += silent_cpu(work, bucket);
+    return silent > work_cpu(work, span) / 2;
+}
+
+static double charged_at(const Work *work, int bucket) {
+    return history_resident_at(work->history, work->buckets[bucket].end).charged;
+}
+
+Span silent_work(const Work *work, Span within) {
+    Span span = {0};
+    int buckets = 0;
+    for (int bucket = within.start + 1; bucket <= within.end; bucket++) {
+        if (silent_cpu(work, bucket) <= 0) continue;
+        if (!buckets++) span.start = bucket - 1;
+        span.end = bucket;
+    }
+    double seconds = work_seconds(work, span);
+    bool is_busy = work_cpu(work, span) >= LEAST_CPU_SHARE * seconds ||
+                   charged_at(work, span.end) - charged_at(work, span.start) >= LEAST_RISE;
+    return buckets >= LEAST_BUCKETS && seconds >= LEAST_SECONDS && is_busy ? span : (Span){0};
+}
