@@ -3,6 +3,7 @@
 #include "base/domain_names.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* What malloc adds to a block, on average, by its header and by rounding. */
 enum { BLOCK_OVERHEAD = 16 };
@@ -16,6 +17,11 @@ enum { LARGE_STEP = 1 << 20 };
 #define STEADY_SHARE 0.002
 #define ABSORBED_SHARE 0.02
 #define UNSTEADY_SHARE 0.05
+/* And in a small process, if it adds so many bytes. */
+enum { LEAST_STEADY = 512 << 10, LEAST_UNSTEADY = 4 << 20 };
+/* A rise is not steady if this share of it came in so few steps. */
+enum { FEW_STEPS = 4 };
+#define FEW_STEPS_SHARE (2.0 / 3)
 /* Less than this share of a resident rate is the error of the findings that explain the rest. */
 #define LEFT_OVER_SHARE (1.0 / 4)
 
@@ -71,12 +77,25 @@ static Finding *judge_levels(const Loop *loop, const Axis *axis, const double *l
     return finding;
 }
 
-static bool matters(const Judgement *judgement, const ResidentPoint *end) {
-    bool is_steady = judgement->verdict == VERDICT_GROWING || judgement->is_steady;
-    double share = !is_steady                     ? UNSTEADY_SHARE
-                   : end->charged < capacity(end) ? ABSORBED_SHARE
-                                                  : STEADY_SHARE;
-    return judgement->gain >= fmax(share * end->charged, is_steady ? 2 * NOISE : 4 * NOISE);
+/* Pages are touched here and there all the time, so the count of steps tells little. An allocator
+ * that follows its load's peaks gains nearly all in a few. */
+static bool is_steady(const Judgement *judgement, const double *levels) {
+    double steps[MOST_CELLS] = {0}, kept = INFINITY, all = 0, largest = 0;
+    for (int i = judgement->last; i > judgement->first; i--) {
+        kept = fmin(kept, levels[i]);
+        all += steps[i - 1] = fmax(kept - levels[i - 1], 0);
+    }
+    qsort(steps, MOST_CELLS, sizeof *steps, compare_doubles);
+    for (int i = 1; i <= FEW_STEPS; i++) largest += steps[MOST_CELLS - i];
+    return (judgement->verdict == VERDICT_GROWING || judgement->is_steady) &&
+           largest < FEW_STEPS_SHARE * all;
+}
+
+static bool matters(const Judgement *judgement, const double *levels, const ResidentPoint *end) {
+    if (!is_steady(judgement, levels))
+        return judgement->gain >= fmax(UNSTEADY_SHARE * end->charged, LEAST_UNSTEADY);
+    double share = end->charged < capacity(end) ? ABSORBED_SHARE : STEADY_SHARE;
+    return judgement->gain >= fmax(share * end->charged, LEAST_STEADY);
 }
 
 static void scale(Finding *finding, double share) {
@@ -105,7 +124,7 @@ Books books_of(const History *history, const Loop *loop, const Axis *axis, doubl
            resident = books.total ? books.total->growth.per_second : rate;
     double left = fmin(rate, resident - explained);
     if (whole.gain + whole.fall < part.gain / 2 || left < LEFT_OVER_SHARE * resident ||
-        !matters(&part, end)) {
+        !matters(&part, levels, end)) {
         g_clear_pointer(&books.unexplained, finding_free);
         return books;
     }

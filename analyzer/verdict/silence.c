@@ -7,6 +7,8 @@
 enum { LEAST_BUCKETS = 16 };
 #define LEAST_SECONDS 0.1
 #define LEAST_CPU_SHARE 0.005
+/* Stray moments have at most this share of the CPU time. */
+#define STRAY_SHARE 0.1
 /* However little CPU time it took, this much more resident memory is work. */
 enum { LEAST_RISE = 1 << 20 };
 
@@ -29,6 +31,19 @@ static double charged_at(const Work *work, int bucket) {
     return history_resident_at(work->history, work->buckets[bucket].end).charged;
 }
 
+/* Without the stray moments, such as a shutdown, that come long after the rest. */
+static Span while_busy(const Work *work, Span span) {
+    Span busy = span;
+    for (Span head = span, tail = {span.end, span.end};
+         work_cpu(work, tail) <= STRAY_SHARE * work_cpu(work, span) && head.end > head.start;
+         tail.start = --head.end)
+        if (work_cpu(work, tail) * work_seconds(work, head) * IDLER_BY <
+                work_cpu(work, head) * work_seconds(work, tail) &&
+            silent_cpu(work, head.end) > 0 && silent_cpu(work, head.end + 1) <= 0)
+            busy = head;
+    return busy;
+}
+
 Span silent_work(const Work *work, Span within) {
     Span span = {0};
     int buckets = 0;
@@ -37,6 +52,7 @@ Span silent_work(const Work *work, Span within) {
         if (!buckets++) span.start = bucket - 1;
         span.end = bucket;
     }
+    span = while_busy(work, span);
     double seconds = work_seconds(work, span);
     bool is_busy = work_cpu(work, span) >= LEAST_CPU_SHARE * seconds ||
                    charged_at(work, span.end) - charged_at(work, span.start) >= LEAST_RISE;

@@ -3,8 +3,6 @@
 #include <math.h>
 
 enum { FEW_CALLS = 16 };
-/* A bucket is idle if it is this many times less busy than most of the CPU time was. */
-enum { IDLER_BY = 10 };
 
 static int last_of(const Work *work, const Calls *calls) {
     return MIN(calls->last, work->last_call[calls->account]);

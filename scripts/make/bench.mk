@@ -12,7 +12,7 @@ bench-long: bench-programs
 
 bench-programs:
 	@scripts/install-packages build bench
-	@$(MAKE) -s -j$(JOBS) all $(BUILD)/bench/churn $(BUILD)/bench/workers
+	@$(MAKE) -s -j$(JOBS) all $(BUILD)/bench/churn $(BUILD)/bench/workers $(BUILD)/bench/reopen
 
 $(BUILD)/bench/%: tests/bench/%.c
 	@mkdir -p $(@D)

@@ -3,10 +3,10 @@
 import tempfile
 from statistics import median
 
-from measure import BUILD, measure, megabytes, preloaded, size_of, table
+from measure import BUILD, measure, megabytes, preloaded, side_by_side, size_of, table
 
 CHURN = BUILD / "bench/churn"
-ROUNDS, CALLS, STARTS = 9, 32_000_000, 200
+ROUNDS, CALLS, STARTS, REOPENS = 9, 32_000_000, 200, 500_000
 
 
 def least(command, rounds=ROUNDS):
@@ -42,3 +42,12 @@ table("churn's trace", ["Calls of malloc", "Bytes for each"], rows)
 
 native, recorded, _ = least(["sh", "-c", f"for i in $(seq {STARTS}); do /bin/true; done"])
 print(f"\nAdded to a fork and exec: {(recorded.wall - native.wall) / STARTS * 1000:.1f} ms")
+
+costs = []
+for _ in range(ROUNDS):
+    with tempfile.TemporaryDirectory() as trace:
+        command = [BUILD / "bench/reopen", REOPENS]
+        costs.append(side_by_side([command], [command, preloaded(trace)]))
+ratio = median(recorded.cpu / native.cpu for native, recorded in costs)
+added = median(recorded.cpu - native.cpu for native, recorded in costs) / REOPENS
+print(f"A loop of open and close: {ratio:.2f}x, or {added * 1e9:.0f} ns more for each pair")

@@ -1,14 +1,10 @@
 """Every function by which jemalloc, mimalloc and tcmalloc allocate is recorded, and only once."""
 
-import os
 import re
 
 import pytest
 from harness import execute, growing, live_bytes, record, report, sites
 from test_allocators import LIBRARIES, library_path
-
-# SEEP_TEST_ALLOCATORS lists the files of more, such as newer versions.
-ALLOCATORS = [*LIBRARIES, *os.environ.get("SEEP_TEST_ALLOCATORS", "").split()]
 
 # The arguments of each family, by the end of its name. allocator_api.c explains the letters.
 ARGUMENTS = [
@@ -42,9 +38,9 @@ def calls_for(library):
         yield f"{name}={'H' * name.startswith('mi_heap')}{letters}"
 
 
-@pytest.mark.parametrize("name", ALLOCATORS)
+@pytest.mark.parametrize("name", LIBRARIES)
 def test_each_exported_function(build, tmp_path, name):
-    library = library_path(name) if name in LIBRARIES else name
+    library = library_path(name)
     calls = list(calls_for(library))
     assert len(calls) >= 8
     for call in calls:

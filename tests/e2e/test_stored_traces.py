@@ -3,15 +3,24 @@
 import tarfile
 
 import pytest
-from harness import ROOT, functions, growing, live_bytes, report, sites
+from harness import ROOT, functions, growing, live_bytes, report, seep, sites
+
+
+def unpack(version, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(version)
+    with tarfile.open(ROOT / f"tests/fixtures/{version}/traces.tar.xz") as archive:
+        archive.extractall(folder)
+    return folder
 
 
 @pytest.fixture(scope="module")
 def version_1(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("v1")
-    with tarfile.open(ROOT / "tests/fixtures/v1/traces.tar.xz") as archive:
-        archive.extractall(folder)
-    return folder
+    return unpack("v1", tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def version_2(tmp_path_factory):
+    return unpack("v2", tmp_path_factory)
 
 
 def test_version_1_with_holders(version_1):
@@ -41,3 +50,28 @@ def test_version_1_sampled_and_killed(version_1):
     (pool,) = sites(result, domain="pool.rows")
     assert pool["live_bytes"] == 40 * 300
     assert pool["stack"][functions(pool).index("fill_pool")]["line"] == 21
+
+
+def test_version_2_samples_and_baseline(version_2):
+    """`bypass arena leaky marks`."""
+    trace = version_2 / "unexplained"
+    found = report(trace)["unexplained"]
+    assert found["bytes_per_iteration"] == pytest.approx(1 << 16, rel=0.02)
+    assert found["mappings"][0]["name"] == "anonymous memory"
+    seep("check", trace, status=2)
+    seep("check", "--baseline", ROOT / "tests/fixtures/v2/baseline", trace)
+
+
+def test_version_2_os_domains(version_2):
+    """kernel_objects, keeping shared memory, threads, and a descriptor."""
+    result = report(version_2 / "kernel")
+    assert live_bytes(result, domain="os.shared") == 20 * (3 << 16)
+    assert {"os.shared", "os.thread", "os.descriptor"} <= {
+        each["domain"] for each in growing(result)
+    }
+
+
+def test_version_2_holders_without_symbols(version_2):
+    """`holders 40`, stripped."""
+    root = report(version_2 / "stripped")["findings"][0]["held_by"][-1]
+    assert root["root"] == "static data" and int(root["offset"], 16) > 0

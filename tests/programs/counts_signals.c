@@ -13,10 +13,12 @@ int main(int given, char **arguments) {
     signal(SIGINT, note);
     signal(SIGTERM, note);
     setlinebuf(stdout);
-    for (puts("ready"); getchar() != EOF; count = 0) {
+    for (puts("ready"); getchar() != EOF;) {
         for (int waited = 0; !count && waited < 5000; waited++) usleep(1000);
         for (int waited = 0; waited < 30; waited++) usleep(1000);
-        printf("%d\n", count);
+        int came = count;
+        count = 0;
+        printf("%d\n", came);
     }
     return 0;
 }

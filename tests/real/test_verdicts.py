@@ -16,10 +16,9 @@ from servers import accepts, conda, free_port, nginx_command, wait_until
 
 HERE = Path(__file__).parent
 SEEDS = range(1, int(os.environ.get("ROUNDS", 1)) + 1)
-RUNS_AT_ONCE = os.cpu_count()
 
 
-def check_each_seed(tmp_path, record, status):
+def check_each_seed(tmp_path, record, status, at_once=5):
     """`record(folder, dice)` leaves a trace in folder/trace."""
 
     def check(seed):
@@ -28,7 +27,7 @@ def check_each_seed(tmp_path, record, status):
         record(folder, random.Random(seed))
         return seep("check", folder / "trace", status=None)
 
-    with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
+    with ThreadPoolExecutor(at_once) as pool:
         results = list(pool.map(check, SEEDS))
     assert not [done.stdout for done in results if done.returncode != status]
 
@@ -146,7 +145,7 @@ def test_a_healthy_web_server(tmp_path, name):
                 assert "Non-2xx" not in load.stdout
                 time.sleep(dice.uniform(0, 0.5))
 
-    check_each_seed(tmp_path, record, 0)
+    check_each_seed(tmp_path, record, 0, at_once=os.cpu_count())
 
 
 def test_a_managed_heap_that_is_still_filling_says_so(tmp_path):
