@@ -107,8 +107,7 @@ static Span silent_beside(const Work *work, const GArray *loops) {
     Span within = work->whole;
     FOR_EACH_VALUE (Loop, loop, loops)
         if (loop->label) within.start = loop->span.end;
-    Span silent = silent_work(work, within);
-    return is_mostly_silent(work, silent) ? silent : (Span){0};
+    return silent_work(work, within);
 }
 
 static bool is_all_there_is(const Work *work, Span silent) {

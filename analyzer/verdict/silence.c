@@ -31,6 +31,18 @@ static double charged_at(const Work *work, int bucket) {
     return history_resident_at(work->history, work->buckets[bucket].end).charged;
 }
 
+/* The span in which silent CPU time most outweighs the rest. */
+static Span most_silent(const Work *work, Span within) {
+    Span run = {within.start, within.start}, best = {0};
+    for (double sum = 0, most = 0; run.end < within.end;) {
+        run.end++;
+        sum += 2 * silent_cpu(work, run.end) - work_cpu(work, (Span){run.end - 1, run.end});
+        if (sum <= 0) run.start = run.end, sum = 0;
+        if (sum > most) best = run, most = sum;
+    }
+    return best;
+}
+
 /* Without the stray moments, such as a shutdown, that come long after the rest. */
 static Span while_busy(const Work *work, Span span) {
     Span busy = span;
@@ -45,14 +57,10 @@ static Span while_busy(const Work *work, Span span) {
 }
 
 Span silent_work(const Work *work, Span within) {
-    Span span = {0};
+    Span span = while_busy(work, most_silent(work, within));
     int buckets = 0;
-    for (int bucket = within.start + 1; bucket <= within.end; bucket++) {
-        if (silent_cpu(work, bucket) <= 0) continue;
-        if (!buckets++) span.start = bucket - 1;
-        span.end = bucket;
-    }
-    span = while_busy(work, span);
+    for (int bucket = span.start + 1; bucket <= span.end; bucket++)
+        buckets += silent_cpu(work, bucket) > 0;
     double seconds = work_seconds(work, span);
     bool is_busy = work_cpu(work, span) >= LEAST_CPU_SHARE * seconds ||
                    charged_at(work, span.end) - charged_at(work, span.start) >= LEAST_RISE;

@@ -4,7 +4,7 @@
 
 #include "verdict/work.h"
 
-/* From the first silent bucket of `within` to the last. It is empty if there is too little. */
+/* The part of `within` that is mostly silent. It is empty if there is too little. */
 Span silent_work(const Work *work, Span within);
 
 /* Whether most of the CPU time in `span` was silent. */

@@ -112,12 +112,22 @@ GArray *unmarked_loops(const Work *work, Span span, double other_weight) {
     return loops;
 }
 
+static bool has_most_code_after(const Work *work, Span loop) {
+    return work_new_sites(work, (Span){loop.end, work->whole.end}) >
+           fmax(FEW_SITES, work->buckets[loop.end].sites);
+}
+
 bool is_part_of_start_up(const Work *work, Span loop) {
     int buckets = loop.end - loop.start;
     Span inside = {loop.start + buckets / 4, loop.end - buckets / 8};
     double before = work_seconds(work, (Span){0, loop.start});
     double seconds = work_seconds(work, loop);
     double calls_for_site = seconds < BRIEF_SHARE * before ? SURELY_QUIET_CALLS : CROWDED_CALLS;
+    Span after = {loop.end, work->whole.end};
+    bool precedes_most = has_most_code_after(work, loop) &&
+                         work_calls(work, after) > work_calls(work, loop) &&
+                         seconds < BRIEF_SHARE * work_seconds(work, after);
+    if (seconds < BRIEF_SECONDS && precedes_most) return true;
     return seconds < BRIEF_SECONDS &&
            work_new_sites(work, inside) >
                fmax(FEW_NEW_SITES, work_calls(work, loop) / calls_for_site);
@@ -126,5 +136,5 @@ bool is_part_of_start_up(const Work *work, Span loop) {
 bool comes_early_in_start_up(const Work *work, Span loop) {
     Span after = {loop.end, work->whole.end};
     return work_seconds(work, loop) < SLIGHT_PART * work_seconds(work, after) &&
-           work_new_sites(work, after) > fmax(FEW_SITES, work->buckets[loop.end].sites);
+           has_most_code_after(work, loop);
 }

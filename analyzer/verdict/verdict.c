@@ -14,7 +14,6 @@
 #define SLIGHT_SHARE 0.001
 /* A process has few handles, so a doubt must be about this many as well. */
 enum { MATERIAL_HANDLES = 4 };
-enum { STEPS_TO_EXPLAIN = 8 };
 /* A verdict needs eight steps in the second half. Twice as many samples give them nearly always. */
 enum { SAMPLES_TO_SEE = 16 };
 
@@ -97,12 +96,11 @@ static Finding *finding_of(const Hearing *hearing, const Group *group, const Cur
     return finding;
 }
 
-/* A few large mappings may be an allocator's reserves, which say little of what it keeps in them.
- */
-static bool explains_resident(const Claim *claim, const Judgement *judgement) {
+/* Mappings may be an allocator's reserves, which say little of what it keeps in them. They explain
+ * only the pages that are touched at once, and books.c sees to that. */
+static bool explains_resident(const Claim *claim) {
     const Account *first = claim->accounts->pdata[0];
-    return first->domain != DOMAIN_MMAP || claim->finding->python_arenas ||
-           judgement->steps >= STEPS_TO_EXPLAIN;
+    return first->domain != DOMAIN_MMAP || claim->finding->python_arenas;
 }
 
 static void add_claim(const Hearing *hearing, const Group *group) {
@@ -117,8 +115,7 @@ static void add_claim(const Hearing *hearing, const Group *group) {
         claim.finding->stacks++;
         g_ptr_array_extend(claim.accounts, member->accounts, NULL, NULL);
     }
-    if (explains_resident(&claim, &group->judgement))
-        claim.resident_rate = finding_bytes_per_second(claim.finding);
+    if (explains_resident(&claim)) claim.resident_rate = finding_bytes_per_second(claim.finding);
     g_array_append_val(hearing->claims, claim);
 
     const Line *line = judged_line(&curve, &group->judgement);

@@ -72,9 +72,13 @@ static double cpu_share(const Work *work, int bucket) {
 }
 
 static void count_cpu(Work *work) {
-    double all = work->buckets[work->whole.end].cpu - work->buckets[0].cpu, usual = 0;
-    for (int i = 1; i <= work->whole.end && all > 0; i++)
-        usual += cpu_share(work, i) * (work->buckets[i].cpu - work->buckets[i - 1].cpu) / all;
+    double all = 0, usual = 0; /* of the buckets without new code: start-up is often far busier */
+    for (int i = 1; i <= work->whole.end; i++) {
+        if (work_new_sites(work, (Span){i - 1, i}) > 0) continue;
+        double cpu = work->buckets[i].cpu - work->buckets[i - 1].cpu;
+        all += cpu, usual += cpu * cpu_share(work, i);
+    }
+    if (all > 0) usual /= all;
     for (int i = 1; i <= work->whole.end; i++)
         work->cpu[i] = work->cpu[i - 1] + (cpu_share(work, i) * IDLER_BY > usual
                                                ? work->buckets[i].cpu - work->buckets[i - 1].cpu

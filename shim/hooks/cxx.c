@@ -87,7 +87,8 @@ DELETE_OPERATORS(DEFINE_DELETE)
 
 static Operator find(const char *name, void *(*fallback)(uintptr_t, uintptr_t, uintptr_t)) {
     void *definition = next_or_hide(name);
-    return (Operator){definition ? definition : fallback, code_holds(&next.allocator, definition)};
+    return (Operator){definition ? definition : (void *)fallback,
+                      code_holds(&next.allocator, definition)};
 }
 
 void cxx_find(void) {
