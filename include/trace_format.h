@@ -44,7 +44,8 @@ enum trace_flag {
     TRACE_BYPASSED = 1,       /* another malloc comes before the shim's */
     TRACE_PYTHON_OBJECTS = 2, /* pymalloc's objects are recorded one by one */
     TRACE_HOLDERS = 4,
-    TRACE_TSC = 8, /* ticks are the TSC's, not CLOCK_MONOTONIC's */
+    TRACE_TSC = 8,              /* ticks are the TSC's, not CLOCK_MONOTONIC's */
+    TRACE_UNASKED_HOLDERS = 16, /* `seep run` takes snapshots where that is harmless */
 };
 
 typedef struct {
@@ -73,8 +74,16 @@ typedef struct {
     uint32_t streams;
     uint32_t untraced_forks; /* children that could not create a file */
     uint32_t past_limit;     /* 1 once calls are recorded without a stack, after TRACE_MAX_IDS */
-    uint32_t wants_snapshot, spare; /* set at exit under --holders; cleared by `seep run` */
+    uint32_t wants_snapshot; /* set at exit under --holders; cleared by `seep run` */
+    /* For snapshots that nobody asked for. `seep run` sets the first, and clears the word of the
+     * process's memory that the last points to. */
+    uint32_t wants_pause, parked, spare;
+    uint64_t sample_due_at;
 } TraceHeader;
+
+/* Bytes of an image's file that are locked: by its process, and by whoever takes its snapshots or
+ * its samples. */
+enum { LOCK_RUNNING, LOCK_SNAPSHOTS, LOCK_SAMPLES };
 
 static inline uint32_t trace_checksum(const void *bytes, size_t size) {
     return (uint32_t)XXH3_64bits(bytes, size);
@@ -187,9 +196,16 @@ enum trace_note {
     NOTE_REAPED,   /* n pid, n ticks, n the signal that killed it or 0 */
     NOTE_WARNING,  /* s text. From version 2 it never means that events are missing. */
     NOTE_GAP,      /* s text: something was not recorded */
+    NOTE_THREAD,   /* n thread ID, n its thread pointer */
 };
 
-enum { MODULE_SHIM = 1, MODULE_PYTHON = 2, MODULE_PROGRAM = 4, MODULE_LOADER = 8 };
+enum {
+    MODULE_SHIM = 1,
+    MODULE_PYTHON = 2,
+    MODULE_PROGRAM = 4,
+    MODULE_LOADER = 8,
+    MODULE_INSTALLED = 16, /* in a conda environment; from version 2 */
+};
 
 /* A native frame is module << 48 | return address; module 0 is generated code. A Python frame is
  * FRAME_PYTHON | function << 32 | line; function 0 is not shown. */
@@ -218,6 +234,10 @@ enum trace_call {
     CALL_PYTHON_ARENA,
     CALL_PYTHON_OBJECT,
     CALL_HANDLE, /* the domain counts blocks, not bytes */
+    /* Two views of the same memory, where Python's objects are recorded unasked. A reader counts
+       one. */
+    CALL_PYTHON_SMALL_OBJECT,
+    CALL_PYTHON_SMALL_ARENA,
     CALL_COUNT
 };
 

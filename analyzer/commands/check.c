@@ -130,8 +130,9 @@ static Result announce(const Report *report, const GArray *outcomes,
                        const Suppressions *suppressions) {
     Screen screen = screen_for(stdout);
     Result worst = RESULT_PASS;
+    g_autoptr(GHashTable) shown = g_hash_table_new(NULL, NULL);
     FOR_EACH_VALUE (Outcome, outcome, outcomes) {
-        put_outcome(&screen, report, outcome);
+        put_outcome(&screen, report, outcome, shown);
         /* With whole evidence, one budget that is surely broken is a failure, whatever else is
          * open. */
         if (worst != RESULT_FAIL && outcome->result != RESULT_PASS) worst = outcome->result;
@@ -165,6 +166,8 @@ int command_check(char **arguments) {
     Baseline baseline = typed.baseline ? baseline_read(typed.baseline) : (Baseline){0};
     g_autoptr(GPtrArray) accepted = baseline.leaks;
     ReportOptions wanted = selection();
+    /* Released budgets and baselines count the arenas of Python's small objects, in mmap. */
+    wanted.counts_arenas = accepted ? !baseline.covers_kernel : budgets_name_host_memory(budgets);
     wanted.all_sites = typed.budgets[MEASURE_PEAK] || typed.budgets[MEASURE_UNFREED];
 
     bool command_failed = false;

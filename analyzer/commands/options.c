@@ -53,7 +53,7 @@ int need_count(const char *option, const char *typed, int otherwise) {
 }
 
 static struct {
-    char *from, *to, *pid, *domain, *sysroot, **suppress;
+    char *from, *to, *pid, *domain, *sysroot, **suppress, **skip;
     gboolean all_frames;
 } typed;
 
@@ -66,6 +66,8 @@ const GOptionEntry selection_options[] = {
                 "Only this domain (heap, cuda.device) or family (cuda)"),
     {"suppress", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.suppress,
      "Ignore what FILE lists, in LeakSanitizer's or Valgrind's format", "FILE"},
+    {"skip", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.skip,
+     "Treat FUNCTION as an allocator, so that its caller gets the blame", "FUNCTION"},
     TEXT_OPTION("sysroot", &typed.sysroot, "DIR", "Where the traced machine's files are"),
     FLAG_OPTION("all-frames", &typed.all_frames, "Show every frame, the interpreter's too"),
     {0},
@@ -78,6 +80,8 @@ ReportOptions selection(void) {
         fail("--sysroot: %s is not a folder", typed.sysroot);
     if (typed.sysroot && !module_sysroot)
         module_sysroot = g_canonicalize_filename(typed.sysroot, NULL);
+    for (char **name = namer_skipped = typed.skip; name && *name; name++)
+        if (!*g_strstrip(*name)) fail("--skip needs the name of a function");
     if (typed.domain) need_domain("--domain", g_strstrip(typed.domain));
     return (ReportOptions){.from = need_moment("--from", typed.from, false),
                            .to = need_moment("--to", typed.to, false),

@@ -34,11 +34,12 @@ static Report *write_text(Analysis *analysis, int top) {
 
 int command_report(char **arguments) {
     static gboolean json;
-    static char *html, *typed_top, *at;
+    static char *html, *typed_top, *typed_sites, *at;
     static const GOptionEntry options[] = {
         FLAG_OPTION("json", &json, "Print JSON"),
         TEXT_OPTION("html", &html, "FILE", "Write one page that works offline"),
-        TEXT_OPTION("top", &typed_top, "N", "Show N findings in full; 0 for all"),
+        TEXT_OPTION("top", &typed_top, "N", "Show N leaks in full; 0 for all"),
+        TEXT_OPTION("sites", &typed_sites, "N", "List N sites of each process in JSON; 0 for all"),
         TEXT_OPTION("at", &at, "WHEN", "Show the sites at end, peak or a TIME"),
         {0},
     };
@@ -52,8 +53,11 @@ int command_report(char **arguments) {
     wanted.charts_sites = html;
     int top = need_count("--top", typed_top, json || html ? 0 : TEXT_DEFAULT_TOP);
 
+    int sites = need_count("--sites", typed_sites, typed_top ? top : DEFAULT_JSON_SITES);
+    if (typed_sites && !json) fail("--sites needs --json");
+
     Analysis *analysis = analysis_run(trace_need(operands[0]), &wanted);
-    Report *report = json   ? write_json(analysis, top, typed_top ? top : DEFAULT_JSON_SITES)
+    Report *report = json   ? write_json(analysis, top, sites)
                      : html ? write_page(analysis, top, html)
                             : write_text(analysis, top);
     finish_stdout();

@@ -31,6 +31,14 @@ void budgets_add(GArray *budgets, Measure measure, char *const *typed) {
     }
 }
 
+bool budgets_name_host_memory(const GArray *budgets) {
+    FOR_EACH_VALUE (Budget, budget, budgets)
+        if (domain_matches(budget->domain, domain_rows[ROW_HEAP].name) ||
+            domain_matches(budget->domain, domain_rows[ROW_MMAP].name))
+            return true;
+    return false;
+}
+
 static void clear_outcome(void *outcome) { g_ptr_array_unref(((Outcome *)outcome)->findings); }
 
 GArray *outcomes_new(void) {

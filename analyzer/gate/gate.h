@@ -17,6 +17,9 @@ typedef struct {
 /* Parses "[DOMAIN=]VALUE" for each of `typed`, which may be NULL, and adds it. */
 void budgets_add(GArray *budgets, Measure measure, char *const *typed);
 
+/* Whether any is for the heap or for mappings, by name or by naming no domain. */
+bool budgets_name_host_memory(const GArray *budgets);
+
 /* In order of which decides the exit status. */
 typedef enum { RESULT_PASS, RESULT_FAIL, RESULT_UNKNOWN } Result;
 

@@ -1,6 +1,7 @@
 #include "holders/holders.h"
 
 #include "base/domain_names.h"
+#include "base/format.h"
 #include "runtimes/runtimes.h"
 #include "symbols/suppress.h"
 #include "trace/snapshots.h"
@@ -16,20 +17,23 @@ struct Holdings {
     Image *image;
     Namer *namer;
     bool last_failed;
+    const char *failure; /* the last, or NULL */
+    const char *limit;   /* of its runtime, or NULL */
 };
 
 Holdings *holdings_new(GArray *snapshots, Image *image, Namer *namer) {
-    Holdings holdings = {snapshots, image, namer, false};
+    Holdings holdings = {snapshots, image, namer, .limit = runtime_limit(image)};
     for (guint i = 0; i < holdings.snapshots->len;) {
         const char *failure = AT(Snapshot, holdings.snapshots, i).failure;
         if ((holdings.last_failed = *failure)) {
-            image_warn(image, failure);
+            holdings.failure = failure;
+            if (image->header.flags & TRACE_HOLDERS) image_warn(image, failure);
             g_array_remove_index(holdings.snapshots, i);
         } else {
             i++;
         }
     }
-    if (holdings.snapshots->len || image->header.flags & TRACE_HOLDERS)
+    if (holdings.snapshots->len || image->header.flags & (TRACE_HOLDERS | TRACE_UNASKED_HOLDERS))
         return g_memdup2(&holdings, sizeof holdings);
     g_array_unref(holdings.snapshots);
     return NULL;
@@ -91,20 +95,31 @@ static const void *code_of(const Frame *frame) {
 }
 
 static Step root_step(const Holdings *holdings, const HeldNode *node) {
-    Hop hop = {
-        .root = node->name, .module = *node->module ? node->module : NULL, .place = node->place};
-    const char *name = node->place ? namer_variable(holdings->namer, node->module, node->place - 1,
-                                                    g_str_equal(node->name, UNNAMED_THREAD_LOCAL))
-                                   : NULL;
-    if (name) hop.root = name, hop.place = 0;
-    return (Step){{hop.root, node->module, GSIZE_TO_POINTER(hop.place)}, hop};
+    Hop hop = {.root = node->name,
+               .module = *node->module ? node->module : NULL,
+               .is_variable = node->is_variable};
+    Variable variable = node->place ? namer_variable(holdings->namer, node->module, node->place - 1,
+                                                     node->is_thread_local)
+                                    : (Variable){0};
+    if (variable.name)
+        hop.root = variable.name, hop.members = variable.field.members,
+        hop.type = variable.field.type;
+    if (g_str_equal(hop.root, UNNAMED_GLOBAL) || g_str_equal(hop.root, UNNAMED_THREAD_LOCAL))
+        hop.place = node->place;
+    return (Step){{hop.root, node->module,
+                   hop.members ? (const void *)hop.members : GSIZE_TO_POINTER(hop.place)},
+                  hop};
 }
 
 static Step step_for(const Holdings *holdings, const HeldNode *node) {
     if (node->kind == HELD_ROOT) return root_step(holdings, node);
-    const Stack *stack = namer_stack(holdings->namer, node->site, false);
+    const Stack *stack =
+        namer_blame(holdings->namer, namer_stack(holdings->namer, node->site, false));
     Step step = {{.type = node->name},
-                 {.stack = stack, .type = *node->name ? node->name : NULL, .chain = node->chain}};
+                 {.stack = stack,
+                  .type = *node->name ? node->name : NULL,
+                  .chain = node->chain,
+                  .site = node->site}};
     int maker = stack_maker(stack);
     if (maker < 0) return step;
     step.identity.maker = code_of(stack->frames[maker]);
@@ -179,6 +194,7 @@ static Hop keep_heaviest(GArray *trails, guint depth, double *carried) {
         else
             g_array_remove_index(trails, i);
     }
+    best.hop.identity = XXH3_64bits(&best.identity, sizeof best.identity);
     return best.hop;
 }
 
@@ -247,13 +263,20 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
                                           : split.held > 2 * (in_best.held + in_best.lost))))
             best = snapshot, in_best = split;
     }
-    if (!best && finding->verdict == VERDICT_GROWING && !holdings->last_failed &&
+    bool is_asked = holdings->image->header.flags & TRACE_HOLDERS;
+    if (!best && !is_asked && finding->verdict == VERDICT_GROWING)
+        finding->holder_advice =
+            holdings->failure
+                ? g_intern_string(text("There are %s.", holdings->failure))
+                : "No snapshot fell within its growth. Record with --holders to see who holds it.";
+    if (!best && is_asked && finding->verdict == VERDICT_GROWING && !holdings->last_failed &&
         !holdings->image->running)
         image_warn(holdings->image,
                    "some growth has no holder, as no snapshot fell within its loop: run "
                    "longer, or call seep_mark() in the loop");
     if (!best) return;
     finding->has_holders = true;
+    finding->holder_limit = holdings->limit;
     /* A stale register or stack slot keeps the newest lost block or two. That is no holder. */
     bool mostly_lost = in_best.held < in_best.lost / 4;
     finding->lost_bytes =
@@ -263,7 +286,10 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
 }
 
 Lost holdings_lost(const Holdings *holdings, const char *domain, const Suppressions *suppressions) {
-    if (holdings->last_failed || !holdings->snapshots->len) return (Lost){0};
+    /* Only a snapshot at exit, with new blocks cleared, can say how much is lost in all. */
+    if (holdings->last_failed || !holdings->snapshots->len ||
+        !(holdings->image->header.flags & TRACE_HOLDERS))
+        return (Lost){0};
     const GArray *nodes = AT(Snapshot, holdings->snapshots, holdings->snapshots->len - 1).nodes;
     g_autofree bool *excused = g_new0(bool, nodes->len + 1);
     Lost lost = {.is_known = true};

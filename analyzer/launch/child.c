@@ -9,8 +9,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { NS_PER_SECOND = 1000000000 };
-
 static uint64_t oom_kills(void) {
     g_autofree char *counters = NULL;
     g_file_get_contents("/proc/vmstat", &counters, NULL, NULL);
@@ -74,7 +72,7 @@ static void forward(const siginfo_t *info, int command, Witness *witness) {
         kill(command, signal);
 }
 
-ChildEnd child_run(const char *program, char **command, Watcher *watcher) {
+ChildEnd child_run(const char *program, char **command) {
     sigset_t taken = signals_to_take(), before;
     sigprocmask(SIG_BLOCK, &taken, &before);
     uint64_t kills = oom_kills();
@@ -83,11 +81,9 @@ ChildEnd child_run(const char *program, char **command, Watcher *watcher) {
     end.exec_error = start(program, command, &before, &end, &witness);
 
     while (waitpid(end.pid, &end.status, WNOHANG) == 0) {
-        long wait = (long)(watcher_poll(watcher) * NS_PER_SECOND);
         siginfo_t info;
-        int signal = sigtimedwait(&taken, &info,
-                                  &(struct timespec){wait / NS_PER_SECOND, wait % NS_PER_SECOND});
-        if (signal < 0) witness_forget(&witness);
+        int signal = sigtimedwait(&taken, &info, &(struct timespec){0});
+        if (signal < 0) witness_forget(&witness), signal = sigwaitinfo(&taken, &info);
         if (signal > 0 && signal != SIGCHLD) forward(&info, end.pid, &witness);
     }
     witness_stop(&witness);

@@ -1,7 +1,7 @@
 /* Starts the command, passes signals on to it, and waits. */
 #pragma once
 
-#include "watcher/watcher.h"
+#include "base/base.h"
 
 typedef struct {
     int pid, status; /* as from waitpid */
@@ -10,4 +10,4 @@ typedef struct {
     uint64_t start_ns;
 } ChildEnd;
 
-ChildEnd child_run(const char *program, char **command, Watcher *watcher);
+ChildEnd child_run(const char *program, char **command);

@@ -3,8 +3,10 @@
 #include "base/format.h"
 #include "base/units.h"
 #include "launch/child.h"
+#include "launch/lookout.h"
 #include "launch/program.h"
 #include "sizes.h"
+#include "symbols/jit_dump.h"
 #include "symbols/perf_map.h"
 #include "trace/trace.h"
 
@@ -17,7 +19,7 @@
 
 static struct {
     char *folder, *sample, *allocator, *unwind, *max_size;
-    gboolean append, force, holders, python_objects, interpreter_frames;
+    gboolean append, force, light, holders, python_objects, interpreter_frames;
 } typed;
 
 const GOptionEntry launch_options[] = {
@@ -26,7 +28,9 @@ const GOptionEntry launch_options[] = {
     FLAG_OPTION("force", &typed.force, "Remove an earlier trace in DIR"),
     TEXT_OPTION("sample", &typed.sample, "SIZE",
                 "Record about one heap block per SIZE bytes, such as 512KiB"),
-    FLAG_OPTION("holders", &typed.holders, "Take snapshots, to say who holds the memory"),
+    FLAG_OPTION("light", &typed.light, "Take no snapshots, and leave Python's small objects out"),
+    FLAG_OPTION("holders", &typed.holders,
+                "Take exact snapshots, and one at exit, whether or not memory rises"),
     FLAG_OPTION("python-objects", &typed.python_objects,
                 "Record Python's small objects one by one"),
     FLAG_OPTION("interpreter-frames", &typed.interpreter_frames,
@@ -84,6 +88,22 @@ static void export_options(bool holders) {
     export_switch("SEEP_PYTHON_OBJECTS", typed.python_objects);
 }
 
+static bool is_light(void) {
+    return typed.light || setting(typed.sample, "SEEP_SAMPLE") ||
+           (setting(NULL, "SEEP_HOLDERS") && !is_on("SEEP_HOLDERS"));
+}
+
+/* `pid` is 0 for a light recording. */
+static void export_watcher(int pid, const char *folder) {
+    g_unsetenv("SEEP_WATCHER");
+    if (!pid) return;
+    g_setenv("SEEP_WATCHER", text("%d", pid), true);
+    /* Julia then writes the names and lines of the code that it compiles. */
+    if (g_getenv("ENABLE_JITPROFILING")) return;
+    g_setenv("ENABLE_JITPROFILING", "1", true);
+    g_setenv("JITDUMPDIR", folder, false);
+}
+
 /* The shim comes first, so that it sees the calls that a preloaded allocator serves. */
 static void export_preload(const char *shim, const char *allocator) {
     g_autoptr(GString) list = g_string_new(shim);
@@ -136,6 +156,7 @@ static bool holds_trace(const char *folder) {
 }
 
 void launch_remove_trace(const char *folder) {
+    jit_dump_remove(folder);
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
@@ -212,6 +233,8 @@ Launch launch(char **command, const char *default_folder, bool holders) {
         fail("with --force, ranks would remove each other's traces; empty the folder before the "
              "job");
     if (typed.folder && !*typed.folder) fail("-o needs the name of a folder");
+    if (typed.light && (holders || typed.holders))
+        fail("--light takes no snapshots, which holders and lost bytes need");
     holders |= typed.holders || is_on("SEEP_HOLDERS");
     export_options(holders);
     Launch result = {.shared_folder = typed.append || is_rank()};
@@ -226,9 +249,10 @@ Launch launch(char **command, const char *default_folder, bool holders) {
     if (!absolute) fail("cannot write to the folder %s: %s", result.folder, g_strerror(errno));
     g_setenv("SEEP_OUT", absolute, true);
 
-    Watcher *watcher = watcher_new(absolute, holders);
-    ChildEnd end = child_run(program, command, watcher);
-    watcher_free(watcher);
+    Lookout lookout = lookout_start(absolute, holders);
+    export_watcher(holders || !is_light() ? lookout.pid : 0, absolute);
+    ChildEnd end = child_run(program, command);
+    lookout_stop(&lookout);
     if (end.exec_error) {
         say("cannot run %s: %s", command[0], program_why_failed(program, end.exec_error));
         result.status = end.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;

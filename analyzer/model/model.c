@@ -1,6 +1,7 @@
 #include "model/model.h"
 
 #include "base/format.h"
+#include "model/leaks.h"
 #include "model/process.h"
 #include "model/progress.h"
 #include "model/resident.h"
@@ -70,6 +71,7 @@ static void replay_and_judge(const Analysis *analysis, Subject *subject, bool wa
     History *history = subject->history;
     stops_plan(history, subject->image, &analysis->trace->marks, analysis->from, analysis->to);
     history->moment_time = analysis->report->moment;
+    history->counts_arenas = analysis->options.counts_arenas;
     history->charts_sites = analysis->options.charts_sites;
     for (int i = 1; i <= CHART_POINTS; i++)
         APPEND(double, history->chart_times,
@@ -158,6 +160,7 @@ static void gather(Analysis *analysis) {
     report->iterations = marks_before(&report->marks, INFINITY);
     report->main = analysis->main ? analysis->main->process : NULL;
     gather_findings(analysis);
+    find_leaks(report);
     warnings_gather(report, analysis->trace, analysis->subjects);
     find_retention(report, analysis->subjects);
 }

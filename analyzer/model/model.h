@@ -14,8 +14,9 @@ typedef struct {
     const char *domain; /* a name, or the part before a dot; NULL for all */
     const Suppressions *suppressions;
     bool all_frames;
-    bool all_sites;    /* the sites of any process may be named, and not just the main one's */
-    bool charts_sites; /* keep each site's level at every chart time */
+    bool counts_arenas; /* Python's small objects count as they do when they are not recorded */
+    bool all_sites;     /* the sites of any process may be named, and not just the main one's */
+    bool charts_sites;  /* keep each site's level at every chart time */
     bool progress;
 } ReportOptions;
 

@@ -28,11 +28,19 @@ static void free_process(void *data) {
     g_free(process);
 }
 
+static void free_leak(void *data) {
+    Leak *leak = data;
+    g_ptr_array_unref(leak->parts);
+    finding_free(leak->whole);
+    g_free(leak);
+}
+
 Report *report_new(void) {
     Report report = {.marks = marks_new(),
                      .moment = INFINITY,
                      .processes = g_ptr_array_new_with_free_func(free_process),
                      .findings = finding_list(),
+                     .leaks = g_ptr_array_new_with_free_func(free_leak),
                      .slight_doubts = finding_list(),
                      .warnings = ARRAY_OF(Warning)};
     return g_memdup2(&report, sizeof report);
@@ -53,6 +61,7 @@ Process *report_add_process(Report *report) {
 void report_free(Report *report) {
     g_free(report->path);
     marks_clear(&report->marks);
+    g_ptr_array_unref(report->leaks);
     g_ptr_array_unref(report->findings);
     g_ptr_array_unref(report->slight_doubts);
     g_clear_pointer(&report->resident_growth, finding_free);

@@ -84,6 +84,14 @@ typedef struct {
     GPtrArray *sites; /* those that were asked for, largest first */
 } Process;
 
+/* Findings that have one cause. */
+typedef struct Leak {
+    GPtrArray *parts; /* in the report's order */
+    /* The part that matters most, with the sums of its domain. Its rate is that while the program
+     * worked, and its stack starts above any wrappers. */
+    Finding *whole;
+} Leak;
+
 typedef struct {
     const char *text;
     bool incomplete; /* events are missing, so no pass can rest on this report */
@@ -100,6 +108,7 @@ typedef struct {
     GPtrArray *processes;
     const Process *main;      /* the one to show first */
     GPtrArray *findings;      /* in the order to show them */
+    GPtrArray *leaks;         /* the same, grouped */
     GPtrArray *slight_doubts; /* more findings, which are not shown but count against a budget */
     /* Resident memory that rose, and the part that no finding accounts for. Each may be NULL. */
     Finding *resident_growth, *unexplained;

@@ -3,6 +3,7 @@
 #include "base/domain_names.h"
 #include "holders/holders.h"
 #include "model/unexplained.h"
+#include "model/wrappers.h"
 #include "replay/stops.h"
 #include "symbols/suppress.h"
 #include "trace/notes.h"
@@ -62,6 +63,10 @@ void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint) {
 
     if (subject->verdicts.books.unexplained)
         describe_unexplained(subject->verdicts.books.unexplained, subject);
+
+    find_wrappers(subject);
+    FOR_EACH (Finding, finding, subject->verdicts.findings)
+        finding->blamed = namer_blame(subject->namer, finding->stack);
 
     Holdings *holdings =
         holdings_new(snapshots_read(subject->image), subject->image, subject->namer);

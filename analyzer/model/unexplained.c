@@ -119,7 +119,7 @@ void describe_unexplained(Finding *finding, const Subject *subject) {
     find_mappings(finding, subject);
     const char *name = finding->mappings[0].name;
     const Stack *stack = name ? finding->mappings[0].stack : likely_mapper(finding, subject);
-    finding->stack = stack ? stack : stack_intern(NULL, 0);
+    finding->stack = finding->blamed = stack ? stack : stack_intern(NULL, 0);
     finding->shared_frames = finding->stack->depth;
     if (stack)
         explain_mapped(finding);

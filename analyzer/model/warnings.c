@@ -144,6 +144,16 @@ void warnings_gather(Report *report, const Trace *trace, const GPtrArray *subjec
         warn(report, true, text("%d more processes are incomplete too", losses - MOST_ALIKE));
 }
 
+static bool is_in_a_finding(const Report *report, const char *function) {
+    FOR_EACH (Finding, finding, report->findings)
+        for (int i = 0; i < finding->stack->depth; i++)
+            if (frame_is_called(finding->stack->frames[i], function)) return true;
+    return false;
+}
+
 void warnings_add_symbols(Report *report) {
+    for (char **name = namer_skipped; name && *name && report->findings->len; name++)
+        if (!is_in_a_finding(report, *name))
+            warn(report, false, text("--skip: no finding has a function called '%s'", *name));
     FOR_EACH (char, sentence, module_warnings()) warn(report, false, sentence);
 }

@@ -63,16 +63,21 @@ static json_t *json_of_page_finding(const Report *report, const Finding *finding
     }
     for (int i = 0; i < SPARK_POINTS; i++)
         json_array_append_new(spark, json_of_number(finding->spark[i]));
-    return json_pack(
-        "{s:s, s:o, s:i, s:b, s:o, s:o, s:o, s:o, s:[o, o], s:o, s:i, s:o, s:o}", "verdict",
-        finding == report->unexplained ? "unexplained" : verdict_name(finding->verdict), "domain",
-        page_text(finding->domain), "device", finding->device, "handles", finding->handles,
-        "summary", page_text(finding_place(finding)), "growth",
-        json_of_growth(&finding->growth, finding->handles), "stack",
-        frame_table_add_stack(frames, finding->stack), "spark", spark, "range",
-        json_of_number(finding->start), json_of_number(finding->end), "shares", shares, "processes",
-        finding->shares->len, "holders", json_of_holders(finding, frames), "remarks",
-        json_of_remarks(report, finding));
+    json_t *parts = json_array();
+    g_autoptr(GPtrArray) lines = part_lines(finding);
+    for (guint i = 0; i < MIN(lines->len, MOST_SHARES); i++)
+        json_array_append_new(parts, page_text(lines->pdata[i]));
+    return json_pack("{s:o, s:s, s:o, s:i, s:b, s:o, s:o, s:o, s:o, s:[o, o], s:o, s:i, s:o, s:o}",
+                     "parts", parts, "verdict",
+                     finding == report->unexplained ? "unexplained"
+                                                    : verdict_name(finding->verdict),
+                     "domain", page_text(finding->domain), "device", finding->device, "handles",
+                     finding->handles, "summary", page_text(finding_place(finding)), "growth",
+                     json_of_growth(&finding->growth, finding->handles), "stack",
+                     frame_table_add_stack(frames, finding->stack), "spark", spark, "range",
+                     json_of_number(finding->start), json_of_number(finding->end), "shares", shares,
+                     "processes", finding->shares->len, "holders", json_of_holders(finding, frames),
+                     "remarks", json_of_remarks(report, finding));
 }
 
 static void add_notice(json_t *notices, const char *kind, const char *sentence) {
@@ -147,7 +152,8 @@ static json_t *json_of_page(const Report *report, const Timeline *timeline, guin
     if (report->unexplained)
         json_array_append_new(findings, json_of_page_finding(report, report->unexplained, &frames)),
             most_findings++;
-    FOR_EACH (Finding, finding, report->findings) {
+    FOR_EACH (Leak, leak, report->leaks) {
+        const Finding *finding = leak->whole;
         growing += finding->verdict == VERDICT_GROWING;
         if (json_array_size(findings) < most_findings)
             json_array_append_new(findings, json_of_page_finding(report, finding, &frames));
@@ -159,7 +165,7 @@ static json_t *json_of_page(const Report *report, const Timeline *timeline, guin
         "{s:s, s:o, s:o, s:o, s:b, s:i, s:i, s:o, s:[o, o], s:o, s:o, s:o, s:O}", "version",
         SEEP_VERSION, "command", page_text(command_text(report->main, 120)), "facts",
         json_of_facts(report), "notices", json_of_notices(report), "judged", report->judged,
-        "growing", growing, "inconclusive", report->findings->len - growing, "findings", findings,
+        "growing", growing, "inconclusive", report->leaks->len - growing, "findings", findings,
         "range", json_of_number(judged.start), json_of_number(judged.end), "at",
         json_of_number(moment_of(report)), "marks", json_of_marks(&report->marks), "timeline",
         timeline_json(timeline, &frames, nodes, MIN(items, MOST_PROCESSES)), "frames", frames.list);

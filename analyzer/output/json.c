@@ -1,6 +1,7 @@
 #include "output/json.h"
 
 #include "base/format.h"
+#include "output/labels.h"
 #include "output/scope_text.h"
 
 #include <inttypes.h>
@@ -64,16 +65,24 @@ static void add_times(json_t *object, double start, double end) {
     json_object_set_new(object, "to_seconds", json_of_number(end));
 }
 
-static void add_holders(json_t *object, const Finding *finding) {
+static json_t *json_of_hop(const Hop *hop) {
+    if (!hop->root)
+        return json_pack("{s:o, s:s*, s:b}", "stack", json_of_stack(hop->stack), "type", hop->type,
+                         "chain", hop->chain);
+    return json_pack("{s:s, s:s*, s:s*, s:s*, s:s*}", "root", hop->root, "module", hop->module,
+                     "offset", hop->place ? text("0x%" PRIx64, hop->place - 1) : NULL, "variable",
+                     hop->members ? root_text(hop) : NULL, "type", hop->type);
+}
+
+static json_t *json_of_path(const Finding *finding) {
     json_t *path = json_array();
-    FOR_EACH_VALUE (Hop, hop, finding->held_by)
-        json_array_append_new(
-            path, hop->root
-                      ? json_pack("{s:s, s:s*, s:s*}", "root", hop->root, "module", hop->module,
-                                  "offset", hop->place ? text("0x%" PRIx64, hop->place - 1) : NULL)
-                      : json_pack("{s:o, s:s*, s:b}", "stack", json_of_stack(hop->stack), "type",
-                                  hop->type, "chain", hop->chain));
-    json_object_update_new(object, json_pack("{s:o, s:o, s:o, s:s*}", "held_by", path, "held_share",
+    FOR_EACH_VALUE (Hop, hop, finding->held_by) json_array_append_new(path, json_of_hop(hop));
+    return path;
+}
+
+static void add_holders(json_t *object, const Finding *finding) {
+    json_object_update_new(object, json_pack("{s:o, s:o, s:o, s:s*}", "held_by",
+                                             json_of_path(finding), "held_share",
                                              json_of_number(finding->held_share), "lost_bytes",
                                              whole(finding->lost_bytes), "type", finding->type));
 }
@@ -106,6 +115,68 @@ json_t *json_of_finding(const Finding *finding) {
     json_object_set_new(object, "by_process", shares);
     if (finding->has_holders) add_holders(object, finding);
     return object;
+}
+
+/* The runtime's objects among a leak's blocks, by type. */
+static json_t *json_of_types(const Leak *leak) {
+    json_t *types = json_array();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    FOR_EACH (Finding, first, leak->parts) {
+        if (!first->type || !g_hash_table_add(seen, (void *)first->type)) continue;
+        double per_iteration = 0, live = 0;
+        FOR_EACH (Finding, part, leak->parts) {
+            const Growth *growth = &part->growth;
+            if (part->type != first->type) continue;
+            per_iteration += leak->whole->is_inferred
+                                 ? growth->blocks_per_second * growth->per_pass / growth->per_second
+                                 : growth->blocks_per_iteration;
+            live += growth->live_blocks;
+        }
+        json_array_append_new(types,
+                              json_pack("{s:s, s:o, s:o}", "name", first->type, "per_iteration",
+                                        json_of_number(per_iteration), "live_blocks", whole(live)));
+    }
+    return types;
+}
+
+/* NULL if none of its findings is among the first `listed`. */
+static json_t *json_of_leak(const Report *report, const Leak *leak, guint listed) {
+    json_auto_t *indexes = json_array();
+    for (guint i = 0; i < listed; i++)
+        if (((Finding *)report->findings->pdata[i])->leak == leak)
+            json_array_append_new(indexes, json_integer(i));
+    if (!json_array_size(indexes)) return NULL;
+    const Finding *sum = leak->whole;
+    const Frame *line = finding_line(sum);
+    json_t *object = json_pack(
+        "{s:s, s:O, s:s, s:o, s:o, s:o, s:o, s:s*}", "verdict", verdict_name(sum->verdict),
+        "findings", indexes, "domain", sum->domain, "at", line ? json_of_frame(line) : json_null(),
+        "held_by", json_of_path(sum), "lost_bytes", whole(sum->lost_bytes), "types",
+        json_of_types(leak), "hint", sum->has_holders ? sum->holder_limit : sum->holder_advice);
+    add_growth(object, &sum->growth, sum);
+    add_times(object, sum->start, sum->end);
+    return object;
+}
+
+static json_t *json_of_leaks(const Report *report, guint top) {
+    json_t *leaks = json_array();
+    FOR_EACH (Leak, leak, report->leaks) {
+        TEXT_SCOPE;
+        json_t *object = json_of_leak(
+            report, leak, top ? MIN(top, report->findings->len) : report->findings->len);
+        if (object) json_array_append_new(leaks, object);
+    }
+    return leaks;
+}
+
+static json_t *json_of_loop(const Report *report) {
+    const Finding *first = report->leaks->len ? ((Leak *)report->leaks->pdata[0])->whole : NULL;
+    bool is_inferred = first && first->is_inferred;
+    if (!is_inferred && report->iterations < LEAST_MARKS) return json_null();
+    return json_pack("{s:b, s:o, s:o}", "inferred", is_inferred, "iterations",
+                     whole(is_inferred ? first->passes : report->iterations), "at",
+                     is_inferred && first->pass_line ? json_of_frame(first->pass_line)
+                                                     : json_null());
 }
 
 json_t *json_of_unexplained(const Report *report) {
@@ -250,10 +321,11 @@ static void write_sites(FILE *out, const Process *process, guint most, GHashTabl
 }
 
 void json_write_report(FILE *out, const Report *report, guint top, guint most_sites) {
-    write_open(out, json_pack("{s:i, s:b, s:o, s:s?, s:o, s:o}", "schema", JSON_SCHEMA, "judged",
-                              report->judged, "iterations", whole(report->iterations), "retention",
-                              report->retention, "gaps", json_of_gaps(report), "unexplained",
-                              json_of_unexplained(report)));
+    write_open(out, json_pack("{s:i, s:b, s:o, s:s?, s:o, s:o, s:o, s:o}", "schema", JSON_SCHEMA,
+                              "judged", report->judged, "iterations", whole(report->iterations),
+                              "retention", report->retention, "gaps", json_of_gaps(report),
+                              "unexplained", json_of_unexplained(report), "loop",
+                              json_of_loop(report), "leaks", json_of_leaks(report, top)));
     fputs(",\"findings\":[", out);
     for (guint i = 0; i < report->findings->len && (!top || i < top); i++) {
         fputs(i ? ",\n" : "\n", out);

@@ -5,18 +5,22 @@
 
 enum { MOST_BLAMED = 10 };
 
-void put_outcome(Screen *screen, const Report *report, const Outcome *outcome) {
+void put_outcome(Screen *screen, const Report *report, const Outcome *outcome, GHashTable *shown) {
     static const char *const labels[] = {"PASS", "FAIL", "CANNOT JUDGE"};
     static const Style styles[] = {GREEN, RED, YELLOW};
     put(screen, styles[outcome->result], "%s", labels[outcome->result]);
     put(screen, PLAIN, "  %s: %s\n", outcome->name, outcome->summary);
-    guint count = outcome->findings->len;
-    for (guint i = 0; i < MIN(count, MOST_BLAMED); i++) {
+    guint count = 0;
+    FOR_EACH (Finding, finding, outcome->findings) {
+        const Finding *whole = finding->leak ? finding->leak->whole : finding;
+        if (!g_hash_table_add(shown, (void *)whole) || count++ >= MOST_BLAMED) continue;
         put(screen, PLAIN, "\n");
-        put_finding(screen, report, outcome->findings->pdata[i], NULL);
+        put_finding(screen, report, whole, NULL);
     }
     if (count > MOST_BLAMED)
-        put(screen, DIM, "and %s\n", format_plural(count - MOST_BLAMED, "smaller finding"));
+        put(screen, DIM, "and %s\n", format_plural(count - MOST_BLAMED, "smaller leak"));
+    if (outcome->findings->len && !count)
+        put(screen, DIM, "  It is part of what is shown above.\n");
     if (outcome->stack) {
         put(screen, PLAIN, "  The largest part comes from:\n");
         put_stack(screen, outcome->stack);
@@ -32,7 +36,8 @@ static void put_case(GString *out, const Report *report, const Outcome *outcome)
     g_string_append(out, start);
     if (outcome->result != RESULT_PASS) {
         Screen screen = screen_for(NULL);
-        put_outcome(&screen, report, outcome);
+        g_autoptr(GHashTable) shown = g_hash_table_new(NULL, NULL);
+        put_outcome(&screen, report, outcome, shown);
         g_autofree char *detail = g_string_free(screen.out, false);
         const char *tag = outcome->result == RESULT_FAIL ? "failure" : "error";
         g_autofree char *body = g_markup_printf_escaped("<%s message=\"%s\">%s</%s>", tag,

@@ -11,6 +11,8 @@
 
 enum { PLACE_WIDTH = 28 };
 
+static const char *frame_summary(const Frame *frame);
+
 const char *growth_text(const Growth *growth, bool handles) {
     bool marked = !isnan(growth->per_iteration);
     const char *amount =
@@ -42,6 +44,15 @@ GPtrArray *finding_remarks(const Report *report, const Finding *finding) {
         g_ptr_array_add(remarks,
                         (char *)text("It grew from %s to %s.", format_seconds(finding->start),
                                      format_seconds(finding->end)));
+    if (finding->is_inferred)
+        g_ptr_array_add(
+            remarks, (char *)text("Iterations are inferred: %s%s.", format_count(finding->passes),
+                                  finding->pass_line ? text(", of the loop around %s",
+                                                            frame_summary(finding->pass_line))
+                                                     : ""));
+    if (finding->holder_advice && !finding->has_holders)
+        g_ptr_array_add(remarks, (char *)finding->holder_advice);
+    if (finding->holder_limit) g_ptr_array_add(remarks, (char *)finding->holder_limit);
     if (finding->doubling)
         g_ptr_array_add(remarks, "It grows in ever larger steps, as a resized buffer does; the "
                                  "rate is how fast it fills.");
@@ -159,7 +170,21 @@ static const char *block_text(const Stack *stack) {
                 frame_summary(stack->frames[user]));
 }
 
+/* Template arguments can fill a screen. */
+static const char *brief_type(const char *type) {
+    const char *first = strchr(type, '<'), *last = strrchr(type, '>');
+    return first && last - first > PLACE_WIDTH ? text("%.*s<…%s", (int)(first - type), type, last)
+                                               : type;
+}
+
+const char *root_text(const Hop *hop) {
+    return text("%s%s", hop->root, hop->members ? hop->members : "");
+}
+
 const char *hop_text(const Hop *hop) {
+    if (hop->root && hop->type && hop->module)
+        return text("%s (%s, in %s)", root_text(hop), brief_type(hop->type),
+                    module_name(hop->module));
     if (hop->place && hop->module)
         return text("%s (%s+0x%" PRIx64 ")", hop->root, module_name(hop->module), hop->place - 1);
     if (hop->root)
@@ -202,4 +227,34 @@ const char *retention_text(const Report *report) {
 const char *process_life(const Process *process) {
     return text(process->was_cut ? "%s, and was recorded for its first %s" : "%s after %s",
                 process_ending(process), format_seconds(process->end - process->start));
+}
+
+GPtrArray *part_lines(const Finding *whole) {
+    GPtrArray *lines = g_ptr_array_new();
+    const Leak *leak = whole->leak;
+    if (!leak || leak->whole != whole || leak->parts->len < 2) return lines;
+    /* What one line allocates in one domain is one part to the reader. */
+    g_autofree bool *is_summed = g_new0(bool, leak->parts->len);
+    for (guint i = 0; i < leak->parts->len; i++) {
+        const Finding *part = leak->parts->pdata[i];
+        Growth sum = {0};
+        guint count = 0;
+        for (guint j = i; j < leak->parts->len && !(j == i && is_summed[i]); j++) {
+            const Finding *other = leak->parts->pdata[j];
+            if (other->domain != part->domain || other->verdict != part->verdict ||
+                finding_line(other) != finding_line(part))
+                continue;
+            is_summed[j] = true, count++;
+            sum.per_second += other->growth.per_working_second;
+            sum.per_iteration +=
+                whole->is_inferred ? other->growth.per_pass : other->growth.per_iteration;
+        }
+        if (count)
+            g_ptr_array_add(
+                lines, (char *)text("%s  %s  %s%s%s", part->domain,
+                                    growth_text(&sum, part->handles), stack_summary(part->blamed),
+                                    count > 1 ? text(", and %u more", count - 1) : "",
+                                    part->verdict == whole->verdict ? "" : " (inconclusive)"));
+    }
+    return lines;
 }

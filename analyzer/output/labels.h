@@ -36,3 +36,8 @@ const char *mapping_text(const Mapping *mapping);
 const char *finding_place(const Finding *finding);
 /* "exited after 2.1 s". */
 const char *process_life(const Process *process);
+
+/* "app::registry.open". */
+const char *root_text(const Hop *hop);
+/* A line for each part of the leak that `whole` sums, largest first; none if it has only one. */
+GPtrArray *part_lines(const Finding *whole);

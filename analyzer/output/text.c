@@ -10,7 +10,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { FULL_FINDINGS = 3, BRIEF_FINDINGS = 5, CHART_ROWS = 4, CHART_COLUMNS = 50, TREE_LINES = 8 };
+enum { FULL_LEAKS = 3, BRIEF_LEAKS = 5, CHART_ROWS = 4, CHART_COLUMNS = 50, TREE_LINES = 8 };
 
 #define INCOMPLETE_VERDICT "the trace is incomplete, and what is missing from it may grow"
 
@@ -37,9 +37,20 @@ static void put_title(Screen *screen, const Report *report) {
     put(screen, PLAIN, "\n");
 }
 
+static const Finding *first_leak(const Report *report) {
+    return report->leaks->len ? ((Leak *)report->leaks->pdata[0])->whole : NULL;
+}
+
 static const Finding *first_growing(const Report *report) {
-    const Finding *first = report->findings->len ? report->findings->pdata[0] : NULL;
+    const Finding *first = first_leak(report);
     return first && first->verdict == VERDICT_GROWING ? first : NULL;
+}
+
+static const char *holder_text(const Finding *finding) {
+    const GArray *path = finding->held_by;
+    return path->len ? text(", held by %s", root_text(&AT(Hop, path, path->len - 1)))
+           : finding->lost_bytes > 0 ? ", lost"
+                                     : "";
 }
 
 /* What to add to "nothing grows" while some of the work is still to come. */
@@ -56,117 +67,77 @@ const char *text_headline(const Report *report) {
     if (unexplained)
         return text("UNEXPLAINED resident %s in %s%s", growth_text(&unexplained->growth, false),
                     finding_place(unexplained),
-                    first ? text(", and %u more", report->findings->len) : "");
+                    first ? text(", and %u more", report->leaks->len) : "");
     if (!first && gap) return "inconclusive: " INCOMPLETE_VERDICT;
     if (first)
-        return text("GROWING %s %s in %s%s", first->domain,
+        return text("GROWING %s %s in %s%s%s", first->domain,
                     growth_text(&first->growth, first->handles), stack_summary(first->stack),
-                    report->findings->len > 1 ? text(", and %u more", report->findings->len - 1)
-                                              : "");
+                    holder_text(first),
+                    report->leaks->len > 1 ? text(", and %u more", report->leaks->len - 1) : "");
     if (!report->judged) return text("inconclusive: %s", report_too_short(report));
     if (report_is_in_doubt(report)) {
-        const Finding *doubt = report->findings->pdata[0];
+        const Finding *doubt = first_leak(report);
         return text("inconclusive: %s %s in %s, but %s", doubt->domain,
                     growth_text(&doubt->growth, doubt->handles), stack_summary(doubt->stack),
                     doubt->doubt);
     }
     const char *retention = report->retention;
     if (retention) return text("nothing live grows. %s", retention);
-    return report->findings->len ? text("nothing grows steadily%s; %u inconclusive", so_far(report),
-                                        report->findings->len)
-                                 : text("nothing grows%s", so_far(report));
+    return report->leaks->len ? text("nothing grows steadily%s; %u inconclusive", so_far(report),
+                                     report->leaks->len)
+                              : text("nothing grows%s", so_far(report));
 }
 
-static const Frame *innermost_with(const Stack *stack, unsigned flags) {
-    for (int i = 0; i < stack->depth; i++)
-        if ((stack->frames[i]->flags & flags) == flags) return stack->frames[i];
-    return NULL;
-}
-
-/* What native code does below one Python line is one story. */
-static bool same_story(const Finding *a, const Finding *b) {
-    const Frame *line = innermost_with(a->stack, IS_PYTHON);
-    return a->handles == b->handles && a->verdict == b->verdict && line &&
-           line == innermost_with(b->stack, IS_PYTHON) &&
-           innermost_with(a->stack, IS_PYTHON | IS_USER) ==
-               innermost_with(b->stack, IS_PYTHON | IS_USER);
-}
-
-/* A finding a twentieth the size of its domain's largest, or a hundredth of another's, gets one
- * line. The largest of the next domain, or the first handles, are then on the first screen. */
+/* A leak a twentieth the size of its domain's largest, or a hundredth of another's, gets one line.
+ * The largest of the next domain, or the first handles, are then on the first screen. */
 static bool deserves_space(const Report *report, const Finding *finding) {
-    FOR_EACH (Finding, other, report->findings) {
+    FOR_EACH (Leak, leak, report->leaks) {
+        const Finding *other = leak->whole;
         if (other == finding) break;
         double margin = other->domain == finding->domain ? 20 : 100;
         bool outweighs = finding->handles
                              ? other->handles
                              : other->growth.per_second > margin * finding->growth.per_second;
-        if (outweighs || other->verdict > finding->verdict || same_story(other, finding))
-            return false;
+        if (outweighs || other->verdict > finding->verdict) return false;
     }
     return true;
 }
 
-/* Findings that share one line of the screen. */
-typedef struct {
-    Finding sum; /* the largest of them, with the rates of all */
-    guint count;
-} Brief;
-
-static void add_brief(GArray *briefs, const Finding *finding) {
-    FOR_EACH_VALUE (Brief, brief, briefs) {
-        if (brief->sum.domain != finding->domain || !same_story(&brief->sum, finding)) continue;
-        brief->sum.growth.per_second += finding->growth.per_second;
-        brief->sum.growth.per_iteration += finding->growth.per_iteration;
-        brief->count++;
-        return;
-    }
-    APPEND(Brief, briefs, *finding, 1);
-}
-
-static int by_importance(const void *a, const void *b) {
-    return finding_order(&((Brief *)a)->sum, &((Brief *)b)->sum);
-}
-
-static void put_brief(Screen *screen, const Brief *brief) {
-    const Finding *finding = &brief->sum;
+static void put_brief(Screen *screen, const Finding *finding) {
     bool growing = finding->verdict == VERDICT_GROWING;
     const char *verdict = growing ? "GROWING" : "INCONCLUSIVE";
-    g_autofree char *rate = g_strdup_printf("  %s  %s  ", finding->domain,
-                                            growth_text(&finding->growth, finding->handles));
-    g_autofree char *tail = g_strdup(brief->count > 1 ? text(", and %u more", brief->count - 1)
-                                     : finding->lost_bytes > 0 && !finding->held_by->len ? ", lost"
-                                                                                         : "");
+    const char *rate =
+        text("  %s  %s  ", finding->domain, growth_text(&finding->growth, finding->handles));
+    const char *tail = shortened(holder_text(finding), screen->width / 2);
     int room = screen->width - (int)(strlen(verdict) + strlen(rate) + strlen(tail));
     put(screen, growing ? RED : YELLOW, "%s", verdict);
-    put(screen, PLAIN, "%s%s%s\n", rate, shortened(stack_summary(finding->stack), MAX(room, 20)),
+    put(screen, PLAIN, "%s%s%s\n", rate, shortened(stack_summary(finding->stack), MAX(room, 30)),
         tail);
 }
 
-static void put_findings(Screen *screen, const Report *report, int top) {
-    g_autoptr(GArray) briefs = ARRAY_OF(Brief);
-    guint shown = 0, most = top == TEXT_DEFAULT_TOP ? FULL_FINDINGS : top ? (guint)top : G_MAXUINT;
-    FOR_EACH (Finding, finding, report->findings) {
-        if (shown < most && (top != TEXT_DEFAULT_TOP || deserves_space(report, finding))) {
-            put_finding(screen, report, finding, NULL);
+static void put_leaks(Screen *screen, const Report *report, int top) {
+    g_autoptr(GPtrArray) briefs = g_ptr_array_new();
+    guint shown = 0, most = top == TEXT_DEFAULT_TOP ? FULL_LEAKS : top ? (guint)top : G_MAXUINT;
+    FOR_EACH (Leak, leak, report->leaks) {
+        if (shown < most && (top != TEXT_DEFAULT_TOP || deserves_space(report, leak->whole))) {
+            put_finding(screen, report, leak->whole, NULL);
             put(screen, PLAIN, "\n");
             shown++;
         } else if (top == TEXT_DEFAULT_TOP) {
-            add_brief(briefs, finding);
+            g_ptr_array_add(briefs, leak->whole);
         }
     }
-    g_array_sort(briefs, by_importance);
-    guint lines = 0, rest = report->findings->len - shown, unlisted = rest;
+    guint lines = 0, rest = report->leaks->len - shown;
     g_autoptr(GHashTable) domains = g_hash_table_new(NULL, NULL);
-    FOR_EACH_VALUE (Brief, brief, briefs) {
-        bool new_domain = g_hash_table_add(domains, (void *)brief->sum.domain) &&
-                          brief->sum.verdict == VERDICT_GROWING;
-        if (lines >= BRIEF_FINDINGS && !new_domain) continue;
+    FOR_EACH (Finding, brief, briefs) {
+        bool new_domain =
+            g_hash_table_add(domains, (void *)brief->domain) && brief->verdict == VERDICT_GROWING;
+        if (lines >= BRIEF_LEAKS && !new_domain) continue;
         put_brief(screen, brief);
-        lines++, unlisted -= brief->count;
+        lines++;
     }
-    if (unlisted)
-        put(screen, DIM, "%s; --top 0 shows all.\n", format_plural(unlisted, "smaller finding"));
+    if (rest > lines)
+        put(screen, DIM, "%s; --top 0 shows all.\n", format_plural(rest - lines, "smaller leak"));
     if (rest) put(screen, PLAIN, "\n");
 }
 
@@ -186,7 +157,7 @@ static void put_verdict(Screen *screen, const Report *report) {
         put(screen, YELLOW, "Verdict: inconclusive, as something may grow.\n");
     else if (!first_growing(report))
         put(screen, GREEN, "Nothing %sgrows%s%s.\n", retention ? "live " : "",
-            report->findings->len ? " steadily" : "", so_far(report));
+            report->leaks->len ? " steadily" : "", so_far(report));
     if (retention) put_paragraph(screen, YELLOW, retention_text(report));
     if (!first_growing(report) || retention) put(screen, PLAIN, "\n");
 }
@@ -226,7 +197,7 @@ static void put_totals(Screen *screen, const Report *report) {
     if (process->judged)
         g_string_append_printf(
             peaks, " Bounded: %s.",
-            format_plural(process->bounded_sites, report->findings->len ? "other site" : "site"));
+            format_plural(process->bounded_sites, report->leaks->len ? "other site" : "site"));
     put_paragraph(screen, PLAIN, peaks->str);
     put_resident(screen, report->at.kind ? &process->resident : &process->settled);
 }
@@ -234,7 +205,7 @@ static void put_totals(Screen *screen, const Report *report) {
 void text_overview(Screen *screen, const Report *report, int top) {
     put_title(screen, report);
     put_verdict(screen, report);
-    put_findings(screen, report, top);
+    put_leaks(screen, report, top);
     put_totals(screen, report);
 }
 

@@ -5,9 +5,10 @@
 #include "trace_format.h"
 
 #include <math.h>
+#include <string.h>
 #include <sys/stat.h>
 
-enum { MOST_FRAMES = 7, MOST_HOPS = 8, MOST_WORKERS = 4 };
+enum { MOST_FRAMES = 7, MOST_HOPS = 8, MOST_WORKERS = 4, MOST_PARTS = 4 };
 
 static bool is_detail(const Frame *frame) {
     return frame->flags & IS_INLINED && !(frame->flags & IS_USER);
@@ -18,10 +19,10 @@ static bool is_detail(const Frame *frame) {
  * inlined comes last. */
 static void rank_frames(const Frame **frames, int count, int *ranks) {
     int user = -1, python = 0;
-    while (python < count && !(frames[python]->flags & IS_PYTHON)) python++;
+    while (python < count && !(frames[python]->flags & IS_SCRIPT)) python++;
     for (int i = 0; i < count; i++)
         if (frames[i]->flags & IS_USER &&
-            (user < 0 || (frames[i]->flags & ~frames[user]->flags & IS_PYTHON)))
+            (user < 0 || (frames[i]->flags & ~frames[user]->flags & IS_SCRIPT)))
             user = i;
     for (int i = 0, callees = 0, callers = 0; i < count; i++) {
         if (frames[i] == cut_frame() || i == user || i == python)
@@ -37,7 +38,7 @@ static void rank_frames(const Frame **frames, int count, int *ranks) {
 
 /* Recursion repeats a frame. A library's overloads and wrappers repeat a name. */
 static bool repeats(const Frame *inner, const Frame *frame) {
-    return inner == frame || (!((inner->flags | frame->flags) & (IS_USER | IS_PYTHON)) &&
+    return inner == frame || (!((inner->flags | frame->flags) & (IS_USER | IS_SCRIPT)) &&
                               g_str_equal(brief_name(inner), brief_name(frame)));
 }
 
@@ -114,9 +115,9 @@ static const char *spark_text(const double *values) {
 
 static const char *share_of_domain(const Report *report, const Finding *finding) {
     double total = 0;
-    FOR_EACH (Finding, other, report->findings)
-        if (other->domain == finding->domain && other->verdict == VERDICT_GROWING)
-            total += other->growth.per_second;
+    FOR_EACH (Leak, leak, report->leaks)
+        if (leak->whole->domain == finding->domain && leak->whole->verdict == VERDICT_GROWING)
+            total += leak->whole->growth.per_second;
     double share = 100 * finding->growth.per_second / total;
     if (finding->verdict != VERDICT_GROWING || !(share < 99.5)) return "";
     return text(", %s%.0f%% of %s growth", share < 0.5 ? "<" : "", fmax(share, 1), finding->domain);
@@ -152,6 +153,19 @@ static void put_workers(Screen *screen, const Finding *finding) {
         finding->shares->len > MOST_WORKERS && !screen->whole_stacks ? ", …" : "");
 }
 
+static void put_parts(Screen *screen, const Finding *finding) {
+    g_autoptr(GPtrArray) lines = part_lines(finding);
+    g_autoptr(GHashTable) domains = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    guint shown = 0;
+    FOR_EACH (char, line, lines) {
+        bool is_new_domain = g_hash_table_add(domains, g_strndup(line, strcspn(line, " ")));
+        if (shown >= MOST_PARTS && !is_new_domain && !screen->whole_stacks) continue;
+        put(screen, PLAIN, "  %s %s\n",
+            shown++ ? "      " : "parts:", shortened(line, screen->width));
+    }
+    if (shown < lines->len) put(screen, DIM, "         … %u more\n", lines->len - shown);
+}
+
 void put_finding(Screen *screen, const Report *report, const Finding *finding, const char *label) {
     TEXT_SCOPE;
     const Growth *growth = &finding->growth;
@@ -172,10 +186,10 @@ void put_finding(Screen *screen, const Report *report, const Finding *finding, c
         format_amount(growth->live, finding->handles), is_unexplained ? "resident" : "live",
         share_of_domain(report, finding), spark_text(finding->spark));
 
-    int user = stack_user_frame(finding->stack);
-    if (user >= 0 && finding->stack->frames[user]->file) {
-        put(screen, BOLD, "  at %s", frame_place(finding->stack->frames[user]));
-        put_source(screen, report, finding->stack->frames[user]);
+    const Frame *line = finding_line(finding);
+    if (line && line->file && line->flags & (IS_USER | IS_SCRIPT)) {
+        put(screen, BOLD, "  at %s", frame_place(line));
+        put_source(screen, report, line);
         put(screen, PLAIN, "\n");
     }
     if (finding->rolled_up)
@@ -188,6 +202,7 @@ void put_finding(Screen *screen, const Report *report, const Finding *finding, c
         AT(Share, finding->shares, 0).process.number != report->main->name.number)
         put_workers(screen, finding);
     if (finding->has_holders) put_holders(screen, finding);
+    put_parts(screen, finding);
     g_autoptr(GPtrArray) remarks = finding_remarks(report, finding);
     FOR_EACH (char, remark, remarks) put_paragraph(screen, PLAIN, text("  %s", remark));
 }

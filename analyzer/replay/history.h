@@ -28,6 +28,9 @@ typedef struct {
     double level; /* bytes, or handles */
 } Death;
 
+/* A trace may record Python's small objects and their arenas too. Only one of the two counts. */
+typedef enum { VIEW_NONE, VIEW_OBJECTS, VIEW_ARENAS, VIEWS } PythonView;
+
 /* All that is known of one site's blocks of one lineage.
  *
  * A buffer that is resized by several callers passes from site to site. Its lineage is the account
@@ -42,6 +45,7 @@ typedef struct {
     uint32_t lineage; /* an account's index plus one; 0 for blocks that were never resized */
     uint8_t domain, call;
     int16_t device;
+    uint8_t view;             /* a PythonView */
     bool in_bucket, in_chart; /* changed since the last point of that series */
     uint64_t calls;           /* so far in this bucket */
     double spread;            /* when sampling: the variance of `allocated_bytes` */
@@ -96,7 +100,10 @@ typedef struct {
     double heap, heap_blocks, mappings;    /* live then */
     double shared;                         /* so is this: the os.shared domain */
     double charged; /* anonymous, shared and swapped memory, less the shim's own */
-    double peak;    /* of the total, so far */
+    /* The same as the kernel sees them, with pymalloc's arenas in place of their objects. */
+    Amount from_malloc;
+    double mapped;
+    double peak; /* of the total, so far */
 } ResidentPoint;
 
 /* What was resident in a mapping. */
@@ -123,6 +130,7 @@ typedef struct {
     GArray *stops;       /* Stop */
     double bucket_calls; /* between the first stop and the last, so many calls end a bucket too */
     GArray *chart_times; /* doubles */
+    bool counts_arenas;  /* and not the small objects in them */
     bool charts_sites;   /* keep each account's level at those times, and not just each domain's */
     double moment_time;
     GArray *moment; /* Totals of each account at `moment_time`; NULL until then */

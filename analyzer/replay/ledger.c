@@ -34,6 +34,11 @@ static G_GNUC_NO_INLINE uint32_t open_account(Ledger *ledger, uint32_t site,
     ledger->history->unknown_sites |= !definition;
     APPEND(Account, ledger->history->accounts, .site = site, .domain = (uint8_t)origin,
            .call = (uint8_t)(origin >> 8), .device = (int16_t)((origin >> 16) - 1));
+    Account *account = &AT(Account, ledger->history->accounts, ledger->history->accounts->len - 1);
+    if (account->call == CALL_PYTHON_SMALL_OBJECT)
+        account->view = VIEW_OBJECTS, account->call = CALL_PYTHON_OBJECT;
+    if (account->call == CALL_PYTHON_SMALL_ARENA)
+        account->view = VIEW_ARENAS, account->call = CALL_PYTHON_ARENA;
     if (!ledger->history->domains[(uint8_t)origin])
         history_add_domain(ledger->history, (uint8_t)origin, (uint8_t)(origin >> 8) == CALL_HANDLE);
     return *(uint32_t *)sparse_slot(&ledger->account_of_site, sizeof(uint32_t), site) =
@@ -53,6 +58,11 @@ static inline Account *account_at(const Ledger *ledger, uint32_t account) {
 /* `born` is the bucket in which the blocks that come or go were born. */
 static inline void change(Ledger *ledger, uint32_t number, uint16_t born, Amount by) {
     Account *account = account_at(ledger, number);
+    if (account->view) {
+        ledger->in_view[account->view].bytes += by.bytes,
+            ledger->in_view[account->view].blocks += by.blocks;
+        if (!ledger_counts(ledger, account)) return;
+    }
     Domain *domain = ledger->history->domains[account->domain];
     if (account->peak_seen != domain->peak_number) {
         account->peak_seen = domain->peak_number;
@@ -99,6 +109,7 @@ static inline void count_allocation(Ledger *ledger, LiveBlock block) {
     double odds = chance(ledger, block.account, block.size);
     Amount amount = stands_for(block.size, odds);
     Account *account = account_at(ledger, block.account);
+    if (!ledger_counts(ledger, account)) return change(ledger, block.account, block.born, amount);
     account->now.allocations += amount.blocks;
     account->now.allocated_bytes += amount.bytes;
     if (odds < 1) account->spread += (double)amount.bytes * (double)amount.bytes * (1 - odds);
@@ -132,7 +143,7 @@ static G_GNUC_NO_INLINE uint32_t heir_of(Ledger *ledger, uint32_t old, uint32_t 
     if (heir || accounts->len >= LIVE_MAX_ACCOUNTS / 2) return heir ?: maker;
     Account plain = *account_at(ledger, maker);
     APPEND(Account, accounts, .site = plain.site, .lineage = lineage, .domain = plain.domain,
-           .call = plain.call, .device = plain.device);
+           .call = plain.call, .view = plain.view, .device = plain.device);
     g_hash_table_insert(ledger->heirs, key, GUINT_TO_POINTER(accounts->len));
     return accounts->len;
 }
@@ -218,7 +229,7 @@ static void apply_range(Ledger *ledger, ThreadMemory *thread, const Event *event
     else
         ranges_unmap(mappings, range.start, range.end);
 
-    if (range.account && gained) {
+    if (range.account && gained && ledger_counts(ledger, account_at(ledger, range.account))) {
         account_at(ledger, range.account)->now.allocations += BLOCK_UNIT;
         account_at(ledger, range.account)->now.allocated_bytes += (int64_t)gained;
         bucket_count_call(&ledger->bucket, account_at(ledger, range.account));
@@ -267,6 +278,7 @@ static inline void apply(Ledger *ledger, ThreadMemory *thread, const Event *even
 static inline void apply_tally(Ledger *ledger, ThreadMemory *thread, const Event *event) {
     LiveBlock block = block_of(ledger, event);
     Account *account = account_at(ledger, block.account);
+    if (!ledger_counts(ledger, account)) return;
     account->now.allocations += (int64_t)event->address * BLOCK_UNIT;
     account->now.allocated_bytes += (int64_t)block.size;
     folded_add(&thread->folded, block.account, (uint32_t)event->address);

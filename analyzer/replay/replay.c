@@ -81,10 +81,15 @@ static void note_resident(Replay *replay, double time, const KernelMemory *memor
                                 ? AT(ResidentSample, replay->image->resident, replay->sampled - 1)
                                 : (ResidentSample){0};
     const Domain *heap = replay->history->domains[DOMAIN_HEAP];
+    const Amount *views = replay->ledger->in_view;
+    bool counts_arenas = replay->history->counts_arenas;
+    Amount objects = counts_arenas ? (Amount){0} : views[VIEW_OBJECTS];
     APPEND(ResidentPoint, replay->history->resident, time, (double)memory->total,
            (double)memory->files, (double)inside.allocator, (double)heap->live.bytes,
            (double)heap->live.blocks / BLOCK_UNIT, live_bytes(replay, ROW_MMAP),
            live_bytes(replay, ROW_OS_SHARED), (double)kernel_charged(memory) - (double)inside.own,
+           {heap->live.bytes - objects.bytes, heap->live.blocks - objects.blocks},
+           live_bytes(replay, ROW_MMAP) + (counts_arenas ? 0 : (double)views[VIEW_ARENAS].bytes),
            (double)MAX(memory->peak, memory->total));
 }
 

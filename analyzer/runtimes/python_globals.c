@@ -73,9 +73,9 @@ static void scan_module(Reader *reader, uint64_t module) {
             continue;
         const char *variable = name_at(reader, words[i - 1]);
         if (variable)
-            APPEND(RootEdge, graph->roots, .kind = ROOT_RUNTIME_VARIABLE,
-                   .edge = value << EDGE_SHIFT,
-                   .name = g_intern_string(text("%s.%s", module_name, variable)));
+            APPEND(
+                RootEdge, graph->roots, .kind = ROOT_RUNTIME_VARIABLE, .edge = value << EDGE_SHIFT,
+                .name = g_intern_string(text("%s.%s", module_name, variable)), .is_variable = true);
     }
 }
 

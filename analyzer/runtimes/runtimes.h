@@ -7,11 +7,15 @@
 #pragma once
 
 #include "snapshot/runtime.h"
+#include "trace/image.h"
 
-typedef enum { RUNTIME_PYTHON, RUNTIME_COUNT } RuntimeNumber;
+typedef enum { RUNTIME_PYTHON, RUNTIME_JULIA, RUNTIME_COUNT } RuntimeNumber;
 
 /* By number, and ended by NULL. */
 extern const Runtime *const runtimes[RUNTIME_COUNT + 1];
 
 /* The runtime whose allocator of objects `call` is, or NULL. */
 const Runtime *runtime_allocating_by(enum trace_call call);
+
+/* A sentence on what cannot be read of the runtime that the process used, or NULL. */
+const char *runtime_limit(const Image *image);

@@ -41,7 +41,7 @@ long process_status(int pid, const char *field) {
 
 static bool has_ended(int tid) { return strchr("ZX", *status_field(tid, "State")); }
 
-static const char *refusal(int pid, int tid, int error) {
+const char *freeze_refusal(int pid, int tid, int error) {
     long tracer = process_status(tid, "TracerPid");
     if (tracer)
         return text("no holders for pid %d: a debugger or tracer (pid %ld) is attached; detach it",
@@ -140,7 +140,7 @@ static void settle_from(Freezing *freezing, guint first) {
         if (!AT(FrozenThread, threads, i).tid) g_array_remove_index(threads, i);
 }
 
-static GArray *threads_of(int pid) {
+GArray *process_threads(int pid) {
     GArray *tids = ARRAY_OF(int);
     g_autoptr(GDir) tasks = g_dir_open(text("/proc/%d/task", pid), 0, NULL);
     for (const char *name; tasks && (name = g_dir_read_name(tasks));)
@@ -163,7 +163,7 @@ static int seize(int tid) {
 /* Returns whether it found any. */
 static bool stop_new_threads(Freezing *freezing, GHashTable *seen) {
     guint before = freezing->threads->len, known = g_hash_table_size(seen);
-    g_autoptr(GArray) tids = threads_of(freezing->pid);
+    g_autoptr(GArray) tids = process_threads(freezing->pid);
     FOR_EACH_VALUE (int, tid, tids) {
         if (freezing->why || !g_hash_table_add(seen, GINT_TO_POINTER(*tid))) continue;
         int error = seize(*tid);
@@ -171,7 +171,7 @@ static bool stop_new_threads(Freezing *freezing, GHashTable *seen) {
             ptrace(PTRACE_INTERRUPT, *tid, 0, 0);
             APPEND(FrozenThread, freezing->threads, .tid = *tid);
         } else if (error != ESRCH && process_status(*tid, "TracerPid") != freezing->tracer) {
-            freezing->why = g_intern_string(refusal(freezing->pid, *tid, error));
+            freezing->why = g_intern_string(freeze_refusal(freezing->pid, *tid, error));
         }
     }
     settle_from(freezing, before);
@@ -196,7 +196,7 @@ static void *trace(void *data) {
 /* An exec waits until the threads that it killed are collected, and meanwhile blocks the tracer's
  * next PTRACE_SEIZE. */
 static void collect_killed_threads(int pid) {
-    g_autoptr(GArray) tids = threads_of(pid);
+    g_autoptr(GArray) tids = process_threads(pid);
     siginfo_t info;
     FOR_EACH_VALUE (int, tid, tids)
         if (*tid != pid && peek(*tid, &info) && info.si_pid && !is_stop(&info))
@@ -241,7 +241,7 @@ static bool is_long_transfer(const char *call) {
 }
 
 bool freeze_would_cut_transfer(int pid) {
-    g_autoptr(GArray) tids = threads_of(pid);
+    g_autoptr(GArray) tids = process_threads(pid);
     FOR_EACH_VALUE (int, tid, tids) {
         g_autofree char *call = NULL;
         if (g_file_get_contents(text("/proc/%d/task/%d/syscall", pid, *tid), &call, NULL, NULL) &&

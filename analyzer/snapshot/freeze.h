@@ -24,3 +24,7 @@ bool freeze_would_cut_transfer(int pid);
 
 /* A number from /proc/PID/status, such as "TracerPid"; 0 if there is none. */
 long process_status(int pid, const char *field);
+/* The IDs of its threads. */
+GArray *process_threads(int pid);
+/* Why a thread could not be traced, and what to change. */
+const char *freeze_refusal(int pid, int tid, int error);

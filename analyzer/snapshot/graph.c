@@ -3,6 +3,7 @@
 #include "domains.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { READ_AHEAD_GAP = 1 << 14, READ_AHEAD_BLOCKS = 4096, DIGIT_BITS = 12, GRANULE_BITS = 14 };
 
@@ -28,7 +29,7 @@ static void add_block(const Source *source, uint64_t start, uint64_t size,
                       uint32_t account_number) {
     const Account *account = &AT(Account, source->ledger->history->accounts, account_number - 1);
     enum domain_key key = source->keys[account->domain];
-    if (key == KEY_KERNEL_OBJECT) return;
+    if (key == KEY_KERNEL_OBJECT || !ledger_counts(source->ledger, account)) return;
     bool on_gpu = key == KEY_GPU_MEMORY || key == KEY_GPU_HANDLE;
     if (on_gpu &&
         (source->inherited ||
@@ -140,6 +141,19 @@ static void index_granules(Graph *graph) {
     }
 }
 
+static guint hash_path(const void *path) { return XXH3_64bits(path, sizeof(TypePath)); }
+static gboolean same_path(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(TypePath)) == 0;
+}
+
+const TypePath *graph_type_path(Graph *graph, const TypePath *holder, const char *type) {
+    for (const TypePath *at = holder; at; at = at->holder)
+        if (at->type == type) return at;
+    TypePath key = {holder, type}, *path = g_hash_table_lookup(graph->type_paths, &key);
+    if (!path) g_hash_table_add(graph->type_paths, path = g_memdup2(&key, sizeof key));
+    return path;
+}
+
 Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtimes) {
     Graph *graph = g_new(Graph, 1);
     *graph = (Graph){.pid = pid,
@@ -149,6 +163,8 @@ Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtim
                      .edges = g_array_new(false, false, sizeof(Edge)),
                      .pointers = g_array_sized_new(false, false, sizeof(uint64_t), 1),
                      .roots = ARRAY_OF(RootEdge),
+                     .on_stacks = ARRAY_OF(uint64_t),
+                     .type_paths = g_hash_table_new_full(hash_path, same_path, g_free, NULL),
                      .areas = memory_areas(pid),
                      .window = window_open(pid),
                      .low = UINT64_MAX};
@@ -179,9 +195,11 @@ Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtim
 }
 
 void graph_free(Graph *graph) {
-    GArray *arrays[] = {graph->blocks, graph->pointers, graph->edges, graph->roots, graph->areas};
+    GArray *arrays[] = {graph->blocks, graph->pointers,  graph->edges,
+                        graph->roots,  graph->on_stacks, graph->areas};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++) g_array_unref(arrays[i]);
     g_ptr_array_unref(graph->runtime_files);
+    g_hash_table_unref(graph->type_paths);
     window_close(&graph->window);
     g_free(graph->starts);
     g_free(graph->granules);
@@ -251,7 +269,9 @@ static inline int edges_for(Graph *graph, Words words, size_t at, Edge edges[sta
 void graph_add_root(Graph *graph, RootEdge root, Words words, size_t at) {
     Edge edges[3];
     if (words.values[at] & IN_HEADER) return;
-    for (int count = edges_for(graph, words, at, edges); count--;) {
+    int count = edges_for(graph, words, at, edges);
+    if (count && root.kind == ROOT_STACK) g_array_append_val(graph->on_stacks, words.values[at]);
+    while (count--) {
         root.edge = edges[count];
         g_array_append_val(graph->roots, root);
     }
@@ -299,7 +319,7 @@ size_t graph_block_head(Graph *graph, guint index, uint64_t size, const uint64_t
 
 void graph_scan_blocks(Graph *graph) {
     for (const Runtime *const *runtime = graph->runtimes; *runtime; runtime++)
-        (*runtime)->identify_blocks(graph);
+        if ((*runtime)->identify_blocks) (*runtime)->identify_blocks(graph);
     for (guint i = 0; i < graph->blocks->len; i++) {
         AT(Block, graph->blocks, i).first_edge = graph->pointers->len;
         if (i < graph->host_count && !AT(Block, graph->blocks, i).is_dead) scan_block(graph, i);

@@ -49,12 +49,20 @@ typedef enum {
     ROOT_FREE_LIST
 } RootKind;
 
+/* The objects between a root and a block, where they are no blocks themselves. Innermost first. */
+typedef struct TypePath {
+    const struct TypePath *holder; /* NULL at the root */
+    const char *type;
+} TypePath;
+
 typedef struct {
     RootKind kind;
     const char *module; /* the path, for a global or a thread-local */
     uint64_t offset;    /* the address in that module's file, or the offset in its TLS */
     Edge edge;
     const char *name; /* of a root that a runtime gives */
+    bool is_variable; /* that name is one variable's */
+    const TypePath *through;
 } RootEdge;
 
 /* The host blocks [first, end) start within one aligned stretch of addresses. */
@@ -68,9 +76,11 @@ struct Graph {
     const Runtime *const *runtimes; /* ends with NULL */
     GArray *blocks; /* Block: host memory by address, then the other domains by address */
     guint host_count;
-    GArray *pointers; /* the words that may be pointers, grouped by block */
-    GArray *edges;    /* Edge, grouped by block */
-    GArray *roots;    /* RootEdge */
+    GArray *pointers;  /* the words that may be pointers, grouped by block */
+    GArray *edges;     /* Edge, grouped by block */
+    GArray *roots;     /* RootEdge */
+    GArray *on_stacks; /* the words on threads' stacks that point into host blocks */
+    GHashTable *type_paths;
     GArray *areas;
     Window window;
     GPtrArray *runtime_files; /* the paths of the modules that hold a runtime */
@@ -104,6 +114,10 @@ typedef struct {
 
 /* Adds an edge from a root for each block that one of the words points into. */
 void graph_add_root(Graph *graph, RootEdge root, Words words, size_t at);
+
+/* `holder` with one more object. A type that it has already closes a list or a tree, and adds
+ * nothing. `type` is interned, and the graph owns the result. */
+const TypePath *graph_type_path(Graph *graph, const TypePath *holder, const char *type);
 
 static inline guint graph_edges_end(const Graph *graph, guint block) {
     return block + 1 < graph->blocks->len ? AT(Block, graph->blocks, block + 1).first_edge

@@ -38,7 +38,7 @@ typedef struct {
     bool *is_buffer;   /* C memory whose start an object points to */
     GArray *nodes;
     GHashTable *children;
-    GHashTable *places; /* by site: the last root without a name that held one of its blocks */
+    GHashTable *places; /* by site: the last variable that held one of its blocks */
 } Tree;
 
 static guint hash_node(const void *data) {
@@ -110,17 +110,24 @@ static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
 
 typedef struct {
     const RootEdge *root;
+    const char *name;
     int count;
 } Places;
 
-static uint64_t place_of(Tree *tree, const RootEdge *root, uint32_t site) {
+static uint64_t place_of(Tree *tree, const RootEdge *root, const char *name, uint32_t site) {
     Places *places = g_hash_table_lookup(tree->places, GUINT_TO_POINTER(site));
     if (!places)
         g_hash_table_insert(tree->places, GUINT_TO_POINTER(site), places = g_new0(Places, 1));
     if (places->count++ < MOST_PLACES || places->root->module != root->module ||
-        places->root->kind != root->kind)
-        places->root = root;
+        places->name != name)
+        places->root = root, places->name = name;
     return places->root->offset + 1;
+}
+
+static uint32_t node_through(Tree *tree, uint32_t root, const TypePath *path) {
+    return path ? node_below(tree, node_through(tree, root, path->holder),
+                             &(Block){.type = path->type})
+                : root;
 }
 
 static uint32_t holder_node(Tree *tree, Claim claim) {
@@ -135,11 +142,13 @@ static uint32_t holder_node(Tree *tree, Claim claim) {
     const RootEdge *root = &AT(RootEdge, graph->roots, claim.root);
     TEXT_SCOPE;
     key.kind = HELD_ROOT;
-    bool is_known;
-    key.name = root_name(root, &is_known);
+    key.name = root_name(root);
     key.module = root->module;
-    if (!is_known) key.place = place_of(tree, root, AT(Block, graph->blocks, claim.block).site);
-    return node_like(tree, key);
+    if (root->module)
+        key.place = place_of(tree, root, key.name, AT(Block, graph->blocks, claim.block).site);
+    key.is_thread_local = root->kind == ROOT_THREAD_LOCAL;
+    key.is_variable = root->module || (root->kind == ROOT_RUNTIME_VARIABLE && root->is_variable);
+    return node_through(tree, node_like(tree, key), root->through);
 }
 
 static void settle(Tree *tree, Claim claim) {

@@ -136,7 +136,7 @@ void roots_scan(Graph *graph, const GArray *threads) {
     }
 }
 
-const char *root_name(const RootEdge *root, bool *is_known) {
+const char *root_name(const RootEdge *root) {
     static const char *const kinds[] = {
         [ROOT_GLOBAL] = UNNAMED_GLOBAL,
         [ROOT_THREAD_LOCAL] = UNNAMED_THREAD_LOCAL,
@@ -147,7 +147,7 @@ const char *root_name(const RootEdge *root, bool *is_known) {
     };
     const char *name = root->module ? module_variable(module_running_here(root->module),
                                                       root->offset, root->kind == ROOT_THREAD_LOCAL)
+                                          .name
                                     : root->name;
-    *is_known = name || !root->module;
     return name ? name : kinds[root->kind];
 }

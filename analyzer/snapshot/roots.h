@@ -8,5 +8,4 @@ void roots_scan(Graph *graph, const GArray *threads);
 
 /* "event_log", "static data", "a thread's stack". May read the module's file, so call it after the
  * thaw. */
-/* `is_known` is false for a variable without a symbol, whose name may be found later. */
-const char *root_name(const RootEdge *root, bool *is_known);
+const char *root_name(const RootEdge *root);

@@ -7,6 +7,7 @@
 
 typedef struct Graph Graph;
 
+/* A runtime leaves out what it has no use for, except `add_roots`. */
 typedef struct {
     unsigned module_flag;        /* the MODULE_ flag of the file that holds the runtime */
     enum trace_call object_call; /* how the trace shows its allocator of objects */
@@ -17,6 +18,9 @@ typedef struct {
      * and the second adds the program's named variables as roots. */
     void (*identify_blocks)(Graph *graph);
     void (*add_roots)(Graph *graph);
+
+    /* Why a module's release of the runtime cannot be read, as a sentence; or NULL. */
+    const char *(*limit_in)(const char *module_path);
 
     /* Whether dead objects of this type are reused, so that their site may be an earlier one's. */
     bool (*reuses)(const char *type);

@@ -5,7 +5,9 @@
 #include "snapshot/freeze.h"
 #include "snapshot/ghosts.h"
 #include "snapshot/ownership.h"
+#include "snapshot/pause.h"
 #include "snapshot/roots.h"
+#include "snapshot/schedule.h"
 #include "trace/notes.h"
 #include "trace/snapshots.h"
 
@@ -14,15 +16,17 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A snapshot is due when the process's age, or its memory, has grown by a share since the last. So
- * there are few, the last is never far from the end, and the first comes before an early kill. */
-#define FIRST_AGE 0.1
-#define AGE_GROWTH 1.6
-#define MEMORY_GROWTH 1.3
-#define LEAST_REST 2.0 /* times the last pause */
 /* Seconds. The trace is read as it comes, to keep that out of the pause. */
 #define READ_EVERY 0.05
 #define POSTPONE_BY 0.01
+/* Seconds between polls: for a process that may be waiting, and at least and at most for another.
+ */
+#define WAITER_POLL 0.002
+#define SHORTEST_POLL 0.01
+#define LONGEST_POLL 1.0
+#define POLL_PER_AGE 0.02
+/* Once one thread has paused, the others get so many microseconds to reach an allocation. */
+enum { PAUSE_GRACE_US = 300 };
 
 enum { REALLOC_TRIES = 50 };
 
@@ -33,9 +37,11 @@ struct Snapshotter {
     GPtrArray *ancestors; /* Replays, stopped at each fork */
     GArray *ghosts;
     int header_file;
-    double born, next_time, next_reading, postponed_until;
-    long most_resident;  /* at any snapshot */
-    uint64_t seen_ticks; /* of the last event before the last snapshot */
+    Schedule schedule;
+    bool is_asked, has_given_up;
+    double next_reading, postponed_until;
+    double pausing_since; /* 0 unless a pause has been requested */
+    uint64_t seen_ticks;  /* of the last event before the last snapshot */
 };
 
 static void free_replay(Replay *replay) {
@@ -51,17 +57,19 @@ static void free_ancestor(void *replay) {
 }
 
 Snapshotter *snapshotter_new(Image *image, int file, const Runtime *const *runtimes) {
+    bool is_asked = image->header.flags & TRACE_HOLDERS;
     Snapshotter subject = {image,
                            runtimes,
                            replay_new(image, history_of(image)),
                            .ghosts = ghosts_new(),
                            .header_file = file,
-                           .born = seconds_now(),
-                           .next_time = seconds_now() + FIRST_AGE};
+                           .schedule = schedule_for(image->header.pid, image_age(image), !is_asked),
+                           .is_asked = is_asked};
     return g_memdup2(&subject, sizeof subject);
 }
 
 void snapshotter_free(Snapshotter *subject) {
+    if (subject->pausing_since) pause_end(subject->header_file);
     free_replay(subject->replay);
     g_clear_pointer(&subject->ancestors, g_ptr_array_unref);
     g_array_unref(subject->ghosts);
@@ -126,13 +134,18 @@ static bool is_in_realloc(const Ledger *ledger) {
 static void read_graph(const GArray *threads, void *context) {
     Attempt *attempt = context;
     Snapshotter *subject = attempt->subject;
-    const FrozenThread *first = &AT(FrozenThread, threads, 0);
-    if (!is_running(subject)) return;
+    const FrozenThread *first = (FrozenThread *)threads->data;
+    if (!threads->len || !is_running(subject)) return;
     attempt->ticks = image_ticks(subject->image, image_age(subject->image));
     ghosts_replay_until(subject->ghosts, subject->replay, INFINITY);
     attempt->in_realloc = is_in_realloc(subject->replay->ledger);
     if (attempt->in_realloc || subject->image->header.stopped_ticks) return;
 
+    FOR_EACH_VALUE (FrozenThread, thread, threads) {
+        const uint64_t *noted =
+            sparse_find(&subject->image->thread_pointers, sizeof *noted, thread->tid);
+        if (noted && !thread->thread_pointer) thread->thread_pointer = *noted;
+    }
     g_autoptr(GPtrArray) ledgers = g_ptr_array_new();
     g_ptr_array_add(ledgers, subject->replay->ledger);
     FOR_EACH (Replay, ancestor, subject->ancestors) g_ptr_array_add(ledgers, ancestor->ledger);
@@ -141,7 +154,9 @@ static void read_graph(const GArray *threads, void *context) {
     roots_scan(attempt->graph, threads);
 
     /* If it was killed meanwhile, its memory read as empty. */
-    if (memory_read(first->tid, first->thread_pointer, &(char){0}, 1)) return;
+    if (memory_read(first->tid, first->thread_pointer ?: subject->image->header.sample_due_at,
+                    &(char){0}, 1))
+        return;
     if (errno == EPERM || errno == ENOSYS)
         attempt->why = "no holders: process_vm_readv is forbidden; allow it, or add CAP_SYS_PTRACE";
     g_clear_pointer(&attempt->graph, graph_free);
@@ -161,23 +176,43 @@ static void end_wait(const Snapshotter *subject) {
         say("cannot write to %s: %s", subject->image->path, g_strerror(errno));
 }
 
-static long resident_of(const Snapshotter *subject) {
-    return process_status(subject->image->header.pid, "RssAnon");
+/* All that can be done before the process is held up. Returns why it can have no snapshot, or NULL.
+ */
+static const char *prepare(Snapshotter *subject) {
+    const char *why = out_of_reach(subject->image);
+    if (why) return why;
+    if (!subject->ancestors) subject->ancestors = replay_ancestors(subject->image);
+    catch_up(subject);
+    return NULL;
 }
 
-bool snapshotter_take(Snapshotter *subject, const char **why) {
-    Image *image = subject->image;
-    bool awaited = is_waiting(subject);
-    Attempt attempt = {subject, .why = out_of_reach(image)};
-    if (!attempt.why && !subject->ancestors) subject->ancestors = replay_ancestors(image);
-    if (!attempt.why) catch_up(subject);
-    subject->most_resident = MAX(subject->most_resident, resident_of(subject));
+/* Returns whether there was a graph to write. */
+static bool write_out(Attempt *attempt, double pause) {
+    Snapshotter *subject = attempt->subject;
+    bool whole = attempt->graph;
+    schedule_taken(&subject->schedule, pause);
+    if (whole) graph_link(attempt->graph);
+    Snapshot snapshot = {attempt->ticks, (uint64_t)(pause * 1e9), attempt->why ? attempt->why : "",
+                         whole ? ownership_tree(attempt->graph) : ARRAY_OF(HeldNode)};
+    if ((whole || attempt->why) && !snapshots_append(subject->image, &snapshot) &&
+        subject->is_asked)
+        say("cannot write a holders snapshot beside %s", subject->image->path);
+    snapshot_clear(&snapshot);
+    if (whole) graph_free(attempt->graph);
+    if (whole) subject->seen_ticks = subject->replay->ledger->ticks;
+    return whole;
+}
 
+/* ---- A snapshot that was asked for stops every thread ---- */
+
+bool snapshotter_take(Snapshotter *subject, const char **why) {
+    bool awaited = is_waiting(subject);
+    Attempt attempt = {subject, .why = prepare(subject)};
     double start = seconds_now();
     for (int tries = 1; !attempt.why; tries++) {
         attempt.in_realloc = false;
         start = seconds_now();
-        const char *refusal = freeze(image->header.pid, read_graph, &attempt);
+        const char *refusal = freeze(subject->image->header.pid, read_graph, &attempt);
         if (refusal) attempt.why = refusal;
         if (!attempt.in_realloc) break;
         if (tries == REALLOC_TRIES)
@@ -186,39 +221,56 @@ bool snapshotter_take(Snapshotter *subject, const char **why) {
     }
     double pause = seconds_now() - start;
     if (awaited) end_wait(subject);
-
-    bool whole = attempt.graph;
-    if (whole) graph_link(attempt.graph);
-    Snapshot snapshot = {attempt.ticks, (uint64_t)(pause * 1e9), attempt.why ? attempt.why : "",
-                         whole ? ownership_tree(attempt.graph) : ARRAY_OF(HeldNode)};
-    if ((whole || attempt.why) && !snapshots_append(image, &snapshot))
-        say("cannot write a holders snapshot beside %s", image->path);
-    snapshot_clear(&snapshot);
-    if (whole) graph_free(attempt.graph);
     *why = attempt.why;
-    if (whole) subject->seen_ticks = subject->replay->ledger->ticks;
-    subject->next_time = fmax(subject->born + (seconds_now() - subject->born) * AGE_GROWTH,
-                              seconds_now() + LEAST_REST * pause);
-    return whole;
+    return write_out(&attempt, pause);
 }
 
-/* A process that has been idle since its last snapshot is left alone. */
 static bool is_due(Snapshotter *subject) {
-    if (seconds_now() < subject->postponed_until || seconds_now() < subject->born + FIRST_AGE)
+    if (seconds_now() < subject->postponed_until ||
+        !schedule_is_due(&subject->schedule, subject->replay->ledger->ticks > subject->seen_ticks))
         return false;
-    bool due = (seconds_now() > subject->next_time &&
-                subject->replay->ledger->ticks > subject->seen_ticks) ||
-               (double)resident_of(subject) > MEMORY_GROWTH * (double)subject->most_resident;
-    if (!due || !freeze_would_cut_transfer(subject->image->header.pid)) return due;
+    if (!freeze_would_cut_transfer(subject->image->header.pid)) return true;
     subject->postponed_until = seconds_now() + POSTPONE_BY;
     return false;
 }
 
-const char *snapshotter_poll(Snapshotter *subject) {
-    const char *why = NULL;
+static double poll_asked(Snapshotter *subject, const char **why) {
     if (is_waiting(subject) || is_due(subject))
-        snapshotter_take(subject, &why);
+        snapshotter_take(subject, why);
     else if (seconds_now() > subject->next_reading && !out_of_reach(subject->image))
         catch_up(subject);
-    return why;
+    return WAITER_POLL;
+}
+
+/* ---- One that was not waits for the threads to pause, and reads the trace only when it must ----
+ */
+
+static void take_while_paused(Snapshotter *subject) {
+    double start = seconds_now();
+    g_usleep(PAUSE_GRACE_US);
+    Attempt attempt = {subject};
+    g_autoptr(GArray) threads = pause_threads(subject->image->header.pid);
+    read_graph(threads, &attempt);
+    pause_end(subject->header_file);
+    subject->pausing_since = 0;
+    subject->has_given_up = attempt.why;
+    if (!attempt.in_realloc) write_out(&attempt, seconds_now() - start);
+}
+
+static double poll_unasked(Snapshotter *subject) {
+    if (subject->has_given_up) return INFINITY;
+    if (!subject->pausing_since && schedule_is_due(&subject->schedule, true)) {
+        Attempt attempt = {subject, .why = prepare(subject)};
+        if (!attempt.why) attempt.why = pause_request(subject->image, subject->header_file);
+        if ((subject->has_given_up = attempt.why)) write_out(&attempt, 0);
+        subject->pausing_since = attempt.why ? 0 : seconds_now();
+    }
+    if (subject->pausing_since && pause_has_begun(subject->header_file)) take_while_paused(subject);
+    return subject->pausing_since
+               ? fmin((seconds_now() - subject->pausing_since) / 2, SHORTEST_POLL)
+               : CLAMP(image_age(subject->image) * POLL_PER_AGE, SHORTEST_POLL, LONGEST_POLL);
+}
+
+double snapshotter_poll(Snapshotter *subject, const char **why) {
+    return subject->is_asked ? poll_asked(subject, why) : poll_unasked(subject);
 }

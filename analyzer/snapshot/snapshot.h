@@ -13,7 +13,8 @@ typedef struct Snapshotter Snapshotter;
 Snapshotter *snapshotter_new(Image *image, int file, const Runtime *const *runtimes);
 void snapshotter_free(Snapshotter *subject);
 
-/* Takes a snapshot if one is due. Call every few milliseconds. Returns why it failed, or NULL. */
-const char *snapshotter_poll(Snapshotter *subject);
+/* Takes a snapshot if one is due, and returns the seconds until it should be called again. `why` is
+ * set if one that was asked for failed. */
+double snapshotter_poll(Snapshotter *subject, const char **why);
 /* Returns whether it took one. `why` stays NULL if the process merely ended. */
 bool snapshotter_take(Snapshotter *subject, const char **why);

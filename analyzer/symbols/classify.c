@@ -20,27 +20,35 @@ static bool in_python_package(const char *path) {
            strstr(path, "/lib/python3") || strstr(path, "/lib64/python3");
 }
 
-static bool in_conda_environment(const char *path) {
-    g_autofree char *folder = g_strdup(path);
-    for (char *slash; (slash = strrchr(folder, '/'));) {
-        *slash = 0;
-        if (g_file_test(text("%s/conda-meta", folder), G_FILE_TEST_IS_DIR))
-            return STARTS_WITH(path + (slash - folder), "/lib/", "/bin/");
-    }
-    return false;
-}
-
-unsigned classify_module(const ModuleNote *note, const char *path) {
+unsigned classify_module(const ModuleNote *note) {
     const char *name = base_name(note->path);
     if (note->flags & MODULE_PYTHON || STARTS_WITH(name, "libpython"))
         return STARTS_WITH(name, "python", "libpython") ? IS_INTERPRETER : IS_USER | EMBEDS_PYTHON;
+    if (g_str_equal(name, "julia") || STARTS_WITH(name, "libjulia.", "libjulia-"))
+        return IS_PLUMBING;
     if (note->flags & MODULE_PROGRAM) return STARTS_WITH(name, "python") ? IS_INTERPRETER : IS_USER;
     if (STARTS_WITH(name, "libffi.", "libffi-", "_ctypes.", "libstdc++.", "libc++."))
         return IS_PLUMBING;
     bool installed =
         STARTS_WITH(note->path, "/usr/", "/lib/", "/lib64/", "/nix/store/", "linux-") ||
-        in_python_package(note->path) || in_conda_environment(path);
+        in_python_package(note->path) || note->flags & MODULE_INSTALLED;
     return installed ? 0 : IS_USER;
+}
+
+bool is_standard_source(const char *file) {
+    return file && (strstr(file, "/include/c++/") ||
+                    STARTS_WITH(file, "/rustc/", "/rust/deps/", "/usr/src/rustc-") ||
+                    strstr(file, "/rustlib/src/rust/"));
+}
+
+/* Rust links its standard library into the program, where only names and files tell it apart. */
+static bool is_rusts_own(const Frame *frame) {
+    const char *name = frame->function ? frame->function + strspn(frame->function, "<&") : NULL;
+    bool is_rust =
+        frame->symbol && (STARTS_WITH(frame->symbol, "_R", "__rust_", "__rdl_") ||
+                          g_regex_match_simple("17h[0-9a-f]{16}E$", frame->symbol, 0, 0));
+    return is_rust && !frame->file &&
+           STARTS_WITH(name, "core::", "alloc::", "std::", "hashbrown::", "__rust", "__rdl_");
 }
 
 unsigned classify_native(const Frame *frame, unsigned module_flags) {
@@ -55,7 +63,7 @@ unsigned classify_native(const Frame *frame, unsigned module_flags) {
     if (STARTS_WITH(frame->symbol, "_Znwm", "_Znam")) flags |= IS_ALLOCATOR;
 
     bool in_template_library =
-        (frame->file && strstr(frame->file, "/include/c++/")) ||
+        is_standard_source(frame->file) || is_rusts_own(frame) ||
         STARTS_WITH(frame->symbol, "_ZSt", "_ZNSt", "_ZNKSt", "_ZNSa", "_ZN9__gnu_cxx");
     bool starts_thread =
         (frame->symbol &&
@@ -66,24 +74,25 @@ unsigned classify_native(const Frame *frame, unsigned module_flags) {
     bool binds_python = !(flags & IS_USER) &&
                         STARTS_WITH(frame->symbol, "_ZN8pybind11", "_ZNK8pybind11", "_ZZN8pybind11",
                                     "_ZN8nanobind", "_ZZN8nanobind", "__Pyx_");
+    if (frame->file && strstr(frame->file, "/.cargo/registry/")) flags &= ~IS_USER;
     if (in_template_library || starts_thread || binds_python)
         flags = (flags & ~IS_USER) | IS_PLUMBING;
     return flags;
 }
 
 /* What pip writes beside the interpreter for a package's command, such as bin/pytest. */
-static bool is_launcher(const char *file) {
+static bool is_launcher(const char *file, const char *interpreter) {
     const char *name = base_name(file);
     g_autofree char *folder = g_strndup(file, name - file);
     return !g_str_has_suffix(name, ".py") && g_str_has_suffix(folder, "/bin/") &&
            (g_str_has_suffix(folder, "/.local/bin/") || STARTS_WITH(folder, "/usr/local/bin/") ||
-            g_file_test(text("%spython3", folder), G_FILE_TEST_EXISTS));
+            g_str_has_prefix(interpreter, folder));
 }
 
-unsigned classify_python(const char *file) {
-    bool installed = in_python_package(file) || is_launcher(file) ||
+unsigned classify_python(const char *file, const char *interpreter) {
+    bool installed = in_python_package(file) || is_launcher(file, interpreter) ||
                      STARTS_WITH(file, "<frozen", "<__array_function__");
-    return IS_PYTHON | (installed ? 0 : IS_USER);
+    return IS_PYTHON | IS_SCRIPT | (installed ? 0 : IS_USER);
 }
 
 bool is_generated_python(const Frame *frame) {

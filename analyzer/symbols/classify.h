@@ -1,13 +1,17 @@
-/* Tells the user's code from installed libraries and from plumbing, by where it lives. */
+/* Whose code a frame is. Only the trace and the module's own names are asked, and never the
+ * reader's disk, so a report reads the same on any machine. */
 #pragma once
 
 #include "symbols/frame.h"
 #include "trace/image.h"
 
-/* The flags that a module's frames start from. `path` is where its file would be on this machine.
- */
-unsigned classify_module(const ModuleNote *note, const char *path);
+/* The IS_ flags that all of a module's frames have. */
+unsigned classify_module(const ModuleNote *note);
 unsigned classify_native(const Frame *frame, unsigned module_flags);
-unsigned classify_python(const char *file);
-/* Compiled from text, as by exec or `python -c`, and not typed at a prompt. */
+/* `interpreter` is the first word of the command. */
+unsigned classify_python(const char *file, const char *interpreter);
+
+/* Whether a file, which may be NULL, is of C++'s or Rust's standard library. */
+bool is_standard_source(const char *file);
+/* Code that was compiled from text, and not typed at a prompt. */
 bool is_generated_python(const Frame *frame);

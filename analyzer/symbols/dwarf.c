@@ -9,6 +9,7 @@
 typedef struct {
     uint64_t start, end;
     Dwarf_Die die;
+    Dwarf_Die entries; /* of a unit: itself, or its part in a .dwo file */
 } Span;
 
 struct DebugInfo {
@@ -40,15 +41,24 @@ static Span *span_at(const GArray *spans, uint64_t address) {
     return low && address < AT(Span, spans, low - 1).end ? &AT(Span, spans, low - 1) : NULL;
 }
 
+Dwarf_Die *unit_with_entries(Dwarf_Die *unit, Dwarf_Die *split) {
+    return split->addr && dwarf_tag(split) == DW_TAG_compile_unit ? split : unit;
+}
+
 DebugInfo *debug_info_open(Dwfl_Module *module) {
     Dwarf_Addr bias;
     Dwarf *dwarf = dwfl_module_getdwarf(module, &bias);
     if (!dwarf) return NULL;
     DebugInfo *info = g_new(DebugInfo, 1);
     *info = (DebugInfo){bias, ARRAY_OF(Span), g_hash_table_new(NULL, NULL)};
-    Dwarf_Die die;
-    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
+    Dwarf_Die die, split;
+    for (Dwarf_CU *unit = NULL;
+         dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, &split) == 0;) {
+        guint first = info->units->len;
         add_spans(&die, info->units);
+        for (guint i = first; i < info->units->len; i++)
+            AT(Span, info->units, i).entries = *unit_with_entries(&die, &split);
+    }
     g_array_sort(info->units, by_start);
     return info;
 }
@@ -79,7 +89,9 @@ static const char *name_of(Dwarf_Die *die) {
     Dwarf_Attribute attribute;
     const char *mangled =
         dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
-    return mangled && g_str_has_prefix(mangled, "_Z") ? mangled : dwarf_diename(die);
+    return mangled && (g_str_has_prefix(mangled, "_Z") || g_str_has_prefix(mangled, "_R"))
+               ? mangled
+               : dwarf_diename(die);
 }
 
 static const char *whole_path(Dwarf_Die *unit, const char *file) {
@@ -108,7 +120,7 @@ int debug_info_scopes(DebugInfo *info, uint64_t address, Scope scopes[static MAX
     Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
     if (line && dwarf_lineno(line, &scopes[0].line) == 0)
         scopes[0].file = whole_path(&unit->die, dwarf_linesrc(line, NULL, NULL));
-    const Span *function = function_at(info, &unit->die, address);
+    const Span *function = function_at(info, &unit->entries, address);
     if (!function) return 1;
 
     Dwarf_Die chain[MAX_SCOPES] = {function->die}, die = function->die;

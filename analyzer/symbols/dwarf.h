@@ -18,3 +18,6 @@ DebugInfo *debug_info_open(Dwfl_Module *module);
 
 /* Fills zeroed `scopes`, innermost first. Returns how many: at least one. */
 int debug_info_scopes(DebugInfo *info, uint64_t address, Scope scopes[static MAX_SCOPES]);
+
+/* Takes the two entries that dwarf_get_units gives. Split DWARF has all but lines in the second. */
+Dwarf_Die *unit_with_entries(Dwarf_Die *unit, Dwarf_Die *split);

@@ -60,7 +60,7 @@ int stack_user_frame(const Stack *stack) {
     int native = -1;
     for (int i = 0; i < stack->depth; i++) {
         unsigned flags = stack->frames[i]->flags;
-        if (flags & IS_USER && flags & IS_PYTHON) return i;
+        if (flags & IS_USER && flags & IS_SCRIPT) return i;
         if (flags & IS_USER && native < 0) native = i;
     }
     return native;
@@ -82,4 +82,11 @@ const char *frame_place(const Frame *frame) {
     if (!frame->file) return "";
     return frame->line ? text("%s:%d", base_name(frame->file), frame->line)
                        : base_name(frame->file);
+}
+
+bool frame_is_called(const Frame *frame, const char *name) {
+    TEXT_SCOPE;
+    const char *brief = frame->function ? short_function(frame->function) : NULL;
+    return brief && (g_str_equal(name, frame->function) || g_str_equal(name, brief) ||
+                     g_str_has_suffix(brief, text("::%s", name)));
 }

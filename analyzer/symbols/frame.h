@@ -11,6 +11,7 @@ enum {
     IS_INTERPRETER = 16, /* one of CPython's own C functions */
     IS_EVAL_LOOP = 32,   /* the C function that runs Python frames */
     IS_ALLOCATOR = 64,   /* operator new */
+    IS_SCRIPT = 128, /* in Python or Julia, whose lines say more than the native code below them */
 };
 
 /* Texts are valid UTF-8, and NULL if unknown. */
@@ -29,10 +30,15 @@ typedef struct {
 const Frame *frame_intern(Frame frame);
 const Stack *stack_intern(const Frame *const *frames, int depth);
 
+/* Stands for the function that a frame is in; or, where that has no name, for the frame alone. */
+static inline const void *frame_code(const Frame *frame) {
+    return frame->function ? (const void *)frame->function : frame;
+}
+
 /* The frame that stands for those past the depth limit. */
 const Frame *cut_frame(void);
 
-/* The index of the innermost frame in the user's code, or -1. A Python line wins over C. */
+/* The index of the innermost frame in the user's code, or -1. A script's line wins over C. */
 int stack_user_frame(const Stack *stack);
 
 /* The index of the innermost frame that is not plumbing, or -1. */
@@ -42,3 +48,5 @@ int stack_maker(const Stack *stack);
 const char *frame_name(const Frame *frame);
 /* "reader.c:88", or "". */
 const char *frame_place(const Frame *frame);
+/* By its whole name, or without its parameters, or without its scope too. */
+bool frame_is_called(const Frame *frame, const char *name);

@@ -4,5 +4,8 @@
 
 #include "symbols/generated.h"
 
-/* Looks under $JITDUMPDIR, or else the home folder. An empty array if there is no dump. */
+/* Looks beside the trace, and then under $JITDUMPDIR or the home folder. Empty without a dump. */
 GArray *jit_dump_read(const Image *image);
+
+/* Removes the dumps that were written into a trace folder. */
+void jit_dump_remove(const char *folder);

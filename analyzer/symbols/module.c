@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "symbols/classify.h"
 #include "symbols/dwarf.h"
+#include "symbols/julia_names.h"
 
 #include <fcntl.h>
 #include <libiberty/demangle.h>
@@ -25,7 +26,7 @@ struct Module {
     Dwfl_Module *elf;
     GArray *functions, *variables, *thread_locals; /* Symbol, by address */
     DebugInfo *debug;
-    GHashTable *frames; /* by offset */
+    GHashTable *frames, *fields; /* by offset */
 };
 
 G_LOCK_DEFINE_STATIC(allocators);
@@ -43,7 +44,8 @@ static Module *module_new(const ModuleNote *note) {
                      .functions = ARRAY_OF(Symbol),
                      .variables = ARRAY_OF(Symbol),
                      .thread_locals = ARRAY_OF(Symbol),
-                     .frames = g_hash_table_new(NULL, NULL)};
+                     .frames = g_hash_table_new(NULL, NULL),
+                     .fields = g_hash_table_new(NULL, NULL)};
     return g_memdup2(&module, sizeof module);
 }
 
@@ -156,7 +158,7 @@ static void open_module(Module *module) {
     module->opened = true;
     bool exists = false;
     g_autofree char *rooted = g_strconcat(module_sysroot ? module_sysroot : "", note->path, NULL);
-    module->flags = classify_module(note, rooted);
+    module->flags = classify_module(note);
     g_autofree char *path = NULL;
     int file = files_open(note, &path, &exists);
     if (file >= 0) {
@@ -184,7 +186,7 @@ static void open_module(Module *module) {
 }
 
 /* Only a symbol that covers the offset: in a stripped file, the nearest one is a wrong name. */
-static const char *symbol_at(const GArray *table, uint64_t offset) {
+static const Symbol *symbol_at(const GArray *table, uint64_t offset) {
     const Symbol *symbols = (Symbol *)table->data;
     size_t low = 0, high = table->len;
     while (low < high) {
@@ -194,7 +196,7 @@ static const char *symbol_at(const GArray *table, uint64_t offset) {
         else
             high = middle;
     }
-    return low && offset - symbols[low - 1].start < symbols[low - 1].size ? symbols[low - 1].name
+    return low && offset - symbols[low - 1].start < symbols[low - 1].size ? &symbols[low - 1]
                                                                           : NULL;
 }
 
@@ -231,14 +233,31 @@ Module *module_running_here(const char *path) {
     return module;
 }
 
-const char *module_variable(Module *module, uint64_t offset, bool thread_local) {
+Variable module_variable(Module *module, uint64_t offset, bool thread_local) {
     if (module && !module->opened) open_module(module);
-    const char *name =
+    const Symbol *symbol =
         module ? symbol_at(thread_local ? module->thread_locals : module->variables, offset) : NULL;
-    if (!name) return NULL;
-    name = demangled(whole_symbol(name));
+    if (!symbol) return (Variable){0};
+    const char *name = demangled(whole_symbol(symbol->name));
     const char *tag = g_str_has_suffix(name, "]") ? g_strrstr(name, "[abi:") : NULL;
-    return tag ? intern_text(name, tag - name) : name;
+    Variable variable = {tag ? intern_text(name, tag - name) : name, symbol->start};
+    if (thread_local || module->is_quick) return variable;
+    Field *field = g_hash_table_lookup(module->fields, GSIZE_TO_POINTER(offset));
+    if (!field) {
+        Field found = field_at(module->elf, symbol->start, offset - symbol->start);
+        g_hash_table_insert(module->fields, GSIZE_TO_POINTER(offset),
+                            field = g_memdup2(&found, sizeof found));
+    }
+    variable.field = *field;
+    return variable;
+}
+
+uint64_t module_variable_offset(Module *module, const char *name) {
+    if (!module) return 0;
+    if (!module->opened) open_module(module);
+    FOR_EACH_VALUE (Symbol, symbol, module->variables)
+        if (g_str_equal(symbol->name, name)) return symbol->start;
+    return 0;
 }
 
 static const Frame *make_frame(const Module *module, const Scope *scope, uint64_t offset,
@@ -251,7 +270,8 @@ static const Frame *make_frame(const Module *module, const Scope *scope, uint64_
         frame.symbol = whole_symbol(scope->name);
         frame.function = demangled(frame.symbol);
     }
-    frame.flags = classify_native(&frame, module->flags) | (inlined ? IS_INLINED : 0);
+    if (!julia_frame(&frame)) frame.flags = classify_native(&frame, module->flags);
+    frame.flags |= inlined ? IS_INLINED : 0;
     return frame_intern(frame);
 }
 
@@ -263,8 +283,10 @@ const Stack *module_frames(Module *module, uint64_t offset) {
         module->debug = debug_info_open(module->elf);
     Scope scopes[MAX_SCOPES] = {0};
     int count = module->debug ? debug_info_scopes(module->debug, offset, scopes) : 1;
-    const char *symbol = symbol_at(module->functions, offset);
-    if (symbol) scopes[count - 1].name = symbol;
+    const Symbol *symbol = symbol_at(module->functions, offset);
+    Scope *outer = &scopes[count - 1];
+    /* Julia spells out the punctuation in its symbols, and keeps it in DWARF. */
+    if (symbol && !(outer->name && is_julia_source(outer->file))) outer->name = symbol->name;
     const Frame *frames[MAX_SCOPES];
     for (int i = 0; i < count; i++)
         frames[i] = make_frame(module, &scopes[i], offset, i < count - 1);

@@ -4,6 +4,7 @@
 
 #include "symbols/debug_files.h"
 #include "symbols/frame.h"
+#include "symbols/variables.h"
 
 typedef struct Module Module;
 
@@ -16,8 +17,11 @@ const Stack *module_frames(Module *module, uint64_t offset);
 /* The file that is at `path` now, or NULL. A process may be waiting, so no debug file is sought. */
 Module *module_running_here(const char *path);
 
-/* The variable at an offset in the module, or in its TLS; NULL if either is unknown. */
-const char *module_variable(Module *module, uint64_t offset, bool thread_local);
+/* The variable at an offset in the module, which may be NULL, or in its TLS. */
+Variable module_variable(Module *module, uint64_t offset, bool thread_local);
+
+/* 0 if the module, which may be NULL, has no such variable. */
+uint64_t module_variable_offset(Module *module, const char *name);
 
 /* The allocator that is built into a frame's module, or NULL. This one is thread-safe. */
 const char *module_allocator(const char *path);

@@ -31,7 +31,7 @@ void perf_map_keep(const Image *image) {
 }
 
 GArray *perf_map_read(const Image *image) {
-    GArray *map = ARRAY_OF(GeneratedCode);
+    GArray *map = generated_new();
     const char *path =
         g_file_test(kept_map(image), G_FILE_TEST_IS_REGULAR) ? kept_map(image) : live_map(image);
     g_autofree char *bytes = NULL;

@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "symbols/classify.h"
 #include "symbols/jit_dump.h"
+#include "symbols/julia_names.h"
 #include "symbols/module.h"
 #include "symbols/perf_map.h"
 
@@ -13,12 +14,16 @@ struct Namer {
     GHashTable *frames; /* a frame's word to its Stack */
     GArray *perf_map, *jit_dump;
     GPtrArray *woven;
+    GHashTable *wrappers; /* as frame_code gives them */
 };
+
+char **namer_skipped;
 
 G_LOCK_DEFINE_STATIC(modules);
 
 Namer *namer_new(const Image *image) {
-    return g_memdup2(&(Namer){image, g_hash_table_new(NULL, NULL), .woven = g_ptr_array_new()},
+    return g_memdup2(&(Namer){image, g_hash_table_new(NULL, NULL), .woven = g_ptr_array_new(),
+                              .wrappers = g_hash_table_new(NULL, NULL)},
                      sizeof(Namer));
 }
 
@@ -27,6 +32,7 @@ void namer_free(Namer *namer) {
     g_clear_pointer(&namer->perf_map, g_array_unref);
     g_clear_pointer(&namer->jit_dump, g_array_unref);
     g_ptr_array_unref(namer->woven);
+    g_hash_table_unref(namer->wrappers);
     g_free(namer);
 }
 
@@ -37,10 +43,24 @@ static const Stack *name_python(const Namer *namer, uint64_t word) {
         image_definition(namer->image, word >> 32 & (TRACE_MAX_IDS - 1), NOTE_FUNCTION);
     if (!function) return stack_intern(NULL, 0);
     const char *file = function->name_and_file[1];
-    return one_frame(frame_intern((Frame){.function = function->name_and_file[0],
-                                          .file = file,
-                                          .line = MAX((int32_t)word, 0),
-                                          .flags = classify_python(file)}));
+    return one_frame(
+        frame_intern((Frame){.function = function->name_and_file[0],
+                             .file = file,
+                             .line = MAX((int32_t)word, 0),
+                             .flags = classify_python(file, namer->image->header.command)}));
+}
+
+static const Stack *name_generated(Namer *namer, uint64_t call) {
+    if (!namer->perf_map) namer->perf_map = perf_map_read(namer->image);
+    const GeneratedCode *code = generated_at(namer->perf_map, call);
+    if (!code && !namer->jit_dump) namer->jit_dump = jit_dump_read(namer->image);
+    if (!code) code = generated_at(namer->jit_dump, call);
+    if (!code) return one_frame(frame_intern((Frame){.offset = call}));
+    Frame frame = {code->name, code->name, code->file, .line = generated_line(code, call)};
+    if (!julia_frame(&frame)) frame.symbol = NULL;
+    /* Under `python -X perf`, trampolines repeat the Python frames. */
+    if (g_str_has_prefix(code->name, "py::")) frame.flags = IS_INTERPRETER;
+    return one_frame(frame_intern(frame));
 }
 
 static const Stack *name_native(Namer *namer, uint64_t word) {
@@ -53,18 +73,10 @@ static const Stack *name_native(Namer *namer, uint64_t word) {
         G_UNLOCK(modules);
         return frames;
     }
-    if (!namer->perf_map) namer->perf_map = perf_map_read(namer->image);
-    const char *name = generated_name(namer->perf_map, call);
-    if (!name && !namer->jit_dump) namer->jit_dump = jit_dump_read(namer->image);
-    if (!name) name = generated_name(namer->jit_dump, call);
-    /* Under `python -X perf`, trampolines repeat the Python frames. */
-    unsigned flags = name && g_str_has_prefix(name, "py::") ? IS_INTERPRETER : 0;
-    return one_frame(
-        frame_intern((Frame){.function = name, .offset = name ? 0 : call, .flags = flags}));
+    return name_generated(namer, call);
 }
 
-const char *namer_variable(const Namer *namer, const char *path, uint64_t offset,
-                           bool thread_local) {
+Variable namer_variable(const Namer *namer, const char *path, uint64_t offset, bool thread_local) {
     /* The kernel names a library by its file, and the loader by a link with a shorter name. */
     const ModuleNote *found = NULL;
     for (unsigned number = 0; number < namer->image->modules.page_count * SPARSE_PAGE; number++) {
@@ -75,9 +87,9 @@ const char *namer_variable(const Namer *namer, const char *path, uint64_t offset
             found = note;
     }
     G_LOCK(modules);
-    const char *name = module_variable(found ? module_for(found) : NULL, offset, thread_local);
+    Variable variable = module_variable(found ? module_for(found) : NULL, offset, thread_local);
     G_UNLOCK(modules);
-    return name;
+    return variable;
 }
 
 static const Stack *frames_of(Namer *namer, uint64_t word) {
@@ -179,4 +191,29 @@ const Stack *namer_stack(Namer *namer, uint32_t site, bool all_frames) {
     keep_last_cut(namer);
     disown_generated(woven);
     return stack_intern((const Frame *const *)woven->pdata, (int)woven->len);
+}
+
+void namer_add_wrapper(Namer *namer, const void *code) {
+    g_hash_table_add(namer->wrappers, (void *)code);
+}
+
+void namer_forget_wrappers(Namer *namer) { g_hash_table_remove_all(namer->wrappers); }
+
+static bool is_skipped(const Frame *frame) {
+    for (char **name = namer_skipped; name && *name; name++)
+        if (frame_is_called(frame, *name)) return true;
+    return false;
+}
+
+const Stack *namer_blame(const Namer *namer, const Stack *stack) {
+    TEXT_SCOPE;
+    int first = 0;
+    for (int i = 0; i + 1 < stack->depth; i++)
+        if (is_skipped(stack->frames[i])) first = i + 1;
+    for (int i = first; i + 1 < stack->depth; i++) {
+        if (!(stack->frames[i]->flags & IS_USER)) continue;
+        if (!g_hash_table_contains(namer->wrappers, frame_code(stack->frames[i]))) break;
+        first = i + 1;
+    }
+    return stack_intern(stack->frames + first, stack->depth - first);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "symbols/frame.h"
+#include "symbols/variables.h"
 #include "trace/image.h"
 
 typedef struct Namer Namer;
@@ -17,6 +18,14 @@ void namer_free(Namer *namer);
  * operator new. */
 const Stack *namer_stack(Namer *namer, uint32_t site, bool all_frames);
 
-/* The variable at an offset in the image's module at `path`, or in its TLS; NULL if unknown. */
-const char *namer_variable(const Namer *namer, const char *path, uint64_t offset,
-                           bool thread_local);
+/* The variable at an offset in the image's module at `path`, or in its TLS. */
+Variable namer_variable(const Namer *namer, const char *path, uint64_t offset, bool thread_local);
+
+/* The functions that the user calls allocators, ended by NULL; or NULL. */
+extern char **namer_skipped;
+
+/* `code` is from frame_code. */
+void namer_add_wrapper(Namer *namer, const void *code);
+void namer_forget_wrappers(Namer *namer);
+/* The stack from the caller of its wrappers and skipped functions on. */
+const Stack *namer_blame(const Namer *namer, const Stack *stack);

@@ -70,6 +70,7 @@ static void check_changing_fields(Image *image) {
         header->ns_per_tick = 1;
         header->ended = END_UNKNOWN;
     }
+    header->command[sizeof header->command - 1] = 0;
     header->host[sizeof header->host - 1] = header->forked_from[sizeof header->forked_from - 1] = 0;
 }
 

@@ -109,7 +109,8 @@ typedef struct {
 
     /* NOTES_DEFINITIONS */
     Sparse definitions, modules;
-    Sparse first_calls; /* by site: its ticks, as a float */
+    Sparse first_calls;     /* by site: its ticks, as a float */
+    Sparse thread_pointers; /* by thread ID */
     GPtrArray *functions;
     const char *domains[TRACE_MAX_DOMAINS];
 

@@ -34,6 +34,16 @@ static void define(Reader *reader, uint32_t id, Definition definition) {
         *(Definition *)sparse_slot(&reader->image->definitions, sizeof definition, id) = definition;
 }
 
+/* Version 1 does not say which files are in a conda environment. But an interpreter that runs as
+ * PREFIX/bin/python has its libraries under PREFIX/lib. */
+static bool is_beside_interpreter(const Image *image, const char *path) {
+    const char *command = image->header.command,
+               *name = strstr(command, "/bin/python") ?: strstr(command, "/bin/julia");
+    return strstr(path, "/envs/") || (name && strncmp(path, command, name - command + 1) == 0 &&
+                                      (g_str_has_prefix(path + (name - command), "/lib/") ||
+                                       g_str_has_prefix(path + (name - command), "/bin/")));
+}
+
 static void read_module(Reader *reader) {
     uint32_t number = cursor_below(&reader->in, TRACE_MAX_MODULES);
     ModuleNote module = {.bias = cursor_number(&reader->in)};
@@ -47,6 +57,8 @@ static void read_module(Reader *reader) {
     g_autofree char *raw_path = g_strndup((char *)path.at, path.end - path.at);
     module.build_id = g_intern_string(hex->str);
     module.path = g_intern_string(raw_path);
+    if (reader->image->header.version == 1 && is_beside_interpreter(reader->image, module.path))
+        module.flags |= MODULE_INSTALLED;
     *(ModuleNote *)sparse_slot(&reader->image->modules, sizeof module, number) = module;
 }
 
@@ -146,6 +158,13 @@ static void read_child(Reader *reader, bool reaped) {
     if (timing(reader)) g_array_append_val(reader->image->children, child);
 }
 
+static void read_thread(Reader *reader) {
+    uint32_t id = cursor_below(&reader->in, TRACE_MAX_IDS);
+    uint64_t pointer = cursor_number(&reader->in);
+    if (defining(reader))
+        *(uint64_t *)sparse_slot(&reader->image->thread_pointers, sizeof pointer, id) = pointer;
+}
+
 static void read_warning(Reader *reader, bool is_gap) {
     Cursor bytes = cursor_bytes(&reader->in);
     if (!timing(reader)) return;
@@ -169,6 +188,7 @@ static void read_all(Reader *reader) {
         case NOTE_SPAWNED: read_child(reader, false); break;
         case NOTE_REAPED: read_child(reader, true); break;
         case NOTE_WARNING: read_warning(reader, false); break;
+        case NOTE_THREAD: read_thread(reader); break;
         case NOTE_GAP: read_warning(reader, true); break;
         default: reader->in.overran = true;
         }
@@ -217,6 +237,7 @@ void notes_drop_definitions(Image *image) {
     sparse_clear(&image->definitions);
     sparse_clear(&image->modules);
     sparse_clear(&image->first_calls);
+    sparse_clear(&image->thread_pointers);
     g_ptr_array_set_size(image->functions, 0);
     FOR_EACH (Stream, stream, image->streams)
         if (stream) memset(&stream->notes_read[NOTES_DEFINITIONS], 0, sizeof stream->notes_read[0]);

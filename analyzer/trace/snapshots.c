@@ -40,7 +40,7 @@ bool snapshots_append(const Image *image, const Snapshot *snapshot) {
         append_text(out, node->module ? node->module : "");
         append_number(out, node->bytes);
         append_number(out, node->blocks);
-        append_number(out, node->place);
+        append_number(out, node->place << 2 | node->is_thread_local << 1 | node->is_variable);
     }
     size_t capacity = ZSTD_compressBound(out->len);
     g_autofree uint8_t *packed = g_malloc(sizeof(SnapshotHeader) + capacity);
@@ -78,7 +78,10 @@ static bool read_snapshot(Cursor packed, uint32_t version, Snapshot *snapshot) {
         node.module = cursor_text(cursor_bytes(&in));
         node.bytes = cursor_number(&in);
         node.blocks = cursor_number(&in);
-        node.place = version >= 2 ? cursor_number(&in) : 0;
+        /* In version 1, only a root that is no variable has a name with spaces. */
+        uint64_t place =
+            version >= 2 ? cursor_number(&in) : *node.module || !strchr(node.name, ' ');
+        node.place = place >> 2, node.is_thread_local = place & 2, node.is_variable = place & 1;
         in.overran |= (node.kind == HELD_SITE) == (node.holder == index);
         g_array_append_val(snapshot->nodes, node);
     }

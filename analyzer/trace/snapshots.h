@@ -19,7 +19,9 @@ typedef struct {
     const char *name;   /* a root's name, a Python type, or "" */
     const char *module; /* of a root that is a variable; else "" or NULL */
     uint64_t bytes, blocks;
-    uint64_t place; /* of a variable that had no name: its offset in the module, plus one; else 0 */
+    uint64_t
+        place; /* of a root in a module's data: its offset there or in the TLS, plus one; else 0 */
+    bool is_variable, is_thread_local; /* a variable is one of the program's, in any language */
 } HeldNode;
 
 typedef struct {

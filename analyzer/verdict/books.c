@@ -26,16 +26,17 @@ enum { FEW_STEPS = 4 };
 #define LEFT_OVER_SHARE (1.0 / 4)
 
 static double heap_in_use(const ResidentPoint *point) {
-    return point->heap + BLOCK_OVERHEAD * point->heap_blocks;
+    return (double)point->from_malloc.bytes +
+           BLOCK_OVERHEAD * (double)point->from_malloc.blocks / BLOCK_UNIT;
 }
 
 static double in_ledger(const ResidentPoint *point) {
-    return heap_in_use(point) + point->mappings + point->shared;
+    return heap_in_use(point) + point->mapped + point->shared;
 }
 
 /* The most that the ledger and the allocator could have resident. */
 static double capacity(const ResidentPoint *point) {
-    return fmax(point->allocator_mapped, heap_in_use(point)) + point->mappings + point->shared;
+    return fmax(point->allocator_mapped, heap_in_use(point)) + point->mapped + point->shared;
 }
 
 /* The last sample by each point of the axis. Returns false if there is none. */
@@ -52,7 +53,7 @@ static bool sample_axis(const History *history, const Axis *axis, const Resident
     return last;
 }
 
-/* Resident memory less capacity. A large step of capacity counts only as far as it was touched at
+/* Resident memory less capacity. A large step of capacity counts only if most of it was touched at
  * once. So what is touched later shows as a rise, however often more is reserved. */
 static void unexplained_levels(const ResidentPoint **samples, int last, double *levels) {
     double untouched = 0;
@@ -60,7 +61,9 @@ static void unexplained_levels(const ResidentPoint **samples, int last, double *
         const ResidentPoint *now = samples[i], *before = samples[MAX(i - 1, 0)];
         double step = capacity(now) - capacity(before), asked = in_ledger(now) - in_ledger(before);
         double touched = fmax(samples[MIN(i + 1, last)]->charged - before->charged, 0);
-        if (fmin(step, asked) - touched > LARGE_STEP) untouched += fmin(step, asked) - touched;
+        double taken = fmin(step, asked);
+        if (taken - touched > LARGE_STEP)
+            untouched += touched < taken / 2 ? taken : taken - touched;
         if (step < 0) untouched = fmax(untouched + step, 0);
         levels[i] = now->charged - capacity(now) + untouched;
     }
@@ -73,7 +76,9 @@ static Finding *judge_levels(const Loop *loop, const Axis *axis, const double *l
     *judgement = judge(axis, &curve);
     if (judgement->verdict == VERDICT_BOUNDED || judgement->gain < NOISE) return NULL;
     Finding *finding = finding_in_loop(loop, axis, &curve, judgement, process);
-    if (finding) finding->domain = g_intern_static_string(RESIDENT), finding->is_material = true;
+    if (!finding) return NULL;
+    finding->domain = g_intern_static_string(RESIDENT);
+    finding->handles = false, finding->is_material = true;
     return finding;
 }
 

@@ -2,7 +2,25 @@
 
 #include "base/format.h"
 
+#include <float.h>
 #include <math.h>
+#include <stdlib.h>
+
+/* A cell that takes this many times the median was mostly idle. */
+enum { IDLE_CELL = 3 };
+
+static double working_seconds(const Axis *axis, int first, int last) {
+    double paces[MOST_CELLS], sorted[MOST_CELLS], seconds = 0;
+    int count = last - first;
+    for (int i = 0; i < count; i++)
+        sorted[i] = paces[i] = (axis->time[first + i + 1] - axis->time[first + i]) /
+                               fmax(axis->x[first + i + 1] - axis->x[first + i], DBL_MIN);
+    qsort(sorted, count, sizeof *sorted, compare_doubles);
+    for (int i = 0; i < count; i++)
+        seconds += (paces[i] > IDLE_CELL * sorted[count / 2] ? sorted[count / 2] : paces[i]) *
+                   (axis->x[first + i + 1] - axis->x[first + i]);
+    return seconds;
+}
 
 static Growth growth_of(const Axis *axis, const Curve *curve, const Judgement *judgement) {
     Slope slope = rate_of(axis, curve, judgement);
@@ -13,11 +31,15 @@ static Growth growth_of(const Axis *axis, const Curve *curve, const Judgement *j
     double x_per_iteration = axis->by_marks ? 1 : marks >= 2 ? axis->x[axis->last] / marks : NAN;
     const Line *line = judged_line(curve, judgement);
     int end = MIN(line->last + line->age, curve->all.last);
+    double working = working_seconds(axis, first, last),
+           passes = axis->passes[last] - axis->passes[first];
     return (Growth){
         .per_second = slope.per_x * x_per_second,
         .per_iteration = slope.per_x * x_per_iteration,
         .blocks_per_second = slope.blocks_per_x * x_per_second,
         .blocks_per_iteration = slope.blocks_per_x * x_per_iteration,
+        .per_working_second = slope.per_x * (working > 0 ? x / working : x_per_second),
+        .per_pass = passes > 0 ? slope.per_x * x / passes : NAN,
         .error = slope.per_x > 0 ? slope.error / slope.per_x : 0,
         .live = curve->all.level[end],
         .live_blocks = curve->all.blocks[end],

@@ -59,6 +59,11 @@ Axis axis_of(const Work *work, const Loop *loop, Span all_loops) {
     return axis;
 }
 
+void axis_add_passes(Axis *axis, const double *by_bucket) {
+    for (int i = axis->span.start; i <= axis->span.end; i++)
+        axis->passes[axis->cell_of[i]] = by_bucket[i];
+}
+
 void axis_clear(Axis *axis) { g_free(axis->cell_of); }
 
 /* ---- Curves ---- */

@@ -12,6 +12,7 @@ typedef struct {
     double time[MOST_CELLS + 1];    /* seconds in the trace */
     double seconds[MOST_CELLS + 1]; /* from point 0, less any one-off pauses */
     double marks[MOST_CELLS + 1];
+    double passes[MOST_CELLS + 1]; /* inferred; all 0 unless axis_add_passes was called */
     bool by_marks, too_short;
 
     Span span;
@@ -24,6 +25,8 @@ typedef struct {
 } Axis;
 
 Axis axis_of(const Work *work, const Loop *loop, Span all_loops);
+/* `by_bucket` counts from the image's start. */
+void axis_add_passes(Axis *axis, const double *by_bucket);
 void axis_clear(Axis *axis);
 
 /* Levels are in bytes, or in handles. */

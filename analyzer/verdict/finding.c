@@ -1,10 +1,27 @@
 #include "verdict/finding.h"
 
 Finding *finding_new(Finding values) {
+    if (!values.blamed) values.blamed = values.stack;
     values.sites = ARRAY_OF(uint32_t);
     values.shares = ARRAY_OF(Share);
     values.held_by = ARRAY_OF(Hop);
     return g_memdup2(&values, sizeof values);
+}
+
+Finding *finding_copy(const Finding *finding) {
+    Finding *copy = finding_new(*finding);
+    g_array_append_vals(copy->sites, finding->sites->data, finding->sites->len);
+    g_array_append_vals(copy->shares, finding->shares->data, finding->shares->len);
+    g_array_append_vals(copy->held_by, finding->held_by->data, finding->held_by->len);
+    return copy;
+}
+
+const Frame *finding_line(const Finding *finding) {
+    const Stack *stack = finding->blamed;
+    int at = stack_user_frame(stack);
+    for (int i = 0; at < 0 && i < stack->depth; i++)
+        if (stack->frames[i]->flags & IS_SCRIPT && !(stack->frames[i]->flags & IS_PLUMBING)) at = i;
+    return stack->depth ? stack->frames[at >= 0 ? at : MAX(stack_maker(stack), 0)] : NULL;
 }
 
 void finding_free(void *data) {

@@ -11,7 +11,9 @@ typedef struct {
     double per_second;
     double per_iteration, blocks_per_iteration; /* NAN without marks */
     double blocks_per_second;
-    double error; /* at 95%, as a share of the rate; 0 unless sampled */
+    double per_working_second; /* while the program worked */
+    double per_pass; /* of a loop that was inferred; NAN with marks, or if there is none */
+    double error;    /* at 95%, as a share of the rate; 0 unless sampled */
     double live, live_blocks;
 } Growth;
 
@@ -37,10 +39,14 @@ typedef struct {
 /* One step from a block toward a root: a holder's stack, or the root's name. */
 typedef struct {
     const Stack *stack;
-    const char *type;          /* of a runtime's object, or NULL */
+    const char *type;          /* of a runtime's object or of a root variable, or NULL */
     const char *root, *module; /* `module` holds the root, if that is a variable */
     bool chain;                /* a list or tree of such holders */
     uint64_t place; /* of a variable without a name: its offset in `module`, plus one; else 0 */
+    const char *members; /* the way from a root variable to the pointer, such as ".open"; or NULL */
+    bool is_variable;    /* the root is one of the program's variables */
+    uint32_t site;
+    uint64_t identity; /* the same for hops that stand for the same holder */
 } Hop;
 
 /* The blocks of a process that nothing points to. */
@@ -70,7 +76,8 @@ typedef struct {
     bool handles, python_arenas, doubling;
     int device; /* -1 for none */
     const Stack *stack;
-    int shared_frames; /* see Group */
+    const Stack *blamed; /* the same, from the caller of any wrappers on */
+    int shared_frames;   /* see Group */
     bool rolled_up;
     int stacks;    /* how many distinct stacks it sums */
     GArray *sites; /* their IDs, in the image of its first share */
@@ -81,16 +88,26 @@ typedef struct {
     double bytes_each;               /* what a handle keeps, as a thread does its stack; or 0 */
     Mapping mappings[MOST_MAPPINGS]; /* for unexplained resident memory */
 
+    double passes;          /* of its loop, if they were inferred; else 0 */
+    const Frame *pass_line; /* the user's line in that loop, or NULL */
+
+    struct Leak *leak; /* that it is part of; the model sets this and the next */
+    bool is_inferred;  /* its rate per iteration is per inferred pass: only in a Leak's sum */
+
     /* holders/ fills in the rest. */
     bool has_holders;
-    const char *type;  /* of the blocks themselves, if they are a runtime's objects */
-    GArray *held_by;   /* Hop */
-    double held_share; /* of its bytes, kept along that path */
+    const char *holder_advice; /* without them: how to get them, or NULL */
+    const char *holder_limit;  /* why its holders say less than they might, or NULL */
+    const char *type;          /* of the blocks themselves, if they are a runtime's objects */
+    GArray *held_by;           /* Hop */
+    double held_share;         /* of its bytes, kept along that path */
     double lost_bytes;
 } Finding;
 
 /* A copy of `values` on the heap, with empty arrays. */
 Finding *finding_new(Finding values);
+/* With arrays of its own. */
+Finding *finding_copy(const Finding *finding);
 void finding_free(void *finding);
 /* An array that frees its Findings. */
 GPtrArray *finding_list(void);
@@ -98,6 +115,9 @@ GPtrArray *finding_list(void);
 /* Growing before inconclusive, material doubts before others, bytes before handles, then the
  * fastest first. */
 int finding_order(const Finding *a, const Finding *b);
+
+/* The line to look at: the user's, or else the first that is not plumbing. NULL without a stack. */
+const Frame *finding_line(const Finding *finding);
 
 static inline double finding_bytes_per_second(const Finding *finding) {
     return finding->growth.per_second * (finding->handles ? finding->bytes_each : 1);

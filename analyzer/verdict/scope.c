@@ -107,7 +107,10 @@ static Span silent_beside(const Work *work, const GArray *loops) {
     Span within = work->whole;
     FOR_EACH_VALUE (Loop, loop, loops)
         if (loop->label) within.start = loop->span.end;
-    return silent_work(work, within);
+    Span silent = silent_work(work, within);
+    return silent.end && precedes_the_program(work, silent)
+               ? silent_work(work, (Span){silent.end, within.end})
+               : silent;
 }
 
 static bool is_all_there_is(const Work *work, Span silent) {

@@ -138,3 +138,8 @@ bool comes_early_in_start_up(const Work *work, Span loop) {
     return work_seconds(work, loop) < SLIGHT_PART * work_seconds(work, after) &&
            has_most_code_after(work, loop);
 }
+
+bool precedes_the_program(const Work *work, Span span) {
+    return work_seconds(work, span) < work_seconds(work, (Span){span.end, work->whole.end}) &&
+           has_most_code_after(work, span);
+}

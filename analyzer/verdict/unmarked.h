@@ -28,3 +28,6 @@ bool is_part_of_start_up(const Work *work, Span loop);
 
 /* Whether it is brief beside the rest of the run, and most of the image's code is still to come. */
 bool comes_early_in_start_up(const Work *work, Span loop);
+
+/* Whether most of the time and of the code come after it, as when a runtime loads its image. */
+bool precedes_the_program(const Work *work, Span span);

@@ -1,5 +1,6 @@
 #include "verdict/verdict.h"
 
+#include "verdict/passes.h"
 #include "verdict/rollup.h"
 #include "verdict/scope.h"
 #include "verdict/silence.h"
@@ -24,6 +25,8 @@ typedef struct {
     const Work *work;
     const Loop *loop;
     Axis axis;
+    bool has_sought_passes;
+    Passes passes;
     GArray *claims; /* Claim */
 } Hearing;
 
@@ -76,7 +79,8 @@ static Finding *finding_of(const Hearing *hearing, const Group *group, const Cur
     finding->domain = hearing->history->domains[first->domain]->name;
     finding->python_arenas = first->call == CALL_PYTHON_ARENA;
     finding->device = first->device;
-    finding->stack = group->stack;
+    finding->stack = finding->blamed = group->stack;
+    finding->passes = hearing->passes.count, finding->pass_line = hearing->passes.line;
     finding->shared_frames = group->shared_frames;
     finding->rolled_up = group->rolled_up;
     if (axis->handles && first->now.allocations)
@@ -134,6 +138,16 @@ static double level_at(const Account *account, int bucket) {
     return (double)level;
 }
 
+/* Only once something grows, as it has to name sites. */
+static void infer_passes(Hearing *hearing) {
+    const Axis *axis = &hearing->axis;
+    if (hearing->has_sought_passes || axis->by_marks || axis->too_short) return;
+    hearing->has_sought_passes = true;
+    hearing->passes = passes_of(hearing->work, &hearing->question->names, axis->span);
+    if (hearing->passes.count) axis_add_passes(&hearing->axis, hearing->passes.by_bucket);
+    g_clear_pointer(&hearing->passes.by_bucket, g_free);
+}
+
 static void hear_domain(Hearing *hearing, int domain) {
     const SiteNames *names = &hearing->question->names;
     Axis *axis = &hearing->axis;
@@ -158,6 +172,7 @@ static void hear_domain(Hearing *hearing, int domain) {
     }
     g_autoptr(GPtrArray) members = members_of(names, axis, moved);
     g_autoptr(GPtrArray) groups = roll_up(axis, members);
+    if (groups->len) infer_passes(hearing);
     FOR_EACH (Group, group, groups) add_claim(hearing, group);
 }
 
@@ -227,6 +242,7 @@ static void hear_loops(Hearing *hearing, const Work *work, const Scope *scope) {
     hearing->work = work;
     FOR_EACH_VALUE (Loop, loop, scope->loops) {
         hearing->loop = loop;
+        hearing->has_sought_passes = false, hearing->passes = (Passes){0};
         hearing->axis = axis_of(work, loop, scope->span);
         for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
             if (history_domain(hearing->history, domain, hearing->question->domain))

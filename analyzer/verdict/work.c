@@ -42,15 +42,16 @@ static bool is_in_history(const Work *work, const Calls *calls) {
     return calls->first <= work->whole.end;
 }
 
-static void count_calls(Work *work) {
+double *work_calls_of(const Work *work, const bool *is_wanted) {
     int count = work->whole.end + 1;
+    double *sums = g_new0(double, count);
     g_autofree double *speeds_up = g_new0(double, count + 1); /* in calls per busy time */
     FOR_EACH_VALUE (Calls, calls, work->history->calls) {
-        if (!is_in_history(work, calls)) continue;
+        if (!is_in_history(work, calls) || (is_wanted && !is_wanted[calls->account])) continue;
         int last = last_of(work, calls);
         double busy = work->buckets[last].busy - busy_before(work, calls->first);
         if (calls->first >= last || busy <= 0) {
-            work->calls[last] += calls->count;
+            sums[last] += calls->count;
         } else {
             speeds_up[calls->first] += calls->count / busy;
             speeds_up[last + 1] -= calls->count / busy;
@@ -59,9 +60,9 @@ static void count_calls(Work *work) {
     double pace = speeds_up[0];
     for (int i = 1; i < count; i++) {
         pace += speeds_up[i];
-        work->calls[i] +=
-            work->calls[i - 1] + fmax(pace, 0) * (work->buckets[i].busy - busy_before(work, i));
+        sums[i] += sums[i - 1] + fmax(pace, 0) * (work->buckets[i].busy - busy_before(work, i));
     }
+    return sums;
 }
 
 static double cpu_share(const Work *work, int bucket) {
@@ -90,7 +91,7 @@ Work work_of(const History *history) {
     Work work = {history,
                  (Bucket *)history->buckets->data,
                  {0, (int)count - 1},
-                 g_new0(double, count),
+                 NULL,
                  g_new0(double, count),
                  g_new0(uint16_t, history->accounts->len + 1)};
     FOR_EACH_VALUE (Calls, calls, history->calls) {
@@ -98,7 +99,7 @@ Work work_of(const History *history) {
         uint16_t *last = &work.last_call[calls->account];
         *last = MAX(*last, likely_end(&work, calls, !*last));
     }
-    count_calls(&work);
+    work.calls = work_calls_of(&work, NULL);
     count_cpu(&work);
     return work;
 }

@@ -55,3 +55,7 @@ double *work_by_account(const Work *work, Span span);
 
 /* The bytes allocated in the span, if each account's blocks were all of its mean size. */
 double work_bytes(const Work *work, Span span);
+
+/* The calls by the end of each bucket, of the accounts that are wanted; NULL wants all. The caller
+ * frees it. */
+double *work_calls_of(const Work *work, const bool *is_wanted);

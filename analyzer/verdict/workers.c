@@ -46,7 +46,7 @@ static Growth combined_growth(const GArray *shares) {
     Growth best = {.per_second = -1};
     FOR_EACH_VALUE (Share, anchor, shares) {
         double moment = (anchor->start + anchor->end) / 2, variance = 0;
-        Growth sum = {.per_iteration = NAN, .blocks_per_iteration = NAN};
+        Growth sum = {.per_iteration = NAN, .blocks_per_iteration = NAN, .per_pass = NAN};
         FOR_EACH_VALUE (Share, share, shares) {
             if (moment < share->start || moment > share->end) continue;
             const Growth *part = &share->growth;
@@ -54,6 +54,8 @@ static Growth combined_growth(const GArray *shares) {
             sum.per_iteration = add_known(sum.per_iteration, part->per_iteration);
             sum.blocks_per_iteration =
                 add_known(sum.blocks_per_iteration, part->blocks_per_iteration);
+            sum.per_working_second += part->per_working_second;
+            sum.per_pass = add_known(sum.per_pass, part->per_pass);
             sum.live += part->live, sum.live_blocks += part->live_blocks;
             variance += pow(part->error * part->per_second, 2);
         }
@@ -68,6 +70,7 @@ static void absorb(Finding *into, const Finding *from) {
         !shared_inner_frames(into->stack, from->stack)) {
         int shared = shared_outer_frames(into->stack, from->stack);
         into->stack = stack_intern(&into->stack->frames[into->stack->depth - shared], shared);
+        into->blamed = into->stack;
         into->shared_frames = shared;
     } else {
         into->shared_frames = MIN(MIN(into->shared_frames, from->shared_frames),
@@ -76,6 +79,10 @@ static void absorb(Finding *into, const Finding *from) {
     if (into->device != from->device) into->device = -1;
     into->stacks = MAX(into->stacks, from->stacks);
     into->start = fmin(into->start, from->start), into->end = fmax(into->end, from->end);
+    if (!into->has_holders && from->has_holders) {
+        into->has_holders = true, into->type = from->type, into->held_share = from->held_share;
+        g_array_append_vals(into->held_by, from->held_by->data, from->held_by->len);
+    }
     into->lost_bytes += from->lost_bytes;
     g_array_append_vals(into->shares, from->shares->data, from->shares->len);
 }
@@ -117,14 +124,6 @@ static const void *place_key(const Finding *finding) {
     return finding->rolled_up || !finding->stack->depth ? NULL : finding->stack->frames[0];
 }
 
-static Finding *copy_of(const Finding *finding) {
-    Finding *copy = finding_new(*finding);
-    g_array_append_vals(copy->sites, finding->sites->data, finding->sites->len);
-    g_array_append_vals(copy->shares, finding->shares->data, finding->shares->len);
-    g_array_append_vals(copy->held_by, finding->held_by->data, finding->held_by->len);
-    return copy;
-}
-
 GPtrArray *merge_workers(GPtrArray *each) {
     g_ptr_array_sort(each, by_importance);
     GPtrArray *merged = finding_list();
@@ -144,7 +143,7 @@ GPtrArray *merge_workers(GPtrArray *each) {
             absorb(same, finding);
             continue;
         }
-        Finding *copy = copy_of(finding);
+        Finding *copy = finding_copy(finding);
         g_ptr_array_add(alike, copy);
         g_ptr_array_add(merged, copy);
     }
@@ -157,7 +156,7 @@ GPtrArray *merge_workers(GPtrArray *each) {
 Finding *merge_all(GPtrArray *each) {
     if (!each->len) return NULL;
     g_ptr_array_sort(each, by_importance);
-    Finding *sum = copy_of(each->pdata[0]);
+    Finding *sum = finding_copy(each->pdata[0]);
     FOR_EACH (Finding, finding, each) {
         if (finding == each->pdata[0] || finding->verdict < sum->verdict) continue;
         sum->start = fmin(sum->start, finding->start), sum->end = fmax(sum->end, finding->end);

@@ -17,19 +17,17 @@
 #define LISTING_POLL 0.02
 #define LISTING_POLL_PER_FILE 1e-4
 
-/* Bytes of an image's file that are locked. Its process holds the first. */
-enum { SNAPSHOTS_BYTE = 1, SAMPLES_BYTE };
-
 typedef struct {
     Image *image;
     int file;
     Sampler *sampler;         /* NULL if it is out of reach, or another's */
     Snapshotter *snapshotter; /* NULL if it wants no snapshots */
+    double next_snapshot_poll;
 } Watched;
 
 struct Watcher {
     char *folder;
-    bool takes_snapshots, has_said_why;
+    bool is_asked, has_said_why;
     int lock;
     GHashTable *seen;       /* paths */
     GPtrArray *all;         /* Watched */
@@ -46,11 +44,11 @@ static void free_watched(void *data) {
     g_free(watched);
 }
 
-Watcher *watcher_new(const char *folder, bool takes_snapshots) {
-    Watcher watcher = {g_strdup(folder), takes_snapshots, .lock = -1,
+Watcher *watcher_new(const char *folder, bool is_asked) {
+    Watcher watcher = {g_strdup(folder), is_asked, .lock = -1,
                        .seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                        .all = g_ptr_array_new_with_free_func(free_watched)};
-    if (takes_snapshots) {
+    if (is_asked) {
         /* While this is held, a process that exits waits for its last snapshot. */
         watcher.lock =
             open(text("%s/" TRACE_LOCK_FILE, folder), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
@@ -83,9 +81,9 @@ static void watch(Watcher *watcher, Image *image) {
     /* With a shared folder, another machine's seep looks after that machine's processes. */
     if (strcmp(image->header.host, g_get_host_name()) != 0 || !is_running(watched))
         return free_watched(watched);
-    if (watcher->takes_snapshots && image->header.flags & TRACE_HOLDERS)
+    if (image->header.flags & (watcher->is_asked ? TRACE_HOLDERS : TRACE_UNASKED_HOLDERS))
         watched->snapshotter = snapshotter_new(image, watched->file, runtimes);
-    if (image_shares_pids(image) && claim(watched, SAMPLES_BYTE))
+    if (image_shares_pids(image) && claim(watched, LOCK_SAMPLES))
         watched->sampler = sampler_new(image, watched->file);
     g_ptr_array_add(watcher->all, watched);
 }
@@ -95,7 +93,7 @@ static void find_new(Watcher *watcher) {
     stat(watcher->folder, &folder);
     /* An mtime is coarse, so look now and then even if it is the same. */
     bool has_changed = memcmp(&folder.st_mtim, &watcher->listed, sizeof watcher->listed) != 0;
-    if (!(has_changed && watcher->takes_snapshots) && seconds_now() < watcher->next_listing) return;
+    if (!(has_changed && watcher->is_asked) && seconds_now() < watcher->next_listing) return;
     watcher->listed = folder.st_mtim;
     watcher->next_listing =
         seconds_now() + LISTING_POLL + LISTING_POLL_PER_FILE * g_hash_table_size(watcher->seen);
@@ -117,7 +115,7 @@ static void say_once(Watcher *watcher, const char *why) {
 double watcher_poll(Watcher *watcher) {
     TEXT_SCOPE;
     find_new(watcher);
-    double next = watcher->takes_snapshots ? seconds_now() + SNAPSHOT_POLL : watcher->next_listing;
+    double next = watcher->is_asked ? seconds_now() + SNAPSHOT_POLL : watcher->next_listing;
     for (guint i = watcher->all->len; i--;) {
         Watched *watched = watcher->all->pdata[i];
         if (!is_running(watched)) {
@@ -125,8 +123,14 @@ double watcher_poll(Watcher *watcher) {
             continue;
         }
         if (watched->sampler) next = fmin(next, sampler_poll(watched->sampler));
-        if (watched->snapshotter && claim(watched, SNAPSHOTS_BYTE))
-            say_once(watcher, snapshotter_poll(watched->snapshotter));
+        if (!watched->snapshotter || !claim(watched, LOCK_SNAPSHOTS)) continue;
+        if (seconds_now() >= watched->next_snapshot_poll) {
+            const char *why = NULL;
+            double wait = snapshotter_poll(watched->snapshotter, &why);
+            watched->next_snapshot_poll = seconds_now() + wait;
+            say_once(watcher, why);
+        }
+        next = fmin(next, watched->next_snapshot_poll);
     }
     return fmax(next - seconds_now(), 0);
 }

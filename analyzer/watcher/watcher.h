@@ -9,7 +9,9 @@
 
 typedef struct Watcher Watcher;
 
-Watcher *watcher_new(const char *folder, bool takes_snapshots);
+/* With `is_asked` it takes the snapshots that the user asked for, and else those that nobody did.
+ */
+Watcher *watcher_new(const char *folder, bool is_asked);
 void watcher_free(Watcher *watcher);
 
 /* Does what is due. Returns the seconds until it should be called again. */

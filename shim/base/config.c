@@ -100,7 +100,10 @@ bool config_read(void) {
         !read_switch("SEEP_INTERPRETER_FRAMES", &config.interpreter_frames) ||
         !read_switch("SEEP_PYTHON_OBJECTS", &config.python_objects))
         return false;
+    if (!read_size("SEEP_WATCHER", &config.watcher, INT32_MAX, "a process ID")) return false;
     config.python_objects |= config.holders;
+    config.unasked_holders = config.watcher && !config.holders && !config.sample_interval;
+    config.unasked_objects = config.unasked_holders && !variable("SEEP_PYTHON_OBJECTS");
     config.allocator = variable("SEEP_ALLOCATOR");
     if (config.allocator && is_word(config.allocator, "jemalloc"))
         config.allocator = "libjemalloc.so.2";

@@ -22,3 +22,5 @@ bool system_call_opens(long number);
 /* Records CPython's small objects one by one, when that was asked for. Call once the interpreter
  * has a thread state: until then it may still replace its allocators. */
 void pymalloc_hook(const struct link_map *interpreter);
+/* It has none if PYTHONMALLOC sends all objects to malloc. */
+extern bool pymalloc_has_arenas;

@@ -1,20 +1,31 @@
 /* The mmap domain: anonymous memory that the program maps for itself. The analyzer keeps the
  * ranges; these hooks only say what happened, with releases stamped before the real call. */
 #include "base/clock.h"
+#include "hooks/hooks.h"
 #include "hooks/next.h"
 #include "hooks/shared_memory.h"
 #include "record/footprint.h"
 #include "record/record.h"
 #include "site/fibers.h"
 #include "site/python.h"
+#include "trace/thread.h"
 
 #include <stdarg.h>
 
 static enum trace_call kind_of_mapping(const void *caller, size_t length, int flags) {
     if (python_holds_code(caller) && flags & MAP_PRIVATE &&
         (length == 256 << 10 || length == 1 << 20))
-        return CALL_PYTHON_ARENA;
+        return pymalloc_has_arenas = true, CALL_PYTHON_ARENA;
     return flags & MAP_NORESERVE ? CALL_MMAP_NORESERVE : CALL_MMAP;
+}
+
+static void record_own_or_pymallocs(enum trace_op op, uint64_t ticks, const void *start,
+                                    size_t length, enum trace_call kind, void *frame) {
+    Thread *thread = local.thread;
+    bool is_hidden = thread && thread->in_pymalloc && thread->state == THREAD_PAUSED;
+    if (is_hidden) thread_resume(thread);
+    record_range(op, ticks, start, length, is_hidden ? CALL_PYTHON_SMALL_ARENA : kind, frame);
+    if (is_hidden) thread_pause();
 }
 
 EXPORT void *mmap(void *address, size_t length, int protection, int flags, int file, off_t offset) {
@@ -31,7 +42,7 @@ EXPORT void *mmap(void *address, size_t length, int protection, int flags, int f
     } else {
         enum trace_call kind = kind_of_mapping(__builtin_return_address(0), length, flags);
         if (protection & PROT_READ && kind != CALL_PYTHON_ARENA) fibers_add(start, length);
-        record_range(OP_MAP, 0, start, length, kind, HOOK_FRAME);
+        record_own_or_pymallocs(OP_MAP, 0, start, length, kind, HOOK_FRAME);
     }
     return start;
 }
@@ -47,7 +58,7 @@ EXPORT int munmap(void *start, size_t length) {
     if (FROM_ALLOCATOR())
         footprint_unmapped(start, length);
     else
-        record_range(OP_UNMAP, before, start, length, CALL_OTHER, NULL);
+        record_own_or_pymallocs(OP_UNMAP, before, start, length, CALL_OTHER, NULL);
     return result;
 }
 

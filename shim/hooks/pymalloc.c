@@ -18,18 +18,29 @@ typedef struct {
     void (*free)(void *context, void *block);
 } PyAllocator;
 
-/* The inner allocator's own mallocs and arenas would count its objects twice. */
-#define UNRECORDED(call)                         \
-    do {                                         \
-        uint64_t countdown = local.until_sample; \
-        Thread *paused = thread_pause();         \
-        call;                                    \
-        thread_resume(paused);                   \
-        local.until_sample = countdown;          \
+/* pymalloc gives larger blocks to malloc. */
+enum { LARGEST_SMALL_OBJECT = 512 };
+
+bool pymalloc_has_arenas;
+/* Both views of small objects are recorded, as budgets from before this default count arenas. */
+static bool keeps_arenas;
+
+/* The inner allocator's own mallocs would count its objects twice. */
+#define UNRECORDED(call)                                \
+    do {                                                \
+        uint64_t countdown = local.until_sample;        \
+        Thread *paused = thread_pause();                \
+        if (paused) paused->in_pymalloc = keeps_arenas; \
+        call;                                           \
+        if (paused) paused->in_pymalloc = false;        \
+        thread_resume(paused);                          \
+        local.until_sample = countdown;                 \
     } while (0)
 
 INLINE void *acquired(void *block, size_t size, void *frame) {
-    return heap_acquired_as_is(block, size, CALL_PYTHON_OBJECT, frame);
+    bool is_in_arena = keeps_arenas && size - 1 < LARGEST_SMALL_OBJECT && pymalloc_has_arenas;
+    return heap_acquired_as_is(block, size,
+                               is_in_arena ? CALL_PYTHON_SMALL_OBJECT : CALL_PYTHON_OBJECT, frame);
 }
 
 INLINE void *object_malloc(const PyAllocator *inner, size_t size, void *frame) {
@@ -129,7 +140,8 @@ void pymalloc_hook(const struct link_map *interpreter) {
     /* A free-threaded build takes objects of every size from one huge mapping, where their growth
      * would not show at all. */
     bool free_threaded = symbol_in(interpreter, "_Py_DecRefShared");
-    if (!(config.python_objects || free_threaded) || !get || !set) return;
+    keeps_arenas = config.unasked_objects && !free_threaded;
+    if (!(config.python_objects || keeps_arenas || free_threaded) || !get || !set) return;
     get(PYMEM_DOMAIN_MEM, &memory);
     get(PYMEM_DOMAIN_OBJ, &objects);
     set(PYMEM_DOMAIN_MEM,

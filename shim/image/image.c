@@ -6,6 +6,7 @@
 #include "image/environment.h"
 #include "record/descriptors.h"
 #include "record/footprint.h"
+#include "record/park.h"
 #include "record/record.h"
 #include "record/resident.h"
 #include "site/intern.h"
@@ -52,6 +53,7 @@ static bool start_program(void) {
     footprint_start(!next.allocator.size);
     bool bypassed = object_at(symbol_first("malloc")) != object_self();
     file_prepare((bypassed ? TRACE_BYPASSED : 0) | (config.holders ? TRACE_HOLDERS : 0) |
+                 (config.unasked_holders ? TRACE_UNASKED_HOLDERS : 0) |
                  (config.python_objects ? TRACE_PYTHON_OBJECTS : 0));
     return true;
 }
@@ -61,6 +63,7 @@ static bool start_image(void) {
     if (program_state == OFF || !file_create(fork_ticks)) return false;
     if (!intern_start()) file_stop(ENOMEM);
     resident_open();
+    park_allow();
     fold_start();
     return true;
 }

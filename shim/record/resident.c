@@ -3,6 +3,7 @@
 #include "base/descriptor.h"
 #include "kernel_memory.h"
 #include "record/footprint.h"
+#include "record/park.h"
 #include "site/unwind.h"
 #include "trace/trace.h"
 
@@ -77,6 +78,9 @@ SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
     file_calibrate();
     take_sample(thread, now, ask_allocator);
     look_for_namespaces(thread);
+    if (!park_is_wanted()) return;
+    STORE(resident_due, 0); /* so that other threads come here too */
+    park();
 }
 
 void resident_poll_at_mark(Thread *thread) {

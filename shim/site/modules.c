@@ -125,13 +125,30 @@ static void write_note(unsigned number, unsigned flags, const Description *modul
     note_publish(&note);
 }
 
+/* A report must not ask the reader's disk whose code this is. Changes `path` only for a moment. */
+static bool is_in_conda_environment(char *path) {
+    static const char mark[] = "/conda-meta";
+    for (char *folder = path;
+         (folder = strchr(folder + 1, '/')) && folder + sizeof mark < path + PATH_MAX;) {
+        if (strncmp(folder, "/lib/", 5) != 0 && strncmp(folder, "/bin/", 5) != 0) continue;
+        char saved[sizeof mark];
+        memcpy(saved, folder, sizeof mark);
+        memcpy(folder, mark, sizeof mark);
+        bool exists = sys(faccessat, AT_FDCWD, path, 0) == 0;
+        memcpy(folder, saved, sizeof mark);
+        if (exists) return true;
+    }
+    return false;
+}
+
 static unsigned add_module(const struct link_map *object, Description *module) {
     describe(object, module);
     uint64_t identity = identity_of(module);
     unsigned flags = (object == object_self() ? MODULE_SHIM : 0) |
                      (!*object->l_name ? MODULE_PROGRAM : 0) |
                      (code_holds(&loader_code, object->l_ld) ? MODULE_LOADER : 0) |
-                     (python_notice(object) ? MODULE_PYTHON : 0);
+                     (python_notice(object) ? MODULE_PYTHON : 0) |
+                     (is_in_conda_environment(module->path) ? MODULE_INSTALLED : 0);
     /* The same file, loaded again at the same place, keeps its number and so its stacks. */
     unsigned number = module_count();
     while (number && LOAD(modules.all[number].identity) != identity) number--;

@@ -293,10 +293,12 @@ void file_copy_perf_map(void) {
     sys(close, source);
 }
 
-static bool is_locked(long descriptor) {
-    struct flock lock = {.l_type = F_WRLCK, .l_len = 1};
+static bool is_locked(long descriptor, off_t byte) {
+    struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
     return sys(fcntl, descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
+
+bool file_is_watched(void) { return is_locked(usable_descriptor(), LOCK_SNAPSHOTS); }
 
 void file_await_snapshot(void) {
     static char path[PATH_MAX];
@@ -304,7 +306,7 @@ void file_await_snapshot(void) {
     long lock = open_raw(path, O_RDONLY);
     STORE(file_header->wants_snapshot, 1);
     for (int i = 0;
-         i < SNAPSHOT_PATIENCE_MS && LOAD(file_header->wants_snapshot) && is_locked(lock); i++)
+         i < SNAPSHOT_PATIENCE_MS && LOAD(file_header->wants_snapshot) && is_locked(lock, 0); i++)
         sys(nanosleep, &(struct timespec){.tv_nsec = 1000000});
     sys(close, lock);
 }

@@ -1,5 +1,6 @@
 #include "trace/thread.h"
 
+#include "base/config.h"
 #include "trace/file.h"
 #include "trace/fold.h"
 #include "trace/ring.h"
@@ -73,9 +74,17 @@ static int thread_id(void) {
 
 static void release_levels(Thread *thread) {
     for (; thread; thread = thread->nested) {
-        thread->in_driver = thread->walking = false;
+        thread->in_driver = thread->in_pymalloc = thread->walking = false;
         if (thread->state != THREAD_IDLE) thread->state = THREAD_ABANDONED;
     }
+}
+
+/* A snapshot that stops no thread cannot ask for its registers. */
+static void note_thread(Thread *thread) {
+    Note note = note_begin(thread, NOTE_THREAD, 0);
+    note_number(&note, thread->owner);
+    note_number(&note, (uintptr_t)__builtin_thread_pointer());
+    note_publish(&note);
 }
 
 static Thread *adopt(void) {
@@ -86,6 +95,7 @@ static Thread *adopt(void) {
     STORE(thread->owner_block, pthread_self());
     for (Thread *level = thread; level; level = level->nested) thread_upcalls.stacks_adopt(level);
     release_levels(thread);
+    if (config.unasked_holders && thread->state == THREAD_IDLE) note_thread(thread);
     return thread;
 }
 

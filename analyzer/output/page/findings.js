@@ -14,7 +14,7 @@
  * @property {number} share of the bytes, kept along the path
  * @property {number} lost
  *
- * @typedef {object} Finding
+ * @typedef {object} Finding a leak: the sum of the findings that have one cause
  * @property {"growing"|"inconclusive"|"unexplained"} verdict
  * @property {string} domain
  * @property {number} device -1 for none
@@ -28,6 +28,7 @@
  * @property {number} processes
  * @property {?Holders} holders
  * @property {string[]} remarks
+ * @property {string[]} parts
  */
 
 const FIRST_FINDINGS = 5;
@@ -151,6 +152,11 @@ function drawAbout(parent, finding, explore) {
     `from ${finding.range.map(formatSeconds).join(" to ")}.`);
   for (const remark of finding.remarks) rates.append("div").text(remark);
   if (finding.holders) drawHolders(aside, finding.holders);
+  if (finding.parts.length) {
+    const parts = aside.append("div").attr("class", "parts");
+    parts.append("h3").text("Parts");
+    parts.selectAll("div").data(finding.parts).join("div").text((part) => part);
+  }
   if (allLanes.length > 1 && (finding.processes > 1 || finding.shares[0].pid !== report.pid))
     drawShares(aside, finding);
   if (unexplained) return;
@@ -191,17 +197,17 @@ function drawFindings(explore, all = false) {
     findings.filter((finding) => finding.verdict !== "unexplained").length;
   if (shown.length < findings.length)
     more.append("button").attr("class", "link")
-      .text(`Show ${plural(findings.length - shown.length, "smaller finding")}`)
+      .text(`Show ${plural(findings.length - shown.length, "smaller leak")}`)
       .on("click", () => drawFindings(explore, true));
   else if (leftOut)
-    more.text(`${plural(leftOut, "smaller finding")} left out; seep report --top 0 lists all.`);
+    more.text(`${plural(leftOut, "smaller leak")} left out; seep report --top 0 lists all.`);
 }
 
 /** @returns {[string, string]} the text, and its class */
 function headline() {
   const { growing, inconclusive, judged, notices } = report;
   const unsure = inconclusive ? `, ${formatCount(inconclusive)} inconclusive` : "";
-  const found = growing ? `${plural(growing, "growing finding")}${unsure}` : "";
+  const found = growing ? `${plural(growing, "growing leak")}${unsure}` : "";
   if (report.findings[0]?.verdict === "unexplained")
     return [`Unexplained resident growth${found && `, and ${found}`}`, growing ? "growing" : "inconclusive"];
   if (growing) return [found, "growing"];

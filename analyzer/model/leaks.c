@@ -1,0 +1,208 @@
+#include "model/leaks.h"
+
+#include <math.h>
+
+/* Findings past so many are far too small to show, and stay alone. */
+enum { MOST_COMPARED = 2000 };
+/* Two findings gain in step if this share of the shorter one's time is the other's too, and their
+ * blocks come at rates whose ratio is this near to a whole number. */
+#define SHARED_TIME 0.5
+#define STEP_ERROR 0.1
+/* What one line gains beside a leak, at less than this share of its rate, is a runtime's record of
+ * those blocks, whoever holds it. */
+#define OVERHEAD_SHARE 0.01
+/* The part of a thread's stack that is taken to be in use, to weigh it against the heap. */
+#define STACK_IN_USE 16384.0
+
+/* ---- By their holders ---- */
+
+static const Hop *hop_from_root(const Finding *finding, guint distance) {
+    return &AT(Hop, finding->held_by, finding->held_by->len - 1 - distance);
+}
+
+/* Whether all that holds `a` also holds `b`. A thread's stack may hold anything, so it says
+ * nothing. */
+static bool hangs_above(const Finding *a, const Finding *b) {
+    guint count = a->held_by->len;
+    if (!count || count > b->held_by->len || (count == 1 && !hop_from_root(a, 0)->is_variable))
+        return false;
+    for (guint i = 0; i < count; i++)
+        if (hop_from_root(a, i)->identity != hop_from_root(b, i)->identity) return false;
+    return true;
+}
+
+static guint first_process(const Finding *finding) {
+    return AT(Share, finding->shares, 0).process.number;
+}
+
+/* Whether the blocks of `a` are on the path to those of `b`. */
+static bool holds(const Finding *a, const Finding *b) {
+    FOR_EACH_VALUE (Hop, hop, b->held_by) {
+        if (hop->stack && hop->stack == a->blamed) return true;
+        FOR_EACH_VALUE (uint32_t, site, a->sites)
+            if (hop->stack && hop->site == *site && first_process(a) == first_process(b))
+                return true;
+    }
+    return false;
+}
+
+/* ---- By their stacks ---- */
+
+static bool gain_in_step(const Finding *a, const Finding *b) {
+    double shared = fmin(a->end, b->end) - fmax(a->start, b->start);
+    double few = fmin(a->growth.blocks_per_second, b->growth.blocks_per_second),
+           many = fmax(a->growth.blocks_per_second, b->growth.blocks_per_second);
+    /* A buffer grows without gaining blocks, and a doubt has no sure rate. */
+    bool has_no_pace = few <= 0 || a->doubling || b->doubling || a->verdict != b->verdict;
+    return shared >= SHARED_TIME * fmin(a->end - a->start, b->end - b->start) &&
+           (has_no_pace || fabs(many / few - round(many / few)) <= STEP_ERROR * many / few);
+}
+
+static bool same_line(const Frame *a, const Frame *b) {
+    return a && b && frame_code(a) == frame_code(b) && a->file == b->file &&
+           (a->line ? a->line == b->line : a == b);
+}
+
+/* The next of the user's frames outward from `*at`, or NULL. */
+static const Frame *next_user_frame(const Stack *stack, int *at) {
+    while (++*at < stack->depth)
+        if (stack->frames[*at]->flags & IS_USER) return stack->frames[*at];
+    return NULL;
+}
+
+/* Whether both are in one call of one of the user's functions. */
+static bool in_one_call(const Finding *a, const Finding *b) {
+    int first = stack_user_frame(a->blamed), second = stack_user_frame(b->blamed);
+    if (first < 0 || second < 0 ||
+        frame_code(a->blamed->frames[first]) != frame_code(b->blamed->frames[second]))
+        return false;
+    for (;;) {
+        const Frame *one = next_user_frame(a->blamed, &first),
+                    *other = next_user_frame(b->blamed, &second);
+        if (!one || !other) return one == other;
+        if (!same_line(one, other)) return false;
+    }
+}
+
+static bool is_overhead(const Finding *a, const Finding *b) {
+    double one = finding_bytes_per_second(a), other = finding_bytes_per_second(b);
+    return fmin(one, other) < OVERHEAD_SHARE * fmax(one, other);
+}
+
+static bool have_one_cause(const Finding *a, const Finding *b) {
+    bool is_held[] = {a->held_by->len > 0, b->held_by->len > 0};
+    if (holds(a, b) || holds(b, a) || hangs_above(a, b) || hangs_above(b, a)) return true;
+    /* A cache of a pool is blamed on whoever happened to extend it. */
+    if (a->cache_of == b->domain || b->cache_of == a->domain) return a->verdict == b->verdict;
+    if (!gain_in_step(a, b) || !in_one_call(a, b)) return false;
+    if (is_overhead(a, b) && same_line(finding_line(a), finding_line(b))) return true;
+    if (is_held[0] && is_held[1])
+        return hop_from_root(a, 0)->identity == hop_from_root(b, 0)->identity &&
+               same_line(finding_line(a), finding_line(b));
+    /* What is lost is not what is held, even if one function makes both. */
+    bool one_is_lost = a->has_holders && b->has_holders && is_held[0] != is_held[1];
+    return !one_is_lost || same_line(finding_line(a), finding_line(b));
+}
+
+/* ---- Leaks ---- */
+
+static guint root_of(guint *parents, guint index) {
+    while (parents[index] != index) index = parents[index] = parents[parents[index]];
+    return index;
+}
+
+/* For each finding, the index of an earlier one of its leak, or its own. */
+static guint *group(const GPtrArray *findings) {
+    guint *parents = g_new(guint, findings->len + 1);
+    for (guint i = 0; i < findings->len; i++) {
+        parents[i] = i;
+        const Finding *finding = findings->pdata[i];
+        for (guint j = 0; j < i && i < MOST_COMPARED; j++) {
+            guint own = root_of(parents, i), other = root_of(parents, j);
+            /* A doubt joins one leak, and never makes two into one. */
+            if (own != i && finding->verdict != VERDICT_GROWING) break;
+            if (own != other && have_one_cause(findings->pdata[j], finding))
+                parents[MAX(own, other)] = MIN(own, other);
+        }
+    }
+    return parents;
+}
+
+static double resident_rate(const Finding *part) {
+    return part->bytes_each > 0
+               ? part->growth.blocks_per_second * fmin(part->bytes_each, STACK_IN_USE)
+               : finding_bytes_per_second(part);
+}
+
+/* The first, unless threads use more in their stacks. */
+static const Finding *lead_of(const GPtrArray *parts) {
+    const Finding *lead = parts->pdata[0];
+    FOR_EACH (Finding, part, parts)
+        if (part->verdict == lead->verdict && (part->bytes_each > 0 || lead->bytes_each > 0) &&
+            resident_rate(part) > resident_rate(lead))
+            lead = part;
+    return lead;
+}
+
+static void add_growth(Growth *sum, const Growth *part) {
+    double error = hypot(sum->error * sum->per_second, part->error * part->per_working_second);
+    sum->per_second += part->per_working_second;
+    sum->per_iteration += isnan(part->per_iteration) ? part->per_pass : part->per_iteration;
+    sum->blocks_per_second += part->blocks_per_second;
+    sum->blocks_per_iteration += part->blocks_per_iteration;
+    sum->live += part->live, sum->live_blocks += part->live_blocks;
+    sum->error = sum->per_second > 0 ? error / sum->per_second : 0;
+}
+
+static void take_holders(Finding *whole, const Finding *part) {
+    if (whole->held_by->len || (whole->has_holders && whole->lost_bytes > 0) || !part->has_holders)
+        return;
+    whole->has_holders = true;
+    whole->held_share = part->held_share;
+    g_array_append_vals(whole->held_by, part->held_by->data, part->held_by->len);
+}
+
+static Finding *sum_of(const GPtrArray *parts) {
+    const Finding *lead = lead_of(parts);
+    Finding *whole = finding_copy(lead);
+    whole->stack = lead->blamed;
+    whole->growth = (Growth){0};
+    whole->lost_bytes = 0;
+    whole->is_inferred = isnan(lead->growth.per_iteration) && !isnan(lead->growth.per_pass);
+    FOR_EACH (Finding, part, parts) {
+        if (part->domain != lead->domain || part->verdict != lead->verdict) continue;
+        add_growth(&whole->growth, &part->growth);
+        whole->start = fmin(whole->start, part->start), whole->end = fmax(whole->end, part->end);
+        whole->lost_bytes += part->lost_bytes;
+        whole->is_material |= part->is_material;
+    }
+    FOR_EACH (Finding, part, parts) take_holders(whole, part);
+    FOR_EACH_VALUE (Share, share, whole->shares) {
+        Growth own = {0};
+        add_growth(&own, &share->growth);
+        share->growth = own;
+    }
+    return whole;
+}
+
+static int by_importance(const void *a, const void *b) {
+    return finding_order((*(Leak **)a)->whole, (*(Leak **)b)->whole);
+}
+
+void find_leaks(Report *report) {
+    const GPtrArray *findings = report->findings;
+    g_ptr_array_set_size(report->leaks, 0);
+    g_autofree guint *parents = group(findings);
+    for (guint i = 0; i < findings->len; i++) {
+        Finding *finding = findings->pdata[i];
+        guint first = root_of(parents, i);
+        if (first == i)
+            g_ptr_array_add(report->leaks,
+                            g_memdup2(&(Leak){.parts = g_ptr_array_new()}, sizeof(Leak)));
+        finding->leak = first == i ? report->leaks->pdata[report->leaks->len - 1]
+                                   : ((Finding *)findings->pdata[first])->leak;
+        g_ptr_array_add(finding->leak->parts, finding);
+    }
+    FOR_EACH (Leak, leak, report->leaks) leak->whole = sum_of(leak->parts);
+    g_ptr_array_sort(report->leaks, by_importance);
+}

@@ -1,0 +1,60 @@
+#include "snapshot/schedule.h"
+
+#include "base/format.h"
+#include "kernel_memory.h"
+
+#include <math.h>
+
+/* A snapshot is due when the process's age, or its resident memory, has grown by a factor. */
+#define FIRST_AGE 0.1
+#define AGE_GROWTH 1.6
+#define MEMORY_GROWTH 1.3
+#define LEAST_REST 2.0 /* times the last pause */
+/* One that nobody asked for comes less often. Memory must have risen by the first size since the
+ * last look; and to bring it forward, by the second. */
+#define UNASKED_FIRST_AGE 0.2
+#define UNASKED_AGE_GROWTH 2.0
+enum { LEAST_RISE = 32 << 10, LEAST_JUMP = 32 << 20 };
+
+typedef struct {
+    uint64_t resident, size; /* `size` rises with untouched blocks and a GPU's memory too */
+} Level;
+
+static Level level_of(int pid) {
+    g_autofree char *status = NULL;
+    if (!g_file_get_contents(text("/proc/%d/status", pid), &status, NULL, NULL)) return (Level){0};
+    uint64_t resident = kernel_bytes(status, "\nRssAnon:");
+    return (Level){resident, resident + kernel_bytes(status, "\nVmSize:")};
+}
+
+Schedule schedule_for(int pid, double age, bool only_if_rising) {
+    double born = seconds_now() - age;
+    return (Schedule){pid, only_if_rising, born,
+                      born + (only_if_rising ? UNASKED_FIRST_AGE : FIRST_AGE), born + FIRST_AGE};
+}
+
+static void move_on(Schedule *schedule, Level level) {
+    double factor = schedule->only_if_rising ? UNASKED_AGE_GROWTH : AGE_GROWTH;
+    schedule->next_time = schedule->born + (seconds_now() - schedule->born) * factor;
+    schedule->last_size = level.size;
+}
+
+bool schedule_is_due(Schedule *schedule, bool has_worked) {
+    if (seconds_now() < schedule->rested_until) return false;
+    Level level = level_of(schedule->pid);
+    if (!schedule->last_size) schedule->last_size = level.size;
+    bool is_late = seconds_now() > schedule->next_time,
+         has_jumped = (double)level.resident > MEMORY_GROWTH * (double)schedule->most_resident;
+    if (!schedule->only_if_rising) return has_jumped || (is_late && has_worked);
+    bool has_risen = level.size >= schedule->last_size + LEAST_RISE;
+    if (is_late && !has_risen) move_on(schedule, level);
+    return has_risen &&
+           (is_late || (has_jumped && level.resident >= schedule->most_resident + LEAST_JUMP));
+}
+
+void schedule_taken(Schedule *schedule, double pause) {
+    Level level = level_of(schedule->pid);
+    move_on(schedule, level);
+    schedule->most_resident = MAX(schedule->most_resident, level.resident);
+    schedule->rested_until = seconds_now() + LEAST_REST * pause;
+}

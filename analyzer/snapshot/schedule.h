@@ -1,0 +1,18 @@
+/* When a process's next snapshot is due. There are few, the last is never far from the end, and the
+ * first comes before an early kill. */
+#pragma once
+
+#include "base/base.h"
+
+typedef struct {
+    int pid;
+    bool only_if_rising;
+    double born, next_time, rested_until; /* on the clock of seconds_now */
+    uint64_t most_resident, last_size;
+} Schedule;
+
+Schedule schedule_for(int pid, double age, bool only_if_rising);
+
+/* `has_worked` says that it has made calls since its last snapshot. */
+bool schedule_is_due(Schedule *schedule, bool has_worked);
+void schedule_taken(Schedule *schedule, double pause);

@@ -1,0 +1,159 @@
+#include "verdict/passes.h"
+
+#include <math.h>
+
+/* A site counts passes if each quarter of the loop has at least this share of its calls. */
+#define LEAST_IN_QUARTER (1.0 / 16)
+/* The first and last pass may take another way, so counts that differ by this much agree. */
+enum { SLACK = 1 };
+/* Small counts agree by chance. So a count must be this many times as common as those near it. */
+enum { PROMINENCE = 4, NEAR = 6 };
+/* An outer loop has fewer sites than its inner one: down to one for every so many. */
+enum { INNER_SITES_FOR_OUTER = 8 };
+enum { SITES_TO_NAME = 64 };
+/* Stacks agree on a frame if this share of them has it. */
+#define AGREEMENT 0.9
+
+/* A site that is called throughout the loop. */
+typedef struct {
+    double calls;
+    guint account;
+} Regular;
+
+static GArray *regulars_of(const Work *work, Span loop) {
+    const GArray *accounts = work->history->accounts;
+    double *quarters[4];
+    for (int n = 0, start = loop.start, end = start; n < 4; n++, start = end) {
+        while (end < loop.end &&
+               work_calls(work, (Span){loop.start, end}) < work_calls(work, loop) * (n + 1) / 4)
+            end++;
+        quarters[n] = work_by_account(work, (Span){start, end});
+    }
+    GArray *regulars = ARRAY_OF(Regular);
+    for (guint i = 0; i < accounts->len; i++) {
+        double calls = (double)AT(Account, accounts, i).now.allocations / BLOCK_UNIT,
+               least = INFINITY;
+        for (int n = 0; n < 4; n++) least = fmin(least, quarters[n][i]);
+        if (calls >= LEAST_MARKS && least >= LEAST_IN_QUARTER * calls)
+            APPEND(Regular, regulars, calls, i);
+    }
+    for (int n = 0; n < 4; n++) g_free(quarters[n]);
+    g_array_sort(regulars, compare_doubles);
+    return regulars;
+}
+
+static double sites_within(const GArray *counts, double count, double distance) {
+    const double *all = (double *)counts->data;
+    return (double)(count_up_to(all, counts->len, count + distance) -
+                    count_up_to(all, counts->len, count - distance - 0.5));
+}
+
+/* How many sites agree on a count; 0 if chance or a commoner neighbour explains them. */
+static double support_for(const GArray *counts, double count) {
+    double agreeing = sites_within(counts, count, SLACK), exact = sites_within(counts, count, 0);
+    double usual = (sites_within(counts, count, NEAR) - agreeing) / (2 * (NEAR - SLACK));
+    bool is_commonest =
+        exact >= sites_within(counts, count - 1, 0) && exact > sites_within(counts, count + 1, 0);
+    return is_commonest && exact >= PROMINENCE * usual ? agreeing : 0;
+}
+
+/* The user's frames of a stack, outermost first. Python's stand alone where there are any. */
+static GPtrArray *user_path(const Stack *stack) {
+    int innermost = stack_user_frame(stack);
+    unsigned wanted =
+        innermost < 0 ? IS_USER : stack->frames[innermost]->flags & (IS_USER | IS_SCRIPT);
+    GPtrArray *path = g_ptr_array_new();
+    for (int i = stack->depth; i--;)
+        if ((stack->frames[i]->flags & wanted) == wanted)
+            g_ptr_array_add(path, (void *)stack->frames[i]);
+    return path;
+}
+
+static const Frame *frame_at(const GPtrArray *path, guint depth) {
+    return depth < path->len ? path->pdata[depth] : NULL;
+}
+
+/* The loop is in the function where the paths part. Returns the first of their lines in it. */
+static const Frame *where_paths_part(const GPtrArray *paths, guint *found_depth) {
+    const Frame *found = NULL;
+    for (guint depth = 0;; depth++) {
+        const Frame *first = NULL;
+        guint same_line = 0;
+        FOR_EACH (GPtrArray, path, paths) {
+            const Frame *frame = frame_at(path, depth);
+            guint in_function = 0, on_line = 0;
+            FOR_EACH (GPtrArray, other, paths) {
+                const Frame *beside = frame_at(other, depth);
+                bool is_same = frame && beside && beside->function == frame->function;
+                in_function += is_same, on_line += is_same && beside->line == frame->line;
+            }
+            same_line = MAX(same_line, on_line);
+            if (frame && in_function >= AGREEMENT * paths->len &&
+                (!first || frame->line < first->line))
+                first = frame;
+        }
+        if (first) found = first, *found_depth = depth;
+        if (!first || same_line < AGREEMENT * paths->len || paths->len == 1) return found;
+    }
+}
+
+/* A count, and the loop that it would be of. */
+typedef struct {
+    double count;
+    const Frame *line;
+    guint depth; /* of that line, among the user's frames */
+} Candidate;
+
+static bool agrees(const Regular *regular, double count) {
+    return fabs(regular->calls - count) <= SLACK;
+}
+
+static Candidate candidate_for(const Work *work, const SiteNames *names, const GArray *regulars,
+                               double count) {
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    guint sites = 0, seen = 0;
+    FOR_EACH_VALUE (Regular, regular, regulars) sites += agrees(regular, count);
+    FOR_EACH_VALUE (Regular, regular, regulars) {
+        if (!agrees(regular, count) || seen++ % (sites / SITES_TO_NAME + 1)) continue;
+        g_autoptr(GPtrArray) path = user_path(
+            names->stack(names->context, &AT(Account, work->history->accounts, regular->account)));
+        if (path->len) g_ptr_array_add(paths, g_steal_pointer(&path));
+    }
+    Candidate candidate = {count, .depth = G_MAXUINT};
+    candidate.line = where_paths_part(paths, &candidate.depth);
+    return candidate;
+}
+
+/* The commonest count is that of some loop. A smaller one is that of a loop around it, unless its
+ * sites lie deeper, as do those of a container that takes memory once in so many passes. */
+static Candidate outermost(const Work *work, const SiteNames *names, const GArray *regulars) {
+    g_autoptr(GArray) counts = ARRAY_OF(double);
+    FOR_EACH_VALUE (Regular, regular, regulars) g_array_append_val(counts, regular->calls);
+    double most = counts->len > 1, commonest = 0, tried = 0;
+    FOR_EACH_VALUE (double, count, counts)
+        if (support_for(counts, *count) > most) most = support_for(counts, commonest = *count);
+    if (!commonest) return (Candidate){0};
+    Candidate inner = candidate_for(work, names, regulars, commonest);
+    FOR_EACH_VALUE (double, count, counts) {
+        if (*count >= commonest) break;
+        if (*count == tried || support_for(counts, *count) < fmax(2, most / INNER_SITES_FOR_OUTER))
+            continue;
+        Candidate outer = candidate_for(work, names, regulars, tried = *count);
+        if (outer.depth <= inner.depth) return outer;
+    }
+    return inner;
+}
+
+Passes passes_of(const Work *work, const SiteNames *names, Span loop) {
+    if (work->history->sample_interval) return (Passes){0};
+    g_autoptr(GArray) regulars = regulars_of(work, loop);
+    Candidate found = outermost(work, names, regulars);
+    if (!found.count) return (Passes){0};
+    g_autofree bool *counts_passes = g_new0(bool, work->history->accounts->len);
+    guint sites = 0;
+    FOR_EACH_VALUE (Regular, regular, regulars)
+        sites += counts_passes[regular->account] = agrees(regular, found.count);
+    Passes passes = {found.count, found.line, work_calls_of(work, counts_passes)};
+    for (int i = 0; i <= work->whole.end; i++) passes.by_bucket[i] /= sites;
+    return passes;
+}
