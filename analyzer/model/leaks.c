@@ -11,8 +11,9 @@ enum { MOST_COMPARED = 2000 };
 /* What one line gains beside a leak, at less than this share of its rate, is a runtime's record of
  * those blocks, whoever holds it. */
 #define OVERHEAD_SHARE 0.01
-/* The part of a thread's stack that is taken to be in use, to weigh it against the heap. */
-#define STACK_IN_USE 16384.0
+/* A handle or a thread matters as much as this many bytes. The few that come with it are its
+ * library's record of it. */
+#define HANDLE_WEIGHT 16384.0
 
 /* ---- By their holders ---- */
 
@@ -128,18 +129,15 @@ static guint *group(const GPtrArray *findings) {
     return parents;
 }
 
-static double resident_rate(const Finding *part) {
-    return part->bytes_each > 0
-               ? part->growth.blocks_per_second * fmin(part->bytes_each, STACK_IN_USE)
-               : finding_bytes_per_second(part);
+static double weight_of(const Finding *part) {
+    return part->handles ? part->growth.blocks_per_second * HANDLE_WEIGHT : part->growth.per_second;
 }
 
-/* The first, unless threads use more in their stacks. */
+/* The first, unless handles outweigh it. */
 static const Finding *lead_of(const GPtrArray *parts) {
     const Finding *lead = parts->pdata[0];
     FOR_EACH (Finding, part, parts)
-        if (part->verdict == lead->verdict && (part->bytes_each > 0 || lead->bytes_each > 0) &&
-            resident_rate(part) > resident_rate(lead))
+        if (part->verdict == lead->verdict && part->handles && weight_of(part) > weight_of(lead))
             lead = part;
     return lead;
 }

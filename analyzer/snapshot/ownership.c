@@ -12,7 +12,8 @@ typedef enum {
     RUNNING_FRAME, /* a local variable of interpreted code */
     INTERPRETER,   /* the interpreter's own tables, and its way to the running frames */
     CACHED,        /* an object in those tables, where free lists keep stale pointers */
-    OWNS, /* a pointer to a block's start, from a global, a thread-local or another block */
+    OWNS,      /* a pointer to a block's start, from a global, a thread-local or another block */
+    INTO_LIST, /* a pointer to the middle of a list, as stale ones mostly are */
     POINTS_INSIDE, /* which array libraries do, and so do cursors */
     FROM_STACK,    /* where old values linger */
     BORROWS,       /* C code's pointer to an object: usually a registry or a cache */
@@ -36,6 +37,7 @@ typedef struct {
     uint32_t *node_of; /* for each block: its node, plus one, once it has a holder */
     bool *in_object;   /* it is an object, or storage that one owns directly */
     bool *is_buffer;   /* C memory whose start an object points to */
+    bool *is_linked;   /* C memory that another block of its own site points to */
     GArray *nodes;
     GHashTable *children;
     GHashTable *places; /* by site: the last variable that held one of its blocks */
@@ -104,6 +106,9 @@ static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
                   : from->made_by_runtime || from->in_object_heap ? from_interpreter(to)
                                                                   : OWNS;
     if (to->type && (doubt == OWNS || edge & EDGE_INSIDE || from->is_weak)) return BORROWS;
+    if (doubt == OWNS && !(edge & EDGE_INSIDE) && tree->is_linked[edge_block(edge)] &&
+        from->site != to->site)
+        return INTO_LIST;
     return edge & EDGE_INSIDE && !(doubt == OBJECT_OWNS && to->in_object_heap) ? POINTS_INSIDE
                                                                                : doubt;
 }
@@ -224,12 +229,27 @@ static bool *find_buffers(const Graph *graph) {
     return is_buffer;
 }
 
+static bool *find_linked(const Graph *graph) {
+    bool *is_linked = g_new0(bool, graph->blocks->len + 1);
+    for (guint i = 0; i < graph->host_count; i++) {
+        const Block *from = &AT(Block, graph->blocks, i);
+        for (guint at = from->first_edge; from->site && at < graph_edges_end(graph, i); at++) {
+            Edge edge = AT(Edge, graph->edges, at);
+            const Block *to = &AT(Block, graph->blocks, edge_block(edge));
+            is_linked[edge_block(edge)] |=
+                !(edge & (EDGE_INSIDE | EDGE_UNLIKELY)) && to->site == from->site && !to->type;
+        }
+    }
+    return is_linked;
+}
+
 GArray *ownership_tree(const Graph *graph) {
     guint count = graph->blocks->len;
     Tree tree = {graph,
                  .node_of = g_new0(uint32_t, count + 1),
                  .in_object = g_new0(bool, count + 1),
                  .is_buffer = find_buffers(graph),
+                 .is_linked = find_linked(graph),
                  .nodes = ARRAY_OF(HeldNode),
                  .places = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                  .children = g_hash_table_new_full(hash_node, same_node, g_free, NULL)};
@@ -253,5 +273,6 @@ GArray *ownership_tree(const Graph *graph) {
     g_free(tree.node_of);
     g_free(tree.in_object);
     g_free(tree.is_buffer);
+    g_free(tree.is_linked);
     return tree.nodes;
 }

@@ -249,7 +249,8 @@ GArray *loops_of(const Work *work, const SiteNames *names, double *needs) {
     *needs = 0;
     for (guint i = loops->len; i--;) {
         const Loop *loop = loop_at(loops, i);
-        if (!loop->label && is_part_of_start_up(work, loop->span)) {
+        if (loop->label ? !work->history->makes_marks && is_still_starting(work, loop->span)
+                        : is_part_of_start_up(work, loop->span)) {
             g_array_remove_index(loops, i);
             continue;
         }

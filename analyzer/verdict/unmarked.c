@@ -143,3 +143,11 @@ bool precedes_the_program(const Work *work, Span span) {
     return work_seconds(work, span) < work_seconds(work, (Span){span.end, work->whole.end}) &&
            has_most_code_after(work, span);
 }
+
+bool is_still_starting(const Work *work, Span span) {
+    Span tail = {span.end, span.end};
+    while (tail.start > span.start && work_calls(work, tail) < work_calls(work, span) / 4)
+        tail.start--;
+    return work_seconds(work, span) < BRIEF_SECONDS &&
+           work_new_sites(work, tail) > fmax(FEW_NEW_SITES, work_calls(work, tail) / CROWDED_CALLS);
+}

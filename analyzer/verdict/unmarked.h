@@ -31,3 +31,7 @@ bool comes_early_in_start_up(const Work *work, Span loop);
 
 /* Whether most of the time and of the code come after it, as when a runtime loads its image. */
 bool precedes_the_program(const Work *work, Span span);
+
+/* Whether a brief span's last calls still come from new code, as in a helper that is importing its
+ * modules while another process makes marks. */
+bool is_still_starting(const Work *work, Span span);

@@ -2,7 +2,7 @@
 FUZZ_SECONDS ?= 120
 FUZZ := $(BUILD)/fuzz
 
-.PHONY: real-programs real-verdicts fuzz
+.PHONY: real-programs real-verdicts test-julia fuzz
 
 real-programs:
 	@scripts/install-packages build real-programs
@@ -10,6 +10,11 @@ real-programs:
 	$(PYTEST) tests/real/test_real_programs.py tests/real/test_newer_libraries.py
 
 # ROUNDS=10 repeats each run, with another pattern of load.
+test-julia:
+	@scripts/install-packages build real-programs
+	@$(MAKE) -s -j$(JOBS) all
+	$(PYTEST) tests/real/test_julia.py
+
 real-verdicts:
 	@scripts/install-packages build real-programs
 	@$(MAKE) -s -j$(JOBS) all

@@ -247,7 +247,7 @@ for step in range(60):
     pool, cache = growing(run_python(script, driver, trace))
     assert (pool["domain"], cache["domain"]) == ("pool.torch", "cuda.device")
     assert "keep" in functions(pool) and "scratch" in functions(cache)
-    assert "only the cache behind pool.torch" in seep("report", trace).stdout
+    assert [leak["domain"] for leak in report(trace)["leaks"]] == ["pool.torch"]
 
 
 # ---- With the toolkit ----

@@ -106,9 +106,9 @@ def workers(build, tmp_path_factory):
 
 def test_findings_come_first(shapes, show):
     page = show(shapes)
-    assert page.one("#headline").text == "5 growing findings"
+    assert page.one("#headline").text == "5 growing leaks"
     rates = [bytes_in(text) for text in page.texts(".finding .rate")]
-    wanted = [finding["bytes_per_iteration"] for finding in report(shapes)["findings"]]
+    wanted = [leak["bytes_per_iteration"] for leak in report(shapes)["leaks"]]
     assert rates == pytest.approx(wanted, rel=0.01)
     assert "grows_reachable" in page.one(".finding[open] .about").text
     tops = [page.one(part).rect["y"] for part in ("#findings", "#timeline", "#flame")]

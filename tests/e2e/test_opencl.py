@@ -230,7 +230,7 @@ def test_watch_shows_memory_and_handles_while_they_grow(trace):
         with subprocess.Popen(watch, stdout=subprocess.PIPE, text=True) as watcher:
             unseen = {"opencl.memory", "opencl.event"}
             for line in watcher.stdout:
-                unseen -= set(re.findall(r"^GROWING  (\S+)", line))
+                unseen -= set(re.findall(r"(opencl\.\w+)(?: on device 0)?  \+", line))
                 if not unseen:
                     break
             assert program.poll() is None

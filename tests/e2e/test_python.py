@@ -160,7 +160,7 @@ def test_installed_command_shows_its_own_line_and_not_its_launchers(
     launcher = script(
         f"sys.path.append('{tmp_path}/site-packages')\nimport app\napp.main()", "bin/app"
     )
-    screen = seep("report", record(trace, python, launcher)).stdout
+    screen = seep("report", record(trace, tmp_path / "bin/python3", launcher)).stdout
     assert "app.py:3" in screen and "  at app:" not in screen
 
 
@@ -228,7 +228,8 @@ SMALL_RATE = 2000 * (sys.getsizeof(b"") + 200.5 + 8)
 def test_growing_arenas_name_the_option(python, script, trace):
     if is_free_threaded(python):
         pytest.skip("a free-threaded build's objects are always recorded")
-    first = growing(report(record(trace, python, script(SMALL_OBJECTS)), "--top", "10"))[0]
+    record(trace, python, script(SMALL_OBJECTS), flags=["--light"])
+    first = growing(report(trace, "--top", "10"))[0]
     assert (
         "--python-objects" in first["hint"] and "--python-objects" in seep("report", trace).stdout
     )

@@ -101,6 +101,7 @@ TEST(a_list_is_one_hop_with_the_line_of_its_storage) {
 
 TEST(the_path_comes_from_the_loop_and_not_from_the_exit) {
     World *world = *state;
+    world->made.image.header.flags = TRACE_HOLDERS;
     uint32_t leak = site(world, "read");
     snapshot_at(world, LOOP_END - 1, "");
     held(world, root(world, "a thread's stack"), leak, "", 90);

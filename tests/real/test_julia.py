@@ -1,0 +1,37 @@
+"""Plain runs of conda-forge's Julia: its lines, its types and its variables."""
+
+from pathlib import Path
+
+import pytest
+from harness import execute, line_of, record, report, seep
+from servers import conda
+
+SCRIPT = Path(__file__).with_name("held.jl")
+PATHS = {
+    "global": ["Array{Float64}", "Array{Entry}", "Main.entries"],
+    "constant": ["Array{Float64}", "Entry", "Dict", "Main.BY_NUMBER"],
+    "local": ["a local variable of running Julia code"],
+}
+
+
+@pytest.fixture(scope="module", params=["1.10", "1.11", "1.12"])
+def julia(request):
+    folder = conda(f"julia-{request.param}", f"julia={request.param}")
+    return folder / "bin/julia", "--startup-file=no"
+
+
+@pytest.mark.parametrize("mode", PATHS)
+def test_the_line_the_rate_and_the_holder(julia, tmp_path, mode):
+    result = report(record(tmp_path, *julia, SCRIPT, mode))
+    leak = result["leaks"][0]
+    assert (leak["at"]["function"], leak["at"]["line"]) == ("make", line_of(SCRIPT, "# allocates"))
+    assert leak["bytes_per_iteration"] == pytest.approx(160_000, rel=0.1)
+    path = [hop.get("root") or hop.get("type") for hop in leak["held_by"]]
+    assert path[-len(PATHS[mode]) :] == PATHS[mode]
+    assert not result["unexplained"]["bytes_per_second"]
+
+
+def test_a_copy_of_the_trace_keeps_its_lines(julia, tmp_path):
+    record(tmp_path / "first", *julia, SCRIPT, "global")
+    execute("cp", "-r", tmp_path / "first", tmp_path / "copy")
+    assert "at held.jl" in seep("report", tmp_path / "copy").stdout
