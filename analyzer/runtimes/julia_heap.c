@@ -7,7 +7,6 @@
 
 static const JuliaRelease releases[] = {
     {"1.10", .binding_value = 0, .binding_name = 1},
-    {"1.11", .has_memory = true, .binding_value = 0, .binding_name = 1},
     {"1.12", .has_memory = true, .binding_value = 1, .binding_name = 0, .binding_partitions = 2},
 };
 

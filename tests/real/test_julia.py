@@ -14,10 +14,13 @@ PATHS = {
 }
 
 
-@pytest.fixture(scope="module", params=["1.10", "1.11", "1.12"])
+def release(version):
+    return conda(f"julia-{version}", f"julia={version}") / "bin/julia", "--startup-file=no"
+
+
+@pytest.fixture(scope="module", params=["1.10", "1.12"])
 def julia(request):
-    folder = conda(f"julia-{request.param}", f"julia={request.param}")
-    return folder / "bin/julia", "--startup-file=no"
+    return release(request.param)
 
 
 @pytest.mark.parametrize("mode", PATHS)
@@ -35,3 +38,8 @@ def test_a_copy_of_the_trace_keeps_its_lines(julia, tmp_path):
     record(tmp_path / "first", *julia, SCRIPT, "global")
     execute("cp", "-r", tmp_path / "first", tmp_path / "copy")
     assert "at held.jl" in seep("report", tmp_path / "copy").stdout
+
+
+def test_an_unknown_release_says_so(tmp_path):
+    leak = report(record(tmp_path, *release("1.9"), SCRIPT, "global"))["leaks"][0]
+    assert leak["verdict"] == "growing" and "Julia 1.9 are unknown" in leak["hint"]

@@ -1,6 +1,7 @@
 /* Reports that no trace stands behind. */
 #pragma once
 
+#include "model/leaks.h"
 #include "model/report.h"
 #include "stacks.h"
 
@@ -28,13 +29,17 @@ static inline Process *add_process(Report *report, int pid, double peak) {
 /* In the main process's heap. */
 static inline Finding *add_finding(Report *report, Verdict verdict, const char *stack,
                                    double per_second) {
-    Growth growth = {per_second, NAN, NAN, .live = 10 * per_second};
+    Growth growth = {
+        per_second,     NAN, NAN, .live = 10 * per_second, .per_working_second = per_second,
+        .per_pass = NAN};
     Finding *finding =
         finding_new((Finding){verdict, "it is slowing down", "Run longer.", .is_material = true,
                               .domain = g_intern_string("heap"), .device = -1,
                               .stack = stack_of(stack), .stacks = 1, .growth = growth, .end = 10});
     APPEND(Share, finding->shares, report->main->name, growth, 0, 10);
+    finding->blamed = finding->stack;
     g_ptr_array_add(report->findings, finding);
+    find_leaks(report);
     return finding;
 }
 
