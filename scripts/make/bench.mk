@@ -5,6 +5,7 @@ BENCH = SEEP_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1 /usr/bin/python
 
 bench: bench-programs $(BUILD)/bench/venv/bin/memray
 	$(BENCH)overhead.py
+	$(BENCH)plain_run.py
 	$(BENCH)scaling.py
 
 bench-long: bench-programs

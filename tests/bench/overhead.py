@@ -45,8 +45,6 @@ class Tool:
 SEEP_REPORT = f"'{SEEP}' report trace"
 TOOLS = [
     Tool("seep", env=preloaded("trace"), report=SEEP_REPORT, rounds=ROUNDS),
-    Tool("seep run --light", [SEEP, "run", "--light", "-o", "trace", "--"], rounds=ROUNDS),
-    Tool("seep run", [SEEP, "run", "-o", "trace", "--"], rounds=ROUNDS),
     Tool(
         "seep --sample 512KiB",
         env=preloaded("trace", SEEP_SAMPLE="512KiB"),
