@@ -109,7 +109,7 @@ char **need_lines(const char *path) {
         fail("%s is over the limit of %d MiB", path, LARGEST_USER_FILE >> 20);
     g_autoptr(GError) error = NULL;
     char **lines = lines_of(path, bytes, size, &error);
-    if (!lines) fail("%s", error->message);
+    if (error) fail("%s", error->message);
     return lines;
 }
 

@@ -283,9 +283,9 @@ static Outcome *judge_resident_growth(const Report *report, const Budget *budget
     double rate = growth ? rate_in(growth, per_iteration) : 0;
     if (isnan(rate))
         return outcomes_add(outcomes, "growth " RESIDENT, RESULT_UNKNOWN, UNMARKED_GROWTH);
-    Result result = rate <= budget->limit.amount         ? RESULT_PASS
-                    : growth->verdict == VERDICT_GROWING ? RESULT_FAIL
-                                                         : RESULT_UNKNOWN;
+    Result result = !growth || rate <= budget->limit.amount ? RESULT_PASS
+                    : growth->verdict == VERDICT_GROWING    ? RESULT_FAIL
+                                                            : RESULT_UNKNOWN;
     static const char *const relations[] = {", within", ", over", " is inconclusive, against"};
     return outcomes_add(outcomes, "growth " RESIDENT, result,
                         text("+%s/%s%s the budget of %s/%s", format_bytes(rate), unit,

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_TRAILS = 1000, LEAST_NEW_BLOCKS = 16 };
+enum { MOST_TRAILS = 1000, LEAST_NEW_BLOCKS = 16, LEAST_TO_TRUST = 3 };
 #define LEAST_GAIN 0.02
 
 struct Holdings {
@@ -252,6 +252,7 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
     double loop_end = AT(Share, finding->shares, 0).end;
     /* At exit, main's variables are gone and all that they held looks lost. So the path comes from
      * the fullest snapshot of the loop itself, if there is one. */
+    bool is_asked = holdings->image->header.flags & TRACE_HOLDERS;
     const Snapshot *best = NULL;
     Split in_best = {0}, in_last = {0};
     FOR_EACH_VALUE (Snapshot, snapshot, holdings->snapshots) {
@@ -259,11 +260,12 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
         bool in_loop = image_seconds(holdings->image, (double)snapshot->ticks) <= loop_end;
         double all = split.held + split.lost;
         if (all > 0) in_last = split;
+        /* One that nobody timed may have caught a runtime with its variables half cleared. */
+        if (!in_loop && !is_asked && in_best.held_blocks >= LEAST_TO_TRUST) continue;
         if (all > 0 && (!best || (in_loop ? all >= in_best.held + in_best.lost
                                           : split.held > 2 * (in_best.held + in_best.lost))))
             best = snapshot, in_best = split;
     }
-    bool is_asked = holdings->image->header.flags & TRACE_HOLDERS;
     if (!best && !is_asked && finding->verdict == VERDICT_GROWING)
         finding->holder_advice =
             holdings->failure

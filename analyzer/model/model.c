@@ -118,6 +118,7 @@ static void choose_main(Analysis *analysis) {
 /* The main process needs its sites. If none is judged, its hints are all that the report has. */
 static void finish_main(Analysis *analysis) {
     Subject *main = analysis->main;
+    g_assert(main);
     Process *process = main->process;
     Excuse excuse = process->workload.excuse;
     if (!main->namer) {

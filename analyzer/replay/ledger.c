@@ -176,7 +176,7 @@ static G_GNUC_NO_INLINE void follow_copy(Ledger *ledger, LiveBlock made, LiveBlo
     int64_t rest = account_at(ledger, old.account)->now.live.bytes -
                    (made.account == old.account ? made.size : 0);
     if (made.size > (uint64_t)MOST_GROWTH * old.size ||
-        rest > (int64_t)BUFFERS_IN_ACCOUNT * old.size ||
+        rest > BUFFERS_IN_ACCOUNT * (int64_t)old.size ||
         domain != account_at(ledger, old.account)->domain ||
         !(is_container ||
           innermost_code(ledger, made.account) == innermost_code(ledger, old.account)))

@@ -134,18 +134,10 @@ static void add_roots(Graph *graph) {
     julia_heap_free(walk.heap);
 }
 
-/* Of "1.9.4", that of "1.9". */
-static int release_length(const char *version) {
-    const char *minor = strchr(version, '.');
-    return (int)(minor ? (size_t)(minor + 1 - version) + strcspn(minor + 1, ".") : strlen(version));
-}
-
 static const char *limit_in(const char *path) {
     const char *version = version_in(path);
     return version && !julia_release(version)
-               ? g_intern_string(text("The objects of Julia %.*s are unknown to seep, so holders "
-                                      "are those of its C code.",
-                                      release_length(version), version))
+               ? "seep does not know this release of Julia, so holders are those of its C code."
                : NULL;
 }
 

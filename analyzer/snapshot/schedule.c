@@ -10,10 +10,9 @@
 #define AGE_GROWTH 1.6
 #define MEMORY_GROWTH 1.3
 #define LEAST_REST 2.0 /* times the last pause */
-/* One that nobody asked for comes less often. Memory must have risen by the first size since the
+/* For one that nobody asked for, memory must have risen by the first size since the
  * last look; and to bring it forward, by the second. */
 #define UNASKED_FIRST_AGE 0.2
-#define UNASKED_AGE_GROWTH 2.0
 enum { LEAST_RISE = 32 << 10, LEAST_JUMP = 32 << 20 };
 
 typedef struct {
@@ -34,8 +33,7 @@ Schedule schedule_for(int pid, double age, bool only_if_rising) {
 }
 
 static void move_on(Schedule *schedule, Level level) {
-    double factor = schedule->only_if_rising ? UNASKED_AGE_GROWTH : AGE_GROWTH;
-    schedule->next_time = schedule->born + (seconds_now() - schedule->born) * factor;
+    schedule->next_time = schedule->born + (seconds_now() - schedule->born) * AGE_GROWTH;
     schedule->last_size = level.size;
 }
 

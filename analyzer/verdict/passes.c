@@ -124,6 +124,11 @@ static Candidate candidate_for(const Work *work, const SiteNames *names, const G
     return candidate;
 }
 
+/* Whether each outer pass has as many inner ones. A site may miss the first of the outer passes. */
+static bool divides(double outer, double inner) {
+    return fmod(inner, outer) == 0 || fmod(inner, outer + 1) == 0;
+}
+
 /* The commonest count is that of some loop. A smaller one is that of a loop around it, unless its
  * sites lie deeper, as do those of a container that takes memory once in so many passes. */
 static Candidate outermost(const Work *work, const SiteNames *names, const GArray *regulars) {
@@ -136,7 +141,8 @@ static Candidate outermost(const Work *work, const SiteNames *names, const GArra
     Candidate inner = candidate_for(work, names, regulars, commonest);
     FOR_EACH_VALUE (double, count, counts) {
         if (*count >= commonest) break;
-        if (*count == tried || support_for(counts, *count) < fmax(2, most / INNER_SITES_FOR_OUTER))
+        if (*count == tried || !divides(*count, commonest) ||
+            support_for(counts, *count) < fmax(2, most / INNER_SITES_FOR_OUTER))
             continue;
         Candidate outer = candidate_for(work, names, regulars, tried = *count);
         if (outer.depth <= inner.depth) return outer;

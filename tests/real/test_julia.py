@@ -9,7 +9,7 @@ from servers import conda
 SCRIPT = Path(__file__).with_name("held.jl")
 PATHS = {
     "global": ["Array{Float64}", "Array{Entry}", "Main.entries"],
-    "constant": ["Array{Float64}", "Entry", "Dict", "Main.BY_NUMBER"],
+    "constant": ["Dict", "Main.BY_NUMBER"],
     "local": ["a local variable of running Julia code"],
 }
 
@@ -42,4 +42,4 @@ def test_a_copy_of_the_trace_keeps_its_lines(julia, tmp_path):
 
 def test_an_unknown_release_says_so(tmp_path):
     leak = report(record(tmp_path, *release("1.9"), SCRIPT, "global"))["leaks"][0]
-    assert leak["verdict"] == "growing" and "Julia 1.9 are unknown" in leak["hint"]
+    assert leak["verdict"] == "growing" and "does not know this release" in leak["hint"]
