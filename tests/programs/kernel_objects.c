@@ -130,7 +130,8 @@ SITE void via_vfork(void) {
 static void closed_unseen(void) {
     static int number = 20;
     long call = SYS_close;
-    NEED(dup2(STDERR_FILENO, ++number) == number);
+    number++;
+    NEED(dup2(STDERR_FILENO, number) == number);
     __asm__ volatile("syscall" : "+a"(call) : "D"(number) : "rcx", "r11", "memory");
 }
 
@@ -145,9 +146,9 @@ static void *accept_for_ever(void *server) { return accept(*(int *)server, NULL,
 
 static void open_in_handler(int signal) {
     (void)signal;
-    int saved = errno;
+    int saved = errno; /* NOLINT(bugprone-signal-handler): a handler must keep errno */
     close(open("/dev/null", O_RDONLY));
-    errno = saved;
+    errno = saved; /* NOLINT(bugprone-signal-handler) */
 }
 
 static void manners(void) {
