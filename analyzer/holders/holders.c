@@ -9,8 +9,10 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_TRAILS = 1000, LEAST_NEW_BLOCKS = 16, LEAST_TO_TRUST = 3 };
+enum { MOST_TRAILS = 1000, LEAST_NEW_BLOCKS = 16, LEAST_TO_TRUST = 8 };
 #define LEAST_GAIN 0.02
+/* A shutdown may take this share of a short life. */
+#define SHUTDOWN_SHARE 0.25
 
 struct Holdings {
     GArray *snapshots;
@@ -59,13 +61,14 @@ static bool is_among(const HeldNode *node, GHashTable *sites) {
 }
 
 typedef struct {
-    double held, lost, held_blocks, lost_bytes;
+    double held, lost, held_blocks, lost_bytes, blocks;
 } Split;
 
 static Split split_of(const Snapshot *snapshot, GHashTable *sites) {
     Split split = {0};
     FOR_EACH_VALUE (HeldNode, node, snapshot->nodes) {
         if (!is_among(node, sites)) continue;
+        split.blocks += (double)node->blocks;
         if (root_of(snapshot->nodes, node)->kind == HELD_ROOT)
             split.held += weight(node), split.held_blocks += (double)node->blocks;
         else
@@ -245,6 +248,11 @@ static const Snapshot *earlier_than(const Holdings *holdings, const Snapshot *la
     return NULL;
 }
 
+static bool is_near_end(const Image *image, const Snapshot *snapshot) {
+    double left = image_end(image) - image_seconds(image, (double)snapshot->ticks);
+    return !image->running && left < SHUTDOWN_SHARE * (image_end(image) - image->start);
+}
+
 void holdings_explain(const Holdings *holdings, Finding *finding) {
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
     FOR_EACH_VALUE (uint32_t, site, finding->sites)
@@ -259,9 +267,14 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
         Split split = split_of(snapshot, sites);
         bool in_loop = image_seconds(holdings->image, (double)snapshot->ticks) <= loop_end;
         double all = split.held + split.lost;
+        /* In the first passes, a block is held by whatever is working on it. */
+        if (!is_asked && split.blocks < fmin(LEAST_TO_TRUST, finding->growth.live_blocks / 2))
+            continue;
         if (all > 0) in_last = split;
         /* One that nobody timed may have caught a runtime with its variables half cleared. */
-        if (!in_loop && !is_asked && in_best.held_blocks >= LEAST_TO_TRUST) continue;
+        if (!in_loop && !is_asked &&
+            (in_best.held_blocks >= LEAST_TO_TRUST || is_near_end(holdings->image, snapshot)))
+            continue;
         if (all > 0 && (!best || (in_loop ? all >= in_best.held + in_best.lost
                                           : split.held > 2 * (in_best.held + in_best.lost))))
             best = snapshot, in_best = split;

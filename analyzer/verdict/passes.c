@@ -124,13 +124,8 @@ static Candidate candidate_for(const Work *work, const SiteNames *names, const G
     return candidate;
 }
 
-/* Whether each outer pass has as many inner ones. A site may miss the first of the outer passes. */
-static bool divides(double outer, double inner) {
-    return fmod(inner, outer) == 0 || fmod(inner, outer + 1) == 0;
-}
-
-/* The commonest count is that of some loop. A smaller one is that of a loop around it, unless its
- * sites lie deeper, as do those of a container that takes memory once in so many passes. */
+/* The commonest count is that of some loop. One that divides it is that of a loop around it, unless
+ * its sites lie deeper, as do those of a container that takes memory once in so many passes. */
 static Candidate outermost(const Work *work, const SiteNames *names, const GArray *regulars) {
     g_autoptr(GArray) counts = ARRAY_OF(double);
     FOR_EACH_VALUE (Regular, regular, regulars) g_array_append_val(counts, regular->calls);
@@ -141,7 +136,7 @@ static Candidate outermost(const Work *work, const SiteNames *names, const GArra
     Candidate inner = candidate_for(work, names, regulars, commonest);
     FOR_EACH_VALUE (double, count, counts) {
         if (*count >= commonest) break;
-        if (*count == tried || !divides(*count, commonest) ||
+        if (*count == tried || fmod(commonest, *count) > 0 ||
             support_for(counts, *count) < fmax(2, most / INNER_SITES_FOR_OUTER))
             continue;
         Candidate outer = candidate_for(work, names, regulars, tried = *count);
@@ -150,16 +145,32 @@ static Candidate outermost(const Work *work, const SiteNames *names, const GArra
     return inner;
 }
 
+static bool keeps_its_blocks(const Work *work, const Regular *regular) {
+    const Account *account = &AT(Account, work->history->accounts, regular->account);
+    return (double)MAX(account->at_peak.blocks, account->now.live.blocks) / BLOCK_UNIT >
+           regular->calls / 2;
+}
+
+/* Folded calls are known only by the stretch that they fell in. So where some of the sites that
+ * agree keep their blocks, those alone tell when each pass was. */
+static double *passes_by_bucket(const Work *work, const GArray *regulars, double count) {
+    bool any_keeps = false;
+    FOR_EACH_VALUE (Regular, regular, regulars)
+        any_keeps |= agrees(regular, count) && keeps_its_blocks(work, regular);
+    g_autofree bool *counts_passes = g_new0(bool, work->history->accounts->len);
+    guint sites = 0;
+    FOR_EACH_VALUE (Regular, regular, regulars)
+        sites += counts_passes[regular->account] =
+            agrees(regular, count) && (!any_keeps || keeps_its_blocks(work, regular));
+    double *by_bucket = work_calls_of(work, counts_passes);
+    for (int i = 0; i <= work->whole.end; i++) by_bucket[i] /= sites;
+    return by_bucket;
+}
+
 Passes passes_of(const Work *work, const SiteNames *names, Span loop) {
     if (work->history->sample_interval) return (Passes){0};
     g_autoptr(GArray) regulars = regulars_of(work, loop);
     Candidate found = outermost(work, names, regulars);
     if (!found.count) return (Passes){0};
-    g_autofree bool *counts_passes = g_new0(bool, work->history->accounts->len);
-    guint sites = 0;
-    FOR_EACH_VALUE (Regular, regular, regulars)
-        sites += counts_passes[regular->account] = agrees(regular, found.count);
-    Passes passes = {found.count, found.line, work_calls_of(work, counts_passes)};
-    for (int i = 0; i <= work->whole.end; i++) passes.by_bucket[i] /= sites;
-    return passes;
+    return (Passes){found.count, found.line, passes_by_bucket(work, regulars, found.count)};
 }

@@ -4,6 +4,7 @@
 #include "kernel_memory.h"
 #include "record/footprint.h"
 #include "record/park.h"
+#include "site/python.h"
 #include "site/unwind.h"
 #include "trace/trace.h"
 
@@ -78,7 +79,8 @@ SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
     file_calibrate();
     take_sample(thread, now, ask_allocator);
     look_for_namespaces(thread);
-    if (!park_is_wanted()) return;
+    /* Python clears its variables as it shuts down, so a snapshot would find the wrong holders. */
+    if (!park_is_wanted() || python_is_shutting_down()) return;
     STORE(resident_due, 0); /* so that other threads come here too */
     park();
 }

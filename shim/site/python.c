@@ -272,3 +272,5 @@ Role python_role(const uint8_t *index, uintptr_t address) {
     Rule first = cfi_rule(index, start);
     return first.step == STEP_SP && first.offset == 8 ? ROLE_INTERPRETER : ROLE_PLAIN;
 }
+
+bool python_is_shutting_down(void) { return LOAD(python_found) && python.is_finalizing(); }

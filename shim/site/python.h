@@ -28,6 +28,7 @@ extern void (*const python_upcall_running)(const struct link_map *interpreter);
 bool python_notice(const struct link_map *object);
 void python_forget(const struct link_map *object);
 bool python_holds_code(const void *address);
+bool python_is_shutting_down(void);
 
 /* `index` is the .eh_frame_hdr of the object that holds `address`. */
 Role python_role(const uint8_t *index, uintptr_t address);

@@ -14,7 +14,7 @@ HEADER_SIZE = 4096
 @pytest.fixture(scope="module")
 def original(build, tmp_path_factory):
     trace = tmp_path_factory.mktemp("whole") / "trace"
-    (file,) = record(trace, build("steps.c"), "early", "many=40000", "late").iterdir()
+    (file,) = record(trace, build("steps.c"), "early", "many=40000", "late").glob("*.seep")
     return file
 
 

@@ -268,7 +268,7 @@ def test_many_stacks_are_merged_and_still_counted(build, trace, show):
 
 def test_busy_histories_are_merged_until_the_page_fits(build, trace, show):
     """With every stack changing at every charted time, the first attempt is twice too large."""
-    page = show(record(trace, build("many_stacks.c"), 13, 200), "--at", "end")
+    page = show(record(trace, build("many_stacks.c"), 13, 200, flags=["--light"]), "--at", "end")
     assert page.path.stat().st_size < 5_000_000
     assert "smallest are merged" in page.one("#merged").text
     assert page.total() == pytest.approx(200 * 16 * (2**13 + 4096), rel=0.005)
