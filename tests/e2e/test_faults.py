@@ -69,7 +69,7 @@ def test_a_file_size_limit_from_the_start(steps, trace):
 def test_size_cap(steps, trace):
     done = seep("run", "-q", "--max-size", "300kB", "-o", trace, "--", steps, *LONG)
     check_stopped(done, trace, "size cap")
-    assert sum(file.stat().st_size for file in trace.iterdir()) <= 300100
+    assert sum(file.stat().st_size for file in trace.glob("*.seep")) <= 300100
 
 
 def test_the_size_cap_is_for_all_processes(steps, trace):

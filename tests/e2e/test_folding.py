@@ -36,7 +36,7 @@ def test_the_trace_grows_with_survivors(build, trace, threads):
     assert live_bytes(result, "leak_one") == int(done.stdout.split()[2])
     assert live_bytes(result, "descend") == 0
     assert sum(site["allocations"] for site in sites(result, "descend")) == calls
-    assert sum(file.stat().st_size for file in trace.iterdir()) < calls + threads * 200_000
+    assert sum(file.stat().st_size for file in trace.glob("*.seep")) < calls + threads * 200_000
 
 
 def test_a_realloc_whose_result_dies_young_still_ends(build, trace):
@@ -47,4 +47,4 @@ def test_a_realloc_whose_result_dies_young_still_ends(build, trace):
 
 def test_ended_threads_pass_their_rings_on(build, trace):
     record(trace, build("vfork_threads.c"))
-    assert sum(file.stat().st_size for file in trace.iterdir()) < 2_000_000
+    assert sum(file.stat().st_size for file in trace.glob("*.seep")) < 2_000_000

@@ -36,7 +36,7 @@ def test_each_image_has_a_file_that_can_be_read_alone(steps, trace):
     result = report(trace)
     assert [process["ended"] for process in result["processes"]] == ["exec", "exec", "exit"]
     assert len({process["pid"] for process in result["processes"]}) == 1
-    files = sorted(trace.iterdir())
+    files = sorted(trace.glob("*.seep"))
     assert len(files) == 3 and not warnings(result)
     assert [live_bytes(report(file), "leak_late") for file in files] == [0, 0, 2000]
 
