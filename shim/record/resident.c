@@ -18,7 +18,8 @@ enum { MARKS_PER_SAMPLE = 32 };
 
 PER_IMAGE uint64_t resident_due;
 PER_IMAGE static uint64_t samples, marks, marks_due;
-PER_IMAGE static int reading, warned;
+PER_IMAGE static int warned;
+PER_IMAGE static uintptr_t reader; /* the thread that is using the buffer, or 0 */
 static Descriptor status_file;
 
 /* The process's own file has no figures once its first thread has ended. */
@@ -34,14 +35,15 @@ static KernelMemory read_held(void) {
     return kernel_memory(text);
 }
 
-static KernelMemory read_status(void) {
-    if (!SWAP_IF(reading, 0, 1)) return (KernelMemory){0};
+static KernelMemory read_status(uintptr_t self) {
+    /* It is the reader still if a signal handler jumped out of its last reading. */
+    if (LOAD(reader) != self && !SWAP_IF(reader, 0, self)) return (KernelMemory){0};
     KernelMemory memory = read_held();
     if (!memory.total) {
         resident_open();
         memory = read_held();
     }
-    STORE(reading, 0);
+    STORE(reader, 0);
     return memory;
 }
 
@@ -58,7 +60,7 @@ static void look_for_namespaces(Thread *thread) {
 }
 
 static void take_sample(Thread *thread, uint64_t now, bool ask_allocator) {
-    KernelMemory memory = read_status();
+    KernelMemory memory = read_status((uintptr_t)thread);
     uint64_t figures[] = {now - file_header->start_ticks,
                           memory.total,
                           memory.files,
