@@ -1,6 +1,7 @@
 #include "commands/commands.h"
 
 #include <locale.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 
@@ -28,7 +29,15 @@ static int print_help(void) {
     return 0;
 }
 
+/* Each process of a trace needs much the same arrays as the last. Giving them back to the kernel in
+ * between would interrupt every thread, and fault them in again. */
+static void keep_freed_memory(void) {
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
+}
+
 int main(int count, char **arguments) {
+    keep_freed_memory();
     setlocale(LC_CTYPE, "C.UTF-8");
     if (count < 2) fail("no command given; see 'seep --help'");
     const char *name = arguments[1];

@@ -31,15 +31,6 @@ SeriesReader series_read(const Series *series) {
                                        : cursor_over("", 0)};
 }
 
-bool series_next(SeriesReader *reader) {
-    if (!cursor_more(&reader->in)) return false;
-    Point *point = &reader->point;
-    point->index += cursor_number(&reader->in);
-    point->level = (int64_t)(point->level + cursor_step(&reader->in));
-    point->blocks = (int64_t)(point->blocks + cursor_step(&reader->in));
-    return true;
-}
-
 void series_add_levels(const Series *series, int64_t *levels, uint32_t count) {
     SeriesReader reader = series_read(series);
     bool more = series_next(&reader);

@@ -23,7 +23,15 @@ typedef struct {
 } SeriesReader;
 
 SeriesReader series_read(const Series *series);
-bool series_next(SeriesReader *reader);
+
+static inline bool series_next(SeriesReader *reader) {
+    if (!cursor_more(&reader->in)) return false;
+    Point *point = &reader->point;
+    point->index += cursor_number(&reader->in);
+    point->level = (int64_t)(point->level + cursor_step(&reader->in));
+    point->blocks = (int64_t)(point->blocks + cursor_step(&reader->in));
+    return true;
+}
 
 /* Adds the level at each of the first `count` indexes to `levels`. */
 void series_add_levels(const Series *series, int64_t *levels, uint32_t count);

@@ -1,5 +1,7 @@
 #include "replay/buckets.h"
 
+enum { SEARCHED_DEATHS = 8 };
+
 static Account *account_at(const OpenBucket *bucket, uint32_t number) {
     return &AT(Account, bucket->history->accounts, number - 1);
 }
@@ -37,18 +39,30 @@ void bucket_end(OpenBucket *bucket, Stop stop) {
     bucket->number++;
 }
 
+static void *death_key(uint32_t number, uint16_t born) {
+    return GSIZE_TO_POINTER((gsize)number << 16 | born);
+}
+
 static Death *death_of(OpenBucket *bucket, uint32_t number, uint16_t born) {
     GArray *deaths = account_at(bucket, number)->deaths;
     if (!deaths) deaths = account_at(bucket, number)->deaths = ARRAY_OF(Death);
-    Death *last = deaths->len ? &AT(Death, deaths, deaths->len - 1) : NULL;
-    if (last && last->born == born && last->died == bucket->number) return last;
-    void *key = GSIZE_TO_POINTER((gsize)number << 16 | born);
-    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(bucket->deaths, key));
-    if (!place) {
-        APPEND(Death, deaths, born, bucket->number);
-        g_hash_table_insert(bucket->deaths, key, GUINT_TO_POINTER(place = deaths->len));
+    /* Few of an account's blocks die in one bucket, as a rule, so the latest are searched first. */
+    guint searched = 0;
+    for (; searched < MIN(deaths->len, SEARCHED_DEATHS); searched++) {
+        Death *death = &AT(Death, deaths, deaths->len - 1 - searched);
+        if (death->died != bucket->number) break;
+        if (death->born == born) return death;
     }
-    return &AT(Death, deaths, place - 1);
+    if (searched == SEARCHED_DEATHS) {
+        guint place =
+            GPOINTER_TO_UINT(g_hash_table_lookup(bucket->deaths, death_key(number, born)));
+        if (place) return &AT(Death, deaths, place - 1);
+        guint leaving = deaths->len - SEARCHED_DEATHS;
+        g_hash_table_insert(bucket->deaths, death_key(number, AT(Death, deaths, leaving).born),
+                            GUINT_TO_POINTER(leaving + 1));
+    }
+    APPEND(Death, deaths, born, bucket->number);
+    return &AT(Death, deaths, deaths->len - 1);
 }
 
 void bucket_add_death(OpenBucket *bucket, uint32_t number, uint16_t born, Amount change) {

@@ -10,8 +10,9 @@ typedef struct {
     History *history;
     uint16_t number;
     uint64_t calls, most_calls;
-    GArray *changed;    /* account numbers */
-    GHashTable *deaths; /* places in the accounts' `deaths`, by account and birth */
+    GArray *changed; /* account numbers */
+    GHashTable
+        *deaths; /* places in the accounts' `deaths`, by account and birth, but for the latest */
 } OpenBucket;
 
 OpenBucket bucket_open(const Image *image, History *history);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { PREFETCH_AHEAD = 8, UNDO_DEPTH = 4 };
+enum { PREFETCH_AHEAD = 16, UNDO_DEPTH = 4 };
 
 /* glibc gives a large block a mapping of its own, and starts it this far in. */
 enum { MAPPED_BLOCK_HEADER = 16 };
@@ -313,8 +313,8 @@ void ledger_finish(Ledger *ledger) {
 
 uint32_t ledger_maker_of(const Ledger *ledger, uint64_t start, uint64_t end) {
     uint32_t account = ranges_main_account(&ledger->mappings, start, end);
-    const LiveBlock *block = live_find(&ledger->blocks[DOMAIN_HEAP], start + MAPPED_BLOCK_HEADER);
-    return !account && block && block->size > (end - start) / 2 ? block->account : account;
+    LiveBlock block = live_find(&ledger->blocks[DOMAIN_HEAP], start + MAPPED_BLOCK_HEADER);
+    return !account && block.size > (end - start) / 2 ? block.account : account;
 }
 
 void ledger_chart_point(Ledger *ledger, uint32_t index) {

@@ -1,55 +1,34 @@
 #include "replay/live.h"
 
-static size_t after(const LiveBlocks *live, size_t slot) {
-    return slot + 1 == live->capacity ? 0 : slot + 1;
-}
+/* Up to so many slots, memory is cheap, and a table is kept half empty for shorter searches. */
+enum { SMALL_TABLE = 1 << 16 };
 
-static LiveBlock *find(const LiveBlocks *live, uint64_t address) {
-    size_t slot = live_home(live, address);
-    while (live->slots[slot].account && live->slots[slot].address != address)
-        slot = after(live, slot);
-    return &live->slots[slot];
-}
-
-/* By half, not double: both tables are in memory while it runs. */
-static void grow(LiveBlocks *live) {
+/* A large table grows by half, not double: both are in memory while this runs. */
+void live_grow(LiveBlocks *live) {
     LiveBlocks old = *live;
-    live->capacity = MAX(64, old.capacity + old.capacity / 2);
-    live->slots = g_new0(LiveBlock, live->capacity);
-    for (size_t slot = 0; slot < old.capacity; slot++)
-        if (old.slots[slot].account) *find(live, old.slots[slot].address) = old.slots[slot];
+    bool is_small = old.capacity < SMALL_TABLE;
+    live->capacity = is_small ? MAX(64, 2 * old.capacity) : old.capacity + old.capacity / 2;
+    live->most = is_small ? live->capacity / 2 : live->capacity / 4 * 3;
+    live->slots = g_new0(LiveSlot, live->capacity);
+    for (size_t index = 0; index < old.capacity; index++)
+        if (old.slots[index].size_and_account)
+            *live_slot(live, old.slots[index].address) = old.slots[index];
     g_free(old.slots);
 }
 
-LiveBlock live_put(LiveBlocks *live, LiveBlock block) {
-    if (live->count * 4 >= live->capacity * 3) grow(live);
-    LiveBlock *slot = find(live, block.address), replaced = *slot;
-    live->count += !replaced.account;
-    *slot = block;
-    return replaced;
-}
-
-LiveBlock live_take(LiveBlocks *live, uint64_t address) {
-    LiveBlock *found = live->count ? find(live, address) : NULL;
-    if (!found || !found->account) return (LiveBlock){0};
-    LiveBlock taken = *found;
-    live->count--;
-    /* Moves back each later block that the gap would cut off from its home. */
-    size_t gap = found - live->slots;
-    for (size_t slot = after(live, gap); live->slots[slot].account; slot = after(live, slot)) {
-        size_t home = live_home(live, live->slots[slot].address);
-        if (gap < slot ? home <= gap || home > slot : home <= gap && home > slot) {
-            live->slots[gap] = live->slots[slot];
-            gap = slot;
+/* Moves back each later block that the gap would cut off from its home. */
+void live_remove(LiveBlocks *live, LiveSlot *slot) {
+    size_t gap = slot - live->slots;
+    for (size_t index = live_after(live, gap); live->slots[index].size_and_account;
+         index = live_after(live, index)) {
+        size_t home = live_home(live, live->slots[index].address);
+        if (gap < index ? home <= gap || home > index : home <= gap && home > index) {
+            live->slots[gap] = live->slots[index];
+            gap = index;
         }
     }
-    live->slots[gap] = (LiveBlock){0};
-    return taken;
-}
-
-const LiveBlock *live_find(const LiveBlocks *live, uint64_t address) {
-    const LiveBlock *found = live->count ? find(live, address) : NULL;
-    return found && found->account ? found : NULL;
+    live->slots[gap] = (LiveSlot){0};
+    live->count--;
 }
 
 void live_clear(LiveBlocks *live) {

@@ -55,10 +55,10 @@ static void add_blocks(Graph *graph, const Ledger *ledger, bool inherited) {
         const DomainRow *row = name ? domain_row_for(name) : NULL;
         if (row) source.keys[domain] = row->key;
         const LiveBlocks *live = &ledger->blocks[domain];
-        for (size_t slot = 0; slot < live->capacity; slot++)
-            if (live->slots[slot].account)
-                add_block(&source, live->slots[slot].address, live->slots[slot].size,
-                          live->slots[slot].account);
+        for (size_t slot = 0; slot < live->capacity; slot++) {
+            LiveBlock block = live_block(&live->slots[slot]);
+            if (block.account) add_block(&source, block.address, block.size, block.account);
+        }
     }
     g_tree_foreach(ledger->mappings.tree, add_mapping, &source);
 }

@@ -44,10 +44,10 @@ static void close_blocks(Decoder *decoder, uint64_t until) {
     }
 }
 
-static void add(Decoder *decoder, Event event, uint64_t lifetime) {
+static inline void add(Decoder *decoder, Event event, uint64_t lifetime) {
     if (event.ticks <= *decoder->taken) return;
     *decoder->taken = event.ticks;
-    close_blocks(decoder, event.ticks);
+    if (decoder->open_count) close_blocks(decoder, event.ticks);
     decoder->events[decoder->count++] = event;
     if (event.op == OP_BRIEF)
         open_block(decoder,

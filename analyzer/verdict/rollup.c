@@ -210,6 +210,18 @@ static void two_largest(Node node, Node largest[2]) {
     }
 }
 
+static bool any_grows(Node node) {
+    for (guint i = 0; i < node.count; i++)
+        if (node.members[i]->judgement.verdict == VERDICT_GROWING) return true;
+    return false;
+}
+
+static guint count_taken(Node node) {
+    guint taken = 0;
+    for (guint i = 0; i < node.count; i++) taken += node.members[i]->taken;
+    return taken;
+}
+
 static bool is_one_leak(Node node, const Sum *sum, const Node largest[2]) {
     if (!parts_in_user_code(node)) return frames_above(node, 0, IS_PLUMBING) > 0;
     if (sum->needed <= SPREAD_IN_USER_CODE || frames_above(node, IS_USER, 0) < 2) return false;
@@ -228,8 +240,10 @@ static void explain(Roll *roll, Node node, double whole, bool wary) { // NOLINT(
             group_alone(roll, node.members[0]);
         return;
     }
+    if (node.count <= SPREAD_IN_LIBRARY && !any_grows(node)) return;
     while (child_at(node, 0).count == node.count) node.level++;
     Sum sum = sum_of(roll, node);
+    guint taken_before = count_taken(node);
     bool grows = sum.judgement.verdict == VERDICT_GROWING;
     Node largest[2];
     two_largest(node, largest);
@@ -259,9 +273,12 @@ static void explain(Roll *roll, Node node, double whole, bool wary) { // NOLINT(
                 wary);
     }
     /* What is left may be many sites that each grew once. */
-    if (node.count <= SPREAD_IN_LIBRARY || !frames_above(node, 0, IS_PLUMBING)) return;
+    bool is_settled = !grows && count_taken(node) == taken_before;
+    if (wary || is_settled || node.count <= SPREAD_IN_LIBRARY ||
+        !frames_above(node, 0, IS_PLUMBING))
+        return;
     sum = sum_of(roll, node);
-    if (sum.judgement.verdict == VERDICT_GROWING && sum.needed > SPREAD_IN_LIBRARY && !wary)
+    if (sum.judgement.verdict == VERDICT_GROWING && sum.needed > SPREAD_IN_LIBRARY)
         group_under(roll, node, &sum);
 }
 
