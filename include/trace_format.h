@@ -48,6 +48,18 @@ enum trace_flag {
     TRACE_UNASKED_HOLDERS = 16, /* `seep run` takes snapshots where that is harmless */
 };
 
+/* What tells a watcher when a snapshot is worth taking, as of the last sample. */
+typedef struct {
+    int64_t objects;             /* live in Python's allocator, from an arbitrary start */
+    uint32_t functions, samples; /* how many Python functions have run, and samples were taken */
+} TraceActivity;
+
+/* The process's CPython, for a snapshot to read. All 0 without one. */
+typedef struct {
+    uint64_t runtime; /* the address of _PyRuntime */
+    uint32_t minor, is_free_threaded;
+} TracePython;
+
 typedef struct {
     char magic[8];
     uint32_t version;
@@ -79,6 +91,8 @@ typedef struct {
      * process's memory that the last points to. */
     uint32_t wants_pause, parked, spare;
     uint64_t sample_due_at;
+    TraceActivity activity;
+    TracePython python;
 } TraceHeader;
 
 /* Bytes of an image's file that are locked: by its process, and by whoever takes its snapshots or
@@ -204,7 +218,7 @@ enum {
     MODULE_PYTHON = 2,
     MODULE_PROGRAM = 4,
     MODULE_LOADER = 8,
-    MODULE_INSTALLED = 16, /* in a conda environment; from version 2 */
+    MODULE_INSTALLED = 16, /* from version 2: in a conda environment */
 };
 
 /* A native frame is module << 48 | return address; module 0 is generated code. A Python frame is

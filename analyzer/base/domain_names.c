@@ -27,7 +27,7 @@ void need_domain(const char *option, const char *typed) {
         }
     }
     fail("%s: '%s' is not %sor a domain under %s", option, typed, lone->str,
-         format_choices(families));
+         format_list(families, "or"));
 }
 
 const char *domain_as_recorded(const char *typed) {

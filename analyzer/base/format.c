@@ -58,14 +58,14 @@ const char *format_plural(double count, const char *noun) {
                                               : "s");
 }
 
-const char *format_choices(const GPtrArray *choices) {
+const char *format_list(const GPtrArray *items, const char *conjunction) {
     GString *list = g_string_new(NULL);
-    for (guint i = 0; i < choices->len; i++)
+    for (guint i = 0; i < items->len; i++)
         g_string_append_printf(list, "%s%s",
-                               !i                     ? ""
-                               : i + 1 < choices->len ? ", "
-                                                      : " or ",
-                               (char *)choices->pdata[i]);
+                               !i                   ? ""
+                               : i + 1 < items->len ? ", "
+                                                    : text(" %s ", conjunction),
+                               (char *)items->pdata[i]);
     return keep(g_string_free(list, false));
 }
 

@@ -17,8 +17,8 @@ const char *format_count(double count);     /* "1,204", "0.25" */
 const char *format_seconds(double seconds); /* "412 ms", "3m12s" */
 /* "1 site", "2 sites". */
 const char *format_plural(double count, const char *noun);
-/* "a, b or c", from an array of texts. */
-const char *format_choices(const GPtrArray *choices);
+/* "a, b or c", from an array of texts and the word before the last. */
+const char *format_list(const GPtrArray *items, const char *conjunction);
 /* Bytes, or a count where the domain holds handles. */
 const char *format_amount(double amount, bool handles);
 

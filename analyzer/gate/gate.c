@@ -111,7 +111,8 @@ static void find_excess(const GArray *changes, const char *domain, bool per_iter
                         Excess *excess) {
     FOR_EACH_VALUE (Change, change, changes) {
         const Finding *finding = change->kind <= CHANGE_FASTER ? change->after->finding : NULL;
-        if (!finding || strcmp(finding->domain, domain) != 0) continue;
+        if (!finding || strcmp(finding->domain, domain) != 0 || finding_is_garbage(finding))
+            continue;
         double rate = rate_in(finding, per_iteration),
                beyond =
                    rate * (change->before ? 1 - 1 / known_ratio(change->before, change->after) : 1);
@@ -141,7 +142,8 @@ static void judge_growth(const Report *report, const GArray *changes, DomainName
         find_excess(changes, domain.name, per_iteration = false, &excess);
     }
     FOR_EACH (Finding, finding, report->slight_doubts)
-        if (finding->domain == domain.name && !has_baseline && rate_in(finding, per_iteration) > 0)
+        if (finding->domain == domain.name && !has_baseline && !finding_is_garbage(finding) &&
+            rate_in(finding, per_iteration) > 0)
             excess.doubtful += rate_in(finding, per_iteration);
     const char *unit = per_iteration ? "iter" : "s";
     double limit = budget ? budget->limit.amount : 0, error = sqrt(excess.variance),

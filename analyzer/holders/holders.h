@@ -1,7 +1,8 @@
 /* Says who holds what grows.
  *
  * In:  an image's snapshots (trace/snapshots.h), and its findings.
- * Out: each finding's path of hops to a root, and the bytes that nothing points to. */
+ * Out: each finding's types, its path of hops to a root, and the bytes that nothing points to, with
+ *      their cause. A finding that is only garbage loses its verdict. */
 #pragma once
 
 #include "symbols/suppress.h"

@@ -1,6 +1,9 @@
 #include "model/leaks.h"
 
+#include "base/paths.h"
+
 #include <math.h>
+#include <string.h>
 
 /* Findings past so many are far too small to show, and stay alone. */
 enum { MOST_COMPARED = 2000 };
@@ -25,7 +28,8 @@ static const Hop *hop_from_root(const Finding *finding, guint distance) {
  * nothing. */
 static bool hangs_above(const Finding *a, const Finding *b) {
     guint count = a->held_by->len;
-    if (!count || count > b->held_by->len || (count == 1 && !hop_from_root(a, 0)->is_variable))
+    if (!count || count > b->held_by->len ||
+        (count == 1 && !hop_from_root(a, 0)->is_variable && !hop_from_root(a, 0)->via))
         return false;
     for (guint i = 0; i < count; i++)
         if (hop_from_root(a, i)->identity != hop_from_root(b, i)->identity) return false;
@@ -45,6 +49,19 @@ static bool holds(const Finding *a, const Finding *b) {
                 return true;
     }
     return false;
+}
+
+/* A container's own storage has its path, and its items have one step more. */
+static bool in_one_container(const Finding *a, const Finding *b) {
+    if (!a->path || !b->path) return false;
+    size_t one = strlen(a->path), other = strlen(b->path), shorter = MIN(one, other);
+    const char *rest = (one > other ? a->path : b->path) + shorter;
+    return strncmp(a->path, b->path, shorter) == 0 && (!*rest || g_str_equal(rest, PATH_ITEM));
+}
+
+static bool are_lost_together(const Finding *a, const Finding *b) {
+    return a->loss_head && b->loss_head &&
+           (a->loss_head == b->loss_head || (*a->loss.cycle && a->loss.cycle == b->loss.cycle));
 }
 
 /* ---- By their stacks ---- */
@@ -92,6 +109,8 @@ static bool is_overhead(const Finding *a, const Finding *b) {
 
 static bool have_one_cause(const Finding *a, const Finding *b) {
     bool is_held[] = {a->held_by->len > 0, b->held_by->len > 0};
+    if (finding_is_garbage(a) || finding_is_garbage(b)) return a->loss.kind == b->loss.kind;
+    if (in_one_container(a, b) || are_lost_together(a, b)) return true;
     if (holds(a, b) || holds(b, a) || hangs_above(a, b) || hangs_above(b, a)) return true;
     /* A cache of a pool is blamed on whoever happened to extend it. */
     if (a->cache_of == b->domain || b->cache_of == a->domain) return a->verdict == b->verdict;
@@ -153,11 +172,22 @@ static void add_growth(Growth *sum, const Growth *part) {
 }
 
 static void take_holders(Finding *whole, const Finding *part) {
-    if (whole->held_by->len || (whole->has_holders && whole->lost_bytes > 0) || !part->has_holders)
-        return;
-    whole->has_holders = true;
-    whole->held_share = part->held_share;
-    g_array_append_vals(whole->held_by, part->held_by->data, part->held_by->len);
+    bool is_explained = whole->held_by->len || whole->lost_bytes > 0 || finding_is_garbage(whole);
+    if (!(whole->has_holders && is_explained) && part->has_holders && !finding_is_garbage(part))
+        finding_take_holders(whole, part);
+}
+
+/* A task or a thread may run only a library's code. The user's line that started it has a part too.
+ */
+static const Frame *best_line(const GPtrArray *parts, const Finding *lead) {
+    const Frame *line = finding_line(lead);
+    FOR_EACH (Finding, part, parts) {
+        const Frame *other = finding_line(part);
+        if (line && !(line->flags & IS_USER) && part->verdict == lead->verdict && other &&
+            other->flags & IS_USER)
+            line = other;
+    }
+    return line;
 }
 
 static Finding *sum_of(const GPtrArray *parts) {
@@ -166,6 +196,8 @@ static Finding *sum_of(const GPtrArray *parts) {
     whole->stack = lead->blamed;
     whole->growth = (Growth){0};
     whole->lost_bytes = 0;
+    whole->line = best_line(parts, lead);
+    g_array_set_size(whole->types, 0);
     whole->is_inferred = isnan(lead->growth.per_iteration) && !isnan(lead->growth.per_pass);
     FOR_EACH (Finding, part, parts) {
         if (part->domain != lead->domain || part->verdict != lead->verdict) continue;
@@ -174,7 +206,8 @@ static Finding *sum_of(const GPtrArray *parts) {
         whole->lost_bytes += part->lost_bytes;
         whole->is_material |= part->is_material;
     }
-    FOR_EACH (Finding, part, parts) take_holders(whole, part);
+    FOR_EACH (Finding, part, parts)
+        take_holders(whole, part), finding_add_types(whole, part->types);
     FOR_EACH_VALUE (Share, share, whole->shares) {
         Growth own = {0};
         add_growth(&own, &share->growth);

@@ -9,6 +9,8 @@
 #include "trace/notes.h"
 #include "trace/snapshots.h"
 
+enum { SITES_FOR_A_LINE = 16 }; /* those that gained most */
+
 Subject *subject_new(Image *image, const ReportOptions *options, Process *process) {
     Subject subject = {image, options, .history = history_of(image), .namer = namer_new(image),
                        .process = process};
@@ -49,6 +51,37 @@ static bool is_suppressed(void *context, const Account *account) {
                              account->call);
 }
 
+/* The frames that many stacks share may end in an event loop, above all that a task runs. */
+static const Frame *line_below(const Subject *subject, const Finding *finding) {
+    if (!finding->rolled_up || own_line(finding->blamed)) return NULL;
+    const Frame *library = NULL;
+    for (guint i = 0; i < MIN(finding->sites->len, SITES_FOR_A_LINE); i++) {
+        const Stack *stack = namer_stack(subject->namer, AT(uint32_t, finding->sites, i), false);
+        const Frame *own = own_line(stack);
+        if (own && own->flags & IS_SCRIPT) return own;
+        if (!library || !frame_package(library)) library = library_line(stack) ?: library;
+    }
+    return library;
+}
+
+/* Holders can take a finding's verdict away, and its sites must follow. */
+static void explain_findings(Subject *subject, const Holdings *holdings) {
+    g_autoptr(GHashTable) doubted = g_hash_table_new(NULL, NULL);
+    FOR_EACH (Finding, finding, subject->verdicts.findings) {
+        Verdict before = finding->verdict;
+        if (!domain_is_os(finding->domain)) holdings_explain(holdings, finding);
+        if (finding->verdict == before) continue;
+        FOR_EACH_VALUE (uint32_t, site, finding->sites)
+            g_hash_table_add(doubted, GUINT_TO_POINTER(*site));
+    }
+    const GArray *accounts = subject->history->accounts;
+    uint8_t *verdicts = subject->verdicts.of_accounts->data;
+    for (guint i = 0; g_hash_table_size(doubted) && i < accounts->len; i++)
+        if (verdicts[i] == VERDICT_GROWING &&
+            g_hash_table_contains(doubted, GUINT_TO_POINTER(AT(Account, accounts, i).site)))
+            verdicts[i] = VERDICT_INCONCLUSIVE;
+}
+
 void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint) {
     const ReportOptions *options = subject->options;
     Process *process = subject->process;
@@ -65,14 +98,15 @@ void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint) {
         describe_unexplained(subject->verdicts.books.unexplained, subject);
 
     find_wrappers(subject);
-    FOR_EACH (Finding, finding, subject->verdicts.findings)
+    FOR_EACH (Finding, finding, subject->verdicts.findings) {
         finding->blamed = namer_blame(subject->namer, finding->stack);
+        finding->line = line_below(subject, finding);
+    }
 
     Holdings *holdings =
         holdings_new(snapshots_read(subject->image), subject->image, subject->namer);
     if (!holdings) return;
-    FOR_EACH (Finding, finding, subject->verdicts.findings)
-        if (!domain_is_os(finding->domain)) holdings_explain(holdings, finding);
+    explain_findings(subject, holdings);
     process->lost = holdings_lost(holdings, options->domain, options->suppressions);
     holdings_free(holdings);
 }

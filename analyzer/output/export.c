@@ -18,5 +18,5 @@ const char *export_format_names(void) {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
         g_ptr_array_add(names, (char *)formats[i].name);
-    return format_choices(names);
+    return format_list(names, "or");
 }

@@ -1,6 +1,7 @@
 #include "output/html.h"
 
 #include "base/format.h"
+#include "output/diagnosis.h"
 #include "output/html_timeline.h"
 #include "output/json.h"
 #include "output/labels.h"
@@ -37,9 +38,11 @@ static json_t *json_of_holders(const Finding *finding, FrameTable *frames) {
         json_array_append_new(
             path, json_pack("{s:o, s:o}", "label", page_text(hop_text(hop)), "stack",
                             hop->root ? json_null() : frame_table_add_stack(frames, hop->stack)));
-    return json_pack("{s:o, s:o, s:o, s:o}", "path", path, "type", page_text(finding->type),
-                     "share", json_of_number(finding->held_share), "lost",
-                     json_of_number(finding->lost_bytes));
+    return json_pack(
+        "{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "path", path, "type", page_text(finding->type),
+        "container", page_text(finding->path), "types", page_text(types_sentence(finding)), "cause",
+        page_text(loss_sentence(finding)), "cycle", page_text(cycle_text(finding)), "share",
+        json_of_number(finding->held_share), "lost", json_of_number(finding->lost_bytes));
 }
 
 static json_t *json_of_remarks(const Report *report, const Finding *finding) {

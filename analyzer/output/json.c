@@ -1,6 +1,7 @@
 #include "output/json.h"
 
 #include "base/format.h"
+#include "output/diagnosis.h"
 #include "output/labels.h"
 #include "output/scope_text.h"
 
@@ -67,10 +68,11 @@ static void add_times(json_t *object, double start, double end) {
 
 static json_t *json_of_hop(const Hop *hop) {
     if (!hop->root)
-        return json_pack("{s:o, s:s*, s:b}", "stack", json_of_stack(hop->stack), "type", hop->type,
-                         "chain", hop->chain);
-    return json_pack("{s:s, s:s*, s:s*, s:s*, s:s*}", "root", hop->root, "module", hop->module,
-                     "offset", hop->place ? text("0x%" PRIx64, hop->place - 1) : NULL, "variable",
+        return json_pack("{s:o, s:s*, s:s*, s:b}", "stack", json_of_stack(hop->stack), "type",
+                         hop->type, "via", hop->via, "chain", hop->chain);
+    return json_pack("{s:s, s:s*, s:s*, s:s*, s:s*, s:s*}", "root", hop->root, "via", hop->via,
+                     "module", hop->module, "offset",
+                     hop->place ? text("0x%" PRIx64, hop->place - 1) : NULL, "variable",
                      hop->members ? root_text(hop) : NULL, "type", hop->type);
 }
 
@@ -80,7 +82,24 @@ static json_t *json_of_path(const Finding *finding) {
     return path;
 }
 
+static void add_diagnosis(json_t *object, const Finding *finding) {
+    static const char *const causes[LOSS_KINDS] = {[LOSS_FORGOTTEN] = "forgotten_reference",
+                                                   [LOSS_HIDDEN] = "hidden_cycle",
+                                                   [LOSS_UNTRAVERSED] = "hidden_cycle",
+                                                   [LOSS_UNCOLLECTED] = "collector_off",
+                                                   [LOSS_GARBAGE] = "garbage",
+                                                   [LOSS_CACHED] = "interpreter_cache"};
+    const Loss *loss = &finding->loss;
+    if (finding->path) json_object_set_new(object, "path", json_string(finding->path));
+    if (causes[loss->kind])
+        json_object_set_new(object, "cause",
+                            json_pack("{s:s, s:s*, s:s*, s:b}", "kind", causes[loss->kind], "type",
+                                      *loss->type ? loss->type : NULL, "cycle", cycle_text(finding),
+                                      "certain", loss->kind != LOSS_UNTRAVERSED));
+}
+
 static void add_holders(json_t *object, const Finding *finding) {
+    add_diagnosis(object, finding);
     json_object_update_new(object, json_pack("{s:o, s:o, s:o, s:s*}", "held_by",
                                              json_of_path(finding), "held_share",
                                              json_of_number(finding->held_share), "lost_bytes",
@@ -117,25 +136,13 @@ json_t *json_of_finding(const Finding *finding) {
     return object;
 }
 
-/* The runtime's objects among a leak's blocks, by type. */
-static json_t *json_of_types(const Leak *leak) {
+static json_t *json_of_types(const Finding *finding) {
     json_t *types = json_array();
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    FOR_EACH (Finding, first, leak->parts) {
-        if (!first->type || !g_hash_table_add(seen, (void *)first->type)) continue;
-        double per_iteration = 0, live = 0;
-        FOR_EACH (Finding, part, leak->parts) {
-            const Growth *growth = &part->growth;
-            if (part->type != first->type) continue;
-            per_iteration += leak->whole->is_inferred
-                                 ? growth->blocks_per_second * growth->per_pass / growth->per_second
-                                 : growth->blocks_per_iteration;
-            live += growth->live_blocks;
-        }
-        json_array_append_new(types,
-                              json_pack("{s:s, s:o, s:o}", "name", first->type, "per_iteration",
-                                        json_of_number(per_iteration), "live_blocks", whole(live)));
-    }
+    FOR_EACH_VALUE (TypeCount, type, finding->types)
+        json_array_append_new(types, json_pack("{s:s, s:o, s:o, s:o}", "name", type->name,
+                                               "per_iteration", json_of_number(type->per_iteration),
+                                               "per_second", json_of_number(type->per_second),
+                                               "live_blocks", whole(type->live)));
     return types;
 }
 
@@ -152,7 +159,9 @@ static json_t *json_of_leak(const Report *report, const Leak *leak, guint listed
         "{s:s, s:O, s:s, s:o, s:o, s:o, s:o, s:s*}", "verdict", verdict_name(sum->verdict),
         "findings", indexes, "domain", sum->domain, "at", line ? json_of_frame(line) : json_null(),
         "held_by", json_of_path(sum), "lost_bytes", whole(sum->lost_bytes), "types",
-        json_of_types(leak), "hint", sum->has_holders ? sum->holder_limit : sum->holder_advice);
+        json_of_types(sum), "hint", sum->has_holders ? sum->holder_limit : sum->holder_advice);
+    if (line_package(line)) json_object_set_new(object, "package", json_string(line_package(line)));
+    add_diagnosis(object, sum);
     add_growth(object, &sum->growth, sum);
     add_times(object, sum->start, sum->end);
     return object;

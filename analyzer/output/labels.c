@@ -3,6 +3,7 @@
 #include "base/area_names.h"
 #include "base/domain_names.h"
 #include "base/format.h"
+#include "base/paths.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -154,8 +155,8 @@ const char *stack_summary(const Stack *stack) {
 /* A Python object is known by a Python line: the user's, or else a library's. */
 static const char *object_text(const Hop *hop) {
     const Stack *stack = hop->stack;
-    int user = stack_user_frame(stack);
-    const Frame *line = user >= 0 && stack->frames[user]->file ? stack->frames[user] : NULL;
+    const Frame *line = own_line(stack);
+    if (line && !line->file) line = NULL;
     for (int i = 0; !line && i < stack->depth; i++)
         if (stack->frames[i]->flags & IS_PYTHON) line = stack->frames[i];
     return line ? text("%s, from %s", hop->type, brief_place(line)) : hop->type;
@@ -187,6 +188,8 @@ const char *hop_text(const Hop *hop) {
                     module_name(hop->module));
     if (hop->place && hop->module)
         return text("%s (%s+0x%" PRIx64 ")", hop->root, module_name(hop->module), hop->place - 1);
+    if (hop->root && hop->via && g_str_has_prefix(hop->via, PATH_JUMP))
+        return text("%s, %s", hop->via + strlen(PATH_JUMP), hop->root);
     if (hop->root)
         return hop->module ? text("%s (%s)", hop->root, module_name(hop->module)) : hop->root;
     return text("%s%s", hop->type ? object_text(hop) : block_text(hop->stack),

@@ -37,6 +37,11 @@ const char *finding_place(const Finding *finding);
 /* "exited after 2.1 s". */
 const char *process_life(const Process *process);
 
+/* The package to name beside a line that is not the user's, or NULL. */
+static inline const char *line_package(const Frame *line) {
+    return line && !(line->flags & IS_USER) ? frame_package(line) : NULL;
+}
+
 /* "app::registry.open". */
 const char *root_text(const Hop *hop);
 /* A line for each part of the leak that `whole` sums, largest first; none if it has only one. */

@@ -48,6 +48,7 @@ static const Finding *first_growing(const Report *report) {
 
 static const char *holder_text(const Finding *finding) {
     const GArray *path = finding->held_by;
+    if (finding->path) return text(", held by %s", finding->path);
     return path->len ? text(", held by %s", root_text(&AT(Hop, path, path->len - 1)))
            : finding->lost_bytes > 0 ? ", lost"
                                      : "";

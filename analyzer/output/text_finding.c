@@ -1,6 +1,7 @@
 #include "output/text_finding.h"
 
 #include "base/format.h"
+#include "output/diagnosis.h"
 #include "output/labels.h"
 #include "trace_format.h"
 
@@ -138,8 +139,17 @@ static void put_holders(Screen *screen, const Finding *finding) {
     if (count && finding->held_share < 0.8)
         put(screen, DIM, "          (that path keeps %.0f%% of it)\n", 100 * finding->held_share);
     if (finding->lost_bytes > 0)
-        put(screen, BOLD, "  lost: nothing points to %s of it\n",
+        put(screen, BOLD, "  lost: %s to %s of it\n",
+            finding->loss.kind > LOSS_FORGOTTEN ? "no variable leads" : "nothing points",
             format_bytes(finding->lost_bytes));
+}
+
+static void put_diagnosis(Screen *screen, const Finding *finding) {
+    if (finding->path) put(screen, BOLD, "  kept in %s\n", finding->path);
+    if (cycle_text(finding)) put_paragraph(screen, BOLD, text("  cycle: %s", cycle_text(finding)));
+    const char *sentences[] = {types_sentence(finding), loss_sentence(finding)};
+    for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++)
+        if (sentences[i]) put_paragraph(screen, PLAIN, text("  %s", sentences[i]));
 }
 
 static void put_workers(Screen *screen, const Finding *finding) {
@@ -189,9 +199,11 @@ void put_finding(Screen *screen, const Report *report, const Finding *finding, c
     const Frame *line = finding_line(finding);
     if (line && line->file && line->flags & (IS_USER | IS_SCRIPT)) {
         put(screen, BOLD, "  at %s", frame_place(line));
+        if (line_package(line)) put(screen, BOLD, ", in the package %s", line_package(line));
         put_source(screen, report, line);
         put(screen, PLAIN, "\n");
     }
+    put_diagnosis(screen, finding);
     if (finding->rolled_up)
         put(screen, DIM, "  spread over %s, all below:\n", format_plural(finding->stacks, "stack"));
     if (!is_unexplained || finding->stack->depth) put_stack(screen, finding->stack);

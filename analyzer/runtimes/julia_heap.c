@@ -21,7 +21,7 @@ enum { LIST_LENGTH = 0, LIST_FIRST = 1, PARTITION_VALUE = 0 };
 enum { ARRAY_DATA = 0, ARRAY_LENGTH = 1, ARRAY_FLAGS = 2, MEMORY_LENGTH = 0, MEMORY_DATA = 1 };
 enum { ARRAY_OF_POINTERS = 1 << 12, ARRAY_HAS_POINTERS = 1 << 13 };
 
-enum { PAGE = 4096, PAGES_KEPT = 1024, LONGEST_NAME = 128, MOST_FIELDS = 1 << 16 };
+enum { LONGEST_NAME = 128, MOST_FIELDS = 1 << 16 };
 
 /* A description of each field follows, and then the place of each pointer. */
 typedef struct {
@@ -32,17 +32,12 @@ typedef struct {
 } Layout;
 enum { FOREIGN_WIDTH = 3 };
 
-typedef struct {
-    uint64_t start, words[PAGE / 8];
-} Page;
-
 struct JuliaHeap {
-    int pid;
+    Pages *pages;
     const JuliaRelease *release;
     uint64_t small_types;
     GHashTable *types; /* JuliaType or NULL, by address */
     GArray *one_pointer;
-    Page pages[PAGES_KEPT];
 };
 
 const JuliaRelease *julia_release(const char *version) {
@@ -61,7 +56,7 @@ static void free_type(void *type) {
 
 JuliaHeap *julia_heap_new(int pid, const JuliaRelease *release, uint64_t small_types) {
     JuliaHeap *heap = g_new0(JuliaHeap, 1);
-    heap->pid = pid, heap->release = release, heap->small_types = small_types;
+    heap->pages = pages_new(pid), heap->release = release, heap->small_types = small_types;
     heap->types = g_hash_table_new_full(NULL, NULL, NULL, free_type);
     heap->one_pointer = ARRAY_OF(uint32_t);
     APPEND(uint32_t, heap->one_pointer, 0);
@@ -71,18 +66,12 @@ JuliaHeap *julia_heap_new(int pid, const JuliaRelease *release, uint64_t small_t
 void julia_heap_free(JuliaHeap *heap) {
     g_hash_table_unref(heap->types);
     g_array_unref(heap->one_pointer);
+    g_free(heap->pages);
     g_free(heap);
 }
 
 uint64_t julia_word(JuliaHeap *heap, uint64_t address, int64_t index) {
-    if (address < PAGE) return 0;
-    address += 8 * index;
-    Page *page = &heap->pages[address / PAGE % PAGES_KEPT];
-    if (page->start != address - address % PAGE) {
-        page->start = address - address % PAGE;
-        if (!memory_read(heap->pid, page->start, page->words, PAGE)) memset(page->words, 0, PAGE);
-    }
-    return page->words[address % PAGE / 8];
+    return address < CACHED_PAGE ? 0 : pages_word(heap->pages, address + 8 * index);
 }
 
 static const char *symbol_text(JuliaHeap *heap, uint64_t symbol) {
@@ -117,7 +106,7 @@ static JuliaKind kind_of(JuliaHeap *heap, uint64_t type) {
 
 static void read_layout(const JuliaHeap *heap, uint64_t address, JuliaType *type) {
     Layout layout;
-    if (!memory_read(heap->pid, address, &layout, sizeof layout)) return;
+    if (!memory_read(heap->pages->pid, address, &layout, sizeof layout)) return;
     type->size = layout.size;
     if (type->kind == JULIA_MEMORY && layout.is_boxed) {
         APPEND(uint32_t, type->pointers, 0);
@@ -127,7 +116,7 @@ static void read_layout(const JuliaHeap *heap, uint64_t address, JuliaType *type
     if (is_opaque || layout.width == FOREIGN_WIDTH || layout.pointers > MOST_FIELDS) return;
     size_t width = 1UL << layout.width;
     g_autofree char *places = g_malloc(layout.pointers * width + 1);
-    if (!memory_read(heap->pid, address + sizeof layout + 2 * width * layout.fields, places,
+    if (!memory_read(heap->pages->pid, address + sizeof layout + 2 * width * layout.fields, places,
                      layout.pointers * width))
         return;
     for (uint32_t i = 0; i < layout.pointers; i++) {

@@ -5,16 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { READ_AHEAD_GAP = 1 << 14, READ_AHEAD_BLOCKS = 4096, DIGIT_BITS = 12, GRANULE_BITS = 14 };
-
-/* Marks a pointer that lies before an object, in its header. */
-#define IN_HEADER (UINT64_C(1) << 63)
+enum { DIGIT_BITS = 12, GRANULE_BITS = 14 };
 
 typedef struct {
     Graph *graph;
     const Ledger *ledger;
     bool inherited;
     enum domain_key keys[TRACE_MAX_DOMAINS];
+    uint8_t *makers; /* for each account: its maker_of plus one, once that is known */
 } Source;
 
 static unsigned maker_of(const Image *image, uint32_t site) {
@@ -35,10 +33,11 @@ static void add_block(const Source *source, uint64_t start, uint64_t size,
         (source->inherited ||
          !memory_read(source->graph->pid, start + GPU_RECORD_KEY_OFFSET, &start, sizeof start)))
         return;
+    uint8_t *maker = &source->makers[account_number - 1];
+    if (!*maker) *maker = maker_of(source->ledger->image, account->site) + 1;
     APPEND(Block, source->graph->blocks, .start = start, .size = size, .on_gpu = on_gpu,
            .is_handle = key == KEY_GPU_HANDLE, .site = source->inherited ? 0 : account->site,
-           .domain = account->domain, .call = account->call,
-           .maker = maker_of(source->ledger->image, account->site));
+           .domain = account->domain, .call = account->call, .maker = *maker - 1);
 }
 
 static gboolean add_mapping(void *data, void *unused, void *source) {
@@ -49,7 +48,8 @@ static gboolean add_mapping(void *data, void *unused, void *source) {
 }
 
 static void add_blocks(Graph *graph, const Ledger *ledger, bool inherited) {
-    Source source = {graph, ledger, inherited};
+    g_autofree uint8_t *makers = g_malloc0(ledger->history->accounts->len);
+    Source source = {graph, ledger, inherited, .makers = makers};
     for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++) {
         const char *name = ledger->image->domains[domain];
         const DomainRow *row = name ? domain_row_for(name) : NULL;
@@ -157,6 +157,7 @@ const TypePath *graph_type_path(Graph *graph, const TypePath *holder, const char
 Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtimes) {
     Graph *graph = g_new(Graph, 1);
     *graph = (Graph){.pid = pid,
+                     .image = ((Ledger *)ledgers->pdata[0])->image,
                      .runtimes = runtimes,
                      .runtime_files = g_ptr_array_new(),
                      .blocks = ARRAY_OF(Block),
@@ -201,6 +202,9 @@ void graph_free(Graph *graph) {
     g_ptr_array_unref(graph->runtime_files);
     g_hash_table_unref(graph->type_paths);
     window_close(&graph->window);
+    g_clear_pointer(&graph->slots, g_hash_table_unref);
+    g_clear_pointer(&graph->edge_slots, g_array_unref);
+    g_free(graph->contents);
     g_free(graph->starts);
     g_free(graph->granules);
     g_free(graph);
@@ -215,130 +219,19 @@ static inline uint32_t last_before(const Graph *graph, guint first, guint end, u
     return at - graph->starts;
 }
 
-static inline bool holds(const Block *block, uint64_t address) {
-    return address - block->start < (block->is_handle ? 1 : MAX(block->size, 1));
-}
-
 uint32_t graph_host_block(Graph *graph, uint64_t address) {
     if (graph->recent < graph->host_count &&
-        holds(&AT(Block, graph->blocks, graph->recent), address))
+        block_holds(&AT(Block, graph->blocks, graph->recent), address))
         return graph->recent;
     const Granule *granule = granule_slot(graph, address >> GRANULE_BITS);
     uint32_t found = granule->end
                          ? last_before(graph, MAX(granule->first, 1) - 1, granule->end, address)
                          : last_before(graph, 0, graph->host_count, address);
-    return found != NO_BLOCK && holds(&AT(Block, graph->blocks, found), address)
+    return found != NO_BLOCK && block_holds(&AT(Block, graph->blocks, found), address)
                ? graph->recent = found
                : NO_BLOCK;
 }
 
-/* Where blocks have no headers, a vector's end is also the start of the next block. It is known by
- * its neighbours: begin, end, end of storage. */
-static inline bool ends_a_vector(const Block *before, Words words, size_t at) {
-    uint64_t value = words.values[at];
-    if (before->start + before->size != value || !at) return false;
-    uint64_t last = words.values[at - 1];
-    return (at > 1 && words.values[at - 2] == before->start &&
-            last - before->start <= before->size) ||
-           (last == before->start && at + 1 < words.count && words.values[at + 1] == value);
-}
-
-/* Returns how many edges a word makes. A pool's block or a handle may also be a host block. */
-static inline int edges_for(Graph *graph, Words words, size_t at, Edge edges[static 3]) {
-    uint64_t value = words.values[at] & ~IN_HEADER;
-    if (value < graph->low || value >= graph->high) return 0;
-    uint32_t other = last_before(graph, graph->host_count, graph->blocks->len, value);
-    uint32_t found[] = {graph_host_block(graph, value), other,
-                        other != NO_BLOCK && other > graph->host_count ? other - 1 : NO_BLOCK};
-    int count = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(found); i++) {
-        const Block *block = found[i] == NO_BLOCK ? NULL : &AT(Block, graph->blocks, found[i]);
-        if (!block || !holds(block, value)) continue;
-        /* The collector's list runs through the headers of all containers, and owns none. Another
-         * pointer to a header may mean that the block only looks like an object. */
-        bool to_header = value < block->start + block->object_offset;
-        if (to_header && words.values[at] & IN_HEADER) continue;
-        bool unlikely =
-            to_header || (found[i] && !block->type && ends_a_vector(block - 1, words, at));
-        edges[count++] = found[i] << EDGE_SHIFT | (unlikely ? EDGE_UNLIKELY : 0) |
-                         (value != block->start + block->object_offset ? EDGE_INSIDE : 0);
-    }
-    return count;
-}
-
-void graph_add_root(Graph *graph, RootEdge root, Words words, size_t at) {
-    Edge edges[3];
-    if (words.values[at] & IN_HEADER) return;
-    int count = edges_for(graph, words, at, edges);
-    if (count && root.kind == ROOT_STACK) g_array_append_val(graph->on_stacks, words.values[at]);
-    while (count--) {
-        root.edge = edges[count];
-        g_array_append_val(graph->roots, root);
-    }
-}
-
-static uint64_t read_ahead_end(const Graph *graph, guint index) {
-    const Block *block = &AT(Block, graph->blocks, index),
-                *last = &AT(Block, graph->blocks,
-                            MIN(index + READ_AHEAD_BLOCKS, graph->host_count - 1));
-    while (block < last && block[1].start - block->start - block->size < READ_AHEAD_GAP &&
-           block->start - graph->starts[index] < 1 << 18)
-        block++;
-    return block->start + block->size;
-}
-
-/* Only copies what may be pointers. Looking them up is most of the work, and can wait. */
-static void scan_block(Graph *graph, guint index) {
-    const Block *block = &AT(Block, graph->blocks, index);
-    uint64_t end = (block->start + block->size) & ~7UL, low = graph->low, span = graph->high - low;
-    uint64_t last = 0, repeats = 0;
-    for (uint64_t at = (block->start + 7) & ~7UL; at < end;) {
-        bool buffered = at >= graph->window.start && at < graph->window.end;
-        const uint64_t *words;
-        size_t count = window_words(&graph->window, at, end,
-                                    buffered ? end : read_ahead_end(graph, index), &words);
-        for (size_t i = 0; words && i < count; i++) {
-            if (G_LIKELY(words[i] - low >= span)) continue;
-            repeats = words[i] == last ? repeats + 1 : 0;
-            last = words[i];
-            bool in_header = at + 8 * i < block->start + block->object_offset;
-            if (repeats < 2) APPEND(uint64_t, graph->pointers, last | (in_header ? IN_HEADER : 0));
-        }
-        at += count * 8;
-    }
-}
-
-size_t graph_block_head(Graph *graph, guint index, uint64_t size, const uint64_t **words) {
-    const Block *block = &AT(Block, graph->blocks, index);
-    uint64_t end = block->start + MIN(block->size & ~7UL, size);
-    if (block->start < graph->window.start || end > graph->window.end) graph->window.end = 0;
-    size_t count = window_words(&graph->window, block->start, end,
-                                graph->window.end ? end : read_ahead_end(graph, index), words);
-    return *words ? count : 0;
-}
-
-void graph_scan_blocks(Graph *graph) {
-    for (const Runtime *const *runtime = graph->runtimes; *runtime; runtime++)
-        if ((*runtime)->identify_blocks) (*runtime)->identify_blocks(graph);
-    for (guint i = 0; i < graph->blocks->len; i++) {
-        AT(Block, graph->blocks, i).first_edge = graph->pointers->len;
-        if (i < graph->host_count && !AT(Block, graph->blocks, i).is_dead) scan_block(graph, i);
-    }
-}
-
-void graph_link(Graph *graph) {
-    const uint64_t *pointers = (uint64_t *)graph->pointers->data;
-    for (guint i = 0; i < graph->blocks->len; i++) {
-        Block *block = &AT(Block, graph->blocks, i);
-        guint end = i + 1 < graph->blocks->len ? block[1].first_edge : graph->pointers->len;
-        Words words = {pointers + block->first_edge, end - block->first_edge};
-        block->first_edge = graph->edges->len;
-        Edge previous = NO_BLOCK, edges[3];
-        for (size_t at = 0; at < words.count; at++)
-            for (int found = edges_for(graph, words, at, edges); found--;)
-                if (edges[found] != previous && edge_block(edges[found]) != i)
-                    g_array_append_vals(graph->edges, (previous = edges[found], &previous), 1);
-    }
-    g_array_unref(graph->pointers);
-    graph->pointers = ARRAY_OF(uint64_t);
+uint32_t graph_other_block(const Graph *graph, uint64_t address) {
+    return last_before(graph, graph->host_count, graph->blocks->len, address);
 }

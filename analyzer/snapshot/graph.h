@@ -4,6 +4,7 @@
 #include "replay/ledger.h"
 #include "snapshot/memory.h"
 #include "snapshot/runtime.h"
+#include "snapshot/slots.h"
 
 #define NO_BLOCK UINT32_MAX
 
@@ -11,23 +12,22 @@
 typedef struct {
     uint64_t start, size;
     uint32_t site;       /* 0 for a block inherited through fork */
-    uint32_t first_edge; /* until graph_link, an index into `pointers` */
+    uint32_t first_edge; /* until edges_link, an index into `pointers` */
     uint8_t domain, call;
     uint8_t maker; /* the MODULE_ flags of the code that allocated it */
     bool on_gpu : 1;
     bool is_handle : 1; /* `start` names a GPU object, and is not where its bytes are */
 
-    /* The rest is for a runtime's identify_blocks to fill in. */
+    /* The rest is for a runtime's read_objects to fill in. */
     bool in_object_heap : 1;  /* from its allocator of objects: one, or the storage of one */
     bool made_by_runtime : 1; /* its own code allocated it, and no extension's */
     bool holds_frames : 1;    /* the objects that it points to are variables of running code */
     bool is_frame : 1;        /* an object that stands for running code */
-    bool is_weak : 1;         /* an object that does not keep its target alive */
     bool is_dead : 1;         /* an object on a free list, whose pointers are stale */
-    uint8_t runtime;          /* an index into the graph's `runtimes` */
-    uint8_t object_offset;    /* where an object begins, after the collector's header */
-    uint8_t head_words;       /* the size of what all objects begin with */
-    const char *type;         /* of an object, or NULL */
+    bool is_spare : 1;     /* such an object on one of the runtime's own lists, which have limits */
+    uint8_t runtime;       /* an index into the graph's `runtimes` */
+    uint8_t object_offset; /* where an object begins, after the collector's header */
+    const char *type;      /* of an object, or NULL */
 } Block;
 
 /* A block's index, shifted left, and flags for a pointer that is not to its start, or that is
@@ -40,6 +40,7 @@ static inline uint32_t edge_block(Edge edge) { return edge >> EDGE_SHIFT; }
 /* In order of how well they explain a leak. */
 typedef enum {
     ROOT_RUNTIME_VARIABLE,
+    ROOT_RUNTIME_LOCAL,
     ROOT_GLOBAL,
     ROOT_THREAD_LOCAL,
     ROOT_STACK,
@@ -63,6 +64,7 @@ typedef struct {
     const char *name; /* of a root that a runtime gives */
     bool is_variable; /* that name is one variable's */
     const TypePath *through;
+    const char *via; /* of a local variable: its name, as a slot's */
 } RootEdge;
 
 /* The host blocks [first, end) start within one aligned stretch of addresses. */
@@ -73,11 +75,18 @@ typedef struct {
 
 struct Graph {
     int pid;
+    const Image *image;
     const Runtime *const *runtimes; /* ends with NULL */
     GArray *blocks; /* Block: host memory by address, then the other domains by address */
     guint host_count;
-    GArray *pointers;  /* the words that may be pointers, grouped by block */
-    GArray *edges;     /* Edge, grouped by block */
+    GArray *pointers; /* the words that may be pointers, grouped by block */
+    GArray *edges;    /* Edge, grouped by block */
+    /* These are NULL unless a runtime knows slots. */
+    Contents *contents;
+    GHashTable *slots;
+    GArray *edge_slots; /* uint16_t: the slot of each edge */
+    bool collects;      /* the runtime's collector of cycles is on */
+
     GArray *roots;     /* RootEdge */
     GArray *on_stacks; /* the words on threads' stacks that point into host blocks */
     GHashTable *type_paths;
@@ -95,25 +104,14 @@ struct Graph {
 Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtimes);
 void graph_free(Graph *graph);
 
-/* Reads every block in host memory. */
-void graph_scan_blocks(Graph *graph);
-/* Turns what was read into edges. The process need not be stopped for this. */
-void graph_link(Graph *graph);
-
-/* For a pass over the host blocks in order: points `words` at up to `size` bytes from the start of
- * one, and returns how many words that is. 0 if it cannot be read. */
-size_t graph_block_head(Graph *graph, guint index, uint64_t size, const uint64_t **words);
-
 /* The host block that holds `address`, or NO_BLOCK. */
 uint32_t graph_host_block(Graph *graph, uint64_t address);
+/* The last block of another domain that starts at or before `address`, or NO_BLOCK. */
+uint32_t graph_other_block(const Graph *graph, uint64_t address);
 
-typedef struct {
-    const uint64_t *values;
-    size_t count;
-} Words;
-
-/* Adds an edge from a root for each block that one of the words points into. */
-void graph_add_root(Graph *graph, RootEdge root, Words words, size_t at);
+static inline bool block_holds(const Block *block, uint64_t address) {
+    return address - block->start < (block->is_handle ? 1 : MAX(block->size, 1));
+}
 
 /* `holder` with one more object. A type that it has already closes a list or a tree, and adds
  * nothing. `type` is interned, and the graph owns the result. */
@@ -122,4 +120,27 @@ const TypePath *graph_type_path(Graph *graph, const TypePath *holder, const char
 static inline guint graph_edges_end(const Graph *graph, guint block) {
     return block + 1 < graph->blocks->len ? AT(Block, graph->blocks, block + 1).first_edge
                                           : graph->edges->len;
+}
+
+/* Loops over the indexes of the edges from a block. */
+#define FOR_EACH_EDGE(graph, block, at)                           \
+    for (guint at = AT(Block, (graph)->blocks, block).first_edge; \
+         (at) < graph_edges_end(graph, block); (at)++)
+
+static inline const Slots *graph_slots(const Graph *graph, guint block) {
+    return graph->contents ? graph->contents[block].slots : NULL;
+}
+
+static inline bool graph_is_storage(const Graph *graph, guint block) {
+    return graph->contents && graph->contents[block].is_storage;
+}
+
+/* The name of the slot that the edge at `index` starts from; NULL unless it is a counted reference.
+ */
+static inline const char *graph_edge_name(const Graph *graph, guint holder, guint index) {
+    const Slots *slots = graph_slots(graph, holder);
+    Edge edge = AT(Edge, graph->edges, index);
+    if (!slots || (edge & EDGE_INSIDE && AT(Block, graph->blocks, edge_block(edge)).type))
+        return NULL;
+    return slots->names[AT(uint16_t, graph->edge_slots, index)];
 }

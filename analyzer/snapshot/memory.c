@@ -93,3 +93,16 @@ size_t window_words(Window *window, uint64_t address, uint64_t end, uint64_t wan
     *words = window->words + (address - window->start) / 8;
     return (MIN(window->end, end) - address) / 8;
 }
+
+Pages *pages_new(int pid) {
+    Pages *pages = g_new0(Pages, 1);
+    pages->pid = pid;
+    return pages;
+}
+
+void pages_load(Pages *pages, uint64_t address) {
+    size_t slot = address / CACHED_PAGE % CACHED_PAGES;
+    pages->starts[slot] = address - address % CACHED_PAGE;
+    if (!memory_read(pages->pid, pages->starts[slot], pages->words[slot], CACHED_PAGE))
+        memset(pages->words[slot], 0, CACHED_PAGE);
+}

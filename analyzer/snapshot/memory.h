@@ -30,3 +30,27 @@ void window_close(Window *window);
  * `wanted_end` is how far the caller will read soon. */
 size_t window_words(Window *window, uint64_t address, uint64_t end, uint64_t wanted_end,
                     const uint64_t **words);
+
+/* Reads single words in any order, and keeps the pages that they were on. */
+enum { CACHED_PAGE = 4096, CACHED_PAGES = 2048 };
+
+typedef struct {
+    int pid;
+    uint64_t starts[CACHED_PAGES], words[CACHED_PAGES][CACHED_PAGE / 8];
+} Pages;
+
+/* Free it with g_free. */
+Pages *pages_new(int pid);
+void pages_load(Pages *pages, uint64_t address);
+
+/* The aligned word that holds `address`, or 0 if it cannot be read. */
+static inline uint64_t pages_word(Pages *pages, uint64_t address) {
+    size_t slot = address / CACHED_PAGE % CACHED_PAGES;
+    if (pages->starts[slot] != address - address % CACHED_PAGE) pages_load(pages, address);
+    return pages->words[slot][address % CACHED_PAGE / 8];
+}
+
+/* A number of 1, 2 or 4 bytes, aligned to its size. */
+static inline uint32_t pages_number(Pages *pages, uint64_t address, int size) {
+    return pages_word(pages, address) >> address % 8 * 8 & ((UINT64_C(1) << 8 * size) - 1);
+}

@@ -2,14 +2,19 @@
  * the worst step on the path, and only then by length. */
 #include "snapshot/ownership.h"
 
-#include "base/format.h"
+#include "base/paths.h"
+#include "snapshot/losses.h"
 #include "snapshot/roots.h"
 #include "trace/snapshots.h"
 
 /* How doubtful a step is. */
 typedef enum {
-    OBJECT_OWNS,   /* a pointer that an object holds */
-    RUNNING_FRAME, /* a local variable of interpreted code */
+    PART,          /* an object's own storage, which makes no path longer */
+    REFERENCE,     /* a module's variable, or an attribute */
+    NAMED_LOCAL,   /* a local variable of interpreted code */
+    ITEM,          /* of a container, which a path cannot tell from the others */
+    OBJECT_OWNS,   /* another pointer that an object holds */
+    RUNNING_FRAME, /* what such code works on without a name */
     INTERPRETER,   /* the interpreter's own tables, and its way to the running frames */
     CACHED,        /* an object in those tables, where free lists keep stale pointers */
     OWNS,      /* a pointer to a block's start, from a global, a thread-local or another block */
@@ -28,7 +33,8 @@ enum { MOST_PLACES = 8 };
 
 typedef struct {
     uint32_t block, holder; /* a block, or NO_BLOCK */
-    uint32_t root; /* where the holder is no block: the RootEdge's index, or NO_BLOCK if lost */
+    uint32_t root;   /* where the holder is no block: the RootEdge's index, or NO_BLOCK if lost */
+    const char *via; /* the name of the slot, or NULL */
 } Claim;
 
 typedef struct {
@@ -40,19 +46,23 @@ typedef struct {
     bool *is_linked;   /* C memory that another block of its own site points to */
     GArray *nodes;
     GHashTable *children;
+    Loss loss;          /* of the lost block that is being settled */
     GHashTable *places; /* by site: the last variable that held one of its blocks */
 } Tree;
 
 static guint hash_node(const void *data) {
     const HeldNode *node = data;
-    return (node->holder * 31 + node->site) * 31 + g_direct_hash(node->name) + node->place;
+    return ((node->holder * 31 + node->site) * 31 + g_direct_hash(node->name)) * 31 +
+           g_direct_hash(node->via) + node->place;
 }
 
 static gboolean same_node(const void *a, const void *b) {
     const HeldNode *first = a, *second = b;
     return first->holder == second->holder && first->site == second->site &&
-           first->name == second->name && first->kind == second->kind &&
-           first->module == second->module && first->place == second->place;
+           first->name == second->name && first->via == second->via &&
+           first->loss == second->loss && first->is_storage == second->is_storage &&
+           first->kind == second->kind && first->module == second->module &&
+           first->place == second->place;
 }
 
 /* A root's key has NO_BLOCK for its holder. */
@@ -67,14 +77,17 @@ static uint32_t node_like(Tree *tree, HeldNode key) {
     return index;
 }
 
-/* A site that is already among its holders closes a loop: a list, or a tree. It is one node. */
-static uint32_t node_below(Tree *tree, uint32_t holder, const Block *block) {
-    const char *name = block->type ? block->type : "";
+/* A node that is already among its holders closes a loop: a list, or a tree. It is one node.
+ * Storage forms a loop only with more storage of the same object. */
+static uint32_t node_below(Tree *tree, uint32_t holder, HeldNode key) {
+    key.kind = HELD_SITE;
+    key.name = key.name ? key.name : "";
+    key.via = key.via && *key.via ? key.via : "";
     uint32_t at = holder;
     for (int i = 0; i < ANCESTORS_TO_CHECK; i++) {
         HeldNode *node = &AT(HeldNode, tree->nodes, at);
-        if (node->kind != HELD_SITE) break;
-        if (node->site == block->site && node->name == name) {
+        if (node->kind != HELD_SITE || (key.is_storage && !node->is_storage)) break;
+        if (node->site == key.site && node->name == key.name && node->via == key.via) {
             node->chain = true;
             return at;
         }
@@ -82,9 +95,9 @@ static uint32_t node_below(Tree *tree, uint32_t holder, const Block *block) {
     }
     /* Past the limit, new paths hang straight from their root. */
     while (tree->nodes->len >= MAX_NODES && AT(HeldNode, tree->nodes, holder).kind == HELD_SITE)
-        holder = AT(HeldNode, tree->nodes, holder).holder;
-    return node_like(
-        tree, (HeldNode){.holder = holder, .kind = HELD_SITE, .site = block->site, .name = name});
+        holder = AT(HeldNode, tree->nodes, holder).holder, key.via = "";
+    key.holder = holder;
+    return node_like(tree, key);
 }
 
 static bool is_local_variable(const Graph *graph, uint32_t holder, uint32_t held) {
@@ -95,17 +108,22 @@ static Doubt from_interpreter(const Block *to) {
     return to->type && !to->is_frame ? CACHED : INTERPRETER;
 }
 
+static Doubt doubt_of_slot(const char *name) {
+    return !*name ? PART : g_str_equal(name, PATH_ITEM) ? ITEM : REFERENCE;
+}
+
 static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
     const Block *from = &AT(Block, tree->graph->blocks, holder),
                 *to = &AT(Block, tree->graph->blocks, edge_block(edge));
     if (edge & EDGE_UNLIKELY) return LAST_RESORT;
     if (tree->is_buffer[edge_block(edge)] && !tree->in_object[holder]) return SHARES;
-    if (is_local_variable(tree->graph, holder, edge_block(edge))) return RUNNING_FRAME;
+    if (is_local_variable(tree->graph, holder, edge_block(edge)) || (from->is_frame && to->type))
+        return RUNNING_FRAME;
     if (from->domain == DOMAIN_MMAP) return FROM_STACK; /* it may be a coroutine's */
     Doubt doubt = tree->in_object[holder]                         ? OBJECT_OWNS
                   : from->made_by_runtime || from->in_object_heap ? from_interpreter(to)
                                                                   : OWNS;
-    if (to->type && (doubt == OWNS || edge & EDGE_INSIDE || from->is_weak)) return BORROWS;
+    if (to->type && (doubt == OWNS || edge & EDGE_INSIDE)) return BORROWS;
     if (doubt == OWNS && !(edge & EDGE_INSIDE) && tree->is_linked[edge_block(edge)] &&
         from->site != to->site)
         return INTO_LIST;
@@ -131,24 +149,40 @@ static uint64_t place_of(Tree *tree, const RootEdge *root, const char *name, uin
 
 static uint32_t node_through(Tree *tree, uint32_t root, const TypePath *path) {
     return path ? node_below(tree, node_through(tree, root, path->holder),
-                             &(Block){.type = path->type})
+                             (HeldNode){.name = path->type})
                 : root;
+}
+
+/* A dead object that awaits reuse; or one that holds nothing itself and lies right in a table of
+ * the runtime's, as a name does in a cache of lookups. */
+static bool is_cached(const Graph *graph, Claim claim) {
+    const Block *block = &AT(Block, graph->blocks, claim.block);
+    if (block->is_spare) return true;
+    if (!block->type || block->first_edge != graph_edges_end(graph, claim.block) ||
+        graph->contents[claim.block].references != 1)
+        return false;
+    if (claim.holder == NO_BLOCK)
+        return claim.root != NO_BLOCK &&
+               g_ptr_array_find(graph->runtime_files, AT(RootEdge, graph->roots, claim.root).module,
+                                NULL);
+    const Block *holder = &AT(Block, graph->blocks, claim.holder);
+    return holder->made_by_runtime && !holder->in_object_heap && holder->domain == DOMAIN_HEAP;
 }
 
 static uint32_t holder_node(Tree *tree, Claim claim) {
     const Graph *graph = tree->graph;
+    if (is_cached(graph, claim))
+        return node_like(tree, (HeldNode){NO_BLOCK, HELD_LOST, .name = "", .loss = LOSS_CACHED});
     if (claim.holder != NO_BLOCK && is_local_variable(graph, claim.holder, claim.block)) {
         const Runtime *runtime = graph->runtimes[AT(Block, graph->blocks, claim.block).runtime];
         return node_like(tree, (HeldNode){NO_BLOCK, HELD_ROOT, .name = runtime->local_variable});
     }
     if (claim.holder != NO_BLOCK) return tree->node_of[claim.holder] - 1;
-    HeldNode key = {.holder = NO_BLOCK, .kind = HELD_LOST, .name = ""};
-    if (claim.root == NO_BLOCK) return node_like(tree, key);
+    if (claim.root == NO_BLOCK)
+        return node_like(tree, (HeldNode){NO_BLOCK, HELD_LOST, .name = tree->loss.type,
+                                          .via = tree->loss.cycle, .loss = tree->loss.kind});
     const RootEdge *root = &AT(RootEdge, graph->roots, claim.root);
-    TEXT_SCOPE;
-    key.kind = HELD_ROOT;
-    key.name = root_name(root);
-    key.module = root->module;
+    HeldNode key = {NO_BLOCK, HELD_ROOT, .name = root_name(root), .module = root->module};
     if (root->module)
         key.place = place_of(tree, root, key.name, AT(Block, graph->blocks, claim.block).site);
     key.is_thread_local = root->kind == ROOT_THREAD_LOCAL;
@@ -159,25 +193,31 @@ static uint32_t holder_node(Tree *tree, Claim claim) {
 static void settle(Tree *tree, Claim claim) {
     const Graph *graph = tree->graph;
     const Block *block = &AT(Block, graph->blocks, claim.block);
-    uint32_t node = node_below(tree, holder_node(tree, claim), block);
+    uint32_t node = node_below(tree, holder_node(tree, claim),
+                               (HeldNode){.site = block->site,
+                                          .name = block->type,
+                                          .via = claim.via,
+                                          .is_storage = graph_is_storage(graph, claim.block)});
     tree->node_of[claim.block] = node + 1;
     tree->in_object[claim.block] =
-        block->type || (claim.holder != NO_BLOCK && AT(Block, graph->blocks, claim.holder).type &&
-                        block->in_object_heap);
+        block->type || graph_is_storage(graph, claim.block) ||
+        (claim.holder != NO_BLOCK && AT(Block, graph->blocks, claim.holder).type &&
+         block->in_object_heap);
     AT(HeldNode, tree->nodes, node).bytes += block->size;
     AT(HeldNode, tree->nodes, node).blocks++;
-    for (guint i = block->first_edge; i < graph_edges_end(graph, claim.block); i++) {
+    FOR_EACH_EDGE (graph, claim.block, i) {
         Edge edge = AT(Edge, graph->edges, i);
-        if (!tree->node_of[edge_block(edge)])
-            APPEND(Claim, tree->claims[doubt_of(tree, claim.block, edge)], edge_block(edge),
-                   claim.block, 0);
+        if (tree->node_of[edge_block(edge)]) continue;
+        const char *via = graph_edge_name(graph, claim.block, i);
+        Doubt doubt = via ? doubt_of_slot(via) : doubt_of(tree, claim.block, edge);
+        APPEND(Claim, tree->claims[doubt], edge_block(edge), claim.block, 0, via);
     }
 }
 
 /* Always takes the oldest of the least doubtful claims. */
 static void settle_claims(Tree *tree) {
     guint next[DOUBTS] = {0};
-    for (Doubt level = OBJECT_OWNS; level < DOUBTS;) {
+    for (Doubt level = PART; level < DOUBTS;) {
         if (next[level] == tree->claims[level]->len) {
             g_array_set_size(tree->claims[level], next[level] = 0);
             level++;
@@ -186,17 +226,16 @@ static void settle_claims(Tree *tree) {
         Claim claim = AT(Claim, tree->claims[level], next[level]++);
         if (tree->node_of[claim.block]) continue;
         settle(tree, claim);
-        level = OBJECT_OWNS;
+        level = PART;
     }
 }
 
 static void claim_from_roots(Tree *tree) {
-    static const Doubt doubts[] = {OBJECT_OWNS, OWNS,        OWNS,        FROM_STACK,
+    static const Doubt doubts[] = {REFERENCE,   NAMED_LOCAL, OWNS,        OWNS,       FROM_STACK,
                                    LAST_RESORT, LAST_RESORT, LAST_RESORT, LAST_RESORT};
     const Graph *graph = tree->graph;
     FOR_EACH_VALUE (RootEdge, root, graph->roots) {
-        Doubt doubt =
-            MAX(doubts[root->kind], root->edge & EDGE_INSIDE ? POINTS_INSIDE : OBJECT_OWNS);
+        Doubt doubt = MAX(doubts[root->kind], root->edge & EDGE_INSIDE ? POINTS_INSIDE : REFERENCE);
         if (doubt == OWNS && g_ptr_array_find(graph->runtime_files, root->module, NULL))
             doubt = from_interpreter(&AT(Block, graph->blocks, edge_block(root->edge)));
         else if (doubt == OWNS && AT(Block, graph->blocks, edge_block(root->edge)).type)
@@ -204,7 +243,7 @@ static void claim_from_roots(Tree *tree) {
         if (tree->is_buffer[edge_block(root->edge)]) doubt = MAX(doubt, SHARES);
         if (root->edge & EDGE_UNLIKELY) doubt = LAST_RESORT;
         APPEND(Claim, tree->claims[doubt], edge_block(root->edge), NO_BLOCK,
-               root - (RootEdge *)graph->roots->data);
+               root - (RootEdge *)graph->roots->data, root->via);
         uint32_t block = edge_block(root->edge);
         for (guint i = AT(Block, graph->blocks, block).first_edge;
              root->kind == ROOT_MAPPING && i < graph_edges_end(graph, block); i++) {
@@ -215,32 +254,21 @@ static void claim_from_roots(Tree *tree) {
     }
 }
 
-static bool *find_buffers(const Graph *graph) {
-    bool *is_buffer = g_new0(bool, graph->blocks->len + 1);
-    for (guint i = 0; i < graph->host_count; i++) {
-        const Block *object = &AT(Block, graph->blocks, i);
-        for (guint at = object->first_edge; object->type && at < graph_edges_end(graph, i); at++) {
-            Edge edge = AT(Edge, graph->edges, at);
-            const Block *block = &AT(Block, graph->blocks, edge_block(edge));
-            is_buffer[edge_block(edge)] |=
-                !(edge & EDGE_INSIDE) && !block->in_object_heap && !block->made_by_runtime;
-        }
-    }
-    return is_buffer;
-}
-
-static bool *find_linked(const Graph *graph) {
-    bool *is_linked = g_new0(bool, graph->blocks->len + 1);
+/* Fills in `is_buffer` and `is_linked`. */
+static void classify_targets(Tree *tree) {
+    const Graph *graph = tree->graph;
     for (guint i = 0; i < graph->host_count; i++) {
         const Block *from = &AT(Block, graph->blocks, i);
-        for (guint at = from->first_edge; from->site && at < graph_edges_end(graph, i); at++) {
+        FOR_EACH_EDGE (graph, i, at) {
             Edge edge = AT(Edge, graph->edges, at);
             const Block *to = &AT(Block, graph->blocks, edge_block(edge));
-            is_linked[edge_block(edge)] |=
-                !(edge & (EDGE_INSIDE | EDGE_UNLIKELY)) && to->site == from->site && !to->type;
+            if (edge & EDGE_INSIDE) continue;
+            tree->is_buffer[edge_block(edge)] |=
+                from->type && !to->in_object_heap && !to->made_by_runtime;
+            tree->is_linked[edge_block(edge)] |=
+                !(edge & EDGE_UNLIKELY) && from->site && to->site == from->site && !to->type;
         }
     }
-    return is_linked;
 }
 
 GArray *ownership_tree(const Graph *graph) {
@@ -248,26 +276,24 @@ GArray *ownership_tree(const Graph *graph) {
     Tree tree = {graph,
                  .node_of = g_new0(uint32_t, count + 1),
                  .in_object = g_new0(bool, count + 1),
-                 .is_buffer = find_buffers(graph),
-                 .is_linked = find_linked(graph),
+                 .is_buffer = g_new0(bool, count + 1),
+                 .is_linked = g_new0(bool, count + 1),
                  .nodes = ARRAY_OF(HeldNode),
                  .places = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                  .children = g_hash_table_new_full(hash_node, same_node, g_free, NULL)};
-    for (Doubt level = OBJECT_OWNS; level < DOUBTS; level++) tree.claims[level] = ARRAY_OF(Claim);
+    for (Doubt level = PART; level < DOUBTS; level++) tree.claims[level] = ARRAY_OF(Claim);
+    classify_targets(&tree);
     claim_from_roots(&tree);
     settle_claims(&tree);
 
-    /* Of the lost, first those that nothing points to, with what they hold; then the cycles. */
-    g_autofree bool *pointed_to = g_new0(bool, count + 1);
-    FOR_EACH_VALUE (Edge, edge, graph->edges) pointed_to[edge_block(*edge)] = true;
-    for (int pass = 0; pass < 2; pass++)
-        for (guint i = 0; i < count; i++) {
-            if (tree.node_of[i] || (!pass && pointed_to[i])) continue;
-            settle(&tree, (Claim){i, NO_BLOCK, NO_BLOCK});
-            settle_claims(&tree);
-        }
+    g_autoptr(GArray) heads = losses_find(graph, tree.node_of);
+    FOR_EACH_VALUE (LostHead, head, heads) {
+        tree.loss = head->loss;
+        settle(&tree, (Claim){head->block, NO_BLOCK, NO_BLOCK});
+        settle_claims(&tree);
+    }
 
-    for (Doubt level = OBJECT_OWNS; level < DOUBTS; level++) g_array_unref(tree.claims[level]);
+    for (Doubt level = PART; level < DOUBTS; level++) g_array_unref(tree.claims[level]);
     g_hash_table_unref(tree.children);
     g_hash_table_unref(tree.places);
     g_free(tree.node_of);

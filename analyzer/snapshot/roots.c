@@ -1,6 +1,7 @@
 #include "snapshot/roots.h"
 
 #include "base/format.h"
+#include "snapshot/edges.h"
 #include "snapshot/freeze.h"
 #include "symbols/module.h"
 #include "trace/snapshots.h"
@@ -38,7 +39,7 @@ static void scan_range(Graph *graph, RootEdge root, uint64_t start, uint64_t end
         for (size_t i = 0; words && i < count; i++) {
             if (words[i] < graph->low || (is_libc && is_chunk_header(graph, words[i]))) continue;
             root.offset = root.module ? base + at + 8 * i : 0;
-            graph_add_root(graph, root, (Words){words, count}, i);
+            edges_add_root(graph, root, (Words){words, count}, i);
         }
         at += 8 * count;
     }
@@ -86,7 +87,7 @@ static void scan_thread(const Scan *scan, const FrozenThread *thread) {
     Graph *graph = scan->graph;
     const uint64_t *registers = (const uint64_t *)&thread->registers;
     for (size_t i = 0; i < sizeof thread->registers / 8; i++)
-        graph_add_root(graph, (RootEdge){.kind = ROOT_REGISTERS}, (Words){registers + i, 1}, 0);
+        edges_add_root(graph, (RootEdge){.kind = ROOT_REGISTERS}, (Words){registers + i, 1}, 0);
 
     uint64_t pointer = thread->thread_pointer, own = pointer - scan->program_tls_size;
     const Area *tls = memory_area_at(graph->areas, pointer),
@@ -123,7 +124,7 @@ void roots_scan(Graph *graph, const GArray *threads) {
             scan_module(&scan, area);
     FOR_EACH_VALUE (FrozenThread, thread, threads) scan_thread(&scan, thread);
     for (const Runtime *const *runtime = graph->runtimes; *runtime; runtime++)
-        (*runtime)->add_roots(graph);
+        if ((*runtime)->add_roots) (*runtime)->add_roots(graph);
     for (guint i = 0; i < graph->host_count; i++) {
         const Block *block = &AT(Block, graph->blocks, i);
         if (block->is_dead)

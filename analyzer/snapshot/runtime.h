@@ -7,16 +7,17 @@
 
 typedef struct Graph Graph;
 
-/* A runtime leaves out what it has no use for, except `add_roots`. */
+/* A runtime leaves out what it has no use for. */
 typedef struct {
     unsigned module_flag;        /* the MODULE_ flag of the file that holds the runtime */
     enum trace_call object_call; /* how the trace shows its allocator of objects */
     /* The names of two roots: what its running code holds, and what it keeps for reuse. */
     const char *local_variable, *free_lists;
 
-    /* Both run while the process is stopped. The first fills in what a Block says of a runtime,
-     * and the second adds the program's named variables as roots. */
-    void (*identify_blocks)(Graph *graph);
+    /* Both run while the process is stopped, and may add the program's variables as roots. The
+     * first runs before the blocks are scanned, and fills in what a Block and its Contents say of a
+     * runtime. The second runs after the stacks are. */
+    void (*read_objects)(Graph *graph);
     void (*add_roots)(Graph *graph);
 
     /* Why a module's release of the runtime cannot be read, as a sentence; or NULL. */

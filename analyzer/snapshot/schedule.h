@@ -2,16 +2,17 @@
  * first comes before an early kill. */
 #pragma once
 
-#include "base/base.h"
+#include "snapshot/trend.h"
 
 typedef struct {
-    int pid;
+    int pid, header_file;
     bool only_if_rising;
     double born, next_time, rested_until; /* on the clock of seconds_now */
     uint64_t most_resident, last_size;
+    Trend trend; /* decides in place of these where Python runs */
 } Schedule;
 
-Schedule schedule_for(int pid, double age, bool only_if_rising);
+Schedule schedule_for(int pid, int header_file, double age, bool only_if_rising);
 
 /* `has_worked` says that it has made calls since its last snapshot. */
 bool schedule_is_due(Schedule *schedule, bool has_worked);

@@ -2,10 +2,12 @@
 
 #include "base/format.h"
 #include "replay/replay.h"
+#include "snapshot/edges.h"
 #include "snapshot/freeze.h"
 #include "snapshot/ghosts.h"
 #include "snapshot/ownership.h"
 #include "snapshot/pause.h"
+#include "snapshot/references.h"
 #include "snapshot/roots.h"
 #include "snapshot/schedule.h"
 #include "trace/notes.h"
@@ -18,6 +20,8 @@
 
 /* Seconds. The trace is read as it comes, to keep that out of the pause. */
 #define READ_EVERY 0.05
+/* A younger process may end while its trace is read. That is short, and is read in the pause. */
+#define YOUNG_AGE 5.0
 #define POSTPONE_BY 0.01
 /* Seconds between polls: for a process that may be waiting, and at least and at most for another.
  */
@@ -63,7 +67,8 @@ Snapshotter *snapshotter_new(Image *image, int file, const Runtime *const *runti
                            replay_new(image, history_of(image)),
                            .ghosts = ghosts_new(),
                            .header_file = file,
-                           .schedule = schedule_for(image->header.pid, image_age(image), !is_asked),
+                           .schedule =
+                               schedule_for(image->header.pid, file, image_age(image), !is_asked),
                            .is_asked = is_asked};
     return g_memdup2(&subject, sizeof subject);
 }
@@ -150,7 +155,7 @@ static void read_graph(const GArray *threads, void *context) {
     g_ptr_array_add(ledgers, subject->replay->ledger);
     FOR_EACH (Replay, ancestor, subject->ancestors) g_ptr_array_add(ledgers, ancestor->ledger);
     attempt->graph = graph_new(first->tid, ledgers, subject->runtimes);
-    graph_scan_blocks(attempt->graph);
+    edges_scan(attempt->graph);
     roots_scan(attempt->graph, threads);
 
     /* If it was killed meanwhile, its memory read as empty. */
@@ -181,8 +186,9 @@ static void end_wait(const Snapshotter *subject) {
 static const char *prepare(Snapshotter *subject) {
     const char *why = out_of_reach(subject->image);
     if (why) return why;
+    image_refresh(subject->image);
     if (!subject->ancestors) subject->ancestors = replay_ancestors(subject->image);
-    catch_up(subject);
+    if (subject->is_asked || image_age(subject->image) > YOUNG_AGE) catch_up(subject);
     return NULL;
 }
 
@@ -191,7 +197,7 @@ static bool write_out(Attempt *attempt, double pause) {
     Snapshotter *subject = attempt->subject;
     bool whole = attempt->graph;
     schedule_taken(&subject->schedule, pause);
-    if (whole) graph_link(attempt->graph);
+    if (whole) edges_link(attempt->graph), references_drop_stale(attempt->graph);
     Snapshot snapshot = {attempt->ticks, (uint64_t)(pause * 1e9), attempt->why ? attempt->why : "",
                          whole ? ownership_tree(attempt->graph) : ARRAY_OF(HeldNode)};
     if ((whole || attempt->why) && !snapshots_append(subject->image, &snapshot) &&

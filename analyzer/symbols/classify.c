@@ -92,7 +92,9 @@ static bool is_launcher(const char *file, const char *interpreter) {
 unsigned classify_python(const char *file, const char *interpreter) {
     bool installed = in_python_package(file) || is_launcher(file, interpreter) ||
                      STARTS_WITH(file, "<frozen", "<__array_function__");
-    return IS_PYTHON | IS_SCRIPT | (installed ? 0 : IS_USER);
+    bool runs_tasks = g_str_has_suffix(file, "/asyncio/runners.py") ||
+                      g_str_has_suffix(file, "/asyncio/events.py");
+    return IS_PYTHON | IS_SCRIPT | (!installed ? IS_USER : runs_tasks ? IS_EVENT_LOOP : 0);
 }
 
 bool is_generated_python(const Frame *frame) {

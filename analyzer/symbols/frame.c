@@ -84,6 +84,15 @@ const char *frame_place(const Frame *frame) {
                        : base_name(frame->file);
 }
 
+const char *frame_package(const Frame *frame) {
+    static const char folder[] = "-packages/"; /* site-packages, or Debian's dist-packages */
+    const char *path = frame->module ? frame->module : frame->file;
+    const char *found = path ? g_strrstr(path, folder) : NULL;
+    return found
+               ? intern_text(found + strlen(folder), (gssize)strcspn(found + strlen(folder), "/."))
+               : NULL;
+}
+
 bool frame_is_called(const Frame *frame, const char *name) {
     TEXT_SCOPE;
     const char *brief = frame->function ? short_function(frame->function) : NULL;

@@ -12,6 +12,7 @@ enum {
     IS_EVAL_LOOP = 32,   /* the C function that runs Python frames */
     IS_ALLOCATOR = 64,   /* operator new */
     IS_SCRIPT = 128, /* in Python or Julia, whose lines say more than the native code below them */
+    IS_EVENT_LOOP = 256, /* it runs tasks, which have nothing to do with its callers */
 };
 
 /* Texts are valid UTF-8, and NULL if unknown. */
@@ -48,5 +49,7 @@ int stack_maker(const Stack *stack);
 const char *frame_name(const Frame *frame);
 /* "reader.c:88", or "". */
 const char *frame_place(const Frame *frame);
+/* The installed Python package that a frame is in, such as "aiohttp"; or NULL. Interned. */
+const char *frame_package(const Frame *frame);
 /* By its whole name, or without its parameters, or without its scope too. */
 bool frame_is_called(const Frame *frame, const char *name);

@@ -10,6 +10,8 @@
 #define SNAPSHOT_MAGIC "seephld\n"
 
 enum { SNAPSHOT_VERSION = 2, MAX_COMPRESSION = 200 };
+/* A node's second number: its kind lies between these flags and the last. */
+enum { IS_CHAIN = 1, KIND_SHIFT = 1, KIND_MASK = 3, IS_STORAGE = 8, HAS_VIA = 16, ALL_FLAGS = 31 };
 
 typedef struct {
     char magic[8];
@@ -34,13 +36,16 @@ bool snapshots_append(const Image *image, const Snapshot *snapshot) {
     append_text(out, snapshot->failure);
     FOR_EACH_VALUE (HeldNode, node, snapshot->nodes) {
         append_number(out, node->holder);
-        append_number(out, node->kind << 1 | node->chain);
-        append_number(out, node->site);
+        bool has_via = node->via && *node->via;
+        append_number(out, node->kind << KIND_SHIFT | (node->chain ? IS_CHAIN : 0) |
+                               (node->is_storage ? IS_STORAGE : 0) | (has_via ? HAS_VIA : 0));
+        append_number(out, node->kind == HELD_LOST ? node->loss : node->site);
         append_text(out, node->name);
         append_text(out, node->module ? node->module : "");
         append_number(out, node->bytes);
         append_number(out, node->blocks);
         append_number(out, node->place << 2 | node->is_thread_local << 1 | node->is_variable);
+        if (has_via) append_text(out, node->via);
     }
     size_t capacity = ZSTD_compressBound(out->len);
     g_autofree uint8_t *packed = g_malloc(sizeof(SnapshotHeader) + capacity);
@@ -70,10 +75,13 @@ static bool read_snapshot(Cursor packed, uint32_t version, Snapshot *snapshot) {
     while (cursor_more(&in)) {
         guint index = snapshot->nodes->len;
         HeldNode node = {.holder = cursor_below(&in, index + 1)};
-        uint64_t kind = cursor_below(&in, (HELD_SITE + 1) << 1);
-        node.kind = kind >> 1;
-        node.chain = kind & 1;
-        node.site = cursor_below(&in, TRACE_MAX_IDS);
+        uint64_t flags = cursor_below(&in, ALL_FLAGS + 1);
+        node.kind = flags >> KIND_SHIFT & KIND_MASK;
+        node.chain = flags & IS_CHAIN, node.is_storage = flags & IS_STORAGE;
+        if (node.kind == HELD_LOST)
+            node.loss = cursor_below(&in, LOSS_KINDS);
+        else
+            node.site = cursor_below(&in, TRACE_MAX_IDS);
         node.name = cursor_text(cursor_bytes(&in));
         node.module = cursor_text(cursor_bytes(&in));
         node.bytes = cursor_number(&in);
@@ -82,7 +90,8 @@ static bool read_snapshot(Cursor packed, uint32_t version, Snapshot *snapshot) {
         uint64_t place =
             version >= 2 ? cursor_number(&in) : *node.module || !strchr(node.name, ' ');
         node.place = place >> 2, node.is_thread_local = place & 2, node.is_variable = place & 1;
-        in.overran |= (node.kind == HELD_SITE) == (node.holder == index);
+        node.via = flags & HAS_VIA ? cursor_text(cursor_bytes(&in)) : "";
+        in.overran |= node.kind > HELD_SITE || (node.kind == HELD_SITE) == (node.holder == index);
         g_array_append_val(snapshot->nodes, node);
     }
     if (in.overran) snapshot_clear(snapshot);

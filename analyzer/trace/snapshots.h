@@ -3,6 +3,7 @@
  * A snapshot is a tree of who keeps whom, by site. It holds no address and no block's contents. */
 #pragma once
 
+#include "base/loss.h"
 #include "trace/image.h"
 
 typedef enum { HELD_ROOT, HELD_LOST, HELD_SITE } HeldKind;
@@ -22,6 +23,10 @@ typedef struct {
     uint64_t
         place; /* of a root in a module's data: its offset there or in the TLS, plus one; else 0 */
     bool is_variable, is_thread_local; /* a variable is one of the program's, in any language */
+    bool is_storage;                   /* to the language, its blocks are parts of their holders */
+    /* How its holder refers to it, such as ".cache"; for the lost, their cycle. Else "" or NULL. */
+    const char *via;
+    LossKind loss; /* HELD_LOST, whose `name` is the type to blame */
 } HeldNode;
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* Findings: plain data, which the model takes over and every output reads. */
 #pragma once
 
+#include "base/loss.h"
 #include "symbols/frame.h"
 
 /* In order of importance. */
@@ -45,9 +46,19 @@ typedef struct {
     uint64_t place; /* of a variable without a name: its offset in `module`, plus one; else 0 */
     const char *members; /* the way from a root variable to the pointer, such as ".open"; or NULL */
     bool is_variable;    /* the root is one of the program's variables */
+    /* How it refers to the hop before, or to the blocks, such as ".cache"; or NULL. */
+    const char *via;
     uint32_t site;
     uint64_t identity; /* the same for hops that stand for the same holder */
 } Hop;
+
+/* A runtime's objects of one type among a finding's blocks. */
+typedef struct {
+    const char *name;
+    double per_iteration; /* NAN if there is no loop to count */
+    double per_second, live, bytes;
+    guint depth; /* the steps from their root */
+} TypeCount;
 
 /* The blocks of a process that nothing points to. */
 typedef struct {
@@ -77,10 +88,12 @@ typedef struct {
     int device; /* -1 for none */
     const Stack *stack;
     const Stack *blamed; /* the same, from the caller of any wrappers on */
+    const Frame *line;   /* to look at, if that stack lacks it; else NULL */
     int shared_frames;   /* see Group */
     bool rolled_up;
-    int stacks;    /* how many distinct stacks it sums */
-    GArray *sites; /* their IDs, in the image of its first share */
+    int stacks;         /* how many distinct stacks it sums */
+    GArray *sites;      /* their IDs, in the image of its first share */
+    double allocations; /* by those sites */
     Growth growth;
     double start, end; /* when it grew */
     GArray *shares;    /* Share */
@@ -101,7 +114,11 @@ typedef struct {
     const char *type;          /* of the blocks themselves, if they are a runtime's objects */
     GArray *held_by;           /* Hop */
     double held_share;         /* of its bytes, kept along that path */
+    const char *path;          /* the typed path to the container that grows, or NULL */
+    GArray *types;             /* TypeCount, in the order to show them */
     double lost_bytes;
+    Loss loss;              /* of most of the lost, or of the garbage that it is */
+    const Stack *loss_head; /* that made the object which the lost hang from, or NULL */
 } Finding;
 
 /* A copy of `values` on the heap, with empty arrays. */
@@ -112,12 +129,26 @@ void finding_free(void *finding);
 /* An array that frees its Findings. */
 GPtrArray *finding_list(void);
 
+/* Gives `into` the holders that `from` has, apart from the types and the lost bytes. */
+void finding_take_holders(Finding *into, const Finding *from);
+/* Adds counts to those of the same types. */
+void finding_add_types(Finding *into, const GArray *types);
+
+static inline bool finding_is_garbage(const Finding *finding) {
+    return finding->loss.kind >= LOSS_GARBAGE;
+}
+
 /* Growing before inconclusive, material doubts before others, bytes before handles, then the
  * fastest first. */
 int finding_order(const Finding *a, const Finding *b);
 
 /* The line to look at: the user's, or else the first that is not plumbing. NULL without a stack. */
 const Frame *finding_line(const Finding *finding);
+/* The user's line in a stack, unless that only started the event loop that runs the rest; or NULL.
+ */
+const Frame *own_line(const Stack *stack);
+/* The innermost line of an installed package, or else of the standard library; or NULL. */
+const Frame *library_line(const Stack *stack);
 
 static inline double finding_bytes_per_second(const Finding *finding) {
     return finding->growth.per_second * (finding->handles ? finding->bytes_each : 1);

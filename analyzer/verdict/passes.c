@@ -4,12 +4,16 @@
 
 /* A site counts passes if each quarter of the loop has at least this share of its calls. */
 #define LEAST_IN_QUARTER (1.0 / 16)
-/* The first and last pass may take another way, so counts that differ by this much agree. */
-enum { SLACK = 1 };
-/* Small counts agree by chance. So a count must be this many times as common as those near it. */
+/* The first and last pass may take another way, so counts that differ by one agree. An interpreter
+ * changes its way after the first few passes, so those that differ by this share do too. */
+#define SLACK_SHARE 0.005
+/* Small counts agree by chance. So a count must be this many times as common as those near it,
+ * within so many times the slack. */
 enum { PROMINENCE = 4, NEAR = 6 };
 /* An outer loop has fewer sites than its inner one: down to one for every so many. */
 enum { INNER_SITES_FOR_OUTER = 8 };
+/* One site may allocate up to so many times in a pass, without being in a loop of its own. */
+enum { MOST_PER_PASS = 3 };
 enum { SITES_TO_NAME = 64 };
 /* Stacks agree on a frame if this share of them has it. */
 #define AGREEMENT 0.9
@@ -48,13 +52,21 @@ static double sites_within(const GArray *counts, double count, double distance) 
                     count_up_to(all, counts->len, count - distance - 0.5));
 }
 
+static double slack_of(double count) { return fmax(1, floor(SLACK_SHARE * count)); }
+
 /* How many sites agree on a count; 0 if chance or a commoner neighbour explains them. */
 static double support_for(const GArray *counts, double count) {
-    double agreeing = sites_within(counts, count, SLACK), exact = sites_within(counts, count, 0);
-    double usual = (sites_within(counts, count, NEAR) - agreeing) / (2 * (NEAR - SLACK));
-    bool is_commonest =
-        exact >= sites_within(counts, count - 1, 0) && exact > sites_within(counts, count + 1, 0);
-    return is_commonest && exact >= PROMINENCE * usual ? agreeing : 0;
+    double slack = slack_of(count), exact = sites_within(counts, count, 0);
+    double agreeing = sites_within(counts, count, slack);
+    double usual = (sites_within(counts, count, NEAR * slack) - agreeing) / (2 * (NEAR - 1));
+    const double *all = (double *)counts->data;
+    for (size_t at = count_up_to(all, counts->len, count - slack - 0.5);
+         at < counts->len && all[at] <= count + slack;) {
+        double other = sites_within(counts, all[at], 0);
+        if (other > exact || (other == exact && all[at] > count)) return 0;
+        at = count_up_to(all, counts->len, all[at]);
+    }
+    return (slack > 1 ? agreeing : exact) >= PROMINENCE * usual ? agreeing : 0;
 }
 
 /* The user's frames of a stack, outermost first. Python's stand alone where there are any. */
@@ -105,7 +117,7 @@ typedef struct {
 } Candidate;
 
 static bool agrees(const Regular *regular, double count) {
-    return fabs(regular->calls - count) <= SLACK;
+    return fabs(regular->calls - count) <= slack_of(count);
 }
 
 static Candidate candidate_for(const Work *work, const SiteNames *names, const GArray *regulars,
@@ -134,13 +146,23 @@ static Candidate outermost(const Work *work, const SiteNames *names, const GArra
         if (support_for(counts, *count) > most) most = support_for(counts, commonest = *count);
     if (!commonest) return (Candidate){0};
     Candidate inner = candidate_for(work, names, regulars, commonest);
+    /* A branch that is taken now and then may have more sites than the loop around it. */
+    FOR_EACH_VALUE (double, count, counts) {
+        if (*count <= commonest || *count == tried ||
+            support_for(counts, *count) < fmax(2, most / 2))
+            continue;
+        Candidate around = candidate_for(work, names, regulars, tried = *count);
+        if (around.depth < inner.depth) return around;
+    }
     FOR_EACH_VALUE (double, count, counts) {
         if (*count >= commonest) break;
-        if (*count == tried || fmod(commonest, *count) > 0 ||
+        if (*count == tried || fabs(remainder(commonest, *count)) >= slack_of(commonest) ||
             support_for(counts, *count) < fmax(2, most / INNER_SITES_FOR_OUTER))
             continue;
         Candidate outer = candidate_for(work, names, regulars, tried = *count);
-        if (outer.depth <= inner.depth) return outer;
+        bool is_per_pass =
+            commonest < (MOST_PER_PASS + 0.5) * *count && support_for(counts, *count) >= most / 2;
+        if (outer.depth <= inner.depth || is_per_pass) return outer;
     }
     return inner;
 }

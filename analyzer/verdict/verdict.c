@@ -206,6 +206,7 @@ static void settle_claims(const Hearing *hearing) {
             g_hash_table_insert(owners, account, owner);
             *verdict_of(hearing, account) = finding->verdict;
             g_array_append_val(owner->sites, account->site);
+            owner->allocations += (double)account->now.allocations / BLOCK_UNIT;
             if (account->device != owner->device) owner->device = -1;
         }
         if (owner != finding) {

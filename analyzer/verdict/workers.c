@@ -79,10 +79,9 @@ static void absorb(Finding *into, const Finding *from) {
     if (into->device != from->device) into->device = -1;
     into->stacks = MAX(into->stacks, from->stacks);
     into->start = fmin(into->start, from->start), into->end = fmax(into->end, from->end);
-    if (!into->has_holders && from->has_holders) {
-        into->has_holders = true, into->type = from->type, into->held_share = from->held_share;
-        g_array_append_vals(into->held_by, from->held_by->data, from->held_by->len);
-    }
+    if (!into->has_holders && from->has_holders)
+        finding_take_holders(into, from), into->type = from->type;
+    finding_add_types(into, from->types);
     into->lost_bytes += from->lost_bytes;
     g_array_append_vals(into->shares, from->shares->data, from->shares->len);
 }

@@ -16,7 +16,8 @@ cases: python-checks
 test-pythons: python-checks
 	@set -e; $(foreach version,$(PYTHONS),pythons="$$pythons \
 		$$(scripts/conda-environment python-$(version) $(call python_packages,$(version)))/bin/python3";) \
-		SEEP_TEST_PYTHONS=$$pythons SEEP_TEST_EXITS=200 $(PYTEST) tests/e2e/test_python.py
+		SEEP_TEST_PYTHONS=$$pythons SEEP_TEST_EXITS=200 $(PYTEST) tests/e2e/test_python.py \
+		tests/e2e/test_python_leaks.py
 
 test-libraries: python-checks
 	@set -e; folder=$$(scripts/conda-environment libraries $(LIBRARY_PACKAGES)); \

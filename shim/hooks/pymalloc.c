@@ -4,8 +4,11 @@
 #include "base/config.h"
 #include "base/symbols.h"
 #include "hooks/heap.h"
+#include "record/objects.h"
 #include "site/modules.h"
+#include "site/python.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { PYMEM_DOMAIN_MEM = 1, PYMEM_DOMAIN_OBJ = 2 };
@@ -24,11 +27,13 @@ enum { LARGEST_SMALL_OBJECT = 512 };
 bool pymalloc_has_arenas;
 /* Both views of small objects are recorded, as budgets from before this default count arenas. */
 static bool keeps_arenas;
+static bool has_gil; /* one, for all threads */
 
 /* The inner allocator's own mallocs would count its objects twice. */
 #define UNRECORDED(call)                                \
     do {                                                \
         uint64_t countdown = local.until_sample;        \
+        if (has_gil) burst_note_gil();                  \
         Thread *paused = thread_pause();                \
         if (paused) paused->in_pymalloc = keeps_arenas; \
         call;                                           \
@@ -37,35 +42,84 @@ static bool keeps_arenas;
         local.until_sample = countdown;                 \
     } while (0)
 
-INLINE void *acquired(void *block, size_t size, void *frame) {
-    bool is_in_arena = keeps_arenas && size - 1 < LARGEST_SMALL_OBJECT && pymalloc_has_arenas;
-    return heap_acquired_as_is(block, size,
-                               is_in_arena ? CALL_PYTHON_SMALL_OBJECT : CALL_PYTHON_OBJECT, frame);
+/* The same for a recorder that is busy. */
+#define UNRECORDED_IN(thread, call)           \
+    do {                                      \
+        (thread)->in_pymalloc = keeps_arenas; \
+        (thread)->state = THREAD_PAUSED;      \
+        call;                                 \
+        (thread)->state = THREAD_BUSY;        \
+        (thread)->in_pymalloc = false;        \
+    } while (0)
+
+INLINE bool is_in_arena(size_t size) {
+    return size - 1 < LARGEST_SMALL_OBJECT && pymalloc_has_arenas;
+}
+
+INLINE enum trace_call call_for(size_t size) {
+    return keeps_arenas && is_in_arena(size) ? CALL_PYTHON_SMALL_OBJECT : CALL_PYTHON_OBJECT;
+}
+
+/* By this count a watcher sees a leak that is too slow to show in resident memory. Without a GIL,
+ * threads add to it in batches. */
+INLINE void count_objects(int change) {
+    enum { BATCH = 32 };
+    if (LIKELY(has_gil)) {
+        resident_objects += change;
+    } else if (abs(local.uncounted_objects += change) >= BATCH) {
+        FETCH_ADD(resident_objects, local.uncounted_objects);
+        local.uncounted_objects = 0;
+    }
+}
+
+INLINE void *counted(void *block) {
+    count_objects(block != NULL);
+    return block;
+}
+
+static SLOW_PATH void *malloc_slow(const PyAllocator *inner, size_t size, void *frame) {
+    void *block;
+    UNRECORDED(block = inner->malloc(inner->context, size));
+    return heap_acquired_as_is(heap_scrubbed(block, 0, size), size, call_for(size), frame);
 }
 
 INLINE void *object_malloc(const PyAllocator *inner, size_t size, void *frame) {
+    Thread *thread = is_in_arena(size) && has_gil ? objects_enter() : NULL;
+    if (UNLIKELY(!thread)) return counted(malloc_slow(inner, size, frame));
     void *block;
-    UNRECORDED(block = inner->malloc(inner->context, size));
-    return acquired(heap_scrubbed(block, 0, size), size, frame);
+    UNRECORDED_IN(thread, block = inner->malloc(inner->context, size));
+    if (block) objects_acquire(thread, heap_scrubbed(block, 0, size), size, call_for(size), frame);
+    thread_leave(thread);
+    return counted(block);
 }
 
 INLINE void *object_calloc(const PyAllocator *inner, size_t count, size_t size, void *frame) {
     void *block;
     UNRECORDED(block = inner->calloc(inner->context, count, size));
-    return acquired(block, count * size, frame);
+    return counted(heap_acquired_as_is(block, count * size, call_for(count * size), frame));
 }
 
 INLINE void *object_realloc(const PyAllocator *inner, void *old, size_t size, void *frame) {
+    if (!old) return object_malloc(inner, size, frame);
     HeapMove move = record_heap_move(old, size);
     void *block;
     UNRECORDED(block = inner->realloc(inner->context, old, size));
     if (!block) record_heap_undo(&move);
-    return acquired(old ? block : heap_scrubbed(block, 0, size), size, frame);
+    return heap_acquired_as_is(block, size, call_for(size), frame);
 }
 
 INLINE void object_free(const PyAllocator *inner, void *block) {
-    heap_releasing(block);
-    UNRECORDED(inner->free(inner->context, block));
+    if (!block) return;
+    count_objects(-1);
+    Thread *thread = has_gil ? objects_enter() : NULL;
+    if (UNLIKELY(!thread)) {
+        heap_releasing(block);
+        UNRECORDED(inner->free(inner->context, block));
+        return;
+    }
+    objects_release(thread, block);
+    UNRECORDED_IN(thread, inner->free(inner->context, block));
+    thread_leave(thread);
 }
 
 /* The wrappers ignore the context and leave it as it was, so a thread that reads the allocator
@@ -140,6 +194,7 @@ void pymalloc_hook(const struct link_map *interpreter) {
     /* A free-threaded build takes objects of every size from one huge mapping, where their growth
      * would not show at all. */
     bool free_threaded = symbol_in(interpreter, "_Py_DecRefShared");
+    has_gil = !free_threaded;
     keeps_arenas = config.unasked_objects && !free_threaded;
     if (!(config.python_objects || keeps_arenas || free_threaded) || !get || !set) return;
     get(PYMEM_DOMAIN_MEM, &memory);
@@ -147,5 +202,6 @@ void pymalloc_hook(const struct link_map *interpreter) {
     set(PYMEM_DOMAIN_MEM,
         &(PyAllocator){memory.context, memory_malloc, memory_calloc, memory_realloc, memory_free});
     wrap_objects();
+    python_describe();
     keep_statistics(interpreter);
 }

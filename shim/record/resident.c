@@ -17,6 +17,7 @@ enum { SHORTEST_NS = 4000000, LONGEST_NS = 1000000000, LONGER_BY_NS = 20000 };
 enum { MARKS_PER_SAMPLE = 32 };
 
 PER_IMAGE uint64_t resident_due;
+int64_t resident_objects;
 PER_IMAGE static uint64_t samples, marks, marks_due;
 PER_IMAGE static int warned;
 PER_IMAGE static uintptr_t reader; /* the thread that is using the buffer, or 0 */
@@ -81,6 +82,9 @@ SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
     file_calibrate();
     take_sample(thread, now, ask_allocator);
     look_for_namespaces(thread);
+    python_describe();
+    STORE(file_header->activity.objects, resident_objects);
+    STORE(file_header->activity.samples, LOAD(samples));
     /* Python clears its variables as it shuts down, so a snapshot would find the wrong holders. */
     if (!park_is_wanted() || python_is_shutting_down()) return;
     STORE(resident_due, 0); /* so that other threads come here too */

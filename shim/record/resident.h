@@ -3,7 +3,8 @@
 
 #include "trace/thread.h"
 
-extern uint64_t resident_due; /* in ticks */
+extern uint64_t resident_due;    /* in ticks */
+extern int64_t resident_objects; /* the live blocks of an interpreter's allocator, roughly */
 
 /* At the start of each image. */
 void resident_open(void);

@@ -19,20 +19,19 @@ enum {
     OWNED_BY_GENERATOR = 1,
     OWNED_BY_C = 3
 };
-enum { CODE_BITS = 16, MAX_WAITS = 1000 };
+enum { CODE_BITS = 16, LINE_BITS = 14, MAX_WAITS = 1000 };
 
 bool python_found;
+CodeRange python_code;
 
 static struct {
     PythonLayout layout;
-    const char *(*thread_state)(void);
+    const char *(*thread_state)(void), *(*attached_state)(void);
     int (*is_finalizing)(void);
     bool running; /* a thread state has been seen */
-    const void *code_type;
+    const void *code_type, *runtime;
     void (*free_code)(void *code);
     const struct link_map *object;
-    CodeRange code;
-    uintptr_t eval; /* the interpreter's loop; 0 if all its frames are to be recorded */
     uint64_t epoch; /* counts the deaths of code objects that a key may stand for */
 } python;
 
@@ -76,6 +75,7 @@ static SLOW_PATH uint32_t define_function(Thread *thread, const char *code) {
         note_text(&note, texts[1]);
         note_publish(&note);
         intern_add(hash, id);
+        FETCH_ADD(file_header->activity.functions, 1);
     }
     if (id) STORE(*code_entry(code), code_tag(code) * TRACE_MAX_IDS + id);
     return id;
@@ -89,10 +89,12 @@ INLINE uint32_t function_of(Thread *thread, const char *code) {
 }
 
 INLINE PythonFrame shown(const char *code, uint64_t function, int32_t offset, uint64_t entry) {
-    return (PythonFrame){code, FRAME_PYTHON | entry | function << 32 | (uint32_t)offset};
+    return (PythonFrame){0, code, FRAME_PYTHON | entry | function << 32 | (uint32_t)offset};
 }
 
-INLINE PythonFrame hidden(uint64_t entry) { return (PythonFrame){NULL, FRAME_PYTHON | entry}; }
+INLINE PythonFrame hidden(uint64_t entry) {
+    return (PythonFrame){.word = entry ? FRAME_PYTHON | entry : FRAME_LEFT_OUT};
+}
 
 /* Up to 3.10 each frame is an object, run by its own call of the interpreter's loop. */
 INLINE PythonFrame read_frame_object(Thread *thread, const PythonLayout *layout,
@@ -137,23 +139,66 @@ INLINE const char *top_frame(const PythonLayout *layout) {
     return may_be_freed() ? NULL : frame;
 }
 
-uint64_t python_key(Thread *thread) {
-    const PythonLayout *layout = &python.layout;
-    STORE(thread->walking, true);
-    const char *frame = top_frame(layout);
-    uint64_t key = frame ? LOAD(python.epoch) * TRACE_MIXER : 0;
-    /* Up to 3.10 the place in the bytecode is an int, and from then on a pointer. */
-    uint64_t place_mask = layout->minor < 11 ? UINT32_MAX : UINT64_MAX;
-    bool has_entry_flag = layout->minor == 11;
-    for (int left = 2 * TRACE_MAX_DEPTH; frame && left; left--) {
-        uint64_t place = FIELD(uint64_t, frame, layout->instruction) & place_mask;
-        uint64_t code = FIELD(uint64_t, frame, layout->code);
-        if (has_entry_flag) code += FIELD(bool, frame, IS_ENTRY_3_11);
-        key = stack_hash(key, code + (place << 32 | place >> 32));
+/* A frame's instruction, as one word. From 3.11 it is a pointer into the code, and so even. */
+INLINE uint64_t place_of(const PythonLayout *layout, int minor, const char *frame) {
+    if (minor < 11)
+        return FIELD(uint64_t, frame, layout->code) +
+               ((uint64_t)FIELD(uint32_t, frame, layout->instruction) << 44);
+    return FIELD(uint64_t, frame, layout->instruction) +
+           (minor == 11 ? FIELD(uint8_t, frame, IS_ENTRY_3_11) : 0);
+}
+
+INLINE uint64_t key_from(const PythonLayout *layout, int minor, const char *frame) {
+    uint64_t key = LOAD(python.epoch) * TRACE_MIXER;
+    for (int left = TRACE_MAX_DEPTH + 1; frame && left; left--) {
+        key = (rotated(key, 23) + place_of(layout, minor, frame)) * TRACE_MIXER;
         frame = FIELD(const char *, frame, layout->caller);
     }
+    return key;
+}
+
+/* Each kind of frame gets a loop of its own, with no test in it. */
+INLINE uint64_t key_of(const PythonLayout *layout, const char *frame) {
+    if (!frame) return 0;
+    if (layout->minor == 11) return key_from(layout, 11, frame);
+    return layout->minor > 11 ? key_from(layout, 12, frame) : key_from(layout, 10, frame);
+}
+
+uint64_t python_key(Thread *thread) {
+    STORE(thread->walking, true);
+    uint64_t key = key_of(&python.layout, top_frame(&python.layout));
     STORE(thread->walking, false);
     return key;
+}
+
+uint64_t python_key_with_gil(void) {
+    const PythonLayout *layout = &python.layout;
+    const char *state = python.attached_state();
+    const char *frame = state ? FIELD(const char *, state, layout->top_frame) : NULL;
+    if (frame && layout->cframe_frame >= 0)
+        frame = FIELD(const char *, frame, layout->cframe_frame);
+    return key_of(layout, frame);
+}
+
+/* Reads only the frames that differ from those of the last walk. */
+static void update_stack(Thread *thread, PythonStack *stack, int depth) {
+    const PythonLayout *layout = &python.layout;
+    uint64_t epoch = LOAD(python.epoch), hash = 0;
+    int kept = stack->epoch == epoch ? stack->depth : 0;
+    for (int i = 0; i < depth; i++) {
+        const char *frame = stack->running[depth - 1 - i];
+        uint64_t place = frame ? place_of(layout, layout->minor, frame) : FRAME_CUT;
+        PythonFrame *seen = &stack->seen[i];
+        if (i >= kept || seen->place != place) {
+            kept = 0;
+            *seen = frame ? read_frame(thread, layout, frame) : (PythonFrame){.word = FRAME_CUT};
+            seen->place = place;
+            stack->frames[i].hash =
+                seen->word == FRAME_LEFT_OUT ? hash : stack_hash(hash, seen->word);
+        }
+        hash = stack->frames[i].hash;
+    }
+    stack->depth = depth, stack->epoch = epoch, stack->hash = hash;
 }
 
 uint64_t python_walk(Thread *thread, uint64_t key) {
@@ -161,33 +206,34 @@ uint64_t python_walk(Thread *thread, uint64_t key) {
     PythonStack *stack = &stacks_of(thread)->python;
     if (key == stack->key) return stack->hash;
     STORE(thread->walking, true);
-    uint64_t hash = 0;
     int depth = 0;
     const char *frame = key ? top_frame(layout) : NULL;
-    for (; frame && depth < TRACE_MAX_DEPTH; frame = FIELD(const char *, frame, layout->caller)) {
-        PythonFrame seen = read_frame(thread, layout, frame);
-        if (seen.word == FRAME_PYTHON) continue;
-        stack->seen[depth++] = seen;
-        hash = stack_hash(hash, seen.word);
-    }
-    if (frame) {
-        stack->seen[depth++] = (PythonFrame){NULL, FRAME_CUT};
-        hash = stack_hash(hash, FRAME_CUT);
-    }
-    stack->depth = depth;
+    for (; frame && depth < TRACE_MAX_DEPTH; frame = FIELD(const char *, frame, layout->caller))
+        stack->running[depth++] = frame;
+    if (frame) stack->running[depth++] = NULL; /* for those that are cut off */
+    update_stack(thread, stack, depth);
     stack->key = key;
     STORE(thread->walking, false);
-    return stack->hash = hash;
+    return stack->hash;
 }
+
+/* Finding a line means reading the code's table from its start, so the last ones are kept. An entry
+ * is the high half of the word's hash, then the line. */
+PER_IMAGE static uint64_t known_lines[1 << LINE_BITS];
 
 uint64_t python_frame_word(Thread *thread, const PythonFrame *frame) {
     if (!frame->code) return frame->word;
-    STORE(thread->walking, true);
-    int line = python_found && !python.is_finalizing()
-                   ? python_line(&python.layout, frame->code, (int32_t)frame->word)
-                   : 0;
-    STORE(thread->walking, false);
-    return frame->word >> 32 << 32 | (uint32_t)line;
+    uint64_t hash = stack_hash(0, frame->word & ~FRAME_ENTRY);
+    uint64_t *place = &known_lines[hash % COUNT(known_lines)], entry = LOAD(*place);
+    if ((entry ^ hash) >> 32) {
+        STORE(thread->walking, true);
+        bool is_readable = python_found && !python.is_finalizing();
+        int line = is_readable ? python_line(&python.layout, frame->code, (int32_t)frame->word) : 0;
+        STORE(thread->walking, false);
+        entry = hash >> 32 << 32 | (uint32_t)line;
+        if (is_readable) STORE(*place, entry);
+    }
+    return frame->word >> 32 << 32 | (uint32_t)entry;
 }
 
 void python_before_unmap(void) {
@@ -200,10 +246,10 @@ void python_before_unmap(void) {
     }
 }
 
-/* A program that names the type has its own copy, which is the one that objects point to. */
-static char *find_code_type(const struct link_map *interpreter) {
-    char *copy = symbol_in(object_program(), "PyCode_Type");
-    return copy ? copy : symbol_in(interpreter, "PyCode_Type");
+/* A program that names a variable has its own copy, which is the one in use. */
+static char *find_variable(const struct link_map *interpreter, const char *name) {
+    char *copy = symbol_in(object_program(), name);
+    return copy ? copy : symbol_in(interpreter, name);
 }
 
 /* Not so in a program that has Python linked into it. */
@@ -216,11 +262,14 @@ static bool is_interpreter_alone(const struct link_map *object) {
 }
 
 static void attach(const struct link_map *object, const char *version) {
-    char *code_type = find_code_type(object);
+    char *code_type = find_variable(object, "PyCode_Type");
     python.thread_state = symbol_in(object, "PyGILState_GetThisThreadState");
+    python.attached_state = symbol_in(object, "PyThreadState_GetUnchecked");
+    if (!python.attached_state)
+        python.attached_state = symbol_in(object, "_PyThreadState_UncheckedGet");
     python.is_finalizing = symbol_in(object, "Py_IsFinalizing");
     if (!python.is_finalizing) python.is_finalizing = symbol_in(object, "_Py_IsFinalizing");
-    if (!code_type || !python.thread_state || !python.is_finalizing ||
+    if (!code_type || !python.thread_state || !python.attached_state || !python.is_finalizing ||
         !python_layout_for(object, version, code_type, &python.layout)) {
         char number[16], text[128];
         text_join(number, sizeof number, version, NULL);
@@ -233,8 +282,10 @@ static void attach(const struct link_map *object, const char *version) {
         return;
     }
     python.code_type = code_type;
-    if (!config.interpreter_frames && is_interpreter_alone(object))
-        python.eval = (uintptr_t)symbol_in(object, "_PyEval_EvalFrameDefault");
+    python.runtime = find_variable(object, "_PyRuntime");
+    const char *loop = symbol_in(object, "_PyEval_EvalFrameDefault");
+    if (loop && !config.interpreter_frames && is_interpreter_alone(object))
+        unwind_eval_frame = (uintptr_t)loop + 1; /* as a return address is, past its call */
     void (**dealloc)(void *) = (void *)(code_type + TYPE_DEALLOC + python.layout.header);
     python.free_code = *dealloc;
     STORE(*dealloc, free_code_and_forget);
@@ -245,7 +296,7 @@ bool python_notice(const struct link_map *object) {
     const char *(*version)(void) = symbol_in(object, "Py_GetVersion");
     if (!version) return false;
     if (SWAP_IF(python.object, NULL, object)) {
-        python.code = code_around(version);
+        python_code = code_around(version);
         attach(object, version());
     }
     return python.object == object && LOAD(python_found);
@@ -255,22 +306,26 @@ void python_forget(const struct link_map *object) {
     if (object != python.object) return;
     STORE(python_found, false);
     python.running = false;
-    python.eval = 0;
+    unwind_eval_frame = 0;
     FETCH_ADD(python.epoch, 1);
-    python.code = (CodeRange){0};
+    python_code = (CodeRange){0};
     memset(known_code, 0, sizeof known_code);
     STORE(python.object, NULL);
 }
 
-bool python_holds_code(const void *address) { return code_holds(&python.code, address); }
-
 Role python_role(const uint8_t *index, uintptr_t address) {
-    if (!python.eval || !python_holds_code((void *)address)) return ROLE_PLAIN;
+    if (!unwind_eval_frame || !python_holds_code((void *)address)) return ROLE_PLAIN;
     uintptr_t start = cfi_function(index, address);
-    if (start == python.eval) return ROLE_EVAL;
+    if (start + 1 == unwind_eval_frame) return ROLE_EVAL;
     /* Code that starts with a frame already made is a function's cold part: perhaps the loop's. */
     Rule first = cfi_rule(index, start);
     return first.step == STEP_SP && first.offset == 8 ? ROLE_INTERPRETER : ROLE_PLAIN;
 }
 
 bool python_is_shutting_down(void) { return LOAD(python_found) && python.is_finalizing(); }
+
+void python_describe(void) {
+    if (!LOAD(python_found)) return;
+    file_header->python =
+        (TracePython){(uintptr_t)python.runtime, python.layout.minor, python.layout.free_threaded};
+}

@@ -2,39 +2,48 @@
  */
 #pragma once
 
+#include "site/modules.h"
 #include "site/unwind.h"
 #include "trace/thread.h"
 
 #include <link.h>
 
 typedef struct {
+    uint64_t place;   /* its instruction, as python_key takes it */
     const char *code; /* NULL for a frame that is not shown */
     uint64_t word;    /* as the trace stores it, but with the offset in the bytecode for the line */
 } PythonFrame;
 
+/* `seen` and `frames` start with the outermost frame. */
 typedef struct {
-    uint64_t key, hash; /* python_key and python_walk, when `seen` was filled */
+    uint64_t key, hash, epoch; /* python_key, python_walk and the code's epoch, as of `seen` */
     int depth;
-    PythonFrame seen[TRACE_MAX_DEPTH + 1]; /* innermost first */
-    Frame frames[TRACE_MAX_DEPTH + 1];     /* outermost first, when a new site is defined */
+    PythonFrame seen[TRACE_MAX_DEPTH + 1];
+    Frame frames[TRACE_MAX_DEPTH + 1]; /* their hashes; their words only while they are defined */
+    const char *running[TRACE_MAX_DEPTH + 1]; /* the interpreter's frames, innermost first */
 } PythonStack;
 
 extern bool python_found;
+extern CodeRange python_code;
 
 /* Called once for each interpreter, when a walk first finds it running. start.c fills it in. */
 extern void (*const python_upcall_running)(const struct link_map *interpreter);
 
-/* Looks for an interpreter in a newly seen object. Returns true if it holds one. */
+/* Looks for an interpreter in a newly seen object. Returns whether it holds one. */
 bool python_notice(const struct link_map *object);
 void python_forget(const struct link_map *object);
-bool python_holds_code(const void *address);
+INLINE bool python_holds_code(const void *address) { return code_holds(&python_code, address); }
 bool python_is_shutting_down(void);
+/* Tells a watcher, in the trace's header, where the interpreter is. */
+void python_describe(void);
 
 /* `index` is the .eh_frame_hdr of the object that holds `address`. */
 Role python_role(const uint8_t *index, uintptr_t address);
 
 /* A quick hash of the frames' own pointers. Equal keys mean equal stacks; 0 means none. */
 uint64_t python_key(Thread *thread);
+/* The same for a thread that holds the GIL, whose frames no other can free. */
+uint64_t python_key_with_gil(void);
 /* Fills the thread's PythonStack, and returns a hash that does not depend on where the code lies.
  */
 uint64_t python_walk(Thread *thread, uint64_t key);

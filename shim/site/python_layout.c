@@ -6,21 +6,6 @@
 
 enum { TYPE_NAME = 24, LENGTH = 16, BYTES_DATA = 32, STRING_STATE = 32, MAX_TEXT = 2048 };
 
-// clang-format off
-static const PythonLayout layouts[] = {
-  /* version     top     frame             code object                    string  */
-    { 8, false,  24, -1, 24, 32, 104,  0,  104, 112, 120, 40,   0,   0,  48, 72,  0,   0,  0},
-    { 9, false,  24, -1, 24, 32, 104,  0,  104, 112, 120, 40,   0,   0,  48, 72,  0,   0,  0},
-    {10, false,  24, -1, 24, 32,  96,  0,  104, 112, 120, 40,   0,   0,  48, 72,  0,   0,  0},
-    {11, false,  56,  8, 48, 32,  56, 69,  112, 120, 136, 72, 184, 168,  48, 72,  0,   0,  0},
-    {12, false,  56,  0,  8,  0,  56, 70,  112, 120, 136, 68, 192, 176,  40, 56,  0,   0,  0},
-    {13, false,  72, -1,  8,  0,  56, 70,  112, 120, 136, 68, 200, 184,  40, 56,  0,   0,  0},
-    {14, false,  72, -1,  8,  0,  56, 74,  112, 120, 136, 68, 208, 192,  40, 56,  0,   0,  0},
-    {13, true,   72, -1,  8,  0,  56, 70,  128, 136, 152, 84, 216, 200,  56, 72, 16,   0,  0},
-    {14, true,   72, -1,  8,  0,  56, 78,  128, 136, 152, 84, 232, 208,  56, 72, 16, 224, 72},
-};
-// clang-format on
-
 /* From 3.13 the interpreter lists its own offsets, which exposes an unusual build. */
 static bool matches_runtime(const PythonLayout *layout, const char *runtime) {
     if (!runtime || memcmp(runtime, "xdebugpy", 8) != 0) return false;
@@ -56,8 +41,8 @@ static int minor_version(const char *version) {
 bool python_layout_for(const struct link_map *interpreter, const char *version,
                        const void *code_type, PythonLayout *layout) {
     int minor = minor_version(version);
-    for (size_t i = 0; i < COUNT(layouts); i++) {
-        *layout = layouts[i];
+    for (size_t i = 0; i < COUNT(python_layouts); i++) {
+        *layout = python_layouts[i];
         if (layout->minor == minor && is_code_type(layout, code_type) &&
             (minor < 13 || matches_runtime(layout, symbol_in(interpreter, "_PyRuntime"))))
             return true;
@@ -66,14 +51,11 @@ bool python_layout_for(const struct link_map *interpreter, const char *version,
 }
 
 PythonText python_text(const PythonLayout *layout, const void *string) {
-    uint32_t state = FIELD(uint32_t, string, STRING_STATE + layout->header);
-    state >>= layout->private_copies ? 8 : 2;
-    unsigned width = state & 7;
-    bool compact = state & 8, ascii = state & 16;
-    if (!compact || (width != 1 && width != 2 && width != 4)) return (PythonText){"?", 1, 1};
-    size_t size = FIELD(size_t, string, LENGTH + layout->header) * width;
-    const char *data = (char *)string + (ascii ? layout->ascii_data : layout->compact_data);
-    return (PythonText){data, size < MAX_TEXT ? size : MAX_TEXT, width};
+    PythonTextKind kind =
+        python_text_kind(layout, FIELD(uint32_t, string, STRING_STATE + layout->header));
+    if (!kind.width) return (PythonText){"?", 1, 1};
+    size_t size = FIELD(size_t, string, LENGTH + layout->header) * kind.width;
+    return (PythonText){(char *)string + kind.data, size < MAX_TEXT ? size : MAX_TEXT, kind.width};
 }
 
 PythonText python_line_table(const PythonLayout *layout, const void *code) {

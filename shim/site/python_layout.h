@@ -1,22 +1,10 @@
-/* Where each CPython version keeps what the walk reads, and how it encodes line numbers. */
+/* Picks the layout of an interpreter's frames, and decodes its texts and line numbers. */
 #pragma once
 
 #include "base/sys.h"
+#include "python_frames.h"
 
 #include <link.h>
-
-/* Byte offsets. */
-typedef struct {
-    int minor;
-    bool free_threaded;
-    int top_frame,
-        cframe_frame; /* thread state to frame; the second hop is -1 where there is none */
-    int caller, code, instruction, owner;
-    int file, name, line_table, first_line, bytecode, first_traceable;
-    int ascii_data, compact_data;
-    int header;                        /* extra bytes at the start of every object */
-    int private_copies, private_index; /* 3.14t: each thread runs its own copy of the bytecode */
-} PythonLayout;
 
 typedef struct {
     const void *characters;

@@ -59,8 +59,6 @@ INLINE bool shape_fits(const Unwinder *unwinder, const Shape *shape, uint32_t ke
            on_known_stack(unwinder, (uintptr_t)(frame + shape->reach));
 }
 
-INLINE uint64_t rotated(uint64_t value, int bits) { return value << bits | value >> (64 - bits); }
-
 /* `rest` is all else that makes the site. */
 INLINE uint64_t shape_hash(const Shape *shape, void *const *frame, uint64_t rest) {
     const uintptr_t *words = (const uintptr_t *)frame;

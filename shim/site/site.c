@@ -4,6 +4,8 @@
 #include "trace/domain_names.h"
 #include "trace/trace.h"
 
+enum { MOST_UNCHECKED = 128 }; /* guesses in a row */
+
 static uint64_t *defined_slot(Thread *thread, uint64_t hash) {
     Stacks *stacks = stacks_of(thread);
     return &stacks->defined[hash % COUNT(stacks->defined)];
@@ -49,15 +51,11 @@ static uint32_t define_native_frames(Thread *thread) {
 
 static uint32_t define_python_frames(Thread *thread) {
     PythonStack *stack = &stacks_of(thread)->python;
-    int depth = stack->depth;
-    uint64_t hash = 0;
-    for (int i = 0; i < depth; i++)
-        stack->frames[i].hash = hash = stack_hash(hash, stack->seen[depth - 1 - i].word);
     uint32_t caller;
-    int known = frames_defined(thread, stack->frames, depth, &caller);
-    for (int i = known; i < depth; i++)
-        stack->frames[i].word = python_frame_word(thread, &stack->seen[depth - 1 - i]);
-    return define_frames(thread, stack->frames + known, depth - known, caller);
+    int known = frames_defined(thread, stack->frames, stack->depth, &caller);
+    for (int i = known; i < stack->depth; i++)
+        stack->frames[i].word = python_frame_word(thread, &stack->seen[i]);
+    return define_frames(thread, stack->frames + known, stack->depth - known, caller);
 }
 
 static uint32_t write_site(Thread *thread, uint32_t id, uint32_t origin, uint64_t hash,
@@ -87,28 +85,47 @@ static SLOW_PATH uint32_t site_define(Thread *thread, uint32_t origin, uint64_t 
     return id ? id : write_site(thread, intern_spare_id(), origin, hash, 0, 0);
 }
 
-SLOW_PATH uint32_t site_find_slow(Thread *thread, uint32_t origin, void *frame, uint32_t key,
-                                  uint64_t python, uint64_t recalled) {
-    Recall *recall = &stacks_of(thread)->recall;
-    uint64_t neighbour = *recall_entry(recall, recalled ^ 1);
-    if (recalled && (neighbour ^ recalled) < TRACE_MAX_IDS) return neighbour % TRACE_MAX_IDS;
-
+/* Unwinds, and returns the hash of the site. */
+INLINE uint64_t site_hash(Thread *thread, uint32_t origin, void *frame, uint64_t *python) {
     Unwinder *unwinder = &stacks_of(thread)->unwinder;
     if (UNLIKELY(unwind_with_libunwind))
         unwind_portable(thread, frame);
     else
         unwind_fast(unwinder, frame);
     /* This stack may be the first to run through the interpreter. */
-    if (!python && LOAD(python_found)) python = python_key(thread);
-    uint64_t hash = stack_hash(unwinder->frames[unwinder->depth - 1].hash,
-                               site_rest(origin, python_walk(thread, python)));
+    if (!*python && LOAD(python_found)) *python = python_key(thread);
+    return stack_hash(unwinder->frames[unwinder->depth - 1].hash,
+                      site_rest(origin, python_walk(thread, *python)));
+}
+
+SLOW_PATH uint32_t site_find_slow(Thread *thread, uint32_t origin, void *frame, uint32_t key,
+                                  uint64_t python, uint64_t recalled) {
+    Recall *recall = &stacks_of(thread)->recall;
+    uint64_t neighbour = *recall_entry(recall, recalled ^ 1);
+    if (recalled && (neighbour ^ recalled) < TRACE_MAX_IDS) return neighbour % TRACE_MAX_IDS;
+
+    uint64_t hash = site_hash(thread, origin, frame, &python);
     intern_prefetch(hash);
     const Shape *shape = recall_shape(recall, key);
-    bool has_shape = recall_learn(recall, key, unwinder, frame);
+    bool has_shape = recall_learn(recall, key, &stacks_of(thread)->unwinder, frame);
     recalled = has_shape ? shape_hash(shape, frame, site_rest(origin, python)) : 0;
 
     uint32_t site = intern_find(hash);
     if (!site) site = site_define(thread, origin, hash);
     if (has_shape) recall_add(recall, recalled, site);
+    return site;
+}
+
+SLOW_PATH uint32_t site_guess_slow(Thread *thread, uint32_t origin, void *frame, uint64_t python,
+                                   uint32_t guess) {
+    if (guess == GUESS_NEVER || !python || !unwind_eval_frame || unwind_with_libunwind)
+        return site_recalled(thread, origin, frame, python);
+    Stacks *stacks = stacks_of(thread);
+    /* At random, so that the checks do not keep step with a loop. */
+    if (guess) stacks->guesses_left = (thread->last_ticks * TRACE_MIXER >> 32) % MOST_UNCHECKED;
+    uint64_t hash = site_hash(thread, origin, frame, &python);
+    uint32_t site = intern_find(hash);
+    if (!site) site = site_define(thread, origin, hash);
+    guess_learn(&stacks->unwinder, guess_place(python, origin, frame), frame, site);
     return site;
 }

@@ -4,23 +4,27 @@
  * Out: the site's ID. A new site is described in the thread's notes, with its frames, modules and
  *      Python functions, before any record can name it.
  *
- * Most calls end at recall.h. The rest are unwound (unwind.h), then looked up (intern.h). */
+ * Most calls end at recall.h, and an interpreter's at guess.h. The rest are unwound (unwind.h),
+ * then looked up (intern.h). */
 #pragma once
 
+#include "site/guess.h"
 #include "site/stacks.h"
 
 /* `recalled` is the stack's shape_hash, or 0 if no shape fits. */
 uint32_t site_find_slow(Thread *thread, uint32_t origin, void *frame, uint32_t key, uint64_t python,
                         uint64_t recalled);
+/* `guess` is what guess_for gave. */
+uint32_t site_guess_slow(Thread *thread, uint32_t origin, void *frame, uint64_t python,
+                         uint32_t guess);
 
 INLINE uint64_t site_rest(uint32_t origin, uint64_t python) {
     return python + ((uint64_t)origin << 32 | 2);
 }
 
-INLINE uint32_t site_here(Thread *thread, uint32_t origin, void *frame) {
+INLINE uint32_t site_recalled(Thread *thread, uint32_t origin, void *frame, uint64_t python) {
     Stacks *stacks = stacks_of(thread);
-    uint64_t python = LOAD(python_found) ? python_key(thread) : 0, hash = 0;
-    unwind_check_fiber(&stacks->unwinder);
+    uint64_t hash = 0;
     uint32_t key = recall_key(&stacks->recall, &stacks->unwinder, frame);
     const Shape *shape = recall_shape(&stacks->recall, key);
     if (LIKELY(shape_fits(&stacks->unwinder, shape, key, frame))) {
@@ -29,4 +33,22 @@ INLINE uint32_t site_here(Thread *thread, uint32_t origin, void *frame) {
         if (LIKELY((entry ^ hash) < TRACE_MAX_IDS)) return entry % TRACE_MAX_IDS;
     }
     return site_find_slow(thread, origin, frame, key, python, hash);
+}
+
+/* For a call of an interpreter's. `python` is the thread's python_key. */
+INLINE uint32_t site_guessed(Thread *thread, uint32_t origin, void *frame, uint64_t python) {
+    Stacks *stacks = stacks_of(thread);
+    unwind_check_fiber(&stacks->unwinder);
+    uint32_t guess = guess_for(&stacks->unwinder, guess_place(python, origin, frame), frame);
+    if (LIKELY((guess & GUESS_KIND) == GUESS_SITE && stacks->guesses_left--))
+        return guess % TRACE_MAX_IDS;
+    return site_guess_slow(thread, origin, frame, python, guess);
+}
+
+INLINE uint32_t site_here(Thread *thread, uint32_t origin, void *frame) {
+    uint64_t python = LOAD(python_found) ? python_key(thread) : 0;
+    if (python && python_holds_code(((void **)frame)[1]))
+        return site_guessed(thread, origin, frame, python);
+    unwind_check_fiber(&stacks_of(thread)->unwinder);
+    return site_recalled(thread, origin, frame, python);
 }

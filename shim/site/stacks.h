@@ -6,12 +6,13 @@
 #include "site/recall.h"
 #include "trace/thread.h"
 
-enum { DEFINED_BITS = 12 };
+enum { DEFINED_BITS = 13 };
 
 typedef struct {
     Unwinder unwinder;
     Recall recall;
     PythonStack python;
+    uint32_t guesses_left;               /* before the next is checked */
     uint64_t defined[1 << DEFINED_BITS]; /* frames lately defined, in the form of intern.h */
 } Stacks;
 

@@ -47,10 +47,16 @@ INLINE void unwind_check_fiber(Unwinder *unwinder) {
         unwinder->stack_size = 0;
 }
 
+INLINE uint64_t rotated(uint64_t value, int bits) { return value << bits | value >> (64 - bits); }
+
 INLINE uint64_t stack_hash(uint64_t callers, uint64_t word) {
     uint64_t mixed = (callers ^ word) * TRACE_MIXER;
     return mixed ^ mixed >> 31;
 }
+
+/* The address that stands for every frame of ROLE_EVAL, wherever in the loop it is. 0 if the
+ * interpreter's frames are to be recorded as they are. */
+extern uintptr_t unwind_eval_frame;
 
 /* Gives frames[index] its word and its hash, from its callers' `hash`. Returns the new hash. */
 INLINE uint64_t frame_name(Unwinder *unwinder, int index, uint64_t hash, Rule rule, uintptr_t pc) {
@@ -60,6 +66,7 @@ INLINE uint64_t frame_name(Unwinder *unwinder, int index, uint64_t hash, Rule ru
         return frame->hash = hash;
     }
     if (unwinder->first_eval >= index) unwinder->first_eval = index + (rule.role != ROLE_EVAL);
+    if (rule.role == ROLE_EVAL) pc = unwind_eval_frame;
     frame->word = (uint64_t)rule.module << 48 | (pc & FRAME_ADDRESS_MASK);
     return frame->hash = stack_hash(hash, frame->word);
 }

@@ -18,6 +18,8 @@ enum {
     LIKELY_FRAME = 8 << 10
 };
 
+uintptr_t unwind_eval_frame;
+
 void unwind_reset(Unwinder *unwinder) {
     unwinder->reusable = 0;
     unwinder->stack_size = unwinder->own_top = 0;

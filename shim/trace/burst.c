@@ -13,3 +13,11 @@ SLOW_PATH uint64_t burst_read_clock(Thread *thread) {
     if (goes_on) burst->coarse = clock_coarse();
     return ticks;
 }
+
+Thread *burst_gil_holder;
+
+SLOW_PATH uint64_t burst_take_gil(Thread *thread) {
+    if (burst_gil_holder != thread) clock_fence();
+    burst_gil_holder = thread;
+    return burst_read_clock(thread);
+}

@@ -14,3 +14,22 @@ INLINE uint64_t burst_stamp(Thread *thread) {
     burst->left--;
     return ++thread->last_ticks;
 }
+
+/* The thread that made the last call to pymalloc. */
+extern Thread *burst_gil_holder;
+
+uint64_t burst_take_gil(Thread *thread);
+
+/* For a block that only pymalloc hands out. The GIL orders those calls, so the clock need not until
+ * the GIL changes hands. The rest of a burst that a pause interrupts is stamped before the pause.
+ */
+INLINE uint64_t burst_stamp_with_gil(Thread *thread) {
+    if (UNLIKELY(!thread->burst.left || burst_gil_holder != thread)) return burst_take_gil(thread);
+    thread->burst.left--;
+    return ++thread->last_ticks;
+}
+
+/* For a call to pymalloc that is stamped in the usual way. */
+INLINE void burst_note_gil(void) {
+    if (burst_gil_holder != local.thread) burst_gil_holder = NULL;
+}

@@ -66,6 +66,7 @@ extern const ThreadUpcalls thread_upcalls;
 
 typedef struct {
     uint64_t until_sample; /* bytes; 0 until drawn, so always 0 when every call is recorded */
+    int uncounted_objects; /* see count_objects */
     Thread *thread;
 } ThreadLocal;
 

@@ -143,7 +143,7 @@ def test_python_types_lines_and_variables(trace):
     result = report(record(trace, "/usr/bin/python3", script, flags=HOLDERS))
     frames = finding_in(result, "read_frame")
     assert (frames["type"], path_of(frames)) == ("bytes", ["Event", "list", "__main__.events"])
-    assert path_of(finding_in(result, "read_row")) == ["dict", "dict", "type", "__main__.Store"]
+    assert path_of(finding_in(result, "read_row")) == ["dict", "type", "__main__.Store"]
     assert path_of(finding_in(result, "read_sample")) == [
         "list",
         "a local variable of running Python code",

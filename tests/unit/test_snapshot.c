@@ -1,15 +1,16 @@
-/* Snapshots of memory that the test lays out in itself, with objects in CPython's layout. */
+/* Snapshots of memory that the test lays out in itself. */
 #include "unit.h"
 
 #include "images.h"
-#include "runtimes/runtimes.h"
+#include "snapshot/edges.h"
 #include "snapshot/ownership.h"
+#include "snapshot/references.h"
 #include "stacks.h"
 #include "trace/snapshots.h"
 
 #include <unistd.h>
 
-enum { BLOCKS = 8, WORDS = 8, TYPE_WORDS = 48 };
+enum { BLOCKS = 8, WORDS = 8 };
 
 typedef struct {
     MadeImage made;
@@ -17,6 +18,7 @@ typedef struct {
     Ledger *ledger;
     uint64_t memory[BLOCKS][2 * WORDS]; /* the second half of each is a gap */
     uint32_t sites[BLOCKS];
+    uint32_t references; /* unless 0, blocks 1 and 2 are objects, and the second has this count */
     GArray *nodes;
 } World;
 
@@ -46,15 +48,28 @@ static uint64_t allocate(World *world, int block, enum trace_call call) {
     return address;
 }
 
+static void make_objects(Graph *graph, uint32_t references) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_ptr_array_add(names, ".row");
+    graph->slots = slots_set();
+    graph->contents = g_new0(Contents, graph->blocks->len);
+    graph->contents[1] =
+        (Contents){slots_new(graph->slots, names, 1, (ExtensionSlots){0}), 0, WORDS};
+    graph->contents[2].references = references;
+    AT(Block, graph->blocks, 1).type = "Table", AT(Block, graph->blocks, 2).type = "Row";
+}
+
 /* The roots are a global and a stack slot. */
 static void take_snapshot(World *world, uint64_t global, uint64_t on_stack) {
     g_autoptr(GPtrArray) ledgers = g_ptr_array_new();
     g_ptr_array_add(ledgers, world->ledger);
-    Graph *graph = graph_new(getpid(), ledgers, runtimes);
-    graph_scan_blocks(graph);
-    graph_add_root(graph, (RootEdge){.kind = ROOT_STACK}, (Words){&on_stack, 1}, 0);
-    graph_add_root(graph, (RootEdge){.kind = ROOT_GLOBAL}, (Words){&global, 1}, 0);
-    graph_link(graph);
+    Graph *graph = graph_new(getpid(), ledgers, (const Runtime *const[]){NULL});
+    if (world->references) make_objects(graph, world->references);
+    edges_scan(graph);
+    edges_add_root(graph, (RootEdge){.kind = ROOT_STACK}, (Words){&on_stack, 1}, 0);
+    edges_add_root(graph, (RootEdge){.kind = ROOT_GLOBAL}, (Words){&global, 1}, 0);
+    edges_link(graph);
+    references_drop_stale(graph);
     world->nodes = ownership_tree(graph);
     graph_free(graph);
 }
@@ -82,35 +97,42 @@ TEST(an_owner_wins_over_a_shorter_path_from_the_stack) {
     assert_string_equal(path_of(world, 3), "3 < 2 < lost");
 }
 
-/* A reference count, a type, a size and a name; the flags are the 22nd word. */
-static uint64_t make_type(uint64_t type[TYPE_WORDS], const uint64_t *metatype, const char *name) {
-    type[0] = 1, type[1] = (uint64_t)metatype, type[3] = (uint64_t)name;
-    type[21] = type == metatype ? 1U << 31 : 0;
-    return (uint64_t)type;
+/* A lost Table holds a Row, which a global's block points to as well. */
+static const char *path_with_count(World *world, uint32_t references) {
+    uint64_t stale = allocate(world, 0, CALL_MALLOC);
+    allocate(world, 1, CALL_MALLOC);
+    world->memory[0][0] = world->memory[1][1] = allocate(world, 2, CALL_MALLOC);
+    world->references = references;
+    take_snapshot(world, stale, 0);
+    return path_of(world, 2);
 }
 
-TEST(python_objects_have_types_and_weak_references_hold_nothing) {
-    World *world = *state;
-    static uint64_t types[4][TYPE_WORDS];
-    static const char names[][80] = {"type", "weakref.ReferenceType", "app.Cache", "app.Session"};
-    uint64_t objects[4];
-    for (int i = 0; i < 4; i++) {
-        objects[i] = allocate(world, i, CALL_PYTHON_OBJECT);
-        world->memory[i][0] = 1;
-        world->memory[i][1] = make_type(types[i], types[0], names[i]);
-    }
-    world->memory[0][2] = objects[1], world->memory[0][4] = objects[2];
-    world->memory[1][2] = world->memory[2][2] = objects[3];
-    take_snapshot(world, objects[0], 0);
-    assert_string_equal(path_of(world, 3), "Session < Cache < type < static data");
+TEST(a_pointer_that_an_object_does_not_count_holds_nothing) {
+    assert_string_equal(path_with_count(*state, 1), "Row < Table < lost");
 }
+
+TEST(a_pointer_that_it_may_count_can_hold_it) {
+    assert_string_equal(path_with_count(*state, 2), "Row < 0 < static data");
+}
+
+TEST(a_lost_cycle_comes_before_what_hangs_from_it) {
+    World *world = *state;
+    uint64_t tail = allocate(world, 0, CALL_MALLOC);
+    world->memory[1][0] = allocate(world, 2, CALL_MALLOC);
+    world->memory[2][0] = allocate(world, 1, CALL_MALLOC);
+    world->memory[2][1] = tail;
+    take_snapshot(world, 0, 0);
+    assert_string_equal(path_of(world, 0), "0 < 2 < 1 < lost");
+}
+
+#define WITH_WORLD(test) cmocka_unit_test_setup_teardown(test, start, finish)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(an_owner_wins_over_a_shorter_path_from_the_stack, start,
-                                        finish),
-        cmocka_unit_test_setup_teardown(python_objects_have_types_and_weak_references_hold_nothing,
-                                        start, finish),
+        WITH_WORLD(an_owner_wins_over_a_shorter_path_from_the_stack),
+        WITH_WORLD(a_pointer_that_an_object_does_not_count_holds_nothing),
+        WITH_WORLD(a_pointer_that_it_may_count_can_hold_it),
+        WITH_WORLD(a_lost_cycle_comes_before_what_hangs_from_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

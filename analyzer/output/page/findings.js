@@ -11,6 +11,10 @@
  * @typedef {object} Holders
  * @property {{label: string, stack: ?number[]}[]} path
  * @property {?string} type
+ * @property {?string} container the typed path to what grows
+ * @property {?string} types a sentence on the objects that are kept
+ * @property {?string} cause a sentence on why the lost is not freed
+ * @property {?string} cycle
  * @property {number} share of the bytes, kept along the path
  * @property {number} lost
  *
@@ -98,8 +102,11 @@ function drawSpark(parent, { spark, verdict }) {
 }
 
 /** @param {Selection} parent @param {Holders} holders */
-function drawHolders(parent, { path, type, share, lost }) {
+function drawHolders(parent, { path, type, container, types, cause, cycle, share, lost }) {
   const box = parent.append("div").attr("class", "holders");
+  if (container) box.append("p").text("Kept in ").append("b").text(container);
+  if (cycle) box.append("p").text("Cycle: ").append("b").text(cycle);
+  for (const sentence of [types, cause]) if (sentence) box.append("p").text(sentence);
   if (path.length) box.append("h3").text("Held by");
   const list = box.append("ol");
   for (const hop of path) {
@@ -113,7 +120,7 @@ function drawHolders(parent, { path, type, share, lost }) {
     drawStack(details.append("div"), hop.stack);
   }
   if (path.length && share < 0.8) box.append("p").text(`That path keeps ${formatShare(share)} of it.`);
-  if (type) box.append("p").text(`The blocks are of type ${type}.`);
+  if (type && !types) box.append("p").text(`The blocks are of type ${type}.`);
   if (lost > 0)
     box.append("p").append("b").text(`Lost: nothing points to ${formatAmount(lost, false)} of it.`);
 }

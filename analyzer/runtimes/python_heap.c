@@ -1,0 +1,200 @@
+#include "runtimes/python_heap.h"
+
+#include "base/format.h"
+#include "base/paths.h"
+#include "runtimes/python_types.h"
+
+#include <string.h>
+
+// clang-format off
+static const ObjectLayout layouts[] = {
+  /* minor  keys  tuple error  function         locals generator frame free  runtime */
+    { 8,    872,  24,   32,    16, 24, 32, 48,  360,    0,  0,    0,    0,   32,  8, 344},
+    { 9,    864,  24,   32,    16, 24, 32, 48,  360,    0,  0,    0,    0,   32,  8, 616},
+    {10,    872,  24,   32,    48, 16, 56, 72,  352,    0,  0,    0,    0,   32,  8, 616},
+    {11,    872,  24,   40,    48, 16, 56, 72,   72,   80, 75,   48,   92,   40, 16, 648},
+    {12,    880,  24,   40,    48, 16, 56, 72,   72,   72, 67,   48,   88,   40, 72, 112},
+    {13,    880,  24,   40,    48, 16, 56, 72,   72,   72, 67,   64,   88,   40, 72,  80},
+    {14,    880,  32,   40,    48, 16, 56, 72,   80,   72, 67,   72,   88,   40, 72,  88},
+};
+// clang-format on
+
+enum { STRING_LENGTH = 16, STRING_STATE = 32, IS_INTERNED = 3, LONGEST_NAME = 200 };
+/* Up to 3.10 a code object has three tuples of names, and then one. */
+enum { PLAIN_NAMES = 72, FREE_NAMES = 80, CELL_NAMES = 88, ALL_NAMES = 96, MOST_LOCALS = 4096 };
+enum { NEXT_THREAD = 8, MOST_THREADS = 1 << 16, COLLECTOR_ENABLED = 12, COLLECTOR_THRESHOLD = 40 };
+
+PythonHeap *python_heap_new(Graph *graph) {
+    const TracePython *python = &graph->image->header.python;
+    PythonHeap heap = {graph};
+    for (size_t i = 0; i < G_N_ELEMENTS(python_layouts); i++)
+        if (python_layouts[i].minor == (int)python->minor &&
+            python_layouts[i].free_threaded == python->is_free_threaded)
+            heap.frames = &python_layouts[i];
+    for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++)
+        if (layouts[i].minor == (int)python->minor) heap.objects = &layouts[i];
+    if (!heap.frames || !heap.objects) return NULL;
+    heap.header = heap.frames->header;
+    heap.pages = pages_new(graph->pid);
+    heap.attributes = g_hash_table_new(NULL, NULL);
+    heap.locals = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    heap.types = g_hash_table_new_full(NULL, NULL, NULL, python_type_free);
+    return g_memdup2(&heap, sizeof heap);
+}
+
+void python_heap_free(PythonHeap *heap) {
+    g_hash_table_unref(heap->attributes);
+    g_hash_table_unref(heap->locals);
+    g_hash_table_unref(heap->types);
+    g_free(heap->pages);
+    g_free(heap);
+}
+
+uint32_t python_object_block(const PythonHeap *heap, uint64_t address) {
+    uint32_t index = graph_host_block(heap->graph, address);
+    const Block *block = index == NO_BLOCK ? NULL : &AT(Block, heap->graph->blocks, index);
+    return block && block->type && !block->is_dead && address == block->start + block->object_offset
+               ? index
+               : NO_BLOCK;
+}
+
+/* ---- Names ---- */
+
+static bool read_name(const PythonHeap *heap, uint64_t string, GString *name) {
+    if (!python_is(heap, string, PYTHON_STR)) return false;
+    PythonTextKind kind = python_text_kind(heap->frames, python_field(heap, string, STRING_STATE));
+    uint64_t length = python_field(heap, string, STRING_LENGTH);
+    if (!kind.width || !length || length > LONGEST_NAME) return false;
+    for (uint64_t i = 0; i < length; i++) {
+        gunichar letter =
+            pages_number(heap->pages, string + kind.data + i * kind.width, (int)kind.width);
+        if (!g_unichar_isalnum(letter) && letter != '_' && letter != '.' && letter != '<' &&
+            letter != '>')
+            return false;
+        g_string_append_unichar(name, letter);
+    }
+    return true;
+}
+
+const char *python_name(const PythonHeap *heap, uint64_t string) {
+    g_autoptr(GString) name = g_string_new(NULL);
+    return read_name(heap, string, name) ? g_intern_string(name->str) : NULL;
+}
+
+const char *python_attribute(const PythonHeap *heap, uint64_t key) {
+    const char *known = g_hash_table_lookup(heap->attributes, GSIZE_TO_POINTER(key));
+    if (known) return known;
+    g_autoptr(GString) name = g_string_new(".");
+    bool is_name = python_field(heap, key, STRING_STATE) & IS_INTERNED &&
+                   read_name(heap, key, name) && !g_ascii_isdigit(name->str[1]);
+    known = g_intern_string(is_name ? name->str : SOME_ATTRIBUTE);
+    g_hash_table_insert(heap->attributes, GSIZE_TO_POINTER(key), (void *)known);
+    return known;
+}
+
+/* Adds the last `most` items of a tuple. */
+static void add_attributes(const PythonHeap *heap, uint64_t tuple, uint64_t most,
+                           GPtrArray *names) {
+    uint64_t count =
+        python_is(heap, tuple, PYTHON_TUPLE) ? python_field(heap, tuple, OBJECT_SIZE) : 0;
+    for (uint64_t i = count - MIN(count, most); i < count && count <= MOST_LOCALS; i++)
+        g_ptr_array_add(names,
+                        (char *)python_attribute(
+                            heap, python_field(heap, tuple + 8 * i, heap->objects->tuple_items)));
+}
+
+void python_add_free_variables(const PythonHeap *heap, uint64_t code, GPtrArray *names) {
+    if (heap->objects->minor < 11)
+        add_attributes(heap, python_field(heap, code, FREE_NAMES), MOST_LOCALS, names);
+    else
+        add_attributes(
+            heap, python_field(heap, code, ALL_NAMES),
+            pages_number(heap->pages, code + heap->header + heap->objects->free_count, 4), names);
+}
+
+const GPtrArray *python_locals(const PythonHeap *heap, uint64_t code) {
+    GPtrArray *names = g_hash_table_lookup(heap->locals, GSIZE_TO_POINTER(code));
+    if (names) return names;
+    g_hash_table_insert(heap->locals, GSIZE_TO_POINTER(code), names = g_ptr_array_new());
+    if (!python_is(heap, code, PYTHON_CODE)) return names;
+    static const int before_3_11[] = {PLAIN_NAMES, CELL_NAMES, FREE_NAMES, 0},
+                     from_3_11[] = {ALL_NAMES, 0};
+    for (const int *at = heap->objects->minor < 11 ? before_3_11 : from_3_11; *at; at++)
+        add_attributes(heap, python_field(heap, code, *at), MOST_LOCALS, names);
+    const char *function = python_name(heap, python_word(heap, code + heap->frames->name));
+    TEXT_SCOPE;
+    for (guint i = 0; i < names->len; i++)
+        names->pdata[i] = (char *)g_intern_string(text(
+            PATH_JUMP "%s" PATH_LOCALS "%s", function ? function : "…", (char *)names->pdata[i]));
+    return names;
+}
+
+uint64_t python_frame_code(const PythonHeap *heap, uint64_t frame) {
+    return python_word(heap, frame + heap->frames->code) & ~3UL; /* 3.14 tags the low bits */
+}
+
+/* ---- Dicts ---- */
+
+PythonKeys python_keys(const PythonHeap *heap, uint64_t table) {
+    enum {
+        SIZE = 8,
+        OLD_COUNT = 32,
+        OLD_INDEX = 40,
+        INDEX_BITS = 9,
+        KIND = 10,
+        COUNT = 24,
+        INDEX = 32
+    };
+    enum { MOST_INDEX_BITS = 36 };
+    uint64_t index, index_bytes, count;
+    int words_each = 3;
+    if (heap->objects->minor < 11) {
+        uint64_t size = python_word(heap, table + SIZE);
+        index = OLD_INDEX, count = python_word(heap, table + OLD_COUNT);
+        index_bytes = size * (size <= UINT8_MAX ? 1 : size <= UINT16_MAX ? 2 : 4);
+    } else {
+        index = INDEX, count = python_word(heap, table + COUNT);
+        index_bytes = 1UL << MIN(pages_number(heap->pages, table + INDEX_BITS, 1), MOST_INDEX_BITS);
+        if (pages_number(heap->pages, table + KIND, 1)) words_each = 2; /* all keys are str */
+    }
+    uint32_t found = graph_host_block(heap->graph, table);
+    const Block *block = found == NO_BLOCK ? NULL : &AT(Block, heap->graph->blocks, found);
+    uint64_t room = block && block->start == table ? block->size : 0;
+    if (index_bytes > room || count > room || index + index_bytes + 8 * count * words_each > room)
+        return (PythonKeys){0};
+    return (PythonKeys){table + index + index_bytes, count, words_each};
+}
+
+/* ---- The interpreter ---- */
+
+static uint64_t runtime_offset(const PythonHeap *heap, int offset) {
+    uint64_t runtime = heap->graph->image->header.python.runtime;
+    return heap->objects->minor < 13 ? (uint64_t)offset : python_word(heap, runtime + offset);
+}
+
+static uint64_t interpreter(const PythonHeap *heap) {
+    return python_word(heap, heap->graph->image->header.python.runtime +
+                                 runtime_offset(heap, heap->objects->interpreters));
+}
+
+GArray *python_top_frames(const PythonHeap *heap) {
+    GArray *tops = ARRAY_OF(uint64_t);
+    uint64_t thread =
+        python_word(heap, interpreter(heap) + runtime_offset(heap, heap->objects->threads));
+    for (; thread && tops->len < MOST_THREADS; thread = python_word(heap, thread + NEXT_THREAD)) {
+        uint64_t top = python_word(heap, thread + heap->frames->top_frame);
+        if (heap->frames->cframe_frame >= 0)
+            top = python_word(heap, top + heap->frames->cframe_frame);
+        g_array_append_val(tops, top);
+    }
+    return tops;
+}
+
+bool python_collector_is_on(const PythonHeap *heap) {
+    uint64_t owner =
+        heap->objects->minor == 8 ? heap->graph->image->header.python.runtime : interpreter(heap);
+    uint64_t state = owner + runtime_offset(heap, heap->objects->collector);
+    /* Once the interpreter has ended, it has made its last collection. */
+    return !owner || (pages_number(heap->pages, state + COLLECTOR_ENABLED, 4) &&
+                      pages_number(heap->pages, state + COLLECTOR_THRESHOLD, 4));
+}

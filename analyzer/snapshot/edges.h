@@ -1,0 +1,17 @@
+/* Finds what points to what among a graph's blocks. */
+#pragma once
+
+#include "snapshot/graph.h"
+
+/* Reads every block in host memory. */
+void edges_scan(Graph *graph);
+/* Turns what was read into edges. The process need not be stopped for this. */
+void edges_link(Graph *graph);
+
+typedef struct {
+    const uint64_t *values;
+    size_t count;
+} Words;
+
+/* Adds an edge from a root for each block that the word `at` points into. */
+void edges_add_root(Graph *graph, RootEdge root, Words words, size_t at);

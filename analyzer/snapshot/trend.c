@@ -1,0 +1,37 @@
+#include "snapshot/trend.h"
+
+/* Start-up lasts while the count of functions grows by this factor within so many of the shim's
+ * samples. A program that makes new code for ever is watched from this age on. */
+#define NEW_CODE 1.02
+enum { QUIET_SAMPLES = 4 };
+#define LONGEST_START_UP 3.0
+
+/* In seconds. Each window ends this many times as long after start-up as the one before. */
+#define FIRST_WINDOW 0.02
+#define WINDOW_GROWTH 1.6
+
+/* A floor must be higher by one of these. The first rise may be a cache that fills. */
+enum { LEAST_BYTES = 256 << 10, LEAST_OBJECTS = 200, LEAST_RISES = 2 };
+
+bool trend_rises(Trend *trend, double age, TraceActivity activity, int64_t bytes) {
+    Amounts now = {bytes, activity.objects};
+    if (age < LONGEST_START_UP && trend->rises < LEAST_RISES) {
+        if (activity.functions > NEW_CODE * trend->at_new_code.functions)
+            *trend = (Trend){activity};
+        if (activity.samples < trend->at_new_code.samples + QUIET_SAMPLES) return false;
+    }
+    if (trend_is_starting(trend))
+        trend->start = age, trend->window_end = age + FIRST_WINDOW, trend->floor = now;
+    Amounts floor = {MIN(trend->floor.bytes, now.bytes), MIN(trend->floor.objects, now.objects)};
+    trend->floor = floor;
+    if (age < trend->window_end) return false;
+
+    if (!trend->windows++) trend->highest = floor;
+    bool bytes_rose = floor.bytes >= trend->highest.bytes + LEAST_BYTES,
+         objects_rose = floor.objects >= trend->highest.objects + LEAST_OBJECTS;
+    if (bytes_rose) trend->highest.bytes = floor.bytes;
+    if (objects_rose) trend->highest.objects = floor.objects;
+    trend->floor = now;
+    trend->window_end = trend->start + (age - trend->start) * WINDOW_GROWTH;
+    return (bytes_rose || objects_rose) && ++trend->rises >= LEAST_RISES;
+}
