@@ -1,5 +1,6 @@
 """The built-in unwinder against libunwind, and both against the path that a program knows it took."""
 
+import itertools
 import json
 from collections import Counter
 
@@ -57,7 +58,13 @@ def test_unwinders_agree_on_sqlite(trace):
     assert fast == portable
 
 
-def test_leaving_out_the_interpreters_frames_changes_no_report(trace, tmp_path):
+def certain_frames(stack):
+    """An extension's outer frames may be those of another call from the same Python instruction."""
+    native = list(itertools.takewhile(lambda frame: not frame.get("python"), stack))
+    return native[:2] + [frame for frame in stack if frame.get("python")]
+
+
+def test_leaving_out_the_interpreters_frames_keeps_the_lines_and_the_allocator(trace, tmp_path):
     script = tmp_path / "work.py"
     script.write_text(
         "import _json\n"
@@ -74,7 +81,7 @@ def test_leaving_out_the_interpreters_frames_changes_no_report(trace, tmp_path):
         shown, whole = (
             sites(report(trace, "--top", "0", *more), "work") for more in ([], ["--all-frames"])
         )
-        return {json.dumps(site["stack"]) for site in shown}, len(whole)
+        return {json.dumps(certain_frames(site["stack"])) for site in shown}, len(whole)
 
     (lean, few), (full, many) = run(), run("--interpreter-frames")
     assert lean == full == run("--unwind", "libunwind")[0]
