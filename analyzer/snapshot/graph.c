@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DIGIT_BITS = 12, GRANULE_BITS = 14 };
+enum { DIGIT_BITS = 12, GRANULE_BITS = 12 };
+/* So many granules in a row keep their order in the hash table. */
+enum { REGION_BITS = 4 };
 
 typedef struct {
     Graph *graph;
@@ -121,23 +123,37 @@ static void drop_overlaps(Graph *graph) {
 }
 
 static inline Granule *granule_slot(const Graph *graph, uint64_t number) {
-    size_t slot = number & graph->granule_mask;
+    size_t slot = (number + (number >> REGION_BITS) * TRACE_MIXER) & graph->granule_mask;
     while (graph->granules[slot].end && graph->granules[slot].number != number)
         slot = (slot * 5 + 1) & graph->granule_mask;
     return &graph->granules[slot];
 }
 
-/* A search of all blocks would miss the cache at almost every step. */
+static uint64_t first_granule(const Block *block) { return block->start >> GRANULE_BITS; }
+static uint64_t last_granule(const Block *block) {
+    return (block->start + MAX(block->size, 1) - 1) >> GRANULE_BITS;
+}
+
+/* A search of all blocks would miss the cache at almost every step. Most words that point to no
+ * block point to no granule either, and then only the large blocks are searched. */
 static void index_granules(Graph *graph) {
+    const Block *blocks = (Block *)graph->blocks->data;
     size_t count = 0;
     for (guint i = 0; i < graph->host_count; i++)
-        count += !i || graph->starts[i] >> GRANULE_BITS != graph->starts[i - 1] >> GRANULE_BITS;
-    graph->granule_mask = (2UL << g_bit_storage(count)) - 1;
+        count += (!i || first_granule(&blocks[i]) != last_granule(&blocks[i - 1])) +
+                 (first_granule(&blocks[i]) != last_granule(&blocks[i]));
+    graph->granule_mask = (1UL << g_bit_storage(count + count / 2)) - 1;
     graph->granules = g_new0(Granule, graph->granule_mask + 1);
     for (guint i = 0; i < graph->host_count; i++) {
-        Granule *granule = granule_slot(graph, graph->starts[i] >> GRANULE_BITS);
-        if (!granule->end) *granule = (Granule){graph->starts[i] >> GRANULE_BITS, i};
-        granule->end = i + 1;
+        uint64_t ends[] = {first_granule(&blocks[i]), last_granule(&blocks[i])};
+        for (size_t end = 0; end < G_N_ELEMENTS(ends); end++) {
+            Granule *granule = granule_slot(graph, ends[end]);
+            if (!granule->end) *granule = (Granule){ends[end], i};
+            granule->end = i + 1;
+        }
+        if (ends[1] - ends[0] < 2) continue;
+        g_array_append_val(graph->large, i);
+        g_array_append_val(graph->large_starts, blocks[i].start);
     }
 }
 
@@ -164,6 +180,8 @@ Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtim
                      .edges = g_array_new(false, false, sizeof(Edge)),
                      .pointers = g_array_sized_new(false, false, sizeof(uint64_t), 1),
                      .roots = ARRAY_OF(RootEdge),
+                     .large = ARRAY_OF(uint32_t),
+                     .large_starts = ARRAY_OF(uint64_t),
                      .on_stacks = ARRAY_OF(uint64_t),
                      .type_paths = g_hash_table_new_full(hash_path, same_path, g_free, NULL),
                      .areas = memory_areas(pid),
@@ -196,8 +214,8 @@ Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtim
 }
 
 void graph_free(Graph *graph) {
-    GArray *arrays[] = {graph->blocks, graph->pointers,  graph->edges,
-                        graph->roots,  graph->on_stacks, graph->areas};
+    GArray *arrays[] = {graph->blocks,    graph->pointers, graph->edges, graph->roots,
+                        graph->on_stacks, graph->areas,    graph->large, graph->large_starts};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++) g_array_unref(arrays[i]);
     g_ptr_array_unref(graph->runtime_files);
     g_hash_table_unref(graph->type_paths);
@@ -210,28 +228,31 @@ void graph_free(Graph *graph) {
     g_free(graph);
 }
 
-/* The last block in [first, end) that starts at or before `address`, or NO_BLOCK. */
-static inline uint32_t last_before(const Graph *graph, guint first, guint end, uint64_t address) {
-    if (first == end || graph->starts[first] > address) return NO_BLOCK;
-    const uint64_t *at = graph->starts + first;
+/* The last of `starts` in [first, end) that is at or before `address`, or NO_BLOCK. */
+static inline uint32_t last_before(const uint64_t *starts, guint first, guint end,
+                                   uint64_t address) {
+    if (first == end || starts[first] > address) return NO_BLOCK;
+    const uint64_t *at = starts + first;
     for (guint count = end - first; count > 1; count -= count / 2)
         at += at[count / 2] <= address ? count / 2 : 0;
-    return at - graph->starts;
+    return at - starts;
 }
 
-uint32_t graph_host_block(Graph *graph, uint64_t address) {
-    if (graph->recent < graph->host_count &&
-        block_holds(&AT(Block, graph->blocks, graph->recent), address))
-        return graph->recent;
+static uint32_t large_before(const Graph *graph, uint64_t address) {
+    uint32_t found =
+        last_before((uint64_t *)graph->large_starts->data, 0, graph->large->len, address);
+    return found == NO_BLOCK ? NO_BLOCK : AT(uint32_t, graph->large, found);
+}
+
+uint32_t graph_host_block(const Graph *graph, uint64_t address) {
     const Granule *granule = granule_slot(graph, address >> GRANULE_BITS);
     uint32_t found = granule->end
-                         ? last_before(graph, MAX(granule->first, 1) - 1, granule->end, address)
-                         : last_before(graph, 0, graph->host_count, address);
-    return found != NO_BLOCK && block_holds(&AT(Block, graph->blocks, found), address)
-               ? graph->recent = found
-               : NO_BLOCK;
+                         ? last_before(graph->starts, granule->first, granule->end, address)
+                         : large_before(graph, address);
+    return found != NO_BLOCK && block_holds(&AT(Block, graph->blocks, found), address) ? found
+                                                                                       : NO_BLOCK;
 }
 
 uint32_t graph_other_block(const Graph *graph, uint64_t address) {
-    return last_before(graph, graph->host_count, graph->blocks->len, address);
+    return last_before(graph->starts, graph->host_count, graph->blocks->len, address);
 }

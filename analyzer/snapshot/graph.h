@@ -67,7 +67,7 @@ typedef struct {
     const char *via; /* of a local variable: its name, as a slot's */
 } RootEdge;
 
-/* The host blocks [first, end) start within one aligned stretch of addresses. */
+/* The host blocks [first, end) start or end within one aligned stretch of addresses. */
 typedef struct {
     uint64_t number;
     uint32_t first, end;
@@ -97,7 +97,7 @@ struct Graph {
     uint64_t *starts;         /* the blocks' addresses again, packed for searching */
     Granule *granules;        /* a hash table by number */
     size_t granule_mask;
-    uint32_t recent; /* the last block found: the next is often the same, or near */
+    GArray *large, *large_starts; /* the blocks that cover a whole granule, and their addresses */
 };
 
 /* `ledgers` holds the process's own, then those of its ancestors as they were at each fork. */
@@ -105,7 +105,7 @@ Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtim
 void graph_free(Graph *graph);
 
 /* The host block that holds `address`, or NO_BLOCK. */
-uint32_t graph_host_block(Graph *graph, uint64_t address);
+uint32_t graph_host_block(const Graph *graph, uint64_t address);
 /* The last block of another domain that starts at or before `address`, or NO_BLOCK. */
 uint32_t graph_other_block(const Graph *graph, uint64_t address);
 

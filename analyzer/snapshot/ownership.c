@@ -45,36 +45,51 @@ typedef struct {
     bool *is_buffer;   /* C memory whose start an object points to */
     bool *is_linked;   /* C memory that another block of its own site points to */
     GArray *nodes;
-    GHashTable *children;
+    uint32_t
+        *index; /* a hash table of the nodes, each plus one: there may be one for every object */
+    size_t index_mask;
     Loss loss;          /* of the lost block that is being settled */
     GHashTable *places; /* by site: the last variable that held one of its blocks */
 } Tree;
 
-static guint hash_node(const void *data) {
-    const HeldNode *node = data;
-    return ((node->holder * 31 + node->site) * 31 + g_direct_hash(node->name)) * 31 +
-           g_direct_hash(node->via) + node->place;
+static size_t hash_node(const HeldNode *node) {
+    uint64_t hash =
+        node->kind == HELD_SITE ? (uint64_t)node->holder << 32 | node->site : node->place;
+    return (((hash * TRACE_MIXER + (uintptr_t)node->name) * TRACE_MIXER + (uintptr_t)node->via) *
+            TRACE_MIXER) >>
+           32;
 }
 
-static gboolean same_node(const void *a, const void *b) {
-    const HeldNode *first = a, *second = b;
-    return first->holder == second->holder && first->site == second->site &&
-           first->name == second->name && first->via == second->via &&
-           first->loss == second->loss && first->is_storage == second->is_storage &&
-           first->kind == second->kind && first->module == second->module &&
-           first->place == second->place;
+static bool same_node(const HeldNode *a, const HeldNode *b) {
+    return a->kind == b->kind && (a->kind != HELD_SITE || a->holder == b->holder) &&
+           a->site == b->site && a->name == b->name && a->via == b->via && a->loss == b->loss &&
+           a->is_storage == b->is_storage && a->module == b->module && a->place == b->place;
 }
 
-/* A root's key has NO_BLOCK for its holder. */
+static uint32_t *index_slot(const Tree *tree, const HeldNode *key) {
+    size_t slot = hash_node(key) & tree->index_mask;
+    while (tree->index[slot] && !same_node(&AT(HeldNode, tree->nodes, tree->index[slot] - 1), key))
+        slot = (slot + 1) & tree->index_mask;
+    return &tree->index[slot];
+}
+
+static void grow_index(Tree *tree) {
+    g_free(tree->index);
+    tree->index_mask = tree->index_mask * 4 + 3;
+    tree->index = g_new0(uint32_t, tree->index_mask + 1);
+    for (guint i = 0; i < tree->nodes->len; i++)
+        *index_slot(tree, &AT(HeldNode, tree->nodes, i)) = i + 1;
+}
+
 static uint32_t node_like(Tree *tree, HeldNode key) {
-    void *known;
-    if (g_hash_table_lookup_extended(tree->children, &key, NULL, &known))
-        return GPOINTER_TO_UINT(known);
-    uint32_t index = tree->nodes->len;
-    g_hash_table_insert(tree->children, g_memdup2(&key, sizeof key), GUINT_TO_POINTER(index));
-    if (key.holder == NO_BLOCK) key.holder = index;
-    g_array_append_val(tree->nodes, key);
-    return index;
+    if (tree->nodes->len >= tree->index_mask / 2) grow_index(tree);
+    uint32_t *slot = index_slot(tree, &key);
+    if (!*slot) {
+        if (key.kind != HELD_SITE) key.holder = tree->nodes->len;
+        g_array_append_val(tree->nodes, key);
+        *slot = tree->nodes->len;
+    }
+    return *slot - 1;
 }
 
 /* A node that is already among its holders closes a loop: a list, or a tree. It is one node.
@@ -279,8 +294,7 @@ GArray *ownership_tree(const Graph *graph) {
                  .is_buffer = g_new0(bool, count + 1),
                  .is_linked = g_new0(bool, count + 1),
                  .nodes = ARRAY_OF(HeldNode),
-                 .places = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                 .children = g_hash_table_new_full(hash_node, same_node, g_free, NULL)};
+                 .places = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     for (Doubt level = PART; level < DOUBTS; level++) tree.claims[level] = ARRAY_OF(Claim);
     classify_targets(&tree);
     claim_from_roots(&tree);
@@ -294,7 +308,7 @@ GArray *ownership_tree(const Graph *graph) {
     }
 
     for (Doubt level = PART; level < DOUBTS; level++) g_array_unref(tree.claims[level]);
-    g_hash_table_unref(tree.children);
+    g_free(tree.index);
     g_hash_table_unref(tree.places);
     g_free(tree.node_of);
     g_free(tree.in_object);

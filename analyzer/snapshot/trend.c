@@ -4,18 +4,31 @@
  * samples. A program that makes new code for ever is watched from this age on. */
 #define NEW_CODE 1.02
 enum { QUIET_SAMPLES = 4 };
-#define LONGEST_START_UP 3.0
+#define LONGEST_START_UP 5.0
 
 /* In seconds. Each window ends this many times as long after start-up as the one before. */
 #define FIRST_WINDOW 0.02
 #define WINDOW_GROWTH 1.6
 
-/* A floor must be higher by one of these. The first rise may be a cache that fills. */
-enum { LEAST_BYTES = 256 << 10, LEAST_OBJECTS = 200, LEAST_RISES = 2 };
+/* A floor rises if it is higher by one of these. */
+enum { LEAST_BYTES = 256 << 10, LEAST_OBJECTS = 200 };
+/* The first rises may be caches that fill. Fewer are needed once they add up to a share of all. */
+enum { LEAST_RISES = 4, LEAST_STEEP_RISES = 2 };
+#define STEEP_SHARE 0.05
+
+static bool is_steep(int64_t first, int64_t now) {
+    return (double)(now - first) >= STEEP_SHARE * (double)first;
+}
+
+static bool is_sure(const Trend *trend) {
+    bool steep = is_steep(trend->first.bytes, trend->highest.bytes) ||
+                 is_steep(trend->first.objects, trend->highest.objects);
+    return trend->rises >= (steep ? LEAST_STEEP_RISES : LEAST_RISES);
+}
 
 bool trend_rises(Trend *trend, double age, TraceActivity activity, int64_t bytes) {
     Amounts now = {bytes, activity.objects};
-    if (age < LONGEST_START_UP && trend->rises < LEAST_RISES) {
+    if (age < LONGEST_START_UP && !is_sure(trend)) {
         if (activity.functions > NEW_CODE * trend->at_new_code.functions)
             *trend = (Trend){activity};
         if (activity.samples < trend->at_new_code.samples + QUIET_SAMPLES) return false;
@@ -26,12 +39,13 @@ bool trend_rises(Trend *trend, double age, TraceActivity activity, int64_t bytes
     trend->floor = floor;
     if (age < trend->window_end) return false;
 
-    if (!trend->windows++) trend->highest = floor;
+    if (!trend->windows++) trend->first = trend->highest = floor;
     bool bytes_rose = floor.bytes >= trend->highest.bytes + LEAST_BYTES,
          objects_rose = floor.objects >= trend->highest.objects + LEAST_OBJECTS;
     if (bytes_rose) trend->highest.bytes = floor.bytes;
     if (objects_rose) trend->highest.objects = floor.objects;
     trend->floor = now;
     trend->window_end = trend->start + (age - trend->start) * WINDOW_GROWTH;
-    return (bytes_rose || objects_rose) && ++trend->rises >= LEAST_RISES;
+    trend->rises += bytes_rose || objects_rose;
+    return (bytes_rose || objects_rose) && is_sure(trend);
 }

@@ -13,10 +13,10 @@ typedef struct {
 } Amounts;
 
 typedef struct {
-    TraceActivity at_new_code; /* when much of it last ran */
-    double start, window_end;  /* ages; 0 during start-up */
-    Amounts floor, highest;    /* of this window, and of the earlier ones */
-    int windows, rises;        /* the second counts the floors that were the highest so far */
+    TraceActivity at_new_code;     /* when much of it last ran */
+    double start, window_end;      /* ages; 0 during start-up */
+    Amounts floor, first, highest; /* of this window, the first, and all so far */
+    int windows, rises;            /* the second counts the floors that were the highest so far */
 } Trend;
 
 /* Takes one reading. Returns true at the end of a window that shows the rise going on. */

@@ -16,6 +16,8 @@
 #define SNAPSHOT_POLL 0.002
 #define LISTING_POLL 0.02
 #define LISTING_POLL_PER_FILE 1e-4
+/* Waking costs more than most jobs do, so one that is nearly due is done early. */
+#define NEARLY_DUE 0.006
 
 typedef struct {
     Image *image;
@@ -93,7 +95,8 @@ static void find_new(Watcher *watcher) {
     stat(watcher->folder, &folder);
     /* An mtime is coarse, so look now and then even if it is the same. */
     bool has_changed = memcmp(&folder.st_mtim, &watcher->listed, sizeof watcher->listed) != 0;
-    if (!(has_changed && watcher->is_asked) && seconds_now() < watcher->next_listing) return;
+    if (!(has_changed && watcher->is_asked) && seconds_now() + NEARLY_DUE < watcher->next_listing)
+        return;
     watcher->listed = folder.st_mtim;
     watcher->next_listing =
         seconds_now() + LISTING_POLL + LISTING_POLL_PER_FILE * g_hash_table_size(watcher->seen);
@@ -124,7 +127,7 @@ double watcher_poll(Watcher *watcher) {
         }
         if (watched->sampler) next = fmin(next, sampler_poll(watched->sampler));
         if (!watched->snapshotter || !claim(watched, LOCK_SNAPSHOTS)) continue;
-        if (seconds_now() >= watched->next_snapshot_poll) {
+        if (seconds_now() + NEARLY_DUE >= watched->next_snapshot_poll) {
             const char *why = NULL;
             double wait = snapshotter_poll(watched->snapshotter, &why);
             watched->next_snapshot_poll = seconds_now() + wait;

@@ -1,6 +1,15 @@
 #include "site/guess.h"
 
-PER_IMAGE Guess guesses[1 << GUESS_BITS];
+PER_IMAGE static Guess guesses[1 << GUESS_BITS]; /* a place has two entries to choose from */
+PER_IMAGE Guess recent_guesses[1 << RECENT_GUESS_BITS];
+
+uint32_t guess_at_slow(uint64_t place) {
+    Guess guess = LOAD(guesses[place % COUNT(guesses)]);
+    if ((guess ^ place) >> 32) guess = LOAD(guesses[(place ^ 1) % COUNT(guesses)]);
+    if ((guess ^ place) >> 32) return 0;
+    STORE(recent_guesses[place % COUNT(recent_guesses)], guess);
+    return (uint32_t)guess;
+}
 
 static void remember(uint64_t place, uint32_t guess) {
     Guess *first = &guesses[place % COUNT(guesses)],
@@ -8,6 +17,7 @@ static void remember(uint64_t place, uint32_t guess) {
     Guess old = LOAD(*first);
     if (old && (old ^ place) >> 32) STORE(*second, old);
     STORE(*first, place >> 32 << 32 | guess);
+    STORE(recent_guesses[place % COUNT(recent_guesses)], place >> 32 << 32 | guess);
 }
 
 /* Remembers `guess`, unless the place has had another. */

@@ -13,7 +13,7 @@
 #include "site/modules.h"
 #include "site/unwind.h"
 
-enum { GUESS_BITS = 17, GUESS_PEEKS = 2, PEEK_BITS = 12 };
+enum { GUESS_BITS = 17, RECENT_GUESS_BITS = 12, GUESS_PEEKS = 2, PEEK_BITS = 12 };
 
 /* The high half of the place's hash, a kind, and 24 bits whose meaning the kind gives. */
 typedef uint64_t Guess;
@@ -25,19 +25,21 @@ enum {
     GUESS_KIND = 3 << 24,
 };
 
-extern Guess guesses[1 << GUESS_BITS];
+/* Those of a loop lie all over the large table, so copies of the last ones are kept close together.
+ */
+extern Guess recent_guesses[1 << RECENT_GUESS_BITS];
+
+uint32_t guess_at_slow(uint64_t place);
 
 INLINE uint64_t guess_place(uint64_t python, uint32_t origin, void *const *frame) {
     uint64_t native = ((uintptr_t)frame << 20 ^ (uintptr_t)frame[1]) * TRACE_MIXER;
     return stack_hash(python + LOAD(modules_epoch), native + ((uint64_t)origin << 32));
 }
 
-/* The kind and its bits; 0 for a place that is not known. A place has two entries to choose from.
- */
+/* The kind and its bits; 0 for a place that is not known. */
 INLINE uint32_t guess_at(uint64_t place) {
-    Guess guess = LOAD(guesses[place % COUNT(guesses)]);
-    if (UNLIKELY((guess ^ place) >> 32)) guess = LOAD(guesses[(place ^ 1) % COUNT(guesses)]);
-    return (guess ^ place) >> 32 ? 0 : (uint32_t)guess;
+    Guess guess = LOAD(recent_guesses[place % COUNT(recent_guesses)]);
+    return UNLIKELY((guess ^ place) >> 32) ? guess_at_slow(place) : (uint32_t)guess;
 }
 
 /* `place`, with the return addresses at `peeks` added. 0 if they cannot be read. */

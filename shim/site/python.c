@@ -217,7 +217,16 @@ uint64_t python_walk(Thread *thread, uint64_t key) {
     return stack->hash;
 }
 
-/* Finding a line means reading the code's table from its start, so the last ones are kept. An entry
+static int line_of(Thread *thread, const PythonFrame *frame) {
+    PythonStack *stack = &stacks_of(thread)->python;
+    uint32_t function = (frame->word >> 32) % TRACE_MAX_IDS;
+    __auto_type last = &stack->lines[function % COUNT(stack->lines)];
+    if (last->function != function) last->cursor = (LineCursor){0};
+    last->function = function;
+    return python_line(&python.layout, frame->code, (int32_t)frame->word, &last->cursor);
+}
+
+/* Finding a line means reading the code's table, so the last ones are kept. An entry
  * is the high half of the word's hash, then the line. */
 PER_IMAGE static uint64_t known_lines[1 << LINE_BITS];
 
@@ -228,7 +237,7 @@ uint64_t python_frame_word(Thread *thread, const PythonFrame *frame) {
     if ((entry ^ hash) >> 32) {
         STORE(thread->walking, true);
         bool is_readable = python_found && !python.is_finalizing();
-        int line = is_readable ? python_line(&python.layout, frame->code, (int32_t)frame->word) : 0;
+        int line = is_readable ? line_of(thread, frame) : 0;
         STORE(thread->walking, false);
         entry = hash >> 32 << 32 | (uint32_t)line;
         if (is_readable) STORE(*place, entry);

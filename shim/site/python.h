@@ -3,6 +3,7 @@
 #pragma once
 
 #include "site/modules.h"
+#include "site/python_layout.h"
 #include "site/unwind.h"
 #include "trace/thread.h"
 
@@ -21,6 +22,10 @@ typedef struct {
     PythonFrame seen[TRACE_MAX_DEPTH + 1];
     Frame frames[TRACE_MAX_DEPTH + 1]; /* their hashes; their words only while they are defined */
     const char *running[TRACE_MAX_DEPTH + 1]; /* the interpreter's frames, innermost first */
+    struct {
+        uint32_t function;
+        LineCursor cursor;
+    } lines[256]; /* by the function's ID */
 } PythonStack;
 
 extern bool python_found;

@@ -63,47 +63,56 @@ PythonText python_line_table(const PythonLayout *layout, const void *code) {
     return (PythonText){table + BYTES_DATA, FIELD(size_t, table, LENGTH), 1};
 }
 
-/* 3.8 and 3.9: bytes to advance, then the change of line. */
-static int line_from_steps(const uint8_t *at, const uint8_t *end, int line, int offset) {
-    for (; at + 1 < end && (offset -= at[0]) >= 0; at += 2) line += (int8_t)at[1];
+/* Each of these reads one entry, and returns the line of the bytecode that it covers. */
+
+/* 3.8 and 3.9: a range's length, and the change of line after it. */
+INLINE int read_step(const uint8_t *table, LineCursor *cursor) {
+    int line = cursor->line;
+    cursor->offset += table[cursor->at];
+    cursor->line += (int8_t)table[cursor->at + 1];
+    cursor->at += 2;
     return line;
 }
 
 /* 3.10: a range's length, and the change of line before it. */
-static int line_from_ranges(const uint8_t *at, const uint8_t *end, int line, int offset) {
-    for (; at + 1 < end; at += 2) {
-        bool has_line = (int8_t)at[1] != INT8_MIN;
-        if (has_line) line += (int8_t)at[1];
-        if ((offset -= at[0]) < 0) return has_line ? line : 0;
-    }
-    return 0;
+INLINE int read_range(const uint8_t *table, LineCursor *cursor) {
+    int change = (int8_t)table[cursor->at + 1];
+    cursor->offset += table[cursor->at];
+    cursor->at += 2;
+    return change == INT8_MIN ? 0 : (cursor->line += change);
 }
 
-/* From 3.11: entries of varying length, of which only the first byte has its top bit set. */
-static int line_from_locations(const uint8_t *at, const uint8_t *end, int line, int offset) {
-    while (at < end) {
-        int kind = *at >> 3 & 15, length = 2 * ((*at & 7) + 1);
-        at++;
-        if (kind == 13 || kind == 14) {
-            unsigned value = 0, shift = 0;
-            do value |= (*at & 63U) << shift;
-            while (*at++ & 64 && (shift += 6) < 32);
-            line += value & 1 ? -(int)(value >> 1) : (int)(value >> 1);
-        } else if (kind >= 10 && kind <= 12) {
-            line += kind - 10;
-        }
-        if ((offset -= length) < 0) return kind == 15 ? 0 : line;
-        while (at < end && *at < 0x80) at++;
+/* From 3.11: entries of varying length, of which only the first byte has its top bit set. The
+ * table is followed by a zero. */
+INLINE int read_location(const uint8_t *table, size_t size, LineCursor *cursor) {
+    const uint8_t *at = table + cursor->at;
+    int kind = *at >> 3 & 15;
+    cursor->offset += 2 * ((*at++ & 7) + 1);
+    if (kind == 13 || kind == 14) {
+        unsigned value = 0, shift = 0;
+        do value |= (*at & 63U) << shift;
+        while (*at++ & 64 && (shift += 6) < 32);
+        cursor->line += value & 1 ? -(int)(value >> 1) : (int)(value >> 1);
+    } else if (kind >= 10 && kind <= 12) {
+        cursor->line += kind - 10;
     }
-    return 0;
+    while (at < table + size && *at < 0x80) at++;
+    cursor->at = at - table;
+    return kind == 15 ? 0 : cursor->line;
 }
 
-int python_line(const PythonLayout *layout, const void *code, int offset) {
-    int first = FIELD(int, code, layout->first_line);
+int python_line(const PythonLayout *layout, const void *code, int offset, LineCursor *cursor) {
+    int first = FIELD(int, code, layout->first_line), minor = layout->minor;
     if (offset < 0) return first;
     PythonText table = python_line_table(layout, code);
-    const uint8_t *at = table.characters, *end = at + table.size;
-    if (layout->minor < 10) return line_from_steps(at, end, first, offset);
-    if (layout->minor == 10) return line_from_ranges(at, end, first, offset);
-    return line_from_locations(at, end, first, offset);
+    LineCursor next =
+        cursor->at && cursor->offset <= offset ? *cursor : (LineCursor){.line = first};
+    while (next.at + (minor < 11) < table.size) {
+        LineCursor before = next;
+        int line = minor < 10    ? read_step(table.characters, &next)
+                   : minor == 10 ? read_range(table.characters, &next)
+                                 : read_location(table.characters, table.size, &next);
+        if (next.offset > offset) return *cursor = before, line;
+    }
+    return minor < 10 ? next.line : 0;
 }

@@ -20,5 +20,13 @@ bool python_layout_for(const struct link_map *interpreter, const char *version,
 
 PythonText python_text(const PythonLayout *layout, const void *string);
 PythonText python_line_table(const PythonLayout *layout, const void *code);
-/* 0 for an instruction that has no line. */
-int python_line(const PythonLayout *layout, const void *code, int offset);
+
+/* A place in a table of lines, with the bytecode and the line that lie before it. */
+typedef struct {
+    uint32_t at;
+    int offset, line;
+} LineCursor;
+
+/* 0 for an instruction that has no line. `cursor` is zeroed, or is as the last call for the same
+ * function left it: a module's table is long, and is mostly read in order. */
+int python_line(const PythonLayout *layout, const void *code, int offset, LineCursor *cursor);

@@ -4,7 +4,8 @@
 #include "trace/domain_names.h"
 #include "trace/trace.h"
 
-enum { MOST_UNCHECKED = 128 }; /* guesses in a row */
+/* The most guesses in a row without a check. It rises by one for every so many checks. */
+enum { FIRST_UNCHECKED = 64, MOST_UNCHECKED = 1024, CHECKS_PER_RISE = 8 };
 
 static uint64_t *defined_slot(Thread *thread, uint64_t hash) {
     Stacks *stacks = stacks_of(thread);
@@ -122,7 +123,11 @@ SLOW_PATH uint32_t site_guess_slow(Thread *thread, uint32_t origin, void *frame,
         return site_recalled(thread, origin, frame, python);
     Stacks *stacks = stacks_of(thread);
     /* At random, so that the checks do not keep step with a loop. */
-    if (guess) stacks->guesses_left = (thread->last_ticks * TRACE_MIXER >> 32) % MOST_UNCHECKED;
+    if (guess) {
+        uint32_t most = FIRST_UNCHECKED + stacks->checks / CHECKS_PER_RISE;
+        stacks->checks += most < MOST_UNCHECKED;
+        stacks->guesses_left = (thread->last_ticks * TRACE_MIXER >> 32) % most;
+    }
     uint64_t hash = site_hash(thread, origin, frame, &python);
     uint32_t site = intern_find(hash);
     if (!site) site = site_define(thread, origin, hash);

@@ -12,7 +12,7 @@ typedef struct {
     Unwinder unwinder;
     Recall recall;
     PythonStack python;
-    uint32_t guesses_left;               /* before the next is checked */
+    uint32_t guesses_left, checks;       /* before the next is checked */
     uint64_t defined[1 << DEFINED_BITS]; /* frames lately defined, in the form of intern.h */
 } Stacks;
 
