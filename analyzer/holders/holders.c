@@ -16,9 +16,12 @@ enum { LEAST_NEW_BLOCKS = 16, LEAST_TO_TRUST = 8 };
 #define SHUTDOWN_SHARE 0.25
 /* Growth is garbage if the other blocks of its sites are at most this share of the garbage. */
 #define MOST_BESIDE_GARBAGE 0.2
-/* Without a snapshot it may be, up to so many bytes and this share of its sites' allocations. */
-enum { MOST_UNSEEN_GARBAGE = 64 << 10 };
-#define MOST_SURVIVING 0.05
+/* Or if they are fewer, and no more than so many passes make. */
+enum { PASSES_UNDER_WAY = 2 };
+/* Where no snapshot tells, it may be: up to so many bytes and this share of its sites' allocations.
+ */
+enum { MOST_UNSEEN_GARBAGE = 512 << 10 };
+#define MOST_SURVIVING 0.75
 
 struct Holdings {
     GArray *snapshots;
@@ -112,9 +115,12 @@ static void say_why_none(const Holdings *holdings, Finding *finding) {
 
 /* Whether what the collector will not free is too little, or gains too little, to be the growth. A
  * pass that is under way holds some blocks in every snapshot. */
-static bool is_garbage(const GArray *all, const Blocks *now) {
+static bool is_garbage(const Finding *finding, const GArray *all, const Blocks *now) {
     double rest = now->held + now->lost;
-    if (rest <= MOST_BESIDE_GARBAGE * now->garbage) return true;
+    bool is_one_pass = rest < now->garbage && finding->passes > 0 &&
+                       now->blocks * rest / blocks_weight(now) <=
+                           PASSES_UNDER_WAY * finding->allocations / finding->passes;
+    if (is_one_pass || rest <= MOST_BESIDE_GARBAGE * now->garbage) return true;
     for (const Blocks *then = (Blocks *)all->data; then < now; then++) {
         double gained = now->garbage - then->garbage;
         if (gained >= now->garbage / 2 && gained > 0 &&
@@ -139,14 +145,14 @@ static void call_it_garbage(Finding *finding, LossKind kind) {
               "It is no leak. To free it sooner, break its cycles or call gc.collect().");
 }
 
-/* A few objects survive each young collection, and wait long for a full one. Growth that is too
- * small to have earned a snapshot cannot be told from that. */
+/* Some objects survive each young collection and wait long for a full one, and some names stay in a
+ * cache. A leak mostly keeps all that its sites make, or is large enough to earn a snapshot. */
 static bool may_be_garbage(const Holdings *holdings, const Finding *finding) {
     const Definition *site =
         finding->sites->len
             ? image_definition(holdings->image, AT(uint32_t, finding->sites, 0), NOTE_SITE)
             : NULL;
-    return site && runtime_allocating_by((uint8_t)(site->link >> 8)) && !holdings->is_asked &&
+    return site && runtime_allocating_by((uint8_t)(site->link >> 8)) &&
            finding->verdict == VERDICT_GROWING && finding->growth.live < MOST_UNSEEN_GARBAGE &&
            finding->growth.live_blocks < MOST_SURVIVING * finding->allocations;
 }
@@ -157,13 +163,15 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
         g_hash_table_add(sites, GUINT_TO_POINTER(*site));
     g_autoptr(GArray) all = blocks_in(holdings->snapshots, sites);
     const Blocks *best = best_of(holdings, finding, all);
-    if (!best && may_be_garbage(holdings, finding))
-        doubt(finding, "it is a few objects, which may be garbage that awaits a collection",
-              "Run longer, or record with --holders.");
+    bool is_untold = best ? best->lost > best->held && best->loss.kind == LOSS_UNTRAVERSED
+                          : !holdings->is_asked && !holdings->failure;
+    if (is_untold && may_be_garbage(holdings, finding))
+        doubt(finding, "it is little, and may be garbage or a cache that is filling",
+              "A longer run would tell.");
     if (!best) return say_why_none(holdings, finding);
     finding->has_holders = true;
     finding->holder_limit = runtime_limit(holdings->image);
-    if (is_garbage(all, best)) {
+    if (is_garbage(finding, all, best)) {
         call_it_garbage(finding, best->garbage_kind);
         return types_count(finding, best, NULL);
     }

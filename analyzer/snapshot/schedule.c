@@ -11,7 +11,10 @@
 #define AGE_GROWTH 1.6
 #define MEMORY_GROWTH 1.3
 #define LEAST_REST 2.0 /* times the last pause */
+/* Python's pauses are long, so it rests longer; unless its last snapshot came so early that it has
+ * since gained this many times as many objects. */
 #define LEAST_PYTHON_REST 4.0
+enum { OUTDATING_GAIN = 8 };
 /* For one that nobody asked for, memory must have risen by the first size since the
  * last look; and to bring it forward, by the second. */
 #define UNASKED_FIRST_AGE 0.2
@@ -53,11 +56,15 @@ static bool python_is_due(Schedule *schedule, TraceActivity activity, Level leve
     if (was_starting && !trend_is_starting(&schedule->trend))
         schedule->most_resident = MAX(schedule->most_resident, level.resident);
     uint64_t least_jump = was_starting ? LEAST_JUMP_IN_START_UP : LEAST_JUMP;
+    if (seconds_now() < schedule->rested_until)
+        return rises &&
+               trend_objects_gained(&schedule->trend) > OUTDATING_GAIN * schedule->objects_gained;
     return rises || (has_jumped && level.resident >= schedule->most_resident + least_jump);
 }
 
 bool schedule_is_due(Schedule *schedule, bool has_worked) {
-    if (seconds_now() < schedule->rested_until) return false;
+    bool is_resting = seconds_now() < schedule->rested_until;
+    if (is_resting && trend_is_starting(&schedule->trend)) return false;
     Level level = level_of(schedule->pid);
     if (!schedule->last_size) schedule->last_size = level.size;
     bool is_late = seconds_now() > schedule->next_time,
@@ -77,6 +84,8 @@ bool schedule_is_due(Schedule *schedule, bool has_worked) {
 void schedule_taken(Schedule *schedule, double pause) {
     Level level = level_of(schedule->pid);
     move_on(schedule, level);
+    schedule->objects_gained = trend_objects_gained(&schedule->trend);
+    trend_skip(&schedule->trend, pause);
     schedule->most_resident = MAX(schedule->most_resident, level.resident);
     schedule->rested_until =
         seconds_now() +

@@ -2,7 +2,7 @@
 
 /* Start-up lasts while the count of functions grows by this factor within so many of the shim's
  * samples. A program that makes new code for ever is watched from this age on. */
-#define NEW_CODE 1.02
+#define NEW_CODE 1.005
 enum { QUIET_SAMPLES = 4 };
 #define LONGEST_START_UP 5.0
 
@@ -48,4 +48,12 @@ bool trend_rises(Trend *trend, double age, TraceActivity activity, int64_t bytes
     trend->window_end = trend->start + (age - trend->start) * WINDOW_GROWTH;
     trend->rises += bytes_rose || objects_rose;
     return (bytes_rose || objects_rose) && is_sure(trend);
+}
+
+int64_t trend_objects_gained(const Trend *trend) {
+    return trend->highest.objects - trend->first.objects;
+}
+
+void trend_skip(Trend *trend, double seconds) {
+    if (!trend_is_starting(trend)) trend->start += seconds, trend->window_end += seconds;
 }

@@ -23,3 +23,8 @@ typedef struct {
 bool trend_rises(Trend *trend, double age, TraceActivity activity, int64_t bytes);
 
 static inline bool trend_is_starting(const Trend *trend) { return trend->start <= 0; }
+
+/* From the first floor to the highest. */
+int64_t trend_objects_gained(const Trend *trend);
+/* Leaves out a time in which the program did not run. */
+void trend_skip(Trend *trend, double seconds);

@@ -2,9 +2,10 @@
 # environments in ~/.cache/seep-cases.
 PYTHONS ?= 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.13t 3.14t
 python_packages = $(if $(filter %t,$(1)),python-freethreading=$(1:t=),python=$(1) 'python_abi=*=*_cp$(subst .,,$(1))')
-LIBRARY_PACKAGES := python=3.12 numpy=2.5.4 pandas=3.0.6 pytorch-cpu=2.13.0 distributed=2026.8.0
+LIBRARY_PACKAGES := python=3.12 numpy=2.5.4 pandas=3.0.6 pytorch-cpu=2.13.0 distributed=2026.8.0 \
+	flask=3.1.3 aiohttp=3.14.5
 
-.PHONY: cases test-pythons test-libraries python-checks
+.PHONY: cases test-pythons test-libraries test-field test-cpython python-checks
 
 python-checks:
 	@scripts/install-packages build python-checks
@@ -22,3 +23,10 @@ test-pythons: python-checks
 test-libraries: python-checks
 	@set -e; folder=$$(scripts/conda-environment libraries $(LIBRARY_PACKAGES)); \
 		SEEP_TEST_PYTHONS=$$folder/bin/python3 $(PYTEST) tests/libraries
+
+test-field: python-checks
+	$(PYTEST) tests/field
+
+test-cpython: python-checks
+	@scripts/install-packages cpython-tests
+	$(PYTEST) tests/cpython

@@ -28,6 +28,7 @@ PYTHON = BUILD / "bench/venv/bin/python"
 WORKLOADS = {
     "sqlite": (["sqlite3", ":memory:", f".read '{HERE / 'tables.sql'}'"], {}),
     "pyparse": ([PYTHON, HERE / "pyparse.py"], {"PYTHONMALLOC": "malloc"}),
+    "pyobjects": ([PYTHON, HERE / "pyparse.py"], {}),
     "churn": ([BUILD / "bench/churn"], {}),
 }
 
@@ -71,6 +72,18 @@ TOOLS = [
         report='jeprof --text "$(command -v "$0")" jeprof.*',
     ),
 ]
+# These see the objects inside pymalloc's arenas.
+OBJECT_TOOLS = [
+    Tool("seep run", [SEEP, "run", "-q", "-o", "trace", "--"], report=SEEP_REPORT, rounds=ROUNDS),
+    Tool(
+        "memray --trace-python-allocators",
+        [PYTHON, "-m", "memray", "run", "--trace-python-allocators", "-o", "out"],
+        report=f"'{PYTHON}' -m memray summary out",
+        python_only=True,
+    ),
+    Tool("tracemalloc, 1 frame", env={"PYTHONTRACEMALLOC": "1"}),
+    Tool("tracemalloc, 25 frames", env={"PYTHONTRACEMALLOC": "25"}),
+]
 
 
 @dataclass
@@ -113,7 +126,8 @@ def run_once(tool, command, env, result):
 
 def compare(name):
     command, env = WORKLOADS[name]
-    tools = [tool for tool in TOOLS if not tool.python_only or Path(command[0]) == PYTHON]
+    tools = OBJECT_TOOLS if name == "pyobjects" else TOOLS
+    tools = [tool for tool in tools if not tool.python_only or Path(command[0]) == PYTHON]
     results = {tool.name: Result() for tool in tools}
     for done in range(ROUNDS):
         for tool in tools:

@@ -1,4 +1,4 @@
-"""NumPy, pandas, PyTorch, Dask and pyopencl, in the environment of `make test-libraries`."""
+"""NumPy, pandas, PyTorch, Dask, pyopencl and web services, in the environment of `make test-libraries`."""
 
 import os
 import sys
@@ -33,6 +33,20 @@ def line_in(finding, script):
 def test_healthy_loop_raises_no_alarm(tmp_path, name, flags):
     _, found = run(tmp_path, "loops.py", name, flags=flags)
     assert [f for f in found if f["bytes_per_iteration"] > KIB] == []
+
+
+@pytest.mark.parametrize("name", ["flask", "asyncio"])
+def test_healthy_service_passes_the_default_check(tmp_path, name):
+    run(tmp_path, "services.py", name)
+    seep("check", tmp_path / "trace", timeout=900)
+
+
+@pytest.mark.parametrize("name", ["flask", "asyncio"])
+def test_leaking_service_is_solved(tmp_path, name):
+    run(tmp_path, "services.py", name, "leaky")
+    leak = report(tmp_path / "trace", timeout=900)["leaks"][0]
+    assert (leak["verdict"], leak["path"]) == ("growing", "__main__.kept[…]")
+    assert leak["at"]["line"] == line_of(HERE / "services.py", '"lines": [')
 
 
 def test_kept_losses_are_found(tmp_path):

@@ -1,0 +1,51 @@
+"""A plain run of each leak in cases.toml, and of its fix. `make test-field` runs these."""
+
+import re
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).resolve().parent
+sys.path.append(str(HERE.parent / "e2e"))
+from harness import ROOT, execute, record, report, seep  # noqa: E402
+
+CASES = tomllib.loads((HERE / "cases.toml").read_text())
+FIRST_SCREEN = 30  # lines
+
+
+def record_case(trace, name, mode):
+    case = CASES[name]
+    version = case.get("python", "3.11")
+    create = [ROOT / "scripts/conda-environment", f"field-{version}", f"python={version}", "pip"]
+    folder = Path(execute(*create, timeout=900).stdout.strip())
+    python, packages = folder / "bin/python", folder / f"{name}-{mode}/site-packages"
+    pins, stamp = f"{case.get('both', '')} {case[mode]}", packages / ".pins"
+    if not stamp.exists() or stamp.read_text() != pins:
+        install = ["install", "-q", "--upgrade", "--target", packages, *pins.split()]
+        execute(python, "-m", "pip", *install, timeout=900)
+        stamp.write_text(pins)
+    iterations = case.get(f"{mode}_iterations", case["iterations"])
+    command = [python, "-BW", "ignore", HERE / f"case_{name}.py", mode, iterations]
+    return record(trace, *command, env={"PYTHONPATH": packages}, timeout=900)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_first_screen_has_the_rate_the_line_and_the_cause(tmp_path, name):
+    case, trace = CASES[name], record_case(tmp_path / "trace", name, "leaky")
+    leak = report(trace, timeout=900)["leaks"][0]
+    assert leak["verdict"] == "growing"
+    assert leak["live_bytes"] >= 0.8 * case["bytes"] * case["iterations"]
+    assert leak["bytes_per_iteration"] == pytest.approx(case["bytes"], rel=0.25)
+    source = Path(leak["at"]["file"]).read_text().splitlines()[leak["at"]["line"] - 1]
+    assert any(part in source for part in case["lines"]), source
+    screen = seep("report", trace, timeout=900).stdout.splitlines()[:FIRST_SCREEN]
+    diagnosis = "\n".join(line for line in screen if not line.startswith("  at "))
+    assert all(re.search(pattern, diagnosis) for pattern in case["says"]), diagnosis
+    seep("check", trace, status=1, timeout=900)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_fix_passes(tmp_path, name):
+    seep("check", record_case(tmp_path / "trace", name, "fixed"), timeout=900)
