@@ -85,7 +85,7 @@ void schedule_taken(Schedule *schedule, double pause) {
     Level level = level_of(schedule->pid);
     move_on(schedule, level);
     schedule->objects_gained = trend_objects_gained(&schedule->trend);
-    trend_skip(&schedule->trend, pause);
+    trend_note_snapshot(&schedule->trend, seconds_now() - schedule->born, pause);
     schedule->most_resident = MAX(schedule->most_resident, level.resident);
     schedule->rested_until =
         seconds_now() +

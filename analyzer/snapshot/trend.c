@@ -6,13 +6,17 @@
 enum { QUIET_SAMPLES = 4 };
 #define LONGEST_START_UP 5.0
 
-/* In seconds. Each window ends this many times as long after start-up as the one before. */
-#define FIRST_WINDOW 0.02
-#define WINDOW_GROWTH 1.6
+/* A window lasts this share of the time since start-up, and at least so many seconds. */
+#define WINDOW_SHARE 0.15
+#define SHORTEST_WINDOW 0.03
+/* After a snapshot, that time must grow by this factor before the next. */
+#define SNAPSHOT_GROWTH 1.6
 
 /* A floor rises if it is higher by one of these. */
-enum { LEAST_BYTES = 256 << 10, LEAST_OBJECTS = 200 };
-/* The first rises may be caches that fill. Fewer are needed once they add up to a share of all. */
+enum { LEAST_BYTES = 256 << 10, LEAST_OBJECTS = 100 };
+/* The first rises may be caches that fill, so they must go on for this share of the start-up's
+ * time. Fewer are needed once they add up to a share of all. */
+#define LEAST_TIME_SHARE 0.3
 enum { LEAST_RISES = 4, LEAST_STEEP_RISES = 2 };
 #define STEEP_SHARE 0.05
 
@@ -20,21 +24,23 @@ static bool is_steep(int64_t first, int64_t now) {
     return (double)(now - first) >= STEEP_SHARE * (double)first;
 }
 
-static bool is_sure(const Trend *trend) {
+static bool is_sure(const Trend *trend, double age) {
     bool steep = is_steep(trend->first.bytes, trend->highest.bytes) ||
                  is_steep(trend->first.objects, trend->highest.objects);
-    return trend->rises >= (steep ? LEAST_STEEP_RISES : LEAST_RISES);
+    return steep ? trend->rises >= LEAST_STEEP_RISES
+                 : trend->rises >= LEAST_RISES &&
+                       age - trend->start >= LEAST_TIME_SHARE * trend->start;
 }
 
 bool trend_rises(Trend *trend, double age, TraceActivity activity, int64_t bytes) {
     Amounts now = {bytes, activity.objects};
-    if (age < LONGEST_START_UP && !is_sure(trend)) {
+    if (age < LONGEST_START_UP && !is_sure(trend, age)) {
         if (activity.functions > NEW_CODE * trend->at_new_code.functions)
             *trend = (Trend){activity};
         if (activity.samples < trend->at_new_code.samples + QUIET_SAMPLES) return false;
     }
     if (trend_is_starting(trend))
-        trend->start = age, trend->window_end = age + FIRST_WINDOW, trend->floor = now;
+        trend->start = age, trend->window_end = age + SHORTEST_WINDOW, trend->floor = now;
     Amounts floor = {MIN(trend->floor.bytes, now.bytes), MIN(trend->floor.objects, now.objects)};
     trend->floor = floor;
     if (age < trend->window_end) return false;
@@ -45,15 +51,17 @@ bool trend_rises(Trend *trend, double age, TraceActivity activity, int64_t bytes
     if (bytes_rose) trend->highest.bytes = floor.bytes;
     if (objects_rose) trend->highest.objects = floor.objects;
     trend->floor = now;
-    trend->window_end = trend->start + (age - trend->start) * WINDOW_GROWTH;
+    trend->window_end = age + MAX(SHORTEST_WINDOW, WINDOW_SHARE * (age - trend->start));
     trend->rises += bytes_rose || objects_rose;
-    return (bytes_rose || objects_rose) && is_sure(trend);
+    return (bytes_rose || objects_rose) && is_sure(trend, age) && age >= trend->next_snapshot;
 }
 
 int64_t trend_objects_gained(const Trend *trend) {
     return trend->highest.objects - trend->first.objects;
 }
 
-void trend_skip(Trend *trend, double seconds) {
-    if (!trend_is_starting(trend)) trend->start += seconds, trend->window_end += seconds;
+void trend_note_snapshot(Trend *trend, double age, double pause) {
+    if (trend_is_starting(trend)) return;
+    trend->start += pause, trend->window_end += pause;
+    trend->next_snapshot = trend->start + SNAPSHOT_GROWTH * (age - trend->start);
 }

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     TraceActivity at_new_code;     /* when much of it last ran */
     double start, window_end;      /* ages; 0 during start-up */
+    double next_snapshot;          /* the earliest age */
     Amounts floor, first, highest; /* of this window, the first, and all so far */
     int windows, rises;            /* the second counts the floors that were the highest so far */
 } Trend;
@@ -26,5 +27,5 @@ static inline bool trend_is_starting(const Trend *trend) { return trend->start <
 
 /* From the first floor to the highest. */
 int64_t trend_objects_gained(const Trend *trend);
-/* Leaves out a time in which the program did not run. */
-void trend_skip(Trend *trend, double seconds);
+/* The program ran on at `age`, after `pause` seconds. */
+void trend_note_snapshot(Trend *trend, double age, double pause);

@@ -8,6 +8,8 @@
 
 enum { HIGH = 1000, MOST_HELD = 2 };
 
+static const Descriptor *all_held[MOST_HELD];
+
 static long open_high(const char *path, int flags, rlim_t limit) {
     long low = sys(openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
     rlim_t wanted = limit < HIGH + MOST_HELD ? limit - MOST_HELD : HIGH;
@@ -38,6 +40,8 @@ bool descriptor_is(const Descriptor *held, long number, struct stat *status) {
 
 long descriptor_replace(Descriptor *held, const char *path, int flags) {
     struct stat status = {0};
+    for (int i = 0; i < MOST_HELD; i++)
+        if (LOAD(all_held[i]) == held || SWAP_IF(all_held[i], NULL, held)) break;
     if (descriptor_is(held, held->number, &status)) sys(close, held->number);
     *held = (Descriptor){.number = -1};
     long number = descriptor_open_high(path, flags);
@@ -48,4 +52,14 @@ long descriptor_replace(Descriptor *held, const char *path, int flags) {
     else
         *held = (Descriptor){(int)number, status.st_dev, status.st_ino};
     return error ? error : number;
+}
+
+bool descriptor_is_the_shims(int number, const struct stat *status) {
+    for (int i = 0; i < MOST_HELD; i++) {
+        const Descriptor *held = LOAD(all_held[i]);
+        if (held && held->number == number && held->inode == status->st_ino &&
+            held->device == status->st_dev)
+            return true;
+    }
+    return false;
 }

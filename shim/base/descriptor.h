@@ -20,3 +20,6 @@ long descriptor_replace(Descriptor *held, const char *path, int flags);
 
 /* Whether `number` is open on the file of `held`. Fills `status`. */
 bool descriptor_is(const Descriptor *held, long number, struct stat *status);
+
+/* Whether `number`, whose file has `status`, is held by any Descriptor. */
+bool descriptor_is_the_shims(int number, const struct stat *status);

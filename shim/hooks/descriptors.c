@@ -1,7 +1,8 @@
-/* The calls that make and close descriptors. The real call comes first and alone, so errno and
- * cancellation are as without the shim. */
+/* The calls that make, close and probe descriptors. The real call comes first and alone, so errno
+ * and cancellation are as without the shim. */
 #include "hooks/hooks.h"
 
+#include "base/descriptor.h"
 #include "hooks/next.h"
 #include "record/descriptors.h"
 #include "record/record.h"
@@ -51,6 +52,15 @@ static int of_folder(long folder) { return folder ? dirfd((DIR *)folder) : -1; }
         descriptors_closing_range((unsigned)(first), (unsigned)(last)); \
         return PASS_ON(name);                                           \
     }
+/* Programs find their open descriptors by trying each number, and the shim's are not theirs. */
+#define PROBES(name, number, status)                                                              \
+    HOOK(name) {                                                                                  \
+        long result = PASS_ON(name);                                                              \
+        if ((int)result != 0 || !descriptor_is_the_shims((int)(number), (struct stat *)(status))) \
+            return result;                                                                        \
+        errno = EBADF;                                                                            \
+        return -1;                                                                                \
+    }
 #include "hooks/descriptors.def"
 
 /* Another process can send descriptors along with a message. */
@@ -79,9 +89,11 @@ void descriptor_hooks_find(void) {
 #undef OPENS
 #undef OPENS_TWO
 #undef CLOSES
+#undef PROBES
 #define OPENS(name, ...) next_##name = next_or_hide(#name);
 #define OPENS_TWO OPENS
 #define CLOSES OPENS
+#define PROBES OPENS
 #include "hooks/descriptors.def"
     OPENS(recvmsg)
 }

@@ -376,3 +376,9 @@ for step in seep.iterate(range(40)):
     assert sum("stack cut" in name for name in functions(finding)) == 1
     assert sum(site["live_blocks"] for site in probes(result)) == 40
     assert "stack cut" in seep("report", trace).stdout
+
+
+def test_a_search_for_open_descriptors_finds_none_of_the_shims(python, trace):
+    search = "import os; print([number for number in range(3, 1100) if os.path.exists(number)])"
+    traced = seep("run", "-q", "-o", trace, "--", python, "-c", search)
+    assert traced.stdout == execute(python, "-c", search).stdout
