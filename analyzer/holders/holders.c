@@ -145,15 +145,20 @@ static void call_it_garbage(Finding *finding, LossKind kind) {
               "It is no leak. To free it sooner, break its cycles or call gc.collect().");
 }
 
-/* Some objects survive each young collection and wait long for a full one, and some names stay in a
- * cache. A leak mostly keeps all that its sites make, or is large enough to earn a snapshot. */
-static bool may_be_garbage(const Holdings *holdings, const Finding *finding) {
+/* The runtime whose objects it is mostly, or NULL. */
+static const Runtime *runtime_of(const Holdings *holdings, const Finding *finding) {
     const Definition *site =
         finding->sites->len
             ? image_definition(holdings->image, AT(uint32_t, finding->sites, 0), NOTE_SITE)
             : NULL;
-    return site && runtime_allocating_by((uint8_t)(site->link >> 8)) &&
-           finding->verdict == VERDICT_GROWING && finding->growth.live < MOST_UNSEEN_GARBAGE &&
+    return site ? runtime_allocating_by((uint8_t)(site->link >> 8)) : NULL;
+}
+
+/* Some objects survive each young collection and wait long for a full one, and some names stay in a
+ * cache. A leak mostly keeps all that its sites make, or is large enough to earn a snapshot. */
+static bool may_be_garbage(const Holdings *holdings, const Finding *finding) {
+    return runtime_of(holdings, finding) && finding->verdict == VERDICT_GROWING &&
+           finding->growth.live < MOST_UNSEEN_GARBAGE &&
            finding->growth.live_blocks < MOST_SURVIVING * finding->allocations;
 }
 
@@ -187,6 +192,8 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
             namer_blame(holdings->namer, namer_stack(holdings->namer, best->loss_site, false));
     }
     types_count(finding, best, earlier);
+    const Runtime *runtime = runtime_of(holdings, finding);
+    finding->is_reused = runtime && finding->type && runtime->reuses(finding->type);
     if (!mostly_lost) paths_trace(finding, best, earlier, holdings->image, holdings->namer);
 }
 

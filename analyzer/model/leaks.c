@@ -14,6 +14,8 @@ enum { MOST_COMPARED = 2000 };
 /* What one line gains beside a leak, at less than this share of its rate, is a runtime's record of
  * those blocks, whoever holds it. */
 #define OVERHEAD_SHARE 0.01
+/* A part whose objects have their true line must have this share of the lead's rate to give it. */
+#define SURER_LINE_SHARE 0.2
 /* A handle or a thread matters as much as this many bytes. The few that come with it are its
  * library's record of it. */
 #define HANDLE_WEIGHT 16384.0
@@ -177,17 +179,19 @@ static void take_holders(Finding *whole, const Finding *part) {
         finding_take_holders(whole, part);
 }
 
-/* A task or a thread may run only a library's code. The user's line that started it has a part too.
- */
+static bool is_users(const Frame *line) { return line && line->flags & IS_USER; }
+
+/* The lead's line, unless another part's is surer. A task or a thread may run only a library's
+ * code, but the user's line that started it has a part too. */
 static const Frame *best_line(const GPtrArray *parts, const Finding *lead) {
-    const Frame *line = finding_line(lead);
+    const Finding *best = lead;
     FOR_EACH (Finding, part, parts) {
-        const Frame *other = finding_line(part);
-        if (line && !(line->flags & IS_USER) && part->verdict == lead->verdict && other &&
-            other->flags & IS_USER)
-            line = other;
+        if (part->verdict != lead->verdict || !is_users(finding_line(part))) continue;
+        bool is_surer = best->is_reused && !part->is_reused && part->type &&
+                        part->growth.per_second >= SURER_LINE_SHARE * lead->growth.per_second;
+        if (!is_users(finding_line(best)) || is_surer) best = part;
     }
-    return line;
+    return finding_line(best);
 }
 
 static Finding *sum_of(const GPtrArray *parts) {

@@ -27,7 +27,7 @@ static void read_objects(Graph *graph) {
 }
 
 static bool reuses(const char *type) {
-    return g_str_equal(type, "list") || g_str_equal(type, "dict");
+    return g_strv_contains((const char *[]){"list", "dict", "tuple", "float", "frame", NULL}, type);
 }
 
 const Runtime python_runtime = {

@@ -112,6 +112,7 @@ typedef struct {
     const char *holder_advice; /* without them: how to get them, or NULL */
     const char *holder_limit;  /* why its holders say less than they might, or NULL */
     const char *type;          /* of the blocks themselves, if they are a runtime's objects */
+    bool is_reused;            /* dead ones of that type are, so its line may be another object's */
     GArray *held_by;           /* Hop */
     double held_share;         /* of its bytes, kept along that path */
     const char *path;          /* the typed path to the container that grows, or NULL */

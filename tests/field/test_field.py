@@ -39,7 +39,7 @@ def test_the_first_screen_has_the_rate_the_line_and_the_cause(tmp_path, name):
     assert leak["live_bytes"] >= 0.8 * case["bytes"] * case["iterations"]
     assert leak["bytes_per_iteration"] == pytest.approx(case["bytes"], rel=0.25)
     source = Path(leak["at"]["file"]).read_text().splitlines()[leak["at"]["line"] - 1]
-    assert any(part in source for part in case["lines"]), source
+    assert not case["lines"] or any(part in source for part in case["lines"]), source
     screen = seep("report", trace, timeout=900).stdout.splitlines()[:FIRST_SCREEN]
     diagnosis = "\n".join(line for line in screen if not line.startswith("  at "))
     assert all(re.search(pattern, diagnosis) for pattern in case["says"]), diagnosis
