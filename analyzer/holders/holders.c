@@ -22,6 +22,8 @@ enum { PASSES_UNDER_WAY = 2 };
  */
 enum { MOST_UNSEEN_GARBAGE = 512 << 10 };
 #define MOST_SURVIVING 0.75
+/* What one line gains beside garbage is a part of it, up to this share. */
+#define GARBAGE_EDGE_SHARE 0.01
 
 struct Holdings {
     GArray *snapshots;
@@ -195,6 +197,23 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
     const Runtime *runtime = runtime_of(holdings, finding);
     finding->is_reused = runtime && finding->type && runtime->reuses(finding->type);
     if (!mostly_lost) paths_trace(finding, best, earlier, holdings->image, holdings->namer);
+}
+
+void holdings_join_garbage(GPtrArray *findings) {
+    FOR_EACH (Finding, garbage, findings) {
+        if (garbage->loss.kind != LOSS_GARBAGE) continue;
+        FOR_EACH (Finding, finding, findings) {
+            /* A few blocks have the path of the pass that was under way. */
+            bool has_own_cause =
+                (finding->path && finding->growth.live_blocks >= 2 * LEAST_NEW_BLOCKS) ||
+                finding->lost_bytes > 0 || finding_is_garbage(finding);
+            if (!has_own_cause && finding->domain == garbage->domain &&
+                own_line(finding->blamed) == own_line(garbage->blamed) &&
+                finding->growth.live < GARBAGE_EDGE_SHARE * garbage->growth.live &&
+                finding->growth.live_blocks < MOST_SURVIVING * finding->allocations)
+                call_it_garbage(finding, LOSS_GARBAGE);
+        }
+    }
 }
 
 Lost holdings_lost(const Holdings *holdings, const char *domain, const Suppressions *suppressions) {

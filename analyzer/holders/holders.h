@@ -18,5 +18,9 @@ void holdings_free(Holdings *holdings);
 /* Fills in who holds the blocks of a finding of this image. */
 void holdings_explain(const Holdings *holdings, Finding *finding);
 
+/* Garbage has small blocks that came from a library's cache, where a snapshot may have seen them.
+ * Call once all findings are explained. */
+void holdings_join_garbage(GPtrArray *findings);
+
 /* At the last snapshot, in the domains that match `domain`, less what is suppressed. */
 Lost holdings_lost(const Holdings *holdings, const char *domain, const Suppressions *suppressions);

@@ -67,10 +67,11 @@ static const Frame *line_below(const Subject *subject, const Finding *finding) {
 /* Holders can take a finding's verdict away, and its sites must follow. */
 static void explain_findings(Subject *subject, const Holdings *holdings) {
     g_autoptr(GHashTable) doubted = g_hash_table_new(NULL, NULL);
-    FOR_EACH (Finding, finding, subject->verdicts.findings) {
-        Verdict before = finding->verdict;
+    FOR_EACH (Finding, finding, subject->verdicts.findings)
         if (!domain_is_os(finding->domain)) holdings_explain(holdings, finding);
-        if (finding->verdict == before) continue;
+    holdings_join_garbage(subject->verdicts.findings);
+    FOR_EACH (Finding, finding, subject->verdicts.findings) {
+        if (finding->verdict == VERDICT_GROWING) continue;
         FOR_EACH_VALUE (uint32_t, site, finding->sites)
             g_hash_table_add(doubted, GUINT_TO_POINTER(*site));
     }

@@ -11,10 +11,9 @@
 #define AGE_GROWTH 1.6
 #define MEMORY_GROWTH 1.3
 #define LEAST_REST 2.0 /* times the last pause */
-/* Python's pauses are long, so it rests longer; unless its last snapshot came so early that it has
- * since gained this many times as many objects. */
+/* Python's pauses are long, so it rests longer. It does not rest after its first snapshot, which
+ * may have come too early to show what gains. */
 #define LEAST_PYTHON_REST 4.0
-enum { OUTDATING_GAIN = 8 };
 /* For one that nobody asked for, memory must have risen by the first size since the
  * last look; and to bring it forward, by the second. */
 #define UNASKED_FIRST_AGE 0.2
@@ -56,9 +55,7 @@ static bool python_is_due(Schedule *schedule, TraceActivity activity, Level leve
     if (was_starting && !trend_is_starting(&schedule->trend))
         schedule->most_resident = MAX(schedule->most_resident, level.resident);
     uint64_t least_jump = was_starting ? LEAST_JUMP_IN_START_UP : LEAST_JUMP;
-    if (seconds_now() < schedule->rested_until)
-        return rises &&
-               trend_objects_gained(&schedule->trend) > OUTDATING_GAIN * schedule->objects_gained;
+    if (seconds_now() < schedule->rested_until) return rises && schedule->taken == 1;
     return rises || (has_jumped && level.resident >= schedule->most_resident + least_jump);
 }
 
@@ -84,7 +81,7 @@ bool schedule_is_due(Schedule *schedule, bool has_worked) {
 void schedule_taken(Schedule *schedule, double pause) {
     Level level = level_of(schedule->pid);
     move_on(schedule, level);
-    schedule->objects_gained = trend_objects_gained(&schedule->trend);
+    schedule->taken++;
     trend_note_snapshot(&schedule->trend, seconds_now() - schedule->born, pause);
     schedule->most_resident = MAX(schedule->most_resident, level.resident);
     schedule->rested_until =

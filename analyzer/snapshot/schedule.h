@@ -9,8 +9,8 @@ typedef struct {
     bool only_if_rising;
     double born, next_time, rested_until; /* on the clock of seconds_now */
     uint64_t most_resident, last_size;
-    Trend trend;            /* decides in place of these where Python runs */
-    int64_t objects_gained; /* by the last snapshot */
+    Trend trend; /* decides in place of these where Python runs */
+    int taken;
 } Schedule;
 
 Schedule schedule_for(int pid, int header_file, double age, bool only_if_rising);

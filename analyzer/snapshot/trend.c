@@ -56,10 +56,6 @@ bool trend_rises(Trend *trend, double age, TraceActivity activity, int64_t bytes
     return (bytes_rose || objects_rose) && is_sure(trend, age) && age >= trend->next_snapshot;
 }
 
-int64_t trend_objects_gained(const Trend *trend) {
-    return trend->highest.objects - trend->first.objects;
-}
-
 void trend_note_snapshot(Trend *trend, double age, double pause) {
     if (trend_is_starting(trend)) return;
     trend->start += pause, trend->window_end += pause;

@@ -25,7 +25,5 @@ bool trend_rises(Trend *trend, double age, TraceActivity activity, int64_t bytes
 
 static inline bool trend_is_starting(const Trend *trend) { return trend->start <= 0; }
 
-/* From the first floor to the highest. */
-int64_t trend_objects_gained(const Trend *trend);
 /* The program ran on at `age`, after `pause` seconds. */
 void trend_note_snapshot(Trend *trend, double age, double pause);

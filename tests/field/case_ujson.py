@@ -18,9 +18,8 @@ def describe(place):
 
 
 def handle(number):
-    order = json.loads(
-        '{"items": [%s]}' % ",".join('{"sku": "a%d", "n": %d}' % (k, k) for k in range(20))
-    )
+    items = ",".join(f'{{"sku": "a{k}", "n": {k}}}' for k in range(20))
+    order = json.loads(f'{{"items": [{items}]}}')
     order["to"] = Place(number)
     return ujson.dumps(order, default=describe)
 
