@@ -22,6 +22,8 @@ static void read_objects(Graph *graph) {
     if (!heap) return;
     python_slots_read(heap);
     python_roots_add(heap);
+    uint32_t state = graph_host_block(graph, python_interpreter(heap));
+    if (state != NO_BLOCK) AT(Block, graph->blocks, state).is_runtime_state = true;
     graph->collects = python_collector_is_on(heap);
     python_heap_free(heap);
 }

@@ -172,7 +172,7 @@ static uint64_t runtime_offset(const PythonHeap *heap, int offset) {
     return heap->objects->minor < 13 ? (uint64_t)offset : python_word(heap, runtime + offset);
 }
 
-static uint64_t interpreter(const PythonHeap *heap) {
+uint64_t python_interpreter(const PythonHeap *heap) {
     return python_word(heap, heap->graph->image->header.python.runtime +
                                  runtime_offset(heap, heap->objects->interpreters));
 }
@@ -180,7 +180,7 @@ static uint64_t interpreter(const PythonHeap *heap) {
 GArray *python_top_frames(const PythonHeap *heap) {
     GArray *tops = ARRAY_OF(uint64_t);
     uint64_t thread =
-        python_word(heap, interpreter(heap) + runtime_offset(heap, heap->objects->threads));
+        python_word(heap, python_interpreter(heap) + runtime_offset(heap, heap->objects->threads));
     for (; thread && tops->len < MOST_THREADS; thread = python_word(heap, thread + NEXT_THREAD)) {
         uint64_t top = python_word(heap, thread + heap->frames->top_frame);
         if (heap->frames->cframe_frame >= 0)
@@ -191,8 +191,8 @@ GArray *python_top_frames(const PythonHeap *heap) {
 }
 
 bool python_collector_is_on(const PythonHeap *heap) {
-    uint64_t owner =
-        heap->objects->minor == 8 ? heap->graph->image->header.python.runtime : interpreter(heap);
+    uint64_t owner = heap->objects->minor == 8 ? heap->graph->image->header.python.runtime
+                                               : python_interpreter(heap);
     uint64_t state = owner + runtime_offset(heap, heap->objects->collector);
     /* Once the interpreter has ended, it has made its last collection. */
     return !owner || (pages_number(heap->pages, state + COLLECTOR_ENABLED, 4) &&

@@ -75,6 +75,8 @@ static inline uint64_t python_value(const PythonHeap *heap, PythonKeys keys, uin
     return python_word(heap, keys.entries + 8 * ((index + 1) * keys.words_each - 1));
 }
 
+/* The address of its state; 0 once it has ended. */
+uint64_t python_interpreter(const PythonHeap *heap);
 /* The innermost running frame of each thread, as addresses. */
 GArray *python_top_frames(const PythonHeap *heap);
 bool python_collector_is_on(const PythonHeap *heap);

@@ -19,11 +19,12 @@ typedef struct {
     bool is_handle : 1; /* `start` names a GPU object, and is not where its bytes are */
 
     /* The rest is for a runtime's read_objects to fill in. */
-    bool in_object_heap : 1;  /* from its allocator of objects: one, or the storage of one */
-    bool made_by_runtime : 1; /* its own code allocated it, and no extension's */
-    bool holds_frames : 1;    /* the objects that it points to are variables of running code */
-    bool is_frame : 1;        /* an object that stands for running code */
-    bool is_dead : 1;         /* an object on a free list, whose pointers are stale */
+    bool in_object_heap : 1;   /* from its allocator of objects: one, or the storage of one */
+    bool made_by_runtime : 1;  /* its own code allocated it, and no extension's */
+    bool is_runtime_state : 1; /* what the runtime has one of, where that is no static data */
+    bool holds_frames : 1;     /* the objects that it points to are variables of running code */
+    bool is_frame : 1;         /* an object that stands for running code */
+    bool is_dead : 1;          /* an object on a free list, whose pointers are stale */
     bool is_spare : 1;     /* such an object on one of the runtime's own lists, which have limits */
     uint8_t runtime;       /* an index into the graph's `runtimes` */
     uint8_t object_offset; /* where an object begins, after the collector's header */

@@ -30,6 +30,7 @@ typedef enum {
 enum { MAX_NODES = 1 << 18, ANCESTORS_TO_CHECK = 16 };
 /* Past so many places that point to one site's blocks, they are taken for one array. */
 enum { MOST_PLACES = 8 };
+enum { LARGEST_CACHED = 512 };
 
 typedef struct {
     uint32_t block, holder; /* a block, or NO_BLOCK */
@@ -168,20 +169,19 @@ static uint32_t node_through(Tree *tree, uint32_t root, const TypePath *path) {
                 : root;
 }
 
-/* A dead object that awaits reuse; or one that holds nothing itself and lies right in a table of
- * the runtime's, as a name does in a cache of lookups. */
+/* A dead object that awaits reuse; or a small one that holds nothing itself and lies right in the
+ * runtime's own state, whose size is fixed, as a name does in a cache of lookups. */
 static bool is_cached(const Graph *graph, Claim claim) {
     const Block *block = &AT(Block, graph->blocks, claim.block);
     if (block->is_spare) return true;
-    if (!block->type || block->first_edge != graph_edges_end(graph, claim.block) ||
+    if (!block->type || block->size > LARGEST_CACHED ||
+        block->first_edge != graph_edges_end(graph, claim.block) ||
         graph->contents[claim.block].references != 1)
         return false;
-    if (claim.holder == NO_BLOCK)
-        return claim.root != NO_BLOCK &&
-               g_ptr_array_find(graph->runtime_files, AT(RootEdge, graph->roots, claim.root).module,
-                                NULL);
-    const Block *holder = &AT(Block, graph->blocks, claim.holder);
-    return holder->made_by_runtime && !holder->in_object_heap && holder->domain == DOMAIN_HEAP;
+    if (claim.holder != NO_BLOCK) return AT(Block, graph->blocks, claim.holder).is_runtime_state;
+    return claim.root != NO_BLOCK &&
+           g_ptr_array_find(graph->runtime_files, AT(RootEdge, graph->roots, claim.root).module,
+                            NULL);
 }
 
 static uint32_t holder_node(Tree *tree, Claim claim) {

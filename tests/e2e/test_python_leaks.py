@@ -1,12 +1,15 @@
 """What a plain run says of a Python leak: its types, its path, and why it is not freed."""
 
 import subprocess
+import time
 
 import pytest
-from harness import PROGRAMS, line_of, record, report, seep
+from harness import PROGRAMS, execute, line_of, record, report, seep
+from processes import preloading, started
 from test_python import python  # noqa: F401 (a fixture)
 
 KINDS = PROGRAMS / "holders/kinds.py"
+MAGIC = b"seephld\n"  # starts each snapshot
 
 PATHS = {
     "class": "__main__.Registry.by_name[…]",
@@ -59,7 +62,7 @@ def test_the_keys_and_values_of_data_stay_out_of_the_trace(leak_of, trace, kind,
     assert leak_of(kind)["path"] == path
     (holders,) = trace.glob("*-holders")
     stored = b""
-    for snapshot in holders.read_bytes().split(b"seephld\n")[1:]:
+    for snapshot in holders.read_bytes().split(MAGIC)[1:]:
         stored += subprocess.run(["zstd", "-d"], input=snapshot[12:], capture_output=True).stdout
     assert b"__main__.settings" in stored
     assert not any(word in stored for word in (b"hunter2", b"password", b"swordfish", b"a_file"))
@@ -125,3 +128,45 @@ def test_garbage_is_a_leak_while_the_collector_is_off(leak_of, trace):
 def test_a_leak_is_found_among_garbage_from_the_same_line(leak_of):
     leak = leak_of("mixed")
     assert (leak["verdict"], leak["path"]) == ("growing", "__main__.slotted.rows[…]")
+
+
+@pytest.mark.parametrize("kind", ["names", "spares"])
+def test_the_interpreters_caches_are_no_leak(python, trace, kind):  # noqa: F811
+    record(trace, python, KINDS, kind, flags=["--holders"])
+    assert [leak for leak in report(trace)["leaks"] if leak["verdict"] == "growing"] == []
+
+
+def test_a_stop_at_any_moment_gives_no_wrong_path(python, trace):  # noqa: F811
+    program = PROGRAMS / "holders/restless.py"
+    with started(python, program, env={**preloading(trace), "SEEP_HOLDERS": "1"}) as process:
+        assert process.stdout.readline() == "ready\n"
+        time.sleep(0.5)
+        for _ in range(8):
+            seep("snapshot", trace)
+    (holders,) = trace.glob("*-holders")
+    paths = []
+    for snapshot in holders.read_bytes().split(MAGIC)[1:]:
+        holders.write_bytes(MAGIC + snapshot)
+        leak = report(trace)["leaks"][0]
+        assert "cause" not in leak
+        paths.append(leak.get("path"))
+    assert set(paths) - {None} == {"__main__.Store.rows[…]"}
+
+
+def test_python_behaves_as_it_does_alone(python, trace):  # noqa: F811
+    script = """
+import gc, sys, time, tracemalloc
+gc.collect()
+collections, blocks = [], sys.getallocatedblocks()
+gc.callbacks.append(lambda phase, info: collections.append((len(kept), info["generation"])))
+tracemalloc.start()
+kept = []
+for number in range(20000):
+    kept.append([number])
+    if number % 50 == 0: time.sleep(0.001)
+print(collections, sys.getrefcount(kept[9]), sys.getallocatedblocks() - blocks)
+print(tracemalloc.get_traced_memory())
+"""
+    traced = seep("run", "-q", "-o", trace, "--", python, "-c", script)
+    assert list(trace.glob("*-holders"))
+    assert traced.stdout == execute(python, "-c", script).stdout

@@ -114,6 +114,8 @@ STEPS = {
     "forgotten": forget,
     "hidden": lambda number: Zone(),
     "garbage": lambda number: Node(),
+    "names": lambda number: getattr(service, f"on_{number}", None),
+    "spares": lambda number: number % 6 or tuple(item for item in range(13)),
     "mixed": keep_some,
     "uncollected": lambda number: Node(),
 }
