@@ -22,15 +22,15 @@ enum domain_key {
 /* A GPU object's record belongs to the shim. What the program has is this far into it. */
 enum { GPU_RECORD_KEY_OFFSET = 16 };
 
-/* Each row is X(ID, name, unit, key, cache_of). `cache_of` names the pool whose cache the domain
- * may be, or is NULL. A name that ends in a dot is a family: it stands for each name that begins so
+/* Each row is X(ID, name, unit, key, cache_of). `cache_of` names the family of pools whose
+ * cache the domain may be, or is NULL. A name that ends in a dot is a family: it stands for each name that begins so
  * and has no row of its own. */
 // clang-format off
 #define DOMAIN_TABLE(X)                                                                          \
     X(HEAP,                    "heap",                    BYTES,   HOST_MEMORY, NULL)            \
     X(MMAP,                    "mmap",                    BYTES,   HOST_MEMORY, NULL)            \
     X(CUDA,                    "cuda.",                   BYTES,   GPU_MEMORY,  NULL)            \
-    X(CUDA_DEVICE,             "cuda.device",             BYTES,   GPU_MEMORY,  "pool.torch")    \
+    X(CUDA_DEVICE,             "cuda.device",             BYTES,   GPU_MEMORY,  "pool")          \
     X(CUDA_MANAGED,            "cuda.managed",            BYTES,   GPU_MEMORY,  NULL)            \
     X(CUDA_PINNED,             "cuda.pinned",             BYTES,   GPU_MEMORY,  NULL)            \
     X(CUDA_REGISTERED,         "cuda.registered",         BYTES,   GPU_MEMORY,  NULL)            \
@@ -75,6 +75,8 @@ enum { GPU_RECORD_KEY_OFFSET = 16 };
     X(OS_THREAD,               "os.thread",               HANDLES, KERNEL_OBJECT, NULL)          \
     X(OS_SHARED,               "os.shared",               BYTES,   KERNEL_OBJECT, NULL)          \
     X(POOL,                    "pool.",                   BYTES,   POOL_BLOCK,  NULL)            \
+    X(POOL_CUPY,               "pool.cupy",               BYTES,   POOL_BLOCK,  NULL)            \
+    X(POOL_JAX,                "pool.jax",                BYTES,   GPU_HANDLE,  NULL)            \
     X(POOL_TORCH,              "pool.torch",              BYTES,   POOL_BLOCK,  NULL)
 // clang-format on
 
@@ -93,6 +95,10 @@ static const DomainRow domain_rows[ROW_COUNT] = {DOMAIN_TABLE(DOMAIN_ROW)};
 
 static inline int domain_row_is_family(const DomainRow *row) {
     return row->name[strlen(row->name) - 1] == '.';
+}
+
+static inline int domain_row_is_gpu_or_pool(const DomainRow *row) {
+    return row->key != KEY_HOST_MEMORY && row->key != KEY_KERNEL_OBJECT;
 }
 
 /* The row of the domain called `name`, or else that of its family, or else NULL. */

@@ -51,7 +51,9 @@ enum trace_flag {
 /* What tells a watcher when a snapshot is worth taking, as of the last sample. */
 typedef struct {
     int64_t objects;             /* live in Python's allocator, from an arbitrary start */
+    int64_t gpu_blocks;          /* live in pools and on devices, from another */
     uint32_t functions, samples; /* how many Python functions have run, and samples were taken */
+    uint32_t import_sites, unused; /* how many sites came about while a module was imported */
 } TraceActivity;
 
 /* The process's CPython, for a snapshot to read. All 0 without one. */
@@ -88,8 +90,8 @@ typedef struct {
     uint32_t past_limit;     /* 1 once calls are recorded without a stack, after TRACE_MAX_IDS */
     uint32_t wants_snapshot; /* set at exit under --holders; cleared by `seep run` */
     /* For snapshots that nobody asked for. `seep run` sets the first, and clears the word of the
-     * process's memory that the last points to. */
-    uint32_t wants_pause, parked, spare;
+     * process's memory that the last points to. With the third, Python pauses as it shuts down. */
+    uint32_t wants_pause, parked, wants_last_pause;
     uint64_t sample_due_at;
     TraceActivity activity;
     TracePython python;
@@ -252,8 +254,14 @@ enum trace_call {
        one. */
     CALL_PYTHON_SMALL_OBJECT,
     CALL_PYTHON_SMALL_ARENA,
+    CALL_PYTHON_RESIZED_OBJECT, /* a small object again, from realloc */
+    CALL_DRIVER_BACKING, /* a mapping that is resident, but counts as a GPU object's bytes */
     CALL_COUNT
 };
+
+static inline int call_is_small_object(unsigned call) {
+    return call == CALL_PYTHON_SMALL_OBJECT || call == CALL_PYTHON_RESIZED_OBJECT;
+}
 
 /* A site's origin. `device` is -1 for none. */
 #define ORIGIN(domain, call, device) \

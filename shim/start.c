@@ -3,6 +3,7 @@
 #include "hooks/hooks.h"
 #include "image/environment.h"
 #include "image/image.h"
+#include "record/park.h"
 #include "site/stacks.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@ const ThreadUpcalls thread_upcalls = {.image_ready = image_ready,
                                       .stacks_repair = stacks_repair};
 
 void (*const python_upcall_running)(const struct link_map *interpreter) = pymalloc_hook;
+void (*const python_upcall_ending)(void) = park_at_end;
 
 __attribute__((constructor)) static void start(void) {
     int saved = errno;

@@ -81,8 +81,7 @@ static void candidates(const struct link_map *object, const char *name, uint32_t
     while (!(chain[(*end)++ - first_hashed] & 1)) continue;
 }
 
-/* Not strcmp, which may belong to a library that is still starting. */
-static bool same_name(const char *a, const char *b) {
+bool same_name(const char *a, const char *b) {
     while (*a && *a == *b) a++, b++;
     return *a == *b;
 }
@@ -142,6 +141,25 @@ static void overwrite(const struct link_map *object, void *place, const void *va
     if (!protection || sys(mprotect, page, length, protection | PROT_WRITE) < 0) return;
     memcpy(place, value, size);
     sys(mprotect, page, length, protection);
+}
+
+void object_store(void **place, void *value) {
+    const struct link_map *object = object_at(place);
+    if (object)
+        overwrite(object, place, &value, sizeof value);
+    else
+        STORE(*place, value);
+}
+
+bool object_mentions(const struct link_map *object, const char *text) {
+    int count = 0;
+    const ElfW(Phdr) *headers = object_headers(object, &count);
+    for (const ElfW(Phdr) *segment = headers; headers && segment < headers + count; segment++)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_R &&
+            memmem((void *)(object->l_addr + segment->p_vaddr), segment->p_filesz, text,
+                   strlen(text)))
+            return true;
+    return false;
 }
 
 void symbol_redirect(const struct link_map *object, const char *name, const void *target) {

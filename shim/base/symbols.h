@@ -5,6 +5,9 @@
 #include <link.h>
 #include <stdbool.h>
 
+/* Not strcmp, which may belong to a library that is still starting. */
+bool same_name(const char *a, const char *b);
+
 /* The loaded object that holds `address`, or NULL. Takes no lock. */
 struct link_map *object_at(const void *address);
 struct link_map *object_self(void);
@@ -13,6 +16,11 @@ const struct link_map *object_program(void);
 
 /* An object's program headers, or NULL. */
 const ElfW(Phdr) * object_headers(const struct link_map *object, int *count);
+
+/* Stores a pointer, also where an object's data is read-only. */
+void object_store(void **place, void *value);
+/* Whether `text` is among an object's bytes. */
+bool object_mentions(const struct link_map *object, const char *text);
 
 /* What `object` defines under `name`, or NULL. */
 void *symbol_in(const struct link_map *object, const char *name);

@@ -27,13 +27,24 @@ static size_t element_bits(const CudaShape *shape) {
     case 0x98: return 4; /* BC1, BC4 */
     case 0x93 ... 0x96:
     case 0x99 ... 0x9e: return 8; /* the other BC formats */
-    case 0xb0: return 12;         /* from here on, video */
+    case 0x53: /* from here on, video */
+    case 0x59:
+    case 0xb0: return 12;
+    case 0x51:
+    case 0x55:
+    case 0x5b:
     case 0xa2:
     case 0xa5: return 16;
+    case 0x54:
+    case 0x57:
+    case 0x5a:
+    case 0x5d:
     case 0x9f:
     case 0xa1:
     case 0xb2:
     case 0xb4: return 24;
+    case 0x58:
+    case 0x5e:
     case 0xb3:
     case 0xb5: return 48;
     case 0xb1: return 64;

@@ -28,8 +28,13 @@ static void add_sized(const Call *call, Object object, size_t size) {
     if (object.key) object_add(object, call->frame);
 }
 
+/* The driver maps pinned and managed memory as any program would. */
+static bool succeeds_with_backing(Call *call) {
+    return (int)call_forward_hiding_backing(call) == 0;
+}
+
 void cuda_allocate(Call *call) {
-    if (call_succeeds(call)) add_sized(call, cuda_returned(call), call->words[1]);
+    if (succeeds_with_backing(call)) add_sized(call, cuda_returned(call), call->words[1]);
 }
 
 void cuda_allocate_pitched(Call *call) {
@@ -86,14 +91,14 @@ void cuda_allocate_async(Call *call) {
 }
 
 void cuda_allocate_pooled(Call *call) {
-    if (call_succeeds(call))
+    if (succeeds_with_backing(call))
         add_ordered(call, call->words[3], object_find(&cuda_pool, call->words[2]));
 }
 
 /* ---- Virtual memory: backing lasts until its last handle and its last mapping are gone ---- */
 
 void cuda_create_backing(Call *call) {
-    if (!call_succeeds(call)) return;
+    if (!succeeds_with_backing(call)) return;
     Object backing = cuda_returned(call);
     backing.device = device_of((const CudaPlacement *)call->words[2]);
     if (backing.device < 0) backing.kind = &host_backing;

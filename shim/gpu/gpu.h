@@ -1,13 +1,20 @@
 /* Stage: makes the blocks of the GPU domains.
  *
  * In:  the program's calls of the CUDA driver and of OpenCL, each a line of cuda.def or opencl.def
- *      (hook.h), and what PyTorch's allocator tells its profiler (torch.c).
+ *      (hook.h), and the blocks of the frameworks' pools (torch.c, cupy.c and pjrt.c).
  * Out: each call passed on, and told to record/record.h where it begins or ends an object's life
  *      (objects.h). */
 #pragma once
 
+#include <link.h>
+
 /* Lists the shim in OPENCL_LAYERS, unless it is there already. */
 void opencl_offer_layer(void);
+/* A loader has looked for a layer's entry point. */
+void opencl_notice_layer(const struct link_map *loader);
 
-/* dlsym is about to look `name` up for the code at `caller`. */
-void opencl_notice_lookup(const char *name, const void *caller);
+/* Each takes the entry point of a library that dlsym has found for a caller, and returns what dlsym
+ * should answer. */
+void *opencl_wrap_driver(void *find_function, const struct link_map *loader);
+void *cupy_wrap_start(void *start, const struct link_map *interpreter);
+void *pjrt_wrap_start(void *start);

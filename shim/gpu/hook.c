@@ -1,6 +1,7 @@
 #include "gpu/hook.h"
 
 #include "base/symbols.h"
+#include "trace/thread.h"
 
 #include <errno.h>
 #include <string.h>
@@ -36,6 +37,15 @@ void *hook_wrap(const Hook *hook, void *real, const void *context) {
     return hook->wrappers[route];
 }
 
+void hook_table(void **table, size_t length, const HookSlot *hooks, size_t count,
+                const void *context) {
+    for (const HookSlot *entry = hooks; entry < hooks + count; entry++) {
+        if ((size_t)entry->slot >= length) continue;
+        void *real = table[entry->slot], *wrapper = hook_wrap(entry->hook, real, context);
+        if (wrapper != real) object_store(&table[entry->slot], wrapper);
+    }
+}
+
 Word call_forward(Call *call) {
     /* The caller removes stack arguments, so a function does not notice the spare ones. */
     Word (*real)(WORDS_14(Word)) = call->real, *words = call->words;
@@ -44,6 +54,17 @@ Word call_forward(Call *call) {
     call->result = real(words[0], words[1], words[2], words[3], words[4], words[5], words[6],
                         words[7], words[8], words[9], words[10], words[11], words[12], words[13]);
     call->error_number = errno;
+    return call->result;
+}
+
+Word call_forward_hiding_backing(Call *call) {
+    Thread *thread = thread_pause();
+    if (!thread) return call_forward(call);
+    thread_resume(thread);
+    bool outer = thread->in_driver;
+    thread->in_driver = true;
+    call_forward(call);
+    thread->in_driver = outer;
     return call->result;
 }
 

@@ -48,11 +48,24 @@ struct Call {
  * own, or if the routes are used up. */
 void *hook_wrap(const Hook *hook, void *real, const void *context);
 
+/* A hook, and the place of its function in a table; -1 for none. */
+typedef struct {
+    const Hook *hook;
+    int slot;
+} HookSlot;
+
+/* Wraps the functions of a library's own table, of `length` slots, in place. */
+void hook_table(void **table, size_t length, const HookSlot *hooks, size_t count,
+                const void *context);
+
 Word hook_run(const Hook *hook, const Route *route, const Word *words, void *frame);
 
 /* Calls the real function. Returns its result, which is also the wrapper's. */
 Word call_forward(Call *call);
-/* The same, for a function that returns a status. Returns whether that was success. */
+/* The same, for one in which the driver may take the host memory behind an object. Those bytes are
+ * counted as the object's, and not in `heap` or `mmap`. */
+Word call_forward_hiding_backing(Call *call);
+/* call_forward for a function that returns a status. Returns whether that was success. */
 static inline bool call_succeeds(Call *call) { return (int)call_forward(call) == 0; }
 
 /* The argument that the hook's line points at, or one that follows it. */

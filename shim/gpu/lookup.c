@@ -1,5 +1,5 @@
-/* What dlsym answers. The CUDA functions of cuda.def come back wrapped; every other name goes to
- * the real dlsym as if the shim were not there.
+/* What dlsym answers. The CUDA functions of cuda.def and a few entry points of plug-ins come back
+ * wrapped; every other name goes to the real dlsym as if the shim were not there.
  *
  * Sanitizers call dlsym before their own strcmp and malloc work, so the way to the real one uses
  * neither. */
@@ -61,10 +61,25 @@ static Decision decide_next(const Hook *hook, const struct link_map *caller) {
     return found ? (Decision){.answer = hook_wrap(hook, found, NULL)} : pass;
 }
 
+/* For a search in one library, the real dlsym does not care who calls it. */
+static Decision decide_entry_point(void *handle, const char *name, const void *return_address) {
+    Dlsym *real = next_dlsym();
+    if (same_name(name, "clInitLayer") || same_name(name, "clInitLayerWithProperties"))
+        opencl_notice_layer(object_at(return_address));
+    if (same_name(name, "clGetExtensionFunctionAddress"))
+        return (Decision){opencl_wrap_driver(real(handle, name), object_at(return_address))};
+    if (same_name(name, "PyInit_memory"))
+        return (Decision){cupy_wrap_start(real(handle, name), object_at(return_address))};
+    if (same_name(name, "GetPjrtApi")) return (Decision){pjrt_wrap_start(real(handle, name))};
+    return (Decision){.jump_to = real};
+}
+
 Decision lookup_decide(void *handle, const char *name, const void *return_address) {
-    if (name[0] == 'c' && name[1] == 'l') opencl_notice_lookup(name, return_address);
     const Decision pass = {.jump_to = next_dlsym()};
-    if (name[0] != 'c' || name[1] != 'u' || name[2] < 'A' || name[2] > 'Z') return pass;
+    if (name[0] != 'c' || name[1] != 'u' || name[2] < 'A' || name[2] > 'Z')
+        return handle == RTLD_NEXT || handle == RTLD_DEFAULT
+                   ? pass
+                   : decide_entry_point(handle, name, return_address);
 
     const struct link_map *caller = object_at(return_address);
     cuda_restore_variables(caller, name);

@@ -12,6 +12,9 @@ typedef struct {
 /* ---- opencl_layer.c ---- */
 
 void opencl_resolve(Call *call);
+/* Takes a driver's clGetExtensionFunctionAddress. Returns what a loader should use in its place, or
+ * NULL if the driver could not be hooked. */
+void *opencl_hook_driver(void *find_function);
 
 /* ---- opencl_objects.c ---- */
 

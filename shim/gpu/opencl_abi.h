@@ -6,6 +6,7 @@ enum {
     OPENCL_LAYER_API_VERSION = 0x4240,
     OPENCL_LAYER_NAME = 0x4241,
     OPENCL_LAYER_API_VERSION_100 = 100,
+    OPENCL_PLATFORM_VERSION = 0x0901,
     OPENCL_DEVICE_TYPE = 0x1000,
     OPENCL_DEVICE_PLATFORM = 0x1031,
     OPENCL_DEVICE_PARENT_DEVICE = 0x1042,
@@ -22,6 +23,7 @@ enum {
 
 /* Places in a loader's dispatch table. */
 enum {
+    SLOT_clGetPlatformInfo = 1,
     SLOT_clGetDeviceIDs = 2,
     SLOT_clGetDeviceInfo = 3,
     SLOT_clGetContextInfo = 8,

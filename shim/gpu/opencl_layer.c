@@ -1,18 +1,18 @@
 /* What a loader calls to put the shim between the program and the drivers. A layer sees every call
- * however the program found the loader, and whatever a Python wheel has renamed it to. */
+ * however the program found the loader, and whatever a Python wheel has renamed it to. Under a
+ * loader that has no layers, the same hooks go into each driver's own table. */
 #include "gpu/opencl.h"
 
 #include <string.h>
+
+enum { MAX_PLATFORMS = 16, MAX_VERSION_TEXT = 1024 };
 
 #define OPENCL(name, slot, ...) DEFINE_HOOK(name, __VA_ARGS__)
 #include "gpu/opencl.def"
 #undef OPENCL
 
 #define OPENCL(name, slot, ...) {&name##_hook, slot},
-static const struct {
-    const Hook *hook;
-    int slot;
-} entries[] = {
+static const HookSlot entries[] = {
 #include "gpu/opencl.def"
 };
 
@@ -65,6 +65,40 @@ int clInitLayerWithProperties(unsigned count, void *const *below, unsigned *own_
 
 /* The tables stay, because the program may still hold wrappers for extensions. */
 int clDeinitLayer(void) { return 0; }
+
+/* A driver's table ends with the last function of its version of OpenCL. */
+static size_t table_length(Word platform, const Dispatch *table) {
+    static const struct {
+        const char *version;
+        size_t length;
+    } older[] = {{"OpenCL 1.0", 81},  {"OpenCL 1.1", 93},  {"OpenCL 1.2", 123},
+                 {"OpenCL 2.0", 137}, {"OpenCL 2.1", 144}, {"OpenCL 2.2", 146}};
+    int (*get_info)(Word, unsigned, size_t, void *, size_t *) =
+        table->slots[SLOT_clGetPlatformInfo];
+    char version[MAX_VERSION_TEXT] = "";
+    if (get_info(platform, OPENCL_PLATFORM_VERSION, sizeof version, version, NULL) != 0) return 0;
+    for (size_t i = 0; i < COUNT(older); i++)
+        if (strncmp(version, older[i].version, strlen(older[i].version)) == 0)
+            return older[i].length;
+    return SLOT_COUNT;
+}
+
+void *opencl_hook_driver(void *find_function) {
+    void *(*find)(const char *name) = find_function;
+    int (*list)(unsigned, Word *, unsigned *) = find("clIcdGetPlatformIDsKHR");
+    Word platforms[MAX_PLATFORMS];
+    unsigned count = 0;
+    /* The loader will have no use for it either. */
+    if (!list || list(MAX_PLATFORMS, platforms, &count) != 0 || !count) return find;
+    Dispatch *table = NULL;
+    for (unsigned i = 0; i < count && i < MAX_PLATFORMS; i++) {
+        table = *(Dispatch **)platforms[i]; /* each of a driver's objects starts so */
+        size_t length = table_length(platforms[i], table);
+        if (length <= SLOT_clSetMemObjectDestructorCallback) return NULL;
+        hook_table(table->slots, length, entries, COUNT(entries), table);
+    }
+    return hook_wrap(&clGetExtensionFunctionAddress_hook, find, table);
+}
 
 void opencl_resolve(Call *call) {
     void *function = (void *)call_forward(call);

@@ -1,8 +1,10 @@
-/* Gets OpenCL loaders to load the shim as a layer, and warns at exit if one did not. */
+/* Gets OpenCL loaders to load the shim as a layer, or else hooks their drivers, and warns at exit
+ * if neither was done. */
 #include "gpu/gpu.h"
 
 #include "base/config.h"
 #include "base/symbols.h"
+#include "gpu/opencl.h"
 #include "image/image.h"
 #include "record/record.h"
 
@@ -47,23 +49,28 @@ void opencl_offer_layer(void) {
 
 /* A loader does nothing until it is first called. Then it opens the drivers, and then the layers.
  */
-void opencl_notice_lookup(const char *name, const void *caller) {
-    const struct link_map *loader = object_at(caller);
-    if (strncmp(name, "clInitLayer", strlen("clInitLayer")) == 0)
-        SWAP_IF(starting_loader, loader, NULL);
-    if (strcmp(name, "clGetExtensionFunctionAddress") != 0 || !loader ||
+void opencl_notice_layer(const struct link_map *loader) { SWAP_IF(starting_loader, loader, NULL); }
+
+void *opencl_wrap_driver(void *find_function, const struct link_map *loader) {
+    if (!find_function || !loader || object_at(find_function) == loader ||
         !symbol_in(loader, "clGetPlatformIDs") || !image_ready())
-        return;
+        return find_function;
+    if (!object_mentions(loader, "clInitLayer")) {
+        void *wrapper = opencl_hook_driver(find_function);
+        if (!wrapper) STORE(passed_over, true);
+        return wrapper ? wrapper : find_function;
+    }
     const struct link_map *earlier =
         __atomic_exchange_n(&starting_loader, loader, __ATOMIC_ACQ_REL);
     if (earlier && earlier != loader) STORE(passed_over, true);
     /* The shim's constructor may not have run yet, or the program has cleared its environment. */
     opencl_offer_layer();
+    return find_function;
 }
 
 __attribute__((destructor)) static void warn_if_passed_over(void) {
     if (LOAD(starting_loader) || LOAD(passed_over))
         trace_warn(NOTE_GAP,
                    "an OpenCL loader ran without seep's layer, so its calls are not recorded; "
-                   "layers need ocl-icd 2.3 or a Khronos loader that has them");
+                   "try another loader, such as ocl-icd");
 }

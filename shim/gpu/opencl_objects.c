@@ -83,16 +83,10 @@ static Object describe(const Call *call, const Kind *kind, Word key) {
 }
 
 /* A CPU device takes a buffer's memory from the heap, when it is made or when a command first uses
- * it. Those bytes are counted as the buffer's. */
+ * it. */
 static Word forward_hiding_backing(Call *call) {
-    Thread *thread = object_find(&opencl_memory, call->words[0]).on_cpu ? thread_pause() : NULL;
-    if (!thread) return call_forward(call);
-    thread_resume(thread);
-    bool outer = thread->in_driver;
-    thread->in_driver = true;
-    call_forward(call);
-    thread->in_driver = outer;
-    return call->result;
+    return object_find(&opencl_memory, call->words[0]).on_cpu ? call_forward_hiding_backing(call)
+                                                              : call_forward(call);
 }
 
 /* ---- Handles ---- */

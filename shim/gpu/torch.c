@@ -3,26 +3,33 @@
 #include "gpu/loaded.h"
 #include "record/record.h"
 
-/* c10::reportMemoryUsageToProfiler(void *, int64_t, size_t, size_t, c10::Device) */
-#define REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
-
 enum { TORCH_CUDA = 1 };
 
 typedef struct {
     int8_t type, index;
 } TorchDevice;
 
-EXPORT void torch_report_usage(void *block, int64_t change, size_t allocated, size_t reserved,
-                               TorchDevice device) __asm__(REPORT_USAGE);
-
 /* The allocator holds its lock here, which orders a block's release and its reuse. */
-void torch_report_usage(void *block, int64_t change, size_t allocated, size_t reserved,
-                        TorchDevice device) {
+static void record_change(void *block, int64_t change, TorchDevice device, void *frame) {
     int domain = device.type == TORCH_CUDA && block ? record_domain(ROW_POOL_TORCH, "") : NO_DOMAIN;
-    if (change > 0) record_acquire(domain, device.index, (uintptr_t)block, change, HOOK_FRAME);
+    if (change > 0) record_acquire(domain, device.index, (uintptr_t)block, change, frame);
     if (change < 0) record_release(domain, (uintptr_t)block);
-
-    static void *cache;
-    __typeof__(torch_report_usage) *real = loaded_next(REPORT_USAGE, &cache);
-    if (real) real(block, change, allocated, reserved, device);
 }
+
+/* c10::reportMemoryUsageToProfiler(void *block, int64_t change, TOTALS, c10::Device). The types of
+ * the two totals are a part of its name. */
+#define REPORT_USAGE(totals) "_ZN3c1027reportMemoryUsageToProfilerEPvl" totals "NS_6DeviceE"
+
+#define DEFINE_REPORT(name, totals)                                                            \
+    EXPORT void name(void *block, int64_t change, size_t allocated, size_t reserved,           \
+                     TorchDevice device) __asm__(REPORT_USAGE(totals));                        \
+    void name(void *block, int64_t change, size_t allocated, size_t reserved,                  \
+              TorchDevice device) {                                                            \
+        record_change(block, change, device, HOOK_FRAME);                                      \
+        static void *cache;                                                                    \
+        __typeof__(name) *real = loaded_next(REPORT_USAGE(totals), &cache);                    \
+        if (real) real(block, change, allocated, reserved, device);                            \
+    }
+
+DEFINE_REPORT(torch_2_report_usage, "mm") /* size_t */
+DEFINE_REPORT(torch_1_report_usage, "ll") /* int64_t */

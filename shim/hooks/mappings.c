@@ -12,7 +12,10 @@
 
 #include <stdarg.h>
 
+static bool is_in_driver(void) { return local.thread && local.thread->in_driver; }
+
 static enum trace_call kind_of_mapping(const void *caller, size_t length, int flags) {
+    if (is_in_driver()) return CALL_DRIVER_BACKING;
     if (python_holds_code(caller) && flags & MAP_PRIVATE &&
         (length == 256 << 10 || length == 1 << 20))
         return pymalloc_has_arenas = true, CALL_PYTHON_ARENA;
@@ -85,7 +88,8 @@ EXPORT int mprotect(void *start, size_t length, int protection) {
     if (protection == PROT_NONE)
         record_range(OP_DECOMMIT, 0, start, length, CALL_OTHER, NULL);
     else
-        record_range(OP_COMMIT, 0, start, length, CALL_MPROTECT, HOOK_FRAME);
+        record_range(OP_COMMIT, 0, start, length,
+                     is_in_driver() ? CALL_DRIVER_BACKING : CALL_MPROTECT, HOOK_FRAME);
     return result;
 }
 

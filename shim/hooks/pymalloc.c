@@ -105,7 +105,9 @@ INLINE void *object_realloc(const PyAllocator *inner, void *old, size_t size, vo
     void *block;
     UNRECORDED(block = inner->realloc(inner->context, old, size));
     if (!block) record_heap_undo(&move);
-    return heap_acquired_as_is(block, size, call_for(size), frame);
+    enum trace_call call = call_for(size);
+    return heap_acquired_as_is(
+        block, size, call == CALL_PYTHON_SMALL_OBJECT ? CALL_PYTHON_RESIZED_OBJECT : call, frame);
 }
 
 INLINE void object_free(const PyAllocator *inner, void *block) {

@@ -24,3 +24,11 @@ SLOW_PATH void park(void) {
     }
     FETCH_ADD(file_header->parked, -1);
 }
+
+void park_at_end(void) {
+    static bool has_begun; /* later, its variables are half cleared */
+    if (!SWAP_IF(has_begun, false, true) || !LOAD(file_header->wants_last_pause)) return;
+    resident_tell_watcher();
+    STORE(file_header->wants_pause, 1);
+    park();
+}

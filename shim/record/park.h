@@ -9,3 +9,5 @@ void park_allow(void);
 
 INLINE bool park_is_wanted(void) { return LOAD(file_header->wants_pause); }
 void park(void);
+/* Once, if the watcher has asked for it. */
+void park_at_end(void);

@@ -17,6 +17,8 @@ static void record_event(enum trace_op op, uint64_t ticks, uintptr_t key, size_t
         clock_fence();
         ring_put(thread, op, ticks ? ring_stamp_at(thread, ticks) : ring_stamp(thread), key,
                  size < TRACE_MAX_SIZE ? size : TRACE_MAX_SIZE, subject);
+        if (op <= OP_RELEASE && domain_is_gpu_or_pool((uint8_t)origin))
+            FETCH_ADD(file_header->activity.gpu_blocks, op == OP_ACQUIRE ? 1 : -1);
         if (frame) resident_poll(thread, false);
     }
     thread_leave(thread);

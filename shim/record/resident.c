@@ -75,6 +75,12 @@ static void take_sample(Thread *thread, uint64_t now, bool ask_allocator) {
     note_publish(&note);
 }
 
+void resident_tell_watcher(void) {
+    python_describe();
+    STORE(file_header->activity.objects, resident_objects);
+    STORE(file_header->activity.samples, LOAD(samples));
+}
+
 SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
     uint64_t now = ring_stamp(thread),
              interval = SHORTEST_NS + FETCH_ADD(samples, 1) * LONGER_BY_NS;
@@ -82,9 +88,7 @@ SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
     file_calibrate();
     take_sample(thread, now, ask_allocator);
     look_for_namespaces(thread);
-    python_describe();
-    STORE(file_header->activity.objects, resident_objects);
-    STORE(file_header->activity.samples, LOAD(samples));
+    resident_tell_watcher();
     /* Python clears its variables as it shuts down, so a snapshot would find the wrong holders. */
     if (!park_is_wanted() || python_is_shutting_down()) return;
     STORE(resident_due, 0); /* so that other threads come here too */

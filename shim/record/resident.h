@@ -11,6 +11,9 @@ void resident_open(void);
 /* `ask_allocator` takes glibc's arena locks, so only a caller of malloc may set it. */
 void resident_sample(Thread *thread, bool ask_allocator);
 
+/* Brings the figures in the trace's header up to date. */
+void resident_tell_watcher(void);
+
 /* A loop can be over within a few intervals, so its marks set a pace of their own. */
 void resident_poll_at_mark(Thread *thread);
 

@@ -32,6 +32,7 @@ static struct {
     const void *code_type, *runtime;
     void (*free_code)(void *code);
     const struct link_map *object;
+    uint32_t importer; /* the ID of the function that every import runs in */
     uint64_t epoch; /* counts the deaths of code objects that a key may stand for */
 } python;
 
@@ -58,6 +59,10 @@ static void note_text(Note *note, PythonText text) {
     note_bytes(note, text.characters, text.size);
 }
 
+static bool text_is(PythonText text, const char *word) {
+    return text.size == strlen(word) && memcmp(text.characters, word, text.size) == 0;
+}
+
 static SLOW_PATH uint32_t define_function(Thread *thread, const char *code) {
     const PythonLayout *layout = &python.layout;
     if (FIELD(const void *, code, OBJECT_TYPE + layout->header) != python.code_type) return 0;
@@ -76,6 +81,7 @@ static SLOW_PATH uint32_t define_function(Thread *thread, const char *code) {
         note_publish(&note);
         intern_add(hash, id);
         FETCH_ADD(file_header->activity.functions, 1);
+        if (text_is(texts[0], "_find_and_load")) STORE(python.importer, id);
     }
     if (id) STORE(*code_entry(code), code_tag(code) * TRACE_MAX_IDS + id);
     return id;
@@ -215,6 +221,12 @@ uint64_t python_walk(Thread *thread, uint64_t key) {
     stack->key = key;
     STORE(thread->walking, false);
     return stack->hash;
+}
+
+bool python_is_importing(const PythonStack *stack) {
+    for (const PythonFrame *frame = stack->seen; frame < stack->seen + stack->depth; frame++)
+        if (frame->code && (frame->word >> 32) % TRACE_MAX_IDS == LOAD(python.importer)) return true;
+    return false;
 }
 
 static int line_of(Thread *thread, const PythonFrame *frame) {

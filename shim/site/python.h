@@ -34,6 +34,10 @@ extern CodeRange python_code;
 /* Called once for each interpreter, when a walk first finds it running. start.c fills it in. */
 extern void (*const python_upcall_running)(const struct link_map *interpreter);
 
+/* Called for each stack that is unwound while it shuts down. The first come before any variable is
+ * cleared. start.c fills it in too. */
+extern void (*const python_upcall_ending)(void);
+
 /* Looks for an interpreter in a newly seen object. Returns whether it holds one. */
 bool python_notice(const struct link_map *object);
 void python_forget(const struct link_map *object);
@@ -52,6 +56,7 @@ uint64_t python_key_with_gil(void);
 /* Fills the thread's PythonStack, and returns a hash that does not depend on where the code lies.
  */
 uint64_t python_walk(Thread *thread, uint64_t key);
+bool python_is_importing(const PythonStack *stack);
 /* The frame as the trace stores it. Call while the frame is still running. */
 uint64_t python_frame_word(Thread *thread, const PythonFrame *frame);
 

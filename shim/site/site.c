@@ -76,6 +76,8 @@ static uint32_t write_site(Thread *thread, uint32_t id, uint32_t origin, uint64_
 }
 
 static SLOW_PATH uint32_t site_define(Thread *thread, uint32_t origin, uint64_t hash) {
+    if (python_is_importing(&stacks_of(thread)->python))
+        FETCH_ADD(file_header->activity.import_sites, 1);
     uint32_t native = define_native_frames(thread);
     uint32_t python = define_python_frames(thread), id = native ? intern_new_ids(1) : 0;
     if (id) return write_site(thread, id, origin, hash, native, python);
@@ -95,6 +97,7 @@ INLINE uint64_t site_hash(Thread *thread, uint32_t origin, void *frame, uint64_t
         unwind_fast(unwinder, frame);
     /* This stack may be the first to run through the interpreter. */
     if (!*python && LOAD(python_found)) *python = python_key(thread);
+    if (!*python && python_is_shutting_down()) python_upcall_ending();
     return stack_hash(unwinder->frames[unwinder->depth - 1].hash,
                       site_rest(origin, python_walk(thread, *python)));
 }

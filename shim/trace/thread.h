@@ -35,7 +35,7 @@ typedef struct Thread {
     struct Scratch *scratch;
     uint64_t random;
     size_t aligned_request; /* what an aligned `new` asked for, before its library rounds it up */
-    bool in_driver;         /* aligned blocks are a CPU device's backing store, counted elsewhere */
+    bool in_driver;         /* aligned blocks and mappings are a GPU object's, counted as that */
     bool in_pymalloc;       /* it is paused there, but the arenas that it maps are wanted */
     bool walking;           /* it is reading an interpreter's frames, which must stay mapped */
 
