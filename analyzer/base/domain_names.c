@@ -40,3 +40,8 @@ const char *domain_as_recorded(const char *typed) {
 }
 
 bool domain_is_os(const char *name) { return domain_matches("os", name); }
+
+bool domain_is_gpu_or_pool(const char *name) {
+    const DomainRow *row = name ? domain_row_for(name) : NULL;
+    return row && domain_row_is_gpu_or_pool(row);
+}

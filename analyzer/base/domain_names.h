@@ -17,3 +17,6 @@ const char *domain_as_recorded(const char *typed);
 
 /* Whether a domain counts what the kernel keeps: threads, descriptors or shared memory. */
 bool domain_is_os(const char *name);
+/* Whether it counts a GPU's objects or a pool's blocks; and whether it is a pool. */
+bool domain_is_gpu_or_pool(const char *name);
+static inline bool domain_is_pool(const char *name) { return domain_matches("pool", name); }

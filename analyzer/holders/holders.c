@@ -14,6 +14,8 @@ enum { LEAST_NEW_BLOCKS = 16, LEAST_TO_TRUST = 8 };
 #define LEAST_GAIN 0.02
 /* A shutdown may take this share of a short life. */
 #define SHUTDOWN_SHARE 0.25
+/* It has not begun while this share of a finding's blocks is still held. */
+#define WHOLE_SHARE 0.9
 /* Growth is garbage if the other blocks of its sites are at most this share of the garbage. */
 #define MOST_BESIDE_GARBAGE 0.2
 /* Or if they are fewer, and no more than so many passes make. */
@@ -22,6 +24,9 @@ enum { PASSES_UNDER_WAY = 2 };
  */
 enum { MOST_UNSEEN_GARBAGE = 512 << 10 };
 #define MOST_SURVIVING 0.75
+/* CPython keeps so many dead tuples of each length, up to this size. A list of them fills only with
+ * tuples that were resized, as any other was taken from it. */
+enum { MOST_SPARE_TUPLES = 2000, LARGEST_SPARE_TUPLE = 208 };
 /* What one line gains beside garbage is a part of it, up to this share. */
 #define GARBAGE_EDGE_SHARE 0.01
 
@@ -92,8 +97,10 @@ static const Blocks *best_of(const Holdings *holdings, const Finding *finding, c
         double time = time_of(holdings, blocks);
         bool in_loop = time <= AT(Share, finding->shares, 0).end;
         /* One that nobody timed may have caught a runtime with its variables half cleared. */
+        bool is_whole = blocks->held_blocks >= WHOLE_SHARE * finding->growth.live_blocks;
         if (!in_loop && !holdings->is_asked &&
-            (best->held_blocks >= LEAST_TO_TRUST || is_near_end(holdings->image, time)))
+            (best->held_blocks >= LEAST_TO_TRUST ||
+             (is_near_end(holdings->image, time) && !is_whole)))
             continue;
         if (best == &none || (in_loop ? blocks_weight(blocks) >= blocks_weight(best)
                                       : blocks->held > 2 * blocks_weight(best)))
@@ -147,13 +154,25 @@ static void call_it_garbage(Finding *finding, LossKind kind) {
               "It is no leak. To free it sooner, break its cycles or call gc.collect().");
 }
 
-/* The runtime whose objects it is mostly, or NULL. */
-static const Runtime *runtime_of(const Holdings *holdings, const Finding *finding) {
+/* The function that allocated most of it. */
+static enum trace_call call_of(const Holdings *holdings, const Finding *finding) {
     const Definition *site =
         finding->sites->len
             ? image_definition(holdings->image, AT(uint32_t, finding->sites, 0), NOTE_SITE)
             : NULL;
-    return site ? runtime_allocating_by((uint8_t)(site->link >> 8)) : NULL;
+    return site ? (uint8_t)(site->link >> 8) : CALL_OTHER;
+}
+
+/* The runtime whose objects it is mostly, or NULL. */
+static const Runtime *runtime_of(const Holdings *holdings, const Finding *finding) {
+    return runtime_allocating_by(call_of(holdings, finding));
+}
+
+static bool may_be_spare_tuples(const Holdings *holdings, const Finding *finding) {
+    const Growth *growth = &finding->growth;
+    return call_of(holdings, finding) == CALL_PYTHON_RESIZED_OBJECT &&
+           growth->live_blocks <= MOST_SPARE_TUPLES &&
+           growth->live <= LARGEST_SPARE_TUPLE * growth->live_blocks;
 }
 
 /* Some objects survive each young collection and wait long for a full one, and some names stay in a
@@ -161,7 +180,8 @@ static const Runtime *runtime_of(const Holdings *holdings, const Finding *findin
 static bool may_be_garbage(const Holdings *holdings, const Finding *finding) {
     return runtime_of(holdings, finding) && finding->verdict == VERDICT_GROWING &&
            finding->growth.live < MOST_UNSEEN_GARBAGE &&
-           finding->growth.live_blocks < MOST_SURVIVING * finding->allocations;
+           (finding->growth.live_blocks < MOST_SURVIVING * finding->allocations ||
+            may_be_spare_tuples(holdings, finding));
 }
 
 void holdings_explain(const Holdings *holdings, Finding *finding) {

@@ -25,6 +25,7 @@ typedef struct {
     Identity identity;
     Hop hop;
     const HeldNode *node;
+    uint32_t storage_site; /* of the part of it that holds the step before; else 0 */
 } Step;
 
 /* One node's way to a root. */
@@ -127,6 +128,7 @@ static Trail trail_from(const Tracer *tracer, const Blocks *blocks, const HeldNo
             Step step = step_for(tracer, &shown);
             step.identity.via = step.hop.via = *via ? g_intern_string(via) : NULL;
             step.node = node;
+            step.storage_site = runtime ? held->site : 0;
             add_step(steps, step);
         }
         via = "";
@@ -218,6 +220,44 @@ static const char *typed_path(const GArray *hops, const GArray *trails) {
                                                                     : NULL;
 }
 
+/* What adds to the holder that grows: the site that enlarged a container, or else the one that
+ * makes the links of a list or a graph. 0 if that is not known. */
+static uint32_t keeping_site(const GArray *hops, const GArray *trails) {
+    if (!trails->len) return 0;
+    const Trail *trail = &AT(Trail, trails, 0);
+    guint outside = hops->len - 1;
+    while (outside && gained_at(trails, outside - 1) < LEAST_KEPT) outside--;
+    uint32_t storage = step_at(trail, outside)->storage_site;
+    return storage || !outside ? storage : AT(Hop, hops, outside - 1).site;
+}
+
+/* Where a trail ends: its root, and the holder that the root points to. */
+typedef struct {
+    Identity root, first;
+    double weight;
+} End;
+
+static End end_of(const Trail *trail) {
+    guint last = trail->steps->len - 1;
+    return (End){step_at(trail, last)->identity, step_at(trail, last - !!last)->identity,
+                 trail->weight};
+}
+
+static GArray *ends_of(const GArray *trails) {
+    GArray *ends = ARRAY_OF(End);
+    FOR_EACH_VALUE (Trail, trail, trails) g_array_append_vals(ends, (End[]){end_of(trail)}, 1);
+    return ends;
+}
+
+static double weight_at_root(const GArray *ends, const GArray *chosen) {
+    End own = end_of(&AT(Trail, chosen, 0));
+    double weight = 0;
+    FOR_EACH_VALUE (End, end, ends)
+        if (same_identity(&end->root, &own.root) && same_identity(&end->first, &own.first))
+            weight += end->weight;
+    return weight;
+}
+
 void paths_trace(Finding *finding, const Blocks *now, const Blocks *earlier, const Image *image,
                  Namer *namer) {
     Tracer tracer = {image, namer};
@@ -227,11 +267,14 @@ void paths_trace(Finding *finding, const Blocks *now, const Blocks *earlier, con
     if (earlier) add_trails(&tracer, earlier, -1, trails);
     Blocks then = earlier ? *earlier : (Blocks){0};
     double gained = now->held - then.held + fmax(0, now->lost - then.lost);
+    g_autoptr(GArray) ends = ends_of(trails);
     for (Hop hop = {0}; trails->len && !hop.root;) {
         double carried;
         hop = keep_heaviest(trails, finding->held_by->len, &carried);
         g_array_append_val(finding->held_by, hop);
         finding->held_share = CLAMP(carried / gained, 0, 1);
     }
+    finding->root_share = trails->len ? CLAMP(weight_at_root(ends, trails) / gained, 0, 1) : 0;
     finding->path = typed_path(finding->held_by, trails);
+    finding->keeping_site = keeping_site(finding->held_by, trails);
 }

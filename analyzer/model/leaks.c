@@ -1,5 +1,6 @@
 #include "model/leaks.h"
 
+#include "base/domain_names.h"
 #include "base/paths.h"
 
 #include <math.h>
@@ -19,6 +20,10 @@ enum { MOST_COMPARED = 2000 };
 /* A handle or a thread matters as much as this many bytes. The few that come with it are its
  * library's record of it. */
 #define HANDLE_WEIGHT 16384.0
+/* And a byte of a GPU or a pool as much as this many of the host, which is seldom as short of them. */
+#define GPU_BYTE_WEIGHT 16.0
+/* An allocator makes its records in the function that reports a block, or in one of its callers. */
+enum { RECORDING_FRAMES = 2 };
 
 /* ---- By their holders ---- */
 
@@ -114,8 +119,6 @@ static bool have_one_cause(const Finding *a, const Finding *b) {
     if (finding_is_garbage(a) || finding_is_garbage(b)) return a->loss.kind == b->loss.kind;
     if (in_one_container(a, b) || are_lost_together(a, b)) return true;
     if (holds(a, b) || holds(b, a) || hangs_above(a, b) || hangs_above(b, a)) return true;
-    /* A cache of a pool is blamed on whoever happened to extend it. */
-    if (a->cache_of == b->domain || b->cache_of == a->domain) return a->verdict == b->verdict;
     if (!gain_in_step(a, b) || !in_one_call(a, b)) return false;
     if (is_overhead(a, b) && same_line(finding_line(a), finding_line(b))) return true;
     if (is_held[0] && is_held[1])
@@ -126,6 +129,32 @@ static bool have_one_cause(const Finding *a, const Finding *b) {
     return !one_is_lost || same_line(finding_line(a), finding_line(b));
 }
 
+/* ---- What a pool needs for its blocks ---- */
+
+/* Whether the pool's allocator made the host blocks of `finding`. */
+static bool is_record_of(const Finding *finding, const Finding *pooled) {
+    if (!domain_is_pool(pooled->domain) || domain_is_gpu_or_pool(finding->domain)) return false;
+    int own = MIN(pooled->stack->depth - pooled->blamed->depth, RECORDING_FRAMES);
+    for (int i = 0; i < finding->stack->depth; i++)
+        for (int j = 0; j < own; j++)
+            if (frame_code(finding->stack->frames[i]) == frame_code(pooled->stack->frames[j]))
+                return true;
+    return false;
+}
+
+/* A pool's cache and its records grow at whatever line happens to extend them, and the pool holds
+ * them. Returns the index of the pool's finding that `finding` follows, or its own. */
+static guint leader_of(const GPtrArray *findings, guint index) {
+    const Finding *finding = findings->pdata[index];
+    for (guint i = 0; i < MIN(findings->len, MOST_COMPARED) && index < MOST_COMPARED; i++) {
+        const Finding *other = findings->pdata[i];
+        if (other->verdict == VERDICT_GROWING &&
+            (finding->cache_of == other->domain || is_record_of(finding, other)))
+            return i;
+    }
+    return index;
+}
+
 /* ---- Leaks ---- */
 
 static guint root_of(guint *parents, guint index) {
@@ -133,32 +162,43 @@ static guint root_of(guint *parents, guint index) {
     return index;
 }
 
+static void join(guint *parents, guint one, guint other) {
+    one = root_of(parents, one), other = root_of(parents, other);
+    parents[MAX(one, other)] = MIN(one, other);
+}
+
 /* For each finding, the index of an earlier one of its leak, or its own. */
 static guint *group(const GPtrArray *findings) {
     guint *parents = g_new(guint, findings->len + 1);
+    g_autofree guint *leaders = g_new(guint, findings->len + 1);
     for (guint i = 0; i < findings->len; i++) {
-        parents[i] = i;
+        parents[i] = i, leaders[i] = leader_of(findings, i);
         const Finding *finding = findings->pdata[i];
-        for (guint j = 0; j < i && i < MOST_COMPARED; j++) {
-            guint own = root_of(parents, i), other = root_of(parents, j);
+        for (guint j = 0; j < i && i < MOST_COMPARED && leaders[i] == i; j++) {
+            guint own = root_of(parents, i);
             /* A doubt joins one leak, and never makes two into one. */
             if (own != i && finding->verdict != VERDICT_GROWING) break;
-            if (own != other && have_one_cause(findings->pdata[j], finding))
-                parents[MAX(own, other)] = MIN(own, other);
+            if (leaders[j] == j && own != root_of(parents, j) &&
+                have_one_cause(findings->pdata[j], finding))
+                join(parents, i, j);
         }
     }
+    for (guint i = 0; i < findings->len; i++) join(parents, i, leaders[i]);
     return parents;
 }
 
 static double weight_of(const Finding *part) {
-    return part->handles ? part->growth.blocks_per_second * HANDLE_WEIGHT : part->growth.per_second;
+    if (part->handles) return part->growth.blocks_per_second * HANDLE_WEIGHT;
+    return part->growth.per_second * (domain_is_gpu_or_pool(part->domain) ? GPU_BYTE_WEIGHT : 1);
 }
 
-/* The first, unless handles outweigh it. */
+/* The first, unless handles or a GPU's bytes outweigh it. */
 static const Finding *lead_of(const GPtrArray *parts) {
     const Finding *lead = parts->pdata[0];
     FOR_EACH (Finding, part, parts)
-        if (part->verdict == lead->verdict && part->handles && weight_of(part) > weight_of(lead))
+        if (part->verdict == lead->verdict && !part->cache_of &&
+            (part->handles || domain_is_gpu_or_pool(part->domain)) &&
+            (lead->cache_of || weight_of(part) > weight_of(lead)))
             lead = part;
     return lead;
 }
@@ -194,6 +234,13 @@ static const Frame *best_line(const GPtrArray *parts, const Finding *lead) {
     return finding_line(best);
 }
 
+/* A framework allocates behind its objects as it computes, and nearly all of that is soon freed. So
+ * the fault is at the line that keeps them. */
+static bool is_behind_objects(const Finding *finding) {
+    return domain_is_gpu_or_pool(finding->domain) ||
+           (!finding->type && finding->held_by->len && !AT(Hop, finding->held_by, 0).type);
+}
+
 static Finding *sum_of(const GPtrArray *parts) {
     const Finding *lead = lead_of(parts);
     Finding *whole = finding_copy(lead);
@@ -212,6 +259,8 @@ static Finding *sum_of(const GPtrArray *parts) {
     }
     FOR_EACH (Finding, part, parts)
         take_holders(whole, part), finding_add_types(whole, part->types);
+    whole->making_line = whole->line;
+    if (whole->keeping_line && is_behind_objects(whole)) whole->line = whole->keeping_line;
     FOR_EACH_VALUE (Share, share, whole->shares) {
         Growth own = {0};
         add_growth(&own, &share->growth);

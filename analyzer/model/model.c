@@ -101,11 +101,25 @@ static void analyse(void *data, void *context) {
     }
 }
 
+/* Images come in the order that they began. */
+static GPtrArray *related_workloads(const GPtrArray *subjects) {
+    TEXT_SCOPE;
+    GPtrArray *workloads = g_ptr_array_new();
+    g_autoptr(GHashTable) latest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    FOR_EACH (Subject, subject, subjects) {
+        const TraceHeader *header = &subject->image->header;
+        Workload *workload = &subject->process->workload;
+        workload->command = XXH3_64bits(header->command, header->command_size);
+        workload->parent = g_hash_table_lookup(latest, text("%s %d", header->host, header->ppid));
+        g_hash_table_insert(latest, g_strdup_printf("%s %d", header->host, header->pid), workload);
+        g_ptr_array_add(workloads, workload);
+    }
+    return workloads;
+}
+
 /* Who is a helper can be told only once all are judged. */
 static void choose_main(Analysis *analysis) {
-    g_autoptr(GPtrArray) workloads = g_ptr_array_new();
-    FOR_EACH (Subject, subject, analysis->subjects)
-        g_ptr_array_add(workloads, &subject->process->workload);
+    g_autoptr(GPtrArray) workloads = related_workloads(analysis->subjects);
     if (!analysis->options.pid) excuse_helpers(workloads);
     analysis->report->judged = false;
     analysis->main = NULL;

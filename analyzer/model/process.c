@@ -1,5 +1,6 @@
 #include "model/process.h"
 
+#include "model/pools.h"
 #include "model/resident.h"
 
 #include <math.h>
@@ -64,7 +65,9 @@ static Usage *usage_of(const Subject *subject, int number) {
                    .live = domain_level(domain, live),
                    .unfreed = domain_level(domain, unfreed),
                    .level = g_array_ref(domain->level),
-                   .high = g_array_ref(domain->high)};
+                   .high = g_array_ref(domain->high), .device_peaks = ARRAY_OF(double)};
+    FOR_EACH_VALUE (DeviceLevel, device, domain->devices)
+        APPEND(double, usage.device_peaks, (double)device->peak);
     if (number == DOMAIN_HEAP) {
         usage.sample_interval = (double)history->sample_interval;
         usage.unseen = subject->verdicts.unseen;
@@ -129,4 +132,5 @@ void describe_process(const Subject *subject, const Trace *trace) {
     g_array_unref(process->chart_times);
     process->chart_times = g_array_ref(history->chart_times);
     describe_resident(process, subject);
+    describe_pools(subject);
 }

@@ -8,6 +8,7 @@ static void free_usage(void *data) {
     Usage *usage = data;
     g_clear_pointer(&usage->level, g_array_unref);
     g_clear_pointer(&usage->high, g_array_unref);
+    g_clear_pointer(&usage->device_peaks, g_array_unref);
     g_free(usage);
 }
 
@@ -21,6 +22,7 @@ static void free_process(void *data) {
     Process *process = data;
     g_strfreev(process->arguments);
     g_ptr_array_unref(process->usages);
+    g_array_unref(process->reserves);
     g_array_unref(process->stretches);
     g_array_unref(process->chart_times);
     g_array_unref(process->resident_levels);
@@ -50,7 +52,7 @@ Process *report_add_process(Report *report) {
     Process *process = g_new(Process, 1);
     *process = (Process){.name.number = report->processes->len,
                          .usages = g_ptr_array_new_with_free_func(free_usage),
-                         .stretches = ARRAY_OF(Stretch),
+                         .reserves = ARRAY_OF(Reserve), .stretches = ARRAY_OF(Stretch),
                          .chart_times = ARRAY_OF(double),
                          .resident_levels = ARRAY_OF(double),
                          .sites = g_ptr_array_new_with_free_func(free_site)};

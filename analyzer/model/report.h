@@ -24,7 +24,16 @@ typedef struct {
     double sample_interval; /* in bytes; 0 if every block of the domain was recorded */
     Unseen unseen;
     GArray *level, *high; /* doubles, for each chart time: the level, and the most since the last */
+    GArray *device_peaks; /* doubles: the peak in bytes on each device, by its number */
 } Usage;
+
+/* What a framework's pool has taken of one device, and how much of it is in use, where the busiest
+ * loop ends. */
+typedef struct {
+    const char *domain;
+    int device;
+    double reserved, in_use;
+} Reserve;
 
 /* What one stack allocated in one domain. Sites whose stacks read the same are summed. */
 typedef struct {
@@ -74,6 +83,8 @@ typedef struct {
     Lost lost;
 
     GPtrArray *usages;                     /* a Usage for each domain that the report shows */
+    GArray *reserves;                      /* Reserve */
+    const char *hidden_pool; /* a sentence on a pool whose blocks were not recorded, or NULL */
     double heap_peak;                      /* whether or not the heap is shown */
     double resident_peak;                  /* 0 if resident memory could not be read */
     bool has_os_domains;                   /* it was recorded by a shim that knows of them */

@@ -24,8 +24,17 @@ static Resident resident_split(const ResidentPoint *point) {
     return split;
 }
 
+/* Which of it is free is not known. */
+static double inherited_heap(const History *history) {
+    FOR_EACH_VALUE (ResidentPoint, point, history->resident)
+        if (history->is_fork && point->allocator_mapped > 0)
+            return fmax(point->allocator_mapped - point->heap, 0);
+    return 0;
+}
+
 Resident resident_at(const History *history, double time) {
     ResidentPoint point = history_resident_at(history, time);
+    point.allocator_mapped -= inherited_heap(history);
     return resident_split(&point);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/domain_names.h"
 #include "holders/holders.h"
+#include "model/allocators.h"
 #include "model/unexplained.h"
 #include "model/wrappers.h"
 #include "replay/stops.h"
@@ -64,12 +65,30 @@ static const Frame *line_below(const Subject *subject, const Finding *finding) {
     return library;
 }
 
+/* A site that allocated once made its container in advance, and says nothing of who fills it. */
+static void find_keeping_lines(const Subject *subject) {
+    g_autoptr(GHashTable) calls = g_hash_table_new(NULL, NULL);
+    FOR_EACH (Finding, finding, subject->verdicts.findings)
+        if (finding->keeping_site)
+            g_hash_table_insert(calls, GUINT_TO_POINTER(finding->keeping_site), NULL);
+    FOR_EACH_VALUE (Account, account, subject->history->accounts)
+        if (account->now.allocations > BLOCK_UNIT &&
+            g_hash_table_contains(calls, GUINT_TO_POINTER(account->site)))
+            g_hash_table_insert(calls, GUINT_TO_POINTER(account->site), account);
+    FOR_EACH (Finding, finding, subject->verdicts.findings) {
+        if (!g_hash_table_lookup(calls, GUINT_TO_POINTER(finding->keeping_site))) continue;
+        const Frame *line = own_line(namer_stack(subject->namer, finding->keeping_site, false));
+        finding->keeping_line = line && line->flags & IS_SCRIPT ? line : NULL;
+    }
+}
+
 /* Holders can take a finding's verdict away, and its sites must follow. */
 static void explain_findings(Subject *subject, const Holdings *holdings) {
     g_autoptr(GHashTable) doubted = g_hash_table_new(NULL, NULL);
     FOR_EACH (Finding, finding, subject->verdicts.findings)
         if (!domain_is_os(finding->domain)) holdings_explain(holdings, finding);
     holdings_join_garbage(subject->verdicts.findings);
+    find_keeping_lines(subject);
     FOR_EACH (Finding, finding, subject->verdicts.findings) {
         if (finding->verdict == VERDICT_GROWING) continue;
         FOR_EACH_VALUE (uint32_t, site, finding->sites)
@@ -103,6 +122,7 @@ void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint) {
         finding->blamed = namer_blame(subject->namer, finding->stack);
         finding->line = line_below(subject, finding);
     }
+    blame_callers_of_allocators(subject);
 
     Holdings *holdings =
         holdings_new(snapshots_read(subject->image), subject->image, subject->namer);

@@ -132,6 +132,7 @@ void warnings_gather(Report *report, const Trace *trace, const GPtrArray *subjec
                       header->pid));
         FOR_EACH (char, sentence, subject->image->warnings) warn(report, false, sentence);
         FOR_EACH (char, sentence, subject->image->gaps) warn(report, true, sentence);
+        if (subject->process->hidden_pool) warn(report, true, subject->process->hidden_pool);
         warn_of_untraced(report, &family, subject->image);
     }
     g_hash_table_unref(family.last_image);

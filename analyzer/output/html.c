@@ -42,7 +42,7 @@ static json_t *json_of_holders(const Finding *finding, FrameTable *frames) {
         "{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "path", path, "type", page_text(finding->type),
         "container", page_text(finding->path), "types", page_text(types_sentence(finding)), "cause",
         page_text(loss_sentence(finding)), "cycle", page_text(cycle_text(finding)), "share",
-        json_of_number(finding->held_share), "lost", json_of_number(finding->lost_bytes));
+        json_of_number(finding->root_share), "lost", json_of_number(finding->lost_bytes));
 }
 
 static json_t *json_of_remarks(const Report *report, const Finding *finding) {

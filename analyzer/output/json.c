@@ -161,6 +161,9 @@ static json_t *json_of_leak(const Report *report, const Leak *leak, guint listed
         "held_by", json_of_path(sum), "lost_bytes", whole(sum->lost_bytes), "types",
         json_of_types(sum), "hint", sum->has_holders ? sum->holder_limit : sum->holder_advice);
     if (line_package(line)) json_object_set_new(object, "package", json_string(line_package(line)));
+    if (sum->making_line != line)
+        json_object_set_new(object, "made_at", json_of_frame(sum->making_line));
+    if (sum->keeping_line) json_object_set_new(object, "kept_at", json_of_frame(sum->keeping_line));
     add_diagnosis(object, sum);
     add_growth(object, &sum->growth, sum);
     add_times(object, sum->start, sum->end);
@@ -226,6 +229,16 @@ json_t *json_of_warnings(const Report *report) {
     return warnings;
 }
 
+static json_t *json_of_reserves(const Process *process) {
+    json_t *list = json_array();
+    FOR_EACH_VALUE (Reserve, reserve, process->reserves)
+        json_array_append_new(list, json_pack("{s:s, s:i, s:o, s:o}", "domain", reserve->domain,
+                                              "device", reserve->device, "reserved_bytes",
+                                              whole(reserve->reserved), "used_bytes",
+                                              whole(reserve->in_use)));
+    return list;
+}
+
 static json_t *json_of_stretches(const Process *process) {
     json_t *stretches = json_array();
     FOR_EACH_VALUE (Stretch, stretch, process->stretches) {
@@ -265,6 +278,7 @@ static json_t *json_of_process(const Process *process) {
         whole(resident->allocator_free), "mappings", whole(resident->mappings), "files",
         whole(resident->files), "other", whole(resident->other));
     json_object_set_new(object, "peak_resident_bytes", whole(process->resident_peak));
+    if (process->reserves->len) json_object_set_new(object, "pools", json_of_reserves(process));
     if (process->judged)
         json_object_set_new(object, "stretches", json_of_stretches(process));
     else

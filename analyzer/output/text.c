@@ -3,6 +3,7 @@
 #include "base/domain_names.h"
 #include "base/format.h"
 #include "output/labels.h"
+#include "output/peaks.h"
 #include "output/scope_text.h"
 #include "output/text_finding.h"
 #include "output/tree.h"
@@ -178,28 +179,17 @@ static void put_resident(Screen *screen, const Resident *resident) {
                       text("Resident %s = %s", format_bytes(resident->total), sum->str));
 }
 
-/* Every program has a few descriptors and threads. */
-static bool is_routine(const Report *report, const Usage *usage) {
-    FOR_EACH (Finding, finding, report->findings)
-        if (finding->domain == usage->domain) return false;
-    return usage->handles && domain_is_os(usage->domain) && !report->is_one_domain;
-}
-
 static void put_totals(Screen *screen, const Report *report) {
     const Process *process = report->main;
     const char *scope = scope_text(report);
     if (scope) put_paragraph(screen, PLAIN, scope);
-    g_autoptr(GString) peaks = g_string_new("Peak:");
-    FOR_EACH (Usage, usage, process->usages)
-        if (usage->is_host_heap || (usage->peak > 0 && !is_routine(report, usage)))
-            g_string_append_printf(peaks, " %s %s,", usage->domain,
-                                   format_amount(usage->peak, usage->handles));
-    peaks->str[peaks->len - 1] = '.';
-    if (process->judged)
-        g_string_append_printf(
-            peaks, " Bounded: %s.",
-            format_plural(process->bounded_sites, report->leaks->len ? "other site" : "site"));
-    put_paragraph(screen, PLAIN, peaks->str);
+    g_autoptr(GPtrArray) peaks = peak_lines(report);
+    const char *bounded =
+        text(" Bounded: %s.",
+             format_plural(process->bounded_sites, report->leaks->len ? "other site" : "site"));
+    for (guint i = 0; i < peaks->len; i++)
+        put_paragraph(screen, PLAIN,
+                      text("%s%s", (char *)peaks->pdata[i], !i && process->judged ? bounded : ""));
     put_resident(screen, report->at.kind ? &process->resident : &process->settled);
 }
 

@@ -103,6 +103,14 @@ static void put_source(Screen *screen, const Report *report, const Frame *frame)
         put(screen, DIM, "   %s", shortened(lines[frame->line - 1], MAX(20, screen->width - 40)));
 }
 
+static void put_line(Screen *screen, const Report *report, const char *label, const Frame *line) {
+    if (!line || !line->file || !(line->flags & (IS_USER | IS_SCRIPT))) return;
+    put(screen, BOLD, "  %s %s", label, frame_place(line));
+    if (line_package(line)) put(screen, BOLD, ", in the package %s", line_package(line));
+    put_source(screen, report, line);
+    put(screen, PLAIN, "\n");
+}
+
 static const char *spark_text(const double *values) {
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     double low = INFINITY, high = -INFINITY;
@@ -127,8 +135,8 @@ static const char *share_of_domain(const Report *report, const Finding *finding)
 static void put_holders(Screen *screen, const Finding *finding) {
     guint count = finding->held_by->len;
     for (guint i = 0; i < count; i++) {
-        if (!screen->whole_stacks && count > MOST_HOPS && i >= MOST_HOPS - 2 && i < count - 2) {
-            if (i == MOST_HOPS - 2) put(screen, DIM, "       <- … %u more\n", count - MOST_HOPS);
+        if (!screen->whole_stacks && count > MOST_HOPS && i >= MOST_HOPS / 2 && i < count - MOST_HOPS / 2) {
+            if (i == MOST_HOPS / 2) put(screen, DIM, "       <- … %u more\n", count - MOST_HOPS);
             continue;
         }
         const char *hop = hop_text(&AT(Hop, finding->held_by, i));
@@ -136,8 +144,8 @@ static void put_holders(Screen *screen, const Finding *finding) {
         put(screen, BOLD, "%s", i ? "       <- " : "  held by ");
         put(screen, PLAIN, "%s\n", shortened(hop, screen->width + 20));
     }
-    if (count && finding->held_share < 0.8)
-        put(screen, DIM, "          (that path keeps %.0f%% of it)\n", 100 * finding->held_share);
+    if (count && finding->root_share < 0.8)
+        put(screen, DIM, "          (that path keeps %.0f%% of it)\n", 100 * finding->root_share);
     if (finding->lost_bytes > 0)
         put(screen, BOLD, "  lost: %s to %s of it\n",
             finding->loss.kind > LOSS_FORGOTTEN ? "no variable leads" : "nothing points",
@@ -197,12 +205,9 @@ void put_finding(Screen *screen, const Report *report, const Finding *finding, c
         share_of_domain(report, finding), spark_text(finding->spark));
 
     const Frame *line = finding_line(finding);
-    if (line && line->file && line->flags & (IS_USER | IS_SCRIPT)) {
-        put(screen, BOLD, "  at %s", frame_place(line));
-        if (line_package(line)) put(screen, BOLD, ", in the package %s", line_package(line));
-        put_source(screen, report, line);
-        put(screen, PLAIN, "\n");
-    }
+    put_line(screen, report, "at", line);
+    if (finding->making_line != line) put_line(screen, report, "made at", finding->making_line);
+    if (finding->keeping_line != line) put_line(screen, report, "kept at", finding->keeping_line);
     put_diagnosis(screen, finding);
     if (finding->rolled_up)
         put(screen, DIM, "  spread over %s, all below:\n", format_plural(finding->stacks, "stack"));

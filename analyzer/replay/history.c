@@ -21,7 +21,7 @@ History *history_new(void) {
 }
 
 Domain *history_add_domain(History *history, uint8_t number, bool handles) {
-    Domain domain = {.handles = handles, .level = ARRAY_OF(double), .high = ARRAY_OF(double)};
+    Domain domain = {.handles = handles, .level = ARRAY_OF(double), .high = ARRAY_OF(double), .devices = ARRAY_OF(DeviceLevel)};
     return history->domains[number] = g_memdup2(&domain, sizeof domain);
 }
 
@@ -43,6 +43,7 @@ void history_free(History *history) {
         if (!domain) continue;
         g_array_unref(domain->level);
         g_array_unref(domain->high);
+        g_array_unref(domain->devices);
         g_free(domain);
     }
     g_array_unref(history->accounts);

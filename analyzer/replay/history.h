@@ -28,8 +28,9 @@ typedef struct {
     double level; /* bytes, or handles */
 } Death;
 
-/* A trace may record Python's small objects and their arenas too. Only one of the two counts. */
-typedef enum { VIEW_NONE, VIEW_OBJECTS, VIEW_ARENAS, VIEWS } PythonView;
+/* Some memory is recorded twice, and counts once: Python's small objects or else their arenas, and
+ * a GPU object but not the mapping behind it. */
+typedef enum { VIEW_NONE, VIEW_OBJECTS, VIEW_ARENAS, VIEW_BACKING, VIEWS } View;
 
 /* All that is known of one site's blocks of one lineage.
  *
@@ -45,13 +46,17 @@ typedef struct {
     uint32_t lineage; /* an account's index plus one; 0 for blocks that were never resized */
     uint8_t domain, call;
     int16_t device;
-    uint8_t view;             /* a PythonView */
+    uint8_t view;             /* a View */
     bool in_bucket, in_chart; /* changed since the last point of that series */
     uint64_t calls;           /* so far in this bucket */
     double spread;            /* when sampling: the variance of `allocated_bytes` */
     Series *levels, *chart;   /* at the end of each bucket, and at each chart time */
     GArray *deaths;           /* Death, in the order they died; NULL for none */
 } Account;
+
+typedef struct {
+    int64_t live, peak; /* bytes */
+} DeviceLevel;
 
 /* Levels are in bytes, or in blocks for handles. */
 typedef struct {
@@ -62,6 +67,7 @@ typedef struct {
     uint64_t peak_ticks, peak_number;
     double peak_time;
     GArray *level, *high; /* doubles, for each chart time: the level, and the most since the last */
+    GArray *devices;      /* a DeviceLevel for each number */
 } Domain;
 
 /* A short stretch of an image's life, from the end of the bucket before it. Bucket 0 holds all that
@@ -117,6 +123,7 @@ typedef struct {
     double start, end;
     bool running, exited;
     bool makes_marks;
+    bool is_fork;             /* it began with its parent's heap, which it has no record of */
     bool has_os_domains;      /* its shim knew of them */
     uint64_t sample_interval; /* in bytes; 0 if every block was recorded */
     bool unknown_sites;       /* an event named a site that no note defines */

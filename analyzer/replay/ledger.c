@@ -35,10 +35,11 @@ static G_GNUC_NO_INLINE uint32_t open_account(Ledger *ledger, uint32_t site,
     APPEND(Account, ledger->history->accounts, .site = site, .domain = (uint8_t)origin,
            .call = (uint8_t)(origin >> 8), .device = (int16_t)((origin >> 16) - 1));
     Account *account = &AT(Account, ledger->history->accounts, ledger->history->accounts->len - 1);
-    if (account->call == CALL_PYTHON_SMALL_OBJECT)
+    if (call_is_small_object(account->call))
         account->view = VIEW_OBJECTS, account->call = CALL_PYTHON_OBJECT;
     if (account->call == CALL_PYTHON_SMALL_ARENA)
         account->view = VIEW_ARENAS, account->call = CALL_PYTHON_ARENA;
+    if (account->call == CALL_DRIVER_BACKING) account->view = VIEW_BACKING;
     if (!ledger->history->domains[(uint8_t)origin])
         history_add_domain(ledger->history, (uint8_t)origin, (uint8_t)(origin >> 8) == CALL_HANDLE);
     return *(uint32_t *)sparse_slot(&ledger->account_of_site, sizeof(uint32_t), site) =
@@ -53,6 +54,13 @@ static inline uint32_t account_for(Ledger *ledger, uint32_t site, uint8_t likely
 
 static inline Account *account_at(const Ledger *ledger, uint32_t account) {
     return &AT(Account, ledger->history->accounts, account - 1);
+}
+
+static G_GNUC_NO_INLINE void change_device(GArray *devices, guint number, int64_t bytes) {
+    if (number >= devices->len) g_array_set_size(devices, number + 1);
+    DeviceLevel *level = &AT(DeviceLevel, devices, number);
+    level->live += bytes;
+    level->peak = MAX(level->peak, level->live);
 }
 
 /* `born` is the bucket in which the blocks that come or go were born. */
@@ -76,6 +84,7 @@ static inline void change(Ledger *ledger, uint32_t number, uint16_t born, Amount
     }
     account->now.live.bytes += by.bytes, account->now.live.blocks += by.blocks;
     domain->live.bytes += by.bytes, domain->live.blocks += by.blocks;
+    if (G_UNLIKELY(account->device >= 0)) change_device(domain->devices, account->device, by.bytes);
 
     int64_t level = domain_measure(domain, domain->live);
     domain->interval_peak = MAX(domain->interval_peak, level);

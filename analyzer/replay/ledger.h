@@ -19,11 +19,11 @@ typedef struct {
     GHashTable *heirs;     /* account numbers, by site and lineage */
     GArray *chart_changes; /* account numbers; may be NULL */
     GArray *threads;
-    Amount in_view[VIEWS]; /* what is live in each PythonView, whether or not it counts */
+    Amount in_view[VIEWS]; /* what is live in each View, whether or not it counts */
 } Ledger;
 
 static inline bool ledger_counts(const Ledger *ledger, const Account *account) {
-    return account->view != (ledger->history->counts_arenas ? VIEW_OBJECTS : VIEW_ARENAS);
+    return account->view != VIEW_BACKING && account->view != (ledger->history->counts_arenas ? VIEW_OBJECTS : VIEW_ARENAS);
 }
 
 /* `history` outlives the ledger. */

@@ -11,6 +11,7 @@ static void note_life(History *history, const Image *image) {
     history->running = image->running;
     history->exited = image->header.ended == END_EXIT;
     history->has_os_domains = image->header.version >= 2;
+    history->is_fork = *image->header.forked_from;
     history->sample_interval = image->header.sample_interval;
 }
 
@@ -84,12 +85,13 @@ static void note_resident(Replay *replay, double time, const KernelMemory *memor
     const Amount *views = replay->ledger->in_view;
     bool counts_arenas = replay->history->counts_arenas;
     Amount objects = counts_arenas ? (Amount){0} : views[VIEW_OBJECTS];
+    int64_t uncounted = views[VIEW_BACKING].bytes + (counts_arenas ? 0 : views[VIEW_ARENAS].bytes);
     APPEND(ResidentPoint, replay->history->resident, time, (double)memory->total,
            (double)memory->files, (double)inside.allocator, (double)heap->live.bytes,
            (double)heap->live.blocks / BLOCK_UNIT, live_bytes(replay, ROW_MMAP),
            live_bytes(replay, ROW_OS_SHARED), (double)kernel_charged(memory) - (double)inside.own,
            {heap->live.bytes - objects.bytes, heap->live.blocks - objects.blocks},
-           live_bytes(replay, ROW_MMAP) + (counts_arenas ? 0 : (double)views[VIEW_ARENAS].bytes),
+           live_bytes(replay, ROW_MMAP) + (double)uncounted,
            (double)MAX(memory->peak, memory->total));
 }
 

@@ -3,7 +3,10 @@
 #include <math.h>
 
 /* A whole run is divided into about this many buckets by each clock. */
-enum { BY_MARKS = 128, BY_TIME = 96, BY_BUSY_TIME = 96, BY_CALLS = 192 };
+enum { BY_MARKS = 128, BY_TIME = 96, BY_BUSY_TIME = 96, BY_CALLS = 192, BY_QUIET_TIME = 192 };
+/* The last is used if at most this share of the ticks is quiet, with at most so many new sites. */
+#define SLIVER_SHARE 0.4
+enum { QUIET_SITES = 2 };
 /* A label gets at least this many buckets, however small its share of the marks. */
 enum { LEAST_FOR_LABEL = 32 };
 /* A label that changes more often than this only numbers the iterations. */
@@ -56,6 +59,27 @@ static void stop_by_busy_time(const Plan *plan, const Image *image) {
     double width = (end - busy_at(clock, plan->from)) / BY_BUSY_TIME;
     for (int i = 1; width > 0 && start + (i + 0.5) * width < end; i++)
         APPEND(Stop, plan->stops, time_at(clock, start + (i + jitter(plan) / 2) * width));
+}
+
+/* A loop may be a sliver of a long start-up by every other clock. It has most of the *quiet* ticks of
+ * the busy clock, in which next to no site is new. */
+static void stop_by_quiet_time(const Plan *plan, const Image *image) {
+    g_autoptr(GArray) clock = busy_clock(image), quiet = ARRAY_OF(guint);
+    const GArray *births = image->site_births;
+    const double *ticks = (double *)clock->data;
+    size_t sites = 0;
+    for (guint i = 1; i < clock->len; i++) {
+        size_t before = sites;
+        sites =
+            count_up_to((double *)births->data, births->len, (double)image_ticks(image, ticks[i]));
+        if (sites - before <= QUIET_SITES && ticks[i - 1] > plan->planned && ticks[i] < plan->to)
+            g_array_append_val(quiet, i);
+    }
+    if (plan->planned > plan->from || quiet->len > SLIVER_SHARE * clock->len) return;
+    for (guint i = 0; i < quiet->len; i += quiet->len / BY_QUIET_TIME + 1) {
+        const double *end = &ticks[AT(guint, quiet, i)];
+        APPEND(Stop, plan->stops, *end - jitter(plan) * (*end - end[-1]) / 2);
+    }
 }
 
 static double cpu_at(const Image *image, double time) {
@@ -162,6 +186,7 @@ void stops_plan(History *history, const Image *image, const Marks *marks, double
         if (!stops->len) APPEND(Stop, stops, plan.from);
         stop_by_time(&plan);
         stop_by_busy_time(&plan, image);
+        stop_by_quiet_time(&plan, image);
         stop_by_cpu_time(&plan, image, calls_at_most(image));
         stop_by_marks(&plan, marks, marks_end(history, image, marks, plan.to));
         g_array_sort(plan.stops, compare_doubles);

@@ -123,7 +123,7 @@ static void add_roots(Graph *graph) {
     g_autoptr(GArray) modules = ARRAY_OF(uint64_t);
     g_autoptr(GArray) queue = ARRAY_OF(Visit);
     Walk walk = {
-        graph,   julia_heap_new(graph->pid, release, address_of(library, "jl_small_typeof")),
+        graph,   julia_heap_new(pages_new(graph->pid, graph->areas), release, address_of(library, "jl_small_typeof")),
         seen,    is_claimed,
         modules, queue};
     /* Main comes first, and leads to Base and to every package. */

@@ -54,9 +54,9 @@ static void free_type(void *type) {
     g_free(type);
 }
 
-JuliaHeap *julia_heap_new(int pid, const JuliaRelease *release, uint64_t small_types) {
+JuliaHeap *julia_heap_new(Pages *pages, const JuliaRelease *release, uint64_t small_types) {
     JuliaHeap *heap = g_new0(JuliaHeap, 1);
-    heap->pages = pages_new(pid), heap->release = release, heap->small_types = small_types;
+    heap->pages = pages, heap->release = release, heap->small_types = small_types;
     heap->types = g_hash_table_new_full(NULL, NULL, NULL, free_type);
     heap->one_pointer = ARRAY_OF(uint32_t);
     APPEND(uint32_t, heap->one_pointer, 0);

@@ -2,7 +2,7 @@
  * nothing. The layouts are those of julia.h. */
 #pragma once
 
-#include "base/base.h"
+#include "snapshot/memory.h"
 
 /* What differs between the releases that seep knows. */
 typedef struct {
@@ -34,7 +34,8 @@ typedef struct JuliaType {
 typedef struct JuliaHeap JuliaHeap;
 
 /* `small_types` is the address of jl_small_typeof. */
-JuliaHeap *julia_heap_new(int pid, const JuliaRelease *release, uint64_t small_types);
+/* Takes over `pages`. */
+JuliaHeap *julia_heap_new(Pages *pages, const JuliaRelease *release, uint64_t small_types);
 void julia_heap_free(JuliaHeap *heap);
 
 /* The word `index` of what is at `address`, or 0 if it cannot be read. */

@@ -7,7 +7,7 @@ const Runtime *const runtimes[RUNTIME_COUNT + 1] = {
     [RUNTIME_PYTHON] = &python_runtime, [RUNTIME_JULIA] = &julia_runtime};
 
 const Runtime *runtime_allocating_by(enum trace_call call) {
-    if (call == CALL_PYTHON_SMALL_OBJECT) call = CALL_PYTHON_OBJECT;
+    if (call_is_small_object(call)) call = CALL_PYTHON_OBJECT;
     for (const Runtime *const *runtime = runtimes; *runtime; runtime++)
         if ((*runtime)->reuses && (*runtime)->object_call == call) return *runtime;
     return NULL;

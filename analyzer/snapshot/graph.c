@@ -174,6 +174,7 @@ Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtim
     Graph *graph = g_new(Graph, 1);
     *graph = (Graph){.pid = pid,
                      .image = ((Ledger *)ledgers->pdata[0])->image,
+                     .accounts = ((Ledger *)ledgers->pdata[0])->history->accounts,
                      .runtimes = runtimes,
                      .runtime_files = g_ptr_array_new(),
                      .blocks = ARRAY_OF(Block),

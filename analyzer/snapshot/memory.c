@@ -26,6 +26,9 @@ GArray *memory_areas(int pid) {
         area.readable = access[0] == 'r';
         area.writable = access[1] == 'w';
         area.path = g_intern_string(path ? line + path : "");
+        area.is_device = g_str_has_prefix(area.path, "/dev/") &&
+                         !g_str_has_prefix(area.path, "/dev/zero") &&
+                         !g_str_has_prefix(area.path, "/dev/shm/");
         g_array_append_val(areas, area);
     }
     return areas;
@@ -94,15 +97,17 @@ size_t window_words(Window *window, uint64_t address, uint64_t end, uint64_t wan
     return (MIN(window->end, end) - address) / 8;
 }
 
-Pages *pages_new(int pid) {
+Pages *pages_new(int pid, const GArray *areas) {
     Pages *pages = g_new0(Pages, 1);
-    pages->pid = pid;
+    pages->pid = pid, pages->areas = areas;
     return pages;
 }
 
 void pages_load(Pages *pages, uint64_t address) {
     size_t slot = address / CACHED_PAGE % CACHED_PAGES;
     pages->starts[slot] = address - address % CACHED_PAGE;
-    if (!memory_read(pages->pid, pages->starts[slot], pages->words[slot], CACHED_PAGE))
+    const Area *area = memory_area_at(pages->areas, address);
+    if ((area && area->is_device) ||
+        !memory_read(pages->pid, pages->starts[slot], pages->words[slot], CACHED_PAGE))
         memset(pages->words[slot], 0, CACHED_PAGE);
 }

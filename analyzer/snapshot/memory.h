@@ -6,6 +6,7 @@
 typedef struct {
     uint64_t start, end, offset;
     bool readable, writable;
+    bool is_device; /* reading it could move a GPU's memory, so it is never read */
     const char *path; /* "" for anonymous memory */
 } Area;
 
@@ -36,11 +37,12 @@ enum { CACHED_PAGE = 4096, CACHED_PAGES = 2048 };
 
 typedef struct {
     int pid;
+    const GArray *areas;
     uint64_t starts[CACHED_PAGES], words[CACHED_PAGES][CACHED_PAGE / 8];
 } Pages;
 
 /* Free it with g_free. */
-Pages *pages_new(int pid);
+Pages *pages_new(int pid, const GArray *areas);
 void pages_load(Pages *pages, uint64_t address);
 
 /* The aligned word that holds `address`, or 0 if it cannot be read. */

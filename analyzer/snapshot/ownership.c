@@ -3,7 +3,9 @@
 #include "snapshot/ownership.h"
 
 #include "base/paths.h"
+#include "snapshot/bookkeeping.h"
 #include "snapshot/losses.h"
+#include "snapshot/prune.h"
 #include "snapshot/roots.h"
 #include "trace/snapshots.h"
 
@@ -27,7 +29,7 @@ typedef enum {
     DOUBTS
 } Doubt;
 
-enum { MAX_NODES = 1 << 18, ANCESTORS_TO_CHECK = 16 };
+enum { MAX_NODES = 1 << 21, ANCESTORS_TO_CHECK = 16 };
 /* Past so many places that point to one site's blocks, they are taken for one array. */
 enum { MOST_PLACES = 8 };
 enum { LARGEST_CACHED = 512 };
@@ -38,9 +40,16 @@ typedef struct {
     const char *via; /* the name of the slot, or NULL */
 } Claim;
 
+/* A claim on a block of a pool or a device. Such a block holds nothing, so it can wait for all. */
+typedef struct {
+    Claim claim;
+    Doubt doubt;
+} LateClaim;
+
 typedef struct {
     const Graph *graph;
     GArray *claims[DOUBTS];
+    GArray *late_claims; /* NULL once they are settled */
     uint32_t *node_of; /* for each block: its node, plus one, once it has a holder */
     bool *in_object;   /* it is an object, or storage that one owns directly */
     bool *is_buffer;   /* C memory whose start an object points to */
@@ -205,6 +214,13 @@ static uint32_t holder_node(Tree *tree, Claim claim) {
     return node_through(tree, node_like(tree, key), root->through);
 }
 
+static void add_claim(Tree *tree, Doubt doubt, Claim claim) {
+    if (claim.block >= tree->graph->host_count && tree->late_claims)
+        APPEND(LateClaim, tree->late_claims, claim, doubt);
+    else
+        g_array_append_val(tree->claims[doubt], claim);
+}
+
 static void settle(Tree *tree, Claim claim) {
     const Graph *graph = tree->graph;
     const Block *block = &AT(Block, graph->blocks, claim.block);
@@ -225,7 +241,7 @@ static void settle(Tree *tree, Claim claim) {
         if (tree->node_of[edge_block(edge)]) continue;
         const char *via = graph_edge_name(graph, claim.block, i);
         Doubt doubt = via ? doubt_of_slot(via) : doubt_of(tree, claim.block, edge);
-        APPEND(Claim, tree->claims[doubt], edge_block(edge), claim.block, 0, via);
+        add_claim(tree, doubt, (Claim){edge_block(edge), claim.block, 0, via});
     }
 }
 
@@ -257,8 +273,9 @@ static void claim_from_roots(Tree *tree) {
             doubt = BORROWS;
         if (tree->is_buffer[edge_block(root->edge)]) doubt = MAX(doubt, SHARES);
         if (root->edge & EDGE_UNLIKELY) doubt = LAST_RESORT;
-        APPEND(Claim, tree->claims[doubt], edge_block(root->edge), NO_BLOCK,
-               root - (RootEdge *)graph->roots->data, root->via);
+        add_claim(tree, doubt,
+                  (Claim){edge_block(root->edge), NO_BLOCK, root - (RootEdge *)graph->roots->data,
+                          root->via});
         uint32_t block = edge_block(root->edge);
         for (guint i = AT(Block, graph->blocks, block).first_edge;
              root->kind == ROOT_MAPPING && i < graph_edges_end(graph, block); i++) {
@@ -268,6 +285,66 @@ static void claim_from_roots(Tree *tree) {
         }
     }
 }
+
+/* ---- The blocks of pools and devices ---- */
+
+/* Stands for the global variable that a claim hangs from, or is NULL. */
+static const void *global_of(const Tree *tree, Claim claim) {
+    if (claim.holder == NO_BLOCK) {
+        const RootEdge *root = &AT(RootEdge, tree->graph->roots, claim.root);
+        return root->module ? root_name(root) : NULL;
+    }
+    const HeldNode *node = &AT(HeldNode, tree->nodes, tree->node_of[claim.holder] - 1);
+    while (node->kind == HELD_SITE) node = &AT(HeldNode, tree->nodes, node->holder);
+    return node->module ? node->name : NULL;
+}
+
+static int by_block(const void *a, const void *b) {
+    return COMPARE(((const LateClaim *)a)->claim.block, ((const LateClaim *)b)->claim.block);
+}
+
+/* For each block, whether one that no root leads to points to it. */
+static bool *find_wanted_by_lost(const Tree *tree) {
+    const Graph *graph = tree->graph;
+    bool *is_wanted = g_new0(bool, graph->blocks->len + 1);
+    for (guint i = 0; i < graph->host_count; i++) {
+        if (tree->node_of[i]) continue;
+        FOR_EACH_EDGE (graph, i, at) is_wanted[edge_block(AT(Edge, graph->edges, at))] = true;
+    }
+    return is_wanted;
+}
+
+static int rank_of(const LateClaim *late, const Pointer *pointer) {
+    return late->doubt == LAST_RESORT ? G_MAXINT - 1 : pointer->suspicion * DOUBTS + (int)late->doubt;
+}
+
+/* Each goes to the claim that looks least like bookkeeping. */
+static void settle_late_claims(Tree *tree) {
+    g_autoptr(GArray) claims = g_steal_pointer(&tree->late_claims);
+    if (!claims->len) return;
+    g_array_sort(claims, by_block);
+    g_autoptr(GArray) pointers = ARRAY_OF(Pointer);
+    FOR_EACH_VALUE (LateClaim, late, claims)
+        APPEND(Pointer, pointers, late->claim.block, late->claim.holder,
+               global_of(tree, late->claim));
+    bookkeeping_judge(tree->graph, pointers);
+    g_autofree bool *is_wanted_by_lost = find_wanted_by_lost(tree);
+    for (guint i = 0; i < claims->len;) {
+        uint32_t block = AT(Pointer, pointers, i).block;
+        const Claim *best = NULL;
+        for (int least = G_MAXINT; i < claims->len && AT(Pointer, pointers, i).block == block; i++) {
+            const Pointer *pointer = &AT(Pointer, pointers, i);
+            const LateClaim *late = &AT(LateClaim, claims, i);
+            if (pointer->is_drivers || (pointer->suspicion && is_wanted_by_lost[block]) ||
+                rank_of(late, pointer) >= least)
+                continue;
+            best = &late->claim, least = rank_of(late, pointer);
+        }
+        if (best) settle(tree, *best);
+    }
+}
+
+/* ---- The tree ---- */
 
 /* Fills in `is_buffer` and `is_linked`. */
 static void classify_targets(Tree *tree) {
@@ -294,11 +371,13 @@ GArray *ownership_tree(const Graph *graph) {
                  .is_buffer = g_new0(bool, count + 1),
                  .is_linked = g_new0(bool, count + 1),
                  .nodes = ARRAY_OF(HeldNode),
+                 .late_claims = ARRAY_OF(LateClaim),
                  .places = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     for (Doubt level = PART; level < DOUBTS; level++) tree.claims[level] = ARRAY_OF(Claim);
     classify_targets(&tree);
     claim_from_roots(&tree);
     settle_claims(&tree);
+    settle_late_claims(&tree);
 
     g_autoptr(GArray) heads = losses_find(graph, tree.node_of);
     FOR_EACH_VALUE (LostHead, head, heads) {
@@ -314,5 +393,6 @@ GArray *ownership_tree(const Graph *graph) {
     g_free(tree.in_object);
     g_free(tree.is_buffer);
     g_free(tree.is_linked);
+    prune_nodes(tree.nodes);
     return tree.nodes;
 }

@@ -12,12 +12,21 @@ static bool set_wanted(int file, uint32_t wanted) {
     return pwrite(file, &wanted, sizeof wanted, offsetof(TraceHeader, wants_pause)) > 0;
 }
 
-const char *pause_request(const Image *image, int file) {
-    int pid = image->header.pid;
+const char *pause_refusal(int pid) {
     /* No thread is traced, so this fails with ESRCH where tracing is allowed. A sandbox that
      * forbids it does not want the process read, and a debugger's user does not want it held up. */
     bool is_forbidden = ptrace(PTRACE_GETEVENTMSG, pid, 0, &(long){0}) < 0 && errno != ESRCH;
-    if (is_forbidden || process_status(pid, "TracerPid")) return freeze_refusal(pid, pid, EPERM);
+    return is_forbidden || process_status(pid, "TracerPid") ? freeze_refusal(pid, pid, EPERM) : NULL;
+}
+
+bool pause_want_last(int file, uint32_t wanted) {
+    return pwrite(file, &wanted, sizeof wanted, offsetof(TraceHeader, wants_last_pause)) > 0;
+}
+
+const char *pause_request(const Image *image, int file) {
+    int pid = image->header.pid;
+    const char *refusal = pause_refusal(pid);
+    if (refusal) return refusal;
     /* Each allocation checks whether a sample is due, and looks no further unless it is. */
     struct iovec zero = {&(uint64_t){0}, sizeof(uint64_t)},
                  due = {(void *)image->header.sample_due_at, sizeof(uint64_t)};
@@ -27,6 +36,11 @@ const char *pause_request(const Image *image, int file) {
     int error = errno;
     pause_end(file);
     return freeze_refusal(pid, pid, error);
+}
+
+bool pause_is_wanted(int file) {
+    uint32_t wanted = 0;
+    return pread(file, &wanted, sizeof wanted, offsetof(TraceHeader, wants_pause)) > 0 && wanted;
 }
 
 bool pause_has_begun(int file) {

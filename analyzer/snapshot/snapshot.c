@@ -20,7 +20,8 @@
 
 /* Seconds. The trace is read as it comes, to keep that out of the pause. */
 #define READ_EVERY 0.05
-/* A younger process may end while its trace is read. That is short, and is read in the pause. */
+/* A process that has worked for less may end while its trace is read, so that is read in the pause.
+ */
 #define YOUNG_AGE 5.0
 #define POSTPONE_BY 0.01
 /* Seconds between polls: for a process that may be waiting, and at least and at most for another.
@@ -42,7 +43,7 @@ struct Snapshotter {
     GArray *ghosts;
     int header_file;
     Schedule schedule;
-    bool is_asked, has_given_up;
+    bool is_asked, has_given_up, wants_last_pause, has_had_last_pause;
     double next_reading, postponed_until;
     double pausing_since; /* 0 unless a pause has been requested */
     uint64_t seen_ticks;  /* of the last event before the last snapshot */
@@ -74,6 +75,7 @@ Snapshotter *snapshotter_new(Image *image, int file, const Runtime *const *runti
 }
 
 void snapshotter_free(Snapshotter *subject) {
+    if (subject->wants_last_pause) pause_want_last(subject->header_file, false);
     if (subject->pausing_since) pause_end(subject->header_file);
     free_replay(subject->replay);
     g_clear_pointer(&subject->ancestors, g_ptr_array_unref);
@@ -188,7 +190,8 @@ static const char *prepare(Snapshotter *subject) {
     if (why) return why;
     image_refresh(subject->image);
     if (!subject->ancestors) subject->ancestors = replay_ancestors(subject->image);
-    if (subject->is_asked || image_age(subject->image) > YOUNG_AGE) catch_up(subject);
+    if (subject->is_asked || schedule_time_at_work(&subject->schedule) > YOUNG_AGE)
+        catch_up(subject);
     return NULL;
 }
 
@@ -263,18 +266,39 @@ static void take_while_paused(Snapshotter *subject) {
     if (!attempt.in_realloc) write_out(&attempt, seconds_now() - start);
 }
 
+static void begin_pause(Snapshotter *subject, bool has_paused) {
+    Attempt attempt = {subject, .why = prepare(subject)};
+    if (!attempt.why)
+        attempt.why = has_paused ? pause_refusal(subject->image->header.pid)
+                                 : pause_request(subject->image, subject->header_file);
+    if ((subject->has_given_up = attempt.why)) write_out(&attempt, 0);
+    subject->pausing_since = attempt.why ? 0 : seconds_now();
+}
+
+/* A shim that takes up the offer waits for an answer. */
+static void offer_last_pause(Snapshotter *subject) {
+    bool wanted = !subject->has_given_up && !subject->has_had_last_pause &&
+                  schedule_wants_last_pause(&subject->schedule);
+    if (wanted != subject->wants_last_pause) pause_want_last(subject->header_file, wanted);
+    subject->wants_last_pause = wanted;
+}
+
 static double poll_unasked(Snapshotter *subject) {
-    if (subject->has_given_up) return INFINITY;
-    if (!subject->pausing_since && schedule_is_due(&subject->schedule, true)) {
-        Attempt attempt = {subject, .why = prepare(subject)};
-        if (!attempt.why) attempt.why = pause_request(subject->image, subject->header_file);
-        if ((subject->has_given_up = attempt.why)) write_out(&attempt, 0);
-        subject->pausing_since = attempt.why ? 0 : seconds_now();
+    if (!subject->pausing_since && pause_is_wanted(subject->header_file)) {
+        subject->has_had_last_pause = true;
+        if (!subject->has_given_up && schedule_is_due_at_end(&subject->schedule))
+            begin_pause(subject, true);
+        if (!subject->pausing_since) pause_end(subject->header_file);
+    } else if (!subject->pausing_since && !subject->has_given_up && !subject->has_had_last_pause &&
+               schedule_is_due(&subject->schedule, true)) {
+        begin_pause(subject, false);
     }
     if (subject->pausing_since && pause_has_begun(subject->header_file)) take_while_paused(subject);
-    return subject->pausing_since
-               ? fmin((seconds_now() - subject->pausing_since) / 2, SHORTEST_POLL)
-               : CLAMP(image_age(subject->image) * POLL_PER_AGE, SHORTEST_POLL, LONGEST_POLL);
+    offer_last_pause(subject);
+    if (subject->pausing_since)
+        return fmin((seconds_now() - subject->pausing_since) / 2, SHORTEST_POLL);
+    return CLAMP(schedule_time_at_work(&subject->schedule) * POLL_PER_AGE, SHORTEST_POLL,
+                 LONGEST_POLL);
 }
 
 double snapshotter_poll(Snapshotter *subject, const char **why) {

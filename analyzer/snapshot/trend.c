@@ -1,10 +1,12 @@
 #include "snapshot/trend.h"
 
-/* Start-up lasts while the count of functions grows by this factor within so many of the shim's
- * samples. A program that makes new code for ever is watched from this age on. */
+/* Start-up lasts while modules are imported, or the count of functions grows by this factor, within
+ * so many of the shim's samples. A program that does either for ever is watched from these ages on.
+ */
 #define NEW_CODE 1.005
 enum { QUIET_SAMPLES = 4 };
-#define LONGEST_START_UP 5.0
+#define LONGEST_IMPORTS 120.0
+#define LONGEST_NEW_CODE 5.0 /* after the last import */
 
 /* A window lasts this share of the time since start-up, and at least so many seconds. */
 #define WINDOW_SHARE 0.15
@@ -13,47 +15,79 @@ enum { QUIET_SAMPLES = 4 };
 #define SNAPSHOT_GROWTH 1.6
 
 /* A floor rises if it is higher by one of these. */
-enum { LEAST_BYTES = 256 << 10, LEAST_OBJECTS = 100 };
+static const Amounts least_rise = {{[GAUGE_SIZE] = 256 << 10,
+                                    [GAUGE_RESIDENT] = 256 << 10,
+                                    [GAUGE_OBJECTS] = 100,
+                                    [GAUGE_GPU_BLOCKS] = 8}};
 /* The first rises may be caches that fill, so they must go on for this share of the start-up's
- * time. Fewer are needed once they add up to a share of all. */
+ * time, or be many. Fewer are needed once they add up to a share of all. */
 #define LEAST_TIME_SHARE 0.3
-enum { LEAST_RISES = 4, LEAST_STEEP_RISES = 2 };
+enum { LEAST_RISES = 4, MANY_RISES = 10, LEAST_STEEP_RISES = 2 };
 #define STEEP_SHARE 0.05
 
-static bool is_steep(int64_t first, int64_t now) {
-    return (double)(now - first) >= STEEP_SHARE * (double)first;
+/* A program that lived for less ends without a wait. One that has worked for longer has had its
+ * windows. */
+#define SHORTEST_LIFE 0.5
+#define LONGEST_BRIEF_LOOP 1.0
+
+static bool is_steep(Amounts first, Amounts now) {
+    for (Gauge gauge = 0; gauge < GAUGES; gauge++) {
+        int64_t rise = now.of[gauge] - first.of[gauge];
+        if (rise >= least_rise.of[gauge] && (double)rise >= STEEP_SHARE * (double)first.of[gauge])
+            return true;
+    }
+    return false;
 }
 
 static bool is_sure(const Trend *trend, double age) {
-    bool steep = is_steep(trend->first.bytes, trend->highest.bytes) ||
-                 is_steep(trend->first.objects, trend->highest.objects);
-    return steep ? trend->rises >= LEAST_STEEP_RISES
-                 : trend->rises >= LEAST_RISES &&
-                       age - trend->start >= LEAST_TIME_SHARE * trend->start;
+    if (is_steep(trend->first, trend->highest)) return trend->rises >= LEAST_STEEP_RISES;
+    return trend->rises >= MANY_RISES ||
+           (trend->rises >= LEAST_RISES && age - trend->start >= LEAST_TIME_SHARE * trend->start);
 }
 
-bool trend_rises(Trend *trend, double age, TraceActivity activity, int64_t bytes) {
-    Amounts now = {bytes, activity.objects};
-    if (age < LONGEST_START_UP && !is_sure(trend, age)) {
-        if (activity.functions > NEW_CODE * trend->at_new_code.functions)
-            *trend = (Trend){activity};
-        if (activity.samples < trend->at_new_code.samples + QUIET_SAMPLES) return false;
-    }
+/* Starts all over if new code has run. Returns whether that was lately. */
+static bool runs_new_code(Trend *trend, double age, TraceActivity activity, Amounts now) {
+    bool imports = activity.import_sites != trend->at_new_code.import_sites && age < LONGEST_IMPORTS;
+    double last_import = imports ? age : trend->last_import;
+    if (age > last_import + LONGEST_NEW_CODE) return false;
+    if (imports || activity.functions > NEW_CODE * trend->at_new_code.functions)
+        *trend = (Trend){activity, now, age, last_import};
+    return activity.samples < trend->at_new_code.samples + QUIET_SAMPLES;
+}
+
+/* Returns whether the floor is the highest so far. */
+static bool end_window(Trend *trend) {
+    if (!trend->windows++) trend->first = trend->highest = trend->floor;
+    bool rose = false;
+    for (Gauge gauge = 0; gauge < GAUGES; gauge++)
+        if (trend->floor.of[gauge] >= trend->highest.of[gauge] + least_rise.of[gauge])
+            trend->highest.of[gauge] = trend->floor.of[gauge], rose = true;
+    trend->rises += rose;
+    return rose;
+}
+
+bool trend_rises(Trend *trend, double age, TraceActivity activity, Amounts now) {
+    bool owes_snapshot = is_sure(trend, age) && trend->next_snapshot <= 0;
+    if (!owes_snapshot && runs_new_code(trend, age, activity, now)) return false;
     if (trend_is_starting(trend))
         trend->start = age, trend->window_end = age + SHORTEST_WINDOW, trend->floor = now;
-    Amounts floor = {MIN(trend->floor.bytes, now.bytes), MIN(trend->floor.objects, now.objects)};
-    trend->floor = floor;
+    for (Gauge gauge = 0; gauge < GAUGES; gauge++)
+        trend->floor.of[gauge] = MIN(trend->floor.of[gauge], now.of[gauge]);
     if (age < trend->window_end) return false;
 
-    if (!trend->windows++) trend->first = trend->highest = floor;
-    bool bytes_rose = floor.bytes >= trend->highest.bytes + LEAST_BYTES,
-         objects_rose = floor.objects >= trend->highest.objects + LEAST_OBJECTS;
-    if (bytes_rose) trend->highest.bytes = floor.bytes;
-    if (objects_rose) trend->highest.objects = floor.objects;
+    bool rose = end_window(trend);
     trend->floor = now;
     trend->window_end = age + MAX(SHORTEST_WINDOW, WINDOW_SHARE * (age - trend->start));
-    trend->rises += bytes_rose || objects_rose;
-    return (bytes_rose || objects_rose) && is_sure(trend, age) && age >= trend->next_snapshot;
+    return rose && is_sure(trend, age) && age >= trend->next_snapshot;
+}
+
+bool trend_may_end_unseen(const Trend *trend, double age) {
+    return age > SHORTEST_LIFE && trend->next_snapshot <= 0 &&
+           (trend->rises >= LEAST_RISES || age < trend->new_code_age + LONGEST_BRIEF_LOOP);
+}
+
+bool trend_ended_unseen(const Trend *trend, Amounts now) {
+    return trend->rises >= LEAST_RISES || is_steep(trend->after_new_code, now);
 }
 
 void trend_note_snapshot(Trend *trend, double age, double pause) {

@@ -94,6 +94,7 @@ unsigned classify_python(const char *file, const char *interpreter) {
                      STARTS_WITH(file, "<frozen", "<__array_function__");
     bool runs_tasks = g_str_has_suffix(file, "/asyncio/runners.py") ||
                       g_str_has_suffix(file, "/asyncio/events.py");
+    if (STARTS_WITH(file, "<frozen importlib._bootstrap")) return IS_PYTHON | IS_SCRIPT | IS_IMPORT;
     return IS_PYTHON | IS_SCRIPT | (!installed ? IS_USER : runs_tasks ? IS_EVENT_LOOP : 0);
 }
 

@@ -13,6 +13,7 @@ enum {
     IS_ALLOCATOR = 64,   /* operator new */
     IS_SCRIPT = 128, /* in Python or Julia, whose lines say more than the native code below them */
     IS_EVENT_LOOP = 256, /* it runs tasks, which have nothing to do with its callers */
+    IS_IMPORT = 512,     /* it imports a Python module */
 };
 
 /* Texts are valid UTF-8, and NULL if unknown. */

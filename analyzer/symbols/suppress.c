@@ -98,6 +98,7 @@ static bool allocator_matches(const char *line, enum trace_call call) {
         [CALL_MALLOCX] = {"mallocx"},
         [CALL_PYTHON_OBJECT] = {"malloc", "calloc", "realloc"},
         [CALL_PYTHON_SMALL_OBJECT] = {"malloc", "calloc", "realloc"},
+        [CALL_PYTHON_RESIZED_OBJECT] = {"malloc", "calloc", "realloc"},
         [CALL_MMAP] = {"mmap"},
         [CALL_MMAP_NORESERVE] = {"mmap"},
         [CALL_PYTHON_ARENA] = {"mmap"},

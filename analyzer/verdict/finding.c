@@ -22,8 +22,9 @@ Finding *finding_copy(const Finding *finding) {
 
 void finding_take_holders(Finding *into, const Finding *from) {
     into->has_holders = true;
-    into->held_share = from->held_share, into->path = from->path, into->loss = from->loss;
-    into->loss_head = from->loss_head;
+    into->held_share = from->held_share, into->root_share = from->root_share;
+    into->path = from->path, into->loss = from->loss;
+    into->loss_head = from->loss_head, into->keeping_line = from->keeping_line;
     g_array_append_vals(into->held_by, from->held_by->data, from->held_by->len);
 }
 

@@ -104,8 +104,9 @@ typedef struct {
     double passes;          /* of its loop, if they were inferred; else 0 */
     const Frame *pass_line; /* the user's line in that loop, or NULL */
 
-    struct Leak *leak; /* that it is part of; the model sets this and the next */
-    bool is_inferred;  /* its rate per iteration is per inferred pass: only in a Leak's sum */
+    struct Leak *leak; /* that it is part of; the model sets it, and the next two in a Leak's sum */
+    bool is_inferred;  /* its rate per iteration is per inferred pass */
+    const Frame *making_line; /* that allocates; `line` may be the one that keeps */
 
     /* holders/ fills in the rest. */
     bool has_holders;
@@ -115,7 +116,10 @@ typedef struct {
     bool is_reused;            /* dead ones of that type are, so its line may be another object's */
     GArray *held_by;           /* Hop */
     double held_share;         /* of its bytes, kept along that path */
+    double root_share;         /* and along any that ends with the same two hops */
     const char *path;          /* the typed path to the container that grows, or NULL */
+    uint32_t keeping_site;     /* that adds to that container, or 0 */
+    const Frame *keeping_line; /* the user's line of a script there, or NULL; the model sets it */
     GArray *types;             /* TypeCount, in the order to show them */
     double lost_bytes;
     Loss loss;              /* of most of the lost, or of the garbage that it is */

@@ -193,12 +193,36 @@ static Effort other_work_after(const Work *work, const GArray *loops, guint inde
 
 static bool is_small(double part, double rest) { return part < SMALL_SHARE * (part + rest); }
 
-/* Returns how many loops are loading. */
-static guint find_loading(const Work *work, GArray *loops) {
+/* By its busiest site. */
+static bool is_in_import(const Work *work, const SiteNames *names, const Loop *loop) {
+    g_autofree double *calls = calls_inside(work, loop->span);
+    const GArray *accounts = work->history->accounts;
+    guint busiest = 0;
+    for (guint i = 0; i < accounts->len; i++)
+        if (calls[i] > calls[busiest]) busiest = i;
+    if (loop->label || calls[busiest] <= 0) return false;
+    const Stack *stack = names->stack(names->context, &AT(Account, accounts, busiest));
+    for (int i = 0; i < stack->depth; i++)
+        if (stack->frames[i]->flags & IS_IMPORT) return true;
+    return false;
+}
+
+/* Loops in imports are loading if the program goes on to another. Returns how many they are. */
+static guint find_imports(const Work *work, const SiteNames *names, GArray *loops) {
     guint count = 0;
+    while (loops->len > 1 && count < loops->len && is_in_import(work, names, loop_at(loops, count)))
+        count++;
+    if (count == loops->len) return 0;
+    for (guint i = 0; i < count; i++) loop_at(loops, i)->kind = LOOP_LOADING;
+    return count;
+}
+
+/* Returns how many loops are loading, given that the first `count` are. */
+static guint find_loading(const Work *work, GArray *loops, guint count) {
+    guint first = count;
     for (; count + 1 < loops->len; count++) {
         Loop *loop = loop_at(loops, count);
-        Effort so_far = effort_of(work, loops, 0, count + 1),
+        Effort so_far = effort_of(work, loops, first, count + 1),
                later = effort_of(work, loops, count + 1, loops->len);
         Effort other = other_work_after(work, loops, count);
         bool is_slight = is_small(so_far.calls, other.calls);
@@ -259,6 +283,6 @@ GArray *loops_of(const Work *work, const SiteNames *names, double *needs) {
         if (lacks > 1) g_array_remove_index(loops, i);
     }
     FOR_EACH_VALUE (Loop, loop, loops) loop->bytes = work_bytes(work, loop->span);
-    join_minor(work, loops, find_loading(work, loops));
+    join_minor(work, loops, find_loading(work, loops, find_imports(work, names, loops)));
     return loops;
 }

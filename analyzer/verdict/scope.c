@@ -64,6 +64,7 @@ static double sum_loops(Scope *scope, const Work *work) {
         workload->by_marks |= loop->label != NULL;
         workload->loops.calls += stretch.calls;
         workload->loops.iterations += stretch.iterations;
+        workload->last_loop_start = stretch.start;
         seconds += stretch.end - stretch.start;
     }
     return seconds;

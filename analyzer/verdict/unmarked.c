@@ -6,6 +6,8 @@
 #define QUIETER_BY 2
 /* So that the three sites of a small program are not a third of its start-up each. */
 #define FEW_SITES 64
+/* More than a shutdown has. */
+#define MANY_SITES 2000
 /* Whatever the whole run's pace, one new site in this many calls is quiet, and in this few is not:
  * compilers make one in 30 to 300. A stray site or two in a bucket mean nothing. */
 #define SURELY_QUIET_CALLS 4000
@@ -17,6 +19,8 @@
 #define BRIEF_SECONDS 1
 #define BRIEF_SHARE 0.25
 #define FEW_NEW_SITES 16
+/* One of any length is, if it makes a new site in this few calls. It is quiet only for its waits. */
+#define ALL_NEW_CALLS 10
 /* A loop of this many buckets can spare its last, which it may share with what follows. */
 enum { AMPLE_BUCKETS = 16 };
 /* A quiet stretch with less than this share of the largest one's weight is no loop. */
@@ -57,13 +61,27 @@ static Span quietest(const Work *work, Span within, double *most) {
     return best;
 }
 
+/* The heaviest quiet stretch so far. */
+typedef struct {
+    double weight, calls;
+    int end;
+} Largest;
+
+/* A wait for a compiler can outweigh the loop that follows it, but has fewer calls. */
+static bool outworks(const Work *work, Span span, const Largest *largest) {
+    return span.start >= largest->end && largest->end && work_calls(work, span) > largest->calls;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion)
-static void find_quiet(const Work *work, Span within, double *largest, GArray *found) {
+static void find_quiet(const Work *work, Span within, Largest *largest, GArray *found) {
     double sum;
     Span span = quietest(work, within, &sum);
-    if (sum <= 0 || sum < SLIGHT_BESIDE_LARGEST * *largest) return;
-    bool has_work = work_calls(work, span) >= LEAST_CALLS;
-    if (has_work) *largest = fmax(*largest, sum);
+    bool is_light = sum < SLIGHT_BESIDE_LARGEST * largest->weight;
+    if (sum <= 0 || (is_light && !outworks(work, within, largest))) return;
+    bool has_work =
+        work_calls(work, span) >= LEAST_CALLS && (!is_light || outworks(work, span, largest));
+    if (has_work && sum > largest->weight)
+        *largest = (Largest){sum, work_calls(work, span), span.end};
     find_quiet(work, (Span){within.start, span.start}, largest, found);
     if (has_work) g_array_append_val(found, span);
     find_quiet(work, (Span){span.end, within.end}, largest, found);
@@ -101,7 +119,7 @@ static Span while_working(const Work *work, Span span) {
 
 GArray *unmarked_loops(const Work *work, Span span, double other_weight) {
     g_autoptr(GArray) stretches = ARRAY_OF(Span);
-    find_quiet(work, span, &other_weight, stretches);
+    find_quiet(work, span, &(Largest){other_weight}, stretches);
     GArray *loops = ARRAY_OF(Span);
     FOR_EACH_VALUE (Span, quiet, stretches)
         for (Span loop = {quiet->start, quiet->start}; loop.end < quiet->end;) {
@@ -117,6 +135,12 @@ static bool has_most_code_after(const Work *work, Span loop) {
            fmax(FEW_SITES, work->buckets[loop.end].sites);
 }
 
+/* Whether more new sites come after a loop than it has calls, as they do after one in an import. */
+static bool start_up_goes_on_after(const Work *work, Span loop) {
+    return work_new_sites(work, (Span){loop.end, work->whole.end}) >
+           fmax(MANY_SITES, work_calls(work, loop));
+}
+
 bool is_part_of_start_up(const Work *work, Span loop) {
     int buckets = loop.end - loop.start;
     Span inside = {loop.start + buckets / 4, loop.end - buckets / 8};
@@ -124,10 +148,12 @@ bool is_part_of_start_up(const Work *work, Span loop) {
     double seconds = work_seconds(work, loop);
     double calls_for_site = seconds < BRIEF_SHARE * before ? SURELY_QUIET_CALLS : CROWDED_CALLS;
     Span after = {loop.end, work->whole.end};
-    bool precedes_most = has_most_code_after(work, loop) &&
+    bool precedes_most = (has_most_code_after(work, loop) || start_up_goes_on_after(work, loop)) &&
                          work_calls(work, after) > work_calls(work, loop) &&
                          seconds < BRIEF_SHARE * work_seconds(work, after);
     if (seconds < BRIEF_SECONDS && precedes_most) return true;
+    if (work_new_sites(work, loop) > fmax(MANY_SITES, work_calls(work, loop) / ALL_NEW_CALLS))
+        return true;
     return seconds < BRIEF_SECONDS &&
            work_new_sites(work, inside) >
                fmax(FEW_NEW_SITES, work_calls(work, loop) / calls_for_site);

@@ -1,6 +1,6 @@
 #include "verdict/workers.h"
 
-#include "domains.h"
+#include "base/domain_names.h"
 #include "verdict/rollup.h"
 
 #include <math.h>
@@ -90,6 +90,12 @@ static int by_importance(const void *a, const void *b) {
     return finding_order(*(Finding **)a, *(Finding **)b);
 }
 
+/* A finding has no device if its workers have different ones, or if it is a program's own pool. */
+static bool may_share_device(const Finding *pooled, const Finding *cache) {
+    if (pooled->device < 0) return !domain_row_is_family(domain_row_for(pooled->domain));
+    return cache->device < 0 || pooled->device == cache->device;
+}
+
 /* If `finding` may be just the cache of a growing pool: that pool's largest finding. Else NULL. */
 static const Finding *pool_behind(const GPtrArray *findings, const Finding *finding) {
     const DomainRow *row = domain_row_for(finding->domain);
@@ -97,8 +103,8 @@ static const Finding *pool_behind(const GPtrArray *findings, const Finding *find
     const Finding *first = NULL;
     double pooled = 0;
     FOR_EACH (Finding, other, findings) {
-        if (!g_str_equal(other->domain, row->cache_of) || other->verdict != VERDICT_GROWING ||
-            (other->device != finding->device && other->device >= 0 && finding->device >= 0))
+        if (!domain_matches(row->cache_of, other->domain) || other->verdict != VERDICT_GROWING ||
+            !may_share_device(other, finding))
             continue;
         pooled += other->growth.per_second;
         if (!first) first = other;

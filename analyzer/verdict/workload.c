@@ -4,11 +4,35 @@
 
 /* Work, or memory, is little beside this many times as much. */
 #define OUTWEIGHED 20
+/* Programs that only prepare another's loop, as compilers do, are its helpers if all their own loops
+ * last less than this share of the job. */
+#define PREPARATION_SHARE 0.1
 
 /* The calls that `other` made while the image's loops ran, if it kept an even pace. */
 static double calls_beside(const Workload *image, const Workload *other) {
     double overlap = fmin(image->loops.end, other->end) - fmax(image->loops.start, other->start);
     return overlap > 0 ? other->calls * overlap / (other->end - other->start) : 0;
+}
+
+/* Whether all its work was done before a later loop of another program that started it. */
+static bool prepares_for_starter(const Workload *image) {
+    for (const Workload *starter = image->parent; starter; starter = starter->parent)
+        if (starter->command != image->command && !starter->excuse &&
+            image->loops.end <= starter->last_loop_start)
+            return !image->excuse && !image->by_marks;
+    return false;
+}
+
+static void excuse_preparations(const GPtrArray *workloads, double job_seconds) {
+    g_autoptr(GPtrArray) found = g_ptr_array_new();
+    double seconds = 0;
+    FOR_EACH (Workload, image, workloads) {
+        if (!prepares_for_starter(image)) continue;
+        g_ptr_array_add(found, image);
+        seconds += image->loops.end - image->loops.start;
+    }
+    FOR_EACH (Workload, image, found)
+        if (seconds < PREPARATION_SHARE * job_seconds) image->excuse = EXCUSE_LITTLE_WORK;
 }
 
 void excuse_helpers(const GPtrArray *workloads) {
@@ -29,4 +53,5 @@ void excuse_helpers(const GPtrArray *workloads) {
         if (!image->excuse && !matters && image->loops.calls * OUTWEIGHED < others)
             image->excuse = EXCUSE_LITTLE_WORK;
     }
+    excuse_preparations(workloads, end - start);
 }

@@ -27,7 +27,7 @@ typedef enum {
     EXCUSE_LITTLE_WORK, /* beside another image of the trace */
 } Excuse;
 
-typedef struct {
+typedef struct Workload {
     Excuse excuse;
     bool by_marks;
     bool sat_still;           /* it has no loop, and made no call for most of its life */
@@ -35,6 +35,11 @@ typedef struct {
     Stretch loops;     /* from the first judged loop to the last; its calls are only theirs */
     double needs;      /* if it is too short: how many times its work would do; 0 if unknown */
     double peak, gain; /* bytes: its heap's peak, and what its growing findings gained */
+    double last_loop_start;
+
+    /* For excuse_helpers. */
+    const struct Workload *parent; /* of the image that started it, or NULL */
+    uint64_t command;              /* a hash of its arguments */
 } Workload;
 
 /* Takes each Workload of a trace, and excuses those that did little of its work. */

@@ -13,7 +13,7 @@ static int start(void **state) {
     add_site(process, "odd;name main", 100);
     Finding *finding = add_finding(report, VERDICT_GROWING, "lib:grow parse main", 60);
     finding->has_holders = true;
-    finding->held_share = 1;
+    finding->held_share = finding->root_share = 1;
     APPEND(Hop, finding->held_by, stack_of("remember main"), .chain = true);
     APPEND(Hop, finding->held_by, .root = "table\033[2J");
     return 0;
