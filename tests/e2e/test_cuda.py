@@ -5,7 +5,18 @@ import re
 import sys
 
 import pytest
-from harness import ROOT, SHIM, execute, functions, growing, live_bytes, record, report, seep
+from harness import (
+    ROOT,
+    SHIM,
+    compile_program,
+    execute,
+    functions,
+    growing,
+    live_bytes,
+    record,
+    report,
+    seep,
+)
 
 sys.path.append(str(ROOT / "tests/gpu"))
 from gpu_harness import (  # noqa: E402
@@ -17,6 +28,7 @@ from gpu_harness import (  # noqa: E402
     needs_toolkit,
     nvcc,
     parameters,
+    simulated_driver,
     table,
     totals,
 )
@@ -26,11 +38,8 @@ MIB = 1 << 20
 
 
 @pytest.fixture(scope="session")
-def driver(build):
-    """The folder that has the simulated libcuda.so.1."""
-    built = build(GPU / "simulated_driver.c", *LIBRARY, "-Wl,-Bsymbolic,-soname,libcuda.so.1")
-    built.with_name("libcuda.so.1").symlink_to(built)
-    return built.parent
+def driver(tmp_path_factory):
+    return simulated_driver(tmp_path_factory.mktemp("driver"))
 
 
 @pytest.fixture(scope="session", params=["-O2", "-O0"])
@@ -41,7 +50,14 @@ def shim(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("unoptimised")
     target = folder / "libseep.so"
     execute(
-        "make", "-j2", "-C", ROOT, f"BUILD={folder}", "CFLAGS=-O0", target, env={"MAKEFLAGS": ""}
+        "make",
+        "-j2",
+        "-C",
+        ROOT,
+        f"BUILD={folder}",
+        "CFLAGS=-O0",
+        target,
+        env={"MAKEFLAGS": ""},
     )
     return target
 
@@ -51,10 +67,15 @@ def command(build, driver):
     """command(source, how) runs a program that is linked to the driver or not, or as a plug-in."""
 
     def make(source, how):
-        flags = ["-DLINKED", "-Wl,--no-as-needed", driver / "libcuda.so.1"] * ("linked" in how)
+        flags = ["-DLINKED", "-Wl,--no-as-needed", driver / "libcuda.so.1"] * (
+            "linked" in how
+        )
         if "plugin" not in how:
             return [build(GPU / source, *flags)]
-        return [build(GPU / "cuda_calls.c", "-DHOST"), build(GPU / source, *LIBRARY, *flags)]
+        return [
+            build(GPU / "cuda_calls.c", "-DHOST"),
+            build(GPU / source, *LIBRARY, *flags),
+        ]
 
     return make
 
@@ -62,7 +83,8 @@ def command(build, driver):
 def preloaded(command, driver, trace, *libraries):
     preload = ":".join(map(str, libraries))
     return execute(
-        *command, env={"LD_LIBRARY_PATH": driver, "LD_PRELOAD": preload, "SEEP_OUT": trace}
+        *command,
+        env={"LD_LIBRARY_PATH": driver, "LD_PRELOAD": preload, "SEEP_OUT": trace},
     )
 
 
@@ -70,7 +92,9 @@ def assert_same_ledgers(output, trace):
     *rounds, _ = output.splitlines()
     seen = set()
     for number, line in enumerate(rounds, 1):
-        expected = totals(((name, at), size, 1) for name, at, size in json.loads(line)[:-1])
+        expected = totals(
+            ((name, at), size, 1) for name, at, size in json.loads(line)[:-1]
+        )
         result = report(trace, "--top", "0", "--at", f"mark:{number}")
         assert ledger(result, "cuda.") == expected
         seen |= {name for name, _ in expected}
@@ -120,7 +144,9 @@ def test_probes_find_what_they_would_without_seep(shim, driver, command, trace, 
     assert ("cuMemAlloc_v2: found" in output) == ("linked" in how)
 
 
-def test_variables_named_like_simulated_functions_stay_variables(driver, command, trace):
+def test_variables_named_like_simulated_functions_stay_variables(
+    driver, command, trace
+):
     calls = command("cuda_variables.c", "plugin")
     assert preloaded(calls, driver, trace, SHIM).stdout == "0\n"
     assert live_bytes(report(trace), "run", "cuda.device") == 1234
@@ -143,7 +169,9 @@ cuda.cuCtxSetCurrent(make("cuDevicePrimaryCtxRetain", 1))
 
 
 def run_python(script, driver, trace):
-    record(trace, sys.executable, "-c", PRELUDE + script, env={"LD_LIBRARY_PATH": driver})
+    record(
+        trace, sys.executable, "-c", PRELUDE + script, env={"LD_LIBRARY_PATH": driver}
+    )
     return report(trace, "--top", "0")
 
 
@@ -170,7 +198,9 @@ for frame in range(60):
     render()
     mark(None)
 """
-    found = {f["domain"]: f for f in growing(run_python(script, driver, trace), "render")}
+    found = {
+        f["domain"]: f for f in growing(run_python(script, driver, trace), "render")
+    }
     assert set(found) == {"cuda.device", "cuda.event"}
     assert found["cuda.device"]["bytes_per_iteration"] == pytest.approx(MIB, rel=0.01)
     assert found["cuda.event"]["blocks_per_iteration"] == pytest.approx(1, rel=0.01)
@@ -188,8 +218,13 @@ assert cuda.cuMemFree_v2(block) == 0 and cuda.cuMemFree_v2(block) == 1
 assert resolve(b"cuMemAllocAsync", 10000) is None
 """
     result = run_python(script, driver, trace)
-    assert ledger(result, "cuda.") == {("cuda.device", 1): (70, 1), ("cuda.context", 1): (0, 1)}
-    assert any("cuMemAllocManaged is newer than seep" in text for text in result["warnings"])
+    assert ledger(result, "cuda.") == {
+        ("cuda.device", 1): (70, 1),
+        ("cuda.context", 1): (0, 1),
+    }
+    assert any(
+        "cuMemAllocManaged is newer than seep" in text for text in result["warnings"]
+    )
 
 
 def test_simulated_driver_can_be_unloaded_and_loaded_elsewhere(driver, trace):
@@ -216,15 +251,21 @@ if not os.fork():
 os.wait()
 """
     processes = run_python(script, driver, trace)["processes"]
-    assert sorted(live_bytes({"processes": [p]}, domain="cuda.device") for p in processes) == [
+    assert sorted(
+        live_bytes({"processes": [p]}, domain="cuda.device") for p in processes
+    ) == [
         7,
         100,
     ]
 
 
-def test_simulated_torch_blocks_are_recorded_and_passed_on(build, trace):
-    c10 = build(GPU / "torch_blocks.cpp", *LIBRARY, "-DC10")
-    calls = build(GPU / "cuda_calls.c", "-DHOST"), build(GPU / "torch_blocks.cpp", *LIBRARY, c10)
+@pytest.mark.parametrize("total", ["size_t", "int64_t"], ids=["torch-2", "torch-1"])
+def test_simulated_torch_blocks_are_recorded_and_passed_on(build, trace, total):
+    library = GPU / "torch_blocks.cpp", *LIBRARY, f"-DTOTAL={total}"
+    calls = (
+        build(GPU / "cuda_calls.c", "-DHOST"),
+        build(*library, build(*library, "-DC10")),
+    )
     assert seep("run", "-q", "-o", trace, "--", *calls).stdout == execute(*calls).stdout
     result = report(trace, "--top", "0")
     assert ledger(result, "pool.") == {("pool.torch", 1): (50 * 4096, 50)}
@@ -250,6 +291,79 @@ for step in range(60):
     assert [leak["domain"] for leak in report(trace)["leaks"]] == ["pool.torch"]
 
 
+def test_simulated_pinned_memory_is_not_counted_again_as_a_mapping(driver, trace):
+    script = """
+import time
+for step in range(100):
+    ctypes.memset(make("cuMemHostAlloc", Word(1 << 20), 0).value, 1, 1 << 20)
+    mark(None), time.sleep(0.002)
+"""
+    result = run_python(script, driver, trace)
+    assert {finding["domain"] for finding in growing(result)} == {"cuda.pinned"}
+    assert (
+        live_bytes(result, "cuMemAllocHost_v2")
+        == result["unexplained"]["bytes_per_second"]
+        == 0
+    )
+
+
+def test_simulated_arrays_of_video_formats_have_their_sizes(driver, trace):
+    bits = dict(
+        zip(range(0x51, 0x5F), [16, 32, 12, 24, 16, 32, 24, 48, 12, 24, 16, 32, 24, 48])
+    )
+    script = f"""
+for format in {list(bits)}:
+    make("cuArrayCreate_v2", (Word * 3)(16, 16, format + (3 << 32))), mark(None)
+"""
+    run_python(script, driver, trace)
+    for count in range(1, len(bits) + 1):
+        result = report(
+            trace, "--top", "0", "--domain", "cuda", "--at", f"mark:{count}"
+        )
+        assert live_bytes(result) == 16 * 16 * sum(list(bits.values())[:count]) // 8
+
+
+def test_simulated_peaks_are_ordered_by_place_and_size(driver, trace):
+    script = """
+make("cuMemAlloc_v2", Word(3_000_000)), make("cuMemAllocManaged", Word(7_000_000), 1)
+make("cuEventCreate", 0), make("cuEventCreate", 0), make("cuEventCreate", 0)
+cuda.cuMemFree_v2(make("cuMemAlloc_v2", Word(1_000_000)))
+cuda.cuCtxSetCurrent(make("cuDevicePrimaryCtxRetain", 0))
+make("cuMemAlloc_v2", Word(9_000_000)), make("cuMemHostAlloc", Word(500_000_000), 0)
+"""
+    run_python(script, driver, trace)
+    host, *rest = re.findall("^(?:Peak|Most).*", seep("report", trace).stdout, re.M)
+    assert host.startswith("Peak: cuda.pinned 500 MB, heap ")
+    assert rest == [
+        "Peak on device 0: cuda.device 9.00 MB.",
+        "Peak on device 1: cuda.managed 7.00 MB, cuda.device 4.00 MB.",
+        "Most handles: cuda.event 3, cuda.context 2.",
+    ]
+
+
+@pytest.mark.parametrize("pool", ["reports", "hides", "off"])
+def test_simulated_framework_passes_unless_its_pool_hides_its_blocks(
+    driver, trace, tmp_path, pool
+):
+    library = tmp_path / "libc10_cuda.so"
+    compile_program(
+        GPU / "framework_pool.c", library, *LIBRARY, driver / "libcuda.so.1"
+    )
+    script = f"""
+pool = ctypes.CDLL("{library}")
+for step in range(100):
+    pool.step_with_pool_that_{pool.replace("off", "is_off")}(), mark(None)
+"""
+    (process,) = run_python(script, driver, trace)["processes"]
+    seep("check", trace, status=2 * (pool == "hides"))
+    screen = " ".join(seep("report", trace).stdout.split())
+    assert ("PYTORCH_NO_CUDA_MEMORY_CACHING=1" in screen) == (pool == "hides")
+    if pool == "reports":
+        reserve = {"reserved_bytes": 4 * MIB, "used_bytes": MIB}
+        assert process["pools"] == [{"domain": "pool.torch", "device": 1, **reserve}]
+        assert "which is 25% of its reserve" in screen
+
+
 # ---- With the toolkit ----
 
 
@@ -263,33 +377,50 @@ def wrapped():
 
 @needs_toolkit
 @pytest.mark.parametrize("linkage", ["static", "shared"])
-def test_real_runtime_is_handed_wrappers_and_fails_alike(build, driver, tmp_path, linkage):
+def test_real_runtime_is_handed_wrappers_and_fails_alike(
+    build, driver, tmp_path, linkage
+):
     program = nvcc(GPU / "cuda_runtime.cu", tmp_path / "program", f"-cudart={linkage}")
     (tmp_path / "libcuda.so.1").symlink_to(TOOLKIT / "lib64/stubs/libcuda.so")
-    for number, folder in enumerate(["", tmp_path, driver]):  # no driver, the stub, the simulated
+    for number, folder in enumerate(
+        ["", tmp_path, driver]
+    ):  # no driver, the stub, the simulated
         native = execute(program, env={"LD_LIBRARY_PATH": folder})
         traced = preloaded([program], folder, tmp_path / f"trace{number}", SHIM)
         assert (traced.stdout, traced.stderr) == (native.stdout, native.stderr)
 
     spy = build(GPU / "cuda_spy.c", *LIBRARY)
-    answers = preloaded([program], driver, tmp_path / "spied", spy, SHIM).stderr.splitlines()
-    owners = {(line.split()[0], line.split()[-1]) for line in answers if line.startswith("cu")}
+    answers = preloaded(
+        [program], driver, tmp_path / "spied", spy, SHIM
+    ).stderr.splitlines()
+    owners = {
+        (line.split()[0], line.split()[-1]) for line in answers if line.startswith("cu")
+    }
     names = {name for name, *_ in wrapped()}
-    assert all((owner == "libseep.so") == (name in names) for name, owner in owners), owners
-    assert {"cuMemAlloc", "cuMemFree", "cuMemAllocAsync", "cuDevicePrimaryCtxReset"} <= dict(
-        owners
-    ).keys()
+    assert all(
+        (owner == "libseep.so") == (name in names) for name, owner in owners
+    ), owners
+    assert {
+        "cuMemAlloc",
+        "cuMemFree",
+        "cuMemAllocAsync",
+        "cuDevicePrimaryCtxReset",
+    } <= dict(owners).keys()
 
 
 @needs_toolkit
-@pytest.mark.parametrize("source", ["examples/cuda_frames.cu", "tests/gpu/cuda_linked.cu"])
+@pytest.mark.parametrize(
+    "source", ["examples/cuda_frames.cu", "tests/gpu/cuda_linked.cu"]
+)
 def test_programs_for_hardware_build(tmp_path, source):
     nvcc(ROOT / source, tmp_path / "program.o", "-c")
 
 
 @needs_toolkit
 def test_table_agrees_with_the_toolkit():
-    text = "".join(path.read_text() for path in (TOOLKIT / "include").glob("cuda*Typedefs.h"))
+    text = "".join(
+        path.read_text() for path in (TOOLKIT / "include").glob("cuda*Typedefs.h")
+    )
     declared = {
         (name, int(version), bool(twin)): parameters(listed)
         for name, version, twin, listed in re.findall(
@@ -298,7 +429,8 @@ def test_table_agrees_with_the_toolkit():
     }
     stub = execute("nm", "-D", TOOLKIT / "lib64/stubs/libcuda.so").stdout.split()
     known = {
-        (name, version, exported.endswith("_ptsz")) for name, exported, version, *_ in wrapped()
+        (name, version, exported.endswith("_ptsz"))
+        for name, exported, version, *_ in wrapped()
     }
     names = {name for name, *_ in known}
     assert {key for key in declared if key[0] in names and key[1] > 3010} <= known
@@ -307,7 +439,9 @@ def test_table_agrees_with_the_toolkit():
         listed = declared[name, version, exported.endswith("_ptsz")]
         by_value = any(re.match(r"CUipc\w+ \w", parameter) for parameter in listed)
         assert arity == (14 if by_value else len(listed)), exported
-        assert not any(re.match(r"(float|double) \w", parameter) for parameter in listed), exported
+        assert not any(
+            re.match(r"(float|double) \w", parameter) for parameter in listed
+        ), exported
         writes = re.match(
             r"cuda_(create|allocate|open|map_external|retain_(ret|pri)|resolve)", action
         )
@@ -349,7 +483,10 @@ def test_constants_and_layouts_agree_with_the_toolkit(tmp_path):
         ),
     ]
     claims = [f"CUDA_{ours} == (long){theirs}" for ours, theirs in constants.items()]
-    claims += ["sizeof(CudaArrayMapping) == sizeof(CUarrayMapInfo)", "sizeof(CUipcMemHandle) == 64"]
+    claims += [
+        "sizeof(CudaArrayMapping) == sizeof(CUarrayMapInfo)",
+        "sizeof(CUipcMemHandle) == 64",
+    ]
     for ours, theirs, fields in layouts:
         for mine, other in (pair.split(":") for pair in fields.split()):
             claims.append(f"offsetof({ours}, {mine}) == offsetof({theirs}, {other})")

@@ -7,12 +7,15 @@
 
 const size_t MIB = 1 << 20;
 
+static void *plain, *ordered;
+
 __global__ void fill(char *bytes) { bytes[threadIdx.x] = 1; }
 
 static __noinline__ void leak_plain() {
     char *kept = nullptr, *freed = nullptr;
     SHOW(cudaMalloc(&kept, 64 * MIB));
     SHOW(cudaMalloc(&freed, 8 * MIB));
+    plain = kept;
     fill<<<1, 32>>>(kept);
     SHOW(cudaDeviceSynchronize());
     SHOW(cudaFree(freed));
@@ -36,8 +39,7 @@ static __noinline__ void leak_others() {
 }
 
 static __noinline__ void leak_async() {
-    void *block;
-    SHOW(cudaMallocAsync(&block, 256 * MIB, 0));
+    SHOW(cudaMallocAsync(&ordered, 256 * MIB, 0));
     SHOW(cudaStreamSynchronize(0));
 }
 
@@ -54,15 +56,15 @@ static __noinline__ void capture() {
     SHOW(cudaDeviceSynchronize());
 }
 
-static size_t free_bytes() {
-    size_t unused = 0, total = 0;
-    cudaMemGetInfo(&unused, &total);
-    return unused;
+/* The device's free memory would tell too, but other programs change that. */
+static bool is_on_device(void *block) {
+    cudaPointerAttributes attributes = {};
+    return cudaPointerGetAttributes(&attributes, block) == cudaSuccess &&
+           attributes.type == cudaMemoryTypeDevice;
 }
 
 int main(int count, char **) {
     SHOW(cudaFree(nullptr));
-    size_t at_start = free_bytes();
     leak_plain();
     leak_pitched();
     leak_others();
@@ -71,7 +73,8 @@ int main(int count, char **) {
         capture();
     } else {
         SHOW(cudaDeviceReset());
-        printf("bytes after reset: %zu\n", at_start - free_bytes());
+        printf("plain block lives: %d\n", is_on_device(plain));
+        printf("ordered block lives: %d\n", is_on_device(ordered));
     }
     return 0;
 }

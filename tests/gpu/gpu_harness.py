@@ -6,19 +6,28 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import ROOT, execute, sites
+from harness import ROOT, compile_program, execute, sites
 
 GPU = ROOT / "tests/gpu"
 NVCC = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
 TOOLKIT = Path(NVCC).resolve().parents[1] if NVCC else None
 
-needs_toolkit = pytest.mark.skipif(not NVCC, reason="the CUDA toolkit (nvcc) is not installed")
+needs_toolkit = pytest.mark.skipif(
+    not NVCC, reason="the CUDA toolkit (nvcc) is not installed"
+)
 
 
 def nvcc(source, output, *flags):
     rpath = ["-Xlinker", f"-rpath={TOOLKIT}/lib64"]
     execute(NVCC, "-g", f"-I{ROOT}/include", *rpath, *flags, source, "-o", output)
     return output
+
+
+def simulated_driver(folder):
+    """Builds the simulated libcuda.so.1 in `folder`, and returns that."""
+    flags = "-shared", "-fPIC", "-Wl,-Bsymbolic,-soname,libcuda.so.1"
+    compile_program(GPU / "simulated_driver.c", folder / "libcuda.so.1", *flags)
+    return folder
 
 
 def totals(entries):
@@ -33,7 +42,11 @@ def totals(entries):
 def ledger(result, prefix):
     """What a report has live in some domains, as {(domain, device): (bytes, blocks)}."""
     return totals(
-        ((site["domain"], site.get("device", -1)), site["live_bytes"], site["live_blocks"])
+        (
+            (site["domain"], site.get("device", -1)),
+            site["live_bytes"],
+            site["live_blocks"],
+        )
         for site in sites(result)
         if site["domain"].startswith(prefix)
     )
@@ -55,7 +68,8 @@ def table(name):
 def parameters(text):
     """Splits a C parameter list. A callback becomes a plain pointer."""
     return [
-        part.strip() for part in re.sub(r"\(\s*\*.*?\)\s*\(.*?\)", "*", text, flags=re.S).split(",")
+        part.strip()
+        for part in re.sub(r"\(\s*\*.*?\)\s*\(.*?\)", "*", text, flags=re.S).split(",")
     ]
 
 

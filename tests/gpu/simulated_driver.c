@@ -1,5 +1,5 @@
 /* A simulated libcuda.so.1, with the lifetimes that cuda.h documents and a ledger of its own. It
- * hands out numbers, not memory, and gives a freed one to the very next caller. */
+ * hands out numbers, not device memory, and gives a freed one to the very next caller. */
 #include "simulated_driver.h"
 
 #include <pthread.h>
@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, NOT_FOUND = 500 };
 enum { CAPACITY = 4096, PER_THREAD_STREAM = 2 };
@@ -294,7 +295,13 @@ int cuMemAllocManaged(Handle *out, size_t size, unsigned flags) {
 int cuMemAllocManaged_future(size_t size, Handle *out) { return cuMemAllocManaged(out, size, 1); }
 int cuMemFree_v2(Handle block) { return block ? release(LINEAR, block, 1) : 0; }
 int cuMemAllocHost_v2(Handle *out, size_t size) {
-    return make(out, HOST, "cuda.pinned", size, true);
+    int status = make(out, HOST, "cuda.pinned", size, true);
+    if (status) return status;
+    /* As the real driver does, it maps this with mmap. The next block at that number maps over it.
+     */
+    (void)mmap((void *)*out, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED,
+               -1, 0);
+    return 0;
 }
 int cuMemHostAlloc(Handle *out, size_t size, unsigned flags) {
     return cuMemAllocHost_v2(out, size);

@@ -22,10 +22,12 @@ from harness import (  # noqa: E402
     seep,
     sites,
 )
+from loop_checks import assert_passes, assert_solved, record_loop  # noqa: E402
 
 MIB = 1 << 20
 PYTHON = os.environ.get("GPU_PYTHON", "python3")
-NVIDIA_OPENCL = Path("/etc/OpenCL/vendors/nvidia.icd")
+NVIDIA_OPENCL = "libnvidia-opencl.so.1"
+LOAD_OPENCL = f"import ctypes; ctypes.CDLL({NVIDIA_OPENCL!r})"
 COUNT_DEVICES = """
 import ctypes
 cuda, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
@@ -44,10 +46,14 @@ def run(folder, *command, env=None):
     trace = folder / "trace"
     done = seep("run", "-q", "-o", trace, "--", *command, env=env, timeout=60)
     peaks = [p["peak_bytes"] for p in report(trace, "--top", "1")["processes"]]
-    families = {domain.split(".")[0] for peak in peaks for domain in peak if "." in domain}
+    families = {
+        domain.split(".")[0] for peak in peaks for domain in peak if "." in domain
+    }
     parts = [report(trace, "--top", "0", "--domain", family) for family in families]
     keys = "findings", "processes"
-    return done.stdout, {key: [item for part in parts for item in part[key]] for key in keys}
+    return done.stdout, {
+        key: [item for part in parts for item in part[key]] for key in keys
+    }
 
 
 def figure(output, label):
@@ -55,16 +61,23 @@ def figure(output, label):
 
 
 @needs_toolkit
-@pytest.mark.parametrize("flag", ["-cudart=static", "-cudart=shared", "-default-stream=per-thread"])
+@pytest.mark.parametrize(
+    "flag", ["-cudart=static", "-cudart=shared", "-default-stream=per-thread"]
+)
 def test_runtime_leaks_count_once(tmp_path, flag):
     program = nvcc(GPU / "cuda_runtime.cu", tmp_path / "program", flag, "-arch=native")
     output, result = run(tmp_path, program)
     assert output == execute(program).stdout and "cudaFree(nullptr): 0" in output
     assert live_bytes(result, "leak_plain", "cuda.device") == 64 * MIB
-    assert live_bytes(result, "leak_pitched", "cuda.device") == figure(output, "pitched bytes")
+    assert live_bytes(result, "leak_pitched", "cuda.device") == figure(
+        output, "pitched bytes"
+    )
     assert live_bytes(result, "leak_others", "cuda.managed") == 3 * MIB
     assert live_bytes(result, "leak_others", "cuda.pinned") == 5 * MIB
-    assert sum(site["live_blocks"] for site in sites(result, "leak_others", "cuda.event")) == 1
+    assert (
+        sum(site["live_blocks"] for site in sites(result, "leak_others", "cuda.event"))
+        == 1
+    )
     assert live_bytes(result, "leak_async", "cuda.device") == 256 * MIB
     assert not sites(result, "capture", "cuda.device")
     assert live_bytes(result, "capture", "cuda.graph_memory") >= 7 * MIB
@@ -75,24 +88,39 @@ def test_reset_spares_what_the_driver_spares(tmp_path):
     program = nvcc(GPU / "cuda_runtime.cu", tmp_path / "program", "-arch=native")
     output, result = run(tmp_path, program, "reset")
     assert live_bytes(result, domain="cuda.device") == 256 * MIB
-    assert figure(output, "bytes after reset") == pytest.approx(256 * MIB, abs=48 * MIB)
     assert (
-        live_bytes(result, domain="cuda.managed") == live_bytes(result, domain="cuda.pinned") == 0
+        figure(output, "plain block lives"),
+        figure(output, "ordered block lives"),
+    ) == (0, 1)
+    assert (
+        live_bytes(result, domain="cuda.managed")
+        == live_bytes(result, domain="cuda.pinned")
+        == 0
     )
 
 
 @needs_toolkit
 def test_linked_program_and_virtual_memory(tmp_path):
     program = nvcc(
-        GPU / "cuda_linked.cu", tmp_path / "program", f"-L{TOOLKIT}/lib64/stubs", "-lcuda"
+        GPU / "cuda_linked.cu",
+        tmp_path / "program",
+        f"-L{TOOLKIT}/lib64/stubs",
+        "-lcuda",
     )
-    assert ledger(run(tmp_path, program)[1], "cuda.device") == {("cuda.device", 0): (69 * MIB, 2)}
+    assert ledger(run(tmp_path, program)[1], "cuda.device") == {
+        ("cuda.device", 0): (69 * MIB, 2)
+    }
 
 
 @needs_toolkit
 def test_example(tmp_path):
-    program = nvcc(ROOT / "examples/cuda_frames.cu", tmp_path / "program", "-arch=native")
-    found = {finding["domain"]: finding for finding in growing(run(tmp_path, program)[1], "render")}
+    program = nvcc(
+        ROOT / "examples/cuda_frames.cu", tmp_path / "program", "-arch=native"
+    )
+    found = {
+        finding["domain"]: finding
+        for finding in growing(run(tmp_path, program)[1], "render")
+    }
     assert found["cuda.device"]["bytes_per_iteration"] == pytest.approx(MIB, rel=0.01)
     assert found["cuda.event"]["blocks_per_iteration"] == pytest.approx(1, rel=0.01)
 
@@ -102,23 +130,30 @@ def test_runtime_is_handed_wrappers(tmp_path):
     """Also keeps the runtime's queries, which show what a new toolkit asks for."""
     program = nvcc(GPU / "cuda_runtime.cu", tmp_path / "program", "-arch=native")
     spy = compile_program(GPU / "cuda_spy.c", tmp_path / "spy.so", "-shared", "-fPIC")
-    done = execute(program, env={"LD_PRELOAD": f"{spy}:{SHIM}", "SEEP_OUT": tmp_path / "trace"})
+    done = execute(
+        program, env={"LD_PRELOAD": f"{spy}:{SHIM}", "SEEP_OUT": tmp_path / "trace"}
+    )
     (BUILD / "cuda-queries.txt").write_text(done.stderr)
     assert re.search(r"^cuMemAlloc \d+ \d libseep.so$", done.stderr, re.M)
 
 
+def need(module):
+    probe = f"import importlib.util as u; exit(not u.find_spec('{module}'))"
+    if execute(PYTHON, "-c", probe, status=None).returncode:
+        pytest.skip(f"{PYTHON} has no {module}")
+
+
 def run_library(folder, module, script, **variables):
     """The script sets `figures`. It ends at once, so that they are still true at the end."""
-    if execute(
-        PYTHON, "-c", f"import importlib.util as u; exit(not u.find_spec('{module}'))", status=None
-    ).returncode:
-        pytest.skip(f"{PYTHON} has no {module}")
+    need(module)
     ending = "\nimport json, os; print(json.dumps(figures), flush=True); os._exit(0)"
     output, result = run(folder, PYTHON, "-c", script + ending, env=variables)
     return json.loads(output.splitlines()[-1]), result
 
 
-@pytest.mark.parametrize("setting", ["", "expandable_segments:True", "backend:cudaMallocAsync"])
+@pytest.mark.parametrize(
+    "setting", ["", "expandable_segments:True", "backend:cudaMallocAsync"]
+)
 def test_torch(tmp_path, setting):
     script = """
 import torch
@@ -136,8 +171,12 @@ figures = torch.cuda.memory_allocated(), torch.cuda.memory_reserved()
         return
     assert live_bytes(result, "keep", "pool.torch") == 40 * MIB
     assert live_bytes(result, domain="pool.torch") == allocated
-    # cuBLAS has some memory of its own.
-    assert reserved <= live_bytes(result, domain="cuda.device") <= reserved + 64 * MIB
+    # cuBLAS has memory of its own, which does not come through the allocator's library.
+    assert reserved == sum(
+        site["live_bytes"]
+        for site in sites(result, domain="cuda.device")
+        if any("libc10_cuda" in (frame["module"] or "") for frame in site["stack"])
+    )
 
 
 def test_cupy(tmp_path):
@@ -148,6 +187,7 @@ figures = cupy.get_default_memory_pool().total_bytes()
 """
     total, result = run_library(tmp_path, "cupy", script)
     assert live_bytes(result, domain="cuda.device") == total == 80 * MIB
+    assert live_bytes(result, domain="pool.cupy") == total
 
 
 @pytest.mark.parametrize("allocator", ["default", "platform"])
@@ -157,13 +197,51 @@ import jax.numpy as np
 kept = [np.full(1 << 20, 1.0 * i).block_until_ready() for i in range(10)]
 figures = sum(array.nbytes for array in kept)
 """
-    total, result = run_library(tmp_path, "jax", script, XLA_PYTHON_CLIENT_ALLOCATOR=allocator)
+    total, result = run_library(
+        tmp_path, "jax", script, XLA_PYTHON_CLIENT_ALLOCATOR=allocator
+    )
     live = live_bytes(result, domain="cuda.device")
     assert live >= total and (allocator == "default" or live <= total + 64 * MIB)
+    assert live_bytes(result, domain="pool.jax") == pytest.approx(total, rel=0.01)
 
 
-@pytest.mark.skipif(not NVIDIA_OPENCL.exists(), reason="NVIDIA's OpenCL driver is not installed")
 def test_opencl_example(tmp_path):
-    program = compile_program(ROOT / "examples/opencl_tiles.c", tmp_path / "program", "-lOpenCL")
-    result = run(tmp_path, program, env={"OCL_ICD_VENDORS": NVIDIA_OPENCL})[1]
+    """Containers get the driver's library, but often not the file that names it."""
+    if execute(sys.executable, "-c", LOAD_OPENCL, status=None).returncode:
+        pytest.skip("NVIDIA's OpenCL driver is not installed")
+    vendors = tmp_path / "vendors"
+    vendors.mkdir()
+    (vendors / "nvidia.icd").write_text(NVIDIA_OPENCL + "\n")
+    program = compile_program(
+        ROOT / "examples/opencl_tiles.c", tmp_path / "program", "-lOpenCL"
+    )
+    result = run(tmp_path, program, env={"OCL_ICD_VENDORS": f"{vendors}/"})[1]
     assert ledger(result, "opencl.memory") == {("opencl.memory", 0): (100 * MIB, 100)}
+
+
+# ---- Plain runs of real loops ----
+
+LOOP_CASES = {
+    "torch_graph": ("torch", "pool.torch"),
+    "torch_hook": ("torch", "pool.torch"),
+    "torch_compiled": ("torch", "cuda.pinned"),
+    "generate": ("transformers", "pool.torch"),
+    "cupy_pool": ("cupy", "pool.cupy"),
+    "jax_arrays": ("jax", "pool.jax"),
+    "numba_arrays": ("numba", "cuda.device"),
+}
+
+
+@pytest.mark.parametrize("name", LOOP_CASES)
+def test_leaking_loop(tmp_path, name):
+    module, domain = LOOP_CASES[name]
+    need(module)
+    truth = record_loop(tmp_path / "trace", PYTHON, name, "leaky")
+    assert_solved(tmp_path / "trace", name, domain, truth["bytes_per_iteration"])
+
+
+@pytest.mark.parametrize("name", LOOP_CASES)
+def test_healthy_loop_passes(tmp_path, name):
+    need(LOOP_CASES[name][0])
+    record_loop(tmp_path / "trace", PYTHON, name, "fixed")
+    assert_passes(tmp_path / "trace")

@@ -4,19 +4,24 @@
 #include <cstdio>
 #include <seep.h>
 
+#ifndef TOTAL
+#define TOTAL size_t // int64_t in PyTorch 1
+#endif
+
 namespace c10 {
 struct Device {
     int8_t type, index;
 };
-void reportMemoryUsageToProfiler(void *block, int64_t change, size_t allocated, size_t reserved,
+void reportMemoryUsageToProfiler(void *block, int64_t change, TOTAL allocated, TOTAL reserved,
                                  Device device);
 } // namespace c10
 
 #ifdef C10
 
-void c10::reportMemoryUsageToProfiler(void *block, int64_t change, size_t allocated,
-                                      size_t reserved, Device device) {
-    printf("%p %ld %zu %zu %d %d\n", block, change, allocated, reserved, device.type, device.index);
+void c10::reportMemoryUsageToProfiler(void *block, int64_t change, TOTAL allocated, TOTAL reserved,
+                                      Device device) {
+    printf("%p %ld %zu %zu %d %d\n", block, change, (size_t)allocated, (size_t)reserved,
+           device.type, device.index);
 }
 
 #else

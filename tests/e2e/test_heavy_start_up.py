@@ -1,0 +1,68 @@
+"""Python jobs whose start-up is most of their life, as with a large framework."""
+
+import pytest
+from harness import line_of, record, report, seep
+from test_python import python  # noqa: F401 (a fixture)
+
+PRELUDE = """
+import os, subprocess, sys, time
+kept = []
+def work(seconds, keep=lambda: None):
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        [str(number) for number in range(1000, 1050)], keep(), time.sleep(0.001)
+"""
+
+
+@pytest.fixture
+def run(python, trace, tmp_path):  # noqa: F811
+    def run_script(text, **modules):
+        for name, source in {**modules, "job": PRELUDE + text}.items():
+            (tmp_path / f"{name}.py").write_text(source)
+        return record(trace, python, tmp_path / "job.py")
+
+    return run_script
+
+
+def test_a_loop_that_is_over_at_once_still_has_its_holder(run, tmp_path):
+    script = """
+time.sleep(1)
+for _ in range(300):
+    block = bytes(1) * 200_000
+    kept.append(block)  # keeps
+    time.sleep(0.0001)
+"""
+    leak = report(run(script))["leaks"][0]
+    assert leak["path"] == "__main__.kept[…]"
+    assert leak["kept_at"]["line"] == line_of(tmp_path / "job.py", "# keeps")
+
+
+def test_a_loop_in_an_import_is_start_up(run):
+    tables = "rows = [[str(number)] for number in range(400_000)]"
+    seep("check", run("import tables\nwork(1)", tables=tables))
+
+
+def test_a_program_that_runs_in_an_import_is_judged(run):
+    module = PRELUDE + "work(1, lambda: kept.append(bytes(1000)))"
+    leak = report(run("import service", service=module))["leaks"][0]
+    assert (leak["verdict"], leak["path"]) == ("growing", "service.kept[…]")
+
+
+def test_a_brief_loop_of_resized_tuples_passes(run):
+    seep("check", run("for _ in range(200): work(0.004), tuple(n for n in range(3))"))
+
+
+@pytest.mark.parametrize("when, status", [("before", 0), ("after", 1)])
+def test_a_brief_child_is_a_helper_only_before_the_loop(run, build, when, status):
+    child = f"subprocess.run(['{build('gate/compiler.c')}'])\n"
+    script = child + "work(2.5)" if when == "before" else "work(2.5)\n" + child
+    seep("check", run(script), status=status)
+
+
+def test_the_heap_that_a_fork_inherits_is_not_called_free(run):
+    script = """
+kept.extend(bytes(1) * 10_000 for _ in range(10_000))
+if not os.fork(): work(1), os._exit(0)
+os.wait()
+"""
+    assert "kept by the allocator" not in seep("report", run(script)).stdout

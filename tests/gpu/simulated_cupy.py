@@ -1,0 +1,49 @@
+"""Import this before CuPy, and its real pool runs on the simulated driver.
+
+The real CUDA runtime refuses that driver. So the runtime functions that the pool needs are
+replaced, where CuPy's modules take them from one another.
+"""
+
+import ctypes
+from ctypes import c_int, c_size_t, c_void_p, py_object
+
+from cupy_backends.cuda.api import runtime
+
+driver = ctypes.CDLL("libcuda.so.1")
+context = c_void_p()
+driver.cuInit(0)
+driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+replacements = []
+
+
+def replace(name, result, *parameters):
+    def decorate(function):
+        replacements.append(ctypes.PYFUNCTYPE(result, *parameters, c_int)(function))
+        ctypes.pythonapi.PyCapsule_SetPointer(
+            py_object(runtime.__pyx_capi__[name]), replacements[-1]
+        )
+
+    return decorate
+
+
+@replace("getDevice", c_int)
+def get_device(_):
+    return 0
+
+
+@replace("getDeviceCount", c_int)
+def count_devices(_):
+    return 1
+
+
+@replace("malloc", c_size_t, c_size_t)
+def malloc(size, _):
+    block = c_size_t()
+    driver.cuCtxSetCurrent(context)
+    assert driver.cuMemAlloc_v2(ctypes.byref(block), c_size_t(size)) == 0
+    return block.value
+
+
+@replace("free", py_object, c_size_t)
+def free(block, _):
+    driver.cuMemFree_v2(c_size_t(block))
