@@ -23,8 +23,8 @@ enum domain_key {
 enum { GPU_RECORD_KEY_OFFSET = 16 };
 
 /* Each row is X(ID, name, unit, key, cache_of). `cache_of` names the family of pools whose
- * cache the domain may be, or is NULL. A name that ends in a dot is a family: it stands for each name that begins so
- * and has no row of its own. */
+ * cache the domain may be, or is NULL. A name that ends in a dot is a family: it stands for each
+ * name that begins so and has no row of its own. */
 // clang-format off
 #define DOMAIN_TABLE(X)                                                                          \
     X(HEAP,                    "heap",                    BYTES,   HOST_MEMORY, NULL)            \

@@ -50,9 +50,9 @@ enum trace_flag {
 
 /* What tells a watcher when a snapshot is worth taking, as of the last sample. */
 typedef struct {
-    int64_t objects;             /* live in Python's allocator, from an arbitrary start */
-    int64_t gpu_blocks;          /* live in pools and on devices, from another */
-    uint32_t functions, samples; /* how many Python functions have run, and samples were taken */
+    int64_t objects;               /* live in Python's allocator, from an arbitrary start */
+    int64_t gpu_blocks;            /* live in pools and on devices, from another */
+    uint32_t functions, samples;   /* how many Python functions have run, and samples were taken */
     uint32_t import_sites, unused; /* how many sites came about while a module was imported */
 } TraceActivity;
 
@@ -255,7 +255,7 @@ enum trace_call {
     CALL_PYTHON_SMALL_OBJECT,
     CALL_PYTHON_SMALL_ARENA,
     CALL_PYTHON_RESIZED_OBJECT, /* a small object again, from realloc */
-    CALL_DRIVER_BACKING, /* a mapping that is resident, but counts as a GPU object's bytes */
+    CALL_DRIVER_BACKING,        /* a mapping that is resident, but counts as a GPU object's bytes */
     CALL_COUNT
 };
 

@@ -4,7 +4,8 @@
 
 /* Naming is slow, so only so many sites of a domain are looked at. */
 enum { MOST_SITES = 256, MOST_FRAMES = 16 };
-/* An allocator's function is among the innermost of two sites at least, and of this share of all. */
+/* An allocator's function is among the innermost of two sites at least, and of this share of all.
+ */
 #define COMMON_SHARE 0.25
 
 typedef struct {

@@ -20,7 +20,8 @@ enum { MOST_COMPARED = 2000 };
 /* A handle or a thread matters as much as this many bytes. The few that come with it are its
  * library's record of it. */
 #define HANDLE_WEIGHT 16384.0
-/* And a byte of a GPU or a pool as much as this many of the host, which is seldom as short of them. */
+/* And a byte of a GPU or a pool as much as this many of the host, which is seldom as short of them.
+ */
 #define GPU_BYTE_WEIGHT 16.0
 /* An allocator makes its records in the function that reports a block, or in one of its callers. */
 enum { RECORDING_FRAMES = 2 };

@@ -83,7 +83,8 @@ static void add_reserves(const Subject *subject, int pool, const GPtrArray *take
     }
     FOR_EACH_VALUE (Account, account, history->accounts)
         if (account->domain == pool && account->device >= 0)
-            reserve_on(reserves, domain->name, account->device)->in_use += level_in(account, bucket);
+            reserve_on(reserves, domain->name, account->device)->in_use +=
+                level_in(account, bucket);
 }
 
 /* What is freed after the work, as at exit, says nothing. */

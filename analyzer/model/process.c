@@ -65,7 +65,8 @@ static Usage *usage_of(const Subject *subject, int number) {
                    .live = domain_level(domain, live),
                    .unfreed = domain_level(domain, unfreed),
                    .level = g_array_ref(domain->level),
-                   .high = g_array_ref(domain->high), .device_peaks = ARRAY_OF(double)};
+                   .high = g_array_ref(domain->high),
+                   .device_peaks = ARRAY_OF(double)};
     FOR_EACH_VALUE (DeviceLevel, device, domain->devices)
         APPEND(double, usage.device_peaks, (double)device->peak);
     if (number == DOMAIN_HEAP) {

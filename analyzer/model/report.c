@@ -52,7 +52,8 @@ Process *report_add_process(Report *report) {
     Process *process = g_new(Process, 1);
     *process = (Process){.name.number = report->processes->len,
                          .usages = g_ptr_array_new_with_free_func(free_usage),
-                         .reserves = ARRAY_OF(Reserve), .stretches = ARRAY_OF(Stretch),
+                         .reserves = ARRAY_OF(Reserve),
+                         .stretches = ARRAY_OF(Stretch),
                          .chart_times = ARRAY_OF(double),
                          .resident_levels = ARRAY_OF(double),
                          .sites = g_ptr_array_new_with_free_func(free_site)};

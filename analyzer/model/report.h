@@ -82,14 +82,14 @@ typedef struct {
     guint site_count, bounded_sites; /* of the sites in the trace, before any are summed */
     Lost lost;
 
-    GPtrArray *usages;                     /* a Usage for each domain that the report shows */
-    GArray *reserves;                      /* Reserve */
+    GPtrArray *usages;       /* a Usage for each domain that the report shows */
+    GArray *reserves;        /* Reserve */
     const char *hidden_pool; /* a sentence on a pool whose blocks were not recorded, or NULL */
-    double heap_peak;                      /* whether or not the heap is shown */
-    double resident_peak;                  /* 0 if resident memory could not be read */
-    bool has_os_domains;                   /* it was recorded by a shim that knows of them */
-    Resident resident;                     /* at the report's moment */
-    Resident settled;                      /* where the judged stretch ends */
+    double heap_peak;        /* whether or not the heap is shown */
+    double resident_peak;    /* 0 if resident memory could not be read */
+    bool has_os_domains;     /* it was recorded by a shim that knows of them */
+    Resident resident;       /* at the report's moment */
+    Resident settled;        /* where the judged stretch ends */
     GArray *chart_times, *resident_levels; /* doubles; empty while it is being watched */
 
     GPtrArray *sites; /* those that were asked for, largest first */

@@ -232,10 +232,10 @@ json_t *json_of_warnings(const Report *report) {
 static json_t *json_of_reserves(const Process *process) {
     json_t *list = json_array();
     FOR_EACH_VALUE (Reserve, reserve, process->reserves)
-        json_array_append_new(list, json_pack("{s:s, s:i, s:o, s:o}", "domain", reserve->domain,
-                                              "device", reserve->device, "reserved_bytes",
-                                              whole(reserve->reserved), "used_bytes",
-                                              whole(reserve->in_use)));
+        json_array_append_new(list,
+                              json_pack("{s:s, s:i, s:o, s:o}", "domain", reserve->domain, "device",
+                                        reserve->device, "reserved_bytes", whole(reserve->reserved),
+                                        "used_bytes", whole(reserve->in_use)));
     return list;
 }
 

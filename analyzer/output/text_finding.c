@@ -135,7 +135,8 @@ static const char *share_of_domain(const Report *report, const Finding *finding)
 static void put_holders(Screen *screen, const Finding *finding) {
     guint count = finding->held_by->len;
     for (guint i = 0; i < count; i++) {
-        if (!screen->whole_stacks && count > MOST_HOPS && i >= MOST_HOPS / 2 && i < count - MOST_HOPS / 2) {
+        if (!screen->whole_stacks && count > MOST_HOPS && i >= MOST_HOPS / 2 &&
+            i < count - MOST_HOPS / 2) {
             if (i == MOST_HOPS / 2) put(screen, DIM, "       <- … %u more\n", count - MOST_HOPS);
             continue;
         }

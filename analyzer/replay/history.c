@@ -21,7 +21,10 @@ History *history_new(void) {
 }
 
 Domain *history_add_domain(History *history, uint8_t number, bool handles) {
-    Domain domain = {.handles = handles, .level = ARRAY_OF(double), .high = ARRAY_OF(double), .devices = ARRAY_OF(DeviceLevel)};
+    Domain domain = {.handles = handles,
+                     .level = ARRAY_OF(double),
+                     .high = ARRAY_OF(double),
+                     .devices = ARRAY_OF(DeviceLevel)};
     return history->domains[number] = g_memdup2(&domain, sizeof domain);
 }
 

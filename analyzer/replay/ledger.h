@@ -23,7 +23,8 @@ typedef struct {
 } Ledger;
 
 static inline bool ledger_counts(const Ledger *ledger, const Account *account) {
-    return account->view != VIEW_BACKING && account->view != (ledger->history->counts_arenas ? VIEW_OBJECTS : VIEW_ARENAS);
+    return account->view != VIEW_BACKING &&
+           account->view != (ledger->history->counts_arenas ? VIEW_OBJECTS : VIEW_ARENAS);
 }
 
 /* `history` outlives the ledger. */

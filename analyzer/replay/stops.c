@@ -61,8 +61,8 @@ static void stop_by_busy_time(const Plan *plan, const Image *image) {
         APPEND(Stop, plan->stops, time_at(clock, start + (i + jitter(plan) / 2) * width));
 }
 
-/* A loop may be a sliver of a long start-up by every other clock. It has most of the *quiet* ticks of
- * the busy clock, in which next to no site is new. */
+/* A loop may be a sliver of a long start-up by every other clock. It has most of the *quiet* ticks
+ * of the busy clock, in which next to no site is new. */
 static void stop_by_quiet_time(const Plan *plan, const Image *image) {
     g_autoptr(GArray) clock = busy_clock(image), quiet = ARRAY_OF(guint);
     const GArray *births = image->site_births;

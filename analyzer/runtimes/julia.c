@@ -122,10 +122,13 @@ static void add_roots(Graph *graph) {
     g_autofree bool *is_claimed = g_new0(bool, graph->host_count + 1);
     g_autoptr(GArray) modules = ARRAY_OF(uint64_t);
     g_autoptr(GArray) queue = ARRAY_OF(Visit);
-    Walk walk = {
-        graph,   julia_heap_new(pages_new(graph->pid, graph->areas), release, address_of(library, "jl_small_typeof")),
-        seen,    is_claimed,
-        modules, queue};
+    Walk walk = {graph,
+                 julia_heap_new(pages_new(graph->pid, graph->areas), release,
+                                address_of(library, "jl_small_typeof")),
+                 seen,
+                 is_claimed,
+                 modules,
+                 queue};
     /* Main comes first, and leads to Base and to every package. */
     reach(&walk, julia_word(walk.heap, address_of(library, "jl_main_module"), 0), NULL);
     visit_all(&walk);

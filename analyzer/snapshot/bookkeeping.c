@@ -13,9 +13,10 @@ enum { IS_TABLE = 1, PER_NEARNESS = 2, IS_COMPLETE = PER_NEARNESS * (FAR + 1) };
 
 /* What is known of one domain. Its tables hold numbers. */
 typedef struct {
-    GHashTable *by_address; /* the distance, plus one, of what is allocated below a return address */
-    GHashTable *by_site;    /* the same for a holder's site, once it is known */
-    GHashTable *reach;      /* by root: how many of the domain's blocks it leads to */
+    GHashTable
+        *by_address;     /* the distance, plus one, of what is allocated below a return address */
+    GHashTable *by_site; /* the same for a holder's site, once it is known */
+    GHashTable *reach;   /* by root: how many of the domain's blocks it leads to */
     guint blocks, most_reach;
 } Allocator;
 
@@ -63,7 +64,8 @@ static int distance_of(const Graph *graph, Allocator *allocator, uint32_t site) 
     if (known) return (int)known - 1;
     void *addresses[MOST_DRIVER_FRAMES];
     int count = addresses_of(graph->image, site, addresses, MOST_DRIVER_FRAMES);
-    for (int i = 0; i < count && !known; i++) known = number_at(allocator->by_address, addresses[i]);
+    for (int i = 0; i < count && !known; i++)
+        known = number_at(allocator->by_address, addresses[i]);
     if (!known) known = FAR + 1;
     g_hash_table_insert(allocator->by_site, GUINT_TO_POINTER(site), GUINT_TO_POINTER(known));
     return (int)known - 1;
@@ -85,7 +87,8 @@ static void measure_reach(const Graph *graph, Allocator *all, const GArray *poin
     g_autoptr(GHashTable) last_block = g_hash_table_new(NULL, NULL); /* by root, plus one */
     FOR_EACH_VALUE (Pointer, pointer, pointers) {
         if (!pointer->root || number_at(last_block, pointer->root) == pointer->block + 1) continue;
-        g_hash_table_insert(last_block, (void *)pointer->root, GUINT_TO_POINTER(pointer->block + 1));
+        g_hash_table_insert(last_block, (void *)pointer->root,
+                            GUINT_TO_POINTER(pointer->block + 1));
         Allocator *allocator = allocator_of(graph, all, pointer->block);
         guint reach = count_one(allocator->reach, pointer->root);
         allocator->most_reach = MAX(allocator->most_reach, reach);

@@ -1,6 +1,6 @@
 /* Tells a pool's or a driver's own list of its blocks from what keeps them. A list shows in two
- * ways. Its records are allocated in the very calls that hand out the blocks, and it leads to all of
- * them. */
+ * ways. Its records are allocated in the very calls that hand out the blocks, and it leads to all
+ * of them. */
 #pragma once
 
 #include "snapshot/graph.h"

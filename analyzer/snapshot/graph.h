@@ -77,7 +77,7 @@ typedef struct {
 struct Graph {
     int pid;
     const Image *image;
-    const GArray *accounts; /* its ledger's */
+    const GArray *accounts;         /* its ledger's */
     const Runtime *const *runtimes; /* ends with NULL */
     GArray *blocks; /* Block: host memory by address, then the other domains by address */
     guint host_count;

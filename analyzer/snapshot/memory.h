@@ -6,7 +6,7 @@
 typedef struct {
     uint64_t start, end, offset;
     bool readable, writable;
-    bool is_device; /* reading it could move a GPU's memory, so it is never read */
+    bool is_device;   /* reading it could move a GPU's memory, so it is never read */
     const char *path; /* "" for anonymous memory */
 } Area;
 

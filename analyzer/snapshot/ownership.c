@@ -50,10 +50,10 @@ typedef struct {
     const Graph *graph;
     GArray *claims[DOUBTS];
     GArray *late_claims; /* NULL once they are settled */
-    uint32_t *node_of; /* for each block: its node, plus one, once it has a holder */
-    bool *in_object;   /* it is an object, or storage that one owns directly */
-    bool *is_buffer;   /* C memory whose start an object points to */
-    bool *is_linked;   /* C memory that another block of its own site points to */
+    uint32_t *node_of;   /* for each block: its node, plus one, once it has a holder */
+    bool *in_object;     /* it is an object, or storage that one owns directly */
+    bool *is_buffer;     /* C memory whose start an object points to */
+    bool *is_linked;     /* C memory that another block of its own site points to */
     GArray *nodes;
     uint32_t
         *index; /* a hash table of the nodes, each plus one: there may be one for every object */
@@ -315,7 +315,8 @@ static bool *find_wanted_by_lost(const Tree *tree) {
 }
 
 static int rank_of(const LateClaim *late, const Pointer *pointer) {
-    return late->doubt == LAST_RESORT ? G_MAXINT - 1 : pointer->suspicion * DOUBTS + (int)late->doubt;
+    return late->doubt == LAST_RESORT ? G_MAXINT - 1
+                                      : pointer->suspicion * DOUBTS + (int)late->doubt;
 }
 
 /* Each goes to the claim that looks least like bookkeeping. */
@@ -332,7 +333,8 @@ static void settle_late_claims(Tree *tree) {
     for (guint i = 0; i < claims->len;) {
         uint32_t block = AT(Pointer, pointers, i).block;
         const Claim *best = NULL;
-        for (int least = G_MAXINT; i < claims->len && AT(Pointer, pointers, i).block == block; i++) {
+        for (int least = G_MAXINT; i < claims->len && AT(Pointer, pointers, i).block == block;
+             i++) {
             const Pointer *pointer = &AT(Pointer, pointers, i);
             const LateClaim *late = &AT(LateClaim, claims, i);
             if (pointer->is_drivers || (pointer->suspicion && is_wanted_by_lost[block]) ||

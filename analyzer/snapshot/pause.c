@@ -16,7 +16,8 @@ const char *pause_refusal(int pid) {
     /* No thread is traced, so this fails with ESRCH where tracing is allowed. A sandbox that
      * forbids it does not want the process read, and a debugger's user does not want it held up. */
     bool is_forbidden = ptrace(PTRACE_GETEVENTMSG, pid, 0, &(long){0}) < 0 && errno != ESRCH;
-    return is_forbidden || process_status(pid, "TracerPid") ? freeze_refusal(pid, pid, EPERM) : NULL;
+    return is_forbidden || process_status(pid, "TracerPid") ? freeze_refusal(pid, pid, EPERM)
+                                                            : NULL;
 }
 
 bool pause_want_last(int file, uint32_t wanted) {

@@ -26,7 +26,8 @@ void prune_nodes(GArray *nodes) {
     if (nodes->len <= MOST_NODES) return;
     g_autofree uint64_t *weights = g_new0(uint64_t, TRACE_MAX_IDS); /* few pages are touched */
     FOR_EACH_VALUE (HeldNode, node, nodes)
-        if (node->kind == HELD_SITE) weights[node->site] += node->bytes + BLOCK_WEIGHT * node->blocks;
+        if (node->kind == HELD_SITE)
+            weights[node->site] += node->bytes + BLOCK_WEIGHT * node->blocks;
     g_autofree bool *stays = g_new(bool, nodes->len);
     for (uint64_t least = FIRST_LEAST_WEIGHT; choose(nodes, weights, least, stays) > MOST_NODES;)
         least *= 2;

@@ -4,6 +4,6 @@
 
 #include "base/base.h"
 
-/* If there are too many HeldNodes, drops those of the sites that have least, unless they are lost or
- * hold a node that stays. */
+/* If there are too many HeldNodes, drops those of the sites that have least, unless they are lost
+ * or hold a node that stays. */
 void prune_nodes(GArray *nodes);

@@ -64,7 +64,8 @@ static void move_on(Schedule *schedule, Level level) {
 
 static bool python_is_due(Schedule *schedule, Level level, bool has_jumped) {
     bool was_starting = trend_is_starting(&schedule->trend),
-         rises = trend_rises(&schedule->trend, seconds_now() - schedule->born, level.activity, amounts_of(level));
+         rises = trend_rises(&schedule->trend, seconds_now() - schedule->born, level.activity,
+                             amounts_of(level));
     if (was_starting && !trend_is_starting(&schedule->trend))
         schedule->most_resident = MAX(schedule->most_resident, level.resident);
     uint64_t least_jump = was_starting ? LEAST_JUMP_IN_START_UP : LEAST_JUMP;

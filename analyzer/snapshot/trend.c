@@ -47,7 +47,8 @@ static bool is_sure(const Trend *trend, double age) {
 
 /* Starts all over if new code has run. Returns whether that was lately. */
 static bool runs_new_code(Trend *trend, double age, TraceActivity activity, Amounts now) {
-    bool imports = activity.import_sites != trend->at_new_code.import_sites && age < LONGEST_IMPORTS;
+    bool imports =
+        activity.import_sites != trend->at_new_code.import_sites && age < LONGEST_IMPORTS;
     double last_import = imports ? age : trend->last_import;
     if (age > last_import + LONGEST_NEW_CODE) return false;
     if (imports || activity.functions > NEW_CODE * trend->at_new_code.functions)

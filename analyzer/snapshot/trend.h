@@ -16,13 +16,13 @@ typedef struct {
 } Amounts;
 
 typedef struct {
-    TraceActivity at_new_code;     /* when much of it last ran */
-    Amounts after_new_code;        /* at the same time */
+    TraceActivity at_new_code;        /* when much of it last ran */
+    Amounts after_new_code;           /* at the same time */
     double new_code_age, last_import; /* ages */
-    double start, window_end;      /* ages; 0 during start-up */
-    double next_snapshot;          /* the earliest age; 0 until one is taken after start-up */
-    Amounts floor, first, highest; /* of this window, the first, and all so far */
-    int windows, rises;            /* the second counts the floors that were the highest so far */
+    double start, window_end;         /* ages; 0 during start-up */
+    double next_snapshot;             /* the earliest age; 0 until one is taken after start-up */
+    Amounts floor, first, highest;    /* of this window, the first, and all so far */
+    int windows, rises; /* the second counts the floors that were the highest so far */
 } Trend;
 
 /* Takes one reading. Returns true at the end of a window that shows the rise going on. */

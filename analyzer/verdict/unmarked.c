@@ -19,7 +19,8 @@
 #define BRIEF_SECONDS 1
 #define BRIEF_SHARE 0.25
 #define FEW_NEW_SITES 16
-/* One of any length is, if it makes a new site in this few calls. It is quiet only for its waits. */
+/* One of any length is, if it makes a new site in this few calls. It is quiet only for its waits.
+ */
 #define ALL_NEW_CALLS 10
 /* A loop of this many buckets can spare its last, which it may share with what follows. */
 enum { AMPLE_BUCKETS = 16 };

@@ -4,8 +4,8 @@
 
 /* Work, or memory, is little beside this many times as much. */
 #define OUTWEIGHED 20
-/* Programs that only prepare another's loop, as compilers do, are its helpers if all their own loops
- * last less than this share of the job. */
+/* Programs that only prepare another's loop, as compilers do, are its helpers if all their own
+ * loops last less than this share of the job. */
 #define PREPARATION_SHARE 0.1
 
 /* The calls that `other` made while the image's loops ran, if it kept an even pace. */

@@ -27,7 +27,7 @@ static size_t element_bits(const CudaShape *shape) {
     case 0x98: return 4; /* BC1, BC4 */
     case 0x93 ... 0x96:
     case 0x99 ... 0x9e: return 8; /* the other BC formats */
-    case 0x53: /* from here on, video */
+    case 0x53:                    /* from here on, video */
     case 0x59:
     case 0xb0: return 12;
     case 0x51:

@@ -26,21 +26,21 @@ typedef struct {
 } PyMethodDef;
 
 /* Each row is X(result, name, parameters). */
-#define PYTHON_FUNCTIONS(X)                                                  \
-    X(PyObject *, PyImport_ImportModule, (const char *))                     \
-    X(PyObject *, PyObject_GetAttrString, (PyObject *, const char *))        \
-    X(int, PyObject_SetAttrString, (PyObject *, const char *, PyObject *))   \
-    X(PyObject *, PyObject_CallMethod, (PyObject *, const char *, ...))      \
+#define PYTHON_FUNCTIONS(X)                                                   \
+    X(PyObject *, PyImport_ImportModule, (const char *))                      \
+    X(PyObject *, PyObject_GetAttrString, (PyObject *, const char *))         \
+    X(int, PyObject_SetAttrString, (PyObject *, const char *, PyObject *))    \
+    X(PyObject *, PyObject_CallMethod, (PyObject *, const char *, ...))       \
     X(PyObject *, PyCFunction_NewEx, (PyMethodDef *, PyObject *, PyObject *)) \
-    X(void *, PyCapsule_GetPointer, (PyObject *, const char *))              \
-    X(int, PyCapsule_SetPointer, (PyObject *, void *))                       \
-    X(PyObject *, PyDict_GetItemString, (PyObject *, const char *))          \
-    X(PyObject *, PyDict_Copy, (PyObject *))                                 \
-    X(int, PyDict_Update, (PyObject *, PyObject *))                          \
-    X(unsigned long, PyLong_AsUnsignedLongMask, (PyObject *))                \
-    X(PyObject *, Py_BuildValue, (const char *, ...))                        \
-    X(void, Py_IncRef, (PyObject *))                                         \
-    X(void, Py_DecRef, (PyObject *))                                         \
+    X(void *, PyCapsule_GetPointer, (PyObject *, const char *))               \
+    X(int, PyCapsule_SetPointer, (PyObject *, void *))                        \
+    X(PyObject *, PyDict_GetItemString, (PyObject *, const char *))           \
+    X(PyObject *, PyDict_Copy, (PyObject *))                                  \
+    X(int, PyDict_Update, (PyObject *, PyObject *))                           \
+    X(unsigned long, PyLong_AsUnsignedLongMask, (PyObject *))                 \
+    X(PyObject *, Py_BuildValue, (const char *, ...))                         \
+    X(void, Py_IncRef, (PyObject *))                                          \
+    X(void, Py_DecRef, (PyObject *))                                          \
     X(void, PyErr_Clear, (void))
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are types and names

@@ -93,7 +93,8 @@ static void add(const Call *call, Word handle) {
 
 /* A buffer that is donated gives its memory to a new one. */
 static void end_if_donated(const Call *call, Word handle) {
-    if ((uint8_t)ask(call, ASK_Buffer_IsDeleted, handle)) object_end(&buffer, handle, objects_now());
+    if ((uint8_t)ask(call, ASK_Buffer_IsDeleted, handle))
+        object_end(&buffer, handle, objects_now());
 }
 
 static Word field(const Call *call) {

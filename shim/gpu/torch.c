@@ -20,15 +20,15 @@ static void record_change(void *block, int64_t change, TorchDevice device, void 
  * the two totals are a part of its name. */
 #define REPORT_USAGE(totals) "_ZN3c1027reportMemoryUsageToProfilerEPvl" totals "NS_6DeviceE"
 
-#define DEFINE_REPORT(name, totals)                                                            \
-    EXPORT void name(void *block, int64_t change, size_t allocated, size_t reserved,           \
-                     TorchDevice device) __asm__(REPORT_USAGE(totals));                        \
-    void name(void *block, int64_t change, size_t allocated, size_t reserved,                  \
-              TorchDevice device) {                                                            \
-        record_change(block, change, device, HOOK_FRAME);                                      \
-        static void *cache;                                                                    \
-        __typeof__(name) *real = loaded_next(REPORT_USAGE(totals), &cache);                    \
-        if (real) real(block, change, allocated, reserved, device);                            \
+#define DEFINE_REPORT(name, totals)                                                  \
+    EXPORT void name(void *block, int64_t change, size_t allocated, size_t reserved, \
+                     TorchDevice device) __asm__(REPORT_USAGE(totals));              \
+    void name(void *block, int64_t change, size_t allocated, size_t reserved,        \
+              TorchDevice device) {                                                  \
+        record_change(block, change, device, HOOK_FRAME);                            \
+        static void *cache;                                                          \
+        __typeof__(name) *real = loaded_next(REPORT_USAGE(totals), &cache);          \
+        if (real) real(block, change, allocated, reserved, device);                  \
     }
 
 DEFINE_REPORT(torch_2_report_usage, "mm") /* size_t */

@@ -33,7 +33,7 @@ static struct {
     void (*free_code)(void *code);
     const struct link_map *object;
     uint32_t importer; /* the ID of the function that every import runs in */
-    uint64_t epoch; /* counts the deaths of code objects that a key may stand for */
+    uint64_t epoch;    /* counts the deaths of code objects that a key may stand for */
 } python;
 
 /* Live code objects: the rest of the address, then the function's 24-bit ID. */
@@ -225,7 +225,8 @@ uint64_t python_walk(Thread *thread, uint64_t key) {
 
 bool python_is_importing(const PythonStack *stack) {
     for (const PythonFrame *frame = stack->seen; frame < stack->seen + stack->depth; frame++)
-        if (frame->code && (frame->word >> 32) % TRACE_MAX_IDS == LOAD(python.importer)) return true;
+        if (frame->code && (frame->word >> 32) % TRACE_MAX_IDS == LOAD(python.importer))
+            return true;
     return false;
 }
 

@@ -30,16 +30,12 @@ def recording(trace, *flags):
 def compare_steps(trace):
     tools = {"native": (), "seep run --light": recording(trace, "--light")}
     tools["seep run"] = recording(trace)
-    rounds = [
-        [step_seconds(*prefix) for prefix in tools.values()] for _ in range(ROUNDS)
-    ]
+    rounds = [[step_seconds(*prefix) for prefix in tools.values()] for _ in range(ROUNDS)]
     rows = []
     for index, name in enumerate(tools):
         ratios = sorted(times[index] / times[0] for times in rounds)
         seconds = statistics.median(times[index] for times in rounds)
-        spread = (
-            f"{statistics.median(ratios):.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-        )
+        spread = f"{statistics.median(ratios):.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f})"
         rows.append([name, f"{seconds * 1e3:.1f} ms", spread])
     table(
         f"A training step on {os.environ['DEVICE']}",

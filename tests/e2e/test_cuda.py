@@ -67,9 +67,7 @@ def command(build, driver):
     """command(source, how) runs a program that is linked to the driver or not, or as a plug-in."""
 
     def make(source, how):
-        flags = ["-DLINKED", "-Wl,--no-as-needed", driver / "libcuda.so.1"] * (
-            "linked" in how
-        )
+        flags = ["-DLINKED", "-Wl,--no-as-needed", driver / "libcuda.so.1"] * ("linked" in how)
         if "plugin" not in how:
             return [build(GPU / source, *flags)]
         return [
@@ -92,9 +90,7 @@ def assert_same_ledgers(output, trace):
     *rounds, _ = output.splitlines()
     seen = set()
     for number, line in enumerate(rounds, 1):
-        expected = totals(
-            ((name, at), size, 1) for name, at, size in json.loads(line)[:-1]
-        )
+        expected = totals(((name, at), size, 1) for name, at, size in json.loads(line)[:-1])
         result = report(trace, "--top", "0", "--at", f"mark:{number}")
         assert ledger(result, "cuda.") == expected
         seen |= {name for name, _ in expected}
@@ -144,9 +140,7 @@ def test_probes_find_what_they_would_without_seep(shim, driver, command, trace, 
     assert ("cuMemAlloc_v2: found" in output) == ("linked" in how)
 
 
-def test_variables_named_like_simulated_functions_stay_variables(
-    driver, command, trace
-):
+def test_variables_named_like_simulated_functions_stay_variables(driver, command, trace):
     calls = command("cuda_variables.c", "plugin")
     assert preloaded(calls, driver, trace, SHIM).stdout == "0\n"
     assert live_bytes(report(trace), "run", "cuda.device") == 1234
@@ -169,9 +163,7 @@ cuda.cuCtxSetCurrent(make("cuDevicePrimaryCtxRetain", 1))
 
 
 def run_python(script, driver, trace):
-    record(
-        trace, sys.executable, "-c", PRELUDE + script, env={"LD_LIBRARY_PATH": driver}
-    )
+    record(trace, sys.executable, "-c", PRELUDE + script, env={"LD_LIBRARY_PATH": driver})
     return report(trace, "--top", "0")
 
 
@@ -198,9 +190,7 @@ for frame in range(60):
     render()
     mark(None)
 """
-    found = {
-        f["domain"]: f for f in growing(run_python(script, driver, trace), "render")
-    }
+    found = {f["domain"]: f for f in growing(run_python(script, driver, trace), "render")}
     assert set(found) == {"cuda.device", "cuda.event"}
     assert found["cuda.device"]["bytes_per_iteration"] == pytest.approx(MIB, rel=0.01)
     assert found["cuda.event"]["blocks_per_iteration"] == pytest.approx(1, rel=0.01)
@@ -222,9 +212,7 @@ assert resolve(b"cuMemAllocAsync", 10000) is None
         ("cuda.device", 1): (70, 1),
         ("cuda.context", 1): (0, 1),
     }
-    assert any(
-        "cuMemAllocManaged is newer than seep" in text for text in result["warnings"]
-    )
+    assert any("cuMemAllocManaged is newer than seep" in text for text in result["warnings"])
 
 
 def test_simulated_driver_can_be_unloaded_and_loaded_elsewhere(driver, trace):
@@ -251,9 +239,7 @@ if not os.fork():
 os.wait()
 """
     processes = run_python(script, driver, trace)["processes"]
-    assert sorted(
-        live_bytes({"processes": [p]}, domain="cuda.device") for p in processes
-    ) == [
+    assert sorted(live_bytes({"processes": [p]}, domain="cuda.device") for p in processes) == [
         7,
         100,
     ]
@@ -300,26 +286,18 @@ for step in range(100):
 """
     result = run_python(script, driver, trace)
     assert {finding["domain"] for finding in growing(result)} == {"cuda.pinned"}
-    assert (
-        live_bytes(result, "cuMemAllocHost_v2")
-        == result["unexplained"]["bytes_per_second"]
-        == 0
-    )
+    assert live_bytes(result, "cuMemAllocHost_v2") == result["unexplained"]["bytes_per_second"] == 0
 
 
 def test_simulated_arrays_of_video_formats_have_their_sizes(driver, trace):
-    bits = dict(
-        zip(range(0x51, 0x5F), [16, 32, 12, 24, 16, 32, 24, 48, 12, 24, 16, 32, 24, 48])
-    )
+    bits = dict(zip(range(0x51, 0x5F), [16, 32, 12, 24, 16, 32, 24, 48, 12, 24, 16, 32, 24, 48]))
     script = f"""
 for format in {list(bits)}:
     make("cuArrayCreate_v2", (Word * 3)(16, 16, format + (3 << 32))), mark(None)
 """
     run_python(script, driver, trace)
     for count in range(1, len(bits) + 1):
-        result = report(
-            trace, "--top", "0", "--domain", "cuda", "--at", f"mark:{count}"
-        )
+        result = report(trace, "--top", "0", "--domain", "cuda", "--at", f"mark:{count}")
         assert live_bytes(result) == 16 * 16 * sum(list(bits.values())[:count]) // 8
 
 
@@ -342,13 +320,9 @@ make("cuMemAlloc_v2", Word(9_000_000)), make("cuMemHostAlloc", Word(500_000_000)
 
 
 @pytest.mark.parametrize("pool", ["reports", "hides", "off"])
-def test_simulated_framework_passes_unless_its_pool_hides_its_blocks(
-    driver, trace, tmp_path, pool
-):
+def test_simulated_framework_passes_unless_its_pool_hides_its_blocks(driver, trace, tmp_path, pool):
     library = tmp_path / "libc10_cuda.so"
-    compile_program(
-        GPU / "framework_pool.c", library, *LIBRARY, driver / "libcuda.so.1"
-    )
+    compile_program(GPU / "framework_pool.c", library, *LIBRARY, driver / "libcuda.so.1")
     script = f"""
 pool = ctypes.CDLL("{library}")
 for step in range(100):
@@ -377,29 +351,19 @@ def wrapped():
 
 @needs_toolkit
 @pytest.mark.parametrize("linkage", ["static", "shared"])
-def test_real_runtime_is_handed_wrappers_and_fails_alike(
-    build, driver, tmp_path, linkage
-):
+def test_real_runtime_is_handed_wrappers_and_fails_alike(build, driver, tmp_path, linkage):
     program = nvcc(GPU / "cuda_runtime.cu", tmp_path / "program", f"-cudart={linkage}")
     (tmp_path / "libcuda.so.1").symlink_to(TOOLKIT / "lib64/stubs/libcuda.so")
-    for number, folder in enumerate(
-        ["", tmp_path, driver]
-    ):  # no driver, the stub, the simulated
+    for number, folder in enumerate(["", tmp_path, driver]):  # no driver, the stub, the simulated
         native = execute(program, env={"LD_LIBRARY_PATH": folder})
         traced = preloaded([program], folder, tmp_path / f"trace{number}", SHIM)
         assert (traced.stdout, traced.stderr) == (native.stdout, native.stderr)
 
     spy = build(GPU / "cuda_spy.c", *LIBRARY)
-    answers = preloaded(
-        [program], driver, tmp_path / "spied", spy, SHIM
-    ).stderr.splitlines()
-    owners = {
-        (line.split()[0], line.split()[-1]) for line in answers if line.startswith("cu")
-    }
+    answers = preloaded([program], driver, tmp_path / "spied", spy, SHIM).stderr.splitlines()
+    owners = {(line.split()[0], line.split()[-1]) for line in answers if line.startswith("cu")}
     names = {name for name, *_ in wrapped()}
-    assert all(
-        (owner == "libseep.so") == (name in names) for name, owner in owners
-    ), owners
+    assert all((owner == "libseep.so") == (name in names) for name, owner in owners), owners
     assert {
         "cuMemAlloc",
         "cuMemFree",
@@ -409,18 +373,14 @@ def test_real_runtime_is_handed_wrappers_and_fails_alike(
 
 
 @needs_toolkit
-@pytest.mark.parametrize(
-    "source", ["examples/cuda_frames.cu", "tests/gpu/cuda_linked.cu"]
-)
+@pytest.mark.parametrize("source", ["examples/cuda_frames.cu", "tests/gpu/cuda_linked.cu"])
 def test_programs_for_hardware_build(tmp_path, source):
     nvcc(ROOT / source, tmp_path / "program.o", "-c")
 
 
 @needs_toolkit
 def test_table_agrees_with_the_toolkit():
-    text = "".join(
-        path.read_text() for path in (TOOLKIT / "include").glob("cuda*Typedefs.h")
-    )
+    text = "".join(path.read_text() for path in (TOOLKIT / "include").glob("cuda*Typedefs.h"))
     declared = {
         (name, int(version), bool(twin)): parameters(listed)
         for name, version, twin, listed in re.findall(
@@ -429,8 +389,7 @@ def test_table_agrees_with_the_toolkit():
     }
     stub = execute("nm", "-D", TOOLKIT / "lib64/stubs/libcuda.so").stdout.split()
     known = {
-        (name, version, exported.endswith("_ptsz"))
-        for name, exported, version, *_ in wrapped()
+        (name, version, exported.endswith("_ptsz")) for name, exported, version, *_ in wrapped()
     }
     names = {name for name, *_ in known}
     assert {key for key in declared if key[0] in names and key[1] > 3010} <= known
@@ -439,9 +398,7 @@ def test_table_agrees_with_the_toolkit():
         listed = declared[name, version, exported.endswith("_ptsz")]
         by_value = any(re.match(r"CUipc\w+ \w", parameter) for parameter in listed)
         assert arity == (14 if by_value else len(listed)), exported
-        assert not any(
-            re.match(r"(float|double) \w", parameter) for parameter in listed
-        ), exported
+        assert not any(re.match(r"(float|double) \w", parameter) for parameter in listed), exported
         writes = re.match(
             r"cuda_(create|allocate|open|map_external|retain_(ret|pri)|resolve)", action
         )

@@ -46,9 +46,7 @@ pytestmark = pytest.mark.skipif(
 @pytest.fixture(autouse=True)
 def only_pocl(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("OCL_ICD_VENDORS", str(POCL))
-    monkeypatch.setenv(
-        "XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "kernels")
-    )
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "kernels"))
     monkeypatch.delenv("OPENCL_LAYERS", raising=False)
 
 
@@ -58,9 +56,7 @@ def calls(build):
 
 
 def assert_matches_model(output, trace):
-    expected = totals(
-        ((f"opencl.{name}", 0), size, 1) for name, size in json.loads(output)
-    )
+    expected = totals(((f"opencl.{name}", 0), size, 1) for name, size in json.loads(output))
     result = report(trace, "--top", "0")
     assert ledger(result, "opencl.") == expected
     assert len(expected) == 10 and not gpu_warnings(result)
@@ -81,26 +77,20 @@ def test_plain_preloading_and_a_cleaned_environment(calls, trace):
         f"POCL_CACHE_DIR={trace.parent}/kernels",
         "PATH=/usr/bin",
     ]
-    done = execute(
-        "env", "-i", *kept, calls, 5, 2, env={"LD_PRELOAD": SHIM, "SEEP_OUT": trace}
-    )
+    done = execute("env", "-i", *kept, calls, 5, 2, env={"LD_PRELOAD": SHIM, "SEEP_OUT": trace})
     assert_matches_model(done.stdout, trace)
 
 
 def test_other_layers_stay_listed_and_the_shim_is_listed_once(trace):
     layers = {"OPENCL_LAYERS": "/one.so:/older/libseep.so:/two.so"}
-    done = seep(
-        "run", "-q", "-o", trace, "--", "sh", "-c", "printenv OPENCL_LAYERS", env=layers
-    )
+    done = seep("run", "-q", "-o", trace, "--", "sh", "-c", "printenv OPENCL_LAYERS", env=layers)
     assert done.stdout == f"/one.so:/two.so:{SHIM.resolve()}\n"
 
 
 def test_no_platform_is_no_error(calls, trace, tmp_path):
     none = {"OCL_ICD_VENDORS": tmp_path}
     done = seep("run", "-q", "-o", trace, "--", calls, 1, 1, env=none)
-    assert (
-        done.stdout == execute(calls, 1, 1, env=none).stdout == "no platform: -1001\n"
-    )
+    assert done.stdout == execute(calls, 1, 1, env=none).stdout == "no platform: -1001\n"
     assert not done.stderr and not gpu_warnings(report(trace))
 
 
@@ -119,9 +109,7 @@ def start(path):
 
 
 def run_python(trace, script, *arguments):
-    return report(
-        record(trace, sys.executable, "-c", PRELUDE + script, *arguments), "--top", "0"
-    )
+    return report(record(trace, sys.executable, "-c", PRELUDE + script, *arguments), "--top", "0")
 
 
 def test_two_loaders_one_of_them_renamed_as_in_a_wheel(trace, tmp_path):
@@ -159,9 +147,7 @@ assert cl.clCreateSubDevices(device, by_counts, 4, parts, None) == 0
 """
     counts = {
         name: blocks
-        for (name, _), (_, blocks) in ledger(
-            run_python(trace, script), "opencl."
-        ).items()
+        for (name, _), (_, blocks) in ledger(run_python(trace, script), "opencl.").items()
     }
     assert counts == {
         "opencl.context": 1,
@@ -175,8 +161,7 @@ assert cl.clCreateSubDevices(device, by_counts, 4, parts, None) == 0
 def test_warns_if_a_simulated_loader_passes_over_the_layer(build, trace, used):
     loader = build(GPU / "opencl_old_loader.c", "-shared", "-fPIC", "-DKNOWS_LAYERS")
     script = (
-        "cl = ctypes.CDLL(sys.argv[1])\n"
-        + used * "cl.clGetPlatformIDs(1, byref(c_void_p()), None)"
+        "cl = ctypes.CDLL(sys.argv[1])\n" + used * "cl.clGetPlatformIDs(1, byref(c_void_p()), None)"
     )
     gaps = run_python(trace, script, loader)["gaps"]
     assert any("without seep's layer" in text for text in gaps) == used
@@ -185,9 +170,7 @@ def test_warns_if_a_simulated_loader_passes_over_the_layer(build, trace, used):
 
 
 @pytest.mark.parametrize("order", [1, -1], ids=["first", "last"])
-def test_a_simulated_loader_without_layers_is_recorded_beside_one_with(
-    build, trace, order
-):
+def test_a_simulated_loader_without_layers_is_recorded_beside_one_with(build, trace, order):
     loaders = [build(GPU / "opencl_old_loader.c", "-shared", "-fPIC"), "libOpenCL.so.1"]
     script = """
 for path, size in zip(sys.argv[1:], [1000, 200]):
@@ -211,10 +194,7 @@ def test_example(tiles):
     assert found["opencl.memory"]["bytes_per_iteration"] == pytest.approx(MIB, rel=0.01)
     for domain in "opencl.view", "opencl.event":
         assert found[domain]["blocks_per_iteration"] == pytest.approx(1, rel=0.01)
-    assert (
-        sum(f["bytes_per_iteration"] for f in growing(result) if f["domain"] == "heap")
-        < 4096
-    )
+    assert sum(f["bytes_per_iteration"] for f in growing(result) if f["domain"] == "heap") < 4096
 
 
 def test_first_screen_has_the_memory_and_then_the_handles(tiles):
@@ -243,9 +223,7 @@ def test_check_has_budgets_for_memory_and_for_handles(tiles):
 
 def test_exports_hold_bytes_or_handles(tiles, tmp_path):
     def export(kind, domain):
-        seep(
-            "export", "--format", kind, "--domain", domain, "-o", tmp_path / kind, tiles
-        )
+        seep("export", "--format", kind, "--domain", domain, "-o", tmp_path / kind, tiles)
         return (tmp_path / kind).read_bytes()
 
     assert re.fullmatch(rb".*;upload_tile \S+ 100\n", export("folded", "opencl.event"))
@@ -273,12 +251,8 @@ while not select.select([0], [], [], 0.02)[0]:
 def test_diff_says_that_memory_and_handles_stopped(tmp_path):
     for mode in "leaky", "fixed":
         record(tmp_path / mode, sys.executable, "-c", PRELUDE + LOOP, mode, input="")
-    changes = json.loads(
-        seep("diff", "--json", tmp_path / "leaky", tmp_path / "fixed").stdout
-    )
-    assert {"opencl.memory", "opencl.event"} <= {
-        one["domain"] for one in changes["stopped"]
-    }
+    changes = json.loads(seep("diff", "--json", tmp_path / "leaky", tmp_path / "fixed").stdout)
+    assert {"opencl.memory", "opencl.event"} <= {one["domain"] for one in changes["stopped"]}
     assert not changes["new"]
 
 
@@ -296,9 +270,7 @@ def test_watch_shows_memory_and_handles_while_they_grow(trace):
         "leaky",
     ]
     watch = ["timeout", "100", SEEP, "watch", "--interval", "100ms", trace]
-    with subprocess.Popen(
-        run, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as program:
+    with subprocess.Popen(run, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
         program.stdout.readline()
         with subprocess.Popen(watch, stdout=subprocess.PIPE, text=True) as watcher:
             unseen = {"opencl.memory", "opencl.event"}
@@ -312,31 +284,22 @@ def test_watch_shows_memory_and_handles_while_they_grow(trace):
     assert not unseen
 
 
-@pytest.mark.skipif(
-    not importlib.util.find_spec("pyopencl"), reason="pyopencl is not installed"
-)
+@pytest.mark.skipif(not importlib.util.find_spec("pyopencl"), reason="pyopencl is not installed")
 @pytest.mark.parametrize("mode", ["leaky", "fixed"])
 def test_pyopencl_events_grow_beside_the_heap(trace, mode):
     record(trace, sys.executable, ROOT / "examples/cases/pyopencl/case.py", mode, 40)
     result = report(trace, "--top", "0")
     found = growing(result)
-    events = sum(
-        f["blocks_per_iteration"] for f in found if f["domain"] == "opencl.event"
-    )
+    events = sum(f["blocks_per_iteration"] for f in found if f["domain"] == "opencl.event")
     heap = sum(f["bytes_per_iteration"] for f in found if f["domain"] == "heap")
     assert events == pytest.approx(2 * (mode == "leaky"), rel=0.01)
     assert heap == pytest.approx(4 * MIB * (mode == "leaky"), abs=MIB / 20)
-    assert (
-        sum(site["allocated_bytes"] for site in sites(result, domain="opencl.memory"))
-        == 4 * MIB
-    )
+    assert sum(site["allocated_bytes"] for site in sites(result, domain="opencl.memory")) == 4 * MIB
 
 
 def test_table_agrees_with_the_headers(tmp_path):
     target = "-DCL_TARGET_OPENCL_VERSION=300"
-    text = execute(
-        "cc", "-E", "-P", target, "-include", "CL/cl_icd.h", "-xc", "/dev/null"
-    ).stdout
+    text = execute("cc", "-E", "-P", target, "-include", "CL/cl_icd.h", "-xc", "/dev/null").stdout
     declared = {
         name: (result.strip(), parameters(listed))
         for result, name, listed in re.findall(
@@ -345,17 +308,13 @@ def test_table_agrees_with_the_headers(tmp_path):
             re.S,
         )
     }
-    slots = re.findall(
-        r" (cl[A-Z]\w+);", re.search(r"_cl_icd_dispatch \{(.*?)\}", text, re.S)[1]
-    )
+    slots = re.findall(r" (cl[A-Z]\w+);", re.search(r"_cl_icd_dispatch \{(.*?)\}", text, re.S)[1])
     rows = {row[1]: row[2:] for row in table("opencl.def")}
     for name, (slot, arity, action, _, at) in rows.items():
         result, listed = declared[name]
         assert int(slot) == (slots.index(name) if name in slots else -1), name
         assert int(arity) == len(listed), name
-        assert "enqueue" not in action or re.match(
-            r"cl_event\s*\*", listed[int(at)]
-        ), name
+        assert "enqueue" not in action or re.match(r"cl_event\s*\*", listed[int(at)]), name
         assert action != "opencl_allocate" or listed[int(at)].split() == [
             "size_t",
             "size",
@@ -370,11 +329,6 @@ def test_table_agrees_with_the_headers(tmp_path):
     assert core - set(rows) == {"clEnqueueBarrier", "clEnqueueWaitForEvents"}
 
     ours = (ROOT / "shim/gpu/opencl_abi.h").read_text()
-    claims = [
-        f"OPENCL_{name} == CL_{name}" for name in re.findall(r"OPENCL_(\w+)", ours)
-    ]
-    claims += [
-        f"SLOT_{name} == {slots.index(name)}"
-        for name in re.findall(r"SLOT_(cl\w+)", ours)
-    ]
+    claims = [f"OPENCL_{name} == CL_{name}" for name in re.findall(r"OPENCL_(\w+)", ours)]
+    claims += [f"SLOT_{name} == {slots.index(name)}" for name in re.findall(r"SLOT_(cl\w+)", ours)]
     assert_in_c(tmp_path, ["CL/cl_layer.h", "gpu/opencl_abi.h"], claims, target)

@@ -9,9 +9,7 @@ STYLES = ["nodes", "shards", "table", "array"]
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 @pytest.mark.parametrize("style", STYLES)
 def test_a_pools_own_list_is_no_holder(build, trace, style, level):
-    (leak,) = report(record(trace, build("holders/pool_lists.cpp", level), style))[
-        "leaks"
-    ]
+    (leak,) = report(record(trace, build("holders/pool_lists.cpp", level), style))["leaks"]
     assert (leak["domain"], leak["held_by"][-1]["root"]) == ("pool.device", "history")
     assert leak["bytes_per_iteration"] == pytest.approx(1 << 20, rel=0.02)
 

@@ -12,9 +12,7 @@ GPU = ROOT / "tests/gpu"
 NVCC = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
 TOOLKIT = Path(NVCC).resolve().parents[1] if NVCC else None
 
-needs_toolkit = pytest.mark.skipif(
-    not NVCC, reason="the CUDA toolkit (nvcc) is not installed"
-)
+needs_toolkit = pytest.mark.skipif(not NVCC, reason="the CUDA toolkit (nvcc) is not installed")
 
 
 def nvcc(source, output, *flags):
@@ -68,8 +66,7 @@ def table(name):
 def parameters(text):
     """Splits a C parameter list. A callback becomes a plain pointer."""
     return [
-        part.strip()
-        for part in re.sub(r"\(\s*\*.*?\)\s*\(.*?\)", "*", text, flags=re.S).split(",")
+        part.strip() for part in re.sub(r"\(\s*\*.*?\)\s*\(.*?\)", "*", text, flags=re.S).split(",")
     ]
 
 

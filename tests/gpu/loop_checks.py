@@ -23,9 +23,7 @@ def record_loop(trace, python, name, mode, **variables):
 def keeping_line(name):
     lines = LOOPS.read_text().splitlines()
     start = lines.index(f"def {name}(leaky):")
-    return next(
-        n for n, line in enumerate(lines, 1) if n > start and line.endswith("# keeps")
-    )
+    return next(n for n, line in enumerate(lines, 1) if n > start and line.endswith("# keeps"))
 
 
 def assert_solved(trace, name, domain, bytes_per_iteration=None):
@@ -38,15 +36,10 @@ def assert_solved(trace, name, domain, bytes_per_iteration=None):
     if domain != "os.shared":
         assert leak["at"] == leak["kept_at"]
     if bytes_per_iteration:
-        assert leak["bytes_per_iteration"] == pytest.approx(
-            bytes_per_iteration, rel=0.05
-        )
+        assert leak["bytes_per_iteration"] == pytest.approx(bytes_per_iteration, rel=0.05)
     if name not in ITERATIONS:
         assert others == []
-    assert (
-        sum(other["bytes_per_second"] for other in others)
-        < leak["bytes_per_second"] / 100
-    )
+    assert sum(other["bytes_per_second"] for other in others) < leak["bytes_per_second"] / 100
     screen = seep("report", trace, timeout=900).stdout
     assert "loops.py" in screen.splitlines()[0]
     return result, screen

@@ -74,9 +74,7 @@ def test_torch_leak(torch, trace, name):
 
 @pytest.mark.parametrize("name", TORCH_LOOPS)
 def test_healthy_torch_loop_passes(torch, trace, tmp_path, name):
-    record_loop(
-        trace, torch, name, "fixed", TORCHINDUCTOR_CACHE_DIR=tmp_path / "compiled"
-    )
+    record_loop(trace, torch, name, "fixed", TORCHINDUCTOR_CACHE_DIR=tmp_path / "compiled")
     assert_passes(trace)
 
 
@@ -93,9 +91,7 @@ def simulated_pool(torch, driver, tmp_path_factory):
         f"-L{prefix}/lib",
     ]
     flags += ["-lc10", driver / "libcuda.so.1", f"-Wl,-rpath,{prefix}/lib:{driver}"]
-    return compile_program(
-        GPU / "simulated_torch_pool.cpp", folder / "libc10_cuda.so", *flags
-    )
+    return compile_program(GPU / "simulated_torch_pool.cpp", folder / "libc10_cuda.so", *flags)
 
 
 @pytest.mark.parametrize("name", ["torch_graph", "torch_hook", "generate"])
@@ -160,9 +156,7 @@ os._exit(0)
 
 def test_the_slots_are_those_of_the_real_cuda_plug_in(arrays):
     path = package_file(arrays, "jax_plugins/xla_cuda13/xla_cuda_plugin.so")
-    listing = execute(
-        "sh", "-c", 'nm "$0" | grep -E " [tT] .*(PJRT_|GetPjrtApi$)" | c++filt', path
-    )
+    listing = execute("sh", "-c", 'nm "$0" | grep -E " [tT] .*(PJRT_|GetPjrtApi$)" | c++filt', path)
     symbols = [line.split(None, 2) for line in listing.stdout.splitlines()]
     offsets = {name.split("(")[0]: int(address, 16) for address, _, name in symbols}
     start = ctypes.CDLL(path).GetPjrtApi
@@ -170,9 +164,7 @@ def test_the_slots_are_those_of_the_real_cuda_plug_in(arrays):
     bias = ctypes.cast(start, ctypes.c_void_p).value - offsets["GetPjrtApi"]
     header_words = 5
     for _, name, slot, *_ in table("pjrt.def"):
-        assert (
-            start()[header_words + int(slot)] - bias == offsets[f"pjrt::PJRT_{name}"]
-        ), name
+        assert start()[header_words + int(slot)] - bias == offsets[f"pjrt::PJRT_{name}"], name
 
 
 def test_the_fields_are_those_of_the_header(arrays, tmp_path):
@@ -207,9 +199,7 @@ def cupy(arrays, driver, monkeypatch):
 
 def test_cupy_leak(cupy, trace):
     truth = record_loop(trace, cupy, "cupy_pool", "leaky")
-    result, _ = assert_solved(
-        trace, "cupy_pool", "pool.cupy", truth["bytes_per_iteration"]
-    )
+    result, _ = assert_solved(trace, "cupy_pool", "pool.cupy", truth["bytes_per_iteration"])
     (pool,) = result["processes"][0]["pools"]
     assert pool["reserved_bytes"] == 256 * MIB
     assert pool["used_bytes"] == pytest.approx(200 * 256 * KIB, rel=0.1)
@@ -268,13 +258,9 @@ for _ in range(1000):
 
 
 def test_opencl_example_through_nvidias_loader(trace, tmp_path):
-    folder = (
-        environment("cuda-opencl", "cuda-opencl=13.2.51") / "targets/x86_64-linux/lib"
-    )
+    folder = environment("cuda-opencl", "cuda-opencl=13.2.51") / "targets/x86_64-linux/lib"
     assert b"clInitLayer" not in (folder / "libOpenCL.so.1").read_bytes()
-    program = compile_program(
-        ROOT / "examples/opencl_tiles.c", tmp_path / "tiles", "-lOpenCL"
-    )
+    program = compile_program(ROOT / "examples/opencl_tiles.c", tmp_path / "tiles", "-lOpenCL")
     result = report(record(trace, program, env={"LD_LIBRARY_PATH": folder}))
     leak = result["leaks"][0]
     assert (leak["domain"], result["gaps"]) == ("opencl.memory", [])

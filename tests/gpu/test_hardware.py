@@ -46,14 +46,10 @@ def run(folder, *command, env=None):
     trace = folder / "trace"
     done = seep("run", "-q", "-o", trace, "--", *command, env=env, timeout=60)
     peaks = [p["peak_bytes"] for p in report(trace, "--top", "1")["processes"]]
-    families = {
-        domain.split(".")[0] for peak in peaks for domain in peak if "." in domain
-    }
+    families = {domain.split(".")[0] for peak in peaks for domain in peak if "." in domain}
     parts = [report(trace, "--top", "0", "--domain", family) for family in families]
     keys = "findings", "processes"
-    return done.stdout, {
-        key: [item for part in parts for item in part[key]] for key in keys
-    }
+    return done.stdout, {key: [item for part in parts for item in part[key]] for key in keys}
 
 
 def figure(output, label):
@@ -61,23 +57,16 @@ def figure(output, label):
 
 
 @needs_toolkit
-@pytest.mark.parametrize(
-    "flag", ["-cudart=static", "-cudart=shared", "-default-stream=per-thread"]
-)
+@pytest.mark.parametrize("flag", ["-cudart=static", "-cudart=shared", "-default-stream=per-thread"])
 def test_runtime_leaks_count_once(tmp_path, flag):
     program = nvcc(GPU / "cuda_runtime.cu", tmp_path / "program", flag, "-arch=native")
     output, result = run(tmp_path, program)
     assert output == execute(program).stdout and "cudaFree(nullptr): 0" in output
     assert live_bytes(result, "leak_plain", "cuda.device") == 64 * MIB
-    assert live_bytes(result, "leak_pitched", "cuda.device") == figure(
-        output, "pitched bytes"
-    )
+    assert live_bytes(result, "leak_pitched", "cuda.device") == figure(output, "pitched bytes")
     assert live_bytes(result, "leak_others", "cuda.managed") == 3 * MIB
     assert live_bytes(result, "leak_others", "cuda.pinned") == 5 * MIB
-    assert (
-        sum(site["live_blocks"] for site in sites(result, "leak_others", "cuda.event"))
-        == 1
-    )
+    assert sum(site["live_blocks"] for site in sites(result, "leak_others", "cuda.event")) == 1
     assert live_bytes(result, "leak_async", "cuda.device") == 256 * MIB
     assert not sites(result, "capture", "cuda.device")
     assert live_bytes(result, "capture", "cuda.graph_memory") >= 7 * MIB
@@ -93,9 +82,7 @@ def test_reset_spares_what_the_driver_spares(tmp_path):
         figure(output, "ordered block lives"),
     ) == (0, 1)
     assert (
-        live_bytes(result, domain="cuda.managed")
-        == live_bytes(result, domain="cuda.pinned")
-        == 0
+        live_bytes(result, domain="cuda.managed") == live_bytes(result, domain="cuda.pinned") == 0
     )
 
 
@@ -107,20 +94,13 @@ def test_linked_program_and_virtual_memory(tmp_path):
         f"-L{TOOLKIT}/lib64/stubs",
         "-lcuda",
     )
-    assert ledger(run(tmp_path, program)[1], "cuda.device") == {
-        ("cuda.device", 0): (69 * MIB, 2)
-    }
+    assert ledger(run(tmp_path, program)[1], "cuda.device") == {("cuda.device", 0): (69 * MIB, 2)}
 
 
 @needs_toolkit
 def test_example(tmp_path):
-    program = nvcc(
-        ROOT / "examples/cuda_frames.cu", tmp_path / "program", "-arch=native"
-    )
-    found = {
-        finding["domain"]: finding
-        for finding in growing(run(tmp_path, program)[1], "render")
-    }
+    program = nvcc(ROOT / "examples/cuda_frames.cu", tmp_path / "program", "-arch=native")
+    found = {finding["domain"]: finding for finding in growing(run(tmp_path, program)[1], "render")}
     assert found["cuda.device"]["bytes_per_iteration"] == pytest.approx(MIB, rel=0.01)
     assert found["cuda.event"]["blocks_per_iteration"] == pytest.approx(1, rel=0.01)
 
@@ -130,9 +110,7 @@ def test_runtime_is_handed_wrappers(tmp_path):
     """Also keeps the runtime's queries, which show what a new toolkit asks for."""
     program = nvcc(GPU / "cuda_runtime.cu", tmp_path / "program", "-arch=native")
     spy = compile_program(GPU / "cuda_spy.c", tmp_path / "spy.so", "-shared", "-fPIC")
-    done = execute(
-        program, env={"LD_PRELOAD": f"{spy}:{SHIM}", "SEEP_OUT": tmp_path / "trace"}
-    )
+    done = execute(program, env={"LD_PRELOAD": f"{spy}:{SHIM}", "SEEP_OUT": tmp_path / "trace"})
     (BUILD / "cuda-queries.txt").write_text(done.stderr)
     assert re.search(r"^cuMemAlloc \d+ \d libseep.so$", done.stderr, re.M)
 
@@ -151,9 +129,7 @@ def run_library(folder, module, script, **variables):
     return json.loads(output.splitlines()[-1]), result
 
 
-@pytest.mark.parametrize(
-    "setting", ["", "expandable_segments:True", "backend:cudaMallocAsync"]
-)
+@pytest.mark.parametrize("setting", ["", "expandable_segments:True", "backend:cudaMallocAsync"])
 def test_torch(tmp_path, setting):
     script = """
 import torch
@@ -197,9 +173,7 @@ import jax.numpy as np
 kept = [np.full(1 << 20, 1.0 * i).block_until_ready() for i in range(10)]
 figures = sum(array.nbytes for array in kept)
 """
-    total, result = run_library(
-        tmp_path, "jax", script, XLA_PYTHON_CLIENT_ALLOCATOR=allocator
-    )
+    total, result = run_library(tmp_path, "jax", script, XLA_PYTHON_CLIENT_ALLOCATOR=allocator)
     live = live_bytes(result, domain="cuda.device")
     assert live >= total and (allocator == "default" or live <= total + 64 * MIB)
     assert live_bytes(result, domain="pool.jax") == pytest.approx(total, rel=0.01)
@@ -212,9 +186,7 @@ def test_opencl_example(tmp_path):
     vendors = tmp_path / "vendors"
     vendors.mkdir()
     (vendors / "nvidia.icd").write_text(NVIDIA_OPENCL + "\n")
-    program = compile_program(
-        ROOT / "examples/opencl_tiles.c", tmp_path / "program", "-lOpenCL"
-    )
+    program = compile_program(ROOT / "examples/opencl_tiles.c", tmp_path / "program", "-lOpenCL")
     result = run(tmp_path, program, env={"OCL_ICD_VENDORS": f"{vendors}/"})[1]
     assert ledger(result, "opencl.memory") == {("opencl.memory", 0): (100 * MIB, 100)}
 
