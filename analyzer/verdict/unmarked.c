@@ -94,7 +94,14 @@ static bool is_slight(const Work *work, Span part, Span whole) {
             work_seconds(work, part) < SLIGHT_PART * work_seconds(work, whole));
 }
 
-/* The loop that begins at `start` ends when nearly all its calls came from sites that are done. */
+/* Whether nearly all the loop's calls are among the `done`. Its last bucket may hold the first
+ * calls of the next loop, so those are forgiven if they are fewer than the loop's own. */
+static bool is_over(const Work *work, Span loop, double done) {
+    return done >= (1 - GOES_ON_SHARE) * work_calls(work, (Span){loop.start, loop.end - 1}) &&
+           done >= work_calls(work, loop) - done;
+}
+
+/* The loop that begins at `start` ends when its calls came from sites that are done. */
 static Span loop_from(const Work *work, int start, Span quiet) {
     g_autofree double *calls = work_by_account(work, (Span){start, quiet.end});
     g_autofree double *ending = g_new0(double, work->whole.end + 1);
@@ -102,8 +109,7 @@ static Span loop_from(const Work *work, int start, Span quiet) {
     Span loop = {start, start};
     for (double done = 0; loop.end < quiet.end;) {
         done += ending[++loop.end];
-        if (done >= (1 - GOES_ON_SHARE) * work_calls(work, loop) && !is_slight(work, loop, quiet))
-            break;
+        if (is_over(work, loop, done) && !is_slight(work, loop, quiet)) break;
     }
     return loop;
 }

@@ -7,6 +7,8 @@
 /* Programs that only prepare another's loop, as compilers do, are its helpers if all their own
  * loops last less than this share of the job. */
 #define PREPARATION_SHARE 0.1
+/* A loop's start is known to within a few buckets, which is this share of its image's life. */
+#define START_DOUBT 0.03
 
 /* The calls that `other` made while the image's loops ran, if it kept an even pace. */
 static double calls_beside(const Workload *image, const Workload *other) {
@@ -18,7 +20,8 @@ static double calls_beside(const Workload *image, const Workload *other) {
 static bool prepares_for_starter(const Workload *image) {
     for (const Workload *starter = image->parent; starter; starter = starter->parent)
         if (starter->command != image->command && !starter->excuse &&
-            image->loops.end <= starter->last_loop_start)
+            image->loops.end <=
+                starter->last_loop_start + START_DOUBT * (starter->end - starter->start))
             return !image->excuse && !image->by_marks;
     return false;
 }
