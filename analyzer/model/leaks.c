@@ -218,6 +218,7 @@ static void take_holders(Finding *whole, const Finding *part) {
     bool is_explained = whole->held_by->len || whole->lost_bytes > 0 || finding_is_garbage(whole);
     if (!(whole->has_holders && is_explained) && part->has_holders && !finding_is_garbage(part))
         finding_take_holders(whole, part);
+    if (!whole->holder_advice) whole->holder_advice = part->holder_advice;
 }
 
 static bool is_users(const Frame *line) { return line && line->flags & IS_USER; }

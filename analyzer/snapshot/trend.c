@@ -29,6 +29,8 @@ enum { LEAST_RISES = 4, MANY_RISES = 10, LEAST_STEEP_RISES = 2 };
  * windows. */
 #define SHORTEST_LIFE 0.5
 #define LONGEST_BRIEF_LOOP 1.0
+/* Nor does one wait that has had a snapshot, unless it then gained this many times as much. */
+enum { MOSTLY_AFTER = 4 };
 
 static bool is_steep(Amounts first, Amounts now) {
     for (Gauge gauge = 0; gauge < GAUGES; gauge++) {
@@ -82,8 +84,19 @@ bool trend_rises(Trend *trend, double age, TraceActivity activity, Amounts now) 
     return rose && is_sure(trend, age) && age >= trend->next_snapshot;
 }
 
+/* A snapshot may have come just before the loop, and the rest after it lasted to the end. */
+static bool rose_mostly_after_snapshot(const Trend *trend) {
+    for (Gauge gauge = 0; gauge < GAUGES; gauge++) {
+        int64_t before = trend->at_snapshot.of[gauge] - trend->first.of[gauge],
+                after = trend->highest.of[gauge] - trend->at_snapshot.of[gauge];
+        if (after > MOSTLY_AFTER * MAX(before, least_rise.of[gauge])) return true;
+    }
+    return false;
+}
+
 bool trend_may_end_unseen(const Trend *trend, double age) {
-    return age > SHORTEST_LIFE && trend->next_snapshot <= 0 &&
+    return age > SHORTEST_LIFE &&
+           (trend->next_snapshot <= 0 || rose_mostly_after_snapshot(trend)) &&
            (trend->rises >= LEAST_RISES || age < trend->new_code_age + LONGEST_BRIEF_LOOP);
 }
 
@@ -93,6 +106,7 @@ bool trend_ended_unseen(const Trend *trend, Amounts now) {
 
 void trend_note_snapshot(Trend *trend, double age, double pause) {
     if (trend_is_starting(trend)) return;
+    trend->at_snapshot = trend->highest;
     trend->start += pause, trend->window_end += pause;
     trend->next_snapshot = trend->start + SNAPSHOT_GROWTH * (age - trend->start);
 }

@@ -22,7 +22,8 @@ typedef struct {
     double start, window_end;         /* ages; 0 during start-up */
     double next_snapshot;             /* the earliest age; 0 until one is taken after start-up */
     Amounts floor, first, highest;    /* of this window, the first, and all so far */
-    int windows, rises; /* the second counts the floors that were the highest so far */
+    int windows, rises;  /* the second counts the floors that were the highest so far */
+    Amounts at_snapshot; /* the highest floors, when the last was taken */
 } Trend;
 
 /* Takes one reading. Returns true at the end of a window that shows the rise going on. */

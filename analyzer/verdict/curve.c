@@ -16,6 +16,8 @@ enum { ONE_OFFS = 4, ONE_OFF_FACTOR = 3 };
 #define HARMLESS_CHURN (1.0 / 32)
 /* A teardown lies within this share of the loop's end. */
 #define TEARDOWN_SHARE (1.0 / 8)
+/* Growth takes no step of this many times all that came before it: a buffer only doubles. */
+#define LAST_PASS_STEP 4
 
 /* ---- The axis ---- */
 
@@ -87,6 +89,16 @@ static void cut_teardown(Line *line) {
         if (line->level[i] >= line->level[top]) top = i;
     if (line->level[top] - line->level[line->last] > 2 * largest_fall(line->level, top / 4, top))
         line->last = top;
+}
+
+/* A last step that dwarfs all before it is the pass that was under way, whose blocks die too late
+ * to show as young. */
+static void cut_last_pass(Line *line) {
+    if (line->last < 3) return;
+    double least = INFINITY, most = -INFINITY;
+    for (int i = 0; i < line->last; i++)
+        least = fmin(least, line->level[i]), most = fmax(most, line->level[i]);
+    if (line->level[line->last] - most > LAST_PASS_STEP * (most - least)) line->last--;
 }
 
 /* Turns a line of changes into one of levels. */
@@ -173,6 +185,7 @@ void curve_of(Curve *curve, const Axis *axis, const GPtrArray *accounts) {
     if (curve->old.age) keep_old(&curve->old, axis, accounts);
     sum_up(&curve->old);
     cut_teardown(&curve->old);
+    cut_last_pass(&curve->old);
 }
 
 void curve_of_levels(Curve *curve, const Axis *axis, const double *levels) {

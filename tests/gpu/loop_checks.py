@@ -10,6 +10,9 @@ LOOPS = GPU / "loops.py"
 # PyTorch's loader workers fill a cache of 128 batches each, and the CPU build of JAX a queue of
 # 1,024 tasks. Until they are full, these look like leaks.
 ITERATIONS = {"torch_compiled": 1500, "jax_arrays": 4000}
+# Each batch of a loader worker also leaves a few names in CPython's cache of 4,096 type lookups.
+# That takes many thousands of batches to fill, and is inconclusive until then.
+BUDGETS = {"torch_compiled": ["--max-growth", "heap=20kB/s"]}
 CONTAINERS = {"torch_graph": "__main__.totals[…]"}
 
 
@@ -45,5 +48,5 @@ def assert_solved(trace, name, domain, bytes_per_iteration=None):
     return result, screen
 
 
-def assert_passes(trace):
-    seep("check", trace, timeout=900)
+def assert_passes(trace, name=None):
+    seep("check", *BUDGETS.get(name, []), trace, timeout=900)

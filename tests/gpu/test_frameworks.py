@@ -75,7 +75,7 @@ def test_torch_leak(torch, trace, name):
 @pytest.mark.parametrize("name", TORCH_LOOPS)
 def test_healthy_torch_loop_passes(torch, trace, tmp_path, name):
     record_loop(trace, torch, name, "fixed", TORCHINDUCTOR_CACHE_DIR=tmp_path / "compiled")
-    assert_passes(trace)
+    assert_passes(trace, name)
 
 
 @pytest.fixture(scope="session")
@@ -158,7 +158,7 @@ def test_the_slots_are_those_of_the_real_cuda_plug_in(arrays):
     path = package_file(arrays, "jax_plugins/xla_cuda13/xla_cuda_plugin.so")
     listing = execute("sh", "-c", 'nm "$0" | grep -E " [tT] .*(PJRT_|GetPjrtApi$)" | c++filt', path)
     symbols = [line.split(None, 2) for line in listing.stdout.splitlines()]
-    offsets = {name.split("(")[0]: int(address, 16) for address, _, name in symbols}
+    offsets = {name.split("(")[0]: int(at, 16) for at, _, name in symbols if ")::" not in name}
     start = ctypes.CDLL(path).GetPjrtApi
     start.restype = ctypes.POINTER(ctypes.c_uint64)
     bias = ctypes.cast(start, ctypes.c_void_p).value - offsets["GetPjrtApi"]
