@@ -12,13 +12,17 @@
 
 #define TRACE_MAGIC "seeptrc\n"
 #define TRACE_SUFFIX ".seep"
-#define TRACE_PERF_MAP_SUFFIX "-perf-map" /* these three follow a trace file's whole name */
+#define TRACE_PERF_MAP_SUFFIX "-perf-map" /* these four follow a trace file's whole name */
 #define TRACE_SAMPLES_SUFFIX "-samples"
 #define TRACE_HOLDERS_SUFFIX "-holders"
+#define TRACE_CHECKPOINT_SUFFIX "-checkpoint"
+#define TRACE_PACK_SUFFIX ".seep-pack"
+#define TRACE_DRAFT_SUFFIX ".seep-draft" /* a file that is not yet whole */
 #define TRACE_WARNED_SUFFIX ".seep-warned"
 #define TRACE_MARKS_FILE "outside.seep-marks"
 #define TRACE_LOCK_FILE "snapshots.seep-lock"
 #define TRACE_SIZE_FILE "total.seep-size"
+#define TRACE_BOUND_FILE "keep.seep-bound"
 #define TRACE_DEFAULT_FOLDER "seep.trace"
 
 enum {
@@ -46,6 +50,7 @@ enum trace_flag {
     TRACE_HOLDERS = 4,
     TRACE_TSC = 8,              /* ticks are the TSC's, not CLOCK_MONOTONIC's */
     TRACE_UNASKED_HOLDERS = 16, /* `seep run` takes snapshots where that is harmless */
+    TRACE_NO_LOCKS = 32,        /* its file system has no locks */
 };
 
 /* What tells a watcher when a snapshot is worth taking, as of the last sample. */
@@ -84,7 +89,7 @@ typedef struct {
     uint64_t lost_events;   /* by threads that have no ring */
     uint64_t ended_ticks;
     uint32_t ended, end_code; /* enum trace_end; the exit status or signal */
-    uint32_t stop_errno;      /* EDQUOT also stands for the user's size cap */
+    uint32_t stop_errno;      /* or one of the STOP_ codes */
     uint32_t streams;
     uint32_t untraced_forks; /* children that could not create a file */
     uint32_t past_limit;     /* 1 once calls are recorded without a stack, after TRACE_MAX_IDS */
@@ -95,7 +100,23 @@ typedef struct {
     uint64_t sample_due_at;
     TraceActivity activity;
     TracePython python;
+    uint32_t is_dense, spare; /* 1 in a copy that has only the blocks which are still needed */
 } TraceHeader;
+
+/* Why recording stopped, beside the kernel's errors. EDQUOT also stands for the user's size cap. */
+enum { STOP_NO_KEEPER = 4096, STOP_KEEPER_BEHIND };
+
+/* The bound file, which all processes map under SEEP_KEEP. A *keeper* holds the trace within the
+ * bound, and has a lock on some byte of this file for as long as it runs. Sizes are in bytes. */
+typedef struct {
+    uint64_t bound;
+    uint64_t used;       /* writers add to it, and the keeper corrects it */
+    uint64_t ceiling;    /* recording stops here even with a keeper; it sets this and the next */
+    uint64_t most_used;  /* at any time */
+    uint64_t unrecorded; /* images that began when there was no room */
+} TraceBound;
+
+enum { TRACE_LEAST_BOUND = 1000000 };
 
 /* Bytes of an image's file that are locked: by its process, and by whoever takes its snapshots or
  * its samples. */
@@ -169,6 +190,7 @@ enum trace_field {
 };
 
 #define TRACE_MAX_SIZE ((UINT64_C(1) << 48) - 1)
+#define TRACE_MAX_TICKS (UINT64_C(1) << 62)
 #define TRACE_MIXER UINT64_C(0x9e3779b97f4a7c15)
 
 static inline uint8_t trace_check_byte(uint64_t value) { return (value * TRACE_MIXER) >> 56; }

@@ -13,6 +13,13 @@ static inline Cursor cursor_over(const void *bytes, size_t size) {
     return (Cursor){bytes, size ? (const uint8_t *)bytes + size : bytes, false};
 }
 
+/* `bytes` may be NULL. */
+static inline Cursor cursor_over_bytes(GBytes *bytes) {
+    gsize size = 0;
+    const void *start = bytes ? g_bytes_get_data(bytes, &size) : NULL;
+    return cursor_over(start ? start : "", size);
+}
+
 static inline bool cursor_more(const Cursor *cursor) {
     return cursor->at != cursor->end && !cursor->overran;
 }

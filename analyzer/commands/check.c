@@ -64,6 +64,7 @@ static const char *record(char **command, bool holders, GArray *outcomes, bool *
 /* A worker that outlives the command has not done all its work yet. Takes over `trace`. */
 static Trace *await_stragglers(Trace *trace, const char **why) {
     if (!trace || !trace_is_running(trace, 0)) return trace;
+    trace_release(trace);
     for (int polls = 0; trace_goes_on(trace, 0); polls++) {
         if (polls == STRAGGLER_SECONDS * STRAGGLER_POLLS_PER_SECOND) break;
         if (polls == STRAGGLER_POLLS_PER_SECOND)

@@ -1,5 +1,7 @@
 #include "base/format.h"
 #include "commands/commands.h"
+#include "keeper/keeper.h"
+#include "launch/lookout.h"
 #include "output/output.h"
 
 #include <sys/ioctl.h>
@@ -7,20 +9,38 @@
 
 enum { START_WAIT_TENTHS = 20 };
 
-/* The program may have been started only a moment ago. */
-static Trace *wait_for_trace(const char *path) {
+static char *metrics_path;
+
+static bool is_readable(const char *file) {
     const char *why;
+    Image *image = image_open(file, &why);
+    if (image) image_free(image);
+    return !why;
+}
+
+/* The program may have been started only a moment ago. */
+static void wait_for_trace(const char *path) {
     for (int tenths = 0; tenths < START_WAIT_TENTHS && !g_file_test(path, G_FILE_TEST_IS_REGULAR);
          tenths++) {
-        Trace *trace = trace_open(path, &why);
-        if (trace) return trace;
+        g_autoptr(GPtrArray) files = trace_files(path), packs = trace_packs(path);
+        if (packs->len || (files->len && is_readable(files->pdata[0]))) return;
         g_usleep(G_USEC_PER_SEC / 10);
     }
-    return trace_need(path);
+}
+
+/* Under SEEP_KEEP. It has to start before any thread does. */
+static Lookout start_keeper(const char *path) {
+    if (access(text("%s/" TRACE_BOUND_FILE, path), W_OK) != 0) return (Lookout){0};
+    const char *refusal = keeper_refusal(path);
+    if (!refusal) return lookout_start_keeper(path, false);
+    say("cannot fold %s, so recording will stop at its bound: %s", path, refusal);
+    return (Lookout){0};
 }
 
 /* A terminal is redrawn in place, with as many lines as fit. A pipe gets one view after another. */
 static void draw(const Report *report, bool is_last) {
+    g_autoptr(GString) metrics = metrics_path ? metrics_text(report) : NULL;
+    if (metrics) write_output(metrics_path, metrics->str, metrics->len);
     Screen screen = screen_for(stdout);
     text_overview(&screen, report, TEXT_DEFAULT_TOP);
     put_warnings(&screen, report);
@@ -40,23 +60,33 @@ static void draw(const Report *report, bool is_last) {
     finish_stdout();
 }
 
-/* Takes over `trace`. */
-static void follow(Trace *trace, const ReportOptions *wanted, double interval) {
+/* Takes over `trace`. Returns true if a keeper has changed it, and it has to be opened again. */
+static bool follow(Trace *trace, const ReportOptions *wanted, double interval) {
     Analysis *analysis = analysis_start(trace, wanted);
-    while (trace_goes_on(trace, wanted->pid)) {
+    bool is_overtaken = false;
+    while (!is_overtaken && trace_goes_on(trace, wanted->pid)) {
         TEXT_SCOPE;
         analysis_follow(analysis);
+        if ((is_overtaken = trace_is_overtaken(trace))) break;
+        trace_release(trace);
         bool running = trace_is_running(trace, wanted->pid);
         if (running) draw(analysis_report(analysis), false);
         g_usleep((gulong)((running ? interval : 0.01) * G_USEC_PER_SEC));
+        trace_hold(trace);
+        is_overtaken = trace_is_overtaken(trace);
     }
     report_free(analysis_finish(analysis));
+    return is_overtaken;
 }
 
 int command_watch(char **arguments) {
     static char *typed_interval;
     static const GOptionEntry options[] = {
-        TEXT_OPTION("interval", &typed_interval, "TIME", "Time between views; 1s by default"), {0}};
+        TEXT_OPTION("interval", &typed_interval, "TIME", "Time between views; 1s by default"),
+        TEXT_OPTION("metrics", &metrics_path, "FILE",
+                    "Also write each view to FILE, for Prometheus"),
+        {0},
+    };
     char **operands = parse_arguments(
         arguments, &(Syntax){"TRACE", "Follow a running trace, until its last process ends.",
                              options, selection_options, 1, 1, false, NULL});
@@ -67,7 +97,13 @@ int command_watch(char **arguments) {
     if (wanted.from.kind || wanted.to.kind)
         fail("watch follows the whole run; use --from and --to with report");
 
-    follow(wait_for_trace(operands[0]), &wanted, MIN(interval.value, 86400));
+    if (metrics_path && (!*metrics_path || g_str_equal(metrics_path, "-")))
+        fail("--metrics needs the name of a file");
+
+    wait_for_trace(operands[0]);
+    Lookout keeper = start_keeper(operands[0]);
+    while (follow(trace_need(operands[0]), &wanted, MIN(interval.value, 86400))) continue;
+    lookout_stop(&keeper);
 
     /* Only now can the loop be told from start-up and teardown, so the last view starts afresh. */
     Report *report = analysis_finish(analysis_run(trace_need(operands[0]), &wanted));

@@ -50,6 +50,8 @@ Holdings *holdings_new(GArray *snapshots, Image *image, Namer *namer) {
             i++;
         }
     }
+    if (image->header.flags & TRACE_NO_LOCKS)
+        holdings.failure = NO_LOCKS, holdings.last_failed = true;
     if (holdings.snapshots->len || image->header.flags & (TRACE_HOLDERS | TRACE_UNASKED_HOLDERS))
         return g_memdup2(&holdings, sizeof holdings);
     g_array_unref(holdings.snapshots);

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/units.h"
+#include "keeper/keeper.h"
 #include "launch/child.h"
 #include "launch/lookout.h"
 #include "launch/program.h"
@@ -18,7 +19,7 @@
 #include <unistd.h>
 
 static struct {
-    char *folder, *sample, *allocator, *unwind, *max_size;
+    char *folder, *sample, *allocator, *unwind, *max_size, *keep;
     gboolean append, force, light, holders, python_objects, interpreter_frames;
 } typed;
 
@@ -40,6 +41,8 @@ const GOptionEntry launch_options[] = {
     TEXT_OPTION("unwind", &typed.unwind, "HOW",
                 "Take stacks with the fast unwinder, or with libunwind"),
     TEXT_OPTION("max-size", &typed.max_size, "SIZE", "Stop recording when the trace reaches SIZE"),
+    TEXT_OPTION("keep", &typed.keep, "SIZE",
+                "Fold old events, so that the trace stays within SIZE"),
     {0},
 };
 
@@ -86,6 +89,17 @@ static void export_options(bool holders) {
     export_switch("SEEP_HOLDERS", holders);
     export_switch("SEEP_INTERPRETER_FRAMES", typed.interpreter_frames);
     export_switch("SEEP_PYTHON_OBJECTS", typed.python_objects);
+}
+
+/* Returns the bound, or 0. */
+static uint64_t export_bound(void) {
+    const char *keep = setting(typed.keep, "SEEP_KEEP"),
+               *name = source(typed.keep, "--keep", "SEEP_KEEP");
+    if (!keep) return 0;
+    uint64_t bound = need_size(name, keep);
+    if (bound < TRACE_LEAST_BOUND) fail("%s: '%s' is less than the least, 1MB", name, keep);
+    g_setenv("SEEP_KEEP", keep, true);
+    return bound;
 }
 
 static bool is_light(void) {
@@ -149,10 +163,10 @@ static bool is_foreign(const char *path) {
 }
 
 static bool holds_trace(const char *folder) {
-    g_autoptr(GPtrArray) files = trace_files(folder);
+    g_autoptr(GPtrArray) files = trace_files(folder), packs = trace_packs(folder);
     FOR_EACH (char, path, files)
         if (!is_foreign(path)) return true;
-    return false;
+    return packs->len;
 }
 
 void launch_remove_trace(const char *folder) {
@@ -237,6 +251,7 @@ Launch launch(char **command, const char *default_folder, bool holders) {
         fail("--light takes no snapshots, which holders and lost bytes need");
     holders |= typed.holders || is_on("SEEP_HOLDERS");
     export_options(holders);
+    uint64_t bound = export_bound();
     Launch result = {.shared_folder = typed.append || is_rank()};
     g_autofree char *program = program_find(command[0], &result.status);
     if (!program) return result;
@@ -249,10 +264,17 @@ Launch launch(char **command, const char *default_folder, bool holders) {
     if (!absolute) fail("cannot write to the folder %s: %s", result.folder, g_strerror(errno));
     g_setenv("SEEP_OUT", absolute, true);
 
-    Lookout lookout = lookout_start(absolute, holders);
+    const char *refusal = bound ? keeper_refusal(absolute) : NULL;
+    if (refusal)
+        fail("cannot keep a bound in %s: %s; record to a local disk", result.folder, refusal);
+    if (bound) keeper_set_bound(absolute, bound);
+
+    Lookout keeper = lookout_start_keeper(absolute, true);
+    Lookout lookout = lookout_start_watcher(absolute, holders);
     export_watcher(holders || !is_light() ? lookout.pid : 0, absolute);
     ChildEnd end = child_run(program, command);
     lookout_stop(&lookout);
+    lookout_stop(&keeper);
     if (end.exec_error) {
         say("cannot run %s: %s", command[0], program_why_failed(program, end.exec_error));
         result.status = end.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;

@@ -1,5 +1,5 @@
-/* Runs the watcher in a process of its own, so that nothing which befalls it can cost the command's
- * status. It is also the first that the OOM killer takes. */
+/* Runs the watcher, or the keeper, in a process of its own, so that nothing which befalls it can
+ * cost the command's status. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,6 +9,8 @@ typedef struct {
 } Lookout;
 
 /* With `is_asked`, the user wants holders, so processes will wait for their snapshots. */
-Lookout lookout_start(const char *folder, bool is_asked);
+Lookout lookout_start_watcher(const char *folder, bool is_asked);
+/* With `stays`, it outlives seep for as long as a bounded trace has processes, such as a daemon. */
+Lookout lookout_start_keeper(const char *folder, bool stays);
 /* Waits for what it is doing. */
 void lookout_stop(Lookout *lookout);

@@ -7,6 +7,7 @@
 #include "model/resident.h"
 #include "model/sites.h"
 #include "model/warnings.h"
+#include "replay/past.h"
 #include "replay/stops.h"
 #include "verdict/workers.h"
 
@@ -14,6 +15,7 @@
 
 /* How far behind the clock a watch stays: longer than a block can take to be paired. */
 #define WATCH_LAG_SECONDS 0.05
+enum { MOST_TRIES = 5 }; /* to read a trace that is being folded */
 
 struct Analysis {
     Trace *trace;
@@ -67,9 +69,16 @@ static bool matters_more(const Subject *a, const Subject *b) {
     return first->start < second->start;
 }
 
+/* The times that were typed, and those that a checkpoint could answer. */
+static void note_if_moved(Subject *subject, const char *option, double asked, double used) {
+    if (asked != used)
+        image_warn(subject->image,
+                   text("%s %s has been folded away; the nearest moment that is kept is %s", option,
+                        format_seconds(asked), format_seconds(used)));
+}
+
 static void replay_and_judge(const Analysis *analysis, Subject *subject, bool wants_any_hint) {
     History *history = subject->history;
-    stops_plan(history, subject->image, &analysis->trace->marks, analysis->from, analysis->to);
     history->moment_time = analysis->report->moment;
     history->counts_arenas = analysis->options.counts_arenas;
     history->charts_sites = analysis->options.charts_sites;
@@ -77,10 +86,19 @@ static void replay_and_judge(const Analysis *analysis, Subject *subject, bool wa
         APPEND(double, history->chart_times,
                history->start + (history->end - history->start) * i / CHART_POINTS);
     Replay *replay = replay_new(subject->image, history);
+    double from = analysis->from, to = analysis->to;
+    past_chart(replay);
+    past_moment(replay);
+    past_select(replay, &from, &to);
+    note_if_moved(subject, "--at", analysis->report->moment, history->moment_time);
+    note_if_moved(subject, "--from", analysis->from, from);
+    note_if_moved(subject, "--to", analysis->to, to);
+    stops_plan(history, subject->image, &analysis->trace->marks, from, to);
     replay_until(replay, INFINITY);
     replay_free(replay);
     subject_judge(subject, &analysis->trace->marks, wants_any_hint);
     describe_process(subject, analysis->trace);
+    subject->is_overtaken |= analysis->trace->bound.bound && image_is_overtaken(subject->image);
 }
 
 /* Runs on a worker thread. Only the sites of the likely main process are kept, unless all are
@@ -194,7 +212,7 @@ Analysis *analysis_start(Trace *trace, const ReportOptions *options) {
     return g_memdup2(&analysis, sizeof analysis);
 }
 
-Analysis *analysis_run(Trace *trace, const ReportOptions *options) {
+static Analysis *judge_all(Trace *trace, const ReportOptions *options) {
     Analysis *analysis = analysis_start(trace, options);
     Report *report = analysis->report;
     analysis->from = time_of(trace, "--from", options->from, 0);
@@ -213,6 +231,23 @@ Analysis *analysis_run(Trace *trace, const ReportOptions *options) {
     progress_stop(progress);
     choose_main(analysis);
     finish_main(analysis);
+    return analysis;
+}
+
+static bool is_overtaken(const Analysis *analysis) {
+    FOR_EACH (Subject, subject, analysis->subjects)
+        if (subject->is_overtaken) return true;
+    return false;
+}
+
+/* A keeper that runs out of room does not wait for a reader. */
+Analysis *analysis_run(Trace *trace, const ReportOptions *options) {
+    Analysis *analysis = judge_all(trace, options);
+    for (int tries = 1; tries < MOST_TRIES && is_overtaken(analysis); tries++) {
+        g_autofree char *path = g_strdup(analysis->trace->path);
+        report_free(analysis_finish(analysis));
+        analysis = judge_all(trace_need(path), options);
+    }
     gather(analysis);
     return analysis;
 }

@@ -13,7 +13,8 @@ typedef struct {
     History *history;
     Namer *namer; /* NULL once its sites are dropped */
     Verdicts verdicts;
-    Process *process; /* what the report says of it */
+    Process *process;  /* what the report says of it */
+    bool is_overtaken; /* its image was folded while it was being read */
 } Subject;
 
 Subject *subject_new(Image *image, const ReportOptions *options, Process *process);

@@ -20,6 +20,9 @@ static void warn(Report *report, bool incomplete, const char *sentence) {
 static const char *why_stopped(int error) {
     switch (error) {
     case EDQUOT: return "the size cap or a disk quota was reached";
+    case STOP_NO_KEEPER:
+        return "the trace reached SEEP_KEEP with nothing to fold it: run `seep watch` beside it";
+    case STOP_KEEPER_BEHIND: return "folding could not keep up: try --sample";
     case EFBIG: return "the file-size limit was reached";
     case ENOENT: return "the trace folder was deleted or moved";
     case ENOSYS: return "the program's seccomp filter forbids it";
@@ -32,6 +35,7 @@ static const char *loss_in(const Subject *subject) {
     const Image *image = subject->image;
     const TraceHeader *header = &image->header;
     double lost = (double)image_lost_events(image);
+    if (subject->is_overtaken) return "it was folded each time that it was read; try again";
     if (image->damage)
         return text("%s is damaged (%s); only its intact part is shown", base_name(image->path),
                     image->damage);
@@ -56,6 +60,7 @@ static const char *loss_in(const Subject *subject) {
 typedef struct {
     GHashTable *last_image; /* by host and pid */
     GHashTable *reaped;     /* the last time that a parent collected it, by host and pid */
+    bool has_lost_members;  /* so a brief one that is missing may well have been traced */
 } Family;
 
 static const char *process_key(const Image *image, int pid) {
@@ -64,7 +69,8 @@ static const char *process_key(const Image *image, int pid) {
 
 static Family family_of(const Trace *trace) {
     Family family = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                     trace->removed.count};
     FOR_EACH (Image, image, trace->images) {
         g_hash_table_insert(family.last_image, g_strdup(process_key(image, image->header.pid)),
                             image);
@@ -84,11 +90,11 @@ static void warn_of_program(Report *report, const Family *family, const Image *s
                             double start) {
     const double *reaped = g_hash_table_lookup(family->reaped, process_key(starter, pid));
     bool is_root =
-        pid == starter->header.pid &&
+        pid == starter->header.pid && !(family->has_lost_members && starter->packed) &&
         !g_hash_table_contains(family->last_image, process_key(starter, starter->header.ppid));
     if (is_root || (reaped && *reaped - start > report->duration / 4))
         warn(report, true, text("pid %d ran a program that was not traced: %s", pid, WHY_UNTRACED));
-    else
+    else if (!family->has_lost_members)
         warn(report, false, "a helper program was not traced: " WHY_UNTRACED);
 }
 
@@ -108,12 +114,35 @@ static void warn_of_untraced(Report *report, const Family *family, const Image *
     }
 }
 
+static void warn_of_bound(Report *report, const Trace *trace) {
+    const TraceBound *bound = &trace->bound;
+    if (bound->bound && bound->most_used > bound->bound)
+        warn(report, false,
+             text("the trace has taken up to %s, which is over its bound of %s; raise --keep",
+                  format_bytes((double)bound->most_used), format_bytes((double)bound->bound)));
+    if (bound->unrecorded)
+        warn(report, true,
+             text("the trace was full, so it has nothing of %s; run `seep watch` beside SEEP_KEEP",
+                  format_plural((double)bound->unrecorded, "program")));
+    if (trace->removed.count > trace->removed.unmatched)
+        warn(report, false,
+             text("to stay within its bound, the trace has left out %s that did little, or that "
+                  "held less than other runs of the same command",
+                  format_plural((double)(trace->removed.count - trace->removed.unmatched),
+                                "ended program")));
+    if (trace->removed.unmatched)
+        warn(report, true,
+             text("the trace had no room for %s, whose work was not judged",
+                  format_plural((double)trace->removed.unmatched, "ended program")));
+}
+
 void warnings_gather(Report *report, const Trace *trace, const GPtrArray *subjects) {
     g_array_set_size(report->warnings, 0);
     const GPtrArray *skipped = trace->skipped;
     for (guint i = 0; i < MIN(skipped->len, MOST_ALIKE); i++) warn(report, true, skipped->pdata[i]);
     if (skipped->len > MOST_ALIKE)
         warn(report, true, text("%u more files cannot be read either", skipped->len - MOST_ALIKE));
+    warn_of_bound(report, trace);
     int losses = 0;
     Family family = family_of(trace);
     FOR_EACH (Subject, subject, subjects) {
@@ -125,6 +154,9 @@ void warnings_gather(Report *report, const Trace *trace, const GPtrArray *subjec
             warn(report, false,
                  text("%.*s has a malloc of its own; only the calls that it passes on are recorded",
                       (int)sizeof header->command, header->command));
+        if (header->flags & TRACE_NO_LOCKS &&
+            header->flags & (TRACE_HOLDERS | TRACE_UNASKED_HOLDERS))
+            warn(report, false, NO_LOCKS);
         if (header->past_limit)
             warn(report, false,
                  text("pid %d has more than 16 million distinct frames and sites; later ones have "

@@ -16,9 +16,21 @@ void bucket_clear(OpenBucket *bucket) {
     g_hash_table_unref(bucket->deaths);
 }
 
+/* A checkpoint has no chart, so one is drawn from these. */
+static void note_highs(const OpenBucket *bucket) {
+    for (int number = 0; number < TRACE_MAX_DOMAINS; number++) {
+        Domain *domain = bucket->history->domains[number];
+        if (!domain) continue;
+        g_array_set_size(domain->bucket_highs, bucket->number);
+        g_array_append_val(domain->bucket_highs, domain->interval_peak);
+        domain->interval_peak = domain_measure(domain, domain->live);
+    }
+}
+
 void bucket_end(OpenBucket *bucket, Stop stop) {
     History *history = bucket->history;
     if (bucket->number == MOST_BUCKETS) return;
+    if (history->is_for_checkpoint) note_highs(bucket);
     FOR_EACH_VALUE (uint32_t, number, bucket->changed) {
         Account *account = account_at(bucket, *number);
         Amount live = account->now.live;

@@ -24,7 +24,8 @@ Domain *history_add_domain(History *history, uint8_t number, bool handles) {
     Domain domain = {.handles = handles,
                      .level = ARRAY_OF(double),
                      .high = ARRAY_OF(double),
-                     .devices = ARRAY_OF(DeviceLevel)};
+                     .devices = ARRAY_OF(DeviceLevel),
+                     .bucket_highs = ARRAY_OF(int64_t)};
     return history->domains[number] = g_memdup2(&domain, sizeof domain);
 }
 
@@ -37,6 +38,7 @@ void history_drop_accounts(History *history) {
     GArray *lists[] = {history->accounts, history->buckets, history->calls, history->stops};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) g_free(g_array_steal(lists[i], NULL));
     g_clear_pointer(&history->moment, g_array_unref);
+    history->folded_buckets = 0;
 }
 
 void history_free(History *history) {
@@ -47,6 +49,7 @@ void history_free(History *history) {
         g_array_unref(domain->level);
         g_array_unref(domain->high);
         g_array_unref(domain->devices);
+        g_array_unref(domain->bucket_highs);
         g_free(domain);
     }
     g_array_unref(history->accounts);

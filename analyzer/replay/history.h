@@ -68,6 +68,7 @@ typedef struct {
     double peak_time;
     GArray *level, *high; /* doubles, for each chart time: the level, and the most since the last */
     GArray *devices;      /* a DeviceLevel for each number */
+    GArray *bucket_highs; /* for a checkpoint: the most in each bucket, as `peak` is */
 } Domain;
 
 /* A short stretch of an image's life, from the end of the bucket before it. Bucket 0 holds all that
@@ -132,6 +133,7 @@ typedef struct {
     Domain *domains[TRACE_MAX_DOMAINS]; /* by the image's own numbers; NULL without a site */
     GArray *resident, *areas;           /* ResidentPoint; AreaPoint */
     GArray *buckets, *calls;            /* Bucket; Calls */
+    guint folded_buckets;               /* how many of the first came from a checkpoint */
 
     /* Where replay stops to look. Set these before it begins. */
     GArray *stops;       /* Stop */
@@ -139,6 +141,7 @@ typedef struct {
     GArray *chart_times; /* doubles */
     bool counts_arenas;  /* and not the small objects in them */
     bool charts_sites;   /* keep each account's level at those times, and not just each domain's */
+    bool is_for_checkpoint;
     double moment_time;
     GArray *moment; /* Totals of each account at `moment_time`; NULL until then */
 } History;

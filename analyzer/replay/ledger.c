@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { PREFETCH_AHEAD = 16, UNDO_DEPTH = 4 };
+enum { PREFETCH_AHEAD = 16 };
 
 /* glibc gives a large block a mapping of its own, and starts it this far in. */
 enum { MAPPED_BLOCK_HEADER = 16 };
@@ -16,16 +16,6 @@ enum { BUFFERS_IN_ACCOUNT = 8 };
  * code may then replace a buffer if it is this large, and this many times the old one's size. */
 enum { LEAST_BUFFER = 4096 };
 #define LEAST_GROWTH 1.4
-
-typedef struct {
-    LiveBlock moving;   /* out of the table but still counted, during a realloc */
-    LiveBlock acquired; /* by the event just before; else its account is 0 */
-    LiveBlock
-        released[UNDO_DEPTH]; /* the last few outside the heap, by domain; first, the heap's */
-    enum { REMAP_UNKNOWN, REMAP_RESERVED, REMAP_COUNTED } remapping;
-    Range remapped;
-    Folded folded;
-} ThreadMemory;
 
 static G_GNUC_NO_INLINE uint32_t open_account(Ledger *ledger, uint32_t site,
                                               uint8_t likely_domain) {
@@ -143,11 +133,25 @@ static inline LiveBlock *last_released(ThreadMemory *thread, uint8_t domain) {
 
 /* ---- Lineage ---- */
 
+static void *heir_key(uint32_t lineage, uint32_t maker) {
+    return GSIZE_TO_POINTER((gsize)lineage << 32 | maker);
+}
+
+void ledger_adopt(Ledger *ledger, uint32_t number) {
+    const Account *account = account_at(ledger, number);
+    uint32_t *plain = sparse_slot(&ledger->account_of_site, sizeof *plain, account->site);
+    if (account->lineage)
+        g_hash_table_insert(ledger->heirs, heir_key(account->lineage, *plain),
+                            GUINT_TO_POINTER(number));
+    else
+        *plain = number;
+}
+
 /* The account at the site of account `maker` for a buffer that was in account `old`. */
 static G_GNUC_NO_INLINE uint32_t heir_of(Ledger *ledger, uint32_t old, uint32_t maker) {
     GArray *accounts = ledger->history->accounts;
     uint32_t lineage = account_at(ledger, old)->lineage ?: old;
-    void *key = GSIZE_TO_POINTER((gsize)lineage << 32 | maker);
+    void *key = heir_key(lineage, maker);
     uint32_t heir = GPOINTER_TO_UINT(g_hash_table_lookup(ledger->heirs, key));
     if (heir || accounts->len >= LIVE_MAX_ACCOUNTS / 2) return heir ?: maker;
     Account plain = *account_at(ledger, maker);

@@ -7,6 +7,19 @@
 #include "replay/ranges.h"
 #include "trace/events.h"
 
+enum { UNDO_DEPTH = 4 };
+
+/* What a thread's next event may need to know of its last ones. */
+typedef struct {
+    LiveBlock moving;   /* out of the table but still counted, during a realloc */
+    LiveBlock acquired; /* by the event just before; else its account is 0 */
+    LiveBlock
+        released[UNDO_DEPTH]; /* the last few outside the heap, by domain; first, the heap's */
+    enum { REMAP_UNKNOWN, REMAP_RESERVED, REMAP_COUNTED } remapping;
+    Range remapped;
+    Folded folded;
+} ThreadMemory;
+
 typedef struct {
     const Image *image;
     History *history;
@@ -18,7 +31,7 @@ typedef struct {
     OpenBucket bucket;
     GHashTable *heirs;     /* account numbers, by site and lineage */
     GArray *chart_changes; /* account numbers; may be NULL */
-    GArray *threads;
+    GArray *threads;       /* ThreadMemory */
     Amount in_view[VIEWS]; /* what is live in each View, whether or not it counts */
 } Ledger;
 
@@ -30,6 +43,9 @@ static inline bool ledger_counts(const Ledger *ledger, const Account *account) {
 /* `history` outlives the ledger. */
 Ledger *ledger_new(const Image *image, History *history);
 void ledger_free(Ledger *ledger);
+
+/* For an account that was restored: makes it the one for its site and lineage. */
+void ledger_adopt(Ledger *ledger, uint32_t number);
 
 void ledger_apply(Ledger *ledger, const Event *events, size_t count, uint32_t stream);
 

@@ -16,7 +16,7 @@ static void count(const Ranges *ranges, const Range *range, int sign) {
         ranges->changed(ranges->context, range, sign * (int64_t)(range->end - range->start), sign);
 }
 
-static void insert(Ranges *ranges, Range range) {
+void ranges_restore(Ranges *ranges, Range range) {
     Range *copy = g_memdup2(&range, sizeof range);
     g_tree_insert(ranges->tree, copy, copy);
 }
@@ -33,7 +33,8 @@ const Range *ranges_at(const Ranges *ranges, uint64_t address) { return holding(
 static void split_at(Ranges *ranges, uint64_t address) {
     Range *range = holding(ranges, address);
     if (!range || range->start == address) return;
-    insert(ranges, (Range){address, range->end, range->account, range->born, range->is_shared});
+    ranges_restore(ranges,
+                   (Range){address, range->end, range->account, range->born, range->is_shared});
     range->end = address;
     if (range->account) ranges->changed(ranges->context, range, 0, 1);
 }
@@ -57,7 +58,7 @@ void ranges_unmap(Ranges *ranges, uint64_t start, uint64_t end) {
 void ranges_map(Ranges *ranges, Range range) {
     if (range.start >= range.end) return;
     ranges_unmap(ranges, range.start, range.end);
-    insert(ranges, range);
+    ranges_restore(ranges, range);
     count(ranges, &range, 1);
 }
 

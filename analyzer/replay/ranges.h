@@ -23,6 +23,8 @@ void ranges_init(Ranges *ranges, RangesChanged *changed, void *context);
 void ranges_clear(Ranges *ranges);
 
 void ranges_map(Ranges *ranges, Range range);
+/* Adds one that is counted already, and overlaps no other. */
+void ranges_restore(Ranges *ranges, Range range);
 void ranges_unmap(Ranges *ranges, uint64_t start, uint64_t end);
 /* Gives the reserved parts of `range` to its account; for account 0, reserves all known parts.
  * Returns the bytes that changed. */

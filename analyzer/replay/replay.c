@@ -1,6 +1,8 @@
 #include "replay/replay.h"
 
 #include "domains.h"
+#include "replay/saved.h"
+#include "trace/checkpoint.h"
 #include "trace/notes.h"
 
 #include <math.h>
@@ -21,8 +23,26 @@ History *history_of(const Image *image) {
     return history;
 }
 
+static Replay empty_replay(Image *image, History *history) {
+    return (Replay){image, history, ledger_new(image, history), merge_new(image)};
+}
+
+/* If that fails, only the events after the checkpoint are played. */
+static void start_from_checkpoint(Replay *replay) {
+    g_autoptr(GBytes) bytes = checkpoint_part(replay->image, PART_REPLAY);
+    if (!bytes || saved_restore(replay, bytes)) return;
+    image_damaged(replay->image, "its checkpoint is damaged");
+    ledger_free(replay->ledger);
+    merge_free(replay->merge);
+    history_drop_accounts(replay->history);
+    g_array_set_size(replay->history->areas, 0);
+    *replay = empty_replay(replay->image, replay->history);
+}
+
 Replay *replay_new(Image *image, History *history) {
-    Replay replay = {image, history, ledger_new(image, history), merge_new(image)};
+    if (!image->scanned) image_refresh(image), image_rest(image);
+    Replay replay = empty_replay(image, history);
+    if (image->folded_ticks) start_from_checkpoint(&replay);
     return g_memdup2(&replay, sizeof replay);
 }
 

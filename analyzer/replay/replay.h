@@ -18,7 +18,8 @@ typedef struct {
 /* A History that knows when the image ran, and has no events yet. */
 History *history_of(const Image *image);
 
-/* `history` stays the caller's, and outlives the replay. */
+/* `history` stays the caller's, and outlives the replay. It starts from the image's checkpoint, if
+ * there is one; past.h fits that to a report. */
 Replay *replay_new(Image *image, History *history);
 void replay_free(Replay *replay);
 

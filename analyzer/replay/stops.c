@@ -16,11 +16,17 @@ enum { MOST_LABELS = 16 };
  * So the count of samples is a clock that stands still while it is idle. */
 static GArray *busy_clock(const Image *image) {
     GArray *ticks = ARRAY_OF(double);
-    APPEND(double, ticks, image->start);
+    if (!image->resident_folded) APPEND(double, ticks, image->start);
     FOR_EACH_VALUE (ResidentSample, sample, image->resident)
         APPEND(double, ticks, image_seconds(image, (double)sample->ticks));
-    APPEND(double, ticks, image_end(image));
+    do APPEND(double, ticks, image_end(image));
+    while (ticks->len < 2);
     return ticks;
+}
+
+/* What the clock read at its first tick, which is the oldest sample that a checkpoint has kept. */
+static double busy_origin(const Image *image) {
+    return image->resident_folded ? (double)image->resident_folded + 1 : 0;
 }
 
 static double busy_at(const GArray *clock, double time) {
@@ -40,6 +46,8 @@ static double time_at(const GArray *clock, double busy) {
 typedef struct {
     GArray *stops;
     double from, planned, to;
+    Bucket first; /* at `from`, if a checkpoint has that moment; else zeros */
+    bool begins_folded;
 } Plan;
 
 /* From 0 to 1. Stops are spaced unevenly by it, so that they cannot keep step with a sawtooth. */
@@ -50,13 +58,15 @@ static void stop_by_time(const Plan *plan) {
     int count = (int)((plan->to - plan->planned) / width + 0.5);
     for (int i = 1; i < count; i++)
         APPEND(Stop, plan->stops, plan->planned + (i + jitter(plan) / 2) * width);
-    if (count) APPEND(Stop, plan->stops, plan->to);
+    APPEND(Stop, plan->stops, plan->to);
 }
 
 static void stop_by_busy_time(const Plan *plan, const Image *image) {
     g_autoptr(GArray) clock = busy_clock(image);
     double start = busy_at(clock, plan->planned), end = busy_at(clock, plan->to);
-    double width = (end - busy_at(clock, plan->from)) / BY_BUSY_TIME;
+    double first =
+        plan->begins_folded ? plan->first.busy - busy_origin(image) : busy_at(clock, plan->from);
+    double width = (end - first) / BY_BUSY_TIME;
     for (int i = 1; width > 0 && start + (i + 0.5) * width < end; i++)
         APPEND(Stop, plan->stops, time_at(clock, start + (i + jitter(plan) / 2) * width));
 }
@@ -95,8 +105,8 @@ static double cpu_at(const Image *image, double time) {
 
 /* For an image whose work makes few calls, and so little of the busy clock. */
 static void stop_by_cpu_time(const Plan *plan, const Image *image, double calls) {
-    double used = cpu_at(image, plan->to) - cpu_at(image, plan->from),
-           due = cpu_at(image, plan->planned);
+    double first = plan->begins_folded ? plan->first.cpu : cpu_at(image, plan->from);
+    double used = cpu_at(image, plan->to) - first, due = cpu_at(image, plan->planned);
     if (calls >= used * SILENT_CALLS_PER_CPU_SECOND) return;
     FOR_EACH_VALUE (Observation, seen, image->observations) {
         double time = image->start + seen->age;
@@ -174,7 +184,9 @@ static void stop_by_marks(const Plan *plan, const Marks *marks, size_t end) {
 static double calls_at_most(const Image *image) {
     double records = 0;
     FOR_EACH (Stream, stream, image->streams)
-        if (stream) records += stream->chunks->len * (double)TRACE_MAX_RECORDS + stream->ring_count;
+        if (stream)
+            records += ((double)stream->first_sequence + stream->chunks->len) * TRACE_MAX_RECORDS +
+                       stream->ring_count;
     return records;
 }
 
@@ -182,7 +194,11 @@ void stops_plan(History *history, const Image *image, const Marks *marks, double
     GArray *stops = history->stops;
     Plan plan = {ARRAY_OF(Stop), fmax(from, image->start), .to = fmin(to, image_end(image))};
     plan.planned = stops->len ? AT(Stop, stops, stops->len - 1).time : plan.from;
-    if (plan.to - plan.planned > (plan.to - plan.from) / BY_TIME) {
+    if ((plan.begins_folded = history->folded_buckets))
+        plan.first = AT(Bucket, history->buckets, 0);
+    /* However little follows a checkpoint, it is planned at once. */
+    bool is_first = stops->len <= plan.begins_folded;
+    if (plan.to - plan.planned > (is_first ? 0 : (plan.to - plan.from) / BY_TIME)) {
         if (!stops->len) APPEND(Stop, stops, plan.from);
         stop_by_time(&plan);
         stop_by_busy_time(&plan, image);
@@ -203,7 +219,8 @@ void stops_describe(History *history, const Image *image, const Marks *marks) {
         bucket->marks = marks_before(marks, bucket->end);
         bucket->sites = (double)count_up_to((double *)births->data, births->len,
                                             (double)image_ticks(image, bucket->end));
+        if (bucket - (Bucket *)history->buckets->data < history->folded_buckets) continue;
         bucket->cpu = cpu_at(image, bucket->end);
-        bucket->busy = busy_at(clock, bucket->end);
+        bucket->busy = busy_origin(image) + busy_at(clock, bucket->end);
     }
 }

@@ -49,19 +49,20 @@ struct Snapshotter {
     uint64_t seen_ticks;  /* of the last event before the last snapshot */
 };
 
-static void free_replay(Replay *replay) {
+/* With its image and its History. */
+static void free_replay(void *data) {
+    Replay *replay = data;
+    Image *image = replay->image;
     History *history = replay->history;
     replay_free(replay);
     history_free(history);
-}
-
-static void free_ancestor(void *replay) {
-    Image *image = ((Replay *)replay)->image;
-    free_replay(replay);
     image_free(image);
 }
 
-Snapshotter *snapshotter_new(Image *image, int file, const Runtime *const *runtimes) {
+Snapshotter *snapshotter_new(const char *path, int file, const Runtime *const *runtimes) {
+    const char *why;
+    Image *image = image_open(path, &why);
+    if (!image) return NULL;
     bool is_asked = image->header.flags & TRACE_HOLDERS;
     Snapshotter subject = {image,
                            runtimes,
@@ -99,7 +100,7 @@ static bool is_running(const Snapshotter *subject) {
 /* A forked child's blocks may be held by blocks that it inherited, which only its parent recorded.
  */
 static GPtrArray *replay_ancestors(const Image *child) {
-    GPtrArray *ancestors = g_ptr_array_new_with_free_func(free_ancestor);
+    GPtrArray *ancestors = g_ptr_array_new_with_free_func(free_replay);
     g_autofree char *folder = g_path_get_dirname(child->path);
     const char *why;
     for (Image *parent; *child->header.forked_from && ancestors->len < 16; child = parent) {
@@ -114,9 +115,22 @@ static GPtrArray *replay_ancestors(const Image *child) {
     return ancestors;
 }
 
+/* Starts again from the checkpoint, if a keeper has written a new one. Returns whether it did. */
+static bool renew(Snapshotter *subject) {
+    const char *why;
+    Image *image =
+        image_is_overtaken(subject->image) ? image_open(subject->image->path, &why) : NULL;
+    if (!image) return false;
+    free_replay(subject->replay);
+    subject->replay = replay_new(subject->image = image, history_of(image));
+    g_array_set_size(subject->ghosts, 0);
+    return true;
+}
+
 /* Stays behind the clock, as a thread may yet write an event that it has already stamped. */
 static void catch_up(Snapshotter *subject) {
     double start = seconds_now();
+    renew(subject);
     image_refresh(subject->image); /* for the length of a tick, which gets more exact */
     ghosts_replay_until(subject->ghosts, subject->replay,
                         fmax(0, image_age(subject->image) * 0.999 - READ_EVERY));
@@ -144,7 +158,8 @@ static void read_graph(const GArray *threads, void *context) {
     const FrozenThread *first = (FrozenThread *)threads->data;
     if (!threads->len || !is_running(subject)) return;
     attempt->ticks = image_ticks(subject->image, image_age(subject->image));
-    ghosts_replay_until(subject->ghosts, subject->replay, INFINITY);
+    do ghosts_replay_until(subject->ghosts, subject->replay, INFINITY);
+    while (renew(subject));
     attempt->in_realloc = is_in_realloc(subject->replay->ledger);
     if (attempt->in_realloc || subject->image->header.stopped_ticks) return;
 
@@ -188,6 +203,7 @@ static void end_wait(const Snapshotter *subject) {
 static const char *prepare(Snapshotter *subject) {
     const char *why = out_of_reach(subject->image);
     if (why) return why;
+    renew(subject);
     image_refresh(subject->image);
     if (!subject->ancestors) subject->ancestors = replay_ancestors(subject->image);
     if (subject->is_asked || schedule_time_at_work(&subject->schedule) > YOUNG_AGE)

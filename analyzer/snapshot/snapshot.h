@@ -9,8 +9,9 @@
 
 typedef struct Snapshotter Snapshotter;
 
-/* `image`, and `file` which is open on it, outlive the snapshotter. `runtimes` ends with NULL. */
-Snapshotter *snapshotter_new(Image *image, int file, const Runtime *const *runtimes);
+/* `file` is open on the image at `path`, and outlives the snapshotter. `runtimes` ends with NULL.
+ * Returns NULL if the image cannot be read. */
+Snapshotter *snapshotter_new(const char *path, int file, const Runtime *const *runtimes);
 void snapshotter_free(Snapshotter *subject);
 
 /* Takes a snapshot if one is due, and returns the seconds until it should be called again. `why` is

@@ -35,7 +35,7 @@ static uint64_t find_block(const Image *image, uint64_t offset, uint64_t end, Tr
     return end;
 }
 
-static Stream *stream_numbered(Image *image, uint32_t number) {
+Stream *image_stream(Image *image, uint32_t number) {
     if (number >= image->streams->len) g_ptr_array_set_size(image->streams, (int)number + 1);
     Stream **stream = (Stream **)&image->streams->pdata[number];
     if (!*stream) {
@@ -65,7 +65,7 @@ const Chunk *stream_chunk(const Stream *stream, uint32_t sequence) {
 }
 
 static void add_block(Image *image, const TraceBlock *block, uint64_t body) {
-    Stream *stream = stream_numbered(image, block->stream);
+    Stream *stream = image_stream(image, block->stream);
     guint index = chunk_index(stream, block->sequence);
     if (block->kind == BLOCK_RING) {
         TraceRing ring;
@@ -76,10 +76,11 @@ static void add_block(Image *image, const TraceBlock *block, uint64_t body) {
             stream->ring_offset = start;
             stream->ring_size = block->second_size;
         } else if (image->running && start > stream->ring_offset) {
-            APPEND(Hole, image->holes, body - sizeof *block, body);
+            APPEND(Extent, image->holes, body - sizeof *block, body);
         }
-    } else if (index == stream->chunks->len ||
-               AT(Chunk, stream->chunks, index).sequence != block->sequence) {
+    } else if (block->sequence >= stream->first_sequence &&
+               (index == stream->chunks->len ||
+                AT(Chunk, stream->chunks, index).sequence != block->sequence)) {
         Chunk chunk = {body, block->sequence, block->first_size, block->second_size,
                        block->body_checksum};
         g_array_insert_val(stream->chunks, index, chunk);
@@ -92,21 +93,31 @@ static uint64_t scan(Image *image, uint64_t offset, uint64_t end) {
         TraceBlock block;
         uint64_t found = find_block(image, offset, end, &block);
         if (found == end) break;
-        if (found > offset && image->running) APPEND(Hole, image->holes, offset, found);
+        if (found > offset && image->running) APPEND(Extent, image->holes, offset, found);
         add_block(image, &block, found + sizeof block);
         offset = found + sizeof block + block.first_size + block.second_size;
     }
     return offset;
 }
 
+/* Only what lies between the dropped ranges is ever scanned. */
+static void start_scanning(Image *image) {
+    image->scanned = TRACE_HEADER_SIZE;
+    if (image->header.is_dense) g_array_set_size(image->dropped, 0);
+    FOR_EACH_VALUE (Extent, dropped, image->dropped) {
+        APPEND(Extent, image->holes, image->scanned, dropped->start);
+        image->scanned = dropped->end;
+    }
+}
+
 static void scan_new(Image *image) {
     struct stat status;
     if (fstat(image->file, &status) == 0) image->size = status.st_size;
     g_autoptr(GArray) holes = image->holes;
-    image->holes = ARRAY_OF(Hole);
-    FOR_EACH_VALUE (Hole, hole, holes) {
+    image->holes = ARRAY_OF(Extent);
+    FOR_EACH_VALUE (Extent, hole, holes) {
         uint64_t filled = scan(image, hole->start, hole->end);
-        if (filled < hole->end && image->running) APPEND(Hole, image->holes, filled, hole->end);
+        if (filled < hole->end && image->running) APPEND(Extent, image->holes, filled, hole->end);
     }
     image->scanned = scan(image, image->scanned, image->size);
 }
@@ -156,13 +167,16 @@ static bool copy_ring(Image *image, Stream *stream) {
 
 static void check_sequence(Image *image, const Stream *stream) {
     guint count = stream->chunks->len;
-    if (!stream->has_ring || chunk_index(stream, stream->ring_sequence) != stream->ring_sequence ||
+    if (!stream->has_ring ||
+        stream->first_sequence + chunk_index(stream, stream->ring_sequence) !=
+            stream->ring_sequence ||
         (count && AT(Chunk, stream->chunks, count - 1).sequence > stream->ring_sequence))
         image_damaged(image,
                       image->size < image->header.end ? "it is cut short" : "blocks are missing");
 }
 
 void blocks_refresh(Image *image) {
+    if (!image->scanned) start_scanning(image);
     scan_new(image);
     uint32_t rings = 0;
     FOR_EACH (Stream, stream, image->streams) {
@@ -176,7 +190,7 @@ void blocks_refresh(Image *image) {
         if (stream->ring_count) {
             uint64_t last = stream->ring_records[stream->ring_count - 1].ticks;
             if (last > image->header.start_ticks)
-                image->last_ticks = MAX(image->last_ticks, last - image->header.start_ticks);
+                image_saw_call(image, last - image->header.start_ticks);
         }
     }
     if (image->running) {
@@ -187,6 +201,32 @@ void blocks_refresh(Image *image) {
         image_damaged(image, "it is cut short");
     FOR_EACH (Stream, stream, image->streams)
         if (stream && (stream->has_ring || stream->chunks->len)) check_sequence(image, stream);
+}
+
+static int by_start(const void *a, const void *b) {
+    return COMPARE(((Extent *)a)->start, ((Extent *)b)->start);
+}
+
+void blocks_drop_folded(Image *image) {
+    g_autoptr(GArray) pieces = image->dropped;
+    FOR_EACH (Stream, stream, image->streams) {
+        guint count = stream ? chunk_index(stream, stream->first_sequence) : 0;
+        for (guint i = 0; i < count; i++) {
+            const Chunk *chunk = &AT(Chunk, stream->chunks, i);
+            APPEND(Extent, pieces, chunk->offset - sizeof(TraceBlock),
+                   chunk->offset + chunk->notes_size + chunk->events_size);
+        }
+        if (count) g_array_remove_range(stream->chunks, 0, count);
+    }
+    g_array_sort(pieces, by_start);
+    GArray *joined = image->dropped = ARRAY_OF(Extent);
+    FOR_EACH_VALUE (Extent, piece, pieces) {
+        Extent *last = joined->len ? &AT(Extent, joined, joined->len - 1) : NULL;
+        if (last && last->end >= piece->start)
+            last->end = MAX(last->end, piece->end);
+        else
+            g_array_append_val(joined, *piece);
+    }
 }
 
 size_t image_unpack(Image *image, const Chunk *chunk, bool events, uint8_t *out, size_t capacity) {

@@ -3,8 +3,7 @@
 
 #include "trace/image.h"
 
-typedef struct {
-    uint64_t start, end;
-} Hole;
-
 void blocks_refresh(Image *image);
+
+/* Moves the chunks before each stream's `first_sequence` to the image's `dropped`. */
+void blocks_drop_folded(Image *image);

@@ -3,11 +3,13 @@
 #include "base/format.h"
 #include "domains.h"
 #include "trace/blocks.h"
+#include "trace/checkpoint.h"
 #include "trace/notes.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -74,11 +76,41 @@ static void check_changing_fields(Image *image) {
     header->host[sizeof header->host - 1] = header->forked_from[sizeof header->forked_from - 1] = 0;
 }
 
-static int open_trace(const char *path) { return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); }
+static int open_for_reading(const char *path) {
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
 
-Image *image_open(const char *path, const char **why) {
+int image_open_member(const Image *image, Member member) {
+    if (image->packed) return pack_open_member(image->packed, member);
+    g_autofree char *path = g_strconcat(image->path, member_suffixes[member], NULL);
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR) ? open_for_reading(path)
+                                                     : (errno = ENOENT, -1);
+}
+
+GBytes *image_read_member(Image *image, Member member) {
+    int file = image_open_member(image, member);
+    if (file < 0 && errno != ENOENT) image_damaged(image, "one of its files cannot be read");
+    if (file < 0) return NULL;
+    g_autoptr(GMappedFile) mapped = g_mapped_file_new_from_fd(file, false, NULL);
+    close(file);
+    return mapped ? g_mapped_file_get_bytes(mapped) : NULL;
+}
+
+/* 0 if it is gone. */
+static uint64_t inode_now(const Image *image) {
+    struct stat status = {0};
+    stat(image->packed ? image->packed->pack : image->path, &status);
+    return status.st_ino;
+}
+
+bool image_is_overtaken(const Image *image) {
+    return inode_now(image) != image->inode ||
+           (!image->packed && image->scanned && checkpoint_ticks(image) != image->folded_ticks);
+}
+
+/* Closes `file`. */
+static Image *image_from(int file, const char *path, const PackEntry *entry, const char **why) {
     TraceHeader header = {0};
-    int file = open_trace(path);
     ssize_t size = file < 0 ? -1 : pread(file, &header, sizeof header, 0);
     *why = size < 0 ? text("cannot be read: %s", g_strerror(errno)) : header_fault(&header, size);
     if (file >= 0) close(file);
@@ -87,11 +119,12 @@ Image *image_open(const char *path, const char **why) {
     Image *image = g_new(Image, 1);
     *image = (Image){
         .path = g_strdup(path),
+        .packed = g_memdup2(entry, sizeof *entry),
         .header = header,
         .file = -1,
-        .scanned = TRACE_HEADER_SIZE,
+        .dropped = ARRAY_OF(Extent),
         .streams = g_ptr_array_new(),
-        .holes = ARRAY_OF(Hole),
+        .holes = ARRAY_OF(Extent),
         .resident = ARRAY_OF(ResidentSample),
         .labels = ARRAY_OF(Label),
         .children = ARRAY_OF(Child),
@@ -105,12 +138,31 @@ Image *image_open(const char *path, const char **why) {
                     [DOMAIN_MMAP] = domain_rows[ROW_MMAP].name},
     };
     check_changing_fields(image);
+    image->inode = inode_now(image);
     return image;
+}
+
+Image *image_open(const char *path, const char **why) {
+    return image_from(open_for_reading(path), path, NULL, why);
+}
+
+Image *image_open_packed(const PackEntry *entry, const char **why) {
+    g_autofree char *folder = g_path_get_dirname(entry->pack);
+    g_autofree char *path = g_build_filename(folder, entry->head.name, NULL);
+    return image_from(pack_open_member(entry, MEMBER_TRACE), path, entry, why);
+}
+
+/* Without locks, only its pid can tell, and only on its own machine. */
+static bool seems_to_run(const Image *image) {
+    const TraceHeader *header = &image->header;
+    return header->flags & TRACE_NO_LOCKS && !header->ended && header->pid > 0 &&
+           strcmp(header->host, g_get_host_name()) == 0 && image_shares_pids(image) &&
+           (kill(header->pid, 0) == 0 || errno == EPERM);
 }
 
 void image_refresh(Image *image) {
     image_rest(image);
-    image->file = open_trace(image->path);
+    image->file = image_open_member(image, MEMBER_TRACE);
     TraceHeader header;
     image->running = image_writer(image->file) == WRITER_RUNNING;
     if (pread(image->file, &header, sizeof header, 0) != sizeof header ||
@@ -120,6 +172,8 @@ void image_refresh(Image *image) {
     }
     image->header = header;
     check_changing_fields(image);
+    image->running |= seems_to_run(image);
+    if (!image->scanned) checkpoint_load(image);
     blocks_refresh(image);
 }
 
@@ -145,12 +199,13 @@ void image_free(Image *image) {
         g_free(stream);
     }
     GArray *arrays[] = {image->holes,       image->resident,     image->labels, image->children,
-                        image->site_births, image->observations, image->areas};
+                        image->site_births, image->observations, image->areas,  image->dropped};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++) g_array_unref(arrays[i]);
     g_ptr_array_unref(image->streams);
     g_ptr_array_unref(image->warnings);
     g_ptr_array_unref(image->gaps);
     g_ptr_array_unref(image->functions);
+    g_free(image->packed);
     g_free(image->path);
     g_free(image);
 }

@@ -3,6 +3,7 @@
 
 #include "base/sparse.h"
 #include "kernel_memory.h"
+#include "trace/pack.h"
 #include "trace_format.h"
 
 #include <zstd.h>
@@ -12,11 +13,22 @@ typedef struct {
     uint32_t sequence, notes_size, events_size, checksum;
 } Chunk;
 
-/* Notes are read twice: what places the image in time first, and the far larger rest on demand. */
-typedef enum { NOTES_TIMING, NOTES_DEFINITIONS, NOTES_PASSES } NotesPass;
+/* A range of the file. */
+typedef struct {
+    uint64_t start, end;
+} Extent;
+
+/* Notes are read twice: what places the image in time first, and the far larger rest on demand. A
+ * third pass copies the definitions to a checkpoint. */
+typedef enum { NOTES_TIMING, NOTES_DEFINITIONS, NOTES_COPIES, NOTES_PASSES } NotesPass;
 
 typedef struct {
-    GArray *chunks; /* Chunk, by sequence */
+    uint32_t sequence, offset;
+} NotesPosition;
+
+typedef struct {
+    GArray *chunks;          /* Chunk, by sequence */
+    uint32_t first_sequence; /* earlier chunks are folded into the checkpoint */
     uint64_t ring_offset, ring_size;
 
     /* The ring as it was at the last refresh, until image_rest. It overrides any chunk of its own
@@ -27,9 +39,8 @@ typedef struct {
     uint8_t *ring_notes;
     uint64_t lost_events;
 
-    struct {
-        uint32_t sequence, offset;
-    } notes_read[NOTES_PASSES];
+    NotesPosition notes_read[NOTES_PASSES], notes_folded;
+    uint64_t thread_id, thread_pointer; /* of its last thread, as of the checkpoint */
 
     /* Every `mark_stride`-th mark's ticks. The stride doubles to bound the memory. */
     GArray *marks;
@@ -90,13 +101,22 @@ typedef struct {
 /* Ticks in an image count from its start. */
 typedef struct {
     char *path;
+    PackEntry *packed; /* NULL if it has files of its own */
     TraceHeader header;
     bool running;
     const char *damage; /* the first thing found wrong, or NULL */
     uint64_t size, last_ticks;
-    double start; /* seconds from the start of the trace */
+    uint64_t last_call_ticks; /* of the last record or note; `last_ticks` has outside samples too */
+    double start;             /* seconds from the start of the trace */
 
     GPtrArray *streams; /* Stream, by number; may hold NULL */
+
+    /* checkpoint.h */
+    uint64_t folded_ticks;    /* 0 without a checkpoint */
+    bool is_all_folded;       /* it has ended, and no event is left */
+    GArray *dropped;          /* Extent: where folded chunks were, in order */
+    uint64_t resident_folded; /* how many samples came before those in `resident` */
+    bool has_folded_definitions;
 
     /* NOTES_TIMING */
     GArray *resident, *labels, *children;
@@ -115,18 +135,33 @@ typedef struct {
     const char *domains[TRACE_MAX_DOMAINS];
 
     int file;
-    uint64_t scanned;
-    GArray *holes; /* ranges that held no block, and may yet */
+    uint64_t inode;   /* of its file or its pack, when it was opened */
+    uint64_t scanned; /* 0 until the first refresh */
+    GArray *holes;    /* Extent: ranges that held no block, and may yet */
     ZSTD_DCtx *decompressor;
 } Image;
 
 /* Reads the header. On failure returns NULL, and `why` names the cause. */
 Image *image_open(const char *path, const char **why);
+/* The same for an image in a pack. */
+Image *image_open_packed(const PackEntry *entry, const char **why);
 void image_free(Image *image);
+
+/* Opens one of the image's files for reading. Returns -1 on failure. */
+int image_open_member(const Image *image, Member member);
+/* All of it; NULL if there is none. */
+GBytes *image_read_member(Image *image, Member member);
+
+/* Whether a keeper has folded or moved the image since it was first read. What has been read of it
+ * may then have gaps, and it should be opened again. */
+bool image_is_overtaken(const Image *image);
 
 /* A process holds a lock on its image's first byte for as long as it runs. */
 typedef enum { WRITER_GONE, WRITER_RUNNING, WRITER_UNKNOWN /* locks do not work there */ } Writer;
 Writer image_writer(int file);
+
+#define NO_LOCKS \
+    "no holders, as the trace folder's file system has no locks; record to a local disk"
 
 /* These two are for an image of this machine: the seconds since it began, and whether its pid means
  * the same here. */
@@ -141,6 +176,8 @@ void image_rest(Image *image);
 /* Checks a chunk, and unpacks its notes or its events into `out`. Returns the size; 0 if damaged.
  */
 size_t image_unpack(Image *image, const Chunk *chunk, bool events, uint8_t *out, size_t capacity);
+/* Adds the stream if it is new. */
+Stream *image_stream(Image *image, uint32_t number);
 /* The stream's first finished chunk from `sequence` on, or NULL. */
 const Chunk *stream_chunk(const Stream *stream, uint32_t sequence);
 
@@ -150,6 +187,11 @@ uint64_t image_lost_events(const Image *image);
 
 static inline double image_seconds(const Image *image, double ticks) {
     return image->start + ticks * image->header.ns_per_tick * 1e-9;
+}
+
+static inline void image_saw_call(Image *image, uint64_t ticks) {
+    image->last_call_ticks = MAX(image->last_call_ticks, ticks);
+    image->last_ticks = MAX(image->last_ticks, ticks);
 }
 
 uint64_t image_ticks(const Image *image, double seconds);

@@ -1,15 +1,17 @@
 #include "trace/notes.h"
 
 #include "base/cursor.h"
+#include "trace/checkpoint.h"
 
 #include <string.h>
 
-enum { MAX_MARKS = 1 << 17, MAX_LABELS = 1000, MAX_WARNINGS = 20 };
+enum { MAX_MARKS = 1 << 17, MAX_LABELS = 1000 };
 
 typedef struct {
     Image *image;
     Stream *stream;
-    bool timing; /* which pass this is; each reads past the other's notes */
+    NotesPass pass; /* each reads past the others' notes */
+    GString *copies;
     Cursor in;
 } Reader;
 
@@ -21,13 +23,17 @@ static uint32_t read_earlier_id(Reader *reader, uint32_t from) {
 }
 
 static uint64_t read_ticks(Reader *reader) {
-    uint64_t ticks = cursor_below(&reader->in, UINT64_C(1) << 62);
-    reader->image->last_ticks = MAX(reader->image->last_ticks, ticks);
+    uint64_t ticks = cursor_below(&reader->in, TRACE_MAX_TICKS);
+    image_saw_call(reader->image, ticks);
     return ticks;
 }
 
-static bool defining(const Reader *reader) { return !reader->timing && !reader->in.overran; }
-static bool timing(const Reader *reader) { return reader->timing && !reader->in.overran; }
+static bool defining(const Reader *reader) {
+    return reader->pass == NOTES_DEFINITIONS && !reader->in.overran;
+}
+static bool timing(const Reader *reader) {
+    return reader->pass == NOTES_TIMING && !reader->in.overran;
+}
 
 static void define(Reader *reader, uint32_t id, Definition definition) {
     if (id)
@@ -113,15 +119,19 @@ static void read_site(Reader *reader) {
     *(float *)sparse_slot(&reader->image->first_calls, sizeof(float), id) = (float)ticks;
 }
 
+void notes_halve_marks(Stream *stream) {
+    guint kept = stream->marks->len / 2;
+    for (guint i = 0; i < kept; i++)
+        AT(uint64_t, stream->marks, i) = AT(uint64_t, stream->marks, 2 * i + 1);
+    g_array_set_size(stream->marks, kept);
+    stream->mark_stride *= 2;
+}
+
 static void add_mark(Stream *stream, uint64_t ticks) {
     stream->last_mark = ticks;
     if (++stream->mark_count % stream->mark_stride) return;
     g_array_append_val(stream->marks, ticks);
-    if (stream->marks->len < MAX_MARKS) return;
-    for (guint i = 0; i < MAX_MARKS / 2; i++)
-        AT(uint64_t, stream->marks, i) = AT(uint64_t, stream->marks, 2 * i + 1);
-    g_array_set_size(stream->marks, MAX_MARKS / 2);
-    stream->mark_stride *= 2;
+    if (stream->marks->len == MAX_MARKS) notes_halve_marks(stream);
 }
 
 static void read_mark(Reader *reader) {
@@ -158,11 +168,16 @@ static void read_child(Reader *reader, bool reaped) {
     if (timing(reader)) g_array_append_val(reader->image->children, child);
 }
 
+static void define_thread(Image *image, uint32_t id, uint64_t pointer) {
+    *(uint64_t *)sparse_slot(&image->thread_pointers, sizeof pointer, id) = pointer;
+}
+
+/* A stream's earlier threads have ended, so a checkpoint needs only its last. */
 static void read_thread(Reader *reader) {
     uint32_t id = cursor_below(&reader->in, TRACE_MAX_IDS);
     uint64_t pointer = cursor_number(&reader->in);
-    if (defining(reader))
-        *(uint64_t *)sparse_slot(&reader->image->thread_pointers, sizeof pointer, id) = pointer;
+    if (defining(reader)) define_thread(reader->image, id, pointer);
+    if (reader->copies) reader->stream->thread_id = id, reader->stream->thread_pointer = pointer;
 }
 
 static void read_warning(Reader *reader, bool is_gap) {
@@ -173,12 +188,14 @@ static void read_warning(Reader *reader, bool is_gap) {
     /* Version 1 had one kind of note for both, and each of its gaps had these words. */
     is_gap |= image->header.version == 1 && strstr(sentence, " not recorded");
     GPtrArray *list = is_gap ? image->gaps : image->warnings;
-    if (list->len < MAX_WARNINGS) g_ptr_array_add(list, (char *)sentence);
+    if (list->len < NOTES_MOST_WARNINGS) g_ptr_array_add(list, (char *)sentence);
 }
 
 static void read_all(Reader *reader) {
     while (cursor_more(&reader->in)) {
-        switch (cursor_number(&reader->in)) {
+        const uint8_t *start = reader->in.at;
+        uint64_t kind = cursor_number(&reader->in);
+        switch (kind) {
         case NOTE_MODULE: read_module(reader); break;
         case NOTE_FRAMES: read_frames(reader); break;
         case NOTE_FUNCTION: read_function(reader); break;
@@ -192,21 +209,50 @@ static void read_all(Reader *reader) {
         case NOTE_GAP: read_warning(reader, true); break;
         default: reader->in.overran = true;
         }
+        if (reader->copies && kind <= NOTE_SITE && !reader->in.overran)
+            g_string_append_len(reader->copies, (char *)start, reader->in.at - start);
     }
     if (reader->in.overran) image_damaged(reader->image, "it holds a malformed note");
 }
 
 /* A chunk's notes are the bytes that its ring had, so one position serves both. */
-static void read_from_position(Image *image, Stream *stream, NotesPass pass, uint32_t sequence,
-                               const uint8_t *notes, uint32_t size) {
-    __auto_type position = &stream->notes_read[pass];
+static void read_from_position(Reader reader, uint32_t sequence, const uint8_t *notes,
+                               uint32_t size) {
+    NotesPosition *position = &reader.stream->notes_read[reader.pass];
     if (sequence < position->sequence) return;
     if (sequence > position->sequence) position->offset = 0;
     position->sequence = sequence;
     if (size <= position->offset) return;
-    read_all(&(Reader){image, stream, pass == NOTES_TIMING,
-                       cursor_over(notes + position->offset, size - position->offset)});
+    reader.in = cursor_over(notes + position->offset, size - position->offset);
+    read_all(&reader);
     position->offset = size;
+}
+
+static void read_streams(Image *image, NotesPass pass, GString *copies) {
+    g_autofree uint8_t *notes = g_malloc(TRACE_MAX_NOTES);
+    FOR_EACH (Stream, stream, image->streams) {
+        if (!stream) continue;
+        Reader reader = {image, stream, pass, copies};
+        const Chunk *chunk = stream_chunk(stream, stream->notes_read[pass].sequence);
+        for (; chunk; chunk = stream_chunk(stream, chunk->sequence + 1)) {
+            uint32_t size = image_unpack(image, chunk, false, notes, TRACE_MAX_NOTES);
+            read_from_position(reader, chunk->sequence, notes, size);
+        }
+        /* In a live file a chunk can turn up late, and must not be passed. */
+        if (stream->has_ring &&
+            (!image->running || stream->ring_sequence <= stream->notes_read[pass].sequence + 1))
+            read_from_position(reader, stream->ring_sequence, stream->ring_notes,
+                               stream->ring_notes_size);
+    }
+}
+
+static void read_folded_definitions(Image *image) {
+    image->has_folded_definitions = true;
+    g_autoptr(GBytes) notes = checkpoint_part(image, PART_DEFINITIONS);
+    read_all(&(Reader){image, .pass = NOTES_DEFINITIONS, .in = cursor_over_bytes(notes)});
+    FOR_EACH (Stream, stream, image->streams)
+        if (stream && stream->thread_id)
+            define_thread(image, stream->thread_id, stream->thread_pointer);
 }
 
 static int by_ticks(const void *a, const void *b) {
@@ -214,23 +260,27 @@ static int by_ticks(const void *a, const void *b) {
 }
 
 void notes_read(Image *image, NotesPass pass) {
-    g_autofree uint8_t *notes = g_malloc(TRACE_MAX_NOTES);
-    FOR_EACH (Stream, stream, image->streams) {
-        if (!stream) continue;
-        const Chunk *chunk = stream_chunk(stream, stream->notes_read[pass].sequence);
-        for (; chunk; chunk = stream_chunk(stream, chunk->sequence + 1)) {
-            uint32_t size = image_unpack(image, chunk, false, notes, TRACE_MAX_NOTES);
-            read_from_position(image, stream, pass, chunk->sequence, notes, size);
-        }
-        /* In a live file a chunk can turn up late, and must not be passed. */
-        if (stream->has_ring &&
-            (!image->running || stream->ring_sequence <= stream->notes_read[pass].sequence + 1))
-            read_from_position(image, stream, pass, stream->ring_sequence, stream->ring_notes,
-                               stream->ring_notes_size);
-    }
+    if (pass == NOTES_DEFINITIONS && image->folded_ticks && !image->has_folded_definitions)
+        read_folded_definitions(image);
+    read_streams(image, pass, NULL);
     if (pass != NOTES_TIMING) return;
     g_array_sort(image->resident, by_ticks);
     g_array_sort(image->site_births, compare_doubles);
+}
+
+GString *notes_fold(Image *image) {
+    g_autoptr(GBytes) earlier =
+        image->folded_ticks ? checkpoint_part(image, PART_DEFINITIONS) : NULL;
+    Cursor bytes = cursor_over_bytes(earlier);
+    GString *copies = g_string_new_len((char *)bytes.at, bytes.end - bytes.at);
+    notes_read(image, NOTES_TIMING);
+    read_streams(image, NOTES_COPIES, copies);
+    FOR_EACH (Stream, stream, image->streams) {
+        if (!stream) continue;
+        stream->notes_folded = stream->notes_read[NOTES_COPIES];
+        stream->first_sequence = MIN(stream->first_sequence, stream->notes_folded.sequence);
+    }
+    return copies;
 }
 
 void notes_drop_definitions(Image *image) {
@@ -239,6 +289,7 @@ void notes_drop_definitions(Image *image) {
     sparse_clear(&image->first_calls);
     sparse_clear(&image->thread_pointers);
     g_ptr_array_set_size(image->functions, 0);
+    image->has_folded_definitions = false;
     FOR_EACH (Stream, stream, image->streams)
-        if (stream) memset(&stream->notes_read[NOTES_DEFINITIONS], 0, sizeof stream->notes_read[0]);
+        if (stream) stream->notes_read[NOTES_DEFINITIONS] = stream->notes_folded;
 }

@@ -54,8 +54,7 @@ static bool read_line(Image *image, const char *line) {
 
 void samples_read(Image *image) {
     TEXT_SCOPE;
-    const char *path = text("%s" TRACE_SAMPLES_SUFFIX, image->path);
-    FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "re") : NULL;
+    FILE *file = fdopen(image_open_member(image, MEMBER_SAMPLES), "r");
     if (!file) return;
     char *line = NULL;
     size_t capacity = 0;

@@ -101,11 +101,8 @@ static bool read_snapshot(Cursor packed, uint32_t version, Snapshot *snapshot) {
 GArray *snapshots_read(Image *image) {
     GArray *snapshots = ARRAY_OF(Snapshot);
     g_array_set_clear_func(snapshots, snapshot_clear);
-    g_autofree char *bytes = NULL;
-    gsize size = 0;
-    if (g_file_test(path_for(image), G_FILE_TEST_IS_REGULAR))
-        g_file_get_contents(path_for(image), &bytes, &size, NULL);
-    for (Cursor in = cursor_over(bytes, size); cursor_more(&in);) {
+    g_autoptr(GBytes) bytes = image_read_member(image, MEMBER_HOLDERS);
+    for (Cursor in = cursor_over_bytes(bytes); cursor_more(&in);) {
         SnapshotHeader header = {0};
         Cursor head = cursor_take(&in, sizeof header);
         memcpy(&header, head.at, head.end - head.at);

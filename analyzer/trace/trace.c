@@ -5,33 +5,43 @@
 #include "trace/samples.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 enum { MAX_MARKS = 1 << 22 };
 /* How long an exec may take, until the next program's first call. */
 #define EXEC_SECONDS 0.5
+/* A keeper holds the folder's lock for far less than this, unless it has been stopped. */
+#define KEEPER_PATIENCE 5.0
 
 bool trace_owns(const char *name) {
     return g_str_has_suffix(name, TRACE_SUFFIX) ||
            g_str_has_suffix(name, TRACE_SUFFIX TRACE_PERF_MAP_SUFFIX) ||
            g_str_has_suffix(name, TRACE_SUFFIX TRACE_HOLDERS_SUFFIX) ||
            g_str_has_suffix(name, TRACE_SUFFIX TRACE_SAMPLES_SUFFIX) ||
+           g_str_has_suffix(name, TRACE_SUFFIX TRACE_CHECKPOINT_SUFFIX) ||
+           g_str_has_suffix(name, TRACE_PACK_SUFFIX) ||
+           g_str_has_suffix(name, TRACE_DRAFT_SUFFIX) || strcmp(name, TRACE_BOUND_FILE) == 0 ||
            g_str_has_suffix(name, TRACE_WARNED_SUFFIX) || strcmp(name, TRACE_MARKS_FILE) == 0 ||
            strcmp(name, TRACE_SIZE_FILE) == 0 || strcmp(name, TRACE_LOCK_FILE) == 0;
 }
 
 static int by_name(const void *a, const void *b) { return strcmp(*(char **)a, *(char **)b); }
 
-GPtrArray *trace_files(const char *folder) {
+static GPtrArray *files_ending(const char *folder, const char *suffix) {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
     for (const char *name; listing && (name = g_dir_read_name(listing));)
-        if (g_str_has_suffix(name, TRACE_SUFFIX))
+        if (g_str_has_suffix(name, suffix))
             g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
     g_ptr_array_sort(paths, by_name);
     return paths;
 }
+
+GPtrArray *trace_files(const char *folder) { return files_ending(folder, TRACE_SUFFIX); }
+GPtrArray *trace_packs(const char *folder) { return files_ending(folder, TRACE_PACK_SUFFIX); }
 
 static void read_timing(void *data, void *unused) {
     (void)unused;
@@ -138,27 +148,7 @@ static void gather_marks(Trace *trace) {
     }
 }
 
-void trace_refresh(Trace *trace) {
-    g_autoptr(GPtrArray) paths = trace_files(trace->path), changed = g_ptr_array_new();
-    g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
-    if (!g_file_test(trace->path, G_FILE_TEST_IS_DIR))
-        g_ptr_array_add(paths, g_strdup(trace->path));
-    FOR_EACH (Image, image, trace->images) {
-        g_hash_table_add(known, image->path);
-        if (image->running) g_ptr_array_add(changed, image);
-    }
-    g_ptr_array_set_size(trace->skipped, 0);
-    FOR_EACH (char, path, paths) {
-        if (g_hash_table_contains(known, path)) continue;
-        const char *why;
-        Image *image = image_open(path, &why);
-        if (image) {
-            g_ptr_array_add(trace->images, image);
-            g_ptr_array_add(changed, image);
-        } else {
-            g_ptr_array_add(trace->skipped, g_strdup_printf("%s %s", path, why));
-        }
-    }
+static void place_in_time(Trace *trace, GPtrArray *changed) {
     in_parallel(changed, read_timing, NULL);
     g_ptr_array_sort(trace->images, by_start);
     FOR_EACH (Image, image, trace->images) {
@@ -167,6 +157,102 @@ void trace_refresh(Trace *trace) {
         trace->duration = MAX(trace->duration, image_end(image));
     }
     gather_marks(trace);
+}
+
+typedef struct {
+    Trace *trace;
+    GHashTable *known; /* file names */
+    GPtrArray *changed;
+} Finder;
+
+/* `entry` is NULL for a file of its own. */
+static void add_if_new(Finder *finder, const char *path, const PackEntry *entry) {
+    TEXT_SCOPE;
+    if (g_hash_table_contains(finder->known, entry ? entry->head.name : base_name(path))) return;
+    const char *why;
+    Image *image = entry ? image_open_packed(entry, &why) : image_open(path, &why);
+    if (!image) {
+        g_ptr_array_add(finder->trace->skipped,
+                        entry ? g_strdup_printf("%s in %s %s", entry->head.name, path, why)
+                              : g_strdup_printf("%s %s", path, why));
+        return;
+    }
+    g_hash_table_add(finder->known, (char *)base_name(image->path));
+    g_ptr_array_add(finder->trace->images, image);
+    g_ptr_array_add(finder->changed, image);
+}
+
+static void add_packed(Finder *finder) {
+    Trace *trace = finder->trace;
+    g_autoptr(GPtrArray) paths = trace_packs(trace->path);
+    trace->removed = (Removed){0};
+    FOR_EACH (char, path, paths) {
+        Pack pack = pack_read(path);
+        if (pack.fault) g_ptr_array_add(trace->skipped, g_strdup_printf("%s %s", path, pack.fault));
+        FOR_EACH_VALUE (PackEntry, entry, pack.entries) add_if_new(finder, path, entry);
+        trace->removed.count += pack.header.removed.count;
+        trace->removed.unmatched += pack.header.removed.unmatched;
+        pack_clear(&pack);
+    }
+}
+
+static void read_bound(Trace *trace) {
+    int file = openat(trace->folder, TRACE_BOUND_FILE, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0) return;
+    if (read(file, &trace->bound, sizeof trace->bound) < 0) trace->bound = (TraceBound){0};
+    close(file);
+}
+
+/* An image's files are deleted after it has been packed. So they are listed first, which misses
+ * none, and the pack is read first, which prefers the copy that is whole. */
+void trace_refresh(Trace *trace) {
+    g_autoptr(GPtrArray) paths = trace_files(trace->path), changed = g_ptr_array_new();
+    g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
+    if (!g_file_test(trace->path, G_FILE_TEST_IS_DIR))
+        g_ptr_array_add(paths, g_strdup(trace->path));
+    FOR_EACH (Image, image, trace->images) {
+        g_hash_table_add(known, (char *)base_name(image->path));
+        if (image->running) g_ptr_array_add(changed, image);
+    }
+    g_ptr_array_set_size(trace->skipped, 0);
+    Finder finder = {trace, known, changed};
+    add_packed(&finder);
+    FOR_EACH (char, path, paths) add_if_new(&finder, path, NULL);
+    read_bound(trace);
+    place_in_time(trace, changed);
+}
+
+void trace_hold(const Trace *trace) {
+    double deadline = seconds_now() + KEEPER_PATIENCE;
+    while (flock(trace->folder, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+           seconds_now() < deadline)
+        g_usleep(1000);
+}
+
+void trace_release(const Trace *trace) { flock(trace->folder, LOCK_UN); }
+
+bool trace_is_overtaken(const Trace *trace) {
+    FOR_EACH (Image, image, trace->images)
+        if ((image->running || trace->bound.bound) && image_is_overtaken(image)) return true;
+    return false;
+}
+
+static Trace *trace_new(const char *path, int folder) {
+    Trace trace = {
+        .path = g_strdup(path),
+        .images = g_ptr_array_new_with_free_func((GDestroyNotify)image_free),
+        .skipped = g_ptr_array_new_with_free_func(g_free),
+        .marks = marks_new(),
+        .folder = folder,
+    };
+    return g_memdup2(&trace, sizeof trace);
+}
+
+Trace *trace_of_images(const char *folder, GPtrArray *images) {
+    Trace *trace = trace_new(folder, -1);
+    g_ptr_array_extend(trace->images, images, NULL, NULL);
+    place_in_time(trace, images);
+    return trace;
 }
 
 static const char *why_no_files(const char *folder) {
@@ -184,13 +270,8 @@ Trace *trace_open(const char *path, const char **why) {
         *why = text("cannot read %s: %s", path, g_strerror(errno));
         return NULL;
     }
-    Trace *trace = g_new(Trace, 1);
-    *trace = (Trace){
-        .path = g_strdup(path),
-        .images = g_ptr_array_new_with_free_func((GDestroyNotify)image_free),
-        .skipped = g_ptr_array_new_with_free_func(g_free),
-        .marks = marks_new(),
-    };
+    Trace *trace = trace_new(path, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    trace_hold(trace);
     trace_refresh(trace);
     if (trace->images->len) return trace;
     *why = trace->skipped->len ? text("%s", (char *)trace->skipped->pdata[0]) : why_no_files(path);
@@ -209,6 +290,7 @@ void trace_free(Trace *trace) {
     g_ptr_array_unref(trace->images);
     g_ptr_array_unref(trace->skipped);
     marks_clear(&trace->marks);
+    if (trace->folder >= 0) close(trace->folder);
     g_free(trace->path);
     g_free(trace);
 }

@@ -17,6 +17,9 @@ typedef struct {
     Marks marks;
     uint64_t origin_ns; /* the real time that is second 0 */
     double duration;
+    Removed removed;  /* from all packs */
+    TraceBound bound; /* zeros without one */
+    int folder;       /* open, or -1 */
 } Trace;
 
 /* Reads the headers and the timing notes. On failure returns NULL, and `why` names the cause. */
@@ -27,8 +30,19 @@ Trace *trace_need(const char *path);
 void trace_refresh(Trace *trace);
 void trace_free(Trace *trace);
 
-/* The paths of the folder's trace files, sorted. */
+/* For a keeper: only these images of the folder. It takes them over. */
+Trace *trace_of_images(const char *folder, GPtrArray *images);
+
+/* Readers share a lock on the folder, and a keeper waits for them as long as it can. An open trace
+ * holds the lock until it is released. */
+void trace_hold(const Trace *trace);
+void trace_release(const Trace *trace);
+/* Whether a keeper has changed an image that was running; under a bound, any image. */
+bool trace_is_overtaken(const Trace *trace);
+
+/* The paths of the folder's trace files, or of its packs, sorted. */
 GPtrArray *trace_files(const char *folder);
+GPtrArray *trace_packs(const char *folder);
 /* Whether a file name is one that seep puts in a trace folder. */
 bool trace_owns(const char *name);
 double trace_now(const Trace *trace);

@@ -46,9 +46,12 @@ static void free_watched(void *data) {
     g_free(watched);
 }
 
+static GHashTable *set_of_paths(void) {
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
 Watcher *watcher_new(const char *folder, bool is_asked) {
-    Watcher watcher = {g_strdup(folder), is_asked, .lock = -1,
-                       .seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    Watcher watcher = {g_strdup(folder), is_asked, .lock = -1, .seen = set_of_paths(),
                        .all = g_ptr_array_new_with_free_func(free_watched)};
     if (is_asked) {
         /* While this is held, a process that exits waits for its last snapshot. */
@@ -84,7 +87,7 @@ static void watch(Watcher *watcher, Image *image) {
     if (strcmp(image->header.host, g_get_host_name()) != 0 || !is_running(watched))
         return free_watched(watched);
     if (image->header.flags & (watcher->is_asked ? TRACE_HOLDERS : TRACE_UNASKED_HOLDERS))
-        watched->snapshotter = snapshotter_new(image, watched->file, runtimes);
+        watched->snapshotter = snapshotter_new(image->path, watched->file, runtimes);
     if (image_shares_pids(image) && claim(watched, LOCK_SAMPLES))
         watched->sampler = sampler_new(image, watched->file);
     g_ptr_array_add(watcher->all, watched);
@@ -101,12 +104,15 @@ static void find_new(Watcher *watcher) {
     watcher->next_listing =
         seconds_now() + LISTING_POLL + LISTING_POLL_PER_FILE * g_hash_table_size(watcher->seen);
     g_autoptr(GPtrArray) paths = trace_files(watcher->folder);
+    /* Files that have been packed are forgotten. */
+    g_autoptr(GHashTable) seen = watcher->seen;
+    watcher->seen = set_of_paths();
     FOR_EACH (char, path, paths) {
         const char *why;
-        Image *image = g_hash_table_contains(watcher->seen, path) ? NULL : image_open(path, &why);
-        if (!image) continue;
-        g_hash_table_add(watcher->seen, g_strdup(path));
-        watch(watcher, image);
+        bool is_new = !g_hash_table_contains(seen, path);
+        Image *image = is_new ? image_open(path, &why) : NULL;
+        if (image || !is_new) g_hash_table_add(watcher->seen, g_strdup(path));
+        if (image) watch(watcher, image);
     }
 }
 

@@ -96,11 +96,13 @@ bool config_read(void) {
         !read_size("SEEP_SAMPLE", &config.sample_interval, SAMPLE_MAX, "a size from 1 to 1GiB") ||
         !read_size("SEEP_SAMPLE_SEED", &config.sample_seed, UINT64_MAX, "a positive number") ||
         !read_size("SEEP_MAX_SIZE", &config.max_size, UINT64_MAX, "a size such as 500MB") ||
+        !read_size("SEEP_KEEP", &config.keep, UINT64_MAX, "a size such as 100MB") ||
         !read_switch("SEEP_HOLDERS", &config.holders) || !read_switch("SEEP_FOLD", &config.fold) ||
         !read_switch("SEEP_INTERPRETER_FRAMES", &config.interpreter_frames) ||
         !read_switch("SEEP_PYTHON_OBJECTS", &config.python_objects))
         return false;
     if (!read_size("SEEP_WATCHER", &config.watcher, INT32_MAX, "a process ID")) return false;
+    if (config.keep && config.keep < TRACE_LEAST_BOUND) return refuse("SEEP_KEEP", "at least 1MB");
     config.python_objects |= config.holders;
     config.unasked_holders = config.watcher && !config.holders && !config.sample_interval;
     config.unasked_objects = config.unasked_holders && !variable("SEEP_PYTHON_OBJECTS");

@@ -4,6 +4,7 @@
 #include "base/config.h"
 #include "base/descriptor.h"
 #include "base/seccomp.h"
+#include "trace/room.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +15,8 @@
 #include <sys/utsname.h>
 
 enum { SNAPSHOT_PATIENCE_MS = 30000 };
+/* Each time that the file has grown by this much, the shim looks whether it is still there. */
+enum { PATH_CHECK_BYTES = 256 << 10 };
 
 PER_IMAGE TraceHeader *file_header;
 
@@ -23,9 +26,8 @@ static struct {
     char path[PATH_MAX], name[sizeof file_header->forked_from];
     Descriptor held;
     uint64_t start_ns;
-    int folder_error;      /* why the folder could not be made, or 0 */
-    uint64_t *folder_size; /* shared by all processes, when there is a size cap */
-    int *warned;           /* shared by all that fork from this program */
+    int folder_error; /* why the folder could not be made, or 0 */
+    int *warned;      /* shared by all that fork from this program */
 } file;
 
 /* An empty file needs no disk block and no descriptor, so most faults leave room for this one. */
@@ -41,6 +43,8 @@ static void warn_once(const char *what, int error) {
     if (!SWAP_IF(*file.warned, 0, 1) || !first_of_job_to_warn()) return;
     const char *why = strerrordesc_np(error);
     if (error == EDQUOT && config.max_size) why = "the trace reached its size cap";
+    if (error == STOP_NO_KEEPER) why = "the trace reached SEEP_KEEP, and no `seep watch` folds it";
+    if (error == STOP_KEEPER_BEHIND) why = "the trace grows faster than it can be folded";
     if (error == ENOENT) why = "the trace folder is gone";
     if (error == EAGAIN) why = "too many threads at once";
     if (error == ENOSYS) why = "a seccomp filter forbids it";
@@ -58,6 +62,17 @@ static long open_raw(const char *path, int flags) {
     return sys(openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
 }
 
+/* On NFS, fstat writes back every dirty ring. So a flush knows the descriptor by its position,
+ * which no write uses: a *tag* between 1 and 2 GiB, drawn from the image's start. */
+static long tag(void) { return 1 << 30 | (file.start_ns * TRACE_MIXER) >> 34 | 1; }
+static void put_tag(long descriptor) { sys(lseek, descriptor, tag(), SEEK_SET); }
+static bool has_tag(long descriptor) { return sys(lseek, descriptor, 0, SEEK_CUR) == tag(); }
+
+static bool may_be_deleted(uint64_t offset, size_t size) {
+    return offset / PATH_CHECK_BYTES != (offset + size) / PATH_CHECK_BYTES &&
+           sys(faccessat, AT_FDCWD, file.path, F_OK) == -ENOENT;
+}
+
 static long usable_descriptor(void) {
     struct stat status = {0};
     int held = LOAD(file.held.number);
@@ -65,6 +80,7 @@ static long usable_descriptor(void) {
     long again = descriptor_open_high(file.path, O_RDWR);
     if (again < 0) return again;
     bool same = descriptor_is(&file.held, again, &status);
+    put_tag(again);
     if (same && (again == held || SWAP_IF(file.held.number, held, (int)again))) return again;
     sys(close, again);
     return same ? LOAD(file.held.number) : -ENOENT;
@@ -83,11 +99,12 @@ static long check_limit(uint64_t end) {
 
 /* Claims `size` bytes at the end. Returns the descriptor to write them with, or an error. */
 static long reserve(size_t size, uint64_t *offset) {
-    if (file.folder_size && FETCH_ADD(*file.folder_size, size) + size > config.max_size)
-        return -EDQUOT;
+    long error = -room_for(size);
+    if (error) return error;
     *offset = FETCH_ADD(file_header->end, size);
-    long error = check_limit(*offset + size);
-    return error ? error : usable_descriptor();
+    if ((error = check_limit(*offset + size))) return error;
+    int held = LOAD(file.held.number);
+    return has_tag(held) && !may_be_deleted(*offset, size) ? held : usable_descriptor();
 }
 
 static long write_at(long descriptor, const void *bytes, size_t size, uint64_t offset) {
@@ -166,20 +183,6 @@ static void make_folders(void) {
     }
 }
 
-static void share_folder_size(void) {
-    static uint64_t unshared;
-    file.folder_size = &unshared;
-    text_join(file.path, sizeof file.path, config.folder, "/" TRACE_SIZE_FILE, NULL);
-    long descriptor = open_raw(file.path, O_RDWR | O_CREAT);
-    if (descriptor < 0) return;
-    /* Writing past the counter allocates its page and leaves another process's count alone. */
-    if (check_limit(9) == 0 && write_at(descriptor, "", 1, 8) == 0) {
-        long at = sys(mmap, 0, 8, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-        if (at > 0) file.folder_size = (uint64_t *)at;
-    }
-    sys(close, descriptor);
-}
-
 void file_prepare(uint32_t flags) {
     TraceHeader *header = &file.first_page;
     memcpy(header->magic, TRACE_MAGIC, sizeof header->magic);
@@ -199,7 +202,7 @@ void file_prepare(uint32_t flags) {
         sys(mmap, 0, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     file.warned = shared < 0 ? &unshared : (int *)shared;
     make_folders();
-    if (config.max_size) share_folder_size();
+    room_prepare();
 }
 
 static void describe_image(TraceHeader *header) {
@@ -216,7 +219,6 @@ static void describe_image(TraceHeader *header) {
     header->start_realtime_ns = clock_realtime_ns();
     file.start_ns = clock_monotonic_ns();
     header->start_ticks = clock_ticks();
-    header->checksum = trace_header_checksum(header);
 
     char pid[24], time[24];
     text_join(file.name, sizeof file.name, header->host, "-", text_number(pid, header->pid), "-",
@@ -227,6 +229,8 @@ static void describe_image(TraceHeader *header) {
 static long create_and_map(void) {
     if (!text_join(file.path, sizeof file.path, config.folder, "/", file.name, NULL))
         return -ENAMETOOLONG;
+    int refusal = room_for_file(TRACE_HEADER_SIZE);
+    if (refusal) return -refusal;
     long descriptor = descriptor_replace(&file.held, file.path, O_RDWR | O_CREAT | O_EXCL);
     if (descriptor < 0) return descriptor;
     struct stat status = {0};
@@ -234,8 +238,9 @@ static long create_and_map(void) {
         sys(fchmod, descriptor, status.st_mode | 0600);
     /* The mapping keeps this lock until the image ends, which tells a reader that it still runs. */
     struct flock lock = {.l_type = F_WRLCK, .l_len = 1};
-    sys(fcntl, descriptor, F_OFD_SETLK, &lock);
-    if (file.folder_size) FETCH_ADD(*file.folder_size, TRACE_HEADER_SIZE);
+    if (sys(fcntl, descriptor, F_OFD_SETLK, &lock) != 0) file.first_page.flags |= TRACE_NO_LOCKS;
+    file.first_page.checksum = trace_header_checksum(&file.first_page);
+    put_tag(descriptor);
     /* On failure the short file stays, as evidence of a process that is missing from the trace. */
     long error = check_limit(TRACE_HEADER_SIZE);
     if (!error) error = write_at(descriptor, &file.first_page, sizeof file.first_page, 0);

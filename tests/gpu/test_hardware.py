@@ -216,4 +216,4 @@ def test_leaking_loop(tmp_path, name):
 def test_healthy_loop_passes(tmp_path, name):
     need(LOOP_CASES[name][0])
     record_loop(tmp_path / "trace", PYTHON, name, "fixed")
-    assert_passes(tmp_path / "trace")
+    assert_passes(tmp_path / "trace", name)

@@ -1,0 +1,18 @@
+/* Folds images' old events into their checkpoints, and gives the space back. A kill at any moment
+ * leaves a whole trace: each checkpoint is on the disk before anything that it replaces is dropped.
+ */
+#pragma once
+
+#include "keeper/folder.h"
+
+typedef struct {
+    Image *image;      /* newly opened */
+    bool is_wanted;    /* else it only has marks that count for the others */
+    bool keeps_blocks; /* even if it has ended */
+} FoldRequest;
+
+/* Takes over the images of the FoldRequests. */
+void fold_images(Folder *folder, const GArray *requests);
+
+/* Returns false, with errno set, if the file system cannot free a part of a file. */
+bool fold_punch(int file, Extent extent);

@@ -1,0 +1,258 @@
+#include "keeper/keeper.h"
+
+#include "base/format.h"
+#include "keeper/ended.h"
+#include "keeper/fold.h"
+#include "trace/trace.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Seconds between looks: at the bound file's count, and at the folder itself. */
+#define COUNT_POLL 0.01
+#define LISTING_POLL 0.5
+/* After a round that freed nothing, it rests this many times as long as that took. */
+#define REST_FACTOR 20
+
+/* Ended images are packed once the folder has more trace files than this. Without a bound, only
+ * those that take at most so many bytes. */
+enum { MOST_FILES = 256, LARGEST_BRIEF = 512 << 10 };
+/* An image is folded once it has this much besides its rings: one that runs, and one that has
+ * ended. */
+enum { LEAST_TO_FOLD = 128 << 10, LEAST_ENDED_TO_FOLD = 16 << 10 };
+
+/* A round is due when this share of the room that the last one left has been used. The rest is for
+ * what is written during the round. If there was no room, the trace may grow by the second share.
+ */
+#define ROOM_SHARE 0.25
+#define OVERFLOW_SHARE 0.25
+/* When a round leaves more than the first share of the bound in use, ended images are removed, to
+ * come down to the second. */
+#define CROWDED_SHARE 0.6
+#define THINNED_SHARE 0.5
+/* Recording stops at this many times the bound, or what could not be folded if that is more. */
+enum { CEILING_FACTOR = 4 };
+
+struct Keeper {
+    Folder folder;
+    bool has_begun;
+    uint64_t settled; /* the bytes that the last round left */
+    double next_listing, rested_until;
+};
+
+/* One of this machine's images that has files of its own. */
+typedef struct {
+    char *path;
+    bool is_running, has_running_fork, is_awaited, has_checkpoint;
+    uint64_t bytes;
+} Loose;
+
+Keeper *keeper_new(const char *folder) {
+    return g_memdup2(&(Keeper){folder_open(folder)}, sizeof(Keeper));
+}
+
+void keeper_free(Keeper *keeper) {
+    folder_close(&keeper->folder);
+    g_free(keeper);
+}
+
+/* ---- What the folder holds ---- */
+
+static void clear_loose(void *loose) { g_free(((Loose *)loose)->path); }
+
+/* `seep run` will write into its command's file how that ended. */
+static bool is_seep(int pid) {
+    struct stat own, other;
+    return stat("/proc/self/exe", &own) == 0 && stat(text("/proc/%d/exe", pid), &other) == 0 &&
+           own.st_ino == other.st_ino && own.st_dev == other.st_dev;
+}
+
+static Writer writer_of(const Image *image) {
+    int file = image_open_member(image, MEMBER_TRACE);
+    Writer writer = image_writer(file);
+    if (file >= 0) close(file);
+    return writer;
+}
+
+static GArray *list_loose(const GPtrArray *paths) {
+    GArray *all = ARRAY_OF(Loose);
+    g_array_set_clear_func(all, clear_loose);
+    g_autoptr(GHashTable) forked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    FOR_EACH (char, path, paths) {
+        TEXT_SCOPE;
+        const char *why;
+        Image *image = image_open(path, &why);
+        if (!image) continue;
+        Writer writer = writer_of(image);
+        if (writer == WRITER_RUNNING) g_hash_table_add(forked, g_strdup(image->header.forked_from));
+        if (writer != WRITER_UNKNOWN && strcmp(image->header.host, g_get_host_name()) == 0)
+            APPEND(Loose, all, g_strdup(path), writer == WRITER_RUNNING,
+                   .is_awaited = is_seep(image->header.ppid),
+                   .has_checkpoint = access(text("%s" TRACE_CHECKPOINT_SUFFIX, path), F_OK) == 0,
+                   .bytes = disk_bytes(path));
+        image_free(image);
+    }
+    FOR_EACH_VALUE (Loose, loose, all)
+        loose->has_running_fork = g_hash_table_contains(forked, base_name(loose->path));
+    return all;
+}
+
+/* ---- A round ---- */
+
+/* A checkpoint is written whole, so that waits until the chunks are a fair part of its size. */
+static bool is_worth_folding(Image *image, const Loose *loose) {
+    image_refresh(image);
+    image_rest(image);
+    uint64_t bytes = 0;
+    FOR_EACH (Stream, stream, image->streams) {
+        if (!stream) continue;
+        FOR_EACH_VALUE (Chunk, chunk, stream->chunks)
+            bytes += chunk->notes_size + chunk->events_size;
+    }
+    if (!loose->is_running) return loose->has_checkpoint || bytes > LEAST_ENDED_TO_FOLD;
+    return bytes >
+           MAX(LEAST_TO_FOLD, disk_bytes(text("%s" TRACE_CHECKPOINT_SUFFIX, image->path)) / 4);
+}
+
+static void fold_round(Keeper *keeper, const GArray *all) {
+    g_autoptr(GArray) requests = ARRAY_OF(FoldRequest);
+    bool wants_any = false;
+    FOR_EACH_VALUE (Loose, loose, all) {
+        TEXT_SCOPE;
+        const char *why;
+        Image *image = image_open(loose->path, &why);
+        bool is_wanted = image && is_worth_folding(image, loose);
+        wants_any |= is_wanted;
+        if (is_wanted || (image && loose->is_running))
+            APPEND(FoldRequest, requests, image, is_wanted, loose->has_running_fork);
+        else if (image)
+            image_free(image);
+    }
+    if (wants_any) return fold_images(&keeper->folder, requests);
+    FOR_EACH_VALUE (FoldRequest, request, requests) image_free(request->image);
+}
+
+/* A fork's snapshots read its parent's file. A perf map is read by its path. */
+static void pack_round(Keeper *keeper, const GArray *all, uint64_t largest) {
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    FOR_EACH_VALUE (Loose, loose, all) {
+        TEXT_SCOPE;
+        if (!loose->is_running && !loose->has_running_fork && !loose->is_awaited &&
+            loose->bytes <= largest &&
+            access(text("%s" TRACE_PERF_MAP_SUFFIX, loose->path), F_OK) != 0)
+            g_ptr_array_add(paths, loose->path);
+    }
+    ended_pack(&keeper->folder, paths);
+}
+
+static void pack_if_many(Keeper *keeper) {
+    g_autoptr(GPtrArray) paths = trace_files(keeper->folder.path);
+    if (paths->len <= MOST_FILES) return;
+    double start = seconds_now();
+    g_autoptr(GArray) all = list_loose(paths);
+    keeper->next_listing += REST_FACTOR * (seconds_now() - start);
+    pack_round(keeper, all, LARGEST_BRIEF);
+    if (keeper->folder.bound) ended_thin(&keeper->folder, 0);
+}
+
+static bool is_due(const Keeper *keeper) {
+    double settled = (double)keeper->settled, room = (double)keeper->folder.bound->bound - settled;
+    return (double)folder_used(&keeper->folder) >
+           settled + (room > 0 ? ROOM_SHARE * room : OVERFLOW_SHARE * settled);
+}
+
+static void set_ceiling(const Keeper *keeper) {
+    TraceBound *bound = keeper->folder.bound;
+    bound->ceiling = CEILING_FACTOR * MIN(MAX(bound->bound, keeper->settled), TRACE_MAX_SIZE);
+}
+
+static void make_room(Keeper *keeper) {
+    Folder *folder = &keeper->folder;
+    double start = seconds_now(), bound = (double)folder->bound->bound;
+    uint64_t before = folder_measure(folder), written = folder_written(folder);
+    g_autoptr(GPtrArray) paths = trace_files(folder->path);
+    g_autoptr(GArray) all = list_loose(paths);
+    fold_round(keeper, all);
+    pack_round(keeper, all, UINT64_MAX);
+
+    /* What was written meanwhile is for the next round. */
+    uint64_t used = folder_measure(folder);
+    keeper->settled = used - MIN(used, folder_written(folder) - written);
+    double settled = (double)keeper->settled;
+    ended_thin(folder,
+               settled > CROWDED_SHARE * bound ? (uint64_t)(settled - THINNED_SHARE * bound) : 0);
+    if (keeper->settled < before)
+        set_ceiling(keeper);
+    else
+        keeper->rested_until =
+            seconds_now() + fmin(REST_FACTOR * (seconds_now() - start), LISTING_POLL);
+    keeper->settled = MIN(keeper->settled, folder_measure(folder));
+    malloc_trim(0);
+}
+
+double keeper_poll(Keeper *keeper) {
+    TEXT_SCOPE;
+    Folder *folder = &keeper->folder;
+    if (!folder_claim(folder)) return LISTING_POLL;
+    if (folder->bound && !keeper->has_begun) {
+        keeper->has_begun = true;
+        folder_remove_drafts(folder);
+        set_ceiling(keeper);
+    }
+    if (seconds_now() >= keeper->next_listing) {
+        keeper->next_listing = seconds_now() + LISTING_POLL;
+        pack_if_many(keeper);
+        if (folder->bound) folder_measure(folder);
+    }
+    if (!folder->bound) return LISTING_POLL;
+    if (is_due(keeper) && seconds_now() >= keeper->rested_until) make_room(keeper);
+    return COUNT_POLL;
+}
+
+bool keeper_tidy(Keeper *keeper) {
+    TEXT_SCOPE;
+    Folder *folder = &keeper->folder;
+    if (!folder_claim(folder)) return false;
+    pack_if_many(keeper);
+    if (!folder->bound) return false;
+    if (folder_measure(folder) > folder->bound->bound / 2) make_room(keeper);
+    g_autoptr(GPtrArray) paths = trace_files(folder->path);
+    g_autoptr(GArray) all = list_loose(paths);
+    bool goes_on = false;
+    FOR_EACH_VALUE (Loose, loose, all) {
+        goes_on |= loose->is_running;
+        if (!loose->is_running && loose->has_checkpoint) ended_close_up(folder, loose->path);
+    }
+    folder_measure(folder);
+    return goes_on;
+}
+
+/* ---- Before a run ---- */
+
+const char *keeper_refusal(const char *folder) {
+    g_autofree char *probe = g_build_filename(folder, ".seep-XXXXXX", NULL);
+    int file = g_mkstemp(probe);
+    if (file < 0) return g_strerror(errno);
+    const char *why = NULL;
+    if (image_writer(file) == WRITER_UNKNOWN)
+        why = "its file system has no locks";
+    else if (!fold_punch(file, (Extent){0, TRACE_HEADER_SIZE}))
+        why = "its file system cannot free a part of a file";
+    close(file);
+    unlink(probe);
+    return why;
+}
+
+void keeper_set_bound(const char *folder, uint64_t bound) {
+    const char *path = text("%s/" TRACE_BOUND_FILE, folder);
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (file < 0 || !write_at(file, &bound, sizeof bound, offsetof(TraceBound, bound)) ||
+        !write_at(file, "", 1, sizeof(TraceBound)))
+        fail("cannot write %s: %s", path, g_strerror(errno));
+    close(file);
+}

@@ -1,0 +1,176 @@
+#include "trace/checkpoint.h"
+
+#include "base/codec.h"
+#include "trace/blocks.h"
+#include "trace/notes.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* So many are kept: of each stream's marks, evenly; and of the children, the first and the last. */
+enum { MOST_MARKS = 8192, FIRST_CHILDREN = 1024, LAST_CHILDREN = 4096 };
+
+#define DAMAGED "its checkpoint is damaged"
+
+static void code_stream(Codec *codec, Stream *stream) {
+    CODE_BELOW(codec, stream->first_sequence, UINT32_MAX);
+    CODE_BELOW(codec, stream->notes_folded.sequence, UINT32_MAX);
+    CODE_BELOW(codec, stream->notes_folded.offset, TRACE_MAX_NOTES + 1);
+    CODE_BELOW(codec, stream->thread_id, TRACE_MAX_IDS);
+    CODE(codec, stream->thread_pointer);
+    CODE_BELOW(codec, stream->mark_count, TRACE_MAX_SIZE);
+    CODE_BELOW(codec, stream->last_mark, TRACE_MAX_TICKS);
+    stream->mark_stride = codec_rising(codec, stream->mark_stride, 1, TRACE_MAX_SIZE);
+    uint64_t last = 0;
+    CODE_EACH (codec, uint64_t, mark, stream->marks)
+        last = *mark = codec_rising(codec, *mark, last, TRACE_MAX_TICKS);
+    for (int pass = 0; pass < NOTES_PASSES; pass++) stream->notes_read[pass] = stream->notes_folded;
+}
+
+static void code_memory(Codec *codec, KernelMemory *memory) {
+    uint64_t *figures[] = {&memory->total, &memory->files, &memory->shared, &memory->swapped,
+                           &memory->peak};
+    for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
+        CODE_BELOW(codec, *figures[i], TRACE_MAX_SIZE);
+}
+
+static void code_samples(Codec *codec, Image *image) {
+    CODE_BELOW(codec, image->resident_folded, TRACE_MAX_SIZE);
+    CODE_BELOW(codec, image->samples_read, TRACE_MAX_SIZE);
+    uint64_t last = 0;
+    CODE_EACH (codec, ResidentSample, sample, image->resident) {
+        last = sample->ticks = codec_rising(codec, sample->ticks, last, TRACE_MAX_TICKS);
+        code_memory(codec, &sample->memory);
+        CODE_BELOW(codec, sample->allocator, TRACE_MAX_SIZE + 1);
+        CODE_BELOW(codec, sample->own, TRACE_MAX_SIZE);
+    }
+    CODE_EACH (codec, Observation, seen, image->observations) {
+        CODE_REAL(codec, seen->age), CODE_REAL(codec, seen->cpu);
+        code_memory(codec, &seen->memory);
+    }
+    CODE_EACH (codec, AreaSample, area, image->areas) {
+        CODE_REAL(codec, area->age), CODE(codec, area->start), CODE(codec, area->end);
+        CODE(codec, area->bytes);
+        area->name = codec_text(codec, area->name) ?: "";
+    }
+}
+
+static void code_sentences(Codec *codec, GPtrArray *sentences) {
+    guint count = codec_number(codec, sentences->len, NOTES_MOST_WARNINGS + 1);
+    g_ptr_array_set_size(sentences, (int)count);
+    for (guint i = 0; i < count; i++)
+        sentences->pdata[i] = (char *)(codec_text(codec, sentences->pdata[i]) ?: "");
+}
+
+static void code_timing(Codec *codec, Image *image) {
+    CODE_TEXT(codec, image->damage);
+    CODE_BELOW(codec, image->last_ticks, TRACE_MAX_TICKS);
+    CODE_BELOW(codec, image->is_all_folded, 2);
+    uint64_t last = TRACE_HEADER_SIZE;
+    CODE_EACH (codec, Extent, extent, image->dropped) {
+        extent->start = codec_rising(codec, extent->start, last, INT64_MAX);
+        last = extent->end = codec_rising(codec, extent->end, extent->start, INT64_MAX);
+    }
+    guint streams = codec_number(codec, image->streams->len, TRACE_MAX_STREAMS + 1);
+    for (guint number = 0; number < streams && !codec->in.overran; number++)
+        code_stream(codec, image_stream(image, number));
+    code_samples(codec, image);
+    CODE_EACH (codec, Label, label, image->labels) {
+        CODE_BELOW(codec, label->ticks, TRACE_MAX_TICKS);
+        label->text = codec_text(codec, label->text) ?: "";
+    }
+    CODE_EACH (codec, Child, child, image->children) {
+        CODE_BELOW(codec, child->reaped, 2), CODE_BELOW(codec, child->pid, INT32_MAX);
+        CODE_BELOW(codec, child->outcome, UINT8_MAX);
+        CODE_BELOW(codec, child->ticks, TRACE_MAX_TICKS);
+    }
+    last = 0;
+    CODE_EACH (codec, double, birth, image->site_births) {
+        last = codec_rising(codec, (uint64_t)*birth >> TRACE_BIRTH_SHIFT, last,
+                            TRACE_MAX_TICKS >> TRACE_BIRTH_SHIFT);
+        *birth = (double)(last << TRACE_BIRTH_SHIFT);
+    }
+    code_sentences(codec, image->warnings);
+    code_sentences(codec, image->gaps);
+}
+
+/* ---- Reading ---- */
+
+static const char *header_fault(int file, const Image *image, CheckpointHeader *header) {
+    if (pread(file, header, sizeof *header, 0) != sizeof *header ||
+        memcmp(header->magic, CHECKPOINT_MAGIC, sizeof header->magic) != 0)
+        return DAMAGED;
+    if (header->version > CHECKPOINT_VERSION) return "its checkpoint is from a newer seep";
+    bool is_sound = header->checksum == checkpoint_checksum(header) && header->ticks &&
+                    header->ticks < TRACE_MAX_TICKS &&
+                    header->image_start_ns == image->header.start_realtime_ns;
+    return is_sound ? NULL : DAMAGED;
+}
+
+static GBytes *read_part(int file, const CheckpointHeader *header, CheckpointPart part) {
+    uint64_t offset = sizeof *header;
+    for (CheckpointPart earlier = 0; earlier < part; earlier++)
+        offset += header->parts[earlier].size;
+    return part_read(file, offset, header->parts[part]);
+}
+
+void checkpoint_load(Image *image) {
+    int file = image_open_member(image, MEMBER_CHECKPOINT);
+    if (file < 0) return;
+    CheckpointHeader header;
+    const char *fault = header_fault(file, image, &header);
+    g_autoptr(GBytes) bytes = fault ? NULL : read_part(file, &header, PART_TIMING);
+    close(file);
+    if (!fault) image->folded_ticks = header.ticks;
+    Codec codec = {.in = cursor_over_bytes(bytes)};
+    if (bytes) code_timing(&codec, image);
+    if (!bytes || codec.in.overran) image_damaged(image, fault ?: DAMAGED);
+}
+
+GBytes *checkpoint_part(Image *image, CheckpointPart part) {
+    int file = image_open_member(image, MEMBER_CHECKPOINT);
+    CheckpointHeader header;
+    bool is_same = !header_fault(file, image, &header) && header.ticks == image->folded_ticks;
+    GBytes *bytes = is_same ? read_part(file, &header, part) : NULL;
+    if (file >= 0) close(file);
+    if (!bytes) image_damaged(image, DAMAGED);
+    return bytes;
+}
+
+uint64_t checkpoint_ticks(const Image *image) {
+    int file = image_open_member(image, MEMBER_CHECKPOINT);
+    if (file < 0) return 0;
+    CheckpointHeader header;
+    uint64_t ticks = header_fault(file, image, &header) ? 0 : header.ticks;
+    close(file);
+    return ticks;
+}
+
+/* ---- Writing ---- */
+
+static void thin(Image *image) {
+    FOR_EACH (Stream, stream, image->streams)
+        while (stream && stream->marks->len > MOST_MARKS) notes_halve_marks(stream);
+    if (image->children->len > FIRST_CHILDREN + LAST_CHILDREN)
+        g_array_remove_range(image->children, FIRST_CHILDREN,
+                             image->children->len - FIRST_CHILDREN - LAST_CHILDREN);
+}
+
+GString *checkpoint_bytes(Image *image, uint64_t ticks, const GString *replay_part) {
+    g_autoptr(GString) definitions = notes_fold(image), timing = g_string_new(NULL);
+    blocks_drop_folded(image);
+    thin(image);
+    code_timing(&(Codec){timing}, image);
+
+    CheckpointHeader header = {.version = CHECKPOINT_VERSION,
+                               .image_start_ns = image->header.start_realtime_ns,
+                               .ticks = ticks};
+    memcpy(header.magic, CHECKPOINT_MAGIC, sizeof header.magic);
+    GString *out = g_string_new_len((char *)&header, sizeof header);
+    const GString *parts[] = {timing, definitions, replay_part};
+    for (int i = 0; i < CHECKPOINT_PARTS; i++)
+        header.parts[i] = part_append(out, parts[i]->str, parts[i]->len);
+    header.checksum = checkpoint_checksum(&header);
+    memcpy(out->str, &header, sizeof header);
+    return out;
+}

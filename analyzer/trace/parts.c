@@ -1,0 +1,56 @@
+#include "trace/parts.h"
+
+#include "trace_format.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+/* zstd cannot shrink anything further than this. */
+enum { LEVEL = 3, MOST_COMPRESSION = 40000 };
+
+Part part_append(GString *out, const void *bytes, size_t size) {
+    if (!size) return (Part){0};
+    size_t start = out->len, capacity = ZSTD_compressBound(size);
+    g_string_set_size(out, start + capacity);
+    size_t packed = ZSTD_compress(out->str + start, capacity, bytes, size, LEVEL);
+    if (ZSTD_isError(packed)) fail("cannot compress: %s", ZSTD_getErrorName(packed));
+    g_string_truncate(out, start + packed);
+    return (Part){packed, trace_checksum(out->str + start, packed)};
+}
+
+GBytes *part_read(int file, uint64_t offset, Part part) {
+    if (!part.size) return g_bytes_new(NULL, 0);
+    struct stat status;
+    if (fstat(file, &status) != 0 || part.size > (uint64_t)status.st_size) return NULL;
+    g_autofree uint8_t *packed = g_malloc(part.size);
+    if (pread(file, packed, part.size, (off_t)offset) != (ssize_t)part.size ||
+        trace_checksum(packed, part.size) != part.checksum)
+        return NULL;
+    size_t size = ZSTD_getFrameContentSize(packed, part.size);
+    g_autofree uint8_t *bytes = size <= part.size * MOST_COMPRESSION ? g_try_malloc(size) : NULL;
+    if (!bytes || ZSTD_decompress(bytes, size, packed, part.size) != size) return NULL;
+    return g_bytes_new_take(g_steal_pointer(&bytes), size);
+}
+
+bool write_at(int file, const void *bytes, size_t size, uint64_t offset) {
+    for (size_t done = 0; done < size;) {
+        ssize_t written = pwrite(file, (char *)bytes + done, size - done, (off_t)(offset + done));
+        if (written <= 0) return false;
+        done += written;
+    }
+    return true;
+}
+
+bool write_durably(const char *path, const GString *bytes) {
+    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (file < 0) return false;
+    bool is_written = write_at(file, bytes->str, bytes->len, 0) && fdatasync(file) == 0;
+    int error = errno;
+    close(file);
+    if (!is_written) unlink(path);
+    errno = error;
+    return is_written;
+}

@@ -1,0 +1,19 @@
+/* Compressed and checksummed parts of a file, as checkpoints and packs have them. */
+#pragma once
+
+#include "base/base.h"
+
+typedef struct {
+    uint64_t size; /* compressed; 0 for an empty part */
+    uint32_t checksum, unused;
+} Part;
+
+/* Appends the bytes to `out`, compressed. */
+Part part_append(GString *out, const void *bytes, size_t size);
+/* NULL if it is damaged. */
+GBytes *part_read(int file, uint64_t offset, Part part);
+
+/* Both return false, with errno set, on failure. */
+bool write_at(int file, const void *bytes, size_t size, uint64_t offset);
+/* Writes a new file through to the disk, or leaves none. */
+bool write_durably(const char *path, const GString *bytes);

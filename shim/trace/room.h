@@ -1,0 +1,13 @@
+/* Whether the trace folder has room, under SEEP_MAX_SIZE and SEEP_KEEP. All processes that write to
+ * it add to counts which they map from files there. */
+#pragma once
+
+#include <stddef.h>
+
+/* Call once, when the folder exists. */
+void room_prepare(void);
+
+/* Both count the bytes, and return 0 or why they may not be written: EDQUOT or a STOP_ code. The
+ * first is for a new file's header. */
+int room_for_file(size_t size);
+int room_for(size_t size);
