@@ -102,20 +102,21 @@ static void replay_and_judge(const Analysis *analysis, Subject *subject, bool wa
 }
 
 /* Runs on a worker thread. Only the sites of the likely main process are kept, unless all are
- * wanted. */
+ * wanted. Packed processes can be very many, so even then they are replayed when they are needed.
+ */
 static void analyse(void *data, void *context) {
     G_LOCK_DEFINE_STATIC(main_subject);
     TEXT_SCOPE;
     Subject *subject = data;
     Analysis *analysis = context;
     replay_and_judge(analysis, subject, false);
-    if (!analysis->options.all_sites) {
+    if (!analysis->options.all_sites || subject->image->packed) {
         G_LOCK(main_subject);
         Subject *lesser = subject;
         if (!analysis->main || matters_more(subject, analysis->main))
             lesser = analysis->main, analysis->main = subject;
         G_UNLOCK(main_subject);
-        if (lesser) subject_drop_sites(lesser);
+        if (lesser) subject_shrink(lesser);
     }
 }
 
@@ -147,21 +148,27 @@ static void choose_main(Analysis *analysis) {
     }
 }
 
+/* Replays it if its sites were dropped. What it is to the other processes stays as it was. */
+static void judge_again(const Analysis *analysis, Subject *subject, bool wants_any_hint) {
+    Process *process = subject->process;
+    Excuse excuse = process->workload.excuse;
+    if (subject->namer) {
+        subject_judge(subject, &analysis->trace->marks, wants_any_hint);
+        describe_process(subject, analysis->trace);
+    } else {
+        subject_restart(subject);
+        replay_and_judge(analysis, subject, wants_any_hint);
+    }
+    process->workload.excuse = excuse;
+    process->judged = !excuse;
+}
+
 /* The main process needs its sites. If none is judged, its hints are all that the report has. */
 static void finish_main(Analysis *analysis) {
     Subject *main = analysis->main;
     g_assert(main);
-    Process *process = main->process;
-    Excuse excuse = process->workload.excuse;
-    if (!main->namer) {
-        subject_restart(main);
-        replay_and_judge(analysis, main, excuse);
-    } else if (excuse) {
-        subject_judge(main, &analysis->trace->marks, true);
-        describe_process(main, analysis->trace);
-    }
-    process->workload.excuse = excuse;
-    process->judged = !excuse;
+    bool is_excused = main->process->workload.excuse;
+    if (!main->namer || is_excused) judge_again(analysis, main, is_excused);
 }
 
 static void gather_findings(Analysis *analysis) {
@@ -290,7 +297,12 @@ void analysis_follow(Analysis *analysis) {
 const Report *analysis_report(const Analysis *analysis) { return analysis->report; }
 
 void analysis_name_sites(Analysis *analysis, const Process *process, SiteQuery query) {
-    name_sites(analysis->subjects->pdata[process->name.number], query);
+    TEXT_SCOPE;
+    Subject *subject = analysis->subjects->pdata[process->name.number];
+    bool was_dropped = !subject->namer;
+    if (was_dropped) judge_again(analysis, subject, false);
+    name_sites(subject, query);
+    if (was_dropped) subject_shrink(subject);
 }
 
 Report *analysis_finish(Analysis *analysis) {

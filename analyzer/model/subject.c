@@ -20,6 +20,19 @@ Subject *subject_new(Image *image, const ReportOptions *options, Process *proces
     return g_memdup2(&subject, sizeof subject);
 }
 
+/* Only the main process has a chart in the text, and that keeps its sites. */
+static void drop_charts(Subject *subject) {
+    g_free(g_array_steal(subject->process->chart_times, NULL));
+    g_free(g_array_steal(subject->process->resident_levels, NULL));
+    FOR_EACH (Usage, usage, subject->process->usages)
+        g_free(g_array_steal(usage->level, NULL)), g_free(g_array_steal(usage->high, NULL));
+}
+
+void subject_shrink(Subject *subject) {
+    subject_drop_sites(subject);
+    if (!subject->options->charts_sites) drop_charts(subject);
+}
+
 void subject_drop_sites(Subject *subject) {
     history_drop_accounts(subject->history);
     g_clear_pointer(&subject->namer, namer_free);

@@ -24,5 +24,7 @@ void subject_free(void *subject);
 void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint);
 /* Frees what only the naming of its sites needs. */
 void subject_drop_sites(Subject *subject);
-/* After that: makes it ready to be replayed again. */
+/* The same, and its charts unless they were asked for. */
+void subject_shrink(Subject *subject);
+/* After either: makes it ready to be replayed again. */
 void subject_restart(Subject *subject);

@@ -167,9 +167,9 @@ static bool copy_ring(Image *image, Stream *stream) {
 
 static void check_sequence(Image *image, const Stream *stream) {
     guint count = stream->chunks->len;
-    if (!stream->has_ring ||
-        stream->first_sequence + chunk_index(stream, stream->ring_sequence) !=
-            stream->ring_sequence ||
+    guint unfolded =
+        chunk_index(stream, stream->ring_sequence) - chunk_index(stream, stream->first_sequence);
+    if (!stream->has_ring || stream->first_sequence + unfolded != stream->ring_sequence ||
         (count && AT(Chunk, stream->chunks, count - 1).sequence > stream->ring_sequence))
         image_damaged(image,
                       image->size < image->header.end ? "it is cut short" : "blocks are missing");

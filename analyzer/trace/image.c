@@ -1,7 +1,6 @@
 #include "trace/image.h"
 
 #include "base/format.h"
-#include "domains.h"
 #include "trace/blocks.h"
 #include "trace/checkpoint.h"
 #include "trace/notes.h"
@@ -134,8 +133,6 @@ static Image *image_from(int file, const char *path, const PackEntry *entry, con
         .observations = ARRAY_OF(Observation),
         .areas = ARRAY_OF(AreaSample),
         .functions = g_ptr_array_new_with_free_func(g_free),
-        .domains = {[DOMAIN_HEAP] = domain_rows[ROW_HEAP].name,
-                    [DOMAIN_MMAP] = domain_rows[ROW_MMAP].name},
     };
     check_changing_fields(image);
     image->inode = inode_now(image);

@@ -116,7 +116,6 @@ typedef struct {
     bool is_all_folded;       /* it has ended, and no event is left */
     GArray *dropped;          /* Extent: where folded chunks were, in order */
     uint64_t resident_folded; /* how many samples came before those in `resident` */
-    bool has_folded_definitions;
 
     /* NOTES_TIMING */
     GArray *resident, *labels, *children;
@@ -132,7 +131,7 @@ typedef struct {
     Sparse first_calls;     /* by site: its ticks, as a float */
     Sparse thread_pointers; /* by thread ID */
     GPtrArray *functions;
-    const char *domains[TRACE_MAX_DOMAINS];
+    const char **domains; /* the name for each of TRACE_MAX_DOMAINS numbers */
 
     int file;
     uint64_t inode;   /* of its file or its pack, when it was opened */

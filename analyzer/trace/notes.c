@@ -1,6 +1,7 @@
 #include "trace/notes.h"
 
 #include "base/cursor.h"
+#include "domains.h"
 #include "trace/checkpoint.h"
 
 #include <string.h>
@@ -246,8 +247,11 @@ static void read_streams(Image *image, NotesPass pass, GString *copies) {
     }
 }
 
-static void read_folded_definitions(Image *image) {
-    image->has_folded_definitions = true;
+static void begin_definitions(Image *image) {
+    image->domains = g_new0(const char *, TRACE_MAX_DOMAINS);
+    image->domains[DOMAIN_HEAP] = domain_rows[ROW_HEAP].name;
+    image->domains[DOMAIN_MMAP] = domain_rows[ROW_MMAP].name;
+    if (!image->folded_ticks) return;
     g_autoptr(GBytes) notes = checkpoint_part(image, PART_DEFINITIONS);
     read_all(&(Reader){image, .pass = NOTES_DEFINITIONS, .in = cursor_over_bytes(notes)});
     FOR_EACH (Stream, stream, image->streams)
@@ -260,8 +264,7 @@ static int by_ticks(const void *a, const void *b) {
 }
 
 void notes_read(Image *image, NotesPass pass) {
-    if (pass == NOTES_DEFINITIONS && image->folded_ticks && !image->has_folded_definitions)
-        read_folded_definitions(image);
+    if (pass == NOTES_DEFINITIONS && !image->domains) begin_definitions(image);
     read_streams(image, pass, NULL);
     if (pass != NOTES_TIMING) return;
     g_array_sort(image->resident, by_ticks);
@@ -289,7 +292,7 @@ void notes_drop_definitions(Image *image) {
     sparse_clear(&image->first_calls);
     sparse_clear(&image->thread_pointers);
     g_ptr_array_set_size(image->functions, 0);
-    image->has_folded_definitions = false;
+    g_clear_pointer(&image->domains, g_free);
     FOR_EACH (Stream, stream, image->streams)
         if (stream) stream->notes_read[NOTES_DEFINITIONS] = stream->notes_folded;
 }

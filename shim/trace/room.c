@@ -9,6 +9,8 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+enum { DISK_BLOCK = 4096 }; /* a file's last is taken whole */
+
 static uint64_t *written; /* in all; NULL without a size cap */
 static TraceBound *bound; /* NULL without one */
 static char bound_path[PATH_MAX];
@@ -64,7 +66,7 @@ static int within_bound(size_t size) {
 /* Past the size cap a header is still written, as evidence. A bound has a count for that. */
 int room_for_file(size_t size) {
     if (written) FETCH_ADD(*written, size);
-    int error = within_bound(size);
+    int error = within_bound(size + DISK_BLOCK);
     if (error) FETCH_ADD(bound->unrecorded, 1);
     return error;
 }

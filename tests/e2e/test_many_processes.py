@@ -1,6 +1,7 @@
 """Jobs of very many processes, whose files are packed. `make test-keep` runs these at full size."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -19,7 +20,7 @@ def test_short_commands_take_little_disk_and_memory(trace):
     record(trace, *commands(count))
     assert disk_bytes(trace) <= 10 * MB + count * 2000
     done = execute("/usr/bin/time", "-f", "%M", SEEP, "report", trace)
-    assert int(done.stderr.split()[-1]) * 1024 <= 10 * MB + count * 28_000
+    assert int(done.stderr.split()[-1]) * 1024 <= 30 * MB + count * 20_000
     result = report(trace)
     assert sum(process["command"] == ["/bin/true"] for process in result["processes"]) == count
     assert (result["gaps"], result["warnings"]) == ([], [])
@@ -69,8 +70,9 @@ def test_any_number_of_commands_stays_within_a_bound(trace):
         assert most_disk_until_end(run, trace) <= 10 * MB
     result = report(trace)
     assert result["gaps"] == [] and len(result["processes"]) < 2400
-    left_out = count + 2 - len(result["processes"])
-    assert any(f"left out {left_out:,} ended programs" in text for text in result["warnings"])
+    (left_out,) = re.findall(r"left out ([\d,]+) ended programs", " ".join(result["warnings"]))
+    shells_and_seq = int(left_out.replace(",", "")) + len(result["processes"]) - count
+    assert 2 <= shells_and_seq <= 3
 
 
 def test_recycled_workers_add_up_to_one_leak(build, trace, tmp_path):

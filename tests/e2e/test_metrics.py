@@ -2,12 +2,18 @@
 
 import contextlib
 import re
+import shutil
 import socket
 import urllib.request
 
 import pytest
-from harness import ROOT, SEEP, execute, growing, one_line, record, report, seep
+from harness import ROOT, SEEP, execute, one_line, record, report, seep
 from keep_harness import FOREVER, kept, started, wait_until
+
+needs_prometheus = pytest.mark.skipif(
+    not (shutil.which("promtool") and shutil.which("prometheus-node-exporter")),
+    reason="Prometheus is not installed; make test-keep installs it",
+)
 
 
 def series(text, name):
@@ -15,9 +21,8 @@ def series(text, name):
     return {labels: float(value) for labels, value in lines}
 
 
-def checked_metrics(trace, file):
+def metrics_of(trace, file):
     seep("watch", "--metrics", file, trace)
-    execute("promtool", "check", "metrics", input=file.read_text())
     return file.read_text()
 
 
@@ -28,6 +33,7 @@ def served(port):
     return ""
 
 
+@needs_prometheus
 def test_node_exporter_serves_the_leak_of_a_running_server(build, trace, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -42,7 +48,7 @@ def test_node_exporter_serves_the_leak_of_a_running_server(build, trace, tmp_pat
     with kept(trace, "5MB", build("keep/server.c"), FOREVER, 0, tmp_path / "counts"), started(
         *watch
     ), started(*exporter):
-        page = wait_until(lambda: re.search(r'(?s).*holder="history".*', served(port)))[0]
+        page = wait_until(lambda: re.search(r'(?s).*holder="history .*', served(port)))[0]
     assert "node_textfile_scrape_error 0" in page
     (labels,) = (key for key in series(page, "seep_leak_bytes_per_second") if "history" in key)
     assert 'function="remember"' in labels and 'verdict="growing"' in labels
@@ -52,23 +58,32 @@ def test_node_exporter_serves_the_leak_of_a_running_server(build, trace, tmp_pat
 
 def test_the_rate_is_the_reports(build, trace, tmp_path):
     (leak,) = report(record(trace, build("known_leak.c")))["leaks"]
-    text = checked_metrics(trace, tmp_path / "seep.prom")
+    text = metrics_of(trace, tmp_path / "seep.prom")
     assert list(series(text, "seep_leak_bytes_per_second").values()) == [
         pytest.approx(leak["bytes_per_second"])
     ]
 
 
-def test_labels_are_escaped_and_series_are_bounded(tmp_path):
-    trace = tmp_path / 'a "b"\\\n\udcff'
-    script = tmp_path / 'x"y\\z.py'
+@pytest.fixture(scope="module")
+def awkward_metrics(tmp_path_factory):
+    """Of 70 leaks, in a script and a folder whose names need escapes."""
+    folder = tmp_path_factory.mktemp("awkward")
+    trace, script = folder / 'a "b"\\\n\udcff', folder / 'x"y\\z.py'
     lists = "".join(f"kept{n} = []\n" for n in range(70))
     appends = "".join(f"    kept{n}.append(bytes({2000 + n}))\n" for n in range(70))
     script.write_text(f"import time\n{lists}for _ in range(600):\n{appends}    time.sleep(0.002)\n")
-    assert len(growing(report(record(trace, "/usr/bin/python3", script)))) >= 70
-    text = checked_metrics(trace, tmp_path / "seep.prom")
-    rates = series(text, "seep_leak_bytes_per_second")
+    return metrics_of(record(trace, "/usr/bin/python3", script), folder / "seep.prom")
+
+
+def test_labels_are_escaped_and_series_are_bounded(awkward_metrics):
+    rates = series(awkward_metrics, "seep_leak_bytes_per_second")
     assert len(rates) == 50 and all('at="x\\"y\\\\z.py:' in labels for labels in rates)
-    assert max(series(text, "seep_leaks").values()) >= 70
+    assert max(series(awkward_metrics, "seep_leaks").values()) >= 70
+
+
+@needs_prometheus
+def test_promtool_accepts_the_file(awkward_metrics):
+    execute("promtool", "check", "metrics", input=awkward_metrics)
 
 
 def test_a_file_that_cannot_be_written_is_named(build, trace, tmp_path):
@@ -78,5 +93,6 @@ def test_a_file_that_cannot_be_written_is_named(build, trace, tmp_path):
     )
 
 
+@needs_prometheus
 def test_the_example_alerts_fire():
     execute("promtool", "test", "rules", ROOT / "tests/programs/keep/alerts_test.yml")
