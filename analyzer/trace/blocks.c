@@ -235,10 +235,8 @@ size_t image_unpack(Image *image, const Chunk *chunk, bool events, uint8_t *out,
     if (!part) return 0;
     g_autofree uint8_t *body = g_malloc(whole);
     if (!image->decompressor) image->decompressor = ZSTD_createDCtx();
-    bool intact = read_at(image, body, whole, chunk->offset);
-#ifndef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-    intact = intact && trace_checksum(body, whole) == chunk->checksum;
-#endif
+    bool intact = read_at(image, body, whole, chunk->offset) &&
+                  checksums_agree(chunk->checksum, trace_checksum(body, whole));
     size_t size = intact ? ZSTD_decompressDCtx(image->decompressor, out, capacity,
                                                body + (events ? chunk->notes_size : 0), part)
                          : 0;

@@ -37,14 +37,14 @@ static const char *read_entries(int file, const char *path, Pack *pack) {
     if (size != sizeof header || memcmp(header.magic, PACK_MAGIC, sizeof header.magic) != 0)
         return "is not a pack of traces";
     if (header.version > PACK_VERSION) return "is from a newer seep: upgrade seep";
-    if (header.checksum != header_checksum(&header)) return "has a damaged header";
+    if (!checksums_agree(header.checksum, header_checksum(&header))) return "has a damaged header";
     pack->header = header;
     for (PackEntry entry = {path, sizeof header}; entry.offset < header.end;
          entry.offset += pack_entry_size(&entry)) {
         PackHead *head = &entry.head;
         if (pread(file, head, sizeof *head, (off_t)entry.offset) != sizeof *head ||
-            head->checksum != head_checksum(head) || !memchr(head->name, 0, sizeof head->name) ||
-            strchr(head->name, '/'))
+            !checksums_agree(head->checksum, head_checksum(head)) ||
+            !memchr(head->name, 0, sizeof head->name) || strchr(head->name, '/'))
             return "is damaged or cut short, so some ended processes are missing";
         g_array_append_val(pack->entries, entry);
     }

@@ -27,7 +27,7 @@ GBytes *part_read(int file, uint64_t offset, Part part) {
     if (fstat(file, &status) != 0 || part.size > (uint64_t)status.st_size) return NULL;
     g_autofree uint8_t *packed = g_malloc(part.size);
     if (pread(file, packed, part.size, (off_t)offset) != (ssize_t)part.size ||
-        trace_checksum(packed, part.size) != part.checksum)
+        !checksums_agree(part.checksum, trace_checksum(packed, part.size)))
         return NULL;
     size_t size = ZSTD_getFrameContentSize(packed, part.size);
     g_autofree uint8_t *bytes = size <= part.size * MOST_COMPRESSION ? g_try_malloc(size) : NULL;

@@ -8,6 +8,14 @@ typedef struct {
     uint32_t checksum, unused;
 } Part;
 
+/* A fuzzer's changes would never get past a checksum. */
+static inline bool checksums_agree(uint32_t stored, uint32_t found) {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+    found = stored;
+#endif
+    return stored == found;
+}
+
 /* Appends the bytes to `out`, compressed. */
 Part part_append(GString *out, const void *bytes, size_t size);
 /* NULL if it is damaged. */

@@ -20,7 +20,7 @@ real-verdicts:
 	@$(MAKE) -s -j$(JOBS) all
 	$(PYTEST) tests/real/test_verdicts.py
 
-# Starts from a real trace. What it finds stays in the corpus for the next run; an input that fails
+# Starts from a real trace, checkpoint and pack. What it finds stays in the corpus for the next run; an input that fails
 # is left in $(FUZZ), and $(FUZZ)/reader FILE runs it again.
 fuzz:
 	@scripts/install-packages build test
@@ -30,6 +30,9 @@ fuzz:
 	$(CC) -O2 -g -Iinclude tests/programs/steps.c -o $(FUZZ)/steps
 	$(BUILD)/seep run -q --force -o $(FUZZ)/seeds -- $(FUZZ)/steps early [ marked-loop=100 ] late
 	@mkdir -p $(FUZZ)/corpus
+	tar -xf tests/fixtures/checkpoint-1/traces.tar.xz -C $(FUZZ)
+	python3 tests/fuzz/plain_checkpoint.py $(FUZZ)/midway/*-checkpoint >$(FUZZ)/seeds/checkpoint
+	head -c 8000 $(FUZZ)/packed/*-pack >$(FUZZ)/seeds/pack
 	DEBUGINFOD_URLS= ASAN_OPTIONS=detect_leaks=0 $(FUZZ)/reader -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
 		-malloc_limit_mb=256 -detect_leaks=0 -artifact_prefix=$(FUZZ)/ $(FUZZ)/corpus $(FUZZ)/seeds
 

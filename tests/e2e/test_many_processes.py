@@ -80,5 +80,5 @@ def test_recycled_workers_add_up_to_one_leak(build, trace, tmp_path):
     record(trace, *commands(12, worker), flags=["--keep", "4MB"], status=None)
     assert disk_bytes(trace) <= 4 * MB
     result = report(trace)
-    assert len(result["leaks"]) == 1 and len(growing(result, "remember")[0]["processes"]) == 12
+    assert len(result["leaks"]) == 1 and len(growing(result, "remember")[0]["pids"]) == 12
     seep("check", trace, status=1)

@@ -23,6 +23,11 @@ def version_2(tmp_path_factory):
     return unpack("v2", tmp_path_factory)
 
 
+@pytest.fixture(scope="module")
+def checkpoint_1(tmp_path_factory):
+    return unpack("checkpoint-1", tmp_path_factory)
+
+
 def test_version_1_with_holders(version_1):
     """`shapes 200 marks`. The program itself is not kept, so its frames have no names."""
     result = report(version_1 / "native", "--top", "0")
@@ -75,3 +80,30 @@ def test_version_2_holders_without_symbols(version_2):
     """`holders 40`, stripped."""
     root = report(version_2 / "stripped")["findings"][0]["held_by"][-1]
     assert root["root"] == "static data" and int(root["offset"], 16) > 0
+
+
+def calls_and_live_bytes(result):
+    return sorted((site["allocations"], site["live_bytes"]) for site in sites(result))
+
+
+def test_checkpoint_1_of_an_ended_process(checkpoint_1):
+    """`server 600000 200000 counts`, with nothing left but its checkpoint."""
+    result = report(checkpoint_1 / "kept")
+    assert result["gaps"] == []
+    assert calls_and_live_bytes(result)[2:] == [(4000, 800_000), (600_000, 0), (600_000, 1_434_702)]
+    assert result["processes"][0]["peak_bytes"] == {"heap": 2_316_330}
+    assert result["leaks"][0]["held_by"][-1]["root"] == "history"
+
+
+def test_checkpoint_1_with_a_tail(checkpoint_1):
+    """tail.c, which is in the archive. It frees blocks that only the checkpoint has."""
+    result = report(checkpoint_1 / "midway")
+    assert result["gaps"] == []
+    assert calls_and_live_bytes(result) == [(300, 300_000), (300, 299 * 4096), (150_000, 400 * 100)]
+
+
+def test_pack_1(checkpoint_1):
+    """A shell that ran /bin/true 260 times."""
+    result = report(checkpoint_1 / "packed")
+    assert result["gaps"] == []
+    assert [each["command"] for each in result["processes"]].count(["/bin/true"]) == 260
