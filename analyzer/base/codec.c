@@ -7,13 +7,12 @@
 #define LARGEST (INT64_C(1) << 58)
 
 uint64_t codec_number(Codec *codec, uint64_t value, uint64_t limit) {
-    if (codec_reads(codec)) {
+    if (codec_reads(codec))
         value = cursor_number(&codec->in);
-        codec_expect(codec, value < limit || limit == UINT64_MAX);
-        return codec->in.overran ? 0 : value;
-    }
-    append_number(codec->out, value);
-    return value;
+    else
+        append_number(codec->out, value);
+    codec_expect(codec, value < limit || limit == UINT64_MAX);
+    return codec->in.overran ? 0 : value;
 }
 
 uint64_t codec_rising(Codec *codec, uint64_t value, uint64_t last, uint64_t limit) {
@@ -35,7 +34,7 @@ double codec_real(Codec *codec, double value) {
     CODE(codec, bits);
     memcpy(&value, &bits, sizeof bits);
     codec_expect(codec, fabs(value) < 0x1p120);
-    return codec_reads(codec) && codec->in.overran ? 0 : value;
+    return codec->in.overran ? 0 : value;
 }
 
 const char *codec_text(Codec *codec, const char *text) {
@@ -48,7 +47,7 @@ const char *codec_text(Codec *codec, const char *text) {
 
 /* Each element takes at least a byte, so a short input cannot ask for much memory. */
 void codec_length(Codec *codec, GArray *array) {
-    uint64_t most = codec_reads(codec) ? MIN(codec->in.end - codec->in.at, G_MAXINT) : 0;
+    uint64_t most = codec_reads(codec) ? MIN(codec->in.end - codec->in.at, G_MAXINT) : G_MAXINT;
     guint length = codec_number(codec, array->len, most + 1);
     if (!codec_reads(codec)) return;
     g_array_set_size(array, length);

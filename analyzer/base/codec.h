@@ -11,8 +11,10 @@ typedef struct {
 } Codec;
 
 static inline bool codec_reads(const Codec *codec) { return !codec->out; }
-/* When reading: the input is malformed unless `holds`. */
+/* Unless `holds`, the input is malformed; or what is being written could not be read back. */
 static inline void codec_expect(Codec *codec, bool holds) { codec->in.overran |= !holds; }
+
+static inline bool codec_has_failed(const Codec *codec) { return codec->in.overran; }
 
 /* Once the input has proved malformed, these give the least value that is allowed. */
 uint64_t codec_number(Codec *codec, uint64_t value, uint64_t limit);

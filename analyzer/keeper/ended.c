@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "replay/replay.h"
 #include "trace/dense.h"
+#include "trace/notes.h"
 
 #include <math.h>
 #include <string.h>
@@ -13,8 +14,9 @@ enum { BATCH_BYTES = 1 << 20 };
 /* A bounded trace keeps at most so many, so that a report's memory has a bound too. When there are
  * more, it goes down to the second number. */
 enum { MOST_ENTRIES = 2000, THINNED_ENTRIES = 1500 };
-/* An image with fewer calls than this is the first to go. */
-enum { FEW_CALLS = 1000 };
+/* An image that made no marks, and had fewer calls and bytes than these, is the first to go. A
+ * handle counts as the third number of bytes. */
+enum { FEW_CALLS = 1000, FEW_BYTES = 1 << 20, HANDLE_BYTES = 32 << 10 };
 /* So many runs of one command stay, however short of room the trace is. */
 enum { LEAST_OF_COMMAND = 8 };
 
@@ -25,11 +27,19 @@ static PackHead head_for(Image *image) {
     Replay *replay = replay_new(image, history);
     replay_until(replay, INFINITY);
     replay_free(replay);
-    PackHead head = {.command = XXH3_64bits(image->header.command, image->header.command_size),
-                     .heap_peak = history->domains[DOMAIN_HEAP]->peak};
+    PackHead head = {.command = XXH3_64bits(image->header.command, image->header.command_size)};
+    for (int number = 0; number < TRACE_MAX_DOMAINS; number++) {
+        const Domain *domain = history->domains[number];
+        if (domain)
+            head.held +=
+                (uint64_t)domain_level(domain, domain->peak) * (domain->handles ? HANDLE_BYTES : 1);
+    }
     FOR_EACH_VALUE (Account, account, history->accounts)
         head.calls += account->now.allocations / BLOCK_UNIT;
     history_free(history);
+    image_refresh(image);
+    notes_read(image, NOTES_TIMING);
+    FOR_EACH (Stream, stream, image->streams) head.makes_marks |= stream && stream->mark_count;
     g_strlcpy(head.name, base_name(image->path), sizeof head.name);
     return head;
 }
@@ -89,29 +99,30 @@ typedef struct {
     guint rank; /* how many runs of its command held more */
 } Ranked;
 
-static bool did_little(const Ranked *one) { return one->entry.head.calls < FEW_CALLS; }
+static bool did_little(const PackHead *head) {
+    return !head->makes_marks && head->calls < FEW_CALLS && head->held < FEW_BYTES;
+}
 
 /* Most first; of equals, the later. */
-static int by_peak(const void *a, const void *b) {
+static int by_held(const void *a, const void *b) {
     const PackEntry *first = a, *second = b;
-    return COMPARE(second->head.heap_peak, first->head.heap_peak)
-               ?: COMPARE(second->offset, first->offset);
+    return COMPARE(second->head.held, first->head.held) ?: COMPARE(second->offset, first->offset);
 }
 
 static int by_worth(const void *a, const void *b) {
     const Ranked *first = a, *second = b;
-    return COMPARE(did_little(first), did_little(second)) ?: COMPARE(first->rank, second->rank) ?: by_peak(a, b);
+    return COMPARE(did_little(&first->entry.head), did_little(&second->entry.head)) ?: COMPARE(first->rank, second->rank) ?: by_held(a, b);
 }
 
 /* Ranked, with those that are most worth keeping first. */
 static GArray *rank_entries(GArray *entries) {
     GArray *ranked = ARRAY_OF(Ranked);
     g_autoptr(GHashTable) counts = g_hash_table_new(g_int64_hash, g_int64_equal);
-    g_array_sort(entries, by_peak);
+    g_array_sort(entries, by_held);
     FOR_EACH_VALUE (PackEntry, entry, entries) {
         guint rank = GPOINTER_TO_UINT(g_hash_table_lookup(counts, &entry->head.command));
         APPEND(Ranked, ranked, *entry, rank);
-        if (entry->head.calls >= FEW_CALLS)
+        if (!did_little(&entry->head))
             g_hash_table_insert(counts, &entry->head.command, GUINT_TO_POINTER(rank + 1));
     }
     g_array_sort(ranked, by_worth);
@@ -130,11 +141,12 @@ static void choose_kept(Pack *pack, uint64_t bytes) {
     guint most = ranked->len > MOST_ENTRIES ? THINNED_ENTRIES : MOST_ENTRIES, count = ranked->len;
     for (uint64_t freed = 0; count; count--) {
         const Ranked *last = &AT(Ranked, ranked, count - 1);
-        bool can_be_spared = did_little(last) || last->rank >= LEAST_OF_COMMAND;
+        bool can_be_spared = did_little(&last->entry.head) || last->rank >= LEAST_OF_COMMAND;
         if (count <= most && (freed >= bytes || !can_be_spared)) break;
         freed += pack_entry_size(&last->entry);
         pack->header.removed.count++;
-        pack->header.removed.unmatched += !did_little(last) && !last->rank;
+        pack->header.removed.marking += last->entry.head.makes_marks;
+        pack->header.removed.unmatched += !did_little(&last->entry.head) && !last->rank;
     }
     g_array_set_size(pack->entries, count);
     for (guint i = 0; i < count; i++) AT(PackEntry, pack->entries, i) = AT(Ranked, ranked, i).entry;

@@ -86,6 +86,10 @@ static void replay_and_judge(const Analysis *analysis, Subject *subject, bool wa
         APPEND(double, history->chart_times,
                history->start + (history->end - history->start) * i / CHART_POINTS);
     Replay *replay = replay_new(subject->image, history);
+    if (analysis->options.counts_arenas && !history->counts_arenas &&
+        replay->ledger->in_view[VIEW_ARENAS].bytes)
+        image_warn(subject->image, "in a folded trace, Python's small objects count in heap, and "
+                                   "their arenas do not count in mmap");
     double from = analysis->from, to = analysis->to;
     past_chart(replay);
     past_moment(replay);
@@ -307,6 +311,7 @@ void analysis_name_sites(Analysis *analysis, const Process *process, SiteQuery q
 
 Report *analysis_finish(Analysis *analysis) {
     Report *report = analysis->report;
+    if (is_overtaken(analysis)) warnings_gather(report, analysis->trace, analysis->subjects);
     warnings_add_symbols(report);
     g_ptr_array_unref(analysis->subjects);
     trace_free(analysis->trace);

@@ -5,6 +5,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* A site's sum of all its blocks stops here. One that takes 1 TB a second gets there in 7 weeks. */
+#define MOST_ALLOCATED (UINT64_C(1) << 62)
+
 /* Each function here both writes and reads. Every index that it reads is checked against what it
  * has read before, so a replay can trust what it gets. */
 
@@ -54,7 +57,7 @@ static void code_levels(Codec *codec, Series **levels, GArray *points, guint buc
         last.index = codec_rising(codec, point->index, next, buckets);
         last.level = codec_signed(codec, point->level);
         last.blocks = codec_signed(codec, point->blocks);
-        if (codec_reads(codec) && !codec->in.overran) series_add(levels, last);
+        if (codec_reads(codec) && !codec_has_failed(codec)) series_add(levels, last);
         next = last.index + 1;
     }
 }
@@ -85,11 +88,12 @@ static void code_accounts(Codec *codec, Ledger *ledger) {
             (int16_t)(codec_number(codec, (uint16_t)(account->device + 1), UINT16_MAX + 1) - 1);
         code_amount(codec, &account->now.live), code_amount(codec, &account->at_peak);
         CODE_SIGNED(codec, account->now.allocations);
-        CODE_SIGNED(codec, account->now.allocated_bytes);
+        account->now.allocated_bytes = (int64_t)codec_number(
+            codec, MIN((uint64_t)account->now.allocated_bytes, MOST_ALLOCATED), MOST_ALLOCATED + 1);
         CODE(codec, account->peak_seen), CODE_REAL(codec, account->spread);
         code_levels(codec, &account->levels, points, history->buckets->len);
         code_deaths(codec, account, history->buckets->len);
-        if (codec_reads(codec) && !codec->in.overran) ledger_adopt(ledger, number);
+        if (codec_reads(codec) && !codec_has_failed(codec)) ledger_adopt(ledger, number);
     }
 }
 
@@ -152,7 +156,7 @@ static size_t sort_blocks(LiveBlocks *live) {
 static void code_blocks(Codec *codec, const History *history, LiveBlocks *live) {
     uint64_t count = codec_number(codec, sort_blocks(live), UINT64_MAX);
     LiveBlock block = {0};
-    for (uint64_t i = 0; i < count && !codec->in.overran; i++) {
+    for (uint64_t i = 0; i < count && !codec_has_failed(codec); i++) {
         block = code_block(codec, history, codec_reads(codec) ? block : live_block(&live->slots[i]),
                            block.address);
         if (codec_reads(codec) && block.account) live_put(live, block);
@@ -193,7 +197,7 @@ static void code_thread(Codec *codec, const History *history, ThreadMemory *thre
     Folded *folded = &thread->folded;
     CODE_BELOW(codec, folded->since, history->buckets->len + 1);
     uint64_t count = codec_number(codec, folded->count, UINT32_MAX);
-    for (uint32_t i = 0; i < count && !codec->in.overran; i++) {
+    for (uint32_t i = 0; i < count && !codec_has_failed(codec); i++) {
         if (codec_reads(codec)) folded_add(folded, 0, 0);
         folded->tallies[i].account =
             codec_rising(codec, folded->tallies[i].account, 1, history->accounts->len + 1);
@@ -241,13 +245,14 @@ GString *saved_bytes(Replay *replay, bool keeps_blocks) {
     if (!keeps_blocks) g_tree_remove_all(replay->ledger->mappings.tree);
     Codec codec = {g_string_new(NULL)};
     code_replay(&codec, replay);
+    if (codec_has_failed(&codec)) g_string_free(g_steal_pointer(&codec.out), true);
     return codec.out;
 }
 
 bool saved_restore(Replay *replay, GBytes *bytes) {
     Codec codec = {.in = cursor_over_bytes(bytes)};
     code_replay(&codec, replay);
-    if (codec.in.overran) return false;
+    if (codec_has_failed(&codec)) return false;
     History *history = replay->history;
     replay->ledger->bucket.number = history->folded_buckets = history->buckets->len;
     APPEND(Stop, history->stops, AT(Bucket, history->buckets, history->buckets->len - 1).end);

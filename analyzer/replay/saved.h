@@ -4,7 +4,8 @@
 
 #include "replay/replay.h"
 
-/* The replay cannot go on afterwards. Without `keeps_blocks`, the live blocks are left out. */
+/* The replay cannot go on afterwards. Without `keeps_blocks`, the live blocks are left out.
+ * NULL if it has a value that could not be read back. */
 GString *saved_bytes(Replay *replay, bool keeps_blocks);
 /* Fills a new replay. If that returns false, its ledger and its accounts must not be used. */
 bool saved_restore(Replay *replay, GBytes *bytes);

@@ -11,6 +11,8 @@ enum { QUIET_SITES = 2 };
 enum { LEAST_FOR_LABEL = 32 };
 /* A label that changes more often than this only numbers the iterations. */
 enum { MOST_LABELS = 16 };
+/* A checkpoint has missed marks if this share of them lies between two buckets that end at one. */
+#define MISSED_SHARE (1.0 / 24)
 
 /* The shim samples resident memory every few milliseconds, but only while the program allocates.
  * So the count of samples is a clock that stands still while it is idle. */
@@ -117,19 +119,21 @@ static void stop_by_cpu_time(const Plan *plan, const Image *image, double calls)
     }
 }
 
+static bool makes_marks(const Image *image) {
+    uint64_t own = 0;
+    FOR_EACH (Stream, stream, image->streams) own += stream ? stream->mark_count : 0;
+    return own >= LEAST_MARKS;
+}
+
 /* One past the last mark that counts for the image. One that makes marks itself is done with its
  * last, even if others go on. */
-static size_t marks_end(History *history, const Image *image, const Marks *marks, double to) {
+static size_t marks_end(const Image *image, const Marks *marks, double to) {
     double last = -INFINITY;
-    uint64_t own = 0;
-    FOR_EACH (Stream, stream, image->streams) {
-        if (!stream || !stream->mark_count) continue;
-        last = fmax(last, image_seconds(image, (double)stream->last_mark));
-        own += stream->mark_count;
-    }
-    history->makes_marks = own >= LEAST_MARKS;
+    FOR_EACH (Stream, stream, image->streams)
+        if (stream && stream->mark_count)
+            last = fmax(last, image_seconds(image, (double)stream->last_mark));
     return count_up_to((double *)marks->times->data, marks->times->len,
-                       history->makes_marks ? fmin(last, to) : to);
+                       makes_marks(image) ? fmin(last, to) : to);
 }
 
 static size_t first_mark_from(const Marks *marks, double time) {
@@ -191,6 +195,7 @@ static double calls_at_most(const Image *image) {
 }
 
 void stops_plan(History *history, const Image *image, const Marks *marks, double from, double to) {
+    history->makes_marks = makes_marks(image);
     GArray *stops = history->stops;
     Plan plan = {ARRAY_OF(Stop), fmax(from, image->start), .to = fmin(to, image_end(image))};
     plan.planned = stops->len ? AT(Stop, stops, stops->len - 1).time : plan.from;
@@ -204,12 +209,34 @@ void stops_plan(History *history, const Image *image, const Marks *marks, double
         stop_by_busy_time(&plan, image);
         stop_by_quiet_time(&plan, image);
         stop_by_cpu_time(&plan, image, calls_at_most(image));
-        stop_by_marks(&plan, marks, marks_end(history, image, marks, plan.to));
+        stop_by_marks(&plan, marks, marks_end(image, marks, plan.to));
         g_array_sort(plan.stops, compare_doubles);
         g_array_append_vals(stops, plan.stops->data, plan.stops->len);
         history->bucket_calls = ceil(calls_at_most(image) / BY_CALLS) + 1;
     }
     g_array_unref(plan.stops);
+}
+
+/* A keeper does not see the marks of images that have ended, or that run elsewhere, and so ends no
+ * bucket at them. Where it missed many, each bucket that has some stands in. Else the loop would
+ * seem to begin after the checkpoint. */
+static void label_missed_marks(History *history, const Marks *marks) {
+    Bucket *buckets = (Bucket *)history->buckets->data;
+    guint count = history->folded_buckets;
+    g_autoptr(GArray) labels = labels_within(marks, buckets[0].end, history->end);
+    double all = marks_before(marks, history->end) - buckets[0].marks;
+    for (guint from = 0, to = 1, label = 0; to < count; to++) {
+        if (!buckets[to].label && to + 1 < count) continue;
+        for (guint i = from + 1;
+             buckets[to].marks - buckets[from].marks > MISSED_SHARE * all && i <= to; i++) {
+            while (label + 1 < labels->len &&
+                   AT(MarkLabel, labels, label + 1).time <= buckets[i].end)
+                label++;
+            if (!buckets[i].label && buckets[i].marks > buckets[i - 1].marks)
+                buckets[i].label = AT(MarkLabel, labels, label).text;
+        }
+        from = to;
+    }
 }
 
 void stops_describe(History *history, const Image *image, const Marks *marks) {
@@ -223,4 +250,6 @@ void stops_describe(History *history, const Image *image, const Marks *marks) {
         bucket->cpu = cpu_at(image, bucket->end);
         bucket->busy = busy_origin(image) + busy_at(clock, bucket->end);
     }
+    if (history->folded_buckets && !history->makes_marks && !history->is_for_checkpoint)
+        label_missed_marks(history, marks);
 }

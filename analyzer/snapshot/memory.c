@@ -9,6 +9,9 @@
 #include <unistd.h>
 
 enum { WINDOW_SIZE = 1 << 18, PAGEMAP_BATCH = 1024 };
+/* Even to skip pages takes seconds for each terabyte. After this many bytes of untouched ones, the
+ * rest of a block is taken to be untouched too. */
+#define LONGEST_UNTOUCHED (UINT64_C(16) << 30)
 
 GArray *memory_areas(int pid) {
     GArray *areas = ARRAY_OF(Area);
@@ -83,6 +86,10 @@ size_t window_words(Window *window, uint64_t address, uint64_t end, uint64_t wan
         uint64_t skipped = end - address > WINDOW_SIZE
                                ? untouched_pages(window, address / page, (end - address) / page)
                                : 0;
+        if (address != window->untouched_end) window->untouched_start = address;
+        window->untouched_end = skipped ? (address / page + skipped) * page : 0;
+        if (skipped && address - window->untouched_start > LONGEST_UNTOUCHED)
+            skipped = (end - address) / page + 1, window->untouched_end = 0;
         ssize_t size = skipped ? 0
                                : read_some(window->pid, address, window->words,
                                            MIN(MAX(wanted_end, end) - address, WINDOW_SIZE) & ~7UL);

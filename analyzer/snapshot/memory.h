@@ -21,6 +21,7 @@ typedef struct {
     int pid, pagemap;
     uint64_t start, end;
     uint64_t *words;
+    uint64_t untouched_start, untouched_end; /* the last run of pages that was skipped */
 } Window;
 
 Window window_open(int pid);

@@ -211,6 +211,24 @@ static const char *prepare(Snapshotter *subject) {
     return NULL;
 }
 
+/* If a parent has been folded past the fork, the blocks that it has freed since are unknown. What
+ * only they hold would look lost. */
+static void doubt_losses(const Snapshotter *subject, GArray *nodes) {
+    const Image *child = subject->image;
+    bool is_exact = true;
+    FOR_EACH (Replay, ancestor, subject->ancestors) {
+        const Image *parent = ancestor->image;
+        is_exact &= !parent->folded_ticks ||
+                    parent->header.start_ticks + parent->folded_ticks <= child->header.fork_ticks;
+        child = parent;
+    }
+    FOR_EACH_VALUE (HeldNode, node, nodes)
+        if (!is_exact && node->kind == HELD_LOST && node->loss < LOSS_GARBAGE)
+            *node = (HeldNode){node->holder, HELD_ROOT,
+                               .name = "nothing, or a block from before the fork",
+                               .bytes = node->bytes, .blocks = node->blocks};
+}
+
 /* Returns whether there was a graph to write. */
 static bool write_out(Attempt *attempt, double pause) {
     Snapshotter *subject = attempt->subject;
@@ -219,6 +237,7 @@ static bool write_out(Attempt *attempt, double pause) {
     if (whole) edges_link(attempt->graph), references_drop_stale(attempt->graph);
     Snapshot snapshot = {attempt->ticks, (uint64_t)(pause * 1e9), attempt->why ? attempt->why : "",
                          whole ? ownership_tree(attempt->graph) : ARRAY_OF(HeldNode)};
+    if (whole) doubt_losses(subject, snapshot.nodes);
     if ((whole || attempt->why) && !snapshots_append(subject->image, &snapshot) &&
         subject->is_asked)
         say("cannot write a holders snapshot beside %s", subject->image->path);

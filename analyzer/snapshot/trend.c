@@ -24,6 +24,9 @@ static const Amounts least_rise = {{[GAUGE_SIZE] = 256 << 10,
 #define LEAST_TIME_SHARE 0.3
 enum { LEAST_RISES = 4, MANY_RISES = 10, LEAST_STEEP_RISES = 2 };
 #define STEEP_SHARE 0.05
+/* A GPU has few blocks, and the first step of training alone makes them rise steeply a few times.
+ */
+enum { LEAST_GPU_RISES = 6 };
 
 /* A program that lived for less ends without a wait. One that has worked for longer has had its
  * windows. */
@@ -32,17 +35,16 @@ enum { LEAST_RISES = 4, MANY_RISES = 10, LEAST_STEEP_RISES = 2 };
 /* Nor does one wait that has had a snapshot, unless it then gained this many times as much. */
 enum { MOSTLY_AFTER = 4 };
 
-static bool is_steep(Amounts first, Amounts now) {
-    for (Gauge gauge = 0; gauge < GAUGES; gauge++) {
-        int64_t rise = now.of[gauge] - first.of[gauge];
-        if (rise >= least_rise.of[gauge] && (double)rise >= STEEP_SHARE * (double)first.of[gauge])
-            return true;
-    }
-    return false;
+static bool is_steep(Amounts first, Amounts now, Gauge gauge) {
+    int64_t rise = now.of[gauge] - first.of[gauge];
+    return rise >= least_rise.of[gauge] && (double)rise >= STEEP_SHARE * (double)first.of[gauge];
 }
 
 static bool is_sure(const Trend *trend, double age) {
-    if (is_steep(trend->first, trend->highest)) return trend->rises >= LEAST_STEEP_RISES;
+    for (Gauge gauge = 0; gauge < GAUGES; gauge++)
+        if (is_steep(trend->first, trend->highest, gauge) &&
+            trend->rises >= (gauge == GAUGE_GPU_BLOCKS ? LEAST_GPU_RISES : LEAST_STEEP_RISES))
+            return true;
     return trend->rises >= MANY_RISES ||
            (trend->rises >= LEAST_RISES && age - trend->start >= LEAST_TIME_SHARE * trend->start);
 }
@@ -101,7 +103,9 @@ bool trend_may_end_unseen(const Trend *trend, double age) {
 }
 
 bool trend_ended_unseen(const Trend *trend, Amounts now) {
-    return trend->rises >= LEAST_RISES || is_steep(trend->after_new_code, now);
+    for (Gauge gauge = 0; gauge < GAUGES; gauge++)
+        if (is_steep(trend->after_new_code, now, gauge)) return true;
+    return trend->rises >= LEAST_RISES;
 }
 
 void trend_note_snapshot(Trend *trend, double age, double pause) {

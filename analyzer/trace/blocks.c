@@ -22,6 +22,8 @@ static uint64_t find_block(const Image *image, uint64_t offset, uint64_t end, Tr
     if (read_at(image, block, sizeof *block, offset) && is_block(block)) return offset;
     uint8_t window[1 << 14];
     while (offset < end) {
+        off_t data = lseek(image->file, (off_t)offset, SEEK_DATA); /* a hole can be terabytes */
+        if (data >= 0 && (offset = data) >= end) break;
         ssize_t size = pread(image->file, window, sizeof window, (off_t)offset);
         if (size < (ssize_t)sizeof *block) break;
         size_t starts = MIN(size - sizeof *block + 1, end - offset);

@@ -72,7 +72,7 @@ static void code_timing(Codec *codec, Image *image) {
         last = extent->end = codec_rising(codec, extent->end, extent->start, INT64_MAX);
     }
     guint streams = codec_number(codec, image->streams->len, TRACE_MAX_STREAMS + 1);
-    for (guint number = 0; number < streams && !codec->in.overran; number++)
+    for (guint number = 0; number < streams && !codec_has_failed(codec); number++)
         code_stream(codec, image_stream(image, number));
     code_samples(codec, image);
     CODE_EACH (codec, Label, label, image->labels) {
@@ -124,7 +124,7 @@ void checkpoint_load(Image *image) {
     if (!fault) image->folded_ticks = header.ticks;
     Codec codec = {.in = cursor_over_bytes(bytes)};
     if (bytes) code_timing(&codec, image);
-    if (!bytes || codec.in.overran) image_damaged(image, fault ?: DAMAGED);
+    if (!bytes || codec_has_failed(&codec)) image_damaged(image, fault ?: DAMAGED);
 }
 
 GBytes *checkpoint_part(Image *image, CheckpointPart part) {
@@ -160,7 +160,9 @@ GString *checkpoint_bytes(Image *image, uint64_t ticks, const GString *replay_pa
     g_autoptr(GString) definitions = notes_fold(image), timing = g_string_new(NULL);
     blocks_drop_folded(image);
     thin(image);
-    code_timing(&(Codec){timing}, image);
+    Codec codec = {timing};
+    code_timing(&codec, image);
+    if (codec_has_failed(&codec)) return NULL;
 
     CheckpointHeader header = {.version = CHECKPOINT_VERSION,
                                .image_start_ns = image->header.start_realtime_ns,

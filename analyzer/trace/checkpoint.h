@@ -35,5 +35,6 @@ GBytes *checkpoint_part(Image *image, CheckpointPart part);
 uint64_t checkpoint_ticks(const Image *image);
 
 /* The bytes of a checkpoint at `ticks`. Each stream's `first_sequence` must say which chunks replay
- * still needs; the image's `dropped` then has the ranges of all the others. */
+ * still needs; the image's `dropped` then has the ranges of all the others. NULL if it has a value
+ * that could not be read back. */
 GString *checkpoint_bytes(Image *image, uint64_t ticks, const GString *replay_part);

@@ -16,7 +16,7 @@ static uint32_t header_checksum(const PackHeader *header) {
 }
 
 static uint32_t head_checksum(const PackHead *head) {
-    return trace_checksum(head->name, sizeof *head - offsetof(PackHead, name));
+    return trace_checksum(&head->makes_marks, sizeof *head - offsetof(PackHead, makes_marks));
 }
 
 static uint64_t member_offset(const PackEntry *entry, Member member) {

@@ -17,6 +17,7 @@ extern const char *const member_suffixes[MEMBERS];
 typedef struct {
     uint64_t count;
     uint64_t unmatched; /* of them: those that did work, and whose command no kept image ran */
+    uint64_t marking;   /* of them: those that made marks */
 } Removed;
 
 typedef struct {
@@ -28,9 +29,11 @@ typedef struct {
 
 /* Its members follow, in order. */
 typedef struct {
-    uint32_t checksum, unused;
-    char name[128];                     /* of the trace file */
-    uint64_t command, calls, heap_peak; /* the first is a hash; they say what to remove first */
+    uint32_t checksum, makes_marks;
+    char name[128]; /* of the trace file */
+    /* These say what to remove first: a hash of its command, its calls, and the most that it held,
+     * in bytes and over all domains. */
+    uint64_t command, calls, held;
     Part members[MEMBERS];
 } PackHead;
 

@@ -133,8 +133,10 @@ static void gather_marks(Trace *trace) {
     uint64_t kept = 0;
     FOR_EACH (Image, image, trace->images)
         FOR_EACH (Stream, stream, image->streams) kept += stream ? stream->marks->len : 0;
+    /* If only the later marks of ended images were left, all before them would seem start-up. */
     FOR_EACH (Image, image, trace->images)
-        gather_image_marks(image, kept / MAX_MARKS + 1, runs, marks->labels);
+        if (!image->packed || !trace->removed.marking)
+            gather_image_marks(image, kept / MAX_MARKS + 1, runs, marks->labels);
     gather_outside_marks(trace, runs);
     g_array_sort(runs, compare_doubles);
     g_array_sort(marks->labels, compare_doubles);
@@ -191,6 +193,7 @@ static void add_packed(Finder *finder) {
         if (pack.fault) g_ptr_array_add(trace->skipped, g_strdup_printf("%s %s", path, pack.fault));
         FOR_EACH_VALUE (PackEntry, entry, pack.entries) add_if_new(finder, path, entry);
         trace->removed.count += pack.header.removed.count;
+        trace->removed.marking += pack.header.removed.marking;
         trace->removed.unmatched += pack.header.removed.unmatched;
         pack_clear(&pack);
     }

@@ -16,6 +16,8 @@
 #define SHORTEST_WAIT 0.008
 #define LONGEST_WAIT 5.0
 #define WAIT_PER_AGE (1.0 / 400)
+/* After some hours they thin out again, or an idle process's would fill any bound. */
+#define LEAST_WAIT_PER_AGE (1.0 / 4000)
 /* The kernel walks all of a process's pages to list its mappings. So that is done only when the
  * process's age has grown by this factor, its memory by so many bytes, and the last walk was brief
  * beside the time since. */
@@ -98,7 +100,9 @@ double sampler_poll(Sampler *sampler) {
     g_file_get_contents(text("/proc/%d/status", pid), &status, NULL, NULL);
     Observation seen = {image_age(sampler->image), cpu_seconds(pid),
                         kernel_memory(status ? status : "")};
-    sampler->next = seconds_now() + CLAMP(seen.age * WAIT_PER_AGE, SHORTEST_WAIT, LONGEST_WAIT);
+    sampler->next =
+        seconds_now() + fmax(CLAMP(seen.age * WAIT_PER_AGE, SHORTEST_WAIT, LONGEST_WAIT),
+                             seen.age * LEAST_WAIT_PER_AGE);
     if (!seen.memory.total) return sampler->next;
 
     g_autoptr(GString) lines = g_string_new(sampler->has_header ? "" : SAMPLES_FILE_HEADER);

@@ -1,5 +1,7 @@
 # Targets for trying, testing and measuring seep. These install the packages that they need.
 JOBS ?= $(shell nproc)
+# Most tests wait as much as they compute, but many at once would disturb each other's timing.
+TEST_JOBS ?= 2
 PYTEST = SEEP_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3 -m pytest -q -rs -p no:cacheprovider
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
@@ -23,7 +25,7 @@ test:
 	@scripts/install-packages build test
 	@$(MAKE) -s -j$(JOBS) all
 	@$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/checked CFLAGS='-O1 -g $(SANITIZE)' $(BUILD)/checked/seep unit-tests
-	$(PYTEST) tests/e2e
+	$(PYTEST) -n $(TEST_JOBS) tests/e2e
 
 unit-tests: $(UNIT_TESTS)
 	@for test in $^; do $$test || exit 1; done

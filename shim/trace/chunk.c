@@ -10,6 +10,7 @@
 
 /* Events hold few long repeats, so zstd barely searches them; Huffman coding does the rest. */
 enum { NOTES_LEVEL = -5, EVENTS_LEVEL = -1000 };
+#define LAST_SEQUENCE (UINT32_MAX - 1)
 enum { WINDOW_BITS = 15, HASH_BITS = 11, WORKSPACE = 256 << 10 };
 
 typedef struct {
@@ -121,8 +122,8 @@ static bool compress(Scratch *scratch, int level, size_t at, const uint8_t *byte
 bool chunk_write(Thread *thread, const uint8_t *notes, size_t notes_size) {
     if (!thread->scratch) thread->scratch = new_scratch();
     Scratch *scratch = thread->scratch;
-    if (!scratch) {
-        file_stop(ENOMEM);
+    if (!scratch || thread->written >> 32 == LAST_SEQUENCE) {
+        file_stop(scratch ? EFBIG : ENOMEM);
         return false;
     }
     if (thread->high_slot) ring_records(thread)[thread->high_slot - 1].what |= OP_CREST;

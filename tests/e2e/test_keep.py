@@ -307,6 +307,27 @@ for request in range(2500):
     assert [leak["path"] for leak in result["leaks"]] == ["__main__.kept[…]"]
 
 
+def folded_scene(build, trace, scene):
+    result = report(record(trace, build("keep/families.c"), scene, flags=["--keep", "2MB"]))
+    assert checkpoints(trace) and result["gaps"] == []
+    return result
+
+
+def test_marks_of_ended_children_count_in_the_folded_past(build, trace):
+    (leak,) = growing(folded_scene(build, trace, "marking-children"))
+    assert leak["bytes_per_iteration"] == pytest.approx(5000, rel=0.15)
+
+
+def test_what_a_fork_holds_through_a_folded_block_is_not_called_lost(build, trace):
+    leak = folded_scene(build, trace, "inherited-table")["leaks"][0]
+    assert leak["lost_bytes"] == 0 and "before the fork" in leak["held_by"][-1]["root"]
+
+
+def test_sums_in_the_exabytes_survive_a_fold(build, trace):
+    (site,) = sites(folded_scene(build, trace, "vast-mappings"), domain="mmap")
+    assert site["allocated_bytes"] == 40_000 << 45
+
+
 # ---- Cluster file systems ----
 
 

@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from harness import SEEP, execute, growing, record, report, seep
+from harness import SEEP, execute, growing, live_bytes, record, report, seep
 from keep_harness import MB, disk_bytes, kept, most_disk_until_end
 
 FULL = bool(os.environ.get("KEEP_FULL"))
@@ -82,3 +82,10 @@ def test_recycled_workers_add_up_to_one_leak(build, trace, tmp_path):
     result = report(trace)
     assert len(result["leaks"]) == 1 and len(growing(result, "remember")[0]["pids"]) == 12
     seep("check", trace, status=1)
+
+
+def test_a_leak_of_few_calls_is_not_left_out(build, trace):
+    script = f"{build('keep/families.c')} few-calls; {commands(1200, 'sleep 0.001')[-1]}"
+    result = report(record(trace, "sh", "-c", script, flags=["--keep", "2MB"]))
+    assert any("left out" in text for text in result["warnings"])
+    assert live_bytes(result, domain="mmap") == 200 << 16
