@@ -4,6 +4,7 @@
 #include "output/labels.h"
 
 #include <math.h>
+#include <time.h>
 
 /* These bound the series: only so many leaks get their own, and a label has so many characters. */
 enum { MOST_LEAKS = 50, LONGEST_LABEL = 200 };
@@ -107,7 +108,7 @@ GString *metrics_text(const Report *report) {
     put_figure(&writer, "running_processes", running, "Processes that are being recorded.");
     put_figure(&writer, "judged", report->judged, "1 once there is enough work to judge.");
     put_figure(&writer, "complete", !report_gap(report), "0 if something was not recorded.");
-    put_figure(&writer, "report_timestamp_seconds", (double)(g_get_real_time() / G_USEC_PER_SEC),
+    put_figure(&writer, "report_timestamp_seconds", (double)time(NULL),
                "When this file was written.");
     return writer.out;
 }

@@ -19,7 +19,7 @@ typedef struct {
     uint32_t version, checksum; /* of the fields below */
     uint64_t image_start_ns;    /* says whose it is */
     uint64_t ticks;             /* the events up to here are folded */
-    Part parts[CHECKPOINT_PARTS];
+    FilePart parts[CHECKPOINT_PARTS];
 } CheckpointHeader;
 
 static inline uint32_t checkpoint_checksum(const CheckpointHeader *header) {

@@ -82,7 +82,7 @@ void pack_put_entry(GString *entries, PackHead head, GBytes *const members[MEMBE
     for (Member i = 0; i < MEMBERS; i++)
         head.members[i] = members[i] ? part_append(entries, g_bytes_get_data(members[i], NULL),
                                                    g_bytes_get_size(members[i]))
-                                     : (Part){0};
+                                     : (FilePart){0};
     head.checksum = head_checksum(&head);
     memcpy(entries->str + start, &head, sizeof head);
 }

@@ -34,7 +34,7 @@ typedef struct {
     /* These say what to remove first: a hash of its command, its calls, and the most that it held,
      * in bytes and over all domains. */
     uint64_t command, calls, held;
-    Part members[MEMBERS];
+    FilePart members[MEMBERS];
 } PackHead;
 
 typedef struct {

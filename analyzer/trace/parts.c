@@ -11,17 +11,17 @@
 /* zstd cannot shrink anything further than this. */
 enum { LEVEL = 3, MOST_COMPRESSION = 40000 };
 
-Part part_append(GString *out, const void *bytes, size_t size) {
-    if (!size) return (Part){0};
+FilePart part_append(GString *out, const void *bytes, size_t size) {
+    if (!size) return (FilePart){0};
     size_t start = out->len, capacity = ZSTD_compressBound(size);
     g_string_set_size(out, start + capacity);
     size_t packed = ZSTD_compress(out->str + start, capacity, bytes, size, LEVEL);
     if (ZSTD_isError(packed)) fail("cannot compress: %s", ZSTD_getErrorName(packed));
     g_string_truncate(out, start + packed);
-    return (Part){packed, trace_checksum(out->str + start, packed)};
+    return (FilePart){packed, trace_checksum(out->str + start, packed)};
 }
 
-GBytes *part_read(int file, uint64_t offset, Part part) {
+GBytes *part_read(int file, uint64_t offset, FilePart part) {
     if (!part.size) return g_bytes_new(NULL, 0);
     struct stat status;
     if (fstat(file, &status) != 0 || part.size > (uint64_t)status.st_size) return NULL;

@@ -6,7 +6,7 @@
 typedef struct {
     uint64_t size; /* compressed; 0 for an empty part */
     uint32_t checksum, unused;
-} Part;
+} FilePart;
 
 /* A fuzzer's changes would never get past a checksum. */
 static inline bool checksums_agree(uint32_t stored, uint32_t found) {
@@ -17,9 +17,9 @@ static inline bool checksums_agree(uint32_t stored, uint32_t found) {
 }
 
 /* Appends the bytes to `out`, compressed. */
-Part part_append(GString *out, const void *bytes, size_t size);
+FilePart part_append(GString *out, const void *bytes, size_t size);
 /* NULL if it is damaged. */
-GBytes *part_read(int file, uint64_t offset, Part part);
+GBytes *part_read(int file, uint64_t offset, FilePart part);
 
 /* Both return false, with errno set, on failure. */
 bool write_at(int file, const void *bytes, size_t size, uint64_t offset);

@@ -68,6 +68,7 @@ const Frame *library_line(const Stack *stack) {
     const Frame *standard = NULL;
     for (int i = 0; i < stack->depth; i++) {
         const Frame *frame = stack->frames[i];
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a stack has no null frame
         if ((frame->flags & (IS_SCRIPT | IS_PLUMBING | IS_USER)) != IS_SCRIPT) continue;
         if (frame_package(frame)) return frame;
         if (!standard) standard = frame;

@@ -28,7 +28,8 @@ static const char *name_of(const Mapping *mapping, const Mapping *before) {
     if (g_str_equal(path, "[stack]")) return AREA_MAIN_STACK;
     if (*path == '[') return path;
     /* What a file's last page cannot hold follows it without a name. */
-    if (!*path && adjoins && *before->path == '/' && g_str_equal(before->access, "rw-p")) path = before->path;
+    if (!*path && adjoins && *before->path == '/' && g_str_equal(before->access, "rw-p"))
+        path = before->path;
     if (*path) return text(AREA_STATIC "%s", file_name(path));
     bool has_guard =
         adjoins && before->access[0] == '-' && before->end - before->start <= LARGEST_GUARD;

@@ -13,7 +13,7 @@ test-gpu:
 
 # These two need micromamba, and no GPU.
 test-frameworks:
-	@scripts/install-packages build test-gpu python-checks
+	@scripts/install-packages build test-gpu python-checks lint
 	@$(MAKE) -s -j$(JOBS) all
 	TORCH_PACKAGES='$(TORCH_PACKAGES)' $(PYTEST) tests/gpu/test_frameworks.py
 

@@ -144,5 +144,5 @@ void *cupy_wrap_start(void *start, const struct link_map *interpreter) {
     const struct link_map *module = object_at(start);
     bool is_first = module && strstr(module->l_name, POOL_MODULE_FILE) &&
                     SWAP_IF(start_pool_module, NULL, start);
-    return is_first && find_functions(interpreter) ? hook_and_start : start;
+    return is_first && find_functions(interpreter) ? (void *)hook_and_start : start;
 }

@@ -76,7 +76,7 @@ INLINE int read_step(const uint8_t *table, LineCursor *cursor) {
 
 /* 3.10: a range's length, and the change of line before it. */
 INLINE int read_range(const uint8_t *table, LineCursor *cursor) {
-    int change = (int8_t)table[cursor->at + 1];
+    int8_t change = (int8_t)table[cursor->at + 1];
     cursor->offset += table[cursor->at];
     cursor->at += 2;
     return change == INT8_MIN ? 0 : (cursor->line += change);

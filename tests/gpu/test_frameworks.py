@@ -94,6 +94,11 @@ def simulated_pool(torch, driver, tmp_path_factory):
     return compile_program(GPU / "simulated_torch_pool.cpp", folder / "libc10_cuda.so", *flags)
 
 
+def test_the_simulated_pool_passes_the_linter(torch):
+    headers = "-isystem", torch.parents[1] / "include"
+    execute("clang-tidy", GPU / "simulated_torch_pool.cpp", "--", "-std=c++20", *headers)
+
+
 @pytest.mark.parametrize("name", ["torch_graph", "torch_hook", "generate"])
 def test_torch_leak_in_a_simulated_pool(torch, simulated_pool, trace, name):
     truth = record_loop(trace, torch, name, "leaky", SIMULATED_POOL=simulated_pool)
