@@ -11,7 +11,19 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import SEEP, SHIM, execute, functions, growing, one_line, record, report, seep, sites
+from harness import (
+    SEEP,
+    SHIM,
+    execute,
+    functions,
+    growing,
+    live_bytes,
+    one_line,
+    record,
+    report,
+    seep,
+    sites,
+)
 from keep_harness import (
     FOREVER,
     LEAK_SIZE,
@@ -305,6 +317,20 @@ for request in range(2500):
     result = report(record(trace, "/usr/bin/python3", "-c", script, flags=["--keep", "4MB"]))
     assert checkpoints(trace) and result["gaps"] == []
     assert [leak["path"] for leak in result["leaks"]] == ["__main__.kept[…]"]
+
+
+def test_lost_bytes_are_exact_in_a_folded_trace(build, trace):
+    flags = ["--keep", "2MB", "--holders"]
+    result = report(record(trace, build("keep/families.c"), "marking-children", flags=flags))
+    assert checkpoints(trace)
+    assert result["processes"][0]["lost_bytes"] == pytest.approx(19 * 50_000, abs=50_000)
+
+
+def test_a_sampled_trace_is_folded_too(server, trace, counts):
+    flags = ["--keep", "1MB", "--sample", "1KiB"]
+    result = report(record(trace, server, 2_000_000, 0, counts, flags=flags, status=None))
+    assert checkpoints(trace) and growing(result) == growing(result, "remember") != []
+    assert live_bytes(result, "remember") == pytest.approx(20_000 * LEAK_SIZE, rel=0.1)
 
 
 def folded_scene(build, trace, scene):
