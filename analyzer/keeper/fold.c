@@ -99,20 +99,21 @@ static void punch_member(Folder *folder, const Image *image, Member member, cons
 }
 
 /* All ranges are punched again, in case the keeper before was killed between the two steps. */
-static void commit(Folder *folder, const Fold *fold) {
+static bool commit(Folder *folder, const Fold *fold) {
     TEXT_SCOPE;
     const Image *image = fold->request.image;
     if (rename(fold->draft, text("%s" TRACE_CHECKPOINT_SUFFIX, image->path)) != 0 ||
         fsync(folder->descriptor) != 0) {
         folder_failed(folder, "replace a checkpoint");
         unlink(fold->draft);
-        return;
+        return false;
     }
     punch_member(folder, image, MEMBER_TRACE, (Extent *)image->dropped->data, image->dropped->len);
     punch_member(folder, image, MEMBER_SAMPLES, &(Extent){0, image->samples_read}, 1);
+    return true;
 }
 
-void fold_images(Folder *folder, const GArray *requests) {
+uint64_t fold_images(Folder *folder, const GArray *requests) {
     g_autoptr(GPtrArray) images = g_ptr_array_new(), folds = g_ptr_array_new_with_free_func(g_free);
     FOR_EACH_VALUE (FoldRequest, request, requests) {
         g_ptr_array_add(images, request->image);
@@ -122,10 +123,12 @@ void fold_images(Folder *folder, const GArray *requests) {
     in_parallel(folds, write_draft, &(Round){folder, &trace->marks});
     folder_measure(folder); /* this is when it takes most */
     folder_begin_change(folder);
+    uint64_t stuck = 0;
     FOR_EACH (Fold, fold, folds) {
-        if (fold->draft) commit(folder, fold);
+        if (!fold->draft || !commit(folder, fold)) stuck += fold->request.bytes;
         g_free(fold->draft);
     }
     folder_end_change(folder);
     trace_free(trace);
+    return stuck;
 }

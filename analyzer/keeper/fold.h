@@ -9,10 +9,12 @@ typedef struct {
     Image *image;      /* newly opened */
     bool is_wanted;    /* else it only has marks that count for the others */
     bool keeps_blocks; /* even if it has ended */
+    uint64_t bytes;    /* in its chunks */
 } FoldRequest;
 
-/* Takes over the images of the FoldRequests. */
-void fold_images(Folder *folder, const GArray *requests);
+/* Takes over the images of the FoldRequests. Returns the bytes of those that were wanted, and could
+ * not be folded. */
+uint64_t fold_images(Folder *folder, const GArray *requests);
 
 /* Returns false, with errno set, if the file system cannot free a part of a file. */
 bool fold_punch(int file, Extent extent);

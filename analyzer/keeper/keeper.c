@@ -35,7 +35,8 @@ enum { LEAST_TO_FOLD = 128 << 10, LEAST_ENDED_TO_FOLD = 16 << 10 };
  * come down to the second. */
 #define CROWDED_SHARE 0.6
 #define THINNED_SHARE 0.5
-/* Recording stops at this many times the bound, or what could not be folded if that is more. */
+/* Recording stops at this many times the bound, or what the live blocks and rings need if that is
+ * more. */
 enum { CEILING_FACTOR = 4 };
 
 struct Keeper {
@@ -48,8 +49,8 @@ struct Keeper {
 /* One of this machine's images that has files of its own. */
 typedef struct {
     char *path;
-    bool is_running, has_running_fork, is_awaited, has_checkpoint;
-    uint64_t bytes;
+    bool is_running, has_running_fork, is_awaited;
+    uint64_t bytes, checkpoint_bytes; /* on the disk */
 } Loose;
 
 Keeper *keeper_new(const char *folder) {
@@ -93,7 +94,7 @@ static GArray *list_loose(const GPtrArray *paths) {
         if (writer != WRITER_UNKNOWN && strcmp(image->header.host, g_get_host_name()) == 0)
             APPEND(Loose, all, g_strdup(path), writer == WRITER_RUNNING,
                    .is_awaited = is_seep(image->header.ppid),
-                   .has_checkpoint = access(text("%s" TRACE_CHECKPOINT_SUFFIX, path), F_OK) == 0,
+                   .checkpoint_bytes = disk_bytes(text("%s" TRACE_CHECKPOINT_SUFFIX, path)),
                    .bytes = disk_bytes(path));
         image_free(image);
     }
@@ -104,8 +105,7 @@ static GArray *list_loose(const GPtrArray *paths) {
 
 /* ---- A round ---- */
 
-/* A checkpoint is written whole, so that waits until the chunks are a fair part of its size. */
-static bool is_worth_folding(Image *image, const Loose *loose) {
+static uint64_t chunk_bytes(Image *image) {
     image_refresh(image);
     image_rest(image);
     uint64_t bytes = 0;
@@ -114,27 +114,35 @@ static bool is_worth_folding(Image *image, const Loose *loose) {
         FOR_EACH_VALUE (Chunk, chunk, stream->chunks)
             bytes += chunk->notes_size + chunk->events_size;
     }
-    if (!loose->is_running) return loose->has_checkpoint || bytes > LEAST_ENDED_TO_FOLD;
-    return bytes >
-           MAX(LEAST_TO_FOLD, disk_bytes(text("%s" TRACE_CHECKPOINT_SUFFIX, image->path)) / 4);
+    return bytes;
 }
 
-static void fold_round(Keeper *keeper, const GArray *all) {
+/* A checkpoint is written whole, so that waits until the chunks are a fair part of its size. */
+static bool is_worth_folding(const Loose *loose, uint64_t bytes) {
+    if (!loose->is_running) return loose->checkpoint_bytes || bytes > LEAST_ENDED_TO_FOLD;
+    return bytes > MAX(LEAST_TO_FOLD, loose->checkpoint_bytes / 4);
+}
+
+/* Returns the bytes that should have been folded, and could not be. */
+static uint64_t fold_round(Keeper *keeper, const GArray *all) {
     g_autoptr(GArray) requests = ARRAY_OF(FoldRequest);
     bool wants_any = false;
     FOR_EACH_VALUE (Loose, loose, all) {
         TEXT_SCOPE;
         const char *why;
         Image *image = image_open(loose->path, &why);
-        bool is_wanted = image && is_worth_folding(image, loose);
+        if (!image) continue;
+        uint64_t bytes = chunk_bytes(image);
+        bool is_wanted = is_worth_folding(loose, bytes);
         wants_any |= is_wanted;
-        if (is_wanted || (image && loose->is_running))
-            APPEND(FoldRequest, requests, image, is_wanted, loose->has_running_fork);
-        else if (image)
+        if (is_wanted || loose->is_running)
+            APPEND(FoldRequest, requests, image, is_wanted, loose->has_running_fork, bytes);
+        else
             image_free(image);
     }
     if (wants_any) return fold_images(&keeper->folder, requests);
     FOR_EACH_VALUE (FoldRequest, request, requests) image_free(request->image);
+    return 0;
 }
 
 /* A fork's snapshots read its parent's file. A perf map is read by its path. */
@@ -166,9 +174,9 @@ static bool is_due(const Keeper *keeper) {
            settled + (room > 0 ? ROOM_SHARE * room : OVERFLOW_SHARE * settled);
 }
 
-static void set_ceiling(const Keeper *keeper) {
+static void set_ceiling(const Keeper *keeper, uint64_t needed) {
     TraceBound *bound = keeper->folder.bound;
-    bound->ceiling = CEILING_FACTOR * MIN(MAX(bound->bound, keeper->settled), TRACE_MAX_SIZE);
+    bound->ceiling = CEILING_FACTOR * MIN(MAX(bound->bound, needed), TRACE_MAX_SIZE);
 }
 
 static void make_room(Keeper *keeper) {
@@ -177,7 +185,7 @@ static void make_room(Keeper *keeper) {
     uint64_t before = folder_measure(folder), written = folder_written(folder);
     g_autoptr(GPtrArray) paths = trace_files(folder->path);
     g_autoptr(GArray) all = list_loose(paths);
-    fold_round(keeper, all);
+    uint64_t stuck = fold_round(keeper, all);
     pack_round(keeper, all, UINT64_MAX);
 
     /* What was written meanwhile is for the next round. */
@@ -186,9 +194,8 @@ static void make_room(Keeper *keeper) {
     double settled = (double)keeper->settled;
     ended_thin(folder,
                settled > CROWDED_SHARE * bound ? (uint64_t)(settled - THINNED_SHARE * bound) : 0);
-    if (keeper->settled < before)
-        set_ceiling(keeper);
-    else
+    set_ceiling(keeper, keeper->settled - MIN(keeper->settled, stuck));
+    if (keeper->settled >= before)
         keeper->rested_until =
             seconds_now() + fmin(REST_FACTOR * (seconds_now() - start), LISTING_POLL);
     keeper->settled = MIN(keeper->settled, folder_measure(folder));
@@ -202,7 +209,7 @@ double keeper_poll(Keeper *keeper) {
     if (folder->bound && !keeper->has_begun) {
         keeper->has_begun = true;
         folder_remove_drafts(folder);
-        set_ceiling(keeper);
+        if (!folder->bound->ceiling) set_ceiling(keeper, 0);
     }
     if (seconds_now() >= keeper->next_listing) {
         keeper->next_listing = seconds_now() + LISTING_POLL;
@@ -226,7 +233,7 @@ bool keeper_tidy(Keeper *keeper) {
     bool goes_on = false;
     FOR_EACH_VALUE (Loose, loose, all) {
         goes_on |= loose->is_running;
-        if (!loose->is_running && loose->has_checkpoint) ended_close_up(folder, loose->path);
+        if (!loose->is_running && loose->checkpoint_bytes) ended_close_up(folder, loose->path);
     }
     folder_measure(folder);
     return goes_on;

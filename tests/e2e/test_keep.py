@@ -91,7 +91,7 @@ def verdicts(result):
 def test_a_folded_trace_says_what_a_whole_one_does(build, tmp_path, seed):
     program = build("keep/seeded.c")
     whole = report(record(tmp_path / "whole", program, seed))
-    folded = report(record(tmp_path / "folded", program, seed, flags=["--keep", "2MB"]))
+    folded = report(record(tmp_path / "folded", program, seed, flags=["--keep", "4MB"]))
     assert checkpoints(tmp_path / "folded") or list((tmp_path / "folded").glob("*-pack"))
     assert folded["gaps"] == []
     assert totals(folded) == totals(whole)
