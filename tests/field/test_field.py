@@ -21,7 +21,7 @@ def record_case(trace, name, mode):
     create = [ROOT / "scripts/conda-environment", f"field-{version}", f"python={version}", "pip"]
     folder = Path(execute(*create, timeout=900).stdout.strip())
     python, packages = folder / "bin/python", folder / f"{name}-{mode}/site-packages"
-    pins, stamp = f"{case.get('both', '')} {case[mode]}", packages / ".pins"
+    pins, stamp = f"{case.get('both', '')} {case.get(mode, '')}", packages / ".pins"
     if not stamp.exists() or stamp.read_text() != pins:
         install = ["install", "-q", "--upgrade", "--target", packages, *pins.split()]
         execute(python, "-m", "pip", *install, timeout=900)
