@@ -257,8 +257,8 @@ Lost holdings_lost(const Holdings *holdings, const char *domain, const Suppressi
         /* As in LeakSanitizer, what a suppressed block holds is suppressed too. */
         excused[i] = suppressions_hide(suppressions, holdings->namer, node->site,
                                        (uint8_t)(site->link >> 8));
-        if (excused[i] || !domain_matches(domain, holdings->image->domains[(uint8_t)site->link]))
-            continue;
+        const char *name = holdings->image->domains[(uint8_t)site->link];
+        if (excused[i] || !domain_matches(domain, name) || (name && domain_is_os(name))) continue;
         lost.bytes += (double)node->bytes;
         if (node->bytes <= largest) continue;
         largest = node->bytes;

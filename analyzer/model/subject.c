@@ -99,7 +99,8 @@ static void find_keeping_lines(const Subject *subject) {
 static void explain_findings(Subject *subject, const Holdings *holdings) {
     g_autoptr(GHashTable) doubted = g_hash_table_new(NULL, NULL);
     FOR_EACH (Finding, finding, subject->verdicts.findings)
-        if (!domain_is_os(finding->domain)) holdings_explain(holdings, finding);
+        if (!finding->handles || !domain_is_os(finding->domain))
+            holdings_explain(holdings, finding);
     holdings_join_garbage(subject->verdicts.findings);
     find_keeping_lines(subject);
     FOR_EACH (Finding, finding, subject->verdicts.findings) {

@@ -37,6 +37,18 @@ for _ in range(300):
     assert leak["kept_at"]["line"] == line_of(tmp_path / "job.py", "# keeps")
 
 
+def test_shared_memory_has_its_own_holder(run):
+    script = """
+import mmap
+file = os.memfd_create("batches")
+os.ftruncate(file, 1 << 16)
+work(0.8, lambda: kept.append(mmap.mmap(file, 1 << 16)))
+"""
+    result = report(run(script))
+    (shared,) = (finding for finding in result["findings"] if finding["domain"] == "os.shared")
+    assert shared["held_by"][-1]["root"] == "__main__.kept"
+
+
 def test_a_loop_in_an_import_is_start_up(run):
     tables = "rows = [[str(number)] for number in range(400_000)]"
     seep("check", run("import tables\nwork(1)", tables=tables))
