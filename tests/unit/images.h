@@ -10,10 +10,11 @@ typedef struct {
 } MadeImage;
 
 static inline void image_make(MadeImage *made) {
+    static const char *domains[TRACE_MAX_DOMAINS] = {"heap", "mmap"};
     *made = (MadeImage){.image = {.header = {.pid = 7, .ns_per_tick = 1e9},
                                   .streams = g_ptr_array_new(),
                                   .warnings = g_ptr_array_new(),
-                                  .domains = {"heap", "mmap"}},
+                                  .domains = domains},
                         .functions = g_ptr_array_new_with_free_func(g_free)};
 }
 
