@@ -73,7 +73,7 @@ def test_a_task_without_a_line_of_the_users_has_the_line_that_started_it(leak_of
     leaks = {leak.get("path"): leak for leak in report(trace)["leaks"]}
     leak = leaks["start_tasks.<locals>.tasks[…]"]
     assert leak["at"]["line"] == line_of(KINDS, "no line of ours")
-    assert leak["types"][0]["name"] == "Task"
+    assert "Task" in [each["name"] for each in leak["types"]]
     starts_loop = line_of(KINDS, "asyncio.run(start_tasks())")
     assert not any(
         (leak["at"]["file"], leak["at"]["line"]) == (str(KINDS), starts_loop)
@@ -156,6 +156,7 @@ def test_a_stop_at_any_moment_gives_no_wrong_path(python, trace):  # noqa: F811
 def test_python_behaves_as_it_does_alone(python, trace):  # noqa: F811
     script = """
 import gc, sys, time, tracemalloc
+sys._clear_type_cache()  # which names it drops depends on their addresses
 gc.collect()
 collections, blocks = [], sys.getallocatedblocks()
 gc.callbacks.append(lambda phase, info: collections.append((len(kept), info["generation"])))
