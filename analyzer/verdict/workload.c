@@ -16,11 +16,11 @@ static double calls_beside(const Workload *image, const Workload *other) {
     return overlap > 0 ? other->calls * overlap / (other->end - other->start) : 0;
 }
 
-/* Whether all its work was done before a later loop of another program that started it. */
+/* Whether its work began before the last loop of another program that started it. */
 static bool prepares_for_starter(const Workload *image) {
     for (const Workload *starter = image->parent; starter; starter = starter->parent)
         if (starter->command != image->command && !starter->excuse &&
-            image->loops.end <=
+            image->loops.start <=
                 starter->last_loop_start + START_DOUBT * (starter->end - starter->start))
             return !image->excuse && !image->by_marks;
     return false;

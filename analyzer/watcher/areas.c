@@ -65,6 +65,9 @@ static GArray *each_mapping(int pid, double age) {
         mapping.path = path ? at + path : "";
         uint64_t bytes = kernel_bytes(figures, is_memory(&mapping) ? "\nRss:" : "\nAnonymous:") +
                          kernel_bytes(figures, "\nSwap:");
+        /* One that grows between two reads of the file is listed again. */
+        while (areas->len && AT(AreaSample, areas, areas->len - 1).end > mapping.start)
+            g_array_set_size(areas, areas->len - 1);
         if (bytes)
             APPEND(AreaSample, areas, age, mapping.start, mapping.end, bytes,
                    intern_text(name_of(&mapping, &before), -1));

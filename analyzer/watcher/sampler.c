@@ -85,12 +85,12 @@ static void put_areas_if_due(Sampler *sampler, const Observation *seen, GString 
     if (seen->age < sampler->next_areas_age ||
         charged < sampler->charged_at_areas + AREAS_LEAST_RISE)
         return;
+    double before = cpu_seconds(getpid()); /* on a busy machine, the clock would count the waits */
     g_autoptr(GArray) areas = areas_of(sampler->image->header.pid, seen->age);
     FOR_EACH_VALUE (AreaSample, area, areas) samples_put_area(lines, area);
     sampler->charged_at_areas = charged;
-    sampler->next_areas_age =
-        fmax(seen->age * AREAS_AGE_GROWTH,
-             seen->age + AREAS_REST * (image_age(sampler->image) - seen->age));
+    sampler->next_areas_age = fmax(seen->age * AREAS_AGE_GROWTH,
+                                   seen->age + AREAS_REST * (cpu_seconds(getpid()) - before));
 }
 
 double sampler_poll(Sampler *sampler) {

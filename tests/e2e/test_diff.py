@@ -49,7 +49,7 @@ def test_no_change(before):
 def test_a_short_run_shows_nothing_as_stopped(before, build, trace):
     record(trace, build(KNOBS), "iterations=3")
     assert changes(before, trace) == {}
-    text = seep("diff", before, trace).stdout
+    text = " ".join(seep("diff", before, trace).stdout.split())
     assert "too short" in text and "No change" not in text
 
 

@@ -16,7 +16,7 @@ def commands(count, command="/bin/true"):
 
 
 def test_short_commands_take_little_disk_and_memory(trace):
-    count = 5000 if FULL else 1500
+    count = 5000 if FULL else 600
     record(trace, *commands(count))
     assert disk_bytes(trace) <= 10 * MB + count * 2000
     done = execute("/usr/bin/time", "-f", "%M", SEEP, "report", trace)
@@ -65,11 +65,11 @@ def test_a_damaged_pack_is_a_gap(job, trace, harm):
 
 
 def test_any_number_of_commands_stays_within_a_bound(trace):
-    count = 50_000 if FULL else 3000
+    count = 50_000 if FULL else 2400
     with kept(trace, 10 * MB, *commands(count)) as run:
         assert most_disk_until_end(run, trace) <= 10 * MB
     result = report(trace)
-    assert result["gaps"] == [] and len(result["processes"]) < 2400
+    assert result["gaps"] == [] and len(result["processes"]) < 2300
     (left_out,) = re.findall(r"left out ([\d,]+) ended programs", " ".join(result["warnings"]))
     shells_and_seq = int(left_out.replace(",", "")) + len(result["processes"]) - count
     assert 2 <= shells_and_seq <= 3

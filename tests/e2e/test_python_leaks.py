@@ -4,7 +4,7 @@ import subprocess
 import time
 
 import pytest
-from harness import PROGRAMS, execute, line_of, record, report, seep
+from harness import PROGRAMS, SEEP, execute, line_of, record, report, seep
 from processes import preloading, started
 from test_python import python  # noqa: F401 (a fixture)
 
@@ -142,7 +142,7 @@ def test_a_stop_at_any_moment_gives_no_wrong_path(python, trace):  # noqa: F811
         assert process.stdout.readline() == "ready\n"
         time.sleep(0.5)
         for _ in range(8):
-            seep("snapshot", trace)
+            execute(SEEP, "snapshot", trace)  # each replays all so far, which is slow under ASan
     (holders,) = trace.glob("*-holders")
     paths = []
     for snapshot in holders.read_bytes().split(MAGIC)[1:]:

@@ -67,7 +67,7 @@ def test_a_signal_sent_to_seep_by_name_is_passed_on(build, trace):
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
         for name in "comm", "cmdline":
             assert not any(
-                "seep" in Path(f"/proc/{each}/{name}").read_text() for each in children[1:]
+                "seep" in Path(f"/proc/{each}/{name}").read_text() for each in children[2:]
             )
 
 

@@ -21,7 +21,7 @@ def keep(number):
 
 print("ready", flush=True)
 # The bound keeps the trace small where the snapshots are slow.
-for number in range(4000):
+for number in range(2000):
     keep(number)
     table, queue = {}, collections.deque(maxlen=100)
     for key in range(1000):
