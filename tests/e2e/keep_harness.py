@@ -8,7 +8,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import SEEP, SHIM, report, sites
+from harness import SEEP, report, sites
+from processes import preloading
 
 MB = 1_000_000
 LEAK_SIZE = 200
@@ -66,8 +67,7 @@ def kept(trace, bound, *command):
 
 
 def preloaded(trace, bound, *command, **options):
-    variables = {"LD_PRELOAD": SHIM, "SEEP_OUT": trace, "SEEP_KEEP": bound}
-    return started(*command, env=variables, **options)
+    return started(*command, env=preloading(trace, SEEP_KEEP=bound), **options)
 
 
 def children_of(pid):

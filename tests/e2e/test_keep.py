@@ -103,6 +103,11 @@ def test_a_folded_trace_says_what_a_whole_one_does(build, tmp_path, seed):
 # ---- Kills ----
 
 
+def injecting(call, fault):
+    """The start of a command under which this system call meets the fault."""
+    return ["strace", "-f", "-o", os.devnull, "-e", f"trace={call}", "-e", f"inject={call}:{fault}"]
+
+
 def is_busy(pid):
     return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "S"
 
@@ -135,16 +140,7 @@ def test_a_kill_at_any_moment_loses_no_completed_call(server, trace, counts, see
     "call, when", [("fdatasync", 2), ("rename", 2), ("fsync", 2), ("fallocate", 2)]
 )
 def test_a_keeper_that_is_killed_at_any_step_is_replaced(server, trace, counts, call, when):
-    inject = [
-        "strace",
-        "-f",
-        "-o",
-        os.devnull,
-        "-e",
-        f"trace={call}",
-        "-e",
-        f"inject={call}:signal=KILL:when={when}",
-    ]
+    inject = injecting(call, f"signal=KILL:when={when}")
     with preloaded(trace, "12MB", server, FOREVER, 0, counts) as program:
         with started(*inject, SEEP, "watch", trace) as strace:
             wait_until(lambda: checkpoints(trace))
@@ -165,16 +161,7 @@ def test_a_keeper_that_is_killed_at_any_step_is_replaced(server, trace, counts, 
 
 def test_a_full_disk_leaves_a_trace_that_opens(server, trace, counts):
     """The disk is simulated: each of the keeper's writes fails, from its third on."""
-    inject = [
-        "strace",
-        "-f",
-        "-o",
-        os.devnull,
-        "-e",
-        "trace=pwrite64",
-        "-e",
-        "inject=pwrite64:error=ENOSPC:when=3+",
-    ]
+    inject = injecting("pwrite64", "error=ENOSPC:when=3+")
     with preloaded(trace, "4MB", server, 4_000_000, 0, counts):
         assert "No space left on device" in execute(*inject, SEEP, "watch", trace).stderr
     result = report(trace)
