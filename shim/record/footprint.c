@@ -6,6 +6,9 @@
 
 /* Measuring walks free lists or page tables, so it gets one part in TIME_SHARE of the time. */
 enum { TIME_SHARE = 1000, MAX_RANGES = 4096 };
+/* One thread measures at a time. Its claim lapses after some seconds, as a signal handler may have
+ * jumped out of it. */
+#define CLAIM_TICKS (UINT64_C(1) << 34)
 
 typedef struct {
     uintptr_t start, end;
@@ -87,7 +90,8 @@ uint64_t footprint_bytes(bool may_lock) {
     long top = sys(brk, 0);
     Range main_arena = {allocator.first_break, top > 0 ? (uintptr_t)top : allocator.first_break};
     uint64_t start = clock_ticks(), was_due = LOAD(due);
-    if ((may_lock || !allocator.is_glibc) && start > was_due && SWAP_IF(due, was_due, UINT64_MAX)) {
+    if ((may_lock || !allocator.is_glibc) && start > was_due &&
+        SWAP_IF(due, was_due, start + CLAIM_TICKS)) {
         STORE(allocator.last_answer, measure(main_arena));
         STORE(due, start + (clock_ticks() - start) * TIME_SHARE);
     }
@@ -102,7 +106,7 @@ void footprint_foreign_break(intptr_t bytes) { FETCH_ADD(allocator.foreign, byte
 
 uint64_t footprint_own_bytes(void) {
     uint64_t start = clock_ticks(), was_due = LOAD(own_due), resident = 0;
-    if (start > was_due && SWAP_IF(own_due, was_due, UINT64_MAX)) {
+    if (start > was_due && SWAP_IF(own_due, was_due, start + CLAIM_TICKS)) {
         OwnMemory own;
         for (uint32_t i = 0; sys_image_memory_at(i, &own); i++)
             resident += resident_in((Range){own.start, own.start + own.size});

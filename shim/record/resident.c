@@ -36,8 +36,10 @@ static KernelMemory read_held(void) {
     return kernel_memory(text);
 }
 
-static KernelMemory read_status(uintptr_t self) {
-    /* It is the reader still if a signal handler jumped out of its last reading. */
+static KernelMemory read_status(void) {
+    /* A thread is the reader still if a signal handler jumped out of its last reading. It then has
+     * another recorder, so it is known by its TLS. */
+    uintptr_t self = (uintptr_t)&local;
     if (LOAD(reader) != self && !SWAP_IF(reader, 0, self)) return (KernelMemory){0};
     KernelMemory memory = read_held();
     if (!memory.total) {
@@ -61,7 +63,7 @@ static void look_for_namespaces(Thread *thread) {
 }
 
 static void take_sample(Thread *thread, uint64_t now, bool ask_allocator) {
-    KernelMemory memory = read_status((uintptr_t)thread);
+    KernelMemory memory = read_status();
     uint64_t figures[] = {now - file_header->start_ticks,
                           memory.total,
                           memory.files,
