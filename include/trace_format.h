@@ -16,6 +16,7 @@
 #define TRACE_SAMPLES_SUFFIX "-samples"
 #define TRACE_HOLDERS_SUFFIX "-holders"
 #define TRACE_CHECKPOINT_SUFFIX "-checkpoint"
+#define TRACE_MODULE_SUFFIX ".seep-module" /* a copy of a file that only its process could see */
 #define TRACE_PACK_SUFFIX ".seep-pack"
 #define TRACE_DRAFT_SUFFIX ".seep-draft" /* a file that is not yet whole */
 #define TRACE_WARNED_SUFFIX ".seep-warned"
@@ -42,7 +43,7 @@ enum {
 
 /* ---- Header ---- */
 
-enum trace_end { END_UNKNOWN, END_EXIT, END_EXEC, END_SIGNAL, END_OOM };
+enum trace_end { END_UNKNOWN, END_EXIT, END_EXEC, END_SIGNAL, END_OOM, END_LET_GO };
 
 enum trace_flag {
     TRACE_BYPASSED = 1,       /* another malloc comes before the shim's */
@@ -51,6 +52,7 @@ enum trace_flag {
     TRACE_TSC = 8,              /* ticks are the TSC's, not CLOCK_MONOTONIC's */
     TRACE_UNASKED_HOLDERS = 16, /* `seep run` takes snapshots where that is harmless */
     TRACE_NO_LOCKS = 32,        /* its file system has no locks */
+    TRACE_ATTACHED = 64,        /* it began in the middle of its process's life */
 };
 
 /* What tells a watcher when a snapshot is worth taking, as of the last sample. */
@@ -66,6 +68,18 @@ typedef struct {
     uint64_t runtime; /* the address of _PyRuntime */
     uint32_t minor, is_free_threaded;
 } TracePython;
+
+/* The shim's own tables, which a snapshot must not take for the program's memory. */
+enum { TRACE_MAX_OWN_RANGES = 1 << 15 };
+
+typedef struct {
+    uint64_t start, size; /* `size` is 0 for one that has been given back */
+} TraceRange;
+
+typedef struct {
+    uint64_t count;
+    TraceRange ranges[TRACE_MAX_OWN_RANGES];
+} TraceOwnMemory;
 
 typedef struct {
     char magic[8];
@@ -101,6 +115,7 @@ typedef struct {
     TraceActivity activity;
     TracePython python;
     uint32_t is_dense, spare; /* 1 in a copy that has only the blocks which are still needed */
+    uint64_t own_memory_at;   /* if attached: the address of the shim's TraceOwnMemory */
 } TraceHeader;
 
 /* Why recording stopped, beside the kernel's errors. EDQUOT also stands for the user's size cap. */
@@ -118,9 +133,9 @@ typedef struct {
 
 enum { TRACE_LEAST_BOUND = 1000000 };
 
-/* Bytes of an image's file that are locked: by its process, and by whoever takes its snapshots or
- * its samples. */
-enum { LOCK_RUNNING, LOCK_SNAPSHOTS, LOCK_SAMPLES };
+/* Bytes of an image's file that are locked: by its process, by whoever takes its snapshots or
+ * its samples, and by the `seep attach` that wants it recorded. */
+enum { LOCK_RUNNING, LOCK_SNAPSHOTS, LOCK_SAMPLES, LOCK_ATTACHED };
 
 static inline uint32_t trace_checksum(const void *bytes, size_t size) {
     return (uint32_t)XXH3_64bits(bytes, size);

@@ -1,8 +1,13 @@
-/* Gives PER_IMAGE variables (base/base.h) pages of their own, for the kernel to zero at a fork. */
+/* Gives pages of their own to the bell (base/bell.h), which may be replaced by shared ones, and to
+ * PER_PROCESS and PER_IMAGE variables (base/base.h), which the kernel zeroes at a fork. */
 SECTIONS
 {
     .image (NOLOAD) : ALIGN(CONSTANT(MAXPAGESIZE))
     {
+        *(.bss.bell)
+        . = ALIGN(CONSTANT(MAXPAGESIZE));
+        HIDDEN(process_state_start = .);
+        *(.bss.process)
         HIDDEN(image_state_start = .);
         *(.bss.image)
         . = ALIGN(CONSTANT(MAXPAGESIZE));

@@ -1,4 +1,7 @@
-/* Joins the stages: the only calls that go from an earlier one to a later, and the constructor. */
+/* Joins the stages: the only calls that go from an earlier one to a later, and the two ways in that
+ * are no hooks. */
+#include "base/config.h"
+#include "base/symbols.h"
 #include "gpu/gpu.h"
 #include "hooks/hooks.h"
 #include "image/environment.h"
@@ -7,6 +10,7 @@
 #include "site/stacks.h"
 
 #include <errno.h>
+#include <string.h>
 
 const ThreadUpcalls thread_upcalls = {.image_ready = image_ready,
                                       .stacks_size = sizeof(Stacks),
@@ -16,13 +20,32 @@ const ThreadUpcalls thread_upcalls = {.image_ready = image_ready,
 void (*const python_upcall_running)(const struct link_map *interpreter) = pymalloc_hook;
 void (*const python_upcall_ending)(void) = park_at_end;
 
+static bool is_bound_by_name(const char *name) {
+    return gpu_is_linked(name) || (*name == 's' && strncmp(name, "seep_", 5) == 0);
+}
+
 __attribute__((constructor)) static void start(void) {
     int saved = errno;
-    if (image_ready()) {
+    if (image_ready() || config.waits) {
         image_follow();
-        environment_settle();
         unwind_load_portable();
-        opencl_offer_layer();
+        if (object_came_late()) {
+            lookup_prepare();
+            rebind_all(is_bound_by_name);
+        } else {
+            environment_settle();
+            opencl_offer_layer();
+        }
     }
     errno = saved;
+}
+
+/* `seep attach` has a thread call this once it has loaded the shim, and whenever the program makes
+ * no call of its own that would hear the bell. */
+EXPORT void seep_answer(void);
+
+void seep_answer(void) {
+    static bool has_joined;
+    if (object_came_late() && SWAP_IF(has_joined, false, true)) gpu_join_late();
+    image_ready();
 }

@@ -2,6 +2,7 @@
 #include "base/format.h"
 #include "commands/commands.h"
 #include "gate/baseline.h"
+#include "launch/folder.h"
 #include "launch/launch.h"
 #include "output/output.h"
 #include "symbols/suppress.h"
@@ -43,7 +44,7 @@ static char *scratch_folder;
 
 static void remove_scratch_folder(void) {
     if (!scratch_folder) return;
-    launch_remove_trace(scratch_folder);
+    folder_remove_trace(scratch_folder);
     rmdir(scratch_folder);
 }
 
@@ -158,7 +159,7 @@ static Result announce(const Report *report, const GArray *outcomes,
 int command_check(char **arguments) {
     char **operands =
         parse_arguments(arguments, &(Syntax){"(TRACE | -- COMMAND...)", summary, options,
-                                             selection_options, 1, 1, false, launch_options});
+                                             selection_options, 1, 1, false, recording_options});
     g_autoptr(GArray) budgets = ARRAY_OF(Budget), outcomes = outcomes_new();
     for (Measure measure = 0; measure < MEASURES; measure++)
         budgets_add(budgets, measure, typed.budgets[measure]);

@@ -7,6 +7,7 @@
 #include "model/model.h"
 
 int command_run(char **arguments);
+int command_attach(char **arguments);
 int command_report(char **arguments);
 int command_check(char **arguments);
 int command_diff(char **arguments);
@@ -34,3 +35,6 @@ ReportOptions selection(void);
 
 /* A whole number from 0 up; `otherwise` for NULL. */
 int need_count(const char *option, const char *typed, int otherwise);
+
+/* Prints the verdict on a trace that has just been recorded, in one line, and how to see more. */
+void try_headline(const char *folder);

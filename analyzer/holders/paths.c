@@ -64,6 +64,7 @@ static Step step_for(const Tracer *tracer, const HeldNode *node) {
                  {.stack = stack,
                   .type = *node->name ? node->name : NULL,
                   .chain = node->chain,
+                  .is_older = !node->site && tracer->image->header.flags & TRACE_ATTACHED,
                   .site = node->site}};
     int maker = stack_maker(stack);
     if (maker < 0) return step;

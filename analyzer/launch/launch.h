@@ -4,12 +4,9 @@
  * Out: a trace folder, with snapshots if they were asked for, and how the command ended. */
 #pragma once
 
-#include "base/base.h"
+#include "launch/recording.h"
 
 enum { EXIT_OWN_FAILURE = 125, EXIT_NOT_EXECUTABLE = 126, EXIT_NOT_FOUND = 127 };
-
-/* -o, --append, --force and the recording options. */
-extern const GOptionEntry launch_options[];
 
 typedef struct {
     const char *folder;
@@ -19,9 +16,5 @@ typedef struct {
     bool shared_folder; /* other runs may be writing there too */
 } Launch;
 
-/* `default_folder` is for when -o was not given; NULL picks an unused name here. With `holders`,
- * snapshots are taken even if --holders was not given. Fails if it cannot set the run up. */
+/* The last two are as in recording.h. Fails if it cannot set the run up. */
 Launch launch(char **command, const char *default_folder, bool holders);
-
-/* Removes the trace files in a folder, and nothing else. */
-void launch_remove_trace(const char *folder);

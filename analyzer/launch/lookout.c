@@ -35,6 +35,7 @@ static void run_watcher(const char *folder, bool is_asked) {
     Watcher *watcher = watcher_new(folder, is_asked);
     say_ready();
     while (rest(watcher_poll(watcher))) continue;
+    watcher_finish(watcher);
     watcher_free(watcher);
 }
 

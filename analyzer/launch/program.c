@@ -51,14 +51,15 @@ static const char *preloadable(const char *path) {
     return g_intern_string(path);
 }
 
-const char *program_find_shim(void) {
+const char *program_find_shim(bool is_for_preload) {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     if (!self) fail("cannot find libseep.so, because /proc is not mounted");
     g_autofree char *folder = g_path_get_dirname(self);
     static const char *const places[] = {"libseep.so", "../lib/seep/libseep.so"};
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
         g_autofree char *path = g_canonicalize_filename(places[i], folder);
-        if (access(path, R_OK) == 0) return preloadable(path);
+        if (access(path, R_OK) == 0)
+            return is_for_preload ? preloadable(path) : g_intern_string(path);
     }
     fail("libseep.so is neither in %s nor in ../lib/seep from there", folder);
 }
@@ -80,7 +81,7 @@ const char *program_find_allocator(const char *typed) {
     fail("--allocator: '%s' is not jemalloc, or the path of a shared library", typed);
 }
 
-static const char *elf_obstacle(const char *path) {
+const char *program_obstacle(const char *path) {
     int file = open(path, O_RDONLY | O_CLOEXEC);
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(file, ELF_C_READ, NULL);
@@ -89,7 +90,7 @@ static const char *elf_obstacle(const char *path) {
     for (GElf_Phdr header; is_elf && count--;)
         dynamic |= gelf_getphdr(elf, (int)count, &header) && header.p_type == PT_INTERP;
     const char *obstacle = !is_elf    ? NULL
-                           : !dynamic ? "is statically linked, so it cannot preload libseep.so"
+                           : !dynamic ? "is statically linked, so it cannot load libseep.so"
                            : gelf_getclass(elf) != ELFCLASS64 ? "is a 32-bit program"
                                                               : NULL;
     elf_end(elf);
@@ -120,7 +121,7 @@ const char *program_why_untraced(const char *path, const char *folder) {
     struct stat status = {0};
     stat(path, &status);
     if (access(folder, F_OK) != 0) return text("the folder %s was deleted", folder);
-    if (elf_obstacle(path)) return text("%s %s", path, elf_obstacle(path));
+    if (program_obstacle(path)) return text("%s %s", path, program_obstacle(path));
     if (status.st_mode & (S_ISUID | S_ISGID) || getxattr(path, "security.capability", NULL, 0) > 0)
         return text("%s is setuid, setgid or has capabilities, so the loader ignores LD_PRELOAD",
                     path);

@@ -31,12 +31,11 @@ static int signal_seen_by_parent(const Trace *trace, const Image *image) {
 }
 
 static void describe_ending(Process *process, const Image *image, const Trace *trace) {
-    static const Ending endings[] = {[END_UNKNOWN] = ENDED_UNKNOWN,
-                                     [END_EXIT] = ENDED_EXIT,
-                                     [END_EXEC] = ENDED_EXEC,
-                                     [END_SIGNAL] = ENDED_SIGNAL,
-                                     [END_OOM] = ENDED_SIGNAL};
+    static const Ending endings[] = {
+        [END_UNKNOWN] = ENDED_UNKNOWN, [END_EXIT] = ENDED_EXIT,  [END_EXEC] = ENDED_EXEC,
+        [END_SIGNAL] = ENDED_SIGNAL,   [END_OOM] = ENDED_SIGNAL, [END_LET_GO] = ENDED_LET_GO};
     process->running = image->running;
+    process->was_attached = image->header.flags & TRACE_ATTACHED;
     process->was_cut = image->header.stopped_ticks;
     process->ended =
         image->running && !image->header.ended ? ENDED_NOT_YET : endings[image->header.ended];

@@ -61,7 +61,14 @@ typedef struct {
     double total, heap_live, allocator_free, mappings, files, other;
 } Resident;
 
-typedef enum { ENDED_UNKNOWN, ENDED_EXIT, ENDED_EXEC, ENDED_SIGNAL, ENDED_NOT_YET } Ending;
+typedef enum {
+    ENDED_UNKNOWN,
+    ENDED_EXIT,
+    ENDED_EXEC,
+    ENDED_SIGNAL,
+    ENDED_NOT_YET,
+    ENDED_LET_GO
+} Ending;
 
 /* An image, as users know it. */
 typedef struct {
@@ -70,8 +77,9 @@ typedef struct {
     char **arguments; /* valid UTF-8, ended by NULL */
     double start, end;
     Ending ended;
-    int end_code; /* the exit status or the signal */
-    bool was_cut; /* recording stopped at `end`, and it ran on */
+    int end_code;      /* the exit status or the signal */
+    bool was_attached; /* recording began in the middle of its life */
+    bool was_cut;      /* recording stopped at `end`, and it ran on */
     bool running, out_of_memory, recorded_holders;
     uint64_t sample_interval, lost_events;
 

@@ -27,7 +27,7 @@ static Resident resident_split(const ResidentPoint *point) {
 /* Which of it is free is not known. */
 static double inherited_heap(const History *history) {
     FOR_EACH_VALUE (ResidentPoint, point, history->resident)
-        if (history->is_fork && point->allocator_mapped > 0)
+        if (history->has_older_heap && point->allocator_mapped > 0)
             return fmax(point->allocator_mapped - point->heap, 0);
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "base/domain_names.h"
 #include "holders/holders.h"
 #include "model/allocators.h"
+#include "model/turnover.h"
 #include "model/unexplained.h"
 #include "model/wrappers.h"
 #include "replay/stops.h"
@@ -95,14 +96,23 @@ static void find_keeping_lines(const Subject *subject) {
     }
 }
 
-/* Holders can take a finding's verdict away, and its sites must follow. */
-static void explain_findings(Subject *subject, const Holdings *holdings) {
-    g_autoptr(GHashTable) doubted = g_hash_table_new(NULL, NULL);
+static void explain_findings(Subject *subject) {
+    Holdings *holdings =
+        holdings_new(snapshots_read(subject->image), subject->image, subject->namer);
+    if (!holdings) return;
     FOR_EACH (Finding, finding, subject->verdicts.findings)
         if (!finding->handles || !domain_is_os(finding->domain))
             holdings_explain(holdings, finding);
     holdings_join_garbage(subject->verdicts.findings);
     find_keeping_lines(subject);
+    subject->process->lost =
+        holdings_lost(holdings, subject->options->domain, subject->options->suppressions);
+    holdings_free(holdings);
+}
+
+/* A finding may have lost its verdict since it was judged, and its sites must follow. */
+static void pass_doubts_to_sites(Subject *subject) {
+    g_autoptr(GHashTable) doubted = g_hash_table_new(NULL, NULL);
     FOR_EACH (Finding, finding, subject->verdicts.findings) {
         if (finding->verdict == VERDICT_GROWING) continue;
         FOR_EACH_VALUE (uint32_t, site, finding->sites)
@@ -137,11 +147,7 @@ void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint) {
         finding->line = line_below(subject, finding);
     }
     blame_callers_of_allocators(subject);
-
-    Holdings *holdings =
-        holdings_new(snapshots_read(subject->image), subject->image, subject->namer);
-    if (!holdings) return;
-    explain_findings(subject, holdings);
-    process->lost = holdings_lost(holdings, options->domain, options->suppressions);
-    holdings_free(holdings);
+    explain_findings(subject);
+    doubt_turnover(subject);
+    pass_doubts_to_sites(subject);
 }

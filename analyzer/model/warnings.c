@@ -52,7 +52,8 @@ static const char *loss_in(const Subject *subject) {
         return "it has a malloc of its own, built in or preloaded ahead of libseep.so, so its heap "
                "was not recorded";
     if (header->untraced_forks)
-        return text("%s could not write to the trace folder",
+        return text(header->flags & TRACE_ATTACHED ? "%s could not be attached to"
+                                                   : "%s could not write to the trace folder",
                     format_plural(header->untraced_forks, "forked worker"));
     return NULL;
 }
@@ -99,7 +100,9 @@ static void warn_of_program(Report *report, const Family *family, const Image *s
 }
 
 static void warn_of_untraced(Report *report, const Family *family, const Image *image) {
-    if (image->running || !g_file_test(report->path, G_FILE_TEST_IS_DIR)) return;
+    if (image->running || image->header.flags & TRACE_ATTACHED ||
+        !g_file_test(report->path, G_FILE_TEST_IS_DIR))
+        return;
     if (image->header.ended == END_EXEC &&
         g_hash_table_lookup(family->last_image, process_key(image, image->header.pid)) == image)
         warn_of_program(report, family, image, image->header.pid, image_end(image));

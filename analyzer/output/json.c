@@ -255,11 +255,9 @@ static json_t *json_of_stretches(const Process *process) {
 }
 
 static json_t *json_of_process(const Process *process) {
-    static const char *const endings[] = {[ENDED_UNKNOWN] = "unknown",
-                                          [ENDED_EXIT] = "exit",
-                                          [ENDED_EXEC] = "exec",
-                                          [ENDED_SIGNAL] = "signal",
-                                          [ENDED_NOT_YET] = "running"};
+    static const char *const endings[] = {
+        [ENDED_UNKNOWN] = "unknown", [ENDED_EXIT] = "exit",       [ENDED_EXEC] = "exec",
+        [ENDED_SIGNAL] = "signal",   [ENDED_NOT_YET] = "running", [ENDED_LET_GO] = "let go"};
     json_t *command = json_array(), *peak_bytes = json_object(), *peak_blocks = json_object();
     for (char **argument = process->arguments; *argument; argument++)
         json_array_append_new(command, json_string(*argument));
@@ -277,6 +275,7 @@ static json_t *json_of_process(const Process *process) {
         whole(resident->total), "heap_live", whole(resident->heap_live), "allocator_free",
         whole(resident->allocator_free), "mappings", whole(resident->mappings), "files",
         whole(resident->files), "other", whole(resident->other));
+    json_object_set_new(object, "attached", json_boolean(process->was_attached));
     json_object_set_new(object, "peak_resident_bytes", whole(process->resident_peak));
     if (process->reserves->len) json_object_set_new(object, "pools", json_of_reserves(process));
     if (process->judged)

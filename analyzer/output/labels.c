@@ -163,8 +163,10 @@ static const char *object_text(const Hop *hop) {
 }
 
 /* A library's block is known by the library's function first. */
-static const char *block_text(const Stack *stack) {
-    if (!stack->depth) return "a block from before the fork";
+static const char *block_text(const Hop *hop) {
+    const Stack *stack = hop->stack;
+    if (!stack->depth)
+        return hop->is_older ? "a block from before the attach" : "a block from before the fork";
     int user = stack_user_frame(stack);
     if (user <= stack_maker(stack)) return stack_summary(stack);
     return text("%s, from %s", stack_summary(stack_intern(stack->frames, user)),
@@ -192,7 +194,7 @@ const char *hop_text(const Hop *hop) {
         return text("%s, %s", hop->via + strlen(PATH_JUMP), hop->root);
     if (hop->root)
         return hop->module ? text("%s (%s)", hop->root, module_name(hop->module)) : hop->root;
-    return text("%s%s", hop->type ? object_text(hop) : block_text(hop->stack),
+    return text("%s%s", hop->type ? object_text(hop) : block_text(hop),
                 hop->chain ? ", and more linked to it" : "");
 }
 
@@ -216,6 +218,7 @@ const char *process_ending(const Process *process) {
     case ENDED_EXIT:
         return process->end_code ? text("exited with %d", process->end_code) : "exited";
     case ENDED_EXEC: return "replaced by exec";
+    case ENDED_LET_GO: return "left running";
     case ENDED_NOT_YET: return "still running";
     default: return "ended without exit (killed or crashed)";
     }

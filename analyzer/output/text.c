@@ -29,6 +29,9 @@ static void put_title(Screen *screen, const Report *report) {
         if (other != process && other->ended == ENDED_SIGNAL && other->judged && others++ < 3)
             put(screen, PLAIN, "%s   pid %d, %s\n", command_text(other, screen->width / 2),
                 other->name.pid, process_ending(other));
+    if (process->was_attached)
+        put(screen, PLAIN,
+            "Attached in mid-life: only what was allocated from then on is counted.\n");
     if (report->sampled)
         put(screen, YELLOW,
             "Sampled about every %s: heap figures are estimates, and ± is a 95%% interval.\n",

@@ -120,14 +120,29 @@ typedef struct {
     uint32_t account; /* that made most of it, plus one; 0 if none did */
 } AreaPoint;
 
+/* Releases of older blocks are counted in steps of time, two for each doubling of the ticks. */
+enum { OLDER_STEPS = 128 };
+
+static inline int older_step(uint64_t ticks) {
+    int bits = 63 - __builtin_clzll(ticks | 2);
+    return 2 * bits + (int)(ticks >> (bits - 1) & 1);
+}
+
+static inline uint64_t older_step_start(int step) {
+    return (uint64_t)(2 + step % 2) << (step / 2 - 1);
+}
+
 typedef struct {
     double start, end;
     bool running, exited;
     bool makes_marks;
-    bool is_fork;             /* it began with its parent's heap, which it has no record of */
+    bool
+        has_older_heap; /* its parent's, or its own from before an attach; it has no record of it */
     bool has_os_domains;      /* its shim knew of them */
     uint64_t sample_interval; /* in bytes; 0 if every block was recorded */
     bool unknown_sites;       /* an event named a site that no note defines */
+
+    uint64_t older_releases[OLDER_STEPS]; /* of heap blocks that it has no record of */
 
     GArray *accounts;                   /* Account */
     Domain *domains[TRACE_MAX_DOMAINS]; /* by the image's own numbers; NULL without a site */

@@ -270,6 +270,8 @@ static inline void apply(Ledger *ledger, ThreadMemory *thread, const Event *even
     case OP_RELEASE:
         block = live_take(&ledger->blocks[(uint8_t)event->subject], event->address);
         *last_released(thread, event->subject) = block;
+        if (G_UNLIKELY(!block.account) && event->subject == DOMAIN_HEAP)
+            ledger->history->older_releases[older_step(event->ticks)]++;
         count_block(ledger, block, -1);
         if (made.account && made.size > block.size && has_lived(ledger, block.account, block.born))
             follow_copy(ledger, made, block);

@@ -209,6 +209,8 @@ static void code_replay(Codec *codec, Replay *replay) {
     History *history = replay->history;
     Ledger *ledger = replay->ledger;
     CODE_BELOW(codec, history->unknown_sites, 2);
+    for (int step = 0; replay->image->header.flags & TRACE_ATTACHED && step < OLDER_STEPS; step++)
+        CODE(codec, history->older_releases[step]);
     code_domains(codec, history);
     code_buckets(codec, replay->image, history->buckets);
     code_accounts(codec, ledger);

@@ -107,8 +107,8 @@ static void walk_stacks(Walk *walk) {
     visit_all(walk);
 }
 
-static uint64_t address_of(const Area *library, const char *variable) {
-    uint64_t offset = module_variable_offset(module_running_here(library->path), variable);
+static uint64_t address_of(const Graph *graph, const Area *library, const char *variable) {
+    uint64_t offset = module_variable_offset(memory_module(graph->pid, library->path), variable);
     return offset ? library->start + offset : 0;
 }
 
@@ -124,13 +124,13 @@ static void add_roots(Graph *graph) {
     g_autoptr(GArray) queue = ARRAY_OF(Visit);
     Walk walk = {graph,
                  julia_heap_new(pages_new(graph->pid, graph->areas), release,
-                                address_of(library, "jl_small_typeof")),
+                                address_of(graph, library, "jl_small_typeof")),
                  seen,
                  is_claimed,
                  modules,
                  queue};
     /* Main comes first, and leads to Base and to every package. */
-    reach(&walk, julia_word(walk.heap, address_of(library, "jl_main_module"), 0), NULL);
+    reach(&walk, julia_word(walk.heap, address_of(graph, library, "jl_main_module"), 0), NULL);
     visit_all(&walk);
     for (guint i = 0; i < modules->len; i++) walk_module(&walk, AT(uint64_t, modules, i));
     walk_stacks(&walk);

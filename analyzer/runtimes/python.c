@@ -1,5 +1,6 @@
 #include "runtimes/python.h"
 
+#include "runtimes/python_pools.h"
 #include "runtimes/python_roots.h"
 #include "runtimes/python_slots.h"
 #include "runtimes/runtimes.h"
@@ -14,13 +15,21 @@ static void read_objects(Graph *graph) {
             block->made_by_runtime = true;
             block->holds_frames = block->domain == DOMAIN_MMAP && block->size <= MOST_FRAME_BYTES;
         }
-        if (block->call != CALL_PYTHON_OBJECT) continue;
+        if (block->call != CALL_PYTHON_OBJECT &&
+            !(block->is_old && graph->image->header.python.minor))
+            continue;
         has_objects = block->in_object_heap = true;
         block->runtime = RUNTIME_PYTHON;
     }
     PythonHeap *heap = has_objects ? python_heap_new(graph) : NULL;
     if (!heap) return;
     python_slots_read(heap);
+    /* Only now is it known which of malloc's old blocks are Python's. */
+    for (guint i = 0; i < graph->host_count; i++) {
+        Block *block = &AT(Block, graph->blocks, i);
+        block->in_object_heap &=
+            block->call == CALL_PYTHON_OBJECT || block->type || graph_is_storage(graph, i);
+    }
     python_roots_add(heap);
     uint32_t state = graph_host_block(graph, python_interpreter(heap));
     if (state != NO_BLOCK) AT(Block, graph->blocks, state).is_runtime_state = true;
@@ -37,6 +46,7 @@ const Runtime python_runtime = {
     .object_call = CALL_PYTHON_OBJECT,
     .local_variable = "a local variable of running Python code",
     .free_lists = "Python's free lists",
+    .carve = python_carve_pool,
     .read_objects = read_objects,
     .reuses = reuses,
 };

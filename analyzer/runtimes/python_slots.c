@@ -358,6 +358,11 @@ static void read_block(Reader *reader, uint32_t index) {
     if (!type || block->is_dead) return;
     uint64_t object = block->start + block->object_offset;
     contents->end_word = MIN(block->size / 8, UINT32_MAX);
+    /* What follows an old tuple in its block is stale, and would pass for an item. */
+    if (block->is_old && type->kind == PYTHON_TUPLE && !type->is_derived)
+        contents->end_word =
+            MIN(contents->end_word, slot_at(reader, type, reader->heap->objects->tuple_items) +
+                                        python_field(reader->heap, object, OBJECT_SIZE));
     if (!contents->slots) contents->slots = slots_of(reader, type, object);
     read_storage(reader, index, type, object);
 }

@@ -6,8 +6,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -15,10 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { ERESTARTNOHAND = 514, STOP_PATIENCE_MS = 2000, COLLECT_EVERY_MS = 10, SEIZE_TRIES = 50 };
+enum { STOP_PATIENCE_MS = 2000, COLLECT_EVERY_MS = 10, SEIZE_TRIES = 50 };
 
 typedef struct {
-    int pid;
+    int pid, only; /* `only` is the one thread to stop, or 0 for all */
     WhileFrozen *look;
     void *context;
     GArray *threads;
@@ -27,19 +25,6 @@ typedef struct {
     int tracer;           /* the thread that runs `trace` */
     GAsyncQueue *stopped; /* gets an item once the tracer has stopped all that it can */
 } Freezing;
-
-static const char *status_field(int pid, const char *field) {
-    g_autofree char *status = NULL;
-    g_file_get_contents(text("/proc/%d/status", pid), &status, NULL, NULL);
-    const char *found = status ? strstr(status, text("\n%s:\t", field)) : NULL;
-    return found ? text("%.20s", strchr(found, '\t') + 1) : "";
-}
-
-long process_status(int pid, const char *field) {
-    return strtol(status_field(pid, field), NULL, 10);
-}
-
-static bool has_ended(int tid) { return strchr("ZX", *status_field(tid, "State")); }
 
 const char *freeze_refusal(int pid, int tid, int error) {
     long tracer = process_status(tid, "TracerPid");
@@ -64,7 +49,7 @@ static void restart_interrupted_call(FrozenThread *thread) {
     for (size_t i = 0; (long)thread->registers.rax == -EINTR && i < G_N_ELEMENTS(calls); i++)
         if ((long)thread->registers.orig_rax == calls[i])
             ptrace(PTRACE_POKEUSER, thread->tid, offsetof(struct user_regs_struct, rax),
-                   (long)-ERESTARTNOHAND);
+                   thread->registers.rax = -ERESTARTNOHAND);
 #else
     (void)thread;
 #endif
@@ -125,7 +110,7 @@ static void settle_from(Freezing *freezing, guint first) {
             if (settled[i]) continue;
             settled[i] = settle(pid, thread);
             /* A main thread that has exited alone is never reported. */
-            if (!settled[i] && round % 64 == 63 && thread->tid == pid && has_ended(pid))
+            if (!settled[i] && round % 64 == 63 && thread->tid == pid && process_has_ended(pid))
                 settled[i] = true, thread->tid = 0;
             left -= settled[i];
         }
@@ -140,14 +125,6 @@ static void settle_from(Freezing *freezing, guint first) {
         if (!AT(FrozenThread, threads, i).tid) g_array_remove_index(threads, i);
 }
 
-GArray *process_threads(int pid) {
-    GArray *tids = ARRAY_OF(int);
-    g_autoptr(GDir) tasks = g_dir_open(text("/proc/%d/task", pid), 0, NULL);
-    for (const char *name; tasks && (name = g_dir_read_name(tasks));)
-        APPEND(int, tids, (int)strtol(name, NULL, 10));
-    return tids;
-}
-
 /* Returns 0 or an errno. In an exec the main thread's number passes from a dead thread, which is
  * refused, to a live one, which may be ours already. */
 static int seize(int tid) {
@@ -155,7 +132,7 @@ static int seize(int tid) {
     for (int tries = 0; tries < SEIZE_TRIES; tries++) {
         if (ptrace(PTRACE_SEIZE, tid, 0, 0) == 0) return 0;
         error = errno;
-        if (error == ESRCH || has_ended(tid)) return ESRCH;
+        if (error == ESRCH || process_has_ended(tid)) return ESRCH;
     }
     return error;
 }
@@ -163,7 +140,8 @@ static int seize(int tid) {
 /* Returns whether it found any. */
 static bool stop_new_threads(Freezing *freezing, GHashTable *seen) {
     guint before = freezing->threads->len, known = g_hash_table_size(seen);
-    g_autoptr(GArray) tids = process_threads(freezing->pid);
+    g_autoptr(GArray) tids = freezing->only ? APPEND(int, ARRAY_OF(int), freezing->only)
+                                            : process_threads(freezing->pid);
     FOR_EACH_VALUE (int, tid, tids) {
         if (freezing->why || !g_hash_table_add(seen, GINT_TO_POINTER(*tid))) continue;
         int error = seize(*tid);
@@ -203,10 +181,11 @@ static void collect_killed_threads(int pid) {
             waitpid(*tid, NULL, __WALL | WNOHANG);
 }
 
-const char *freeze(int pid, WhileFrozen *look, void *context) {
+const char *freeze_thread(int pid, int tid, WhileFrozen *look, void *context) {
     g_autoptr(GArray) threads = ARRAY_OF(FrozenThread);
     g_autoptr(GAsyncQueue) stopped = g_async_queue_new();
     Freezing freezing = {pid,
+                         tid,
                          look,
                          context,
                          threads,
@@ -221,14 +200,14 @@ const char *freeze(int pid, WhileFrozen *look, void *context) {
     return freezing.why;
 }
 
+const char *freeze(int pid, WhileFrozen *look, void *context) {
+    return freeze_thread(pid, 0, look, context);
+}
+
 /* The kernel cannot restart a transfer that is partly done: it returns the short count. */
-static bool is_long_transfer(const char *call) {
-    char *rest;
-    long number = strtol(call, &rest, 10);
-    uint64_t arguments[4] = {0};
-    if (rest == call) return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(arguments); i++) arguments[i] = strtoull(rest, &rest, 16);
-    switch (number) {
+static bool is_long_transfer(SystemCall call) {
+    const uint64_t *arguments = call.arguments;
+    switch (call.number) {
     case SYS_write:
     case SYS_sendto: return arguments[2] > PIPE_BUF;
     case SYS_writev:
@@ -242,11 +221,7 @@ static bool is_long_transfer(const char *call) {
 
 bool freeze_would_cut_transfer(int pid) {
     g_autoptr(GArray) tids = process_threads(pid);
-    FOR_EACH_VALUE (int, tid, tids) {
-        g_autofree char *call = NULL;
-        if (g_file_get_contents(text("/proc/%d/task/%d/syscall", pid, *tid), &call, NULL, NULL) &&
-            is_long_transfer(call))
-            return true;
-    }
+    FOR_EACH_VALUE (int, tid, tids)
+        if (is_long_transfer(process_call(pid, *tid))) return true;
     return false;
 }

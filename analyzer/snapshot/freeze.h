@@ -2,7 +2,7 @@
  * tracer, so the kernel ends them by itself if seep dies. */
 #pragma once
 
-#include "base/base.h"
+#include "snapshot/process.h"
 
 #include <sys/user.h>
 
@@ -13,18 +13,19 @@ typedef struct {
     uint64_t sp, thread_pointer;
 } FrozenThread;
 
+/* What the kernel leaves as the result of a call that it will start again. */
+enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
+
 typedef void WhileFrozen(const GArray *threads, void *context);
 
 /* Calls `look` with the FrozenThreads, on a thread of its own, unless the process has ended.
  * Returns NULL, or why it could not be stopped and what to change. */
 const char *freeze(int pid, WhileFrozen *look, void *context);
+/* The same for one thread alone. */
+const char *freeze_thread(int pid, int tid, WhileFrozen *look, void *context);
 
 /* Whether a thread is blocked in a transfer that a stop would cut short. */
 bool freeze_would_cut_transfer(int pid);
 
-/* A number from /proc/PID/status, such as "TracerPid"; 0 if there is none. */
-long process_status(int pid, const char *field);
-/* The IDs of its threads. */
-GArray *process_threads(int pid);
 /* Why a thread could not be traced, and what to change. */
 const char *freeze_refusal(int pid, int tid, int error);

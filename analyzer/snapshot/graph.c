@@ -1,8 +1,8 @@
 #include "snapshot/graph.h"
 
 #include "domains.h"
+#include "snapshot/old_heap.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { DIGIT_BITS = 12, GRANULE_BITS = 12 };
@@ -73,9 +73,11 @@ static void add_runtime_files(Graph *graph, const Image *image) {
     for (unsigned number = 0; number < image->modules.page_count * SPARSE_PAGE; number++) {
         const ModuleNote *module = image_module(image, number);
         for (const Runtime *const *runtime = graph->runtimes; module && *runtime; runtime++) {
-            g_autofree char *path =
-                module->flags & (*runtime)->module_flag ? realpath(module->path, NULL) : NULL;
-            if (path) g_ptr_array_add(graph->runtime_files, (char *)g_intern_string(path));
+            /* A program that cannot be moved has no bias, and is the first that is mapped. */
+            const Area *file = module->bias ? memory_area_at(graph->areas, module->bias)
+                                            : (Area *)graph->areas->data;
+            if (file && module->flags & (*runtime)->module_flag)
+                g_ptr_array_add(graph->runtime_files, (char *)file->path);
         }
     }
 }
@@ -185,6 +187,7 @@ Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtim
                      .edges = g_array_new(false, false, sizeof(Edge)),
                      .pointers = g_array_sized_new(false, false, sizeof(uint64_t), 1),
                      .roots = ARRAY_OF(RootEdge),
+                     .old_ranges = ARRAY_OF(TraceRange),
                      .large = ARRAY_OF(uint32_t),
                      .large_starts = ARRAY_OF(uint64_t),
                      .on_stacks = ARRAY_OF(uint64_t),
@@ -196,6 +199,7 @@ Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtim
         add_blocks(graph, ledger, ledger != ledgers->pdata[0]);
         add_runtime_files(graph, ledger->image);
     }
+    if (graph->image->header.flags & TRACE_ATTACHED) old_heap_add(graph);
     sort_blocks(graph->blocks);
     drop_overlaps(graph);
     graph->starts = g_new0(uint64_t, graph->blocks->len + 1);
@@ -219,8 +223,9 @@ Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtim
 }
 
 void graph_free(Graph *graph) {
-    GArray *arrays[] = {graph->blocks,    graph->pointers, graph->edges, graph->roots,
-                        graph->on_stacks, graph->areas,    graph->large, graph->large_starts};
+    GArray *arrays[] = {graph->blocks, graph->pointers,     graph->edges,
+                        graph->roots,  graph->on_stacks,    graph->areas,
+                        graph->large,  graph->large_starts, graph->old_ranges};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++) g_array_unref(arrays[i]);
     g_ptr_array_unref(graph->runtime_files);
     g_hash_table_unref(graph->type_paths);

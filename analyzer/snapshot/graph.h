@@ -11,11 +11,12 @@
 /* An object is a block that a runtime manages, and whose type is known. */
 typedef struct {
     uint64_t start, size;
-    uint32_t site;       /* 0 for a block inherited through fork */
+    uint32_t site;       /* 0 for a block inherited through fork, or an old one */
     uint32_t first_edge; /* until edges_link, an index into `pointers` */
     uint8_t domain, call;
     uint8_t maker; /* the MODULE_ flags of the code that allocated it */
     bool on_gpu : 1;
+    bool is_old : 1;    /* from before an attach; its size is rounded up */
     bool is_handle : 1; /* `start` names a GPU object, and is not where its bytes are */
 
     /* The rest is for a runtime's read_objects to fill in. */
@@ -45,6 +46,7 @@ typedef enum {
     ROOT_GLOBAL,
     ROOT_THREAD_LOCAL,
     ROOT_STACK,
+    ROOT_OLD_MEMORY,
     ROOT_MAPPING,
     ROOT_REGISTERS,
     ROOT_LOADER,
@@ -93,6 +95,7 @@ struct Graph {
     GArray *on_stacks; /* the words on threads' stacks that point into host blocks */
     GHashTable *type_paths;
     GArray *areas;
+    GArray *old_ranges; /* TraceRange: memory from before an attach, where no blocks were found */
     Window window;
     GPtrArray *runtime_files; /* the paths of the modules that hold a runtime */
     uint64_t low, high;       /* no block is outside */

@@ -1,10 +1,12 @@
 #include "snapshot/memory.h"
 
 #include "base/format.h"
+#include "symbols/module.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -28,6 +30,7 @@ GArray *memory_areas(int pid) {
             continue;
         area.readable = access[0] == 'r';
         area.writable = access[1] == 'w';
+        area.executable = access[2] == 'x';
         area.path = g_intern_string(path ? line + path : "");
         area.is_device = g_str_has_prefix(area.path, "/dev/") &&
                          !g_str_has_prefix(area.path, "/dev/zero") &&
@@ -48,6 +51,29 @@ const Area *memory_area_at(const GArray *areas, uint64_t address) {
     return g_array_binary_search((GArray *)areas, &address, area_holds, &index)
                ? &AT(Area, areas, index)
                : NULL;
+}
+
+/* The kernel gives the paths of a mere chroot as they are from here. */
+const char *memory_path(int pid, const char *path) {
+    struct stat theirs = {0}, ours = {0};
+    const char *rooted = text("/proc/%d/root%s", pid, path);
+    stat(path, &ours);
+    return stat(rooted, &theirs) == 0 &&
+                   (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino)
+               ? rooted
+               : path;
+}
+
+/* Roots ask for each of their words, so the last answer is kept. `path` is interned. */
+Module *memory_module(int pid, const char *path) {
+    static struct {
+        int pid;
+        const char *path;
+        Module *module;
+    } last;
+    if (last.pid != pid || last.path != path)
+        last.pid = pid, last.path = path, last.module = module_running_here(memory_path(pid, path));
+    return last.module;
 }
 
 static ssize_t read_some(int pid, uint64_t address, void *out, size_t size) {

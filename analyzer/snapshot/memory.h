@@ -5,7 +5,7 @@
 
 typedef struct {
     uint64_t start, end, offset;
-    bool readable, writable;
+    bool readable, writable, executable;
     bool is_device;   /* reading it could move a GPU's memory, so it is never read */
     const char *path; /* "" for anonymous memory */
 } Area;
@@ -13,6 +13,12 @@ typedef struct {
 /* The process's Areas, in order. */
 GArray *memory_areas(int pid);
 const Area *memory_area_at(const GArray *areas, uint64_t address);
+
+/* The way from here to the file that the process knows as `path`. */
+const char *memory_path(int pid, const char *path);
+
+/* That file, or NULL. */
+struct Module *memory_module(int pid, const char *path);
 
 bool memory_read(int pid, uint64_t address, void *out, size_t size);
 

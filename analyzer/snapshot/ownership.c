@@ -206,7 +206,8 @@ static uint32_t holder_node(Tree *tree, Claim claim) {
         return node_like(tree, (HeldNode){NO_BLOCK, HELD_LOST, .name = tree->loss.type,
                                           .via = tree->loss.cycle, .loss = tree->loss.kind});
     const RootEdge *root = &AT(RootEdge, graph->roots, claim.root);
-    HeldNode key = {NO_BLOCK, HELD_ROOT, .name = root_name(root), .module = root->module};
+    HeldNode key = {NO_BLOCK, HELD_ROOT, .name = root_name(tree->graph, root),
+                    .module = root->module};
     if (root->module)
         key.place = place_of(tree, root, key.name, AT(Block, graph->blocks, claim.block).site);
     key.is_thread_local = root->kind == ROOT_THREAD_LOCAL;
@@ -262,8 +263,8 @@ static void settle_claims(Tree *tree) {
 }
 
 static void claim_from_roots(Tree *tree) {
-    static const Doubt doubts[] = {REFERENCE,   NAMED_LOCAL, OWNS,        OWNS,       FROM_STACK,
-                                   LAST_RESORT, LAST_RESORT, LAST_RESORT, LAST_RESORT};
+    static const Doubt doubts[] = {REFERENCE, NAMED_LOCAL, OWNS,        OWNS,        FROM_STACK,
+                                   BORROWS,   LAST_RESORT, LAST_RESORT, LAST_RESORT, LAST_RESORT};
     const Graph *graph = tree->graph;
     FOR_EACH_VALUE (RootEdge, root, graph->roots) {
         Doubt doubt = MAX(doubts[root->kind], root->edge & EDGE_INSIDE ? POINTS_INSIDE : REFERENCE);
@@ -292,7 +293,7 @@ static void claim_from_roots(Tree *tree) {
 static const void *global_of(const Tree *tree, Claim claim) {
     if (claim.holder == NO_BLOCK) {
         const RootEdge *root = &AT(RootEdge, tree->graph->roots, claim.root);
-        return root->module ? root_name(root) : NULL;
+        return root->module ? root_name(tree->graph, root) : NULL;
     }
     const HeldNode *node = &AT(HeldNode, tree->nodes, tree->node_of[claim.holder] - 1);
     while (node->kind == HELD_SITE) node = &AT(HeldNode, tree->nodes, node->holder);

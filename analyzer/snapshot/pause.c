@@ -51,21 +51,10 @@ bool pause_has_begun(int file) {
 
 void pause_end(int file) { set_wanted(file, 0); }
 
-/* The kernel's line for a thread that is not running ends with its stack pointer and its counter.
- */
-static uint64_t stack_pointer(int pid, int tid) {
-    g_autofree char *call = NULL;
-    if (!g_file_get_contents(text("/proc/%d/task/%d/syscall", pid, tid), &call, NULL, NULL))
-        return 0;
-    g_auto(GStrv) words = g_strsplit(call, " ", 0);
-    guint count = g_strv_length(words);
-    return count > 2 ? g_ascii_strtoull(words[count - 2], NULL, 16) : 0;
-}
-
 GArray *pause_threads(int pid) {
     GArray *threads = ARRAY_OF(FrozenThread);
     g_autoptr(GArray) tids = process_threads(pid);
     FOR_EACH_VALUE (int, tid, tids)
-        APPEND(FrozenThread, threads, .tid = *tid, .sp = stack_pointer(pid, *tid));
+        APPEND(FrozenThread, threads, .tid = *tid, .sp = process_call(pid, *tid).sp);
     return threads;
 }

@@ -123,6 +123,9 @@ void roots_scan(Graph *graph, const GArray *threads) {
             !g_str_has_prefix(area->path, "/dev/"))
             scan_module(&scan, area);
     FOR_EACH_VALUE (FrozenThread, thread, threads) scan_thread(&scan, thread);
+    FOR_EACH_VALUE (TraceRange, range, graph->old_ranges)
+        scan_range(graph, (RootEdge){.kind = ROOT_OLD_MEMORY}, range->start,
+                   range->start + range->size);
     for (const Runtime *const *runtime = graph->runtimes; *runtime; runtime++)
         if ((*runtime)->add_roots) (*runtime)->add_roots(graph);
     for (guint i = 0; i < graph->host_count; i++) {
@@ -137,16 +140,17 @@ void roots_scan(Graph *graph, const GArray *threads) {
     }
 }
 
-const char *root_name(const RootEdge *root) {
+const char *root_name(const Graph *graph, const RootEdge *root) {
     static const char *const kinds[] = {
         [ROOT_GLOBAL] = UNNAMED_GLOBAL,
         [ROOT_THREAD_LOCAL] = UNNAMED_THREAD_LOCAL,
         [ROOT_STACK] = "a thread's stack",
+        [ROOT_OLD_MEMORY] = "memory from before the attach",
         [ROOT_MAPPING] = "no pointer (a mapping is its own root)",
         [ROOT_REGISTERS] = "a thread's registers",
         [ROOT_LOADER] = "the dynamic loader",
     };
-    const char *name = root->module ? module_variable(module_running_here(root->module),
+    const char *name = root->module ? module_variable(memory_module(graph->pid, root->module),
                                                       root->offset, root->kind == ROOT_THREAD_LOCAL)
                                           .name
                                     : root->name;

@@ -8,4 +8,4 @@ void roots_scan(Graph *graph, const GArray *threads);
 
 /* "event_log", "static data", "a thread's stack". May read the module's file, so call it after the
  * thaw. */
-const char *root_name(const RootEdge *root);
+const char *root_name(const Graph *graph, const RootEdge *root);

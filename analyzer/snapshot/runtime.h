@@ -14,6 +14,10 @@ typedef struct {
     /* The names of two roots: what its running code holds, and what it keeps for reuse. */
     const char *local_variable, *free_lists;
 
+    /* After an attach: if a page of its allocator's starts at `address`, adds the blocks in it
+     * (old_heap.h), and returns its size; else 0. */
+    uint64_t (*carve)(Graph *graph, uint64_t address, uint64_t end);
+
     /* Both run while the process is stopped, and may add the program's variables as roots. The
      * first runs before the blocks are scanned, and fills in what a Block and its Contents say of a
      * runtime. The second runs after the stacks are. */

@@ -34,6 +34,11 @@
 enum { PAUSE_GRACE_US = 300 };
 
 enum { REALLOC_TRIES = 50 };
+/* As `seep attach` lets go, one more is taken if what is live has grown by this factor since the
+ * last. It waits so many seconds for a thread to pause. */
+#define LAST_GROWTH 1.25
+#define LAST_PATIENCE 0.1
+enum { LAST_TRIES = 5 };
 
 struct Snapshotter {
     Image *image;
@@ -46,6 +51,7 @@ struct Snapshotter {
     bool is_asked, has_given_up, wants_last_pause, has_had_last_pause;
     double next_reading, postponed_until;
     double pausing_since; /* 0 unless a pause has been requested */
+    Amount seen_live;     /* in all domains, at the last snapshot */
     uint64_t seen_ticks;  /* of the last event before the last snapshot */
 };
 
@@ -91,6 +97,10 @@ static const char *out_of_reach(const Image *image) {
     return image_shares_pids(image)
                ? NULL
                : "no holders for a process in another PID namespace: run seep inside it";
+}
+
+static bool is_attached(const Snapshotter *subject) {
+    return subject->image->header.flags & TRACE_ATTACHED;
 }
 
 static bool is_running(const Snapshotter *subject) {
@@ -164,8 +174,9 @@ static void read_graph(const GArray *threads, void *context) {
     if (attempt->in_realloc || subject->image->header.stopped_ticks) return;
 
     FOR_EACH_VALUE (FrozenThread, thread, threads) {
+        int own_id = is_attached(subject) ? process_own_id(thread->tid) : thread->tid;
         const uint64_t *noted =
-            sparse_find(&subject->image->thread_pointers, sizeof *noted, thread->tid);
+            sparse_find(&subject->image->thread_pointers, sizeof *noted, own_id);
         if (noted && !thread->thread_pointer) thread->thread_pointer = *noted;
     }
     g_autoptr(GPtrArray) ledgers = g_ptr_array_new();
@@ -229,6 +240,15 @@ static void doubt_losses(const Snapshotter *subject, GArray *nodes) {
                                .bytes = node->bytes, .blocks = node->blocks};
 }
 
+static Amount live_now(const Snapshotter *subject) {
+    Amount live = {0};
+    for (int number = 0; number < TRACE_MAX_DOMAINS; number++) {
+        const Domain *domain = subject->replay->history->domains[number];
+        if (domain) live.bytes += domain->live.bytes, live.blocks += domain->live.blocks;
+    }
+    return live;
+}
+
 /* Returns whether there was a graph to write. */
 static bool write_out(Attempt *attempt, double pause) {
     Snapshotter *subject = attempt->subject;
@@ -244,6 +264,7 @@ static bool write_out(Attempt *attempt, double pause) {
     snapshot_clear(&snapshot);
     if (whole) graph_free(attempt->graph);
     if (whole) subject->seen_ticks = subject->replay->ledger->ticks;
+    if (whole) subject->seen_live = live_now(subject);
     return whole;
 }
 
@@ -338,4 +359,24 @@ static double poll_unasked(Snapshotter *subject) {
 
 double snapshotter_poll(Snapshotter *subject, const char **why) {
     return subject->is_asked ? poll_asked(subject, why) : poll_unasked(subject);
+}
+
+/* In an old heap, a leak can fill free space for long before the kernel's figures rise. */
+void snapshotter_finish(Snapshotter *subject, const char **why) {
+    if (!is_attached(subject) || subject->has_given_up || !is_running(subject)) return;
+    if (subject->is_asked) return (void)snapshotter_take(subject, why);
+    catch_up(subject);
+    Amount live = live_now(subject), seen = subject->seen_live;
+    if ((double)live.bytes <= LAST_GROWTH * (double)seen.bytes &&
+        (double)live.blocks <= LAST_GROWTH * (double)seen.blocks)
+        return;
+    for (int tries = 0, taken = subject->schedule.taken;
+         tries < LAST_TRIES && subject->schedule.taken == taken; tries++) {
+        begin_pause(subject, false);
+        /* A process that does not allocate is as good as paused. */
+        while (subject->pausing_since && !pause_has_begun(subject->header_file) &&
+               seconds_now() < subject->pausing_since + LAST_PATIENCE)
+            g_usleep(PAUSE_GRACE_US);
+        if (subject->pausing_since) take_while_paused(subject);
+    }
 }

@@ -19,3 +19,5 @@ void snapshotter_free(Snapshotter *subject);
 double snapshotter_poll(Snapshotter *subject, const char **why);
 /* Returns whether it took one. `why` stays NULL if the process merely ended. */
 bool snapshotter_take(Snapshotter *subject, const char **why);
+/* Takes a last one, if that is due, of a process that `seep attach` is about to let go. */
+void snapshotter_finish(Snapshotter *subject, const char **why);

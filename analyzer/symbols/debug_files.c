@@ -53,11 +53,12 @@ static char *inside_sysroot(const char *path) {
     return resolved ? resolved : g_strconcat(module_sysroot, path, NULL);
 }
 
-/* Tries the file's place under the sysroot, the top of the sysroot, and its place here. */
+/* Tries the file's place under the sysroot, the top of the sysroot, its place here, and its copy.
+ */
 static int open_by_path(const ModuleNote *note, char **path, bool *exists) {
     char *places[] = {module_sysroot ? inside_sysroot(note->path) : NULL,
                       module_sysroot ? inside_sysroot(text("/%s", base_name(note->path))) : NULL,
-                      g_strdup(note->path)};
+                      g_strdup(note->path), g_strdup(note->copy)};
     int file = -1;
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
         if (file < 0 && places[i] && (file = open_if_same(note, places[i], exists)) >= 0)

@@ -65,7 +65,7 @@ static const char *header_fault(const TraceHeader *header, ssize_t size) {
 /* No checksum covers the fields that change. */
 static void check_changing_fields(Image *image) {
     TraceHeader *header = &image->header;
-    if (!(header->ns_per_tick > 0.01 && header->ns_per_tick < 1000) || header->ended > END_OOM ||
+    if (!(header->ns_per_tick > 0.01 && header->ns_per_tick < 1000) || header->ended > END_LET_GO ||
         header->end_code > UINT8_MAX) {
         image_damaged(image, "its header is damaged");
         header->ns_per_tick = 1;
@@ -169,7 +169,8 @@ void image_refresh(Image *image) {
     }
     image->header = header;
     check_changing_fields(image);
-    image->running |= seems_to_run(image);
+    /* An idle process keeps its lock until it notices that it has been let go. */
+    image->running = (image->running && header.ended != END_LET_GO) || seems_to_run(image);
     if (!image->scanned) checkpoint_load(image);
     blocks_refresh(image);
 }

@@ -81,6 +81,7 @@ typedef struct {
 typedef struct {
     const char *path;     /* the bytes as recorded, which may not be UTF-8 */
     const char *build_id; /* hexadecimal; "" for none */
+    const char *copy;     /* where `seep attach` puts one, if it does; else NULL */
     uint64_t bias, size, mtime;
     unsigned flags;
 } ModuleNote;

@@ -51,6 +51,16 @@ static bool is_beside_interpreter(const Image *image, const char *path) {
                                        g_str_has_prefix(path + (name - command), "/bin/")));
 }
 
+/* The name says nothing that the process wrote, as that could lead out of the folder. */
+static const char *copy_of(const Image *image, const ModuleNote *module) {
+    g_autofree char *folder = g_path_get_dirname(image->path),
+                    *identity =
+                        g_strdup_printf("%s %s %lu", module->path, module->build_id, module->mtime),
+                    *path = g_strdup_printf("%s/%016lx" TRACE_MODULE_SUFFIX, folder,
+                                            XXH3_64bits(identity, strlen(identity)));
+    return g_intern_string(path);
+}
+
 static void read_module(Reader *reader) {
     uint32_t number = cursor_below(&reader->in, TRACE_MAX_MODULES);
     ModuleNote module = {.bias = cursor_number(&reader->in)};
@@ -64,6 +74,7 @@ static void read_module(Reader *reader) {
     g_autofree char *raw_path = g_strndup((char *)path.at, path.end - path.at);
     module.build_id = g_intern_string(hex->str);
     module.path = g_intern_string(raw_path);
+    if (reader->image->header.flags & TRACE_ATTACHED) module.copy = copy_of(reader->image, &module);
     if (reader->image->header.version == 1 && is_beside_interpreter(reader->image, module.path))
         module.flags |= MODULE_INSTALLED;
     *(ModuleNote *)sparse_slot(&reader->image->modules, sizeof module, number) = module;

@@ -154,3 +154,12 @@ int watcher_take_all(Watcher *watcher) {
     }
     return !taken && watcher->has_said_why ? -1 : taken;
 }
+
+void watcher_finish(Watcher *watcher) {
+    FOR_EACH (Watched, watched, watcher->all) {
+        const char *why = NULL;
+        if (watched->snapshotter && claim(watched, LOCK_SNAPSHOTS))
+            snapshotter_finish(watched->snapshotter, &why);
+        say_once(watcher, why);
+    }
+}

@@ -19,3 +19,5 @@ double watcher_poll(Watcher *watcher);
 /* Takes a snapshot of every running process now. Returns how many were taken, or -1 if none was and
  * it has said why. */
 int watcher_take_all(Watcher *watcher);
+/* Takes the last snapshots of processes that `seep attach` is about to let go. */
+void watcher_finish(Watcher *watcher);

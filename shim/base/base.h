@@ -2,7 +2,8 @@
  *
  * In:  the kernel, the loader's list of objects, and the environment.
  * Out: system calls and memory (sys.h), descriptors that stay out of the program's way
- *      (descriptor.h), symbols (symbols.h), ticks (clock.h), and the SEEP_ variables (config.h). */
+ *      (descriptor.h), symbols (symbols.h), ticks (clock.h), the SEEP_ variables (config.h),
+ *      and the word by which `seep attach` calls (bell.h). */
 #pragma once
 
 #include <stdbool.h>
@@ -21,6 +22,8 @@
 #define FETCH_ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_ACQ_REL)
 #define SWAP_IF(place, expected, value) __sync_bool_compare_and_swap(&(place), expected, value)
 
-/* State that belongs to one process image. The kernel zeroes it in the child of any fork, even a
- * raw clone that runs no handlers, so a child can never write to its parent's trace. */
+/* State that belongs to one process. The kernel zeroes it in the child of any fork, even a raw
+ * clone that runs no handlers, so a child can never write to its parent's trace. */
+#define PER_PROCESS __attribute__((section(".bss.process")))
+/* State that belongs to one trace file. It is also zeroed when `seep attach` lets go. */
 #define PER_IMAGE __attribute__((section(".bss.image")))

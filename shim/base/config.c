@@ -21,8 +21,10 @@ const char *environment_get(char *const *environment, const char *name) {
     return NULL;
 }
 
+static char *const *source; /* the variables that are being read */
+
 static const char *variable(const char *name) {
-    const char *value = environment_get(config.variables, name);
+    const char *value = environment_get(source, name);
     return value && *skip_blanks(value) ? value : NULL;
 }
 
@@ -51,6 +53,12 @@ static bool read_unwinder(void) {
     config.libunwind = value && is_word(value, "libunwind");
     return !value || config.libunwind || is_word(value, "fast") ||
            refuse("SEEP_UNWIND", "fast or libunwind");
+}
+
+static bool read_start(void) {
+    const char *value = variable("SEEP_START");
+    config.waits = value && is_word(value, "later");
+    return !value || config.waits || is_word(value, "now") || refuse("SEEP_START", "now or later");
 }
 
 static bool make_absolute(char *out, size_t capacity, const char *path) {
@@ -84,16 +92,12 @@ static bool keep_variables(void) {
     return true;
 }
 
-bool config_read(void) {
-    /* The first malloc can come before libc has set `environ`. The kernel's copy is always there.
-     */
-    long *start = __libc_stack_end;
-    config.arguments = (char **)(start + 1);
-    config.environment = environ ? environ : config.arguments + *start + 1;
-    make_absolute(config.library, sizeof config.library, object_self()->l_name);
-    config.fold = true;
-    if (!keep_variables() || !read_unwinder() ||
-        !read_size("SEEP_SAMPLE", &config.sample_interval, SAMPLE_MAX, "a size from 1 to 1GiB") ||
+bool config_read_recording(char *const *variables) {
+    source = variables;
+    config.sample_interval = config.sample_seed = config.max_size = config.keep = 0;
+    config.holders = config.interpreter_frames = config.python_objects = false;
+    config.watcher = 0, config.fold = true;
+    if (!read_size("SEEP_SAMPLE", &config.sample_interval, SAMPLE_MAX, "a size from 1 to 1GiB") ||
         !read_size("SEEP_SAMPLE_SEED", &config.sample_seed, UINT64_MAX, "a positive number") ||
         !read_size("SEEP_MAX_SIZE", &config.max_size, UINT64_MAX, "a size such as 500MB") ||
         !read_size("SEEP_KEEP", &config.keep, UINT64_MAX, "a size such as 100MB") ||
@@ -106,8 +110,21 @@ bool config_read(void) {
     config.python_objects |= config.holders;
     config.unasked_holders = config.watcher && !config.holders && !config.sample_interval;
     config.unasked_objects = config.unasked_holders && !variable("SEEP_PYTHON_OBJECTS");
+    return true;
+}
+
+bool config_read(void) {
+    if (object_came_late()) return config.waits = true; /* the environment is not meant for it */
+    /* The first malloc can come before libc has set `environ`. The kernel's copy is always there.
+     */
+    long *start = __libc_stack_end;
+    config.arguments = (char **)(start + 1);
+    config.environment = environ ? environ : config.arguments + *start + 1;
+    make_absolute(config.library, sizeof config.library, object_self()->l_name);
+    source = config.variables;
+    if (!keep_variables() || !read_unwinder() || !read_start()) return false;
     config.allocator = variable("SEEP_ALLOCATOR");
     if (config.allocator && is_word(config.allocator, "jemalloc"))
         config.allocator = "libjemalloc.so.2";
-    return true;
+    return config.waits || config_read_recording(config.variables);
 }

@@ -12,8 +12,9 @@ typedef struct {
     uint64_t watcher;                      /* the pid of the process that takes snapshots, or 0 */
     bool unasked_holders, unasked_objects; /* what `seep run` adds by default */
     bool libunwind, holders, python_objects, interpreter_frames, fold;
+    bool waits;                      /* it records only while `seep attach` wants it to */
     const char *allocator;           /* a library to preload after the shim, or NULL */
-    const char *folder;              /* absolute */
+    const char *folder;              /* absolute; NULL in a shim that came late */
     char library[PATH_MAX];          /* the shim's own absolute path */
     char **arguments, **environment; /* as the process started with them */
     /* "SEEP_NAME=value" for children, SEEP_OUT first; ends with NULL. */
@@ -24,6 +25,8 @@ extern Config config;
 
 /* Returns false, after a warning, if a variable is malformed. */
 bool config_read(void);
+/* Replaces the options of recording with those of `seep attach`. The list ends with NULL. */
+bool config_read_recording(char *const *variables);
 
 /* The value of `name` in `environment`, which may be NULL; or NULL. */
 const char *environment_get(char *const *environment, const char *name);

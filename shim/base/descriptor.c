@@ -6,18 +6,22 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-enum { HIGH = 1000, MOST_HELD = 2 };
+enum { HIGH = 1000, MOST_HELD = 3 };
 
 static const Descriptor *all_held[MOST_HELD];
 
-static long open_high(const char *path, int flags, rlim_t limit) {
-    long low = sys(openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
+/* Takes over `low`, which may be an error. */
+static long move_high(long low, rlim_t limit) {
     rlim_t wanted = limit < HIGH + MOST_HELD ? limit - MOST_HELD : HIGH;
     if (low < 0 || (low > 2 && (rlim_t)low >= wanted)) return low;
     long high = sys(fcntl, low, F_DUPFD_CLOEXEC, wanted);
     if (high < 0 && low > 2) return low;
     sys(close, low);
     return high;
+}
+
+static long open_high(const char *path, int flags, rlim_t limit) {
+    return move_high(sys(openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666), limit);
 }
 
 long descriptor_open_high(const char *path, int flags) {
@@ -38,13 +42,16 @@ bool descriptor_is(const Descriptor *held, long number, struct stat *status) {
            status->st_ino == held->inode;
 }
 
-long descriptor_replace(Descriptor *held, const char *path, int flags) {
+void descriptor_close(Descriptor *held) {
+    struct stat status;
+    if (descriptor_is(held, held->number, &status)) sys(close, held->number);
+    *held = (Descriptor){.number = -1};
+}
+
+static long hold(Descriptor *held, long number) {
     struct stat status = {0};
     for (int i = 0; i < MOST_HELD; i++)
         if (LOAD(all_held[i]) == held || SWAP_IF(all_held[i], NULL, held)) break;
-    if (descriptor_is(held, held->number, &status)) sys(close, held->number);
-    *held = (Descriptor){.number = -1};
-    long number = descriptor_open_high(path, flags);
     if (number < 0) return number;
     long error = sys(fstat, number, &status);
     if (error)
@@ -52,6 +59,18 @@ long descriptor_replace(Descriptor *held, const char *path, int flags) {
     else
         *held = (Descriptor){(int)number, status.st_dev, status.st_ino};
     return error ? error : number;
+}
+
+long descriptor_replace(Descriptor *held, const char *path, int flags) {
+    descriptor_close(held);
+    return hold(held, descriptor_open_high(path, flags));
+}
+
+long descriptor_adopt(Descriptor *held, long number) {
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    sys(prlimit64, 0, RLIMIT_NOFILE, 0, &limit);
+    descriptor_close(held);
+    return hold(held, move_high(number, limit.rlim_cur));
 }
 
 bool descriptor_is_the_shims(int number, const struct stat *status) {

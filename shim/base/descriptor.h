@@ -17,6 +17,9 @@ long descriptor_open_high(const char *path, int flags);
 
 /* Closes what `held` had, if it is still there, and opens `path` in its place. */
 long descriptor_replace(Descriptor *held, const char *path, int flags);
+/* The same with a descriptor that is open already, or an error. It gets a new number. */
+long descriptor_adopt(Descriptor *held, long number);
+void descriptor_close(Descriptor *held);
 
 /* Whether `number` is open on the file of `held`. Fills `status`. */
 bool descriptor_is(const Descriptor *held, long number, struct stat *status);

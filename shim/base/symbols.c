@@ -1,5 +1,6 @@
 #include "base/symbols.h"
 
+#include "attach_protocol.h"
 #include "base/sys.h"
 
 #include <dlfcn.h>
@@ -31,6 +32,16 @@ const struct link_map *object_program(void) {
     const struct link_map *object = object_self();
     while (object->l_prev) object = object->l_prev;
     return object;
+}
+
+/* Not strstr, which may belong to a library that is still starting. */
+bool object_came_late(void) {
+    for (const char *at = object_self()->l_name; *at; at++) {
+        size_t same = 0;
+        while (ATTACH_LATE_MARK[same] && ATTACH_LATE_MARK[same] == at[same]) same++;
+        if (!ATTACH_LATE_MARK[same]) return true;
+    }
+    return false;
 }
 
 const ElfW(Phdr) * object_headers(const struct link_map *object, int *count) {
@@ -115,38 +126,73 @@ void *symbol_from(const struct link_map *object, const char *name) {
 
 void *symbol_first(const char *name) { return symbol_from(object_program(), name); }
 
-void *symbol_next(const char *name) { return symbol_from(object_self()->l_next, name); }
+void *symbol_next(const char *name) {
+    if (!object_came_late()) return symbol_from(object_self()->l_next, name);
+    void *found = symbol_from(object_program()->l_next, name);
+    return object_at(found) == object_self() ? NULL : found;
+}
 
-static int protection_at(const struct link_map *object, const void *address) {
-    int count = 0, protection = 0;
-    const ElfW(Phdr) *headers = object_headers(object, &count);
-    for (int i = 0; headers && i < count; i++) {
-        const ElfW(Phdr) *segment = &headers[i];
+/* The symbols end with the last bucket's chain. */
+static uint32_t symbol_count(const struct link_map *object) {
+    const uint32_t *gnu = dynamic_table(object, DT_GNU_HASH);
+    if (!gnu) return ((const uint32_t *)dynamic_table(object, DT_HASH))[1];
+    const uint32_t *buckets = gnu + 4 + gnu[2] * (sizeof(long) / 4), *chain = buckets + gnu[0];
+    uint32_t last = gnu[1];
+    for (uint32_t i = 0; i < gnu[0]; i++) last = buckets[i] > last ? buckets[i] : last;
+    while (!(chain[last++ - gnu[1]] & 1)) continue;
+    return last;
+}
+
+void symbols_visit_own(void (*visit)(const char *name, void *function)) {
+    const struct link_map *self = object_self();
+    const ElfW(Sym) *symbols = dynamic_table(self, DT_SYMTAB);
+    const char *names = dynamic_table(self, DT_STRTAB);
+    for (const ElfW(Sym) *symbol = symbols, *end = symbols + symbol_count(self); symbol < end;
+         symbol++)
+        if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
+            visit(names + symbol->st_name, (void *)(self->l_addr + symbol->st_value));
+}
+
+static int protection_at(const struct dl_phdr_info *object, const void *address) {
+    int protection = 0;
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
         /* The loader made the whole pages of this one read-only once it had filled them. */
-        uintptr_t start = object->l_addr + segment->p_vaddr;
+        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
         if (segment->p_type == PT_GNU_RELRO && (uintptr_t)address >= start &&
             (uintptr_t)address < ((start + segment->p_memsz) & -sys_page_size()))
             return PROT_READ;
-        if (segment->p_type == PT_LOAD &&
-            (uintptr_t)address - object->l_addr - segment->p_vaddr < segment->p_memsz)
+        if (segment->p_type == PT_LOAD && (uintptr_t)address - start < segment->p_memsz)
             protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
                          (segment->p_flags & PF_X ? PROT_EXEC : 0);
     }
     return protection;
 }
 
-static void overwrite(const struct link_map *object, void *place, const void *value, size_t size) {
+/* In one store, as other threads may be reading the word. */
+bool segments_store(const struct dl_phdr_info *object, void **place, void *value) {
     int protection = protection_at(object, place);
-    uintptr_t page = (uintptr_t)place & -sys_page_size(), length = (uintptr_t)place + size - page;
-    if (!protection || sys(mprotect, page, length, protection | PROT_WRITE) < 0) return;
-    memcpy(place, value, size);
-    sys(mprotect, page, length, protection);
+    bool is_locked = !(protection & PROT_WRITE);
+    uintptr_t page = (uintptr_t)place & -sys_page_size();
+    if (!protection || (uintptr_t)place % sizeof *place ||
+        (is_locked && sys(mprotect, page, 1, protection | PROT_WRITE) < 0))
+        return false;
+    STORE(*place, value);
+    if (is_locked) sys(mprotect, page, 1, protection);
+    return true;
+}
+
+static void overwrite(const struct link_map *object, void *place, void *value) {
+    int count = 0;
+    const ElfW(Phdr) *headers = object_headers(object, &count);
+    struct dl_phdr_info info = {object->l_addr, NULL, headers, headers ? count : 0};
+    segments_store(&info, place, value);
 }
 
 void object_store(void **place, void *value) {
     const struct link_map *object = object_at(place);
     if (object)
-        overwrite(object, place, &value, sizeof value);
+        overwrite(object, place, value);
     else
         STORE(*place, value);
 }
@@ -162,13 +208,25 @@ bool object_mentions(const struct link_map *object, const char *text) {
     return false;
 }
 
+/* Programs that were linked long ago ask for an older version of the same function. */
 void symbol_redirect(const struct link_map *object, const char *name, const void *target) {
-    ElfW(Sym) *symbol = definition(object, name);
-    if (!symbol) return;
-    ElfW(Sym) changed = *symbol;
-    changed.st_value = target ? (uintptr_t)target - object->l_addr : 0;
-    if (!target) changed.st_shndx = SHN_UNDEF;
-    overwrite(object, symbol, &changed, sizeof changed);
+    ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB), *newest = definition(object, name);
+    if (!newest) return;
+    const char *names = dynamic_table(object, DT_STRTAB);
+    ElfW(Addr) old = newest->st_value;
+    uint32_t index, end;
+    for (candidates(object, name, &index, &end); index < end; index++) {
+        union {
+            ElfW(Sym) symbol;
+            void *words[2]; /* the name, kind and section; and the value */
+        } changed = {symbols[index]};
+        if (changed.symbol.st_value != old || !same_name(names + changed.symbol.st_name, name))
+            continue;
+        changed.symbol.st_value = target ? (uintptr_t)target - object->l_addr : 0;
+        if (!target) changed.symbol.st_shndx = SHN_UNDEF;
+        overwrite(object, &symbols[index].st_value, changed.words[1]);
+        if (!target) overwrite(object, &symbols[index], changed.words[0]);
+    }
 }
 
 Imports imports_of(const struct link_map *object, ImportKind kind) {
@@ -177,8 +235,17 @@ Imports imports_of(const struct link_map *object, ImportKind kind) {
     const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
     const char *names = dynamic_table(object, DT_STRTAB);
     if (!first || !symbols || !names) return (Imports){0};
-    size_t count = dynamic_value(object, calls ? DT_PLTRELSZ : DT_RELASZ) / sizeof *first;
-    return (Imports){first, first + count, symbols, names, object->l_addr};
+    size_t count = dynamic_value(object, calls ? DT_PLTRELSZ : DT_RELASZ) / sizeof *first,
+           nameless = calls ? 0 : dynamic_value(object, DT_RELACOUNT);
+    return (Imports){first + nameless, first + count, symbols, names, object->l_addr};
+}
+
+Imports segments_imports(const struct dl_phdr_info *object, ImportKind kind) {
+    struct link_map map = {.l_addr = object->dlpi_addr};
+    for (int i = 0; i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
+            map.l_ld = (void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+    return imports_of(&map, kind);
 }
 
 bool imports_next(Imports *imports, Import *import) {
@@ -188,6 +255,7 @@ bool imports_next(Imports *imports, Import *import) {
     uint32_t type = ELF64_R_TYPE(relocation->r_info);
     *import = (Import){.name = imports->names + symbol->st_name,
                        .is_variable = ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT,
+                       .is_own = symbol->st_shndx != SHN_UNDEF,
                        .is_address = type == GLOBAL_SLOT || type == CALL_SLOT ||
                                      (type == ADDRESS && !relocation->r_addend),
                        .place = (void **)(imports->bias + relocation->r_offset)};
@@ -200,7 +268,7 @@ void symbol_rebind_imports(const struct link_map *object, void *(*choose)(const 
         Imports imports = imports_of(object, kind);
         for (Import import; imports_next(&imports, &import);) {
             void *target = import.is_address && !import.is_variable ? choose(import.name) : NULL;
-            if (target) overwrite(object, import.place, &target, sizeof target);
+            if (target) overwrite(object, import.place, target);
         }
     }
 }

@@ -13,6 +13,10 @@ struct link_map *object_at(const void *address);
 struct link_map *object_self(void);
 /* The first in the loader's list. */
 const struct link_map *object_program(void);
+/* Whether `seep attach` loaded the shim. It is then last in the list, and acts as if it were
+ * second.
+ */
+bool object_came_late(void);
 
 /* An object's program headers, or NULL. */
 const ElfW(Phdr) * object_headers(const struct link_map *object, int *count);
@@ -31,6 +35,9 @@ void *symbol_from(const struct link_map *object, const char *name);
 void *symbol_first(const char *name);
 void *symbol_next(const char *name);
 
+/* Each function that the shim exports, and has not hidden. */
+void symbols_visit_own(void (*visit)(const char *name, void *function));
+
 /* Makes later look-ups of `name` in `object` give `target`; NULL makes them find nothing there. */
 void symbol_redirect(const struct link_map *object, const char *name, const void *target);
 
@@ -40,6 +47,7 @@ typedef enum { IMPORTED_CALLS, IMPORTED_DATA } ImportKind;
 typedef struct {
     const char *name;
     bool is_variable;
+    bool is_own;     /* the object defines the symbol too */
     bool is_address; /* the place holds the symbol's address and nothing else */
     void **place;
 } Import;
@@ -51,7 +59,6 @@ typedef struct {
     uintptr_t bias;
 } Imports;
 
-/* Reads only `l_addr` and `l_ld` of `object`. */
 Imports imports_of(const struct link_map *object, ImportKind kind);
 /* Returns false after the last. */
 bool imports_next(Imports *imports, Import *import);
@@ -60,3 +67,8 @@ bool imports_next(Imports *imports, Import *import);
  * NULL.
  */
 void symbol_rebind_imports(const struct link_map *object, void *(*choose)(const char *name));
+
+/* These two go by the loader's own copy of an object's headers, from dl_iterate_phdr.
+ * object_headers finds none after patchelf. */
+Imports segments_imports(const struct dl_phdr_info *object, ImportKind kind);
+bool segments_store(const struct dl_phdr_info *object, void **place, void *value);

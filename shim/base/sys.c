@@ -14,12 +14,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { MOST_LISTED = 1 << 15 };
-
-PER_IMAGE static struct {
-    uint32_t count;
-    OwnMemory all[MOST_LISTED];
-} listed;
+PER_PROCESS TraceOwnMemory sys_own_memory;
+PER_PROCESS int sys_own_pid;
 
 static struct {
     dev_t device;
@@ -42,6 +38,23 @@ void *sys_memory(size_t size) {
     return at < 0 ? NULL : (void *)at;
 }
 
+static size_t own_ranges(void) {
+    uint64_t count = LOAD(sys_own_memory.count);
+    return count < TRACE_MAX_OWN_RANGES ? count : TRACE_MAX_OWN_RANGES;
+}
+
+/* An entry whose start is 0 is free. */
+static void list_own(uintptr_t start, size_t size) {
+    TraceRange *ranges = sys_own_memory.ranges;
+    for (size_t i = 0; i < TRACE_MAX_OWN_RANGES; i++) {
+        if (LOAD(ranges[i].start) || !SWAP_IF(ranges[i].start, 0, start)) continue;
+        STORE(ranges[i].size, size);
+        for (uint64_t count; (count = LOAD(sys_own_memory.count)) <= i;)
+            SWAP_IF(sys_own_memory.count, count, i + 1);
+        return;
+    }
+}
+
 void *sys_image_memory(size_t size) {
     void *memory = sys_memory(size);
     if (!memory) return NULL;
@@ -49,26 +62,34 @@ void *sys_image_memory(size_t size) {
         sys(munmap, memory, size);
         return NULL;
     }
-    uint32_t index = FETCH_ADD(listed.count, 1);
-    if (index < MOST_LISTED) {
-        STORE(listed.all[index].start, (uintptr_t)memory);
-        STORE(listed.all[index].size, size);
-    }
+    list_own((uintptr_t)memory, size);
     return memory;
 }
 
-bool sys_image_memory_at(uint32_t index, OwnMemory *own) {
-    if (index >= LOAD(listed.count) || index >= MOST_LISTED) return false;
-    own->size = LOAD(listed.all[index].size);
-    own->start = LOAD(listed.all[index].start);
+bool sys_image_memory_at(uint32_t index, TraceRange *own) {
+    if (index >= own_ranges()) return false;
+    own->size = LOAD(sys_own_memory.ranges[index].size);
+    own->start = LOAD(sys_own_memory.ranges[index].start);
     return true;
 }
 
 void sys_free_image_memory(void *memory, size_t size) {
-    OwnMemory own;
-    for (uint32_t i = 0; sys_image_memory_at(i, &own); i++)
-        if (own.start == (uintptr_t)memory) STORE(listed.all[i].size, 0);
+    for (TraceRange *own = sys_own_memory.ranges; own < sys_own_memory.ranges + own_ranges(); own++)
+        if (LOAD(own->start) == (uintptr_t)memory) STORE(own->size, 0), STORE(own->start, 0);
     sys(munmap, memory, size);
+}
+
+void sys_zero(void *start, size_t size) {
+    char *end = (char *)start + size, *first = (char *)sys_whole_pages((uintptr_t)start),
+         *last = (char *)((uintptr_t)end & -sys_page_size());
+    if (first >= last || sys(madvise, first, last - first, MADV_DONTNEED) < 0) first = last = end;
+    memset(start, 0, first - (char *)start);
+    memset(last, 0, end - last);
+}
+
+bool sys_is_borrowed(void) {
+    long pid = sys(getpid);
+    return sys_own_pid && pid > 0 && pid != sys_own_pid;
 }
 
 size_t sys_page_size(void) { return getauxval(AT_PAGESZ); }

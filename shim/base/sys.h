@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/base.h"
+#include "trace_format.h"
 
 #include <sys/syscall.h>
 
@@ -19,12 +20,17 @@ void *sys_memory(size_t size);
 void *sys_image_memory(size_t size);
 void sys_free_image_memory(void *memory, size_t size);
 
-typedef struct {
-    uintptr_t start, size;
-} OwnMemory;
+/* What sys_image_memory has given to this process. The function returns false past the last. */
+extern TraceOwnMemory sys_own_memory;
+bool sys_image_memory_at(uint32_t index, TraceRange *own);
 
-/* Lists what sys_image_memory gave to this image. Returns false past the last. */
-bool sys_image_memory_at(uint32_t index, OwnMemory *own);
+/* Zeroes private memory, and gives its whole pages back. */
+void sys_zero(void *start, size_t size);
+
+/* The process that the shim's state belongs to; 0 until it has started there. */
+extern int sys_own_pid;
+/* Whether the caller is the child of a vfork, which runs in its parent's memory. */
+bool sys_is_borrowed(void);
 
 size_t sys_page_size(void);
 /* `size`, rounded up to whole pages. */

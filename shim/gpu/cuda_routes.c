@@ -92,6 +92,6 @@ bool cuda_ask(const Call *call, const char *name, Word first, Word second, Word 
     const struct link_map *driver = object_at(call->real);
     int (*function)(Word, Word, Word) = driver ? symbol_in(driver, name) : NULL;
     /* The call went to an interposer, which defines only what it needs. */
-    if (!function) function = loaded_after(object_self(), name);
+    if (!function) function = loaded_next(name, &(void *){NULL});
     return function && function(first, second, third) == 0;
 }

@@ -7,6 +7,10 @@
 #pragma once
 
 #include <link.h>
+#include <stdbool.h>
+
+/* How the name of the function begins by which PyTorch reports its pool's blocks. */
+#define TORCH_REPORTS "_ZN3c1027reportMemoryUsageToProfiler"
 
 /* Lists the shim in OPENCL_LAYERS, unless it is there already. */
 void opencl_offer_layer(void);
@@ -18,3 +22,13 @@ void opencl_notice_layer(const struct link_map *loader);
 void *opencl_wrap_driver(void *find_function, const struct link_map *loader);
 void *cupy_wrap_start(void *start, const struct link_map *interpreter);
 void *pjrt_wrap_start(void *start);
+
+/* ---- For a shim that came late (late.c) ---- */
+
+/* Before any hook is bound. */
+void lookup_prepare(void);
+/* Whether a hook of this name finds the function behind it by itself. */
+bool gpu_is_linked(const char *name);
+/* Hooks what can still be reached of the drivers that are loaded, and warns of the rest. It calls
+ * them, so the loader's lock must not be held. */
+void gpu_join_late(void);

@@ -26,7 +26,8 @@ void *loaded_next(const char *name, void **cache) {
     void *found = LOAD(*cache);
     const struct link_map *library = object_at(found);
     if (library && symbol_in(library, name) == found) return found;
-    found = loaded_after(object_self(), name);
+    found = object_came_late() ? loaded_after(object_program(), name) : NULL;
+    if (!found || object_at(found) == object_self()) found = loaded_after(object_self(), name);
     STORE(*cache, found);
     return found;
 }

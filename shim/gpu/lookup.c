@@ -20,14 +20,17 @@ typedef struct {
 Decision lookup_decide(void *handle, const char *name, const void *return_address);
 
 /* libc's, unless another library has put its own in between. */
+static Dlsym *real_dlsym;
+
 static Dlsym *next_dlsym(void) {
-    static Dlsym *found;
-    if (!LOAD(found)) {
+    if (!LOAD(real_dlsym)) {
         Dlsym *in_libc = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
-        STORE(found, (Dlsym *)in_libc(RTLD_NEXT, "dlsym"));
+        STORE(real_dlsym, (Dlsym *)in_libc(RTLD_NEXT, "dlsym"));
     }
-    return LOAD(found);
+    return LOAD(real_dlsym);
 }
+
+void lookup_prepare(void) { real_dlsym = symbol_next("dlsym"); }
 
 /* Looks in a library and in what it links. Leaves no error for dlerror. */
 static void *among_dependencies(const struct link_map *library, const char *name) {
@@ -43,6 +46,8 @@ static void *among_dependencies(const struct link_map *library, const char *name
 static void *past_shim(const struct link_map *plugin, const char *name) {
     void *found = next_dlsym()(RTLD_NEXT, name);
     if (!found && plugin) found = among_dependencies(plugin, name);
+    /* For a shim that came late, the loader's "next" is only libc. */
+    if (!found && object_came_late() && (found = loaded_after(object_self(), name))) dlerror();
     return found ? found : next_dlsym()(RTLD_NEXT, name);
 }
 

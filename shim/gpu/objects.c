@@ -32,7 +32,7 @@ _Static_assert(offsetof(Node, object.key) == GPU_RECORD_KEY_OFFSET,
                "a snapshot reads the key there");
 
 /* All zero is an empty table with its lock free, which is what a fork leaves. */
-PER_IMAGE static struct {
+PER_PROCESS static struct {
     pthread_mutex_t lock;
     Moment now;
     Node *nodes, *spare;

@@ -14,8 +14,8 @@
 #define VARIABLE "OPENCL_LAYERS"
 
 /* A loader that has opened a driver and has not yet looked for layers. */
-PER_IMAGE static const struct link_map *starting_loader;
-PER_IMAGE static bool passed_over;
+PER_PROCESS static const struct link_map *starting_loader;
+PER_PROCESS static bool passed_over;
 
 /* The shim goes last, which is nearest to the program. An outer seep's copy is left out. */
 static void write_entry(char *out, const char *list) {
@@ -53,9 +53,10 @@ void opencl_notice_layer(const struct link_map *loader) { SWAP_IF(starting_loade
 
 void *opencl_wrap_driver(void *find_function, const struct link_map *loader) {
     if (!find_function || !loader || object_at(find_function) == loader ||
-        !symbol_in(loader, "clGetPlatformIDs") || !image_ready())
+        !symbol_in(loader, "clGetPlatformIDs") || !(image_ready() || config.waits))
         return find_function;
-    if (!object_mentions(loader, "clInitLayer")) {
+    /* A shim that came late may have no path to offer. */
+    if (object_came_late() || !object_mentions(loader, "clInitLayer")) {
         void *wrapper = opencl_hook_driver(find_function);
         if (!wrapper) STORE(passed_over, true);
         return wrapper ? wrapper : find_function;

@@ -1,5 +1,6 @@
 /* PyTorch's caching allocator. The driver sees only who made the cache grow; the allocator tells
  * its profiler about every block, from another library, so that call can be intercepted. */
+#include "gpu/gpu.h"
 #include "gpu/loaded.h"
 #include "record/record.h"
 
@@ -18,7 +19,7 @@ static void record_change(void *block, int64_t change, TorchDevice device, void 
 
 /* c10::reportMemoryUsageToProfiler(void *block, int64_t change, TOTALS, c10::Device). The types of
  * the two totals are a part of its name. */
-#define REPORT_USAGE(totals) "_ZN3c1027reportMemoryUsageToProfilerEPvl" totals "NS_6DeviceE"
+#define REPORT_USAGE(totals) TORCH_REPORTS "EPvl" totals "NS_6DeviceE"
 
 #define DEFINE_REPORT(name, totals)                                                  \
     EXPORT void name(void *block, int64_t change, size_t allocated, size_t reserved, \

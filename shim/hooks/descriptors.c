@@ -47,10 +47,13 @@ static int of_folder(long folder) { return folder ? dirfd((DIR *)folder) : -1; }
         descriptors_opened(second, HOOK_FRAME);                  \
         return result;                                           \
     }
-#define CLOSES(name, first, last)                                       \
-    HOOK(name) {                                                        \
-        descriptors_closing_range((unsigned)(first), (unsigned)(last)); \
-        return PASS_ON(name);                                           \
+#define CLOSES(name, first, last)                                 \
+    HOOK(name) {                                                  \
+        unsigned from = (unsigned)(first), to = (unsigned)(last); \
+        descriptors_closing_range(from, to);                      \
+        long result = PASS_ON(name);                              \
+        bell_after_closing(from, to);                             \
+        return result;                                            \
     }
 /* Programs find their open descriptors by trying each number, and the shim's are not theirs. */
 #define PROBES(name, number, status)                                                              \

@@ -16,11 +16,18 @@ void mallocx_find(void);
 void allocator_api_find(void);
 void descriptor_hooks_find(void);
 
+/* In a shim that came late, puts the hooks in front of the libraries that are loaded, and of those
+ * to come. Call with the loader's lock held. `is_linked` picks the hooks that find their functions
+ * by themselves, and so are bound by name. */
+void rebind_all(bool (*is_linked)(const char *name));
+
 /* Whether a system call that programs make through `syscall` returns a new descriptor. */
 bool system_call_opens(long number);
 
 /* Records CPython's small objects one by one, when that was asked for. Call once the interpreter
  * has a thread state: until then it may still replace its allocators. */
 void pymalloc_hook(const struct link_map *interpreter);
+/* From now on the hooks only pass calls on. */
+void pymalloc_rest(void);
 /* It has none if PYTHONMALLOC sends all objects to malloc. */
 extern bool pymalloc_has_arenas;

@@ -31,8 +31,17 @@ static void *past_interposers(const char *name) {
     return NULL;
 }
 
-void *next_or_hide(const char *name) {
+/* What follows libc in the list of a running program may be a plug-in's own, and go with it. */
+void *next_for_all(const char *name) {
     void *definition = symbol_next(name);
+    if (!definition || !object_came_late()) return definition;
+    for (const struct link_map *object = object_at(definition); object; object = object->l_next)
+        if (object == libc) return definition;
+    return NULL;
+}
+
+void *next_or_hide(const char *name) {
+    void *definition = next_for_all(name);
     if (!definition) symbol_redirect(object_self(), name, NULL);
     return definition;
 }
@@ -40,14 +49,16 @@ void *next_or_hide(const char *name) {
 void next_find(void) {
     if (next.found) return;
     next.found = true;
+    libc = object_at(symbol_next("gnu_get_libc_version"));
 #define FIND(name) next.name = symbol_next(#name);
 #define FIND_OPTIONAL(name) next.name = next_or_hide(#name);
     ALLOCATOR_FUNCTIONS(FIND)
     SYSTEM_FUNCTIONS(FIND)
     OPTIONAL_SPAWNS(FIND_OPTIONAL)
-    libc = object_at(symbol_next("gnu_get_libc_version"));
     symbol_rebind_imports(object_self(), past_interposers);
     if (object_at(next.malloc) != libc) next.allocator = code_around(next.malloc);
+    const struct link_map *first = object_at(symbol_first("malloc"));
+    next.is_bypassed = object_came_late() ? first == object_program() : first != object_self();
     modules_start();
     cxx_find();
     mallocx_find();

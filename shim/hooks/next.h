@@ -80,6 +80,7 @@ typedef struct {
     SYSTEM_FUNCTIONS(DECLARE)
 #undef DECLARE
     CodeRange allocator; /* the library that defines malloc, unless that is libc */
+    bool is_bypassed;    /* another malloc comes before the hook */
     bool found;
 } Next;
 
@@ -97,6 +98,7 @@ void next_find(void);
 /* Stands for any function whose arguments and result are integers or pointers. */
 typedef long AnyFunction(long a, long b, long c, long d, long e, long f);
 
-/* The definition behind a hook. If there is none, the hook is hidden from those who probe by name.
- */
+/* The definition behind a hook, or NULL. If there is none, the second also hides the hook from
+ * those who probe by name. */
+void *next_for_all(const char *name);
 void *next_or_hide(const char *name);

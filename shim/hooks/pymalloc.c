@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PYMEM_DOMAIN_MEM = 1, PYMEM_DOMAIN_OBJ = 2 };
+enum { PYMEM_DOMAIN_RAW, PYMEM_DOMAIN_MEM, PYMEM_DOMAIN_OBJ };
 
 typedef struct {
     void *context;
@@ -28,6 +28,9 @@ bool pymalloc_has_arenas;
 /* Both views of small objects are recorded, as budgets from before this default count arenas. */
 static bool keeps_arenas;
 static bool has_gil; /* one, for all threads */
+/* Hooks cannot be taken out again, as others may have been put on top of them. */
+static bool is_resting;
+static const struct link_map *hooked;
 
 /* The inner allocator's own mallocs would count its objects twice. */
 #define UNRECORDED(call)                                \
@@ -84,6 +87,7 @@ static SLOW_PATH void *malloc_slow(const PyAllocator *inner, size_t size, void *
 }
 
 INLINE void *object_malloc(const PyAllocator *inner, size_t size, void *frame) {
+    if (UNLIKELY(is_resting)) return inner->malloc(inner->context, size);
     Thread *thread = is_in_arena(size) && has_gil ? objects_enter() : NULL;
     if (UNLIKELY(!thread)) return counted(malloc_slow(inner, size, frame));
     void *block;
@@ -94,12 +98,14 @@ INLINE void *object_malloc(const PyAllocator *inner, size_t size, void *frame) {
 }
 
 INLINE void *object_calloc(const PyAllocator *inner, size_t count, size_t size, void *frame) {
+    if (UNLIKELY(is_resting)) return inner->calloc(inner->context, count, size);
     void *block;
     UNRECORDED(block = inner->calloc(inner->context, count, size));
     return counted(heap_acquired_as_is(block, count * size, call_for(count * size), frame));
 }
 
 INLINE void *object_realloc(const PyAllocator *inner, void *old, size_t size, void *frame) {
+    if (UNLIKELY(is_resting)) return inner->realloc(inner->context, old, size);
     if (!old) return object_malloc(inner, size, frame);
     HeapMove move = record_heap_move(old, size);
     void *block;
@@ -111,6 +117,7 @@ INLINE void *object_realloc(const PyAllocator *inner, void *old, size_t size, vo
 }
 
 INLINE void object_free(const PyAllocator *inner, void *block) {
+    if (UNLIKELY(is_resting)) return inner->free(inner->context, block);
     if (!block) return;
     count_objects(-1);
     Thread *thread = has_gil ? objects_enter() : NULL;
@@ -199,11 +206,20 @@ void pymalloc_hook(const struct link_map *interpreter) {
     has_gil = !free_threaded;
     keeps_arenas = config.unasked_objects && !free_threaded;
     if (!(config.python_objects || keeps_arenas || free_threaded) || !get || !set) return;
+    python_describe();
+    STORE(is_resting, false);
+    if (config.waits && hooked == interpreter) return;
+    hooked = interpreter;
     get(PYMEM_DOMAIN_MEM, &memory);
     get(PYMEM_DOMAIN_OBJ, &objects);
+    /* In mid-life, the next arena may be long in coming. */
+    PyAllocator raw;
+    get(PYMEM_DOMAIN_RAW, &raw);
+    pymalloc_has_arenas |= config.waits && has_gil && objects.malloc != raw.malloc;
     set(PYMEM_DOMAIN_MEM,
         &(PyAllocator){memory.context, memory_malloc, memory_calloc, memory_realloc, memory_free});
     wrap_objects();
-    python_describe();
     keep_statistics(interpreter);
 }
+
+void pymalloc_rest(void) { STORE(is_resting, true); }

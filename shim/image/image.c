@@ -3,13 +3,13 @@
 #include "base/config.h"
 #include "base/symbols.h"
 #include "hooks/next.h"
+#include "image/attachment.h"
 #include "image/environment.h"
+#include "image/recording.h"
 #include "record/descriptors.h"
 #include "record/footprint.h"
-#include "record/park.h"
 #include "record/record.h"
 #include "record/resident.h"
-#include "site/intern.h"
 #include "site/modules.h"
 #include "trace/file.h"
 #include "trace/fold.h"
@@ -20,14 +20,14 @@
 #include <pthread.h>
 #include <sys/auxv.h>
 
-enum { NOT_STARTED, STARTING, RECORDING, OFF };
+enum { NOT_STARTED, STARTING, RECORDING, WAITING, OFF };
 
 /* From shim.ld. */
-extern char image_state_start[], image_state_end[];
+extern char process_state_start[], image_state_end[];
 
 static int program_state;
 static uint64_t fork_ticks;
-PER_IMAGE static int image_state;
+PER_PROCESS static int image_state;
 
 /* An allocator has to be preloaded before anything allocates, so the program starts again. */
 static void restart_with_allocator(void) {
@@ -39,47 +39,45 @@ static void restart_with_allocator(void) {
     if (environment != config.environment) sys(execve, program, config.arguments, environment);
 }
 
-static bool start_program(void) {
+static int start_program(void) {
     sys_remember_stderr();
     next_find();
-    if (!config_read()) return false;
+    if (!config_read()) return OFF;
     restart_with_allocator();
-    if (sys(madvise, image_state_start, image_state_end - image_state_start, MADV_WIPEONFORK) < 0 ||
-        !sample_start()) {
+    size_t size = image_state_end - process_state_start;
+    if (sys(madvise, process_state_start, size, MADV_WIPEONFORK) < 0 || !sample_start()) {
         sys_warn("not recording", "out of memory, or a kernel older than Linux 4.14");
-        return false;
+        return OFF;
     }
     clock_choose();
     footprint_start(!next.allocator.size);
-    bool bypassed = object_at(symbol_first("malloc")) != object_self();
-    file_prepare((bypassed ? TRACE_BYPASSED : 0) | (config.holders ? TRACE_HOLDERS : 0) |
-                 (config.unasked_holders ? TRACE_UNASKED_HOLDERS : 0) |
-                 (config.python_objects ? TRACE_PYTHON_OBJECTS : 0));
-    return true;
+    if (config.waits) return attachment_offer(), WAITING;
+    file_prepare(recording_flags());
+    return RECORDING;
 }
 
-static bool start_image(void) {
-    if (!program_state) program_state = start_program() ? RECORDING : OFF;
-    if (program_state == OFF || !file_create(fork_ticks)) return false;
-    if (!intern_start()) file_stop(ENOMEM);
-    resident_open();
-    park_allow();
-    fold_start();
-    return true;
+static int start_image(void) {
+    sys_own_pid = (int)sys(getpid);
+    if (!program_state) program_state = start_program();
+    if (program_state == WAITING) attachment_forget();
+    if (program_state != RECORDING) return program_state;
+    if (!file_create(fork_ticks)) return OFF;
+    recording_start();
+    return RECORDING;
 }
 
 bool image_ready(void) {
     if (!LOAD(image_state) && SWAP_IF(image_state, NOT_STARTED, STARTING)) {
         int saved = errno;
-        STORE(image_state, start_image() ? RECORDING : OFF);
+        STORE(image_state, start_image());
         errno = saved;
     }
-    return LOAD(image_state) == RECORDING;
+    return LOAD(image_state) == RECORDING || (LOAD(image_state) == WAITING && attachment_attend());
 }
 
 bool image_is_borrowed(void) {
-    long pid = sys(getpid);
-    return image_ready() && pid > 0 && pid != file_header->pid;
+    if (!LOAD(image_state)) image_ready();
+    return sys_is_borrowed();
 }
 
 void image_prepare_for_confinement(void) {
@@ -97,7 +95,7 @@ void image_prepare_for_confinement(void) {
 }
 
 void image_end(enum trace_end how, int code) {
-    if (LOAD(image_state) != RECORDING) return;
+    if (LOAD(image_state) != RECORDING && !attachment_is_recording()) return;
     if (image_is_borrowed()) {
         if (how != END_EXIT) record_child(NOTE_SPAWNED, (int)sys(getpid), how != END_EXEC);
         return;
@@ -108,7 +106,7 @@ void image_end(enum trace_end how, int code) {
     if (thread) {
         resident_sample(thread, false);
         thread_leave(thread);
-        file_copy_perf_map();
+        if (!config.waits) file_copy_perf_map();
         if (config.holders) file_await_snapshot();
     }
     file_check();

@@ -3,7 +3,8 @@
  * In:  the first call of any hook; the program's calls that fork, exec, spawn, wait or exit
  *      (process.c), or give up rights (confine.c).
  * Out: a trace file for each image, which says how it ended, and children that are traced too
- *      (environment.h). */
+ *      (environment.h). A shim that waits has a file only while `seep attach` wants one
+ *      (attachment.h). */
 #pragma once
 
 #include "trace_format.h"

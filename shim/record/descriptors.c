@@ -23,9 +23,6 @@ static bool is_known(unsigned number) {
     return number < MOST_DESCRIPTORS && LOAD(known.is_open[number / WORD_BITS]) & bit_of(number);
 }
 
-/* The child of a vfork shares this memory, but has descriptors of its own. */
-static bool is_borrowed(void) { return file_header && sys(getpid) != file_header->pid; }
-
 static void forget(unsigned number) {
     if (__atomic_fetch_and(&known.is_open[number / WORD_BITS], ~bit_of(number), __ATOMIC_ACQ_REL) &
         bit_of(number))
@@ -54,7 +51,7 @@ static void verify(unsigned number) {
  * the last descriptor, which is the likeliest to be gone, and one more in turn. */
 static SLOW_PATH void verify_some(void) {
     verify(LOAD(known.newest));
-    unsigned end = LOAD(known.end), number = LOAD(known.next_to_verify);
+    unsigned end = LOAD(known.end) ?: 1, number = LOAD(known.next_to_verify);
     for (unsigned tries = 0; tries < WORD_BITS && !is_known(number %= end); tries++) number++;
     verify(number);
     STORE(known.next_to_verify, number + 1);
@@ -63,7 +60,7 @@ static SLOW_PATH void verify_some(void) {
 
 void descriptors_opened(int opened, void *frame) {
     unsigned number = opened;
-    if (number >= MOST_DESCRIPTORS || is_borrowed()) return;
+    if (number >= MOST_DESCRIPTORS || bell_is_quiet() || sys_is_borrowed()) return;
     if (!LOAD(known.domain)) STORE(known.domain, record_domain(ROW_OS_DESCRIPTOR, ""));
     record_acquire(LOAD(known.domain), -1, number, 0, frame);
     if (number >= LOAD(known.end)) STORE(known.end, number + 1);
@@ -77,7 +74,7 @@ void descriptors_closing_range(unsigned first, unsigned last) {
     bool is_ours = false;
     for (unsigned number = first; number <= last && number < LOAD(known.end); number++) {
         if (!is_known(number)) continue;
-        if (!(is_ours = is_ours || !is_borrowed())) return;
+        if (!(is_ours = is_ours || !sys_is_borrowed())) return;
         forget(number);
         record_release(LOAD(known.domain), number);
     }

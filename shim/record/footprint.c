@@ -15,7 +15,7 @@ typedef struct {
 } Range;
 
 PER_IMAGE static uint64_t due, own_due, own_answer;
-PER_IMAGE static int changing;
+PER_PROCESS static int changing;
 
 /* Other allocators map far more than they touch, so the kernel is asked which pages are resident.
  * That reads `ranges` without the lock: a stale range only blurs one sample. */
@@ -107,7 +107,7 @@ void footprint_foreign_break(intptr_t bytes) { FETCH_ADD(allocator.foreign, byte
 uint64_t footprint_own_bytes(void) {
     uint64_t start = clock_ticks(), was_due = LOAD(own_due), resident = 0;
     if (start > was_due && SWAP_IF(own_due, was_due, start + CLAIM_TICKS)) {
-        OwnMemory own;
+        TraceRange own;
         for (uint32_t i = 0; sys_image_memory_at(i, &own); i++)
             resident += resident_in((Range){own.start, own.start + own.size});
         STORE(own_answer, resident);

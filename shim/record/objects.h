@@ -7,13 +7,7 @@
 /* The caller holds the GIL for all of these. */
 
 /* The recorder, busy; or NULL if this call must take the way of any heap block. */
-INLINE Thread *objects_enter(void) {
-    Thread *thread = local.thread;
-    if (UNLIKELY(!thread || thread->state != THREAD_IDLE || sampling)) return NULL;
-    thread->state = THREAD_BUSY;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    return thread;
-}
+INLINE Thread *objects_enter(void) { return UNLIKELY(sampling) ? NULL : thread_try_enter(); }
 
 INLINE void objects_acquire(Thread *thread, void *block, size_t size, enum trace_call call,
                             void *frame) {

@@ -4,8 +4,9 @@
 
 #include "trace/file.h"
 
-/* At the start of each image. */
+/* At the start of each image, and when `seep attach` lets go. */
 void park_allow(void);
+void park_forbid(void);
 
 INLINE bool park_is_wanted(void) { return LOAD(file_header->wants_pause); }
 void park(void);

@@ -1,5 +1,6 @@
 #include "record/record.h"
 
+#include "base/config.h"
 #include "record/resident.h"
 #include "site/site.h"
 #include "trace/fold.h"
@@ -90,7 +91,7 @@ void record_mark(const char *label) {
 }
 
 void record_child(enum trace_note kind, int pid, int outcome) {
-    Thread *thread = thread_enter();
+    Thread *thread = config.waits ? NULL : thread_enter(); /* `seep attach` follows children */
     if (!thread) return;
     Note note = note_begin(thread, kind, 0);
     note_number(&note, pid);

@@ -25,6 +25,7 @@ void record_heap_release(void *block);
 typedef struct {
     void *block;
     TraceRecord *paired;
+    uint32_t rings; /* after another, `paired` may be in a trace that has been closed */
     bool recorded;
 } HeapMove;
 

@@ -1,5 +1,6 @@
 #include "record/resident.h"
 
+#include "base/config.h"
 #include "base/descriptor.h"
 #include "kernel_memory.h"
 #include "record/footprint.h"
@@ -25,6 +26,8 @@ static Descriptor status_file;
 
 /* The process's own file has no figures once its first thread has ended. */
 void resident_open(void) { descriptor_replace(&status_file, "/proc/thread-self/status", O_RDONLY); }
+
+void resident_close(void) { descriptor_close(&status_file); }
 
 static KernelMemory read_held(void) {
     static char text[8192];
@@ -91,6 +94,7 @@ SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
     take_sample(thread, now, ask_allocator);
     look_for_namespaces(thread);
     resident_tell_watcher();
+    if (config.waits && !file_is_wanted()) bell_ring(); /* `seep attach` has been killed */
     /* Python clears its variables as it shuts down, so a snapshot would find the wrong holders. */
     if (!park_is_wanted() || python_is_shutting_down()) return;
     STORE(resident_due, 0); /* so that other threads come here too */

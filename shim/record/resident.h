@@ -8,6 +8,7 @@ extern int64_t resident_objects; /* the live blocks of an interpreter's allocato
 
 /* At the start of each image. */
 void resident_open(void);
+void resident_close(void);
 /* `ask_allocator` takes glibc's arena locks, so only a caller of malloc may set it. */
 void resident_sample(Thread *thread, bool ask_allocator);
 

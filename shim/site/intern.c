@@ -13,9 +13,10 @@ PER_IMAGE static struct {
     _Alignas(64) uint32_t last_id;
 } interned;
 
+static size_t table_size(size_t slots) { return sizeof(InternTable) + slots * sizeof(uint64_t); }
+
 static void add_generation(int generation) {
-    size_t slots = (size_t)1 << (FIRST_BITS + 2 * generation);
-    size_t size = sizeof(InternTable) + slots * sizeof(uint64_t);
+    size_t slots = (size_t)1 << (FIRST_BITS + 2 * generation), size = table_size(slots);
     InternTable *table = sys_image_memory(size);
     if (!table) return;
     if (size > HUGE_PAGE) sys(madvise, table, size, MADV_HUGEPAGE);
@@ -27,6 +28,11 @@ static void add_generation(int generation) {
 bool intern_start(void) {
     add_generation(0);
     return intern_table;
+}
+
+void intern_stop(void) {
+    for (InternTable **table = interned.tables; table < interned.tables + GENERATIONS; table++)
+        if (*table) sys_free_image_memory(*table, table_size((*table)->mask + 1));
 }
 
 static uint32_t find_in(const InternTable *table, uint64_t hash) {

@@ -16,6 +16,7 @@ typedef struct {
 extern InternTable *intern_table;
 
 bool intern_start(void);
+void intern_stop(void);
 uint32_t intern_find_slow(uint64_t hash);
 void intern_add(uint64_t hash, uint32_t id);
 

@@ -32,8 +32,9 @@ static struct {
     const void *code_type, *runtime;
     void (*free_code)(void *code);
     const struct link_map *object;
-    uint32_t importer; /* the ID of the function that every import runs in */
-    uint64_t epoch;    /* counts the deaths of code objects that a key may stand for */
+    const void *remembered; /* in an interpreter that no stack may have run through yet */
+    uint32_t importer;      /* the ID of the function that every import runs in */
+    uint64_t epoch;         /* counts the deaths of code objects that a key may stand for */
 } python;
 
 /* Live code objects: the rest of the address, then the function's 24-bit ID. */
@@ -283,6 +284,12 @@ static bool is_interpreter_alone(const struct link_map *object) {
     return slash && (strncmp(slash, "/python", 7) == 0 || strncmp(slash, "/libpython", 10) == 0);
 }
 
+static void find_loop(const struct link_map *object) {
+    const char *loop = symbol_in(object, "_PyEval_EvalFrameDefault");
+    bool is_hidden = loop && !config.interpreter_frames && is_interpreter_alone(object);
+    unwind_eval_frame = is_hidden ? (uintptr_t)loop + 1 : 0; /* as a return address is */
+}
+
 static void attach(const struct link_map *object, const char *version) {
     char *code_type = find_variable(object, "PyCode_Type");
     python.thread_state = symbol_in(object, "PyGILState_GetThisThreadState");
@@ -305,9 +312,7 @@ static void attach(const struct link_map *object, const char *version) {
     }
     python.code_type = code_type;
     python.runtime = find_variable(object, "_PyRuntime");
-    const char *loop = symbol_in(object, "_PyEval_EvalFrameDefault");
-    if (loop && !config.interpreter_frames && is_interpreter_alone(object))
-        unwind_eval_frame = (uintptr_t)loop + 1; /* as a return address is, past its call */
+    find_loop(object);
     void (**dealloc)(void *) = (void *)(code_type + TYPE_DEALLOC + python.layout.header);
     python.free_code = *dealloc;
     STORE(*dealloc, free_code_and_forget);
@@ -333,6 +338,21 @@ void python_forget(const struct link_map *object) {
     python_code = (CodeRange){0};
     memset(known_code, 0, sizeof known_code);
     STORE(python.object, NULL);
+}
+
+void python_remember(void) { python.remembered = symbol_first("Py_GetVersion"); }
+
+void python_rejoin(void) {
+    if (python.object && object_at((void *)python_code.start) != python.object)
+        python_forget(python.object);
+    python.running = false, python.importer = 0;
+    FETCH_ADD(python.epoch, 1);
+    const struct link_map *object = python.object ? python.object : object_at(python.remembered);
+    if (!object || !python_notice(object)) return;
+    find_loop(object);
+    int (*is_initialized)(void) = symbol_in(object, "Py_IsInitialized");
+    if (is_initialized && is_initialized() && SWAP_IF(python.running, false, true))
+        python_upcall_running(object);
 }
 
 Role python_role(const uint8_t *index, uintptr_t address) {

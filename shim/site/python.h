@@ -41,6 +41,10 @@ extern void (*const python_upcall_ending)(void);
 /* Looks for an interpreter in a newly seen object. Returns whether it holds one. */
 bool python_notice(const struct link_map *object);
 void python_forget(const struct link_map *object);
+/* A program can run for long on its small objects alone, and no stack would show its interpreter.
+ * So a shim that waits looks for one at its start, and takes that up for each new trace. */
+void python_remember(void);
+void python_rejoin(void);
 INLINE bool python_holds_code(const void *address) { return code_holds(&python_code, address); }
 bool python_is_shutting_down(void);
 /* Tells a watcher, in the trace's header, where the interpreter is. */

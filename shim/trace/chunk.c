@@ -39,6 +39,11 @@ static Scratch *new_scratch(void) {
     return scratch;
 }
 
+void chunk_free_scratch(Thread *thread) {
+    if (thread->scratch) sys_free_image_memory(thread->scratch, sizeof(Scratch));
+    thread->scratch = NULL;
+}
+
 /* Lengths are as good as random, so no branch depends on them. It writes up to 8 bytes past the
  * end. */
 INLINE uint8_t *put_event(uint8_t *start, unsigned op, const uint64_t fields[FIELD_COUNT]) {

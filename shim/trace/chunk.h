@@ -4,3 +4,4 @@
 #include "trace/thread.h"
 
 bool chunk_write(Thread *thread, const uint8_t *notes, size_t notes_size);
+void chunk_free_scratch(Thread *thread);

@@ -18,7 +18,7 @@ enum { SNAPSHOT_PATIENCE_MS = 30000 };
 /* Each time that the file has grown by this much, the shim looks whether it is still there. */
 enum { PATH_CHECK_BYTES = 256 << 10 };
 
-PER_IMAGE TraceHeader *file_header;
+PER_PROCESS TraceHeader *file_header;
 
 /* A forked child still sees its parent's values here, until it creates its own file. */
 static struct {
@@ -40,6 +40,7 @@ static bool first_of_job_to_warn(void) {
 }
 
 static void warn_once(const char *what, int error) {
+    if (config.waits) return; /* `seep attach` says it */
     if (!SWAP_IF(*file.warned, 0, 1) || !first_of_job_to_warn()) return;
     const char *why = strerrordesc_np(error);
     if (error == EDQUOT && config.max_size) why = "the trace reached its size cap";
@@ -119,14 +120,14 @@ static long write_at(long descriptor, const void *bytes, size_t size, uint64_t o
 }
 
 /* Writes zeros first, so that a full disk is an error now and not a SIGBUS later. */
-static long map_new_range(long descriptor, uint64_t offset, size_t size) {
+static long map_new_range(long descriptor, uint64_t offset, size_t size, size_t mapped) {
     static char zeros[1 << 16];
     for (size_t done = 0; done < size; done += sizeof zeros) {
         size_t part = size - done < sizeof zeros ? size - done : sizeof zeros;
         long error = write_at(descriptor, zeros, part, offset + done);
         if (error) return error;
     }
-    long at = sys(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset);
+    long at = sys(mmap, 0, mapped, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset);
     return at == -EAGAIN ? -ENOMEM : at; /* under mlockall, past the limit on locked memory */
 }
 
@@ -150,9 +151,9 @@ static long map_ring(uint32_t stream, size_t size) {
                         .first_size = start - body,
                         .second_size = offset + whole - start};
     block.checksum = trace_block_checksum(&block);
-    long ring = map_new_range(descriptor, start, block.second_size);
+    long ring = map_new_range(descriptor, start, block.second_size, size);
     if (ring < 0) return ring;
-    sys(madvise, ring, block.second_size, MADV_DONTFORK);
+    sys(madvise, ring, size, MADV_DONTFORK);
     long error = write_at(descriptor, &block, sizeof block, offset);
     return error ? error : ring;
 }
@@ -183,14 +184,18 @@ static void make_folders(void) {
     }
 }
 
-void file_prepare(uint32_t flags) {
-    TraceHeader *header = &file.first_page;
+static void describe_recording(TraceHeader *header, uint32_t flags) {
     memcpy(header->magic, TRACE_MAGIC, sizeof header->magic);
     header->version = TRACE_VERSION;
     header->flags = flags | (clock_is_tsc ? TRACE_TSC : 0);
     header->sample_interval = config.sample_interval;
     header->ns_per_tick = clock_is_tsc ? 0.4 : 1;
     header->end = TRACE_HEADER_SIZE;
+}
+
+void file_prepare(uint32_t flags) {
+    TraceHeader *header = &file.first_page;
+    describe_recording(header, flags);
     for (char **argument = config.arguments;
          *argument && header->command_size < sizeof header->command; argument++) {
         char *copy = header->command + header->command_size;
@@ -205,6 +210,13 @@ void file_prepare(uint32_t flags) {
     room_prepare();
 }
 
+static void describe_start(TraceHeader *header) {
+    header->uid = sys(geteuid);
+    header->start_realtime_ns = clock_realtime_ns();
+    file.start_ns = clock_monotonic_ns();
+    header->start_ticks = clock_ticks();
+}
+
 static void describe_image(TraceHeader *header) {
     struct utsname system = {0};
     struct stat namespace = {0};
@@ -214,16 +226,36 @@ static void describe_image(TraceHeader *header) {
     text_join(header->forked_from, sizeof header->forked_from, file.name, NULL);
     header->pid = (int32_t)sys(getpid);
     header->ppid = (int32_t)sys(getppid);
-    header->uid = sys(geteuid);
     header->pid_namespace = namespace.st_ino;
-    header->start_realtime_ns = clock_realtime_ns();
-    file.start_ns = clock_monotonic_ns();
-    header->start_ticks = clock_ticks();
+    describe_start(header);
 
     char pid[24], time[24];
     text_join(file.name, sizeof file.name, header->host, "-", text_number(pid, header->pid), "-",
               text_number(time, header->start_realtime_ns), TRACE_SUFFIX, NULL);
     for (char *slash; (slash = strchr(file.name, '/'));) *slash = '_';
+}
+
+/* Writes the header, and maps it; at `place`, unless that is NULL. */
+static long begin_file(long descriptor, void *place) {
+    /* The mapping keeps this lock until the image ends, which tells a reader that it still runs. */
+    struct flock lock = {.l_type = F_WRLCK, .l_len = 1};
+    if (sys(fcntl, descriptor, F_OFD_SETLK, &lock) != 0) file.first_page.flags |= TRACE_NO_LOCKS;
+    file.first_page.checksum = trace_header_checksum(&file.first_page);
+    put_tag(descriptor);
+    /* On failure the short file stays, as evidence of a process that is missing from the trace. */
+    long error = check_limit(TRACE_HEADER_SIZE);
+    if (!error) error = write_at(descriptor, &file.first_page, sizeof file.first_page, 0);
+    if (!error) error = write_at(descriptor, "", 1, TRACE_HEADER_SIZE - 1);
+    if (error) return error;
+    long mapped = sys(mmap, place, TRACE_HEADER_SIZE, PROT_READ | PROT_WRITE,
+                      MAP_SHARED | (place ? MAP_FIXED : 0), descriptor, 0);
+    if (mapped < 0) { /* a header alone would read as a process that never allocated */
+        uint64_t stopped = clock_ticks();
+        uint32_t why = -mapped;
+        write_at(descriptor, &stopped, sizeof stopped, offsetof(TraceHeader, stopped_ticks));
+        write_at(descriptor, &why, sizeof why, offsetof(TraceHeader, stop_errno));
+    }
+    return mapped;
 }
 
 static long create_and_map(void) {
@@ -236,25 +268,7 @@ static long create_and_map(void) {
     struct stat status = {0};
     if (sys(fstat, descriptor, &status) == 0 && ~status.st_mode & 0600) /* the program's umask */
         sys(fchmod, descriptor, status.st_mode | 0600);
-    /* The mapping keeps this lock until the image ends, which tells a reader that it still runs. */
-    struct flock lock = {.l_type = F_WRLCK, .l_len = 1};
-    if (sys(fcntl, descriptor, F_OFD_SETLK, &lock) != 0) file.first_page.flags |= TRACE_NO_LOCKS;
-    file.first_page.checksum = trace_header_checksum(&file.first_page);
-    put_tag(descriptor);
-    /* On failure the short file stays, as evidence of a process that is missing from the trace. */
-    long error = check_limit(TRACE_HEADER_SIZE);
-    if (!error) error = write_at(descriptor, &file.first_page, sizeof file.first_page, 0);
-    if (!error) error = write_at(descriptor, "", 1, TRACE_HEADER_SIZE - 1);
-    if (error) return error;
-    long mapped =
-        sys(mmap, 0, TRACE_HEADER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    if (mapped < 0) { /* a header alone would read as a process that never allocated */
-        uint64_t stopped = clock_ticks();
-        uint32_t why = -mapped;
-        write_at(descriptor, &stopped, sizeof stopped, offsetof(TraceHeader, stopped_ticks));
-        write_at(descriptor, &why, sizeof why, offsetof(TraceHeader, stop_errno));
-    }
-    return mapped;
+    return begin_file(descriptor, NULL);
 }
 
 bool file_create(uint64_t fork_ticks) {
@@ -271,6 +285,45 @@ bool file_create(uint64_t fork_ticks) {
         warn_once("not recording, cannot write to the trace folder",
                   mapped == -ENOENT && file.folder_error ? file.folder_error : (int)-mapped);
     return file_header;
+}
+
+int file_adopt(int given, const char *path, const TraceHeader *identity, uint32_t flags) {
+    file.first_page = *identity;
+    file.first_page.own_memory_at = (uintptr_t)&sys_own_memory;
+    describe_recording(&file.first_page, flags | TRACE_ATTACHED);
+    describe_start(&file.first_page);
+    text_join(file.path, sizeof file.path, path, NULL);
+    long result = descriptor_adopt(&file.held, given);
+    if (result >= 0) result = begin_file(result, file.mapped);
+    if (result < 0) return descriptor_close(&file.held), (int)-result;
+    file_header = file.mapped = (TraceHeader *)result;
+    file_calibrate();
+    return 0;
+}
+
+/* Hooks read the header without entering a recorder, so a private copy takes its place. */
+void file_leave(void) {
+    void *copy = file.mapped ? sys_memory(TRACE_HEADER_SIZE) : NULL;
+    if (copy)
+        sys(mremap, memcpy(copy, &file.first_page, sizeof file.first_page), TRACE_HEADER_SIZE,
+            TRACE_HEADER_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, file.mapped);
+    descriptor_close(&file.held);
+    room_leave();
+}
+
+/* A child that was forked behind the shim's back has the lock too, so closing is not enough. */
+void file_let_go(void) {
+    struct stat status;
+    if (!LOAD(file_header->ended)) {
+        STORE(file_header->ended_ticks, clock_ticks());
+        STORE(file_header->ended, END_LET_GO);
+    }
+    long held = file.held.number, lock = sys(fcntl, held, F_DUPFD_CLOEXEC, held);
+    bool is_ours = descriptor_is(&file.held, lock, &status);
+    file_leave();
+    struct flock unlock = {.l_type = F_UNLCK, .l_len = 1};
+    if (is_ours) sys(fcntl, lock, F_OFD_SETLK, &unlock);
+    sys(close, lock);
 }
 
 void file_check(void) {
@@ -305,8 +358,11 @@ static bool is_locked(long descriptor, off_t byte) {
 
 bool file_is_watched(void) { return is_locked(usable_descriptor(), LOCK_SNAPSHOTS); }
 
+bool file_is_wanted(void) { return is_locked(usable_descriptor(), LOCK_ATTACHED); }
+
 void file_await_snapshot(void) {
     static char path[PATH_MAX];
+    if (config.waits) return;
     text_join(path, sizeof path, config.folder, "/" TRACE_LOCK_FILE, NULL);
     long lock = open_raw(path, O_RDONLY);
     STORE(file_header->wants_snapshot, 1);

@@ -12,6 +12,14 @@ extern TraceHeader *file_header;
 void file_prepare(uint32_t flags);
 bool file_create(uint64_t fork_ticks);
 
+/* In place of both, under `seep attach`: takes over a descriptor. Returns 0 or an error number. */
+int file_adopt(int given, const char *path, const TraceHeader *identity, uint32_t flags);
+/* Whether that `seep attach` is still there. */
+bool file_is_wanted(void);
+/* Both close such a file. The first ends it, and the second is for the child of a fork. */
+void file_let_go(void);
+void file_leave(void);
+
 /* Opens the file again if the program has closed it. */
 void file_keep_open(void);
 

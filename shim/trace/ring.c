@@ -25,8 +25,17 @@ static bool move_to_new_ring(Thread *thread, uint32_t records, uint32_t notes) {
 
 bool ring_open(Thread *thread) {
     if (!move_to_new_ring(thread, SMALL_RECORDS, SMALL_NOTES)) return false;
+    thread->small_ring = thread->ring;
     FETCH_ADD(file_header->streams, 1);
     return true;
+}
+
+void ring_close(Thread *thread) {
+    if (thread->ring != thread->small_ring)
+        sys(munmap, thread->ring, ring_size(TRACE_MAX_RECORDS, TRACE_MAX_NOTES));
+    if (thread->small_ring) sys(munmap, thread->small_ring, ring_size(SMALL_RECORDS, SMALL_NOTES));
+    thread->ring = thread->small_ring = NULL;
+    chunk_free_scratch(thread);
 }
 
 static uint8_t *ring_notes(const Thread *thread) {

@@ -8,6 +8,8 @@
 #include <string.h>
 
 bool ring_open(Thread *thread);
+/* What is in it stays in the file. */
+void ring_close(Thread *thread);
 /* Moves the ring's contents into a chunk. Returns false if recording has stopped. */
 bool ring_flush(Thread *thread);
 /* As ring_flush, for a caller whose event is lost if it fails. */

@@ -15,31 +15,45 @@ static uint64_t *written; /* in all; NULL without a size cap */
 static TraceBound *bound; /* NULL without one */
 static char bound_path[PATH_MAX];
 
+static uint64_t own_written;
+static TraceBound own_bound;
+
 /* Returns `unshared` if the file cannot be mapped. */
-static void *share(const char *path, size_t size, void *unshared) {
+static void *share(long descriptor, size_t size, void *unshared) {
     struct rlimit limit = {0};
-    long descriptor = sys(openat, AT_FDCWD, path, O_RDWR | O_CREAT | O_CLOEXEC, 0666), at = 0;
+    long at = 0;
     if (descriptor < 0) return unshared;
     /* Writing past the counts allocates their page and leaves another process's alone. */
     if (sys(prlimit64, 0, RLIMIT_FSIZE, 0, &limit) == 0 && limit.rlim_cur > size &&
         sys(pwrite64, descriptor, "", 1, size) == 1)
         at = sys(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    sys(close, descriptor);
     return at > 0 ? (void *)at : unshared;
 }
 
+static long open_in_folder(char path[static PATH_MAX], const char *name) {
+    text_join(path, PATH_MAX, config.folder, "/", name, NULL);
+    return sys(openat, AT_FDCWD, path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+}
+
+void room_adopt(long size_file, long bound_file) {
+    if (config.max_size) written = share(size_file, sizeof *written, &own_written);
+    if (config.keep) bound = share(bound_file, sizeof *bound, &own_bound);
+    if (config.keep) STORE(bound->bound, config.keep);
+    sys(close, size_file);
+    sys(close, bound_file);
+}
+
 void room_prepare(void) {
-    static uint64_t own_written;
-    static TraceBound own_bound;
-    if (config.max_size) {
-        static char path[PATH_MAX];
-        text_join(path, sizeof path, config.folder, "/" TRACE_SIZE_FILE, NULL);
-        written = share(path, sizeof *written, &own_written);
-    }
-    if (!config.keep) return;
-    text_join(bound_path, sizeof bound_path, config.folder, "/" TRACE_BOUND_FILE, NULL);
-    bound = share(bound_path, sizeof *bound, &own_bound);
-    STORE(bound->bound, config.keep);
+    static char path[PATH_MAX];
+    if (config.max_size || config.keep)
+        room_adopt(config.max_size ? open_in_folder(path, TRACE_SIZE_FILE) : -1,
+                   config.keep ? open_in_folder(bound_path, TRACE_BOUND_FILE) : -1);
+}
+
+void room_leave(void) {
+    if (written && written != &own_written) sys(munmap, written, sizeof *written);
+    if (bound && bound != &own_bound) sys(munmap, bound, sizeof *bound);
+    written = NULL, bound = NULL;
 }
 
 /* A process that can no longer open the file relies on the ceiling. */

@@ -6,6 +6,9 @@
 
 /* Call once, when the folder exists. */
 void room_prepare(void);
+/* In its place, under `seep attach`: maps the counts from these two, and closes them. */
+void room_adopt(long size_file, long bound_file);
+void room_leave(void);
 
 /* Both count the bytes, and return 0 or why they may not be written: EDQUOT or a STOP_ code. The
  * first is for a new file's header. */

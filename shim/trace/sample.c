@@ -12,11 +12,19 @@ uint8_t sample_filter[FILTER_SLOTS];
  * programs never touch. A forked child keeps them, as it keeps the filter. */
 static uintptr_t (*watched)[BUCKET_SLOTS];
 static bool overflowed;
+#define WATCHED_SIZE (sizeof *watched * ((1 << SMALL_BITS) + (1 << LARGE_BITS)))
 
 bool sample_start(void) {
     if (!config.sample_interval) return true;
-    watched = sys_memory(sizeof *watched * ((1 << SMALL_BITS) + (1 << LARGE_BITS)));
+    if (!watched) watched = sys_memory(WATCHED_SIZE);
     return sampling = watched != NULL;
+}
+
+void sample_stop(void) {
+    if (!sampling) return;
+    sampling = overflowed = false;
+    sys_zero(watched, WATCHED_SIZE);
+    sys_zero(sample_filter, sizeof sample_filter);
 }
 
 static uint64_t next_random(Thread *thread) {

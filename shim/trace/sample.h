@@ -23,6 +23,7 @@ INLINE bool sample_skips_acquire(size_t size) {
 INLINE bool sample_skips_release(const void *block) { return sampling && !*sample_slot(block); }
 
 bool sample_start(void);
+void sample_stop(void);
 /* After the countdown ran out: starts the next, and says whether to record this block. */
 bool sample_take(Thread *thread, size_t size);
 

@@ -12,8 +12,10 @@ enum { MAX_NESTING = 8, OWNERS_TO_ASK = 8 };
 
 __thread ThreadLocal local;
 
-PER_IMAGE static struct {
+PER_PROCESS static struct {
     uint32_t count, next_to_ask;
+    bool is_admitting;
+    uint32_t entering; /* threads on the slow path, which may have no recorder yet */
     Thread *all[TRACE_MAX_STREAMS];
 } threads;
 
@@ -23,6 +25,12 @@ uint32_t thread_count(void) {
 }
 
 Thread *thread_at(uint32_t index) { return LOAD(threads.all[index]); }
+
+static bool open_stream(Thread *thread) {
+    if (!ring_open(thread)) return false;
+    if (thread->stream) fold_share();
+    return true;
+}
 
 static Thread *create(int owner) {
     uint32_t stream = FETCH_ADD(threads.count, 1);
@@ -34,20 +42,20 @@ static Thread *create(int owner) {
     }
     thread->stream = stream;
     thread->owner = owner;
-    if (!ring_open(thread)) return NULL;
-    if (stream) fold_share();
+    if (!open_stream(thread)) return NULL;
     thread->state = THREAD_IDLE;
     STORE(threads.all[stream], thread);
     return thread;
 }
+
+static bool has_ended(int owner) { return sys(tgkill, sys_own_pid, owner, 0) == -ESRCH; }
 
 /* Asking the kernel who has ended needs no exit hook, and is right even for a thread that
  * allocates after its last destructor. Nested recorders have no owner and pass with their parent.
  */
 static bool claim(Thread *thread, int self) {
     int owner = thread ? LOAD(thread->owner) : 0;
-    return owner && sys(tgkill, file_header->pid, owner, 0) == -ESRCH &&
-           SWAP_IF(thread->owner, owner, self);
+    return owner && has_ended(owner) && SWAP_IF(thread->owner, owner, self);
 }
 
 static Thread *inherit(int self) {
@@ -68,7 +76,7 @@ static Thread *inherit(int self) {
  * thread's clock. */
 static int thread_id(void) {
     clockid_t clock;
-    if (sys(getpid) == file_header->pid) return (int)sys(gettid);
+    if (!sys_is_borrowed()) return (int)sys(gettid);
     return pthread_getcpuclockid(pthread_self(), &clock) == 0 ? ~(clock >> 3) : 0;
 }
 
@@ -81,6 +89,7 @@ static void release_levels(Thread *thread) {
 
 /* A snapshot that stops no thread cannot ask for its registers. */
 static void note_thread(Thread *thread) {
+    if (!config.unasked_holders || !thread->ring || !thread->owner) return;
     Note note = note_begin(thread, NOTE_THREAD, 0);
     note_number(&note, thread->owner);
     note_number(&note, (uintptr_t)__builtin_thread_pointer());
@@ -95,7 +104,7 @@ static Thread *adopt(void) {
     STORE(thread->owner_block, pthread_self());
     for (Thread *level = thread; level; level = level->nested) thread_upcalls.stacks_adopt(level);
     release_levels(thread);
-    if (config.unasked_holders && thread->state == THREAD_IDLE) note_thread(thread);
+    if (thread->state == THREAD_IDLE) note_thread(thread);
     return thread;
 }
 
@@ -115,13 +124,27 @@ static Thread *lose_event(Thread *thread) {
     return NULL;
 }
 
-SLOW_PATH Thread *thread_enter_slow(void) {
-    if (!thread_upcalls.image_ready()) return NULL;
+/* Gives a retired recorder a ring in the new trace. */
+static Thread *reopen(Thread *thread) {
+    local.until_sample = 0;
+    if (!open_stream(thread)) {
+        thread->state = THREAD_STOPPED;
+        return lose_event(NULL);
+    }
+    note_thread(thread);
+    return thread;
+}
+
+static bool is_taken(const Thread *thread) {
+    return thread->state == THREAD_BUSY || (thread->state == THREAD_STOPPED && thread->ring);
+}
+
+static Thread *take_recorder(void) {
     Thread *thread = local.thread;
     if (!thread || thread->state == THREAD_NEW)
         thread = local.thread = file_stopped() ? NULL : adopt();
     /* Busy means that a signal handler interrupted the recorder, or jumped out of it. */
-    for (int depth = 0; thread && thread->state == THREAD_BUSY; depth++) {
+    for (int depth = 0; thread && is_taken(thread); depth++) {
         if (file_stopped()) return lose_event(thread);
         if (depth == MAX_NESTING) { /* handlers do not nest so deep, so these were all jumps */
             release_levels(thread = local.thread);
@@ -134,7 +157,20 @@ SLOW_PATH Thread *thread_enter_slow(void) {
     ThreadState state = thread->state;
     if (state == THREAD_PAUSED) return NULL;
     thread->state = THREAD_BUSY;
+    if (!thread->ring) return reopen(thread);
     if (state == THREAD_ABANDONED) repair(thread);
+    return thread;
+}
+
+SLOW_PATH Thread *thread_enter_slow(void) {
+    if (bell_is_quiet() || (local.thread && local.thread->state == THREAD_PAUSED)) return NULL;
+    uint32_t rings = LOAD(bell.rings);
+    if (!thread_upcalls.image_ready()) return NULL;
+    if (!config.waits) return take_recorder();
+    FETCH_ADD(threads.entering, 1);
+    Thread *thread = LOAD(threads.is_admitting) ? take_recorder() : NULL;
+    if (thread) thread->rings = rings;
+    FETCH_ADD(threads.entering, -1);
     return thread;
 }
 
@@ -146,4 +182,43 @@ Thread *thread_pause(void) {
 
 void thread_resume(Thread *thread) {
     if (thread && thread->state == THREAD_PAUSED) thread_leave(thread);
+}
+
+/* ---- Letting go ---- */
+
+void threads_admit(void) { STORE(threads.is_admitting, true); }
+
+void threads_bar(void) {
+    STORE(threads.is_admitting, false);
+    bell_ring();
+}
+
+static bool is_inside(const Thread *thread) {
+    ThreadState state = LOAD(thread->state);
+    return state == THREAD_BUSY || state == THREAD_PAUSED;
+}
+
+/* Within pymalloc a recorder is idle for a moment, and then goes on. */
+static bool is_in_use(const Thread *thread) {
+    for (const Thread *level = thread; level; level = level->nested)
+        if (is_inside(level) || LOAD(level->in_pymalloc) || is_inside(level)) return true;
+    return false;
+}
+
+/* A recorder stays its owner's, which may be about to set its state. */
+static void retire(Thread *thread) {
+    ring_close(thread);
+    char *end = (char *)(thread + 1) + thread_upcalls.stacks_size;
+    sys_zero(&thread->capacity, end - (char *)&thread->capacity);
+}
+
+bool threads_retire(void) {
+    if (LOAD(threads.entering)) return false;
+    for (uint32_t i = 0; i < thread_count(); i++) {
+        const Thread *thread = thread_at(i);
+        if (thread && thread->owner && is_in_use(thread) && !has_ended(thread->owner)) return false;
+    }
+    for (uint32_t i = 0; i < thread_count(); i++)
+        if (thread_at(i)) retire(thread_at(i));
+    return true;
 }

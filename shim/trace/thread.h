@@ -2,6 +2,7 @@
  * itself outlives its thread and passes to a later one, stream and all. */
 #pragma once
 
+#include "base/bell.h"
 #include "base/sys.h"
 #include "trace_format.h"
 
@@ -11,6 +12,7 @@ typedef enum {
     THREAD_NEW, /* also what a fork leaves behind */
     THREAD_IDLE,
     THREAD_BUSY,
+    THREAD_STOPPED,   /* recording has failed */
     THREAD_ABANDONED, /* a signal handler jumped out of it */
     THREAD_PAUSED,    /* calls belong to seep itself, or an outer hook records them */
 } ThreadState;
@@ -33,6 +35,7 @@ typedef struct Thread {
     uintptr_t owner_block; /* its pthread_t, which glibc hands out again */
     struct Thread *nested; /* for a signal handler that interrupts this recorder */
     struct Scratch *scratch;
+    TraceRing *small_ring; /* its first */
     uint64_t random;
     size_t aligned_request; /* what an aligned `new` asked for, before its library rounds it up */
     bool in_driver;         /* aligned blocks and mappings are a GPU object's, counted as that */
@@ -42,12 +45,13 @@ typedef struct Thread {
     /* Touched by every call. Not at the start of the page, as the ring's count is: a load waits for
      * any earlier store to the same offset in another page. */
     _Alignas(64) volatile ThreadState state;
-    uint32_t capacity; /* 0 once recording has stopped */
-    uint64_t written;  /* a copy of ring->state */
-    TraceRing *ring;
+    uint32_t rings;     /* the bell's, when it last took the slow path */
+    uint32_t capacity;  /* 0 once recording has stopped */
+    uint32_t high_slot; /* the record that reached `high`, plus one */
+    uint64_t written;   /* a copy of ring->state */
+    TraceRing *ring;    /* NULL from when `seep attach` lets go */
     uint64_t last_ticks;
     int64_t balance, high; /* heap bytes gained since the last flush, and the most there were */
-    uint32_t high_slot;    /* the record that reached `high`, plus one */
     Burst burst;
 
     Recent recent[1 << RECENT_BITS];
@@ -74,18 +78,27 @@ extern __thread ThreadLocal local __attribute__((tls_model("initial-exec")));
 
 Thread *thread_enter_slow(void);
 
-/* Returns the caller's recorder, or NULL if this call is not to be recorded. */
-INLINE Thread *thread_enter(void) {
+/* The caller's recorder, now busy, if nothing stands in the way; else NULL. It looks at the bell
+ * last, so whoever rings and then finds it idle knows that it will not write. */
+INLINE Thread *thread_try_enter(void) {
     Thread *thread = local.thread;
-    if (UNLIKELY(!thread || thread->state != THREAD_IDLE)) return thread_enter_slow();
+    if (UNLIKELY(!thread || thread->state != THREAD_IDLE)) return NULL;
     thread->state = THREAD_BUSY;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    return thread;
+    if (LIKELY(thread->rings == LOAD(bell.rings))) return thread;
+    thread->state = THREAD_IDLE;
+    return NULL;
+}
+
+/* Returns the caller's recorder, or NULL if this call is not to be recorded. */
+INLINE Thread *thread_enter(void) {
+    Thread *thread = thread_try_enter();
+    return LIKELY(thread) ? thread : thread_enter_slow();
 }
 
 INLINE void thread_leave(Thread *thread) {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    thread->state = thread->capacity ? THREAD_IDLE : THREAD_BUSY;
+    thread->state = thread->capacity ? THREAD_IDLE : THREAD_STOPPED;
 }
 
 /* Hides the calls between the two from the trace. thread_resume accepts NULL. */
@@ -95,3 +108,10 @@ void thread_resume(Thread *thread);
 /* The recorders of this image, by index; NULL for one that is still being set up. */
 uint32_t thread_count(void);
 Thread *thread_at(uint32_t index);
+
+/* Under `seep attach`, threads may enter their recorders only between these two. */
+void threads_admit(void);
+void threads_bar(void);
+/* Empties all recorders for the next trace. Returns false, and does nothing, while one is in use.
+ * Call once the other processors have had time to see the bar. */
+bool threads_retire(void);

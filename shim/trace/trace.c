@@ -1,6 +1,15 @@
 #include "trace/trace.h"
 
-enum { LONGEST_WARNING = 1024 };
+#include "base/config.h"
+
+enum { LONGEST_WARNING = 1024, MOST_LASTING = 8 };
+
+/* Each warning is given once, but holds for every later trace of a shim that waits. */
+static struct {
+    uint32_t count;
+    enum trace_note kinds[MOST_LASTING];
+    char texts[MOST_LASTING][LONGEST_WARNING];
+} lasting;
 
 void note_warning(Thread *thread, enum trace_note kind, const char *text) {
     size_t size = strnlen(text, LONGEST_WARNING);
@@ -9,10 +18,24 @@ void note_warning(Thread *thread, enum trace_note kind, const char *text) {
     note_publish(&note);
 }
 
-void trace_warn(enum trace_note kind, const char *text) {
-    sys_warn("warning", text);
+static void note_now(enum trace_note kind, const char *text) {
     Thread *thread = thread_enter();
     if (!thread) return;
     note_warning(thread, kind, text);
     thread_leave(thread);
+}
+
+void trace_warn(enum trace_note kind, const char *text) {
+    if (!config.waits) sys_warn("warning", text);
+    uint32_t index = config.waits ? FETCH_ADD(lasting.count, 1) : MOST_LASTING;
+    if (index < MOST_LASTING) {
+        text_join(lasting.texts[index], sizeof *lasting.texts, text, NULL);
+        STORE(lasting.kinds[index], kind);
+    }
+    note_now(kind, text);
+}
+
+void trace_repeat_warnings(void) {
+    for (int i = 0; i < MOST_LASTING; i++)
+        if (LOAD(lasting.kinds[i])) note_now(lasting.kinds[i], lasting.texts[i]);
 }

@@ -14,5 +14,7 @@
 /* Prints `text` on stderr, and puts it in the report. `kind` is NOTE_GAP if something was not
  * recorded, so that no pass may rest on the trace, and else NOTE_WARNING. */
 void trace_warn(enum trace_note kind, const char *text);
+/* Puts the earlier ones in a trace that `seep attach` has just begun. */
+void trace_repeat_warnings(void);
 /* Only puts it in the report. For a caller that has entered `thread`. */
 void note_warning(Thread *thread, enum trace_note kind, const char *text);

@@ -1,0 +1,36 @@
+/* One process, from attaching to letting go. */
+#pragma once
+
+#include "attach/copies.h"
+#include "attach/summons.h"
+#include "trace_format.h"
+
+typedef enum {
+    GUEST_SUMMONED, /* it cannot be nudged, so it comes with its next call */
+    GUEST_RECORDING,
+    GUEST_GONE, /* it has ended, has started another program, or has had to stop recording */
+} GuestState;
+
+typedef struct {
+    Target target;
+    Door door;
+    uint64_t secret;
+    const char *folder;
+    GuestState state;
+    Commission commission; /* `path` is NULL until it records */
+    Copies *copies;
+} Guest;
+
+/* Takes over `target`. These two return NULL, or the cause and the remedy. */
+const char *guest_begin(Guest *guest, Target target, const char *folder);
+/* Brings its state up to date. */
+const char *guest_poll(Guest *guest);
+
+/* The header as it is now; zeros if there is none. */
+TraceHeader guest_header(const Guest *guest);
+/* Notes in its trace that a process which was wanted has none. */
+void guest_note_missed(const Guest *guest);
+
+/* Ends its trace. The second waits, until `deadline` at most, for the shim to close the file. */
+void guest_dismiss(Guest *guest);
+void guest_clear(Guest *guest, double deadline);

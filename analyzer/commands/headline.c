@@ -1,0 +1,40 @@
+#include "commands/commands.h"
+#include "output/output.h"
+#include "symbols/perf_map.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void print_headline(const char *folder) {
+    const char *why;
+    Trace *trace = trace_open(folder, &why);
+    if (!trace) return;
+    FOR_EACH (Image, image, trace->images) perf_map_keep(image);
+    Report *report = analysis_finish(analysis_run(trace, &(ReportOptions){.progress = true}));
+    print_warnings(report);
+    Screen screen = screen_for(stderr);
+    put(&screen, BOLD, "seep: %s\n", text_headline(report));
+    bool is_plain = g_regex_match_simple("^[-\\w./+,:=@]+$", folder, G_REGEX_RAW, 0);
+    g_autofree char *quoted = is_plain ? g_strdup(folder) : g_shell_quote(folder);
+    put(&screen, PLAIN, "seep: for the report, run: seep report %s%s\n", *folder == '-' ? "./" : "",
+        quoted);
+    screen_flush(&screen, stderr);
+    report_free(report);
+}
+
+/* In a process of its own, because reading a large trace can run out of memory. */
+void try_headline(const char *folder) {
+    signal(SIGCHLD, SIG_DFL);
+    int reader = fork(), status = 0;
+    if (reader == 0) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        print_headline(folder);
+        _exit(0);
+    }
+    signal(SIGINT, SIG_IGN);
+    signal(SIGQUIT, SIG_IGN);
+    if (reader < 0 || waitpid(reader, &status, 0) < 0 || WIFSIGNALED(status))
+        say("the headline could not be made; the trace is in %s", folder);
+}

@@ -1,0 +1,23 @@
+/* What /proc says of another process or thread. */
+#pragma once
+
+#include "base/base.h"
+
+/* The rest of a line of its status, such as "State"; "" if there is none. */
+const char *process_field(int pid, const char *field);
+/* The same as a number; 0 if there is none. */
+long process_status(int pid, const char *field);
+bool process_has_ended(int pid);
+/* Its ID in its own PID namespace. */
+int process_own_id(int pid);
+
+/* The IDs of its threads. */
+GArray *process_threads(int pid);
+
+typedef struct {
+    long number; /* -1 if the thread is not blocked in a call */
+    uint64_t arguments[6];
+    uint64_t sp; /* 0 if it is running */
+} SystemCall;
+
+SystemCall process_call(int pid, int tid);
