@@ -10,7 +10,6 @@
 #include "site/stacks.h"
 
 #include <errno.h>
-#include <string.h>
 
 const ThreadUpcalls thread_upcalls = {.image_ready = image_ready,
                                       .stacks_size = sizeof(Stacks),
@@ -20,10 +19,6 @@ const ThreadUpcalls thread_upcalls = {.image_ready = image_ready,
 void (*const python_upcall_running)(const struct link_map *interpreter) = pymalloc_hook;
 void (*const python_upcall_ending)(void) = park_at_end;
 
-static bool is_bound_by_name(const char *name) {
-    return gpu_is_linked(name) || (*name == 's' && strncmp(name, "seep_", 5) == 0);
-}
-
 __attribute__((constructor)) static void start(void) {
     int saved = errno;
     if (image_ready() || config.waits) {
@@ -31,7 +26,7 @@ __attribute__((constructor)) static void start(void) {
         unwind_load_portable();
         if (object_came_late()) {
             lookup_prepare();
-            rebind_all(is_bound_by_name);
+            rebind_all(gpu_is_linked);
         } else {
             environment_settle();
             opencl_offer_layer();

@@ -94,7 +94,8 @@ void guest_clear(Guest *guest, double deadline) {
     for (double nudge_at = seconds_now() + HEARING_TIME;
          is_writing(guest) && seconds_now() < deadline; g_usleep(POLL_US)) {
         if (seconds_now() < nudge_at) continue;
-        if (load_nudge(&guest->target, NUDGE_PATIENCE)) break;
+        if (load_nudge(&guest->target, NUDGE_PATIENCE))
+            deadline = MIN(deadline, seconds_now() + NUDGE_PATIENCE); /* it may only be idle */
         nudge_at = seconds_now() + HEARING_TIME;
     }
     if (guest->commission.path) {

@@ -89,10 +89,10 @@ const char *program_obstacle(const char *path) {
     bool is_elf = elf_kind(elf) == ELF_K_ELF && elf_getphdrnum(elf, &count) == 0, dynamic = false;
     for (GElf_Phdr header; is_elf && count--;)
         dynamic |= gelf_getphdr(elf, (int)count, &header) && header.p_type == PT_INTERP;
-    const char *obstacle = !is_elf    ? NULL
-                           : !dynamic ? "is statically linked, so it cannot load libseep.so"
+    const char *obstacle = !is_elf                            ? NULL
                            : gelf_getclass(elf) != ELFCLASS64 ? "is a 32-bit program"
-                                                              : NULL;
+                           : !dynamic ? "is statically linked, so it cannot load libseep.so"
+                                      : NULL;
     elf_end(elf);
     close(file);
     return obstacle;

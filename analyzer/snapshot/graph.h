@@ -114,6 +114,11 @@ uint32_t graph_host_block(const Graph *graph, uint64_t address);
 /* The last block of another domain that starts at or before `address`, or NO_BLOCK. */
 uint32_t graph_other_block(const Graph *graph, uint64_t address);
 
+/* It may be a part of a block, or free memory, so it is never lost. See old_pieces.h. */
+static inline bool block_is_guessed(const Block *block) {
+    return block->is_old && block->call == CALL_OTHER;
+}
+
 static inline bool block_holds(const Block *block, uint64_t address) {
     return address - block->start < (block->is_handle ? 1 : MAX(block->size, 1));
 }

@@ -31,6 +31,7 @@ GArray *memory_areas(int pid) {
         area.readable = access[0] == 'r';
         area.writable = access[1] == 'w';
         area.executable = access[2] == 'x';
+        area.is_shared = access[3] == 's';
         area.path = g_intern_string(path ? line + path : "");
         area.is_device = g_str_has_prefix(area.path, "/dev/") &&
                          !g_str_has_prefix(area.path, "/dev/zero") &&
@@ -74,6 +75,13 @@ Module *memory_module(int pid, const char *path) {
     if (last.pid != pid || last.path != path)
         last.pid = pid, last.path = path, last.module = module_running_here(memory_path(pid, path));
     return last.module;
+}
+
+bool memory_is_allocator(const char *path) {
+    static const char *const names[] = {"libjemalloc", "libtcmalloc", "libmimalloc"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (g_str_has_prefix(base_name(path), names[i])) return true;
+    return false;
 }
 
 static ssize_t read_some(int pid, uint64_t address, void *out, size_t size) {

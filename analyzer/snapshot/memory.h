@@ -5,7 +5,7 @@
 
 typedef struct {
     uint64_t start, end, offset;
-    bool readable, writable, executable;
+    bool readable, writable, executable, is_shared;
     bool is_device;   /* reading it could move a GPU's memory, so it is never read */
     const char *path; /* "" for anonymous memory */
 } Area;
@@ -19,6 +19,9 @@ const char *memory_path(int pid, const char *path);
 
 /* That file, or NULL. */
 struct Module *memory_module(int pid, const char *path);
+
+/* Whether the file is that of an allocator other than glibc's. */
+bool memory_is_allocator(const char *path);
 
 bool memory_read(int pid, uint64_t address, void *out, size_t size);
 

@@ -1,5 +1,7 @@
 #include "snapshot/old_heap.h"
 
+#include "snapshot/old_pieces.h"
+
 #include <unistd.h>
 
 /* Each block costs the watcher some 100 bytes. Past so many, the rest is kept as ranges. */
@@ -147,4 +149,8 @@ void old_heap_add(Graph *graph) {
         }
         if (at < area->end) carve(graph, area, at, area->end);
     }
+    bool has_other_allocator = graph->image->header.python.is_free_threaded;
+    FOR_EACH_VALUE (Area, area, graph->areas)
+        has_other_allocator |= memory_is_allocator(area->path);
+    if (has_other_allocator) old_pieces_cut(graph, MOST_BLOCKS);
 }

@@ -2,7 +2,8 @@
  * them.
  *
  * Its anonymous memory is read for the headers of glibc's malloc and of each runtime's allocator.
- * What has none is kept as ranges, any word of which may hold a block. */
+ * What has none is cut into pieces (old_pieces.h), or kept as ranges, any word of which may hold a
+ * block. */
 #pragma once
 
 #include "snapshot/graph.h"

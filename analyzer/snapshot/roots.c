@@ -47,10 +47,7 @@ static void scan_range(Graph *graph, RootEdge root, uint64_t start, uint64_t end
 
 /* The shim's own tables, and an allocator's lists of free blocks, keep nothing alive. */
 static bool is_bookkeeping(const char *path) {
-    static const char *const names[] = {"libseep.so", "libjemalloc", "libtcmalloc", "libmimalloc"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (g_str_has_prefix(base_name(path), names[i])) return true;
-    return false;
+    return g_str_has_prefix(base_name(path), "libseep.so") || memory_is_allocator(path);
 }
 
 static void scan_module(Scan *scan, const Area *area) {
@@ -130,6 +127,8 @@ void roots_scan(Graph *graph, const GArray *threads) {
         if ((*runtime)->add_roots) (*runtime)->add_roots(graph);
     for (guint i = 0; i < graph->host_count; i++) {
         const Block *block = &AT(Block, graph->blocks, i);
+        if (block_is_guessed(block))
+            APPEND(RootEdge, graph->roots, ROOT_OLD_MEMORY, .edge = i << EDGE_SHIFT);
         if (block->is_dead)
             APPEND(RootEdge, graph->roots, ROOT_FREE_LIST, .edge = i << EDGE_SHIFT,
                    .name = graph->runtimes[block->runtime]->free_lists);

@@ -7,13 +7,15 @@ bench: bench-programs $(BUILD)/bench/venv/bin/memray
 	$(BENCH)overhead.py
 	$(BENCH)plain_run.py
 	$(BENCH)scaling.py
+	$(BENCH)attach.py
 
 bench-long: bench-programs
 	$(BENCH)long_job.py
 
 bench-programs:
 	@scripts/install-packages build bench
-	@$(MAKE) -s -j$(JOBS) all $(BUILD)/bench/churn $(BUILD)/bench/workers $(BUILD)/bench/reopen
+	@$(MAKE) -s -j$(JOBS) all $(BUILD)/bench/churn $(BUILD)/bench/workers $(BUILD)/bench/reopen \
+		$(BUILD)/bench/libraries
 
 $(BUILD)/bench/%: tests/bench/%.c
 	@mkdir -p $(@D)

@@ -18,7 +18,7 @@ test-pythons: python-checks
 	@set -e; $(foreach version,$(PYTHONS),pythons="$$pythons \
 		$$(scripts/conda-environment python-$(version) $(call python_packages,$(version)))/bin/python3";) \
 		SEEP_TEST_PYTHONS=$$pythons SEEP_TEST_EXITS=200 $(PYTEST) tests/e2e/test_python.py \
-		tests/e2e/test_python_leaks.py
+		tests/e2e/test_python_leaks.py tests/e2e/test_attach.py::test_a_threaded_python_service_ten_times_over
 
 test-libraries: python-checks
 	@set -e; folder=$$(scripts/conda-environment libraries $(LIBRARY_PACKAGES)); \

@@ -9,8 +9,6 @@
 #include "hooks/next.h"
 #include "trace/trace.h"
 
-#include <string.h>
-
 enum { SLOT_BITS = 10 }; /* some times the number of hooks */
 
 typedef struct {
@@ -56,6 +54,15 @@ static void rebind_loader(const struct dl_phdr_info *loader) {
     }
 }
 
+/* The hook that a slot gets by its name, or NULL. A weak import of a driver that is absent must
+ * stay NULL. So must those of seep.h's pools: a loop that is running has read them already, and
+ * half of a pool's calls would look like a leak. */
+static void *hook_by_name(const Import *import) {
+    bool is_wanted = is_bound_by_name(import->name) ? *import->place != NULL
+                                                    : same_name(import->name, "seep_mark");
+    return is_wanted && !import->is_own ? symbol_in(object_self(), import->name) : NULL;
+}
+
 /* Calls come first: code that finds a weak function's address set will call it at once. */
 static int rebind_object(struct dl_phdr_info *object, size_t size, void *unused) {
     (void)size, (void)unused;
@@ -64,11 +71,8 @@ static int rebind_object(struct dl_phdr_info *object, size_t size, void *unused)
         Imports imports = segments_imports(object, kind);
         for (Import import; imports_next(&imports, &import);) {
             if (!import.is_address || import.is_variable) continue;
-            void *hook = !import.is_own && is_bound_by_name(import.name)
-                             ? symbol_in(object_self(), import.name)
-                             : NULL;
-            /* A weak import of a driver that is absent must stay NULL. */
-            if (hook && (*import.place || strncmp(import.name, "seep_", 5) == 0))
+            void *hook = hook_by_name(&import);
+            if (hook)
                 has_failed |= !segments_store(object, import.place, hook);
             else
                 rebind(object, import.place);

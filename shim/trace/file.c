@@ -307,23 +307,16 @@ void file_leave(void) {
     if (copy)
         sys(mremap, memcpy(copy, &file.first_page, sizeof file.first_page), TRACE_HEADER_SIZE,
             TRACE_HEADER_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, file.mapped);
-    descriptor_close(&file.held);
     room_leave();
+    descriptor_close(&file.held); /* last, as that tells seep that all is closed */
 }
 
-/* A child that was forked behind the shim's back has the lock too, so closing is not enough. */
 void file_let_go(void) {
-    struct stat status;
     if (!LOAD(file_header->ended)) {
         STORE(file_header->ended_ticks, clock_ticks());
         STORE(file_header->ended, END_LET_GO);
     }
-    long held = file.held.number, lock = sys(fcntl, held, F_DUPFD_CLOEXEC, held);
-    bool is_ours = descriptor_is(&file.held, lock, &status);
     file_leave();
-    struct flock unlock = {.l_type = F_UNLCK, .l_len = 1};
-    if (is_ours) sys(fcntl, lock, F_OFD_SETLK, &unlock);
-    sys(close, lock);
 }
 
 void file_check(void) {

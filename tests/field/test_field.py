@@ -2,6 +2,7 @@
 
 import re
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -9,13 +10,16 @@ import tomllib
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "e2e"))
+from attach_harness import attach, needs_ptrace  # noqa: E402
 from harness import ROOT, execute, record, report, seep  # noqa: E402
+from processes import started  # noqa: E402
 
 CASES = tomllib.loads((HERE / "cases.toml").read_text())
 FIRST_SCREEN = 30  # lines
 
 
-def record_case(trace, name, mode):
+def command_of(name, mode):
+    """The case's command, less its iterations, and its variables."""
     case = CASES[name]
     version = case.get("python", "3.11")
     create = [ROOT / "scripts/conda-environment", f"field-{version}", f"python={version}", "pip"]
@@ -26,9 +30,13 @@ def record_case(trace, name, mode):
         install = ["install", "-q", "--upgrade", "--target", packages, *pins.split()]
         execute(python, "-m", "pip", *install, timeout=900)
         stamp.write_text(pins)
-    iterations = case.get(f"{mode}_iterations", case["iterations"])
-    command = [python, "-BW", "ignore", HERE / f"case_{name}.py", mode, iterations]
-    return record(trace, *command, env={"PYTHONPATH": packages}, timeout=900)
+    return [python, "-BW", "ignore", HERE / f"case_{name}.py", mode], {"PYTHONPATH": str(packages)}
+
+
+def record_case(trace, name, mode):
+    command, env = command_of(name, mode)
+    iterations = CASES[name].get(f"{mode}_iterations", CASES[name]["iterations"])
+    return record(trace, *command, iterations, env=env, timeout=900)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -49,3 +57,18 @@ def test_the_first_screen_has_the_rate_the_line_and_the_cause(tmp_path, name):
 @pytest.mark.parametrize("name", CASES)
 def test_the_fix_passes(tmp_path, name):
     seep("check", record_case(tmp_path / "trace", name, "fixed"), timeout=900)
+
+
+@needs_ptrace
+@pytest.mark.parametrize("name", CASES)
+def test_attaching_in_mid_run_gives_the_same_line_and_holder(tmp_path, name):
+    def answer(trace):
+        leak = report(trace, timeout=900)["leaks"][0]
+        cause = leak.get("cause", {}).get("kind")
+        return leak["verdict"], leak["at"]["file"], leak["at"]["line"], leak.get("path"), cause
+
+    command, env = command_of(name, "leaky")
+    with started(*command, 1 << 30, env=env) as process:
+        time.sleep(8)
+        attach(tmp_path / "attach", process.pid, "6s", timeout=900)
+    assert answer(tmp_path / "attach") == answer(record_case(tmp_path / "run", name, "leaky"))
