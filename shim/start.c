@@ -25,7 +25,7 @@ __attribute__((constructor)) static void start(void) {
         image_follow();
         unwind_load_portable();
         if (object_came_late()) {
-            lookup_prepare();
+            gpu_prepare_late();
             rebind_all(gpu_is_linked);
         } else {
             environment_settle();

@@ -147,7 +147,10 @@ static void stay(Visit *visit) {
 /* The watcher takes its last snapshots as it stops, so that comes first. */
 static void leave(Visit *visit) {
     if (!visit->start)
-        give_up(visit, "its shim wakes at the next allocation, and there was none; wait longer");
+        give_up(visit, "its shim wakes at its next allocation, and has not; wait longer");
+    FOR_EACH_VALUE (Guest, guest, visit->guests)
+        if (guest->state == GUEST_SUMMONED)
+            miss(visit, guest->target.pid, "its shim has not woken; wait longer");
     lookout_stop(&visit->recording->watcher);
     FOR_EACH_VALUE (Guest, guest, visit->guests) guest_dismiss(guest);
     double deadline = seconds_now() + LEAVING_PATIENCE;

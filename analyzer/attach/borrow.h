@@ -1,8 +1,5 @@
-/* Finds a thread at a *safe point*, where it can call malloc and dlopen, and gives it an errand.
- *
- * A thread is at one if it waits in a system call that neither the allocator nor the loader would
- * wait in, or runs code that is neither theirs nor libc's. It must also be on its own stack,
- * outside any signal handler, and hold none of the loader's locks. */
+/* Finds a thread at a safe point (safe_point.h) while the loader is free, and gives it an errand.
+ */
 #pragma once
 
 #include "attach/errand.h"

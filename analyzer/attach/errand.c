@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MOST_CALLS = 24, MOST_DATA = 2 * PATH_MAX, RED_ZONE = 128 };
+enum { MOST_CALLS = 48, MOST_DATA = 3 * PATH_MAX, RED_ZONE = 128 };
 /* XSAVE's area up to the last AVX-512 register, and the part of it that must start as zeros. */
 enum { VECTORS_SIZE = 2688, VECTORS_HEADER = 512, VECTORS_HEADER_SIZE = 64 };
 
@@ -36,6 +36,7 @@ struct Errand {
     uint64_t start; /* of the frame, in the process */
     Frame frame;
     size_t calls, used;
+    Cell copy, sum; /* the routine's helpers */
     bool is_broken; /* it is too large, or libc lacks a function */
 };
 
@@ -74,9 +75,9 @@ Cell errand_call(Errand *errand, Cell when, Cell function, const Cell arguments[
 
 #ifdef __x86_64__
 
-/* It starts with rsp at the Frame, r12 at its calls and r13 at its registers. `routine_copy` is a
- * memcpy for lists to call, as libc's own has no fixed address. */
-extern const uint8_t routine_start[], routine_copy[], routine_end[];
+/* It starts with rsp at the Frame, r12 at its calls and r13 at its registers. Lists may call
+ * `routine_sum`, and `routine_copy`: libc's memcpy has no fixed address. */
+extern const uint8_t routine_start[], routine_copy[], routine_sum[], routine_end[];
 __asm__(".pushsection .rodata\n"
         "routine_start:\n"
         "    mov $0xe7, %eax; xor %edx, %edx\n" /* x87, SSE, AVX and AVX-512 */
@@ -100,6 +101,8 @@ __asm__(".pushsection .rodata\n"
         "    iretq\n"
         "routine_copy:\n"
         "    mov %rdx, %rcx; rep movsb; ret\n"
+        "routine_sum:\n"
+        "    lea (%rdi, %rsi), %rax; ret\n"
         "    .fill (routine_start - .) & 7, 1, 0xcc\n"
         "routine_end:\n"
         ".popsection");
@@ -143,16 +146,50 @@ static Registers resumed(const struct user_regs_struct *now) {
     return then;
 }
 
-/* Signals wait until the errand is over. If a handler then runs, a call such as pause must end. */
-static void let_signals_in(Errand *errand, const struct user_regs_struct *now, Cell mask,
-                           Cell copy) {
+/* A cell that points to a copy of `value`, with room for a whole sigset_t or sigaction there. */
+static Cell room_with(Errand *errand, uint64_t value) {
+    uint64_t words[2 * sizeof(sigset_t) / sizeof value] = {value};
+    return errand_number(errand, errand_data(errand, words, sizeof words));
+}
+
+/* The address that a cell was made with, which is itself a cell. */
+static Cell pointed_to(const Errand *errand, Cell cell) {
+    Cell address = 0;
+    if (cell)
+        memcpy(&address, errand->frame.data + (cell - ADDRESS_OF(errand, data)), sizeof address);
+    return address;
+}
+
+/* Positive if a signal is pending whose handler would end a call such as read. */
+static Cell would_interrupt(Errand *errand, int tid) {
+    uint64_t wanted = process_signals(tid, "SigCgt") & ~process_signals(tid, "SigBlk");
+    Cell pending = room_with(errand, 0), action = room_with(errand, 0),
+         size = errand_number(errand, sizeof(long)), both = errand_libc(errand, "sigandset");
+    ERRAND_SYSTEM_CALL(errand, 0, rt_sigpending, pending, size);
+    ERRAND_CALL(errand, 0, both, pending, pending, room_with(errand, wanted));
+    Cell signal = ERRAND_CALL(errand, 0, errand_libc(errand, "ffsl"), pointed_to(errand, pending));
+    ERRAND_SYSTEM_CALL(errand, signal, rt_sigaction, signal, 0, action, size);
+    Cell restarts = pointed_to(errand, action) + sizeof(void *),
+         flags = errand_number(errand, restarts);
+    ERRAND_CALL(errand, 0, both, flags, flags, room_with(errand, SA_RESTART));
+    ERRAND_CALL(errand, restarts, errand->copy, errand_number(errand, signal), room_with(errand, 0),
+                size);
+    return signal;
+}
+
+/* Signals wait until the errand is over. If a handler then runs, the thread's call ends as it would
+ * have. The kernel sees to that by itself for one that keeps the rest of its timeout. */
+static void let_signals_in(Errand *errand, const FrozenThread *thread, Cell mask) {
+    const struct user_regs_struct *now = &thread->registers;
     Cell mask_size = errand_number(errand, sizeof(long));
-    if ((long)now->orig_rax >= 0 && (long)now->rax == -ERESTARTNOHAND) {
-        Cell no_time = errand_number(errand, errand_data(errand, NULL, sizeof(struct timespec))),
-             result = ERRAND_SYSTEM_CALL(errand, 0, ppoll, 0, 0, no_time, mask, mask_size),
+    long error = (long)now->orig_rax < 0 ? 0 : -(long)now->rax;
+    if (error == ERESTARTNOHAND || error == ERESTARTSYS) {
+        Cell when = error == ERESTARTSYS ? would_interrupt(errand, thread->tid) : 0,
+             result = ERRAND_SYSTEM_CALL(errand, when, ppoll, 0, 0, room_with(errand, 0), mask,
+                                         mask_size),
              was_signalled = ERRAND_CALL(errand, 0, errand_libc(errand, "labs"), result);
         uint64_t rax_and_rip[] = {-EINTR, now->rip};
-        ERRAND_CALL(errand, was_signalled, copy,
+        ERRAND_CALL(errand, was_signalled, errand->copy,
                     errand_number(errand, ADDRESS_OF(errand, registers.rax)),
                     errand_number(errand, errand_data(errand, rax_and_rip, sizeof rax_and_rip)),
                     errand_number(errand, sizeof rax_and_rip));
@@ -161,21 +198,61 @@ static void let_signals_in(Errand *errand, const struct user_regs_struct *now, C
                        mask_size);
 }
 
-/* Puts the calls between those that keep the thread's signal mask and errno. */
-static void write_list(Errand *errand, const struct user_regs_struct *now, uint64_t routine,
-                       FillErrand *fill, void *context) {
-    Cell copy = errand_number(errand, routine + (routine_copy - routine_start)),
-         mask = errand_number(errand, errand_number(errand, 0)),
-         saved = errand_number(errand, errand_number(errand, 0)),
-         int_size = errand_number(errand, sizeof(int));
-    ERRAND_SYSTEM_CALL(errand, 0, rt_sigprocmask, errand_number(errand, SIG_SETMASK),
-                       errand_number(errand, errand_number(errand, UINT64_MAX)), mask,
+void errand_admit_libc_signal(Errand *errand) {
+    enum { SIGSETXID = 33 };
+    ERRAND_SYSTEM_CALL(errand, 0, rt_sigprocmask, errand_number(errand, SIG_UNBLOCK),
+                       room_with(errand, UINT64_C(1) << (SIGSETXID - 1)), 0,
                        errand_number(errand, sizeof(long)));
+}
+
+/* A thread-local variable of libc's, which the errand finds empty and the thread as it was. */
+typedef struct {
+    Cell place, saved, size; /* all 0 if this libc has no such variable */
+} Kept;
+
+static Kept keep(Errand *errand, Cell error, const char *name) {
+    const Target *target = errand->target;
+    RemoteSymbol variable = remote_symbol(target->memory, &target->libc, name);
+    if (!variable.size) return (Kept){0};
+    uint64_t distance =
+        variable.address - remote_symbol(target->memory, &target->libc, "errno").address;
+    Kept kept = {ERRAND_CALL(errand, 0, errand->sum, error, errand_number(errand, distance)),
+                 room_with(errand, 0), errand_number(errand, MIN(variable.size, sizeof(long)))};
+    ERRAND_CALL(errand, 0, errand->copy, kept.saved, kept.place, kept.size);
+    ERRAND_CALL(errand, 0, errand->copy, kept.place, room_with(errand, 0), kept.size);
+    return kept;
+}
+
+/* As the kernel keeps it, which never blocks these two. */
+static const uint64_t ALL_SIGNALS = ~(UINT64_C(1) << (SIGKILL - 1) | UINT64_C(1) << (SIGSTOP - 1));
+
+/* Returns the thread's own mask. Mostly seep has blocked every signal already, so that none that
+ * came during the stop is handled unseen. If it has not, the mask that the thread finds is right.
+ */
+static Cell block_signals(Errand *errand, int tid) {
+    uint64_t own = 0;
+    errand->is_broken |= ptrace(PTRACE_GETSIGMASK, tid, sizeof own, &own) != 0;
+    Cell mask = room_with(errand, own), found = room_with(errand, 0),
+         size = errand_number(errand, sizeof own);
+    ERRAND_SYSTEM_CALL(errand, 0, rt_sigprocmask, errand_number(errand, SIG_SETMASK),
+                       room_with(errand, ALL_SIGNALS), found, size);
+    Cell difference = ERRAND_CALL(errand, 0, errand->sum, pointed_to(errand, found),
+                                  errand_number(errand, -ALL_SIGNALS)),
+         differs = ERRAND_CALL(errand, 0, errand_libc(errand, "labs"), difference);
+    ERRAND_CALL(errand, differs, errand->copy, mask, found, size);
+    return mask;
+}
+
+/* Puts the calls between those that keep the thread's signal mask, errno and dlerror. */
+static void write_list(Errand *errand, const FrozenThread *thread, FillErrand *fill,
+                       void *context) {
+    Cell mask = block_signals(errand, thread->tid);
     Cell error = ERRAND_CALL(errand, 0, errand_libc(errand, "__errno_location"), 0);
-    ERRAND_CALL(errand, 0, copy, saved, error, int_size);
+    Kept number = keep(errand, error, "errno"), text = keep(errand, error, "__libc_dlerror_result");
     fill(errand, context);
-    let_signals_in(errand, now, mask, copy);
-    ERRAND_CALL(errand, 0, copy, error, saved, int_size);
+    if (text.place) ERRAND_CALL(errand, 0, errand->copy, text.place, text.saved, text.size);
+    let_signals_in(errand, thread, mask);
+    if (number.place) ERRAND_CALL(errand, 0, errand->copy, number.place, number.saved, number.size);
 }
 
 bool errand_start(const Target *target, const FrozenThread *thread, FillErrand *fill,
@@ -186,7 +263,9 @@ bool errand_start(const Target *target, const FrozenThread *thread, FillErrand *
     errand->start = (now.rsp - RED_ZONE - sizeof(Frame)) & ~63UL;
     errand->frame.registers = resumed(&now);
     uint64_t routine = place_for_routine(target);
-    write_list(errand, &now, routine, fill, context);
+    errand->copy = errand_number(errand, routine + (routine_copy - routine_start));
+    errand->sum = errand_number(errand, routine + (routine_sum - routine_start));
+    write_list(errand, thread, fill, context);
     size_t size = offsetof(Frame, data) + errand->used - VECTORS_SIZE;
     if (!routine || errand->is_broken ||
         !poke(thread->tid, routine, routine_start, routine_end - routine_start) ||
@@ -197,10 +276,14 @@ bool errand_start(const Target *target, const FrozenThread *thread, FillErrand *
     now.rip = routine, now.rsp = errand->start;
     now.r12 = ADDRESS_OF(errand, calls), now.r13 = ADDRESS_OF(errand, registers);
     now.orig_rax = -1, now.eflags &= ~DIRECTION_FLAG;
-    return ptrace(PTRACE_SETREGS, thread->tid, 0, &now) == 0;
+    if (ptrace(PTRACE_SETREGS, thread->tid, 0, &now) != 0) return false;
+    ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof ALL_SIGNALS, &ALL_SIGNALS);
+    return true;
 }
 
 #else
+
+void errand_admit_libc_signal(Errand *errand) { (void)errand; }
 
 bool errand_start(const Target *target, const FrozenThread *thread, FillErrand *fill,
                   void *context) {

@@ -36,3 +36,7 @@ Cell errand_call(Errand *errand, Cell when, Cell function, const Cell arguments[
 #define ERRAND_SYSTEM_CALL(errand, when, name, ...)                                              \
     ERRAND_CALL(errand, when, errand_libc(errand, "syscall"), errand_number(errand, SYS_##name), \
                 __VA_ARGS__)
+
+/* Signals are blocked during an errand. setuid sends one to every thread, and waits for them with a
+ * lock that dlopen needs, so that one must be let in first. */
+void errand_admit_libc_signal(Errand *errand);

@@ -63,6 +63,7 @@ static Visit visit_door(Errand *errand, const Door *door) {
 static void fill_loading(Errand *errand, void *context) {
     const Loading *loading = context;
     Visit visit = visit_door(errand, loading->door);
+    errand_admit_libc_signal(errand);
     Cell path = errand_text(errand, loading->path ?: COPY_PATH "0123456789"),
          open_library = errand_libc(errand, "dlopen");
     if (!loading->path)

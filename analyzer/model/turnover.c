@@ -6,6 +6,8 @@
  * memory rose by less than this share of its bytes. */
 #define LEAST_REPLACED 0.8
 #define MOST_RESIDENT 0.5
+/* The shim's static tables take up to this much as they fill. */
+enum { SHIM_BYTES = 1 << 20 };
 
 static bool grows_in_heap(const Finding *finding) {
     return finding->verdict == VERDICT_GROWING && g_str_equal(finding->domain, "heap");
@@ -27,7 +29,7 @@ void doubt_turnover(const Subject *subject) {
             blocks += share * finding->growth.live_blocks, bytes += share * finding->growth.live;
     double rise = history_resident_at(history, history->end).charged -
                   history_resident_at(history, since).charged;
-    if (freed < LEAST_REPLACED * blocks || rise >= MOST_RESIDENT * bytes) return;
+    if (freed < LEAST_REPLACED * blocks || rise >= MOST_RESIDENT * bytes + SHIM_BYTES) return;
     FOR_EACH (Finding, finding, subject->verdicts.findings) {
         if (!grows_in_heap(finding)) continue;
         finding->verdict = VERDICT_INCONCLUSIVE;

@@ -114,6 +114,13 @@ static void explain_mapped(Finding *finding) {
             UNTIL_FULL " seep_pool_alloc records the blocks of an arena.");
 }
 
+static void explain_attached(Finding *finding) {
+    explain(finding,
+            "older memory is still filling, or an allocator is called in a way that an attach "
+            "cannot reach",
+            "Record it from its start, or start it with SEEP_START=later.");
+}
+
 void describe_unexplained(Finding *finding, const Subject *subject) {
     TEXT_SCOPE;
     find_mappings(finding, subject);
@@ -123,6 +130,8 @@ void describe_unexplained(Finding *finding, const Subject *subject) {
     finding->shared_frames = finding->stack->depth;
     if (stack)
         explain_mapped(finding);
+    else if (!name && subject->history->was_attached)
+        explain_attached(finding);
     else if (!name)
         explain(finding, "no recorded call accounts for it",
                 subject->history->areas->len
@@ -141,6 +150,8 @@ void describe_unexplained(Finding *finding, const Subject *subject) {
         explain(finding,
                 "shared memory that another process, or no recorded call, mapped is still filling",
                 UNTIL_FULL);
+    else if (subject->history->was_attached)
+        explain_attached(finding);
     else
         explain(finding,
                 "raw system calls take it, or a managed heap such as Go's is still filling",

@@ -138,6 +138,7 @@ typedef struct {
     bool makes_marks;
     bool
         has_older_heap; /* its parent's, or its own from before an attach; it has no record of it */
+    bool was_attached;
     bool has_os_domains;      /* its shim knew of them */
     uint64_t sample_interval; /* in bytes; 0 if every block was recorded */
     bool unknown_sites;       /* an event named a site that no note defines */

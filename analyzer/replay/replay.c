@@ -13,7 +13,8 @@ static void note_life(History *history, const Image *image) {
     history->running = image->running;
     history->exited = image->header.ended == END_EXIT;
     history->has_os_domains = image->header.version >= 2;
-    history->has_older_heap = *image->header.forked_from || image->header.flags & TRACE_ATTACHED;
+    history->was_attached = image->header.flags & TRACE_ATTACHED;
+    history->has_older_heap = *image->header.forked_from || history->was_attached;
     history->sample_interval = image->header.sample_interval;
 }
 

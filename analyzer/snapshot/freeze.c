@@ -205,7 +205,7 @@ const char *freeze(int pid, WhileFrozen *look, void *context) {
 }
 
 /* The kernel cannot restart a transfer that is partly done: it returns the short count. */
-static bool is_long_transfer(SystemCall call) {
+bool freeze_would_cut(SystemCall call) {
     const uint64_t *arguments = call.arguments;
     switch (call.number) {
     case SYS_write:
@@ -222,6 +222,6 @@ static bool is_long_transfer(SystemCall call) {
 bool freeze_would_cut_transfer(int pid) {
     g_autoptr(GArray) tids = process_threads(pid);
     FOR_EACH_VALUE (int, tid, tids)
-        if (is_long_transfer(process_call(pid, *tid))) return true;
+        if (freeze_would_cut(process_call(pid, *tid))) return true;
     return false;
 }

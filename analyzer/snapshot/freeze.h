@@ -26,6 +26,7 @@ const char *freeze_thread(int pid, int tid, WhileFrozen *look, void *context);
 
 /* Whether a thread is blocked in a transfer that a stop would cut short. */
 bool freeze_would_cut_transfer(int pid);
+bool freeze_would_cut(SystemCall call);
 
 /* Why a thread could not be traced, and what to change. */
 const char *freeze_refusal(int pid, int tid, int error);

@@ -17,6 +17,10 @@ long process_status(int pid, const char *field) {
     return strtol(process_field(pid, field), NULL, 10);
 }
 
+uint64_t process_signals(int pid, const char *field) {
+    return strtoull(process_field(pid, field), NULL, 16);
+}
+
 bool process_has_ended(int pid) { return strchr("ZX", *process_field(pid, "State")); }
 
 int process_own_id(int pid) {
@@ -42,6 +46,7 @@ SystemCall process_call(int pid, int tid) {
     if (count < 3) return call;
     call.number = strtol(words[0], NULL, 10);
     call.sp = strtoull(words[count - 2], NULL, 16);
+    call.pc = strtoull(words[count - 1], NULL, 16);
     for (guint i = 0; i < G_N_ELEMENTS(call.arguments) && i + 3 < count; i++)
         call.arguments[i] = strtoull(words[i + 1], NULL, 16);
     return call;

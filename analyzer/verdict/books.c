@@ -34,9 +34,11 @@ static double in_ledger(const ResidentPoint *point) {
     return heap_in_use(point) + point->mapped + point->shared;
 }
 
-/* The most that the ledger and the allocator could have resident. */
-static double capacity(const ResidentPoint *point) {
-    return fmax(point->allocator_mapped, heap_in_use(point)) + point->mapped + point->shared;
+/* The most that the ledger and the allocator could have resident. After an attach the allocator
+ * explains nothing, as the program may call it through an address that it took earlier. */
+static double capacity(const History *history, const ResidentPoint *point) {
+    return fmax(history->was_attached ? 0 : point->allocator_mapped, heap_in_use(point)) +
+           point->mapped + point->shared;
 }
 
 /* The last sample by each point of the axis. Returns false if there is none. */
@@ -55,17 +57,19 @@ static bool sample_axis(const History *history, const Axis *axis, const Resident
 
 /* Resident memory less capacity. A large step of capacity counts only if most of it was touched at
  * once. So what is touched later shows as a rise, however often more is reserved. */
-static void unexplained_levels(const ResidentPoint **samples, int last, double *levels) {
+static void unexplained_levels(const History *history, const ResidentPoint **samples, int last,
+                               double *levels) {
     double untouched = 0;
     for (int i = 0; i <= last; i++) {
         const ResidentPoint *now = samples[i], *before = samples[MAX(i - 1, 0)];
-        double step = capacity(now) - capacity(before), asked = in_ledger(now) - in_ledger(before);
+        double step = capacity(history, now) - capacity(history, before),
+               asked = in_ledger(now) - in_ledger(before);
         double touched = fmax(samples[MIN(i + 1, last)]->charged - before->charged, 0);
         double taken = fmin(step, asked);
         if (taken - touched > LARGE_STEP)
             untouched += touched < taken / 2 ? taken : taken - touched;
         if (step < 0) untouched = fmax(untouched + step, 0);
-        levels[i] = now->charged - capacity(now) + untouched;
+        levels[i] = now->charged - capacity(history, now) + untouched;
     }
 }
 
@@ -96,10 +100,11 @@ static bool is_steady(const Judgement *judgement, const double *levels) {
            largest < FEW_STEPS_SHARE * all;
 }
 
-static bool matters(const Judgement *judgement, const double *levels, const ResidentPoint *end) {
+static bool matters(const History *history, const Judgement *judgement, const double *levels,
+                    const ResidentPoint *end) {
     if (!is_steady(judgement, levels))
         return judgement->gain >= fmax(UNSTEADY_SHARE * end->charged, LEAST_UNSTEADY);
-    double share = end->charged < capacity(end) ? ABSORBED_SHARE : STEADY_SHARE;
+    double share = end->charged < capacity(history, end) ? ABSORBED_SHARE : STEADY_SHARE;
     return judgement->gain >= fmax(share * end->charged, LEAST_STEADY);
 }
 
@@ -114,7 +119,7 @@ Books books_of(const History *history, const Loop *loop, const Axis *axis, doubl
     if (!sample_axis(history, axis, samples)) return (Books){0};
     double totals[MOST_CELLS + 1], levels[MOST_CELLS + 1];
     for (int i = 0; i <= axis->last; i++) totals[i] = samples[i]->charged;
-    unexplained_levels(samples, axis->last, levels);
+    unexplained_levels(history, samples, axis->last, levels);
     Judgement whole, part;
     Books books = {judge_levels(loop, axis, totals, process, &whole),
                    judge_levels(loop, axis, levels, process, &part)};
@@ -129,7 +134,7 @@ Books books_of(const History *history, const Loop *loop, const Axis *axis, doubl
            resident = books.total ? books.total->growth.per_second : rate;
     double left = fmin(rate, resident - explained);
     if (whole.gain + whole.fall < part.gain / 2 || left < LEFT_OVER_SHARE * resident ||
-        !matters(&part, levels, end)) {
+        !matters(history, &part, levels, end)) {
         g_clear_pointer(&books.unexplained, finding_free);
         return books;
     }

@@ -25,10 +25,10 @@ void *pjrt_wrap_start(void *start);
 
 /* ---- For a shim that came late (late.c) ---- */
 
-/* Before any hook is bound. */
+/* Call with the loader's lock held, before any hook is bound. It calls the second. */
+void gpu_prepare_late(void);
 void lookup_prepare(void);
 /* Whether a hook of this name finds the function behind it by itself. */
 bool gpu_is_linked(const char *name);
-/* Hooks what can still be reached of the drivers that are loaded, and warns of the rest. It calls
- * them, so the loader's lock must not be held. */
+/* Hooks the drivers that are loaded. It calls them, so the loader's lock must not be held. */
 void gpu_join_late(void);

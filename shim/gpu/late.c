@@ -1,7 +1,7 @@
 /* Drivers that were at work before `seep attach` loaded the shim. */
 #include "gpu/gpu.h"
 
-#include "gpu/loaded.h"
+#include "base/symbols.h"
 #include "gpu/opencl.h"
 
 #include <string.h>
@@ -13,30 +13,28 @@ bool gpu_is_linked(const char *name) {
            (name[0] == '_' && strncmp(name, TORCH_REPORTS, strlen(TORCH_REPORTS)) == 0);
 }
 
-/* The list is held still, so the first visit does all the work. */
-static int list_opencl_drivers(struct dl_phdr_info *info, size_t size, void *data) {
-    (void)info, (void)size;
-    void **found = data, **end = found + MOST_DRIVERS;
+static void *drivers[MOST_DRIVERS + 1]; /* OpenCL's, each by its way to find functions */
+
+void gpu_prepare_late(void) {
+    lookup_prepare();
+    void **found = drivers;
     for (const struct link_map *object = object_program(); object; object = object->l_next) {
         bool is_loader =
             symbol_in(object, "clGetPlatformIDs") && !symbol_in(object, "clIcdGetPlatformIDsKHR");
-        if (!is_loader && found < end)
+        if (!is_loader && found < drivers + MOST_DRIVERS)
             found += (*found = symbol_in(object, "clGetExtensionFunctionAddress")) != NULL;
     }
-    return 1;
-}
-
-void gpu_join_late(void) {
-    /* Every OpenCL call goes through its driver's table, so none is missed. */
-    void *drivers[MOST_DRIVERS + 1] = {0};
-    dl_iterate_phdr(list_opencl_drivers, drivers);
-    for (void **driver = drivers; *driver; driver++)
-        if (!opencl_hook_driver(*driver))
-            trace_warn(NOTE_GAP, "an OpenCL driver is too old to be hooked in mid-life, so its "
-                                 "calls are not recorded");
-    if (loaded_after(object_program(), "cuInit"))
+    if (symbol_first("cuInit"))
         trace_warn(NOTE_GAP,
                    "CUDA had started before the attach, so GPU memory is recorded only in "
                    "PyTorch's pool and in direct calls to the driver; to see all of it, start the "
                    "program with SEEP_START=later");
+}
+
+/* Every OpenCL call goes through its driver's table, so none is missed. */
+void gpu_join_late(void) {
+    for (void **driver = drivers; *driver; driver++)
+        if (object_at(*driver) && !opencl_hook_driver(*driver))
+            trace_warn(NOTE_GAP, "an OpenCL driver is too old to be hooked in mid-life, so its "
+                                 "calls are not recorded");
 }

@@ -53,7 +53,8 @@ EXPORT void *calloc(size_t count, size_t size) {
 }
 
 INLINE void *resize(void *old, size_t size, void *frame) {
-    size_t had = UNLIKELY(config.holders) && old ? malloc_usable_size(old) : 0;
+    /* `seep attach` may turn holders on during this call. */
+    size_t had = !old ? 0 : UNLIKELY(config.holders) ? malloc_usable_size(old) : size;
     HeapMove move = record_heap_move(old, size);
     void *block = NEXT(realloc)(old, size);
     if (!block && size) record_heap_undo(&move);

@@ -64,9 +64,8 @@ static void *hook_by_name(const Import *import) {
 }
 
 /* Calls come first: code that finds a weak function's address set will call it at once. */
-static int rebind_object(struct dl_phdr_info *object, size_t size, void *unused) {
-    (void)size, (void)unused;
-    if (code_holds(&loader_code, object->dlpi_phdr)) return rebind_loader(object), 0;
+static void rebind_object(const struct dl_phdr_info *object) {
+    if (code_holds(&loader_code, object->dlpi_phdr)) return rebind_loader(object);
     for (ImportKind kind = IMPORTED_CALLS; kind <= IMPORTED_DATA; kind++) {
         Imports imports = segments_imports(object, kind);
         for (Import import; imports_next(&imports, &import);) {
@@ -78,13 +77,27 @@ static int rebind_object(struct dl_phdr_info *object, size_t size, void *unused)
                 rebind(object, import.place);
         }
     }
-    return 0;
+}
+
+typedef struct {
+    size_t count;
+    struct dl_phdr_info all[TRACE_MAX_MODULES];
+} Objects;
+
+/* It only copies, as a child that is forked meanwhile is left with the loader's list locked. */
+static int list_object(struct dl_phdr_info *object, size_t size, void *data) {
+    Objects *objects = data;
+    objects->all[objects->count++] = *object;
+    return (void)size, objects->count == COUNT(objects->all);
 }
 
 void rebind_all(bool (*is_linked)(const char *name)) {
     is_bound_by_name = is_linked;
     symbols_visit_own(redirect);
-    dl_iterate_phdr(rebind_object, NULL);
+    Objects *objects = sys_memory(sizeof *objects);
+    has_failed |= !objects || dl_iterate_phdr(list_object, objects);
+    for (size_t i = 0; objects && i < objects->count; i++) rebind_object(&objects->all[i]);
+    if (objects) sys(munmap, objects, sizeof *objects);
     if (has_failed)
         trace_warn(NOTE_GAP, "some libraries could not be made to call seep, so their calls are "
                              "not recorded; start the program with SEEP_START=later");

@@ -11,6 +11,7 @@
 #include "trace/trace.h"
 
 #include <errno.h>
+#include <signal.h>
 
 enum { ASLEEP, RECORDING, DRAINING };
 /* Entering a recorder takes no fence. In this time, every processor's stores have been seen. */
@@ -98,13 +99,21 @@ static bool is_step_due(uint32_t rings) {
     }
 }
 
-bool attachment_attend(void) {
-    uint32_t rings = LOAD(bell.rings);
-    if (is_step_due(rings) && SWAP_IF(own.is_stepping, 0, 1)) {
-        int saved = errno;
+/* With signals blocked, so that no handler can jump out of a step. */
+static SLOW_PATH void take_step(uint32_t rings) {
+    uint64_t all = UINT64_MAX, before = 0;
+    int saved = errno;
+    sys(rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    if (SWAP_IF(own.is_stepping, 0, 1)) {
         if (is_step_due(rings) && !sys_is_borrowed()) step(rings);
-        errno = saved;
         STORE(own.is_stepping, 0);
     }
+    sys(rt_sigprocmask, SIG_SETMASK, &before, 0, sizeof all);
+    errno = saved;
+}
+
+bool attachment_attend(void) {
+    uint32_t rings = LOAD(bell.rings);
+    if (is_step_due(rings) && !LOAD(own.is_stepping)) take_step(rings);
     return attachment_is_recording();
 }

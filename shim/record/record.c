@@ -14,6 +14,8 @@ static void record_event(enum trace_op op, uint64_t ticks, uintptr_t key, size_t
     uint32_t subject = frame ? site_here(thread, origin, frame) : origin;
     if (ring_has_room(thread)) {
         if (ticks) thread->last_ticks = last;
+        /* The real call may have begun before `seep attach` came. */
+        if (ticks && ticks < file_header->start_ticks) ticks = file_header->start_ticks;
         fold_disown(thread, key);
         clock_fence();
         ring_put(thread, op, ticks ? ring_stamp_at(thread, ticks) : ring_stamp(thread), key,

@@ -8,13 +8,14 @@
 #include <errno.h>
 #include <pthread.h>
 
-enum { MAX_NESTING = 8, OWNERS_TO_ASK = 8 };
+enum { MAX_NESTING = 8, OWNERS_TO_ASK = 8, LONGEST_HANDLER_NS = 1000000000 };
 
 __thread ThreadLocal local;
 
 PER_PROCESS static struct {
     uint32_t count, next_to_ask;
     bool is_admitting;
+    uint64_t barred_at_ns;
     uint32_t entering; /* threads on the slow path, which may have no recorder yet */
     Thread *all[TRACE_MAX_STREAMS];
 } threads;
@@ -126,7 +127,6 @@ static Thread *lose_event(Thread *thread) {
 
 /* Gives a retired recorder a ring in the new trace. */
 static Thread *reopen(Thread *thread) {
-    local.until_sample = 0;
     if (!open_stream(thread)) {
         thread->state = THREAD_STOPPED;
         return lose_event(NULL);
@@ -162,15 +162,25 @@ static Thread *take_recorder(void) {
     return thread;
 }
 
+/* A thread that still calls from inside its recorder, so long after the bar, is in no signal
+ * handler. One has jumped out, and would keep the trace open for good. */
+static void forgive_jumps(void) {
+    uint64_t barred_at = LOAD(threads.barred_at_ns);
+    if (!barred_at || clock_monotonic_ns() - barred_at < LONGEST_HANDLER_NS) return;
+    if (local.thread && local.thread->state != THREAD_NEW) release_levels(local.thread);
+    FETCH_ADD(threads.entering, -local.entering);
+    local.entering = 0;
+}
+
 SLOW_PATH Thread *thread_enter_slow(void) {
     if (bell_is_quiet() || (local.thread && local.thread->state == THREAD_PAUSED)) return NULL;
     uint32_t rings = LOAD(bell.rings);
-    if (!thread_upcalls.image_ready()) return NULL;
+    if (!thread_upcalls.image_ready()) return forgive_jumps(), NULL;
     if (!config.waits) return take_recorder();
-    FETCH_ADD(threads.entering, 1);
+    FETCH_ADD(threads.entering, 1), local.entering++;
     Thread *thread = LOAD(threads.is_admitting) ? take_recorder() : NULL;
     if (thread) thread->rings = rings;
-    FETCH_ADD(threads.entering, -1);
+    local.entering--, FETCH_ADD(threads.entering, -1);
     return thread;
 }
 
@@ -190,6 +200,7 @@ void threads_admit(void) { STORE(threads.is_admitting, true); }
 
 void threads_bar(void) {
     STORE(threads.is_admitting, false);
+    STORE(threads.barred_at_ns, clock_monotonic_ns());
     bell_ring();
 }
 
@@ -220,5 +231,6 @@ bool threads_retire(void) {
     }
     for (uint32_t i = 0; i < thread_count(); i++)
         if (thread_at(i)) retire(thread_at(i));
+    STORE(threads.barred_at_ns, 0);
     return true;
 }

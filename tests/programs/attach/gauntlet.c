@@ -6,12 +6,15 @@
 #include <fenv.h>
 #include <poll.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -123,6 +126,49 @@ static void suspend(void) {
     CHECK(sigismember(&after, SIGUSR1));
 }
 
+static void resize(void) {
+    static char *block;
+    CHECK((block = block ? realloc(block, 64) : strdup("kept")) && strcmp(block, "kept") == 0);
+    usleep(500);
+}
+
+static void *keep_user(void *unused) {
+    while (!is_over) CHECK(seteuid(geteuid()) == 0), usleep(200);
+    return unused;
+}
+
+static void change_user(void) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, keep_user, NULL) == 0 && pthread_join(thread, NULL) == 0);
+}
+
+static void fail_to_load(void) {
+    CHECK(!dlopen("/no/such/library.so", RTLD_NOW));
+    usleep(50000);
+    CHECK(strstr(dlerror() ?: "", "such"));
+}
+
+static sigjmp_buf back;
+static void on_alarm(int signal) { (void)signal; }
+static void jump_back(int signal) { siglongjmp(back, signal); }
+
+/* If the alarm came before the read, the next one ends that, a second later. */
+static void read_until_alarm(void) {
+    static int ends[2];
+    CHECK(ends[0] || pipe(ends) == 0);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{1}, {.tv_usec = 500}}, NULL);
+    CHECK(read(ends[0], &(char){0}, 1) < 0 && errno == EINTR);
+}
+
+/* The handler jumps out of the recorder, as the loop does nothing else. */
+static void jump_out(void) {
+    signal(SIGALRM, jump_back);
+    if (sigsetjmp(back, 1)) return (void)usleep(1000);
+    ualarm(300, 0);
+    for (;;) mprotect(NULL, 0, PROT_NONE);
+}
+
 static const struct {
     const char *name;
     void (*step)(void);
@@ -136,7 +182,12 @@ static const struct {
              {"epoll", epoll_nothing, 1},
              {"condition", wait_on_condition, 1},
              {"read", read_nothing, 0},
-             {"suspend", suspend, 0}};
+             {"suspend", suspend, 0},
+             {"resize", resize, 0},
+             {"user", change_user, 0},
+             {"dlerror", fail_to_load, 0},
+             {"alarm", read_until_alarm, 0},
+             {"jump", jump_out, 0}};
 
 static void *repeat(void *step) {
     while (!is_over) ((void (*)(void))step)();

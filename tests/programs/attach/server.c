@@ -12,8 +12,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 enum { SIZE = 1000, MOST = 1 << 20, CACHED = 40000 };
@@ -26,6 +28,7 @@ typedef struct {
 Journal *journal;
 static volatile sig_atomic_t is_told;
 static const char *mode;
+static void *(*volatile allocate)(size_t);
 
 static int is(const char *name) { return strcmp(mode, name) == 0; }
 static void on_signal(int signal) { is_told = signal; }
@@ -79,6 +82,14 @@ static void work(char **arguments) {
         free(journal->entries[oldest]);
         journal->entries[oldest] = make_entry();
         oldest = (oldest + 1) % CACHED;
+    } else if (is("by-address")) {
+        keep(memset(allocate(SIZE), 1, SIZE));
+        free(make_entry());
+    } else if (is("unmap")) { /* munmap is the first hook to hear the bell */
+        void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        keep(make_entry());
+        usleep(5000);
+        munmap(page, 1);
     } else if (is("plugin")) {
         if (is_told) use_plugin(arguments[2]);
     } else if (is("workers")) {
@@ -94,14 +105,37 @@ static void work(char **arguments) {
     }
 }
 
+static void sleep_for_good(int signal) {
+    for ((void)signal;;) usleep(1000);
+}
+
+/* None of these ever has a safe point. */
+static void stay_unsafe(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    while (is("deadlock")) pthread_mutex_lock(&lock);
+    if (is("coroutine")) {
+        char stacks[8][8192];
+        ucontext_t context;
+        getcontext(&context);
+        context.uc_stack = (stack_t){stacks[7], 0, sizeof *stacks};
+        makecontext(&context, (void (*)(void))sleep_for_good, 1, 0);
+        setcontext(&context);
+    }
+    if (is("handler")) { /* it interrupts libc, and blocks no signal */
+        sigaction(SIGSEGV,
+                  &(struct sigaction){.sa_handler = sleep_for_good, .sa_flags = SA_NODEFER}, NULL);
+        puts((char *)&is_told + (1L << 40));
+    }
+}
+
 int main(int count, char **arguments) {
     mode = count > 1 ? arguments[1] : "leak";
     journal = calloc(1, sizeof *journal);
     journal->entries = calloc(MOST, sizeof *journal->entries);
+    allocate = malloc;
     signal(SIGUSR1, on_signal);
     prepare(arguments);
     puts("ready"), fflush(stdout);
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    while (is("deadlock")) pthread_mutex_lock(&lock);
+    stay_unsafe();
     for (;; usleep(500)) work(arguments);
 }
