@@ -92,6 +92,17 @@ bool sys_is_borrowed(void) {
     return sys_own_pid && pid > 0 && pid != sys_own_pid;
 }
 
+uint64_t sys_block_signals(void) {
+    /* A sandbox may answer a call with SIGSYS, which kills if it is blocked. */
+    uint64_t blocked = ~(1UL << (SIGSYS - 1)), before = 0;
+    sys(rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof before);
+    return before;
+}
+
+void sys_restore_signals(const uint64_t *mask) {
+    sys(rt_sigprocmask, SIG_SETMASK, mask, 0, sizeof *mask);
+}
+
 size_t sys_page_size(void) { return getauxval(AT_PAGESZ); }
 
 size_t sys_whole_pages(size_t size) {

@@ -32,6 +32,12 @@ extern int sys_own_pid;
 /* Whether the caller is the child of a vfork, which runs in its parent's memory. */
 bool sys_is_borrowed(void);
 
+/* Blocks signals until the scope ends, so that no handler can jump out of it. */
+#define WITHOUT_SIGNALS \
+    __attribute__((cleanup(sys_restore_signals), unused)) uint64_t own_mask = sys_block_signals()
+uint64_t sys_block_signals(void);
+void sys_restore_signals(const uint64_t *mask);
+
 size_t sys_page_size(void);
 /* `size`, rounded up to whole pages. */
 size_t sys_whole_pages(size_t size);

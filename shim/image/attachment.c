@@ -11,7 +11,6 @@
 #include "trace/trace.h"
 
 #include <errno.h>
-#include <signal.h>
 
 enum { ASLEEP, RECORDING, DRAINING };
 /* Entering a recorder takes no fence. In this time, every processor's stores have been seen. */
@@ -99,16 +98,13 @@ static bool is_step_due(uint32_t rings) {
     }
 }
 
-/* With signals blocked, so that no handler can jump out of a step. */
 static SLOW_PATH void take_step(uint32_t rings) {
-    uint64_t all = UINT64_MAX, before = 0;
+    WITHOUT_SIGNALS;
     int saved = errno;
-    sys(rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
     if (SWAP_IF(own.is_stepping, 0, 1)) {
         if (is_step_due(rings) && !sys_is_borrowed()) step(rings);
         STORE(own.is_stepping, 0);
     }
-    sys(rt_sigprocmask, SIG_SETMASK, &before, 0, sizeof all);
     errno = saved;
 }
 

@@ -65,8 +65,10 @@ SLOW_PATH bool ring_make_room(Thread *thread) {
         thread->ring->lost_events++;
         return false;
     }
-    if (thread->capacity < TRACE_MAX_RECORDS)
+    if (thread->capacity < TRACE_MAX_RECORDS) {
+        WITHOUT_SIGNALS;
         move_to_new_ring(thread, TRACE_MAX_RECORDS, TRACE_MAX_NOTES);
+    }
     return true;
 }
 

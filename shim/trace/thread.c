@@ -168,8 +168,6 @@ static void forgive_jumps(void) {
     uint64_t barred_at = LOAD(threads.barred_at_ns);
     if (!barred_at || clock_monotonic_ns() - barred_at < LONGEST_HANDLER_NS) return;
     if (local.thread && local.thread->state != THREAD_NEW) release_levels(local.thread);
-    FETCH_ADD(threads.entering, -local.entering);
-    local.entering = 0;
 }
 
 SLOW_PATH Thread *thread_enter_slow(void) {
@@ -177,10 +175,11 @@ SLOW_PATH Thread *thread_enter_slow(void) {
     uint32_t rings = LOAD(bell.rings);
     if (!thread_upcalls.image_ready()) return forgive_jumps(), NULL;
     if (!config.waits) return take_recorder();
-    FETCH_ADD(threads.entering, 1), local.entering++;
+    WITHOUT_SIGNALS;
+    FETCH_ADD(threads.entering, 1);
     Thread *thread = LOAD(threads.is_admitting) ? take_recorder() : NULL;
     if (thread) thread->rings = rings;
-    local.entering--, FETCH_ADD(threads.entering, -1);
+    FETCH_ADD(threads.entering, -1);
     return thread;
 }
 

@@ -71,7 +71,6 @@ extern const ThreadUpcalls thread_upcalls;
 typedef struct {
     uint64_t until_sample; /* bytes; 0 until drawn, so always 0 when every call is recorded */
     uint32_t drawn_at; /* the bell's rings then; after another, it may be for an earlier trace */
-    uint32_t entering; /* its part of those on the slow path */
     int uncounted_objects; /* see count_objects */
     Thread *thread;
 } ThreadLocal;
