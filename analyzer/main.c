@@ -1,4 +1,5 @@
 #include "commands/commands.h"
+#include "launch/program.h"
 
 #include <locale.h>
 #include <malloc.h>
@@ -25,7 +26,8 @@ static int print_help(void) {
          "  seep run -o trace -- python train.py\n  seep report trace\n\nCommands:");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         printf("  %-10s%s\n", commands[i].name, commands[i].summary);
-    puts("\n'seep COMMAND --help' lists a command's options; 'seep --version' prints the version.");
+    puts("\n'seep COMMAND --help' lists a command's options; 'seep --version' prints the version.\n"
+         "'seep --shim' prints the path of libseep.so, for LD_PRELOAD.");
     finish_stdout();
     return 0;
 }
@@ -48,6 +50,10 @@ int main(int count, char **arguments) {
         return print_help();
     if (strcmp(name, "--version") == 0) {
         puts("seep " SEEP_VERSION);
+        return 0;
+    }
+    if (strcmp(name, "--shim") == 0) {
+        puts(program_find_shim(true));
         return 0;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)

@@ -113,7 +113,8 @@ const char *borrow_thread(const Target *target, double patience, FillErrand *fil
     for (double end = search.start + patience; !search.has_begun && seconds_now() < end;) {
         if (!remote_read(target->memory, search.loader_list, &(char){0}, 1))
             return "it has ended, or has started another program; attach again if it still runs";
-        g_autoptr(GArray) areas = search.areas = memory_areas(target->pid);
+        g_autoptr(GArray) areas = memory_areas(target->pid);
+        search.areas = areas;
         for (double stale = seconds_now() + AREAS_AGE;
              try_each_thread(&search, end), !search.has_begun && seconds_now() < stale;)
             g_usleep(LOOK_AGAIN_US);

@@ -114,46 +114,45 @@ static void explain_mapped(Finding *finding) {
             UNTIL_FULL " seep_pool_alloc records the blocks of an arena.");
 }
 
-static void explain_attached(Finding *finding) {
-    explain(finding,
-            "older memory is still filling, or an allocator is called in a way that an attach "
-            "cannot reach",
-            "Record it from its start, or start it with SEEP_START=later.");
+/* For growth in no mapping that tells its own cause. `name` is NULL if no mapping is known. */
+static void explain_anonymous(Finding *finding, const History *history, const char *name) {
+    if (history->was_attached)
+        explain(finding,
+                "older memory is still filling, or an allocator is called in a way that an attach "
+                "cannot reach",
+                "Record it from its start, or start it with SEEP_START=later.");
+    else if (!name)
+        explain(finding, "no recorded call accounts for it",
+                history->areas->len ? "Run it for longer, to see in which mappings it grows."
+                                    : "Record with seep run, to see in which mappings it grows.");
+    else
+        explain(finding,
+                "raw system calls take it, or a managed heap such as Go's is still filling",
+                UNTIL_FULL " strace -k -e trace=memory shows who makes the calls.");
 }
 
 void describe_unexplained(Finding *finding, const Subject *subject) {
     TEXT_SCOPE;
     find_mappings(finding, subject);
-    const char *name = finding->mappings[0].name;
+    const char *name = finding->mappings[0].name, *kind = name ?: "";
     const Stack *stack = name ? finding->mappings[0].stack : likely_mapper(finding, subject);
     finding->stack = finding->blamed = stack ? stack : stack_intern(NULL, 0);
     finding->shared_frames = finding->stack->depth;
     if (stack)
         explain_mapped(finding);
-    else if (!name && subject->history->was_attached)
-        explain_attached(finding);
-    else if (!name)
-        explain(finding, "no recorded call accounts for it",
-                subject->history->areas->len
-                    ? "Run it for longer, to see in which mappings it grows."
-                    : "Record with seep run, to see in which mappings it grows.");
-    else if (g_str_equal(name, AREA_THREAD_STACKS))
+    else if (g_str_equal(kind, AREA_THREAD_STACKS))
         explain(finding, "detached threads pile up, or their stacks get deeper",
                 "Count the entries of /proc/PID/task over time.");
-    else if (g_str_equal(name, AREA_MAIN_STACK))
+    else if (g_str_equal(kind, AREA_MAIN_STACK))
         explain(finding, "a recursion gets deeper, or a loop calls alloca",
                 "Look at the main thread's stack in a debugger.");
-    else if (g_str_has_prefix(name, AREA_STATIC))
+    else if (g_str_has_prefix(kind, AREA_STATIC))
         explain(finding, "a large static array is still filling",
                 UNTIL_FULL " nm --size-sort lists such arrays.");
-    else if (g_str_has_prefix(name, AREA_SHARED))
+    else if (g_str_has_prefix(kind, AREA_SHARED))
         explain(finding,
                 "shared memory that another process, or no recorded call, mapped is still filling",
                 UNTIL_FULL);
-    else if (subject->history->was_attached)
-        explain_attached(finding);
     else
-        explain(finding,
-                "raw system calls take it, or a managed heap such as Go's is still filling",
-                UNTIL_FULL " strace -k -e trace=memory shows who makes the calls.");
+        explain_anonymous(finding, subject->history, name);
 }

@@ -13,7 +13,7 @@ _seep() {
     done
 
     if ((cword == 1)); then
-        offered="$("$1" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z-]*\) .*/\1/p') --help --version"
+        offered="$("$1" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z-]*\) .*/\1/p') --help --version --shim"
     elif [[ $prev == --format ]]; then
         offered="massif pprof folded"
     elif [[ $prev == --at ]]; then
