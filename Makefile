@@ -21,7 +21,7 @@ $(BUILD)/shim/%.o: shim/%
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(SHIM_FLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/libseep.so: $(SHIM_OBJECTS) shim/exports.map shim/shim.ld
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared $(SHIM_OBJECTS) -l:libzstd.a -o $@ -Wl,-z,now,-z,defs \
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared $(SHIM_OBJECTS) -l:libzstd.a -ldl -pthread -o $@ -Wl,-z,now,-z,defs \
 		-Wl,-z,nodelete,--gc-sections,--version-script=shim/exports.map,-T,shim/shim.ld
 
 # ---- The analyzer ----

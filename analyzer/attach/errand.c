@@ -58,6 +58,10 @@ Cell errand_text(Errand *errand, const char *text) {
     return errand_number(errand, errand_data(errand, text, strlen(text) + 1));
 }
 
+bool errand_has_libc(const Errand *errand, const char *name) {
+    return remote_symbol(errand->target->memory, &errand->target->libc, name).address;
+}
+
 Cell errand_libc(Errand *errand, const char *name) {
     uint64_t address = remote_symbol(errand->target->memory, &errand->target->libc, name).address;
     errand->is_broken |= !address;

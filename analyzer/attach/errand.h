@@ -26,6 +26,7 @@ Cell errand_number(Errand *errand, uint64_t value);
 Cell errand_text(Errand *errand, const char *text);
 /* One that points to a function of libc's. */
 Cell errand_libc(Errand *errand, const char *name);
+bool errand_has_libc(const Errand *errand, const char *name);
 
 /* The call is made only if `when` is positive; 0 stands for always. The result of one that is not
  * made is 0. */

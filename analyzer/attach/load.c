@@ -59,26 +59,42 @@ static Visit visit_door(Errand *errand, const Door *door) {
     return (Visit){link, size, control + CMSG_LEN(0)};
 }
 
+/* Before glibc 2.34, dlopen is in a library that a process need not have, but libc has its own. */
+typedef struct {
+    const char *open, *find, *error;
+    uint32_t mode;
+} LoaderCalls;
+
+#define AS_IF_BY_DLOPEN 0x80000000U
+static const LoaderCalls public_calls = {"dlopen", "dlsym", "dlerror", RTLD_NOW},
+                         private_calls = {"__libc_dlopen_mode", "__libc_dlsym", NULL,
+                                          RTLD_NOW | AS_IF_BY_DLOPEN};
+
 /* The shim becomes global only after its constructor has hidden the hooks that have no use. */
 static void fill_loading(Errand *errand, void *context) {
     const Loading *loading = context;
     Visit visit = visit_door(errand, loading->door);
     errand_admit_libc_signal(errand);
     Cell path = errand_text(errand, loading->path ?: COPY_PATH "0123456789"),
-         open_library = errand_libc(errand, "dlopen");
+         print = errand_libc(errand, "snprintf");
     if (!loading->path)
         ERRAND_CALL(errand, 0, errand_libc(errand, "sprintf"), path, errand_text(errand, COPY_PATH),
                     visit.copy);
-    Cell shim =
-        ERRAND_CALL(errand, visit.has_come, open_library, path, errand_number(errand, RTLD_NOW));
-    Cell error = ERRAND_CALL(errand, visit.has_come, errand_libc(errand, "dlerror"), 0),
-         report = errand_number(errand, errand_data(errand, NULL, LONGEST_ERROR)),
-         report_size = errand_number(errand, LONGEST_ERROR);
-    ERRAND_CALL(errand, error, errand_libc(errand, "snprintf"), report, report_size,
-                errand_text(errand, "%s"), error);
+    const LoaderCalls *calls = errand_has_libc(errand, "dlopen") ? &public_calls : &private_calls;
+    Cell open_library = errand_libc(errand, calls->open),
+         shim = ERRAND_CALL(errand, visit.has_come, open_library, path,
+                            errand_number(errand, calls->mode));
+    char unknown[LONGEST_ERROR] = "its loader gives no reason";
+    Cell report = errand_number(errand, errand_data(errand, unknown, sizeof unknown)),
+         report_size = errand_number(errand, sizeof unknown);
+    if (calls->error) {
+        Cell error = ERRAND_CALL(errand, visit.has_come, errand_libc(errand, calls->error), 0);
+        ERRAND_CALL(errand, error, print, report, report_size, errand_text(errand, "%s"), error);
+    }
+    ERRAND_CALL(errand, shim, print, report, report_size, errand_text(errand, ""));
     ERRAND_CALL(errand, shim, open_library, path,
-                errand_number(errand, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL));
-    Cell answer = ERRAND_CALL(errand, shim, errand_libc(errand, "dlsym"), shim,
+                errand_number(errand, calls->mode | RTLD_NOLOAD | RTLD_GLOBAL));
+    Cell answer = ERRAND_CALL(errand, shim, errand_libc(errand, calls->find), shim,
                               errand_text(errand, "seep_answer"));
     ERRAND_CALL(errand, answer, answer, 0);
     ERRAND_SYSTEM_CALL(errand, 0, close, visit.copy);

@@ -2,10 +2,12 @@
 
 #include "base/format.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { MAX_WORKERS = 8, LARGEST_USER_FILE = 64 << 20 };
 
@@ -132,4 +134,13 @@ void in_parallel(GPtrArray *items, GFunc work, void *context) {
         g_thread_pool_new(work, context, MIN((int)g_get_num_processors(), MAX_WORKERS), true, NULL);
     FOR_EACH (void, item, items) g_thread_pool_push(pool, item, NULL);
     g_thread_pool_free(pool, false, true);
+}
+
+void close_from(int first) {
+    DIR *listing = opendir("/proc/self/fd");
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        int number = (int)strtol(entry->d_name, NULL, 10);
+        if (number >= first && number != dirfd(listing)) close(number);
+    }
+    if (listing) closedir(listing);
 }

@@ -55,6 +55,9 @@ char **read_lines(const char *path, GError **error);
 /* The same for a file that the user wrote. Fails if it cannot be read, or is over 64 MiB. */
 char **need_lines(const char *path);
 
+/* Closes every descriptor from `first` on. glibc has closefrom only from 2.34. */
+void close_from(int first);
+
 /* `pattern` is a literal, which is compiled once. It ignores letter case. Not thread-safe. */
 GRegex *regex_for(const char *pattern);
 

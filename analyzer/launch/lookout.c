@@ -74,7 +74,7 @@ static void stand_apart(int link) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     dup2(link, LINK);
     dup2(STDERR_FILENO, STDOUT_FILENO);
-    closefrom(STDERR_FILENO + 1);
+    close_from(STDERR_FILENO + 1);
 }
 
 static Lookout start(void (*run)(const char *, bool), const char *folder, bool option) {

@@ -31,7 +31,7 @@ static void change_name(void) {
 static _Noreturn void bear_witness(int link, const sigset_t *signals) {
     change_name();
     dup2(link, STDIN_FILENO);
-    closefrom(STDIN_FILENO + 1);
+    close_from(STDIN_FILENO + 1);
     for (uint8_t byte; read(STDIN_FILENO, &byte, 1) == 1;) {
         for (int signal; (signal = sigtimedwait(signals, NULL, &(struct timespec){0})) > 0;)
             send(STDIN_FILENO, &(uint8_t){signal}, 1, MSG_NOSIGNAL);

@@ -6,6 +6,7 @@
 #include "base/paths.h"
 
 #include <inttypes.h>
+#include <libiberty/libiberty.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -209,12 +210,13 @@ const char *command_text(const Process *process, int width) {
 }
 
 const char *process_ending(const Process *process) {
-    const char *signal = sigabbrev_np(process->end_code);
+    const char *signal = strsigno(process->end_code);
     switch (process->ended) {
     case ENDED_SIGNAL:
         if (process->out_of_memory) return "killed by SIGKILL (out of memory)";
-        return signal ? text("killed by SIG%s", signal)
-                      : text("killed by signal %d", process->end_code);
+        return signal && g_str_has_prefix(signal, "SIG")
+                   ? text("killed by %s", signal)
+                   : text("killed by signal %d", process->end_code);
     case ENDED_EXIT:
         return process->end_code ? text("exited with %d", process->end_code) : "exited";
     case ENDED_EXEC: return "replaced by exec";

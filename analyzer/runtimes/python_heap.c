@@ -8,21 +8,22 @@
 
 // clang-format off
 static const ObjectLayout layouts[] = {
-  /* minor  keys  tuple error  function         locals generator frame free  runtime */
-    { 8,    872,  24,   32,    16, 24, 32, 48,  360,    0,  0,    0,    0,   32,  8, 344},
-    { 9,    864,  24,   32,    16, 24, 32, 48,  360,    0,  0,    0,    0,   32,  8, 616},
-    {10,    872,  24,   32,    48, 16, 56, 72,  352,    0,  0,    0,    0,   32,  8, 616},
-    {11,    872,  24,   40,    48, 16, 56, 72,   72,   80, 75,   48,   92,   40, 16, 648},
-    {12,    880,  24,   40,    48, 16, 56, 72,   72,   72, 67,   48,   88,   40, 72, 112},
-    {13,    880,  24,   40,    48, 16, 56, 72,   72,   72, 67,   64,   88,   40, 72,  80},
-    {14,    880,  32,   40,    48, 16, 56, 72,   80,   72, 67,   72,   88,   40, 72,  88},
+  /* minor  keys  tuple error  function         locals generator    frame free  runtime       collector */
+    { 8,    872,  24,   32,    16, 24, 32, 48,  360,    0,  0, 0,    0,    0,   32,  8, 344,  12, 40},
+    { 9,    864,  24,   32,    16, 24, 32, 48,  360,    0,  0, 0,    0,    0,   32,  8, 616,  12, 40},
+    {10,    872,  24,   32,    48, 16, 56, 72,  352,    0,  0, 0,    0,    0,   32,  8, 616,  12, 40},
+    {11,    872,  24,   40,    48, 16, 56, 72,   72,   80, 75, 0,   48,   92,   40, 16, 648,  12, 40},
+    {12,    880,  24,   40,    48, 16, 56, 72,   72,   72, 67, 0,   48,   88,   40, 72, 112,  12, 40},
+    {13,    880,  24,   40,    48, 16, 56, 72,   72,   72, 67, 0,   64,   88,   40, 72,  80,  12, 40},
+    {14,    880,  32,   40,    48, 16, 56, 72,   80,   72, 67, 0,   72,   88,   40, 72,  88,  12, 40},
+    {15,    888,  32,   40,    48, 16, 56, 72,   80,   72, 67, 4,   72,   88,   40, 72,  88,   0, 24},
 };
 // clang-format on
 
 enum { STRING_LENGTH = 16, STRING_STATE = 32, IS_INTERNED = 3, LONGEST_NAME = 200 };
 /* Up to 3.10 a code object has three tuples of names, and then one. */
 enum { PLAIN_NAMES = 72, FREE_NAMES = 80, CELL_NAMES = 88, ALL_NAMES = 96, MOST_LOCALS = 4096 };
-enum { NEXT_THREAD = 8, MOST_THREADS = 1 << 16, COLLECTOR_ENABLED = 12, COLLECTOR_THRESHOLD = 40 };
+enum { NEXT_THREAD = 8, MOST_THREADS = 1 << 16 };
 
 PythonHeap *python_heap_new(Graph *graph) {
     const TracePython *python = &graph->image->header.python;
@@ -195,6 +196,6 @@ bool python_collector_is_on(const PythonHeap *heap) {
                                                : python_interpreter(heap);
     uint64_t state = owner + runtime_offset(heap, heap->objects->collector);
     /* Once the interpreter has ended, it has made its last collection. */
-    return !owner || (pages_number(heap->pages, state + COLLECTOR_ENABLED, 4) &&
-                      pages_number(heap->pages, state + COLLECTOR_THRESHOLD, 4));
+    return !owner || (pages_number(heap->pages, state + heap->objects->enabled, 4) &&
+                      pages_number(heap->pages, state + heap->objects->threshold, 4));
 }

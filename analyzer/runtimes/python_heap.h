@@ -12,9 +12,11 @@ typedef struct {
     int tuple_items, exception_traceback;
     int function_code, function_globals, function_defaults, function_closure;
     int locals;                           /* in a frame */
-    int generator_frame, generator_state; /* from 3.11, like the next two */
+    int generator_frame, generator_state; /* from 3.11, like the next three */
+    int executing; /* a value of that state; a generator with a greater one has ended */
     int frame_data, free_count;           /* in a frame object, and in a code object */
     int interpreters, threads, collector; /* from 3.13: where _PyRuntime has these three offsets */
+    int enabled, threshold;               /* in the collector's state */
 } ObjectLayout;
 
 enum { OBJECT_TYPE = 8, OBJECT_HEAD = 16, OBJECT_SIZE = 16, DICT_KEYS = 32, DICT_VALUES = 40 };

@@ -211,7 +211,8 @@ static int frame_offset(const PythonHeap *heap, const PythonType *type, uint64_t
                    ? heap->header + layout->frame_data
                    : 0;
     bool has_ended =
-        (int8_t)pages_number(heap->pages, object + heap->header + layout->generator_state, 1) > 0;
+        (int8_t)pages_number(heap->pages, object + heap->header + layout->generator_state, 1) >
+        layout->executing;
     return has_ended ? 0 : heap->header + layout->generator_frame;
 }
 

@@ -160,7 +160,7 @@ static bool stop_new_threads(Freezing *freezing, GHashTable *seen) {
  * stopped, were killed meanwhile, or changed their number in an exec. */
 static void *trace(void *data) {
     Freezing *freezing = data;
-    freezing->tracer = gettid();
+    freezing->tracer = (int)syscall(SYS_gettid);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     while (stop_new_threads(freezing, seen) && !freezing->why) continue;
     g_async_queue_push(freezing->stopped, freezing);
@@ -196,7 +196,7 @@ const char *freeze_thread(int pid, int tid, WhileFrozen *look, void *context) {
     while (!g_async_queue_timeout_pop(stopped, COLLECT_EVERY_MS * 1000L))
         collect_killed_threads(pid);
     g_thread_join(tracer);
-    while (tgkill(getpid(), freezing.tracer, 0) == 0) g_usleep(20);
+    while (syscall(SYS_tgkill, getpid(), freezing.tracer, 0) == 0) g_usleep(20);
     return freezing.why;
 }
 

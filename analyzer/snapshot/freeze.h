@@ -2,6 +2,7 @@
  * tracer, so the kernel ends them by itself if seep dies. */
 #pragma once
 
+#include "newer_linux.h"
 #include "snapshot/process.h"
 
 #include <sys/user.h>

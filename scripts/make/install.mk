@@ -19,7 +19,7 @@ endef
 # Not every shell expands the "~" of PREFIX=~/.local before make sees it.
 place = "$(if $(filter ~/%,$(INSTALL_ROOT)),$(HOME)$(patsubst ~%,%,$(INSTALL_ROOT)),$(INSTALL_ROOT))/$(1)"
 
-.PHONY: install uninstall dist deb
+.PHONY: install uninstall dist deb wheel
 
 install: all
 	$(foreach file,$(INSTALLED),install -D -m $(call field,1,$(file)) $(call field,2,$(file)) \
@@ -37,3 +37,8 @@ deb: all
 	rm -rf $(BUILD)/deb
 	$(MAKE) -s install DESTDIR=$(BUILD)/deb/debian/seep PREFIX=/usr ZSH_COMPLETIONS=share/zsh/vendor-completions
 	@scripts/package/deb $(BUILD)/deb $(VERSION) $(D3_LICENCES)
+
+# It needs micromamba.
+wheel:
+	@scripts/install-packages build
+	@MAKEFLAGS= scripts/package/wheel $(BUILD) $(D3_LICENCES)

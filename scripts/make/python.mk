@@ -1,6 +1,6 @@
 # Checks on real interpreters and libraries. They need micromamba, and keep their conda-forge
 # environments in ~/.cache/seep-cases.
-PYTHONS ?= 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.13t 3.14t
+PYTHONS ?= 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.15 3.13t 3.14t
 python_packages = $(if $(filter %t,$(1)),python-freethreading=$(1:t=),python=$(1) 'python_abi=*=*_cp$(subst .,,$(1))')
 LIBRARY_PACKAGES := python=3.12 numpy=2.5.4 pandas=3.0.6 pytorch-cpu=2.13.0 distributed=2026.8.0 \
 	flask=3.1.3 aiohttp=3.14.5

@@ -1,6 +1,7 @@
 #include "base/symbols.h"
 
 #include "attach_protocol.h"
+#include "base/loaded.h"
 #include "base/sys.h"
 
 #include <dlfcn.h>
@@ -21,7 +22,7 @@ enum {
 
 struct link_map *object_at(const void *address) {
     struct dl_find_object found;
-    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+    return object_around(address, &found) ? found.dlfo_link_map : NULL;
 }
 
 struct link_map *object_self(void) {
@@ -51,7 +52,7 @@ const ElfW(Phdr) * object_headers(const struct link_map *object, int *count) {
         return program;
     }
     struct dl_find_object found;
-    if (_dl_find_object(object->l_ld, &found) != 0) return NULL;
+    if (!object_around(object->l_ld, &found)) return NULL;
     const ElfW(Ehdr) *header = found.dlfo_map_start;
     if (!sys_readable((uintptr_t)header) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
         return NULL;

@@ -3,9 +3,8 @@
 #pragma once
 
 #include "base/base.h"
+#include "newer_linux.h"
 #include "trace_format.h"
-
-#include <sys/syscall.h>
 
 /* A system call. Returns its result, or minus the error number: ENOSYS if the program's seccomp
  * filter forbids it. */

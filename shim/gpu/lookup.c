@@ -22,9 +22,15 @@ Decision lookup_decide(void *handle, const char *name, const void *return_addres
 /* libc's, unless another library has put its own in between. */
 static Dlsym *real_dlsym;
 
+#ifdef __x86_64__
+#define FIRST_VERSION "GLIBC_2.2.5"
+#else
+#define FIRST_VERSION "GLIBC_2.17"
+#endif
+
 static Dlsym *next_dlsym(void) {
     if (!LOAD(real_dlsym)) {
-        Dlsym *in_libc = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+        Dlsym *in_libc = dlvsym(RTLD_NEXT, "dlsym", FIRST_VERSION);
         STORE(real_dlsym, (Dlsym *)in_libc(RTLD_NEXT, "dlsym"));
     }
     return LOAD(real_dlsym);

@@ -68,15 +68,15 @@ EXPORT int munmap(void *start, size_t length) {
 EXPORT void *mremap(void *old, size_t old_length, size_t length, int flags, ...) {
     va_list rest;
     va_start(rest, flags);
-    void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
+    void *wanted = flags & (MREMAP_FIXED | REMAP_KEEPS_OLD_RANGE) ? va_arg(rest, void *) : NULL;
     va_end(rest);
     fibers_remove(old, old_length);
     if (wanted) fibers_remove(wanted, length);
     uint64_t before = clock_ticks();
     void *start = NEXT(mremap)(old, old_length, length, flags, wanted);
     if (start == MAP_FAILED || FROM_ALLOCATOR()) return start;
-    record_range(OP_REMAP_FROM, before, old, flags & MREMAP_DONTUNMAP ? 0 : old_length, CALL_OTHER,
-                 NULL);
+    record_range(OP_REMAP_FROM, before, old, flags & REMAP_KEEPS_OLD_RANGE ? 0 : old_length,
+                 CALL_OTHER, NULL);
     record_range(OP_REMAP_TO, 0, start, length, CALL_MREMAP, HOOK_FRAME);
     return start;
 }

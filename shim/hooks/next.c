@@ -54,6 +54,7 @@ void next_find(void) {
 #define FIND_OPTIONAL(name) next.name = next_or_hide(#name);
     ALLOCATOR_FUNCTIONS(FIND)
     SYSTEM_FUNCTIONS(FIND)
+    NEWER_FUNCTIONS(FIND_OPTIONAL)
     OPTIONAL_SPAWNS(FIND_OPTIONAL)
     symbol_rebind_imports(object_self(), past_interposers);
     if (object_at(next.malloc) != libc) next.allocator = code_around(next.malloc);

@@ -40,7 +40,6 @@
     X(pthread_join)         \
     X(pthread_tryjoin_np)   \
     X(pthread_timedjoin_np) \
-    X(pthread_clockjoin_np) \
     X(pthread_detach)       \
     X(thrd_create)          \
     X(thrd_join)            \
@@ -48,7 +47,6 @@
     X(execve)               \
     X(execvpe)              \
     X(fexecve)              \
-    X(execveat)             \
     X(posix_spawn)          \
     X(posix_spawnp)         \
     X(wait4)                \
@@ -66,6 +64,11 @@
     X(syscall)              \
     X(_exit)
 
+/* From glibc 2.31 and 2.34. */
+#define NEWER_FUNCTIONS(X)  \
+    X(pthread_clockjoin_np) \
+    X(execveat)
+
 /* From glibc 2.39. They are as posix_spawn, but give a descriptor for the child. */
 #define OPTIONAL_SPAWNS(X) \
     X(pidfd_spawn)         \
@@ -78,6 +81,7 @@ typedef struct {
 #define DECLARE(name) __typeof__(name) *name;
     ALLOCATOR_FUNCTIONS(DECLARE)
     SYSTEM_FUNCTIONS(DECLARE)
+    NEWER_FUNCTIONS(DECLARE)
 #undef DECLARE
     CodeRange allocator; /* the library that defines malloc, unless that is libc */
     bool is_bypassed;    /* another malloc comes before the hook */

@@ -87,7 +87,7 @@ void image_prepare_for_confinement(void) {
     file_keep_open();
     if (SWAP_IF(prepared, 0, 1)) {
         struct dl_find_object program; /* its path comes from /proc */
-        if (_dl_find_object((void *)getauxval(AT_PHDR), &program) == 0) module_number(&program);
+        if (object_around((void *)getauxval(AT_PHDR), &program)) module_number(&program);
         resident_sample(thread, false);
         ring_make_room(thread); /* maps the full-sized ring, and what a flush needs */
     }

@@ -1,8 +1,7 @@
 #include "record/footprint.h"
 
 #include "base/clock.h"
-
-#include <malloc.h>
+#include "base/libc.h"
 
 /* Measuring walks free lists or page tables, so it gets one part in TIME_SHARE of the time. */
 enum { TIME_SHARE = 1000, MAX_RANGES = 4096 };
@@ -76,10 +75,7 @@ static uint64_t resident_in(Range range) {
 }
 
 static uint64_t measure(Range main_arena) {
-    if (allocator.is_glibc) {
-        struct mallinfo2 info = mallinfo2();
-        return info.arena + info.hblkhd;
-    }
+    if (allocator.is_glibc) return libc_heap_size();
     uint64_t resident = resident_in(main_arena);
     for (uint32_t i = 0; i < LOAD(allocator.count); i++)
         resident += resident_in(allocator.ranges[i]);

@@ -35,7 +35,7 @@ PER_IMAGE static struct {
 
 CodeRange code_around(const void *address) {
     struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) != 0) return (CodeRange){0};
+    if (!object_around(address, &found)) return (CodeRange){0};
     uintptr_t start = (uintptr_t)found.dlfo_map_start;
     return (CodeRange){start, (uintptr_t)found.dlfo_map_end - start};
 }

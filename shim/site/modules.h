@@ -2,6 +2,7 @@
  * noticed when a stack first runs through it; nothing wraps dlopen or takes the loader's lock. */
 #pragma once
 
+#include "base/loaded.h"
 #include "base/sys.h"
 
 #include <dlfcn.h>

@@ -10,7 +10,6 @@
 #include "trace/trace.h"
 
 #include <fcntl.h>
-#include <sys/single_threaded.h>
 
 enum {
     OBJECT_TYPE = 8,
@@ -133,7 +132,7 @@ INLINE PythonFrame read_frame(Thread *thread, const PythonLayout *layout, const 
 }
 
 /* Finalisation frees the states of other threads that still run, so ask again after each load. */
-INLINE bool may_be_freed(void) { return !__libc_single_threaded && python.is_finalizing(); }
+INLINE bool may_be_freed(void) { return !libc_has_one_thread() && python.is_finalizing(); }
 
 INLINE const char *top_frame(const PythonLayout *layout) {
     const char *state = python.is_finalizing() ? NULL : python.thread_state();
@@ -303,11 +302,9 @@ static void attach(const struct link_map *object, const char *version) {
         char number[16], text[128];
         text_join(number, sizeof number, version, NULL);
         number[strcspn(number, " ")] = 0;
-        text_join(text, sizeof text, "cannot read the frames of this build of Python ", number,
-                  config.python_objects ? "; its small objects are not recorded"
-                                        : "; its stacks are native only",
-                  NULL);
-        trace_warn(config.python_objects ? NOTE_GAP : NOTE_WARNING, text);
+        text_join(text, sizeof text, "this build of Python ", number,
+                  " is unknown to seep, so its lines and small objects are not recorded", NULL);
+        trace_warn(NOTE_GAP, text);
         return;
     }
     python.code_type = code_type;

@@ -9,13 +9,14 @@ enum { TYPE_NAME = 24, LENGTH = 16, BYTES_DATA = 32, STRING_STATE = 32, MAX_TEXT
 /* From 3.13 the interpreter lists its own offsets, which exposes an unusual build. */
 static bool matches_runtime(const PythonLayout *layout, const char *runtime) {
     if (!runtime || memcmp(runtime, "xdebugpy", 8) != 0) return false;
-    const int expected[][3] = {
-        {layout->top_frame, 184, 208},  {layout->caller, 232, 256},
-        {layout->code, 240, 264},       {layout->instruction, 248, 272},
-        {layout->owner, 264, 288},      {layout->file, 280, 320},
-        {layout->name, 288, 328},       {layout->line_table, 304, 344},
-        {layout->first_line, 312, 352}, {layout->bytecode, 344, 384},
-        {layout->ascii_data, 560, 640},
+    /* The offset, and where 3.13, 3.14 and 3.15 list it. */
+    const int expected[][4] = {
+        {layout->top_frame, 184, 208, 208},  {layout->caller, 232, 256, 320},
+        {layout->code, 240, 264, 328},       {layout->instruction, 248, 272, 336},
+        {layout->owner, 264, 288, 352},      {layout->file, 280, 320, 384},
+        {layout->name, 288, 328, 392},       {layout->line_table, 304, 344, 408},
+        {layout->first_line, 312, 352, 416}, {layout->bytecode, 344, 384, 448},
+        {layout->ascii_data, 560, 640, 736},
     };
     for (size_t i = 0; i < COUNT(expected); i++)
         if (FIELD(int64_t, runtime, expected[i][layout->minor - 12]) != expected[i][0])

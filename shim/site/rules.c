@@ -19,7 +19,7 @@ SLOW_PATH Rule rule_for_slow(uintptr_t return_address) {
     struct dl_find_object found;
     uintptr_t call = return_address - 1;
     /* Not cached: a library may be loaded later where generated code is now. */
-    if (_dl_find_object((void *)call, &found) != 0) return (Rule){.step = STEP_GUESS};
+    if (!object_around((void *)call, &found)) return (Rule){.step = STEP_GUESS};
     rule = cfi_rule(found.dlfo_eh_frame, call);
     /* A return to a function's very start was planted, as at the bottom of a coroutine. */
     if (rule.step == STEP_GUESS &&

@@ -11,6 +11,7 @@
 #include "trace/trace.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
@@ -76,12 +77,24 @@ static void *replacement_for(const char *name) {
     return NULL;
 }
 
+/* A wheel has a copy beside the shim. The shim has no search path of its own for that, as it would
+ * also serve the libraries that the shim opens for the program. */
+static struct link_map *open_libunwind(void) {
+    static char beside[PATH_MAX];
+    static const char name[] = "libunwind.so.8";
+    text_join(beside, sizeof beside - sizeof name, object_self()->l_name, NULL);
+    char *slash = strrchr(beside, '/');
+    if (slash) memcpy(slash + 1, name, sizeof name);
+    bool is_there = slash && sys(faccessat, AT_FDCWD, beside, R_OK) == 0;
+    return dlmopen(LM_ID_NEWLM, is_there ? beside : name, RTLD_NOW);
+}
+
 void unwind_load_portable(void) {
 #ifdef __x86_64__
     if (!config.libunwind) return;
 #endif
     Thread *paused = thread_pause();
-    struct link_map *library = dlmopen(LM_ID_NEWLM, "libunwind.so.8", RTLD_NOW);
+    struct link_map *library = open_libunwind();
     if (library) {
         symbol_rebind_imports(library, replacement_for);
         backtrace = symbol_in(library, "unw_backtrace");

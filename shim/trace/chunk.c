@@ -33,7 +33,8 @@ static Scratch *new_scratch(void) {
     Scratch *scratch = sys_image_memory(sizeof *scratch);
     if (!scratch) return NULL;
     scratch->compressor = ZSTD_initStaticCCtx(scratch->workspace, WORKSPACE);
-    ZSTD_CCtx_setParameter(scratch->compressor, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
+    enum { ALWAYS = 1 }; /* zstd renamed this value in 1.5.1 */
+    ZSTD_CCtx_setParameter(scratch->compressor, ZSTD_c_literalCompressionMode, ALWAYS);
     ZSTD_CCtx_setParameter(scratch->compressor, ZSTD_c_windowLog, WINDOW_BITS);
     ZSTD_CCtx_setParameter(scratch->compressor, ZSTD_c_hashLog, HASH_BITS);
     return scratch;

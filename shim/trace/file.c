@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/config.h"
 #include "base/descriptor.h"
+#include "base/libc.h"
 #include "base/seccomp.h"
 #include "trace/room.h"
 
@@ -42,7 +43,7 @@ static bool first_of_job_to_warn(void) {
 static void warn_once(const char *what, int error) {
     if (config.waits) return; /* `seep attach` says it */
     if (!SWAP_IF(*file.warned, 0, 1) || !first_of_job_to_warn()) return;
-    const char *why = strerrordesc_np(error);
+    const char *why = libc_error_text(error);
     if (error == EDQUOT && config.max_size) why = "the trace reached its size cap";
     if (error == STOP_NO_KEEPER) why = "the trace reached SEEP_KEEP, and no `seep watch` folds it";
     if (error == STOP_KEEPER_BEHIND) why = "the trace grows faster than it can be folded";

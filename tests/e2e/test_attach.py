@@ -59,13 +59,7 @@ def assert_finds_the_journal(trace):
 
 
 @pytest.mark.parametrize(
-    "flags",
-    [
-        "",
-        "-fno-plt -Wl,-z,now",
-        "-no-pie -fno-pic",
-        "-Wl,-z,lazy -Wl,--hash-style=sysv",
-    ],
+    "flags", ["", "-fno-plt -Wl,-z,now", "-no-pie -fno-pic", "-Wl,-z,lazy -Wl,--hash-style=sysv"]
 )
 def test_the_line_the_rate_and_an_older_holder(build, trace, flags):
     with ready(build("attach/server.c", *flags.split())) as process:
@@ -74,15 +68,9 @@ def test_the_line_the_rate_and_an_older_holder(build, trace, flags):
     assert "GROWING" in done.stderr and "held by journal" in done.stderr
     assert_finds_the_journal(trace)
     screen = seep("report", trace).stdout
-    assert (
-        "Attached in mid-life" in screen and "a block from before the attach" in screen
-    )
+    assert "Attached in mid-life" in screen and "a block from before the attach" in screen
     (image,) = report(trace)["processes"]
-    assert (image["attached"], image["ended"], image["pid"]) == (
-        True,
-        "let go",
-        process.pid,
-    )
+    assert (image["attached"], image["ended"], image["pid"]) == (True, "let go", process.pid)
     seep("check", trace, status=1)
 
 
@@ -96,9 +84,7 @@ def test_a_full_cache_that_turns_over_is_no_leak_and_no_pass(server, trace):
     with ready(server, "cache") as process:
         attach(trace, process.pid, "1s")
     assert not growing(report(trace))
-    assert "may only replace them" in " ".join(
-        seep("check", trace, status=2).stdout.split()
-    )
+    assert "may only replace them" in " ".join(seep("check", trace, status=2).stdout.split())
 
 
 @pytest.mark.parametrize("python", PYTHONS)
@@ -125,10 +111,7 @@ def test_a_threaded_python_service_ten_times_over(trace, python):
 def test_the_same_answer_as_from_the_start(build, tmp_path):
     def answers(trace):
         return [
-            (
-                leak["at"]["line"],
-                holder(leak) if leak.get("held_by") else leak["lost_bytes"] > 0,
-            )
+            (leak["at"]["line"], holder(leak) if leak.get("held_by") else leak["lost_bytes"] > 0)
             for leak in report(trace)["leaks"][:2]
         ]
 
@@ -142,9 +125,7 @@ def test_the_same_answer_as_from_the_start(build, tmp_path):
 
 def test_a_library_that_is_loaded_later(server, build, trace):
     plugin = build("attach/plugin.c", "-shared", "-fPIC")
-    with ready(server, "plugin", plugin) as process, attached(
-        trace, process.pid
-    ) as recorder:
+    with ready(server, "plugin", plugin) as process, attached(trace, process.pid) as recorder:
         process.send_signal(signal.SIGUSR1)
         time.sleep(1)
         let_go(recorder)
@@ -166,9 +147,7 @@ def test_another_allocator(server, trace, library, mode):
 def test_marks_of_a_program_that_started_without_the_shim(server, trace):
     with ready(server, "marks") as process:
         attach(trace, process.pid, "500ms")
-    assert growing(report(trace))[0]["bytes_per_iteration"] == pytest.approx(
-        1000, rel=0.02
-    )
+    assert growing(report(trace))[0]["bytes_per_iteration"] == pytest.approx(1000, rel=0.02)
 
 
 def test_a_call_that_began_before_the_trace(server, trace):
@@ -213,9 +192,7 @@ def test_opencl_that_has_already_started(build, trace):
 
 def test_a_simulated_cuda_driver_that_has_already_started(build, trace, tmp_path):
     driver = simulated_driver(tmp_path)
-    program = build(
-        "attach/gpu_loop.c", str(driver / "libcuda.so.1"), f"-Wl,-rpath,{driver}"
-    )
+    program = build("attach/gpu_loop.c", str(driver / "libcuda.so.1"), f"-Wl,-rpath,{driver}")
     with ready(program, "leaks") as process:
         attach(trace, process.pid, "1s")
     assert report(trace)["leaks"][0]["domain"] == "cuda.device"
@@ -236,10 +213,7 @@ def test_a_signal_lets_go(server, trace, ending):
     with ready(server) as process, attached(trace, process.pid) as recorder:
         time.sleep(0.5)
         os.killpg(recorder.pid, ending)
-        assert (
-            "GROWING" in recorder.communicate(timeout=60)[1]
-            and recorder.returncode == 0
-        )
+        assert "GROWING" in recorder.communicate(timeout=60)[1] and recorder.returncode == 0
         assert not holds_trace(process.pid)
 
 
@@ -267,9 +241,7 @@ def test_an_idle_process_is_left_as_it_was(trace):
     def state():
         status = Path(f"/proc/{process.pid}/status").read_text().splitlines()
         kept = [
-            line
-            for line in status
-            if line.startswith(("Sig", "Thr", "Tra")) and "Q" not in line
+            line for line in status if line.startswith(("Sig", "Thr", "Tra")) and "Q" not in line
         ]
         return kept, os.listdir(f"/proc/{process.pid}/fd")
 
@@ -288,9 +260,7 @@ def test_children_old_and_new(server, trace):
     with ready(server, "workers") as master:
         assert "--children" in attach(trace, master.pid, "50ms").stderr
         with attached(trace, master.pid, "--children") as recorder:
-            master.send_signal(
-                signal.SIGUSR1
-            )  # it forks one more, and starts another by exec
+            master.send_signal(signal.SIGUSR1)  # it forks one more, and starts another by exec
             wait_until(lambda: len(list(trace.glob("*.seep"))) == 5)
             time.sleep(1)
             let_go(recorder)
@@ -303,12 +273,8 @@ def test_children_old_and_new(server, trace):
 def test_a_child_that_cannot_be_attached_to_stops_a_pass(server, build, trace):
     script = f"{build('attach/server.c', '-static', '-w')} >/dev/null & exec {server} healthy"
     with ready("sh", "-c", script) as process:
-        assert (
-            "statically linked" in attach(trace, process.pid, "1s", "--children").stderr
-        )
-    assert "could not be attached to" in " ".join(
-        seep("check", trace, status=2).stdout.split()
-    )
+        assert "statically linked" in attach(trace, process.pid, "1s", "--children").stderr
+    assert "could not be attached to" in " ".join(seep("check", trace, status=2).stdout.split())
 
 
 def test_the_program_after_an_exec(server, trace):
@@ -316,10 +282,7 @@ def test_the_program_after_an_exec(server, trace):
         process.send_signal(signal.SIGUSR1)
         wait_until(lambda: len(list(trace.glob("*.seep"))) == 2)
         let_go(recorder)
-    assert [image["ended"] for image in report(trace)["processes"]] == [
-        "exec",
-        "let go",
-    ]
+    assert [image["ended"] for image in report(trace)["processes"]] == ["exec", "let go"]
 
 
 def test_a_container_that_has_neither_the_shim_nor_the_folder(server, tmp_path):
@@ -330,11 +293,7 @@ def test_a_container_that_has_neither_the_shim_nor_the_folder(server, tmp_path):
     script = f"""mount -t tmpfs none {outside}; mount -t tmpfs none {inside}; cp {server} {inside}
         mount -t proc none /proc; exec {inside}/server"""
     with ready(*in_namespaces("-mnpuf", script)) as container:
-        pid = (
-            Path(f"/proc/{container.pid}/task/{container.pid}/children")
-            .read_text()
-            .strip()
-        )
+        pid = Path(f"/proc/{container.pid}/task/{container.pid}/children").read_text().strip()
         execute(outside / "seep", "attach", "-o", outside / "trace", "--for", "1s", pid)
         assert not holds_trace(pid)
     assert_finds_the_journal(outside / "trace")
@@ -358,25 +317,14 @@ def test_a_waiting_shim_needs_no_ptrace(server, trace, tmp_path, mode):
     with ready(server, mode, env=LATER, cwd=tmp_path) as process:
         assert not holds_trace(process.pid) and not list(tmp_path.iterdir())
         for _ in range(2):
-            command = [
-                SEEP,
-                "attach",
-                "--force",
-                "-o",
-                trace,
-                "--for",
-                "500ms",
-                process.pid,
-            ]
+            command = [SEEP, "attach", "--force", "-o", trace, "--for", "500ms", process.pid]
             execute(server, "no-ptrace", *command)
             assert growing(report(trace), "make_entry") and not holds_trace(process.pid)
 
 
 def test_a_waiting_shim_wakes_only_in_the_process_that_is_named(server, trace):
     with ready(server, "workers", env={**LATER, "SEEP_START": " Later "}) as master:
-        workers = (
-            Path(f"/proc/{master.pid}/task/{master.pid}/children").read_text().split()
-        )
+        workers = Path(f"/proc/{master.pid}/task/{master.pid}/children").read_text().split()
         attach(trace, workers[0], "1s")
     assert [image["pid"] for image in report(trace)["processes"]] == [int(workers[0])]
     assert_finds_the_journal(trace)
@@ -392,13 +340,9 @@ def test_seep_run_records_from_the_start_all_the_same(build, trace):
 def assert_refused(trace, pid, *words, command=(), flags=()):
     maps = Path(f"/proc/{pid}/maps")
     before = maps.exists() and "libseep" in maps.read_text()
-    done = execute(
-        *command, SEEP, "attach", "-o", trace, "--for", "1s", *flags, pid, status=2
-    )
+    done = execute(*command, SEEP, "attach", "-o", trace, "--for", "1s", *flags, pid, status=2)
     one_line(done, pid, *words, "; ")
-    assert not trace.exists() and before == (
-        maps.exists() and "libseep" in maps.read_text()
-    )
+    assert not trace.exists() and before == (maps.exists() and "libseep" in maps.read_text())
 
 
 def test_no_such_process(trace):
@@ -434,11 +378,7 @@ def test_another_users_process(server, trace):
 def test_ptrace_is_forbidden(server, trace):
     with ready(server) as process:
         assert_refused(
-            trace,
-            process.pid,
-            "ptrace",
-            "SEEP_START=later",
-            command=[server, "no-ptrace"],
+            trace, process.pid, "ptrace", "SEEP_START=later", command=[server, "no-ptrace"]
         )
 
 
@@ -464,9 +404,7 @@ def test_a_stopped_process(server, trace):
 )
 def test_a_program_that_cannot_load_the_shim(trace, tmp_path, compiler, word):
     source, program = tmp_path / "waits.c", tmp_path / "waits"
-    source.write_text(
-        '#include <unistd.h>\nint main() { return write(1, "\\n", 1) + pause(); }'
-    )
+    source.write_text('#include <unistd.h>\nint main() { return write(1, "\\n", 1) + pause(); }')
     if word == "32-bit":  # with no library, so that none has to be installed
         call = '__asm__ volatile("int $0x80" : : "a"(%d), "b"(1), "c"("\\n"), "d"(1));'
         source.write_text(f"void _start() {{ {call % 4} {call % 29} }}")
@@ -482,9 +420,7 @@ def test_a_program_that_cannot_load_the_shim(trace, tmp_path, compiler, word):
 def test_a_process_that_is_being_recorded(server, trace, tmp_path):
     with ready(server, env=preloading(tmp_path / "first")) as process:
         assert_refused(trace, process.pid, "recording it already")
-    with ready(server) as process, attached(
-        tmp_path / "second", process.pid
-    ) as recorder:
+    with ready(server) as process, attached(tmp_path / "second", process.pid) as recorder:
         assert_refused(trace, process.pid, "recording it already")
         time.sleep(1)
         let_go(recorder)
@@ -498,19 +434,9 @@ def test_seccomp_filters(server, trace):
     with ready(server, "harmless-filter") as process:
         # Under a filter of its own, seep cannot read another's.
         command = [server, "no-reboot", server, "no-reboot"]
-        assert_refused(
-            trace, process.pid, "seccomp", "root on the host", command=command
-        )
+        assert_refused(trace, process.pid, "seccomp", "root on the host", command=command)
         execute(
-            *command,
-            SEEP,
-            "attach",
-            "-o",
-            trace,
-            "--for",
-            "1s",
-            "--despite-seccomp",
-            process.pid,
+            *command, SEEP, "attach", "-o", trace, "--for", "1s", "--despite-seccomp", process.pid
         )
         assert_finds_the_journal(trace)
         if attach(trace, process.pid, "1s", status=None).returncode:
@@ -536,12 +462,8 @@ def test_no_safe_point(server, trace, mode):
         assert_refused(trace, process.pid, "safe point")
 
 
-def test_a_constructor_that_waits_for_the_only_thread_that_could_be_borrowed(
-    build, trace
-):
+def test_a_constructor_that_waits_for_the_only_thread_that_could_be_borrowed(build, trace):
     plugin = build("attach/slow_plugin.c", "-shared", "-fPIC")
-    with ready(
-        sys.executable, "-c", f"import ctypes; ctypes.CDLL('{plugin}')"
-    ) as process:
+    with ready(sys.executable, "-c", f"import ctypes; ctypes.CDLL('{plugin}')") as process:
         assert_refused(trace, process.pid, "safe point")
         process.communicate("", timeout=60)

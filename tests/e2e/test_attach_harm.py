@@ -19,9 +19,7 @@ KINDS += "resize user dlerror alarm jump".split()
 
 @pytest.fixture(scope="module")
 def gauntlet(build):
-    return build("attach/gauntlet.c", "-lm"), build(
-        "attach/plugin.c", "-shared", "-fPIC"
-    )
+    return build("attach/gauntlet.c", "-lm"), build("attach/plugin.c", "-shared", "-fPIC")
 
 
 def assert_unharmed(process):
@@ -31,9 +29,7 @@ def assert_unharmed(process):
 
 def attach_and_kill(trace, pid, dice):
     """Early moments are the likeliest, as that is when seep has a thread in hand."""
-    with started(
-        SEEP, "attach", "-q", "--force", "-o", trace, "--for", "30ms", pid
-    ) as seep:
+    with started(SEEP, "attach", "-q", "--force", "-o", trace, "--for", "30ms", pid) as seep:
         time.sleep(0.004 * 50 ** dice.random())
         os.killpg(seep.pid, signal.SIGKILL)
 
@@ -55,9 +51,7 @@ def test_sixteen_threads_round_after_round(gauntlet, trace):
                 attach_and_kill(trace, process.pid, dice)
                 wait_until(lambda: not holds_trace(process.pid))
             else:
-                flags = dice.choice(
-                    [[], [], ["--light"], ["--sample", "4KiB"], ["--holders"]]
-                )
+                flags = dice.choice([[], [], ["--light"], ["--sample", "4KiB"], ["--holders"]])
                 attach(trace, process.pid, f"{dice.randint(1, 40)}ms", "-q", *flags)
                 assert not holds_trace(process.pid)
         attach(trace, process.pid, "1s")
@@ -69,9 +63,7 @@ def test_sixteen_threads_round_after_round(gauntlet, trace):
 def test_seep_is_killed_as_it_loads_the_shim(gauntlet, trace):
     dice = random.Random(2)
     for _ in range(ROUNDS // KILL_EVERY):
-        with ready(
-            *gauntlet, *dice.choice([[], ["calculate"], ["nap"], ["suspend"]])
-        ) as process:
+        with ready(*gauntlet, *dice.choice([[], ["calculate"], ["nap"], ["suspend"]])) as process:
             attach_and_kill(trace, process.pid, dice)
             attach(trace, process.pid, "10ms", "-q")
             assert_unharmed(process)

@@ -142,7 +142,7 @@ def test_manual_has_every_command_and_option():
     )
     assert done.stderr == ""
     offered = {option for command in commands() for option in options_of(command)}
-    assert set(re.findall(r"--[a-z][a-z-]+", done.stdout)) == offered | {"--version"}
+    assert set(re.findall(r"--[a-z][a-z-]+", done.stdout)) == offered | {"--version", "--shim"}
     assert all(f"seep {command} " in done.stdout for command in commands())
 
 
@@ -163,7 +163,7 @@ def bash_completes(line, folder):
 
 def test_bash_completion(tmp_path):
     (tmp_path / "my-trace").mkdir()
-    assert bash_completes("seep ", tmp_path) == [*commands(), "--help", "--version"]
+    assert bash_completes("seep ", tmp_path) == [*commands(), "--help", "--version", "--shim"]
     for command in commands():
         assert bash_completes(f"seep {command} --", tmp_path) == options_of(command)
     assert bash_completes("seep export --format p", tmp_path) == ["pprof"]

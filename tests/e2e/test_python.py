@@ -33,7 +33,7 @@ PROBE = 100_003
 
 @pytest.fixture(params=PYTHONS, ids=lambda path: Path(path).parents[1].name)
 def python(request, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "include/python"))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     return request.param
 
@@ -245,7 +245,7 @@ def test_objects_are_counted_once_at_their_line(python, script, trace, setting):
         pytest.skip("free-threaded builds refuse PYTHONMALLOC=malloc")
     path = script(SMALL_OBJECTS)
     (path.parent / "run.py").write_text(
-        f"import sys, runpy; sys.path.append('{ROOT}/include/python'); runpy.run_path('{path}')"
+        f"import sys, runpy; sys.path.append('{ROOT}/python'); runpy.run_path('{path}')"
     )
     command = ["env", *variables, python, "-B", *setting[len(variables) :], path.parent / "run.py"]
     found = growing(report(record(trace, *command, flags=["--python-objects"]), "--top", "10"))

@@ -52,33 +52,23 @@ def test_the_path_to_a_container_and_the_types_in_it(leak_of, kind):
 def test_the_first_screen_counts_each_iteration(leak_of, trace):
     assert leak_of("class")["types"][0]["per_iteration"] == pytest.approx(1, rel=0.1)
     screen = seep("report", trace).stdout
-    assert (
-        "  kept in __main__.Registry.by_name[…]\n  Each iteration keeps 1 Row, "
-        in screen
-    )
+    assert "  kept in __main__.Registry.by_name[…]\n  Each iteration keeps 1 Row, " in screen
 
 
 @pytest.mark.parametrize(
-    "kind, path",
-    [("secret", "__main__.settings[…][…]"), ("parsed", "__main__.parsed.…[…]")],
+    "kind, path", [("secret", "__main__.settings[…][…]"), ("parsed", "__main__.parsed.…[…]")]
 )
 def test_the_keys_and_values_of_data_stay_out_of_the_trace(leak_of, trace, kind, path):
     assert leak_of(kind)["path"] == path
     (holders,) = trace.glob("*-holders")
     stored = b""
     for snapshot in holders.read_bytes().split(MAGIC)[1:]:
-        stored += subprocess.run(
-            ["zstd", "-d"], input=snapshot[12:], capture_output=True
-        ).stdout
+        stored += subprocess.run(["zstd", "-d"], input=snapshot[12:], capture_output=True).stdout
     assert b"__main__.settings" in stored
-    assert not any(
-        word in stored for word in (b"hunter2", b"password", b"swordfish", b"a_file")
-    )
+    assert not any(word in stored for word in (b"hunter2", b"password", b"swordfish", b"a_file"))
 
 
-def test_a_task_without_a_line_of_the_users_has_the_line_that_started_it(
-    leak_of, trace
-):
+def test_a_task_without_a_line_of_the_users_has_the_line_that_started_it(leak_of, trace):
     leak_of("tasks")
     leaks = {leak.get("path"): leak for leak in report(trace)["leaks"]}
     leak = leaks["start_tasks.<locals>.tasks[…]"]
@@ -107,11 +97,7 @@ def test_a_package_is_named_where_no_line_is_the_users(python, trace, tmp_path):
 
 def test_a_forgotten_reference(leak_of, trace):
     leak = leak_of("forgotten")
-    assert leak["cause"] == {
-        "kind": "forgotten_reference",
-        "type": "Row",
-        "certain": True,
-    }
+    assert leak["cause"] == {"kind": "forgotten_reference", "type": "Row", "certain": True}
     assert counts(leak).items() >= {"Row": 1, "list": 1, "str": 1}.items()
     screen = " ".join(seep("report", trace).stdout.split())
     assert f"It was made by forget (kinds.py:{line_of(KINDS, 'Py_IncRef')})" in screen
@@ -147,22 +133,16 @@ def test_a_leak_is_found_among_garbage_from_the_same_line(leak_of):
 @pytest.mark.parametrize("kind", ["names", "spares"])
 def test_the_interpreters_caches_are_no_leak(python, trace, kind):  # noqa: F811
     record(trace, python, KINDS, kind, flags=["--holders"])
-    assert [
-        leak for leak in report(trace)["leaks"] if leak["verdict"] == "growing"
-    ] == []
+    assert [leak for leak in report(trace)["leaks"] if leak["verdict"] == "growing"] == []
 
 
 def test_a_stop_at_any_moment_gives_no_wrong_path(python, trace):  # noqa: F811
     program = PROGRAMS / "holders/restless.py"
-    with started(
-        python, program, env={**preloading(trace), "SEEP_HOLDERS": "1"}
-    ) as process:
+    with started(python, program, env={**preloading(trace), "SEEP_HOLDERS": "1"}) as process:
         assert process.stdout.readline() == "ready\n"
         time.sleep(0.5)
         for _ in range(8):
-            execute(
-                SEEP, "snapshot", trace
-            )  # each replays all so far, which is slow under ASan
+            execute(SEEP, "snapshot", trace)  # each replays all so far, which is slow under ASan
     (holders,) = trace.glob("*-holders")
     paths = []
     for snapshot in holders.read_bytes().split(MAGIC)[1:]:
@@ -173,9 +153,7 @@ def test_a_stop_at_any_moment_gives_no_wrong_path(python, trace):  # noqa: F811
     assert set(paths) - {None} == {"__main__.Store.rows[…]"}
 
 
-COLLECTS_BY_MEMORY = (
-    "import sys; print(sys.version_info >= (3, 14) and 't' in sys.abiflags)"
-)
+COLLECTS_BY_MEMORY = "import sys; print(sys.version_info >= (3, 14) and 't' in sys.abiflags)"
 
 
 def test_python_behaves_as_it_does_alone(python, trace):  # noqa: F811
@@ -197,7 +175,5 @@ print(tracemalloc.get_traced_memory())
     assert list(trace.glob("*-holders"))
     alone = execute(python, "-c", script)
     if execute(python, "-c", COLLECTS_BY_MEMORY).stdout == "True\n":
-        pytest.skip(
-            "this build times its collections by resident memory, which seep adds to"
-        )
+        pytest.skip("this build times its collections by resident memory, which seep adds to")
     assert traced.stdout == alone.stdout

@@ -10,7 +10,7 @@ from harness import ROOT, execute, record, report
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("module")
-    source = shutil.copytree(ROOT / "include/python", folder / "source")
+    source = shutil.copytree(ROOT / "python", folder / "source")
     execute(
         sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", folder / "venv"
     )

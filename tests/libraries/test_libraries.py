@@ -17,7 +17,7 @@ KIB = 1 << 10
 def run(folder, script, *arguments, flags=()):
     """The script's output, and its growing findings."""
     command = [*flags, "--", PYTHON, HERE / script, *arguments]
-    module = {"PYTHONPATH": ROOT / "include/python"}
+    module = {"PYTHONPATH": ROOT / "python"}
     done = seep("run", "-q", "-o", folder / "trace", *command, env=module, timeout=900)
     result = report(folder / "trace", "--top", "100", timeout=900)
     assert result["judged"]
