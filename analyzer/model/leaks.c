@@ -218,6 +218,9 @@ static void take_holders(Finding *whole, const Finding *part) {
     bool is_explained = whole->held_by->len || whole->lost_bytes > 0 || finding_is_garbage(whole);
     if (!(whole->has_holders && is_explained) && part->has_holders && !finding_is_garbage(part))
         finding_take_holders(whole, part);
+    /* The container's own storage may have come first. */
+    if (in_one_container(whole, part) && strlen(part->path) > strlen(whole->path))
+        whole->path = part->path;
     if (!whole->holder_advice) whole->holder_advice = part->holder_advice;
 }
 

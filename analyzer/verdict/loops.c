@@ -37,6 +37,15 @@ static void join(GArray *loops, guint first, guint last) {
     g_array_remove_range(loops, first + 1, last - first);
 }
 
+/* How many times its work a loop would need to count. */
+static double shortfall(const Work *work, const Loop *loop) {
+    double sites = work->buckets[work->whole.end].sites;
+    double calls = sites * CLAMP(sites, LEAST_CALLS_FOR_SITE, MOST_CALLS_FOR_SITE);
+    return loop->label ? 0
+                       : fmin(LEAST_SECONDS / work_seconds(work, loop->span),
+                              calls / work_calls(work, loop->span));
+}
+
 /* ---- Marks ---- */
 
 static bool has_enough_marks(const Work *work, const Loop *loop) {
@@ -137,7 +146,9 @@ static bool goes_on_in(const Work *work, const SiteNames *names, const GArray *l
     const Loop *loop = loop_at(loops, first), *later = loop_at(loops, second);
     if (!loop->label)
         return !later->label && share_by_sites(work, loop->span, later->span) >= GOES_ON_SHARE;
-    bool may_be_warm_up = first == 0 && second == 1 && is_shorter(work, loop, later);
+    /* Marks are not given up for a stretch that is too short to be judged without them. */
+    bool may_be_warm_up =
+        first == 0 && second == 1 && is_shorter(work, loop, later) && shortfall(work, later) <= 1;
     if (may_be_warm_up)
         return share_by_functions(work, names, loop->span, later->span) >= GOES_ON_SHARE;
     return later->label && share_by_sites(work, loop->span, later->span) >= SAME_UNDER_NEW_LABEL;
@@ -256,15 +267,6 @@ static void join_minor(const Work *work, GArray *loops, guint first) {
         if (end > i) join(loops, i, end - 1);
         if (is_minor(work, loop_at(loops, i), all)) loop_at(loops, i)->kind = LOOP_MINOR;
     }
-}
-
-/* How many times its work a loop would need to count. */
-static double shortfall(const Work *work, const Loop *loop) {
-    double sites = work->buckets[work->whole.end].sites;
-    double calls = sites * CLAMP(sites, LEAST_CALLS_FOR_SITE, MOST_CALLS_FOR_SITE);
-    return loop->label ? 0
-                       : fmin(LEAST_SECONDS / work_seconds(work, loop->span),
-                              calls / work_calls(work, loop->span));
 }
 
 GArray *loops_of(const Work *work, const SiteNames *names, double *needs) {

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import mmap
 import os
 import random
 import signal
@@ -26,8 +27,11 @@ def outcomes(state):
     """A thread's live bytes and calls by site: before, during and after its call in flight."""
     *totals, old_site, old_size, new_site, new_size = state
     yield tuple(totals)
-    totals[old_site] -= old_size
-    yield tuple(totals)
+    # Another thread can map a part of a range whose release is not recorded yet.
+    step = mmap.PAGESIZE if SITES[old_site] == "by_mmap" else old_size
+    for _ in range(old_size and old_size // step):
+        totals[old_site] -= step
+        yield tuple(totals)
     totals[new_site] += new_size
     totals[len(SITES) + new_site] += new_size > 0
     yield tuple(totals)

@@ -305,7 +305,7 @@ if __name__ == "__main__":
 # ---- Bad input ----
 
 
-def test_unknown_version_gives_native_stacks_and_one_warning(trace, tmp_path):
+def test_unknown_version_gives_native_stacks_and_does_not_pass(trace, tmp_path):
     version = platform.python_version().encode()
     program = Path(sys.executable).read_bytes()
     if version + b"\0" not in program:
@@ -314,12 +314,14 @@ def test_unknown_version_gives_native_stacks_and_one_warning(trace, tmp_path):
     future.write_bytes(program.replace(version + b"\0", b"3.99" + version[4:] + b"\0"))
     future.chmod(0o755)
     code = f"import ctypes; ctypes.CDLL(None).malloc({PROBE}); print('ran')"
-    flags = ["-q", "-o", trace, "--python-objects"]
-    done = seep("run", *flags, "--", future, "-c", code, env={"PYTHONHOME": sys.base_prefix})
+    done = seep(
+        "run", "-q", "-o", trace, "--", future, "-c", code, env={"PYTHONHOME": sys.base_prefix}
+    )
     assert done.stdout == "ran\n" and len(done.stderr.splitlines()) == 1
     result = report(trace, "--top", "100")
     (warning,) = (text for text in result["warnings"] if "too short" not in text)
-    assert "Python 3.99" in warning
+    assert "Python 3.99" in warning and "unknown" in warning and result["gaps"] == [warning]
+    assert "unknown" in seep("check", "--max-peak", "1GB", trace, status=2).stdout
     (site,) = probes(result)
     assert not python_frames(site) and "_PyEval_EvalFrameDefault" in functions(site)
 
