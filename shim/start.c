@@ -1,4 +1,4 @@
-/* Joins the stages: the only calls that go from an earlier one to a later, and the two ways in that
+/* Joins the stages: the only calls that go from an earlier one to a later, and the ways in that
  * are no hooks. */
 #include "base/config.h"
 #include "base/symbols.h"
@@ -36,11 +36,17 @@ __attribute__((constructor)) static void start(void) {
 }
 
 /* `seep attach` has a thread call this once it has loaded the shim, and whenever the program makes
- * no call of its own that would hear the bell. */
-EXPORT void seep_answer(void);
+ * no call of its own that would hear the bell. Returns whether the shim is recording. */
+EXPORT int seep_answer(void);
 
-void seep_answer(void) {
+int seep_answer(void) {
     static bool has_joined;
     if (object_came_late() && SWAP_IF(has_joined, false, true)) gpu_join_late();
-    image_ready();
+    return image_ready();
 }
+
+/* For a program that has loaded the shim by itself, as the Python package does. `seep attach` can
+ * then wake it without ptrace. */
+EXPORT void seep_share_bell(void);
+
+void seep_share_bell(void) { bell_share(); }

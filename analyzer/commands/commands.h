@@ -29,7 +29,7 @@ typedef struct {
 char **parse_arguments(char **arguments, const Syntax *syntax);
 
 /* The options of every command that builds a report: --from, --to, --pid, --domain, --suppress,
- * --skip, --sysroot and --all-frames. */
+ * --skip, --harness, --sysroot and --all-frames. */
 extern const GOptionEntry selection_options[];
 ReportOptions selection(void);
 

@@ -53,7 +53,7 @@ int need_count(const char *option, const char *typed, int otherwise) {
 }
 
 static struct {
-    char *from, *to, *pid, *domain, *sysroot, **suppress, **skip;
+    char *from, *to, *pid, *domain, *sysroot, **suppress, **skip, **harness;
     gboolean all_frames;
 } typed;
 
@@ -68,6 +68,8 @@ const GOptionEntry selection_options[] = {
      "Ignore what FILE lists, in LeakSanitizer's or Valgrind's format", "FILE"},
     {"skip", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.skip,
      "Treat FUNCTION as an allocator, so that its caller gets the blame", "FUNCTION"},
+    {"harness", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.harness,
+     "Ignore what this Python package, such as a test runner, both makes and keeps", "PACKAGE"},
     TEXT_OPTION("sysroot", &typed.sysroot, "DIR", "Where the traced machine's files are"),
     FLAG_OPTION("all-frames", &typed.all_frames, "Show every frame, the interpreter's too"),
     {0},
@@ -82,12 +84,15 @@ ReportOptions selection(void) {
         module_sysroot = g_canonicalize_filename(typed.sysroot, NULL);
     for (char **name = namer_skipped = typed.skip; name && *name; name++)
         if (!*g_strstrip(*name)) fail("--skip needs the name of a function");
+    for (char **name = typed.harness; name && *name; name++)
+        if (!*g_strstrip(*name)) fail("--harness needs the name of a Python package");
     if (typed.domain) need_domain("--domain", g_strstrip(typed.domain));
     return (ReportOptions){.from = need_moment("--from", typed.from, false),
                            .to = need_moment("--to", typed.to, false),
                            .pid = need_count("--pid", typed.pid, 0),
                            .domain = typed.domain,
                            .suppressions = suppressions,
+                           .harness = typed.harness,
                            .all_frames = typed.all_frames,
                            .progress = true};
 }

@@ -33,7 +33,7 @@ static Report *write_text(Analysis *analysis, int top) {
 }
 
 int command_report(char **arguments) {
-    static gboolean json;
+    static gboolean json, kept;
     static char *html, *typed_top, *typed_sites, *at;
     static const GOptionEntry options[] = {
         FLAG_OPTION("json", &json, "Print JSON"),
@@ -41,6 +41,8 @@ int command_report(char **arguments) {
         TEXT_OPTION("top", &typed_top, "N", "Show N leaks in full; 0 for all"),
         TEXT_OPTION("sites", &typed_sites, "N", "List N sites of each process in JSON; 0 for all"),
         TEXT_OPTION("at", &at, "WHEN", "Show the sites at end, peak or a TIME"),
+        FLAG_OPTION("kept", &kept,
+                    "Show all that is still kept at the end, even if it was gained only once"),
         {0},
     };
     char **operands =
@@ -49,6 +51,7 @@ int command_report(char **arguments) {
     if (json && html) fail("give either --json or --html");
     ReportOptions wanted = selection();
     wanted.at = need_moment("--at", at, true);
+    wanted.wants_kept = kept;
     wanted.all_sites = json || html;
     wanted.charts_sites = html;
     int top = need_count("--top", typed_top, json || html ? 0 : TEXT_DEFAULT_TOP);

@@ -210,7 +210,7 @@ static void add_growth(Growth *sum, const Growth *part) {
     sum->per_iteration += isnan(part->per_iteration) ? part->per_pass : part->per_iteration;
     sum->blocks_per_second += part->blocks_per_second;
     sum->blocks_per_iteration += part->blocks_per_iteration;
-    sum->live += part->live, sum->live_blocks += part->live_blocks;
+    sum->live += part->live, sum->live_blocks += part->live_blocks, sum->kept += part->kept;
     sum->error = sum->per_second > 0 ? error / sum->per_second : 0;
 }
 
@@ -256,7 +256,7 @@ static Finding *sum_of(const GPtrArray *parts) {
     g_array_set_size(whole->types, 0);
     whole->is_inferred = isnan(lead->growth.per_iteration) && !isnan(lead->growth.per_pass);
     FOR_EACH (Finding, part, parts) {
-        if (part->domain != lead->domain || part->verdict != lead->verdict) continue;
+        if (!finding_adds_to(part, lead)) continue;
         add_growth(&whole->growth, &part->growth);
         whole->start = fmin(whole->start, part->start), whole->end = fmax(whole->end, part->end);
         whole->lost_bytes += part->lost_bytes;

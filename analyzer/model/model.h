@@ -13,6 +13,8 @@ typedef struct {
     int pid;            /* 0 for all */
     const char *domain; /* a name, or the part before a dot; NULL for all */
     const Suppressions *suppressions;
+    char **harness;  /* the packages that run the user's code, ended by NULL; or NULL */
+    bool wants_kept; /* see kept.h */
     bool all_frames;
     bool counts_arenas; /* Python's small objects count as they do when they are not recorded */
     bool all_sites;     /* the sites of any process may be named, and not just the main one's */

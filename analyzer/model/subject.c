@@ -3,6 +3,8 @@
 #include "base/domain_names.h"
 #include "holders/holders.h"
 #include "model/allocators.h"
+#include "model/harness.h"
+#include "model/kept.h"
 #include "model/turnover.h"
 #include "model/unexplained.h"
 #include "model/wrappers.h"
@@ -141,6 +143,7 @@ void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint) {
     if (subject->verdicts.books.unexplained)
         describe_unexplained(subject->verdicts.books.unexplained, subject);
 
+    if (options->wants_kept) find_kept(subject);
     find_wrappers(subject);
     FOR_EACH (Finding, finding, subject->verdicts.findings) {
         finding->blamed = namer_blame(subject->namer, finding->stack);
@@ -148,6 +151,7 @@ void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint) {
     }
     blame_callers_of_allocators(subject);
     explain_findings(subject);
+    if (options->harness) excuse_harness(subject);
     doubt_turnover(subject);
     pass_doubts_to_sites(subject);
 }

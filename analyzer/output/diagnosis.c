@@ -13,7 +13,8 @@ enum { MOST_TYPES = 8, LARGEST_TYPES = 3 };
 /* A count is shown as a whole number if it is this near to one. */
 #define ROUNDING 0.15
 
-static double rate_of(const TypeCount *type) {
+static double rate_of(const Finding *finding, const TypeCount *type) {
+    if (finding->growth.kept > 0) return type->live;
     return isnan(type->per_iteration) ? type->per_second : type->per_iteration;
 }
 
@@ -40,11 +41,13 @@ const char *types_sentence(const Finding *finding) {
     for (guint i = 0; i < types->len; i++) {
         const TypeCount *type = types->pdata[i];
         if (i < MOST_TYPES - LARGEST_TYPES || is_among_largest(types, i))
-            g_ptr_array_add(parts, (char *)text("%s %s", count_text(rate_of(type)), type->name));
+            g_ptr_array_add(parts,
+                            (char *)text("%s %s", count_text(rate_of(finding, type)), type->name));
         else
-            others += rate_of(type);
+            others += rate_of(finding, type);
     }
     if (others > 0) g_ptr_array_add(parts, (char *)text("%s more", count_text(others)));
+    if (finding->growth.kept > 0) return text("It is %s.", format_list(parts, "and"));
     return text("Each %s %s %s.",
                 isnan(((TypeCount *)types->pdata[0])->per_iteration) ? "second" : "iteration",
                 finding_is_garbage(finding) ? "leaves" : "keeps", format_list(parts, "and"));

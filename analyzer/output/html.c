@@ -73,7 +73,9 @@ static json_t *json_of_page_finding(const Report *report, const Finding *finding
     return json_pack("{s:o, s:s, s:o, s:i, s:b, s:o, s:o, s:o, s:o, s:[o, o], s:o, s:i, s:o, s:o}",
                      "parts", parts, "verdict",
                      finding == report->unexplained ? "unexplained"
-                                                    : verdict_name(finding->verdict),
+                     : finding->growth.kept > 0 && finding->verdict != VERDICT_GROWING
+                         ? "kept"
+                         : verdict_name(finding->verdict),
                      "domain", page_text(finding->domain), "device", finding->device, "handles",
                      finding->handles, "summary", page_text(finding_place(finding)), "growth",
                      json_of_growth(&finding->growth, finding->handles), "stack",

@@ -129,6 +129,8 @@ json_t *json_of_finding(const Finding *finding) {
     if (finding->verdict == VERDICT_INCONCLUSIVE)
         json_object_update_new(object, json_pack("{s:s, s:b}", "remedy", finding->remedy,
                                                  "material", finding->is_material));
+    if (finding->growth.kept > 0)
+        json_object_set_new(object, "kept_bytes", json_of_number(finding->growth.kept));
     add_times(object, finding->start, finding->end);
     add_growth(object, &finding->growth, finding);
     json_object_set_new(object, "by_process", shares);

@@ -16,11 +16,18 @@ enum { PLACE_WIDTH = 28 };
 static const char *frame_summary(const Frame *frame);
 
 const char *growth_text(const Growth *growth, bool handles) {
+    if (growth->kept > 0) return text("+%s", format_bytes(growth->kept));
     bool marked = !isnan(growth->per_iteration);
     const char *amount =
         format_amount(marked ? growth->per_iteration : growth->per_second, handles);
     return text("+%s/%s%s", amount, marked ? "iter" : "s",
                 growth->error > 0 ? text(" ±%.0f%%", 100 * growth->error) : "");
+}
+
+const char *verdict_label(const Finding *finding) {
+    return finding->verdict == VERDICT_GROWING ? "GROWING"
+           : finding->growth.kept > 0          ? "KEPT"
+                                               : "INCONCLUSIVE";
 }
 
 const char *mapping_text(const Mapping *mapping) {
@@ -41,7 +48,7 @@ GPtrArray *finding_remarks(const Report *report, const Finding *finding) {
     GPtrArray *remarks = g_ptr_array_new();
     const Stretch *loops = &report->main->workload.loops;
     double margin = (loops->end - loops->start) / 8;
-    if (report->judged &&
+    if (report->judged && !finding->growth.kept &&
         (fabs(finding->start - loops->start) > margin || fabs(finding->end - loops->end) > margin))
         g_ptr_array_add(remarks,
                         (char *)text("It grew from %s to %s.", format_seconds(finding->start),
@@ -84,7 +91,8 @@ GPtrArray *finding_remarks(const Report *report, const Finding *finding) {
     if (finding == report->unexplained) {
         g_ptr_array_add(remarks, (char *)text("Likely cause: %s.", finding->doubt));
         g_ptr_array_add(remarks, (char *)finding->remedy);
-    } else if (finding->verdict != VERDICT_GROWING && report->judged)
+    } else if (finding->verdict != VERDICT_GROWING && report->judged &&
+               (!finding->growth.kept || finding_is_garbage(finding)))
         g_ptr_array_add(remarks,
                         (char *)text("Unsure, because %s. %s", finding->doubt, finding->remedy));
     return remarks;
@@ -249,20 +257,20 @@ GPtrArray *part_lines(const Finding *whole) {
         guint count = 0;
         for (guint j = i; j < leak->parts->len && !(j == i && is_summed[i]); j++) {
             const Finding *other = leak->parts->pdata[j];
-            if (other->domain != part->domain || other->verdict != part->verdict ||
-                finding_line(other) != finding_line(part))
+            if (!finding_adds_to(other, part) || finding_line(other) != finding_line(part))
                 continue;
             is_summed[j] = true, count++;
-            sum.per_second += other->growth.per_working_second;
+            sum.per_second += other->growth.per_working_second, sum.kept += other->growth.kept;
             sum.per_iteration +=
                 whole->is_inferred ? other->growth.per_pass : other->growth.per_iteration;
         }
         if (count)
             g_ptr_array_add(
-                lines, (char *)text("%s  %s  %s%s%s", part->domain,
-                                    growth_text(&sum, part->handles), stack_summary(part->blamed),
-                                    count > 1 ? text(", and %u more", count - 1) : "",
-                                    part->verdict == whole->verdict ? "" : " (inconclusive)"));
+                lines,
+                (char *)text(
+                    "%s  %s  %s%s%s", part->domain, growth_text(&sum, part->handles),
+                    stack_summary(part->blamed), count > 1 ? text(", and %u more", count - 1) : "",
+                    part->verdict == whole->verdict || sum.kept > 0 ? "" : " (inconclusive)"));
     }
     return lines;
 }

@@ -5,6 +5,7 @@
 
 /* "+4.19 MB/iter", or per second where there are no marks. */
 const char *growth_text(const Growth *growth, bool handles);
+const char *verdict_label(const Finding *finding);
 /* Sentences on what a reader should know of a finding. The caller frees the array. */
 GPtrArray *finding_remarks(const Report *report, const Finding *finding);
 

@@ -110,7 +110,7 @@ static bool deserves_space(const Report *report, const Finding *finding) {
 
 static void put_brief(Screen *screen, const Finding *finding) {
     bool growing = finding->verdict == VERDICT_GROWING;
-    const char *verdict = growing ? "GROWING" : "INCONCLUSIVE";
+    const char *verdict = verdict_label(finding);
     const char *rate =
         text("  %s  %s  ", finding->domain, growth_text(&finding->growth, finding->handles));
     const char *tail = shortened(holder_text(finding), screen->width / 2);

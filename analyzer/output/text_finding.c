@@ -193,17 +193,19 @@ void put_finding(Screen *screen, const Report *report, const Finding *finding, c
     put(screen, growing ? RED : YELLOW, "%s",
         label            ? label
         : is_unexplained ? "UNEXPLAINED"
-        : growing        ? "GROWING"
-                         : "INCONCLUSIVE");
+                         : verdict_label(finding));
     put(screen, BOLD, "  %s%s  %s", finding->domain,
         finding->device >= 0 ? text(" on device %d", finding->device) : "",
         growth_text(growth, finding->handles));
-    put(screen, PLAIN, "  (%s%s %s%s)  %s\n",
-        isnan(growth->per_iteration)
-            ? ""
-            : text("+%s/s, ", format_amount(growth->per_second, finding->handles)),
-        format_amount(growth->live, finding->handles), is_unexplained ? "resident" : "live",
-        share_of_domain(report, finding), spark_text(finding->spark));
+    if (growth->kept > 0)
+        put(screen, PLAIN, "\n");
+    else
+        put(screen, PLAIN, "  (%s%s %s%s)  %s\n",
+            isnan(growth->per_iteration)
+                ? ""
+                : text("+%s/s, ", format_amount(growth->per_second, finding->handles)),
+            format_amount(growth->live, finding->handles), is_unexplained ? "resident" : "live",
+            share_of_domain(report, finding), spark_text(finding->spark));
 
     const Frame *line = finding_line(finding);
     put_line(screen, report, "at", line);

@@ -16,6 +16,7 @@ typedef struct {
     double per_pass; /* of a loop that was inferred; NAN with marks, or if there is none */
     double error;    /* at 95%, as a share of the rate; 0 unless sampled */
     double live, live_blocks;
+    double kept; /* bytes that were gained once, and do not go on growing; see model/kept.h */
 } Growth;
 
 /* The most growth that sampling could have missed. */
@@ -142,6 +143,11 @@ void finding_add_types(Finding *into, const GArray *types);
 
 static inline bool finding_is_garbage(const Finding *finding) {
     return finding->loss.kind >= LOSS_GARBAGE;
+}
+
+/* Whether their figures are of one kind. */
+static inline bool finding_adds_to(const Finding *a, const Finding *b) {
+    return a->domain == b->domain && a->verdict == b->verdict && !a->growth.kept == !b->growth.kept;
 }
 
 /* Growing before inconclusive, material doubts before others, bytes before handles, then the

@@ -56,7 +56,7 @@ static Growth combined_growth(const GArray *shares) {
                 add_known(sum.blocks_per_iteration, part->blocks_per_iteration);
             sum.per_working_second += part->per_working_second;
             sum.per_pass = add_known(sum.per_pass, part->per_pass);
-            sum.live += part->live, sum.live_blocks += part->live_blocks;
+            sum.live += part->live, sum.live_blocks += part->live_blocks, sum.kept += part->kept;
             variance += pow(part->error * part->per_second, 2);
         }
         sum.error = sum.per_second > 0 ? sqrt(variance) / sum.per_second : 0;

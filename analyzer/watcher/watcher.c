@@ -35,6 +35,7 @@ struct Watcher {
     GPtrArray *all;         /* Watched */
     struct timespec listed; /* the folder's mtime at the last look */
     double next_listing;
+    uint32_t wanted_flags; /* an image with one of these gets snapshots */
 };
 
 static void free_watched(void *data) {
@@ -51,7 +52,11 @@ static GHashTable *set_of_paths(void) {
 }
 
 Watcher *watcher_new(const char *folder, bool is_asked) {
-    Watcher watcher = {g_strdup(folder), is_asked, .lock = -1, .seen = set_of_paths(),
+    Watcher watcher = {g_strdup(folder),
+                       is_asked,
+                       .wanted_flags = is_asked ? TRACE_HOLDERS : TRACE_UNASKED_HOLDERS,
+                       .lock = -1,
+                       .seen = set_of_paths(),
                        .all = g_ptr_array_new_with_free_func(free_watched)};
     if (is_asked) {
         /* While this is held, a process that exits waits for its last snapshot. */
@@ -86,7 +91,7 @@ static void watch(Watcher *watcher, Image *image) {
     /* With a shared folder, another machine's seep looks after that machine's processes. */
     if (strcmp(image->header.host, g_get_host_name()) != 0 || !is_running(watched))
         return free_watched(watched);
-    if (image->header.flags & (watcher->is_asked ? TRACE_HOLDERS : TRACE_UNASKED_HOLDERS))
+    if (image->header.flags & watcher->wanted_flags)
         watched->snapshotter = snapshotter_new(image->path, watched->file, runtimes);
     if (image_shares_pids(image) && claim(watched, LOCK_SAMPLES))
         watched->sampler = sampler_new(image, watched->file);
@@ -145,6 +150,7 @@ double watcher_poll(Watcher *watcher) {
 }
 
 int watcher_take_all(Watcher *watcher) {
+    watcher->wanted_flags = TRACE_HOLDERS | TRACE_UNASKED_HOLDERS;
     find_new(watcher);
     int taken = 0;
     FOR_EACH (Watched, watched, watcher->all) {

@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import ctypes
 import os
-from typing import Iterable, Iterator, TypeVar
+from typing import Any, Callable, Iterable, Iterator, TypeVar
 
 __all__ = ["iterate", "mark"]
 
 _Item = TypeVar("_Item")
 
+_mark: Callable[[bytes], None] | None = None
 
-# PyDLL keeps the GIL, so a mark does not hand the turn to another thread.
-_mark = getattr(ctypes.PyDLL(None), "seep_mark", None) if os.name == "posix" else None
-if _mark is not None:
-    _mark.argtypes, _mark.restype = [ctypes.c_char_p], None
+
+def _find_shim() -> None:
+    global _mark
+    # PyDLL keeps the GIL, so a mark does not hand the turn to another thread.
+    found = getattr(ctypes.PyDLL(None), "seep_mark", None) if os.name == "posix" else None
+    if found is not None:
+        found.argtypes, found.restype = [ctypes.c_char_p], None
+    _mark = found
+
+
+_find_shim()
 
 
 def mark(label: object = "") -> None:
@@ -34,3 +42,16 @@ def iterate(items: Iterable[_Item], label: object = "") -> Iterator[_Item]:
             return
         yield slot.pop()
         mark(label)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext seep` calls."""
+    from seep import notebook
+
+    notebook.load(shell)
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    from seep import notebook
+
+    notebook.unload(shell)

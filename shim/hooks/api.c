@@ -11,7 +11,7 @@ EXPORT void seep_pool_free(const char *pool, void *block);
 /* A short loop could end between two timed snapshots, so marks 8, 32, 128 and so on wait for one.
  */
 static void await_snapshot_if_due(void) {
-    static uint64_t marks;
+    PER_IMAGE static uint64_t marks;
     uint64_t count = __atomic_add_fetch(&marks, 1, __ATOMIC_RELAXED);
     bool due = count >= 8 && !(count & (count - 1)) && __builtin_ctzll(count) % 2;
     Thread *thread = due ? thread_enter() : NULL;

@@ -46,7 +46,7 @@ def test_without_seep_it_does_nothing(installed, tmp_path):
 
 
 def test_it_is_typed_and_has_seeps_version(installed):
-    code = "from importlib.metadata import *; print(version('seep'), *files('seep'))"
+    code = "from importlib.metadata import *; print(version('seep-leaks'), *files('seep-leaks'))"
     version, *files = execute(installed, "-c", code).stdout.split()
     assert f"VERSION := {version}\n" in (ROOT / "Makefile").read_text()
     assert "seep/py.typed" in files

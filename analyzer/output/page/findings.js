@@ -19,7 +19,7 @@
  * @property {number} lost
  *
  * @typedef {object} Finding a leak: the sum of the findings that have one cause
- * @property {"growing"|"inconclusive"|"unexplained"} verdict
+ * @property {"growing"|"inconclusive"|"kept"|"unexplained"} verdict
  * @property {string} domain
  * @property {number} device -1 for none
  * @property {boolean} handles

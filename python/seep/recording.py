@@ -1,0 +1,88 @@
+"""Records the Python process that is running, for the pytest plug-in and the notebook magics.
+
+The process loads the shim by itself, and starts a `seep attach` that wakes it. Only snapshots of
+the holders need the permission to trace.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import select
+from time import monotonic
+from typing import Any
+
+import seep
+from seep import program
+from seep.program import SeepError
+
+LATE_MARK = "/./././"  # as in include/attach_protocol.h
+PR_SET_PTRACER = 0x59616D61
+# Seconds: between calls of the shim while seep starts or stops, and for it to start.
+POLL_TIME = 0.001
+PATIENCE = 60
+
+
+@functools.lru_cache(maxsize=None)
+def load_shim() -> Any:
+    """Returns the process's symbols, with the shim's among them. It sleeps until it is woken."""
+    process = ctypes.CDLL(None)
+    if hasattr(process, "seep_answer"):
+        return process
+    folder, name = os.path.split(program.output_of("--shim").rstrip("\n"))
+    try:
+        shim = ctypes.CDLL(folder + LATE_MARK + name, os.RTLD_NOW)
+        # It becomes global only once it has hidden the hooks that have no use here.
+        ctypes.CDLL(folder + LATE_MARK + name, os.RTLD_NOW | os.RTLD_NOLOAD | os.RTLD_GLOBAL)
+    except OSError as error:
+        raise SeepError(f"{error}; install a seep that was built for this system") from None
+    shim.seep_share_bell()
+    seep._find_shim()
+    return process
+
+
+class Recording:
+    """Runs from its construction until `stop`. `options` are those of `seep attach`."""
+
+    def __init__(self, folder: str, *options: str) -> None:
+        self.folder = folder
+        self._process = load_shim()
+        if self._process.seep_answer():
+            raise SeepError(
+                "seep is recording this process already; read that trace with seep report, "
+                "or start the process without seep"
+            )
+        self._let_children_read()
+        self._seep = program.start("attach", "-q", "--force", "-o", folder, *options, os.getpid())
+        deadline = monotonic() + PATIENCE
+        while not self._process.seep_answer():
+            if self._wait() or monotonic() > deadline:
+                self._seep.kill()
+                raise SeepError(program.complaint(self._seep.communicate()[1]))
+        self._start = monotonic()
+        self._let_children_read()
+
+    def _let_children_read(self) -> None:
+        """Where Yama restricts tracing, this allows the process's own descendants."""
+        self._process.prctl(PR_SET_PTRACER, ctypes.c_ulong(os.getpid()), 0, 0, 0)
+
+    def _wait(self) -> bool:
+        """Returns whether seep has ended."""
+        select.select([], [], [], POLL_TIME)
+        return self._seep.poll() is not None
+
+    @property
+    def is_running(self) -> bool:
+        return self._seep.poll() is None
+
+    @property
+    def seconds(self) -> float:
+        """The time in the trace."""
+        return monotonic() - self._start
+
+    def stop(self) -> None:
+        self._seep.terminate()
+        while not self._wait():
+            self._process.seep_answer()
+        self._seep.communicate()

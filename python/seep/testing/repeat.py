@@ -1,0 +1,109 @@
+"""Runs a test many times, each with new fixtures, so that pytest keeps nothing of the runs."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from typing import Any, Iterator
+
+import pytest
+from _pytest.runner import call_and_report
+
+
+class RepeatFailed(Exception):
+    pass
+
+
+def forget_instance(item: Any) -> None:
+    """A method gets a new instance of its class, as each test does."""
+    if getattr(vars(item).get("_obj"), "__self__", None) is not None and item.cls:
+        vars(item).update(_obj=None)
+        vars(item).pop("_instance", None)
+
+
+def begin(item: Any) -> list[Any]:
+    """The set-up and the call. Returns their reports."""
+    if hasattr(item, "_request") and not item._request:
+        item._initrequest()
+    reports = [call_and_report(item, "setup", log=False)]
+    if reports[0].passed:
+        reports.append(call_and_report(item, "call", log=False))
+    return reports
+
+
+def end(item: Any, next_item: Any) -> Any:
+    """Tears down what `next_item` does not need. Returns the report."""
+    report = call_and_report(item, "teardown", log=False, nextitem=next_item)
+    if hasattr(item, "_request"):
+        item._request, item.funcargs = False, None
+    return report
+
+
+def close(item: Any, next_item: Any) -> Any:
+    """Tears down the wider fixtures, which the repeats have shared. Returns a report."""
+    state = item.session._setupstate
+    call = pytest.CallInfo.from_call(lambda: state.teardown_exact(next_item), "teardown")
+    return pytest.TestReport.from_item_and_call(item, call)
+
+
+def problem_in(report: Any) -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    text = str(crash.message if crash else report.longrepr or report.outcome)
+    return text.strip().splitlines()[0 if crash else -1]
+
+
+class Repeater:
+    """For a test that has run once, and has been torn down as far as its parent."""
+
+    def __init__(self, item: Any) -> None:
+        self.item = item
+        self.runs = 1
+        self._failed_parts: list[Any] = []
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        """Only subtests report by themselves."""
+        if report.failed:
+            self._failed_parts.append(report)
+
+    @contextlib.contextmanager
+    def unseen(self) -> Iterator[None]:
+        """Other plug-ins get no reports, and the test keeps what its first run printed and noted."""
+        item, manager = self.item, self.item.config.pluginmanager
+        everyone, hook = manager.get_plugins(), manager.hook.pytest_runtest_logreport
+        notes = item._report_sections, item.user_properties
+        manager.register(self)
+        manager.hook.pytest_runtest_logreport = manager.subset_hook_caller(hook.name, everyone)
+        item._report_sections, item.user_properties = [], []
+        try:
+            yield
+        finally:
+            item._report_sections, item.user_properties = notes
+            manager.hook.pytest_runtest_logreport = hook
+            manager.unregister(self)
+
+    def _drop_spent_finalizers(self) -> None:
+        """A wider fixture lists the finalizer of each narrower one that has ever used it."""
+        for definitions in self.item.session._fixturemanager._arg2fixturedefs.values():
+            for definition in definitions:
+                if len(definition._finalizers) > 1:
+                    definition._finalizers[:] = filter(is_pending, definition._finalizers)
+
+    def __call__(self) -> None:
+        item = self.item
+        self.runs += 1
+        forget_instance(item)
+        with warnings.catch_warnings(record=True):
+            reports = [*begin(item), end(item, item.parent)]
+        item._report_sections.clear()
+        item.user_properties.clear()
+        self._drop_spent_finalizers()
+        for report in reports + self._failed_parts:
+            if not report.passed:
+                raise RepeatFailed(
+                    f"it fails when it is repeated, in run {self.runs}: {problem_in(report)}"
+                )
+
+
+def is_pending(finalizer: Any) -> bool:
+    fixture = getattr(getattr(finalizer, "func", None), "__self__", None)
+    return getattr(fixture, "cached_result", True) is not None
