@@ -20,9 +20,10 @@ $(BUILD)/shim/%.o: shim/%
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(SHIM_FLAGS) -MMD -MP -c $< -o $@
 
+# GNU ld links it, whatever LDFLAGS asks for: mold and gold cannot read shim.ld.
 $(BUILD)/libseep.so: $(SHIM_OBJECTS) shim/exports.map shim/shim.ld
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared $(SHIM_OBJECTS) -l:libzstd.a -ldl -pthread -o $@ -Wl,-z,now,-z,defs \
-		-Wl,-z,nodelete,--gc-sections,--version-script=shim/exports.map,-T,shim/shim.ld
+	$(CC) $(CFLAGS) $(LDFLAGS) -fuse-ld=bfd -shared $(SHIM_OBJECTS) -l:libzstd.a -ldl -pthread -o $@ \
+		-Wl,-z,now,-z,defs,-z,nodelete,--gc-sections,--version-script=shim/exports.map,-T,shim/shim.ld
 
 # ---- The analyzer ----
 

@@ -9,7 +9,7 @@ jobs:
     env:
       SEEP_REPOSITORY: ${{ vars.SEEP_REPOSITORY }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - name: Install seep
         run: |
           git clone --depth 1 "$SEEP_REPOSITORY" "$RUNNER_TEMP/seep-source"
@@ -24,7 +24,7 @@ jobs:
       - name: Write the page
         if: failure()
         run: seep report --html seep.html trace
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: failure()
         with:
           name: seep

@@ -10,6 +10,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#if !defined(__LP64__) || !(defined(__x86_64__) || defined(__aarch64__))
+#error "seep runs only on x86-64 and aarch64"
+#elif !defined(__GLIBC__) || __GLIBC_MINOR__ < 28
+#error "seep needs glibc 2.28 or later"
+#endif
+
 #define EXPORT __attribute__((visibility("default")))
 #define INLINE static inline __attribute__((always_inline))
 #define SLOW_PATH __attribute__((noinline))
