@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* On Arm its default reads break the aliasing rules, and hash bytes that are not stored yet. */
+#define XXH_FORCE_MEMORY_ACCESS 0
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 

@@ -27,8 +27,9 @@ test:
 	@$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/checked CFLAGS='-O1 -g $(SANITIZE)' $(BUILD)/checked/seep unit-tests
 	$(PYTEST) -n $(TEST_JOBS) tests/e2e
 
+# Before 2.76, GLib's own allocator would hide leaks from ASan.
 unit-tests: $(UNIT_TESTS)
-	@for test in $^; do $$test || exit 1; done
+	@for test in $^; do G_SLICE=always-malloc $$test || exit 1; done
 
 $(BUILD)/tests/%: tests/unit/%.c $(ANALYZER_PARTS) $(wildcard tests/unit/*.h)
 	@mkdir -p $(@D)

@@ -3,10 +3,16 @@
 #include <dwarf.h>
 #include <string.h>
 
-enum { REG_BP = 6, REG_SP = 7, REG_RETURN = 16, REG_OTHER = 255, MAX_REMEMBERED = 8 };
+/* DWARF's numbers for the registers, and what a call puts on the stack. */
+#ifdef __x86_64__
+enum { REG_BP = 6, REG_SP = 7, REG_RETURN = 16, PUSHED_BY_CALL = 8 };
+#else
+enum { REG_BP = 29, REG_SP = 31, REG_RETURN = 30, PUSHED_BY_CALL = 0 };
+#endif
+enum { REG_OTHER = 255, MAX_REMEMBERED = 8 };
 
 typedef struct {
-    int64_t cfa_offset, bp_offset;
+    int64_t cfa_offset, bp_offset, return_offset;
     uint8_t cfa_register;
     bool cfa_is_stored, return_undefined, return_elsewhere;
 } Row;
@@ -81,12 +87,14 @@ uintptr_t cfi_function(const uint8_t *index, uintptr_t address) {
 static void save_register(Machine *m, uint64_t number, int64_t factored) {
     int64_t offset = factored * m->data_factor;
     if (number == REG_BP) m->row.bp_offset = offset;
-    if (number == REG_RETURN) m->row.return_elsewhere = offset != -8;
+    if (number == REG_RETURN) m->row.return_offset = offset, m->row.return_elsewhere = false;
 }
 
 static void restore_register(Machine *m, uint64_t number) {
     if (number == REG_BP) m->row.bp_offset = m->initial.bp_offset;
-    if (number == REG_RETURN) m->row.return_undefined = m->row.return_elsewhere = false;
+    if (number != REG_RETURN) return;
+    m->row.return_offset = m->initial.return_offset;
+    m->row.return_undefined = m->row.return_elsewhere = false;
 }
 
 static void set_cfa_register(Machine *m) {
@@ -111,6 +119,7 @@ static void set_cfa_expression(Machine *m) {
 static bool execute_extended(Machine *m, uint8_t op) {
     uint64_t number;
     switch (op) {
+    case DW_CFA_GNU_window_save: /* on aarch64: the return address is signed from here on */
     case DW_CFA_nop: break;
     case DW_CFA_set_loc: m->location = read_pointer(m, m->address_encoding); break;
     case DW_CFA_advance_loc1:
@@ -201,10 +210,14 @@ static bool read_common(Machine *m) {
     return understood;
 }
 
-static Rule rule_from(const Row *row) {
+#ifdef __x86_64__
+
+static Rule rule_from(const Row *row, bool is_signal) {
+    if (is_signal) return (Rule){.step = STEP_SIGNAL};
     Rule guess = {.step = STEP_GUESS}, rule = {.offset = (int32_t)row->cfa_offset};
     if (row->return_undefined) return (Rule){.step = STEP_END};
-    if (row->return_elsewhere || rule.offset != row->cfa_offset) return guess;
+    if (row->return_elsewhere || row->return_offset != -8 || rule.offset != row->cfa_offset)
+        return guess;
     if (row->bp_offset % 8 || row->bp_offset > 0 || row->bp_offset < -8L * UINT8_MAX) return guess;
     rule.saved_bp = -row->bp_offset / 8;
     if (row->cfa_register == REG_SP)
@@ -214,23 +227,49 @@ static Rule rule_from(const Row *row) {
     return rule.step ? rule : guess;
 }
 
-Rule cfi_rule(const uint8_t *index, uintptr_t address) {
-    Rule guess = {.step = STEP_GUESS};
-    const int32_t *entry = find_entry(index, address);
-    if (!entry) return guess;
-    Machine m = {.at = index + entry[1]};
-    size_t size = read_fixed(&m, 4);
-    if (size == UINT32_MAX) return guess;
-    const uint8_t *body = m.at, *end = body + size;
-    size_t back = read_fixed(&m, 4);
-    m.at = body - back;
-    if (!read_common(&m)) return guess;
+#else
 
-    m.at = body + 4;
-    m.location = read_pointer(&m, m.address_encoding);
-    if (address - m.location >= read_pointer(&m, m.address_encoding & 0x0f)) return guess;
-    if (m.is_signal) return (Rule){.step = STEP_SIGNAL};
-    size = m.has_augmentation ? read_unsigned(&m) : 0;
-    m.at += size;
-    return execute(&m, end, address) ? rule_from(&m.row) : guess;
+/* Compilers for aarch64 keep a *frame record* in every function that calls: the caller's frame
+ * pointer and the return address. The end of that stands in for the caller's stack pointer. The
+ * kernel makes one for a signal too. */
+static Rule rule_from(const Row *row, bool is_signal) {
+    if (row->return_undefined) return (Rule){.step = STEP_END};
+    bool has_record = !is_signal && row->bp_offset && row->return_offset == row->bp_offset + 8;
+    return has_record ? (Rule){.step = STEP_BP, .offset = 16, .saved_bp = 2}
+                      : (Rule){.step = STEP_GUESS};
+}
+
+#endif
+
+/* Leaves the row for `address` in `m`. Returns false if there is none that it understands. */
+static bool find_row(Machine *m, const uint8_t *index, uintptr_t address) {
+    const int32_t *entry = find_entry(index, address);
+    if (!entry) return false;
+    *m = (Machine){.at = index + entry[1]};
+    size_t size = read_fixed(m, 4);
+    if (size == UINT32_MAX) return false;
+    const uint8_t *body = m->at, *end = body + size;
+    size_t back = read_fixed(m, 4);
+    m->at = body - back;
+    if (!read_common(m)) return false;
+
+    m->at = body + 4;
+    m->location = read_pointer(m, m->address_encoding);
+    if (address - m->location >= read_pointer(m, m->address_encoding & 0x0f)) return false;
+    if (m->is_signal) return true;
+    size = m->has_augmentation ? read_unsigned(m) : 0;
+    m->at += size;
+    return execute(m, end, address);
+}
+
+Rule cfi_rule(const uint8_t *index, uintptr_t address) {
+    Machine m;
+    return find_row(&m, index, address) ? rule_from(&m.row, m.is_signal)
+                                        : (Rule){.step = STEP_GUESS};
+}
+
+bool cfi_is_entry(const uint8_t *index, uintptr_t address) {
+    Machine m;
+    return find_row(&m, index, address) && m.row.cfa_register == REG_SP &&
+           m.row.cfa_offset == PUSHED_BY_CALL;
 }

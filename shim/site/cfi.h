@@ -1,4 +1,4 @@
-/* Reads one x86-64 unwind rule from a loaded object's .eh_frame. */
+/* Reads one unwind rule from a loaded object's .eh_frame. */
 #pragma once
 
 #include "site/rules.h"
@@ -7,3 +7,5 @@
 Rule cfi_rule(const uint8_t *index, uintptr_t address);
 /* Where the function, or the part of one, that holds `address` starts; 0 if that is unknown. */
 uintptr_t cfi_function(const uint8_t *index, uintptr_t address);
+/* Whether the code at `address` has made no frame yet, as at the start of a function. */
+bool cfi_is_entry(const uint8_t *index, uintptr_t address);

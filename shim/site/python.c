@@ -357,8 +357,7 @@ Role python_role(const uint8_t *index, uintptr_t address) {
     uintptr_t start = cfi_function(index, address);
     if (start + 1 == unwind_eval_frame) return ROLE_EVAL;
     /* Code that starts with a frame already made is a function's cold part: perhaps the loop's. */
-    Rule first = cfi_rule(index, start);
-    return first.step == STEP_SP && first.offset == 8 ? ROLE_INTERPRETER : ROLE_PLAIN;
+    return cfi_is_entry(index, start) ? ROLE_INTERPRETER : ROLE_PLAIN;
 }
 
 bool python_is_shutting_down(void) { return LOAD(python_found) && python.is_finalizing(); }

@@ -41,6 +41,16 @@ extern RuleEntry rule_cache[RULE_SLOTS];
 Rule rule_for_slow(uintptr_t return_address);
 void rules_forget_module(unsigned module);
 
+/* A return address as it is on the stack may have a signature in its high bits. */
+INLINE uintptr_t code_address(uintptr_t stored) {
+#ifdef __aarch64__
+    register uintptr_t link __asm__("x30") = stored;
+    __asm__("hint 7" : "+r"(link)); /* xpaclri, which older processors ignore */
+    stored = link;
+#endif
+    return stored;
+}
+
 INLINE size_t rule_slot(uintptr_t address) { return (address ^ address >> 15) % RULE_SLOTS; }
 
 INLINE bool rule_cached(size_t slot, uintptr_t address, Rule *rule) {

@@ -80,5 +80,5 @@ void unwind_portable(Thread *thread, void *const *frame);
 
 /* Whether unwind_portable is in use. */
 extern bool unwind_with_libunwind;
-/* Loads libunwind where it was asked for, or is the only unwinder. Call outside any hook. */
+/* Loads libunwind if it was asked for. Call outside any hook. */
 void unwind_load_portable(void);

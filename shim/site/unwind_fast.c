@@ -1,4 +1,4 @@
-/* The x86-64 unwinder. It steps with cached rules, and stops at the first frame from which the
+/* The built-in unwinder. It steps with cached rules, and stops at the first frame from which the
  * thread's last stack is still intact. It reads no address without knowing that it can. */
 #include "site/unwind.h"
 
@@ -24,8 +24,6 @@ void unwind_reset(Unwinder *unwinder) {
     unwinder->reusable = 0;
     unwinder->stack_size = unwinder->own_top = 0;
 }
-
-#ifdef __x86_64__
 
 typedef struct {
     uintptr_t sp, pc, bp, bp_source;
@@ -87,6 +85,7 @@ INLINE bool read_word(const Unwinder *unwinder, Walk *walk, uintptr_t address, u
     return true;
 }
 
+#ifdef __x86_64__
 static bool step_out_of_signal(const Unwinder *unwinder, Walk *walk) {
     const greg_t *saved = ((ucontext_t *)walk->sp)->uc_mcontext.gregs;
     walk->reusable = false;
@@ -95,13 +94,16 @@ static bool step_out_of_signal(const Unwinder *unwinder, Walk *walk) {
     return read_word(unwinder, walk, (uintptr_t)&saved[REG_RBP], &walk->bp) &&
            read_word(unwinder, walk, (uintptr_t)&saved[REG_RSP], &walk->sp);
 }
+#endif
 
 /* Every step but a plain one within the known stack. */
 static SLOW_PATH bool step_slow(Unwinder *unwinder, Walk *walk, Rule rule) {
     uintptr_t caller_sp = (rule.step == STEP_SP ? walk->sp : walk->bp) + rule.offset;
     uintptr_t bp_source = rule.saved_bp ? caller_sp - 8UL * rule.saved_bp : BP_LIVE;
     if (rule.step == STEP_END) return false;
+#ifdef __x86_64__
     if (rule.step == STEP_SIGNAL) return step_out_of_signal(unwinder, walk);
+#endif
     if (rule.step == STEP_REALIGNED) {
         if (!read_word(unwinder, walk, caller_sp, &caller_sp)) return false;
         walk->reusable = false; /* it has read a slot that no Frame remembers */
@@ -117,7 +119,8 @@ static SLOW_PATH bool step_slow(Unwinder *unwinder, Walk *walk, Rule rule) {
     if (caller_sp <= walk->sp || !read_word(unwinder, walk, caller_sp - 8, &walk->pc)) return false;
     walk->sp = caller_sp;
     walk->bp_source = bp_source;
-    if (rule.step == STEP_GUESS && (on_known_stack(unwinder, walk->pc) || !sys_readable(walk->pc)))
+    if (rule.step == STEP_GUESS &&
+        (on_known_stack(unwinder, walk->pc) || !sys_readable(code_address(walk->pc))))
         return false; /* data, not a return address */
     return bp_source == BP_LIVE || read_word(unwinder, walk, bp_source, &walk->bp);
 }
@@ -142,7 +145,7 @@ INLINE void append_fresh(Unwinder *unwinder, int kept, int fresh) {
     unwinder->depth = kept + fresh;
     for (const FreshFrame *from = &unwinder->fresh[fresh]; from-- > unwinder->fresh; frame++) {
         Rule rule = {.bits = from->rule};
-        hash = frame_name(unwinder, kept++, hash, rule, from->pc);
+        hash = frame_name(unwinder, kept++, hash, rule, code_address(from->pc));
         needs_bp |= rule.step != STEP_SP && rule.step != STEP_END;
         frame->sp = from->sp, frame->pc = from->pc, frame->bp = from->bp;
         frame->bp_source = needs_bp ? from->bp_source : 0;
@@ -178,7 +181,7 @@ void unwind_fast(Unwinder *unwinder, void *const *frame) {
             walk.reusable = false;
             break;
         }
-        Rule rule = rule_for(pc);
+        Rule rule = rule_for(code_address(pc));
         unwinder->fresh[fresh++] = (FreshFrame){sp, pc, bp, bp_source, rule.bits};
 
         uintptr_t caller_sp = (rule.step == STEP_SP ? sp : bp) + rule.offset;
@@ -196,7 +199,7 @@ void unwind_fast(Unwinder *unwinder, void *const *frame) {
             sp = walk.sp, bp = walk.bp, bp_source = walk.bp_source;
             if (!walk.reusable) kept = 0;
         }
-        if (UNLIKELY(pc < PAGE)) {
+        if (UNLIKELY(code_address(pc) < PAGE)) {
             kept = 0;
             break;
         }
@@ -204,14 +207,3 @@ void unwind_fast(Unwinder *unwinder, void *const *frame) {
     append_fresh(unwinder, kept, fresh);
     unwinder->reusable = walk.reusable ? unwinder->depth : 0;
 }
-
-#else
-
-/* Before libunwind is loaded, other processors record the hook's caller alone. */
-void unwind_fast(Unwinder *unwinder, void *const *frame) {
-    uintptr_t pc = (uintptr_t)frame[1];
-    frame_name(unwinder, 0, 0, rule_for(pc), pc);
-    unwinder->depth = 1;
-}
-
-#endif

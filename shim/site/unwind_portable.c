@@ -90,8 +90,9 @@ static struct link_map *open_libunwind(void) {
 }
 
 void unwind_load_portable(void) {
-#ifdef __x86_64__
     if (!config.libunwind) return;
+#ifndef __x86_64__
+    return trace_warn(NOTE_WARNING, "libunwind is for x86-64 only; using the built-in unwinder");
 #endif
     Thread *paused = thread_pause();
     struct link_map *library = open_libunwind();

@@ -43,10 +43,10 @@ def seep(*arguments, **options):
     return execute(SEEP if runs_command else CHECKED, *arguments, **options)
 
 
-def compile_program(source, output, *flags):
+def compile_program(source, output, *flags, compilers=("cc", "c++")):
     """`source` is a path, relative to tests/programs unless it is absolute."""
     source = PROGRAMS / source
-    compiler = "c++" if source.suffix == ".cpp" else "cc"
+    compiler = compilers[source.suffix == ".cpp"]
     execute(compiler, "-O2", "-g", "-pthread", f"-I{ROOT}/include", source, "-o", output, *flags)
     return output
 

@@ -15,7 +15,7 @@ def no_core_files():
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
-def build_with_plugins(source, folder):
+def build_with_plugins(source, folder, compile_program=compile_program):
     text, program = source.read_text(), folder / source.stem
     if "PLUGIN" in text:
         compile_program(source, f"{program}.so", "-DPLUGIN", "-shared", "-fPIC")
@@ -24,7 +24,7 @@ def build_with_plugins(source, folder):
     return compile_program(source, program)
 
 
-def check_run(text, command, folder, env=None):
+def check_run(text, command, folder, env=None, report_flags=()):
     folder.mkdir()
     done = execute(*command, status=None, env=env, cwd=folder, preexec_fn=no_core_files, input="")
     if done.returncode == SKIPPED:
@@ -33,7 +33,7 @@ def check_run(text, command, folder, env=None):
     assert done.returncode in ((-signal, 128 + signal) if signal else (0,)), done.stderr
     assert done.stdout == "ok\n"
 
-    result = report(folder / "trace")
+    result = report(folder / "trace", *report_flags)
     expected, found = expected_and_found(text, result)
     assert found == expected
 

@@ -124,6 +124,7 @@ static inline void replay_simulation(Simulation *run) {
 
 static inline GPtrArray *findings_of(Simulation *run) {
     replay_simulation(run);
+    verdicts_clear(&run->verdicts);
     run->verdicts = verdicts_on(run->history,
                                 &(Question){.names = {simulated_stack, is_called_suppressed, run}});
     return run->verdicts.findings;
