@@ -55,13 +55,14 @@ const char *program_find_shim(bool is_for_preload) {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     if (!self) fail("cannot find libseep.so, because /proc is not mounted");
     g_autofree char *folder = g_path_get_dirname(self);
-    static const char *const places[] = {"libseep.so", "../lib/seep/libseep.so"};
+    static const char *const places[] = {"libseep.so", "../lib/seep/libseep.so",
+                                         "../libexec/seep/libseep.so"};
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
         g_autofree char *path = g_canonicalize_filename(places[i], folder);
         if (access(path, R_OK) == 0)
             return is_for_preload ? preloadable(path) : g_intern_string(path);
     }
-    fail("libseep.so is neither in %s nor in ../lib/seep from there", folder);
+    fail("libseep.so is neither in %s nor in ../lib/seep or ../libexec/seep from there", folder);
 }
 
 const char *program_find_allocator(const char *typed) {

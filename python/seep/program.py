@@ -20,7 +20,7 @@ class SeepError(Exception):
 def find_program() -> str:
     """The one that was installed with this package, or else the one on PATH."""
     for prefix in Path(__file__).absolute().parents:
-        if (prefix / "lib/seep/libseep.so").exists() and (prefix / "bin/seep").exists():
+        if (prefix / "libexec/seep/libseep.so").exists() and (prefix / "bin/seep").exists():
             return str(prefix / "bin/seep")
     found = shutil.which("seep")
     if not found:

@@ -1,11 +1,13 @@
-# Installing and packaging. `seep` looks for the shim in ../lib/seep, so the two move together.
+# Installing and packaging. `seep` looks for the shim in ../lib/seep and ../libexec/seep, so the two
+# move together. A wheel uses the second, as `pip install --target` drops what is in lib.
+SHIM_FOLDER ?= lib/seep
 PREFIX ?= /usr/local
 ZSH_COMPLETIONS ?= share/zsh/site-functions
 INSTALL_ROOT = $(DESTDIR)$(PREFIX)
 
 # Each is MODE:SOURCE:PLACE.
 INSTALLED = 755:$(BUILD)/seep:bin/seep \
-	644:$(BUILD)/libseep.so:lib/seep/libseep.so \
+	644:$(BUILD)/libseep.so:$(SHIM_FOLDER)/libseep.so \
 	644:include/seep.h:include/seep.h \
 	644:docs/seep.1:share/man/man1/seep.1 \
 	644:scripts/package/completion.bash:share/bash-completion/completions/seep \
@@ -27,7 +29,7 @@ install: all
 
 uninstall:
 	rm -f $(foreach file,$(INSTALLED),$(call place,$(call field,3,$(file))))
-	[ ! -d $(call place,lib/seep) ] || rmdir --ignore-fail-on-non-empty $(call place,lib/seep)
+	[ ! -d $(call place,$(SHIM_FOLDER)) ] || rmdir --ignore-fail-on-non-empty $(call place,$(SHIM_FOLDER))
 
 dist:
 	@mkdir -p $(BUILD)

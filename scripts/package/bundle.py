@@ -1,6 +1,6 @@
 """Copies the libraries that an installed seep needs from a conda environment, with their licences.
 
-They go beside the shim, in lib/seep. Each program finds them by a path in its own file, so no
+They go beside the shim, in libexec/seep. Each program finds them by a path in its own file, so no
 variable is set that a traced command could inherit. auditwheel's own copies would be in
 site-packages, to which there is no fixed way from bin.
 
@@ -60,9 +60,9 @@ def copy_licences(environment: Path, libraries: set[str], folder: Path) -> None:
 
 
 def main(environment: Path, prefix: Path) -> None:
-    source, folder = environment / "lib", prefix / "lib/seep"
+    source, folder = environment / "lib", prefix / "libexec/seep"
     patchelf("--remove-rpath", folder / "libseep.so")
-    bundle(prefix / "bin/seep", source, folder, "$ORIGIN/../lib/seep")
+    bundle(prefix / "bin/seep", source, folder, "$ORIGIN/../libexec/seep")
     copy_library(UNWINDER, source, folder)
     copied = {f"lib/{path.name}" for path in folder.iterdir()} - {"lib/libseep.so"}
     copy_licences(environment, copied, prefix / "share/doc/seep/licences")

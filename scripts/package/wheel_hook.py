@@ -41,7 +41,12 @@ class NativeFiles(BuildHookInterface):  # type: ignore[misc]
         build_data.update(pure_python=False, tag=f"py3-none-linux_{platform.machine()}")
 
     def install(self, folder: str) -> str:
-        places = [f"BUILD={folder}/build", f"PREFIX={folder}/prefix", "DESTDIR="]
+        places = [
+            f"BUILD={folder}/build",
+            f"PREFIX={folder}/prefix",
+            "DESTDIR=",
+            "SHIM_FOLDER=libexec/seep",
+        ]
         make = ["make", "-s", f"-j{len(os.sched_getaffinity(0))}", "install", *places]
         if subprocess.run(make, cwd=self.root, check=False).returncode:
             raise SystemExit("seep did not build; scripts/packages.txt lists what it needs")

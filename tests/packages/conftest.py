@@ -11,7 +11,9 @@ from harness import ROOT, execute  # noqa: E402
 
 @pytest.fixture(scope="session")
 def wheel(tmp_path_factory):
-    """Made in a clone of the last commit, which is then deleted."""
+    """Made in a clone of the last commit, which is then deleted. SEEP_WHEEL names another."""
+    if "SEEP_WHEEL" in os.environ:
+        return Path(os.environ["SEEP_WHEEL"])
     folder = tmp_path_factory.mktemp("wheel")
     execute("git", "clone", "-q", ROOT, folder / "clone")
     execute("make", "-C", folder / "clone", "wheel", env={"MAKEFLAGS": ""}, timeout=1800)

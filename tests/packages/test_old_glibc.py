@@ -1,6 +1,7 @@
 """The wheel on glibc 2.28: the real one of RHEL 8's rebuilds, which conda-forge has as a sysroot."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -56,6 +57,10 @@ def test_it_records_and_reports_with_nothing_else_installed(root, old_build):
 def test_awkward_programs_are_unchanged_and_counted_exactly(root, old_build, tmp_path, source):
     if source.suffix != ".c":
         pytest.skip("the wheel's tools have no C++ compiler")
+    if re.search(
+        r"\b(closefrom|close_range|execveat|_Fork|gettid|mallinfo2)\(", source.read_text()
+    ):
+        pytest.skip("it needs a newer glibc")
     command = [root / "usr/bin/seep", "run", "-q", "-o", "trace", "--"]
     program = build_with_plugins(source, tmp_path, old_build)
     check_run(source.read_text(), [*command, program], tmp_path / "run")

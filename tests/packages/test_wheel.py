@@ -53,7 +53,7 @@ def test_nothing_of_it_reaches_the_traced_program(bin, tmp_path):
         seen = execute(
             *seep, "run", "-q", "--force", "-o", tmp_path / "trace", "--", *look, env=env
         )
-        assert set(re.findall(r"/lib/seep/(\S+)", seen.stdout)) == {"libseep.so"}
+        assert set(re.findall(r"/libexec/seep/(\S+)", seen.stdout)) == {"libseep.so"}
         assert f"LD_LIBRARY_PATH={tmp_path}\n" in seen.stdout
         assert not int(seen.stdout.split()[-1], 16) >> (signal.SIGPIPE - 1) & 1
 
@@ -61,13 +61,13 @@ def test_nothing_of_it_reaches_the_traced_program(bin, tmp_path):
 def test_libunwind_comes_with_it(bin, tmp_path):
     flags = ["-q", "-o", tmp_path / "trace", "--unwind", "libunwind"]
     seen = execute(bin / "seep", "run", *flags, "--", "cat", "/proc/self/maps")
-    assert "/lib/seep/libunwind.so.8" in seen.stdout and not seen.stderr
+    assert "/libexec/seep/libunwind.so.8" in seen.stdout and not seen.stderr
 
 
 def test_installed_into_a_plain_folder_and_removed_again(installed, bin, wheel, tmp_path):
     execute(bin / "pip", "install", "--no-index", "--target", tmp_path, wheel)
     shim = execute(sys.executable, "-m", "seep", "--shim", env={"PYTHONPATH": tmp_path}).stdout
-    assert shim == f"{tmp_path}/lib/seep/libseep.so\n"
+    assert shim == f"{tmp_path}/libexec/seep/libseep.so\n"
     other = installed("--no-index", wheel)
     execute(other / "pip", "uninstall", "-y", "seep-leaks")
     assert not [path for path in other.parent.rglob("*seep*") if path.is_file()]
