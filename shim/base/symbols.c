@@ -25,8 +25,15 @@ struct link_map *object_at(const void *address) {
     return object_around(address, &found) ? found.dlfo_link_map : NULL;
 }
 
+/* This and symbol_next make no system call, as they find the function that does. */
 struct link_map *object_self(void) {
-    return object_at((void *)object_self);
+    static struct link_map *self;
+    struct dl_find_object found;
+    if (!self && _dl_find_object && _dl_find_object(_DYNAMIC, &found) == 0)
+        self = found.dlfo_link_map;
+    for (struct link_map *object = _r_debug.r_map; !self && object; object = object->l_next)
+        if (object->l_ld == _DYNAMIC) self = object;
+    return self;
 }
 
 const struct link_map *object_program(void) {
@@ -129,8 +136,8 @@ void *symbol_first(const char *name) { return symbol_from(object_program(), name
 
 void *symbol_next(const char *name) {
     if (!object_came_late()) return symbol_from(object_self()->l_next, name);
-    void *found = symbol_from(object_program()->l_next, name);
-    return object_at(found) == object_self() ? NULL : found;
+    uintptr_t found = (uintptr_t)symbol_from(object_program()->l_next, name);
+    return object_self()->l_addr <= found && found < (uintptr_t)_DYNAMIC ? NULL : (void *)found;
 }
 
 /* The symbols end with the last bucket's chain. */

@@ -58,7 +58,8 @@ def test_awkward_programs_are_unchanged_and_counted_exactly(root, old_build, tmp
     if source.suffix != ".c":
         pytest.skip("the wheel's tools have no C++ compiler")
     if re.search(
-        r"\b(closefrom|close_range|execveat|_Fork|gettid|mallinfo2)\(", source.read_text()
+        r"\b(closefrom|close_range|execveat|_Fork|gettid|mallinfo2)\(|_SC_MINSIGSTKSZ",
+        source.read_text(),
     ):
         pytest.skip("it needs a newer glibc")
     command = [root / "usr/bin/seep", "run", "-q", "-o", "trace", "--"]

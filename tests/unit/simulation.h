@@ -123,8 +123,8 @@ static inline void replay_simulation(Simulation *run) {
 }
 
 static inline GPtrArray *findings_of(Simulation *run) {
+    if (run->verdicts.findings) return run->verdicts.findings; /* FOR_EACH asks several times */
     replay_simulation(run);
-    verdicts_clear(&run->verdicts);
     run->verdicts = verdicts_on(run->history,
                                 &(Question){.names = {simulated_stack, is_called_suppressed, run}});
     return run->verdicts.findings;
