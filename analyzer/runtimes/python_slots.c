@@ -350,6 +350,24 @@ static const Slots *slots_of(Reader *reader, PythonType *type, uint64_t object) 
     return slots;
 }
 
+/* Of an old block only the room is known. What follows the object in it is stale, and would pass
+ * for a reference. This is where the object ends, if its type tells. */
+static uint64_t own_words(const Reader *reader, const PythonType *type, uint64_t object) {
+    const PythonHeap *heap = reader->heap;
+    switch (type->is_derived && type->kind != PYTHON_TYPE ? PYTHON_OTHER : type->kind) {
+    case PYTHON_TUPLE:
+        return slot_at(reader, type, heap->objects->tuple_items) +
+               python_field(heap, object, OBJECT_SIZE);
+    case PYTHON_TYPE:
+    case PYTHON_LIST:
+    case PYTHON_DICT:
+    case PYTHON_SET:
+    case PYTHON_CELL:
+    case PYTHON_FUNCTION: return (type->object_offset + type->basic_size) / 8;
+    default: return UINT32_MAX;
+    }
+}
+
 static void read_block(Reader *reader, uint32_t index) {
     Graph *graph = reader->heap->graph;
     const Block *block = &AT(Block, graph->blocks, index);
@@ -359,11 +377,8 @@ static void read_block(Reader *reader, uint32_t index) {
     if (!type || block->is_dead) return;
     uint64_t object = block->start + block->object_offset;
     contents->end_word = MIN(block->size / 8, UINT32_MAX);
-    /* What follows an old tuple in its block is stale, and would pass for an item. */
-    if (block->is_old && type->kind == PYTHON_TUPLE && !type->is_derived)
-        contents->end_word =
-            MIN(contents->end_word, slot_at(reader, type, reader->heap->objects->tuple_items) +
-                                        python_field(reader->heap, object, OBJECT_SIZE));
+    if (block->is_old)
+        contents->end_word = MIN(contents->end_word, own_words(reader, type, object));
     if (!contents->slots) contents->slots = slots_of(reader, type, object);
     read_storage(reader, index, type, object);
 }

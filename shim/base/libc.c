@@ -5,6 +5,7 @@
 const char *libc_error_text(int error) {
     if (strerrordesc_np) return strerrordesc_np(error);
     const struct link_map *libc = object_at((void *)getpid);
+    if (!libc) return NULL;
     const char *const *texts = symbol_in(libc, "sys_errlist");
     const int *count = symbol_in(libc, "sys_nerr");
     return texts && count && error >= 0 && error < *count ? texts[error] : NULL;

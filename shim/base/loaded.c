@@ -9,18 +9,22 @@
 /* Before glibc 2.35 the loader's list is all there is. Another thread's dlclose may free an entry
  * at any time, so each is checked before it is read. */
 
-enum { HINT_BITS = 10, HINT_SPAN_BITS = 18 };
+enum { PAGE = 4096, HINT_BITS = 10, HINT_SPAN_BITS = 18 };
 
 /* The last object found in each span of addresses. It may have been unloaded since. */
 static struct link_map *hints[1 << HINT_BITS];
 
+/* A seccomp filter may forbid it. The list is then taken on trust, but no hint is. */
+static bool can_check(void) { return sys_readable((uintptr_t)hints); }
+
 static bool is_readable(const void *start, size_t size) {
     uintptr_t first = (uintptr_t)start, last = first + size - 1;
-    return sys_readable(first) && ((first ^ last) < 4096 || sys_readable(last));
+    return first &&
+           ((sys_readable(first) && ((first ^ last) < PAGE || sys_readable(last))) || !can_check());
 }
 
 static bool is_listed(const struct link_map *object) {
-    if (!is_readable(object, sizeof *object)) return false;
+    if (!sys_readable((uintptr_t)object) || !is_readable(object, sizeof *object)) return false;
     const struct link_map *before = LOAD(object->l_prev);
     return object == _r_debug.r_map ||
            (is_readable(before, sizeof *before) && LOAD(before->l_next) == object);

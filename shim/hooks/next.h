@@ -49,6 +49,7 @@
     X(fexecve)              \
     X(posix_spawn)          \
     X(posix_spawnp)         \
+    X(waitpid)              \
     X(wait4)                \
     X(waitid)               \
     X(system)               \

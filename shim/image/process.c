@@ -158,24 +158,30 @@ EXPORT int daemon(int keep_folder, int keep_descriptors) {
 }
 
 /* A process cannot say what killed it, but its parent hears. */
-EXPORT pid_t wait4(pid_t which, int *status, int options, struct rusage *usage) {
-    int own;
-    if (!status) status = &own;
-    pid_t child = NEXT(wait4)(which, status, options, usage);
+static pid_t reaped(pid_t child, const int *status) {
     if (child > 0 && (WIFSIGNALED(*status) || WIFEXITED(*status)))
         record_child(NOTE_REAPED, child, WIFSIGNALED(*status) ? WTERMSIG(*status) : 0);
     return child;
+}
+
+EXPORT pid_t wait4(pid_t which, int *status, int options, struct rusage *usage) {
+    int own;
+    if (!status) status = &own;
+    return reaped(NEXT(wait4)(which, status, options, usage), status);
 }
 
 EXPORT pid_t wait3(int *status, int options, struct rusage *usage) {
     return wait4(-1, status, options, usage);
 }
 
+/* Not through wait4, which is no cancellation point in an older glibc. */
 EXPORT pid_t waitpid(pid_t which, int *status, int options) {
-    return wait4(which, status, options, NULL);
+    int own;
+    if (!status) status = &own;
+    return reaped(NEXT(waitpid)(which, status, options), status);
 }
 
-EXPORT pid_t wait(int *status) { return wait4(-1, status, 0, NULL); }
+EXPORT pid_t wait(int *status) { return waitpid(-1, status, 0); }
 
 EXPORT int waitid(idtype_t kind, id_t which, siginfo_t *info, int options) {
     int result = NEXT(waitid)(kind, which, info, options);

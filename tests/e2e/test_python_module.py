@@ -1,23 +1,6 @@
 """The `seep` module for Python, installed as a user would."""
 
-import shutil
-import sys
-
-import pytest
 from harness import ROOT, execute, record, report
-
-
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("module")
-    source = shutil.copytree(ROOT / "python", folder / "source")
-    execute(
-        sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", folder / "venv"
-    )
-    python = folder / "venv/bin/python"
-    execute(python, "-m", "pip", "install", "--no-index", "--no-build-isolation", source)
-    return python
-
 
 LOOPS = """
 import seep, weakref

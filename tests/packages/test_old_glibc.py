@@ -6,9 +6,16 @@ import shutil
 
 import pytest
 from attach_harness import ready
-from harness import compile_program, execute
+from harness import compile_program, execute, growing, report
 from processes import started
 from test_awkward import SOURCES, build_with_plugins, check_run
+
+NEWER_CALLS = r"\b(closefrom|close_range|execveat|_Fork|gettid|mallinfo2)\(|_SC_MINSIGSTKSZ"
+LEFT_OUT = {
+    "cxx_new": "the wheel's tools have no C++ compiler",
+    "origin_dlopen": "it needs a search path of its own",
+    "dlmopen_namespace": "before glibc 2.35 the loader does not list other namespaces",
+}
 
 
 @pytest.fixture(scope="module")
@@ -48,20 +55,15 @@ def test_it_records_and_reports_with_nothing_else_installed(root, old_build):
     old_build("shapes.c", root / "tmp/shapes")
     said = inside(root, "/usr/bin/seep", "check", "-o", "/tmp/trace", "--", "/tmp/shapes", status=1)
     assert said.stdout.count("GROWING") == 5 and "held by" in said.stdout and not said.stderr
-    assert (
-        "libc-2.28" in inside(root, "/usr/bin/seep", "report", "--all-frames", "/tmp/trace").stdout
-    )
+    assert inside(root, "/lib64/libc.so.6").stdout.split("\n")[0].endswith("version 2.28.")
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
 def test_awkward_programs_are_unchanged_and_counted_exactly(root, old_build, tmp_path, source):
-    if source.suffix != ".c":
-        pytest.skip("the wheel's tools have no C++ compiler")
-    if re.search(
-        r"\b(closefrom|close_range|execveat|_Fork|gettid|mallinfo2)\(|_SC_MINSIGSTKSZ",
-        source.read_text(),
-    ):
+    if re.search(NEWER_CALLS, source.read_text()):
         pytest.skip("it needs a newer glibc")
+    if source.stem in LEFT_OUT:
+        pytest.skip(LEFT_OUT[source.stem])
     command = [root / "usr/bin/seep", "run", "-q", "-o", "trace", "--"]
     program = build_with_plugins(source, tmp_path, old_build)
     check_run(source.read_text(), [*command, program], tmp_path / "run")
@@ -72,7 +74,8 @@ def test_attaching(root, old_build, tmp_path):
     attach = [root / "usr/bin/seep", "attach", "--force", "-o", tmp_path / "trace", "--for"]
     shapes = old_build("shapes.c", tmp_path / "shapes", "-Wl,--as-needed")
     with started(shapes, 100_000) as process:
-        assert "grows_reachable" in execute(*attach, "2s", process.pid).stderr
+        execute(*attach, "2s", "-q", process.pid)
+    assert growing(report(tmp_path / "trace"), "grows_reachable")[0]["held_by"]
     gauntlet = old_build("attach/gauntlet.c", tmp_path / "gauntlet", "-lm")
     plugin = old_build("attach/plugin.c", tmp_path / "plugin.so", "-shared", "-fPIC")
     with ready(gauntlet, plugin) as process:

@@ -89,7 +89,7 @@ class SeepMagics(Magics):  # type: ignore[misc]
         except (SeepError, OSError) as error:
             raise UsageError(str(error)) from None
         if snapshot.returncode:
-            text += f"\n{program.complaint(snapshot.stderr)}\n"
+            text = f"{program.complaint(snapshot.stderr)}\n\n{text}"
         show(self.shell, text, page)
 
     @line_cell_magic  # type: ignore[misc]

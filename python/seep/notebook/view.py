@@ -66,6 +66,7 @@ def with_advice(text: str) -> str:
 
 def show(shell: Any, text: str, page: str) -> None:
     cells = Cells(shell)
+    text = text.split("\nPeak: ")[0]  # the rest is of the kernel's whole life, and is in the page
     text = cells.named(cells.with_lines(with_advice(with_results_named(shell, text))))
     # The page's scripts run apart from the notebook's.
     frame = (

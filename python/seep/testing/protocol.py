@@ -101,7 +101,7 @@ def fixture_hint(item: Any, text: str) -> str:
 
 def report_on(item: Any, first: Any, verdict: Verdict, is_marked: bool) -> Any:
     """A test that asks for the check fails without it. Under --seep, another is only listed."""
-    if verdict.status == CLEAN:
+    if verdict.status == CLEAN or (first.failed and verdict.status != LEAKS):
         return first
     if verdict.status != LEAKS and not is_marked:
         first.seep_unchecked = verdict.text
