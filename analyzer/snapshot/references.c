@@ -1,5 +1,7 @@
 #include "snapshot/references.h"
 
+#include "snapshot/runtime.h"
+
 /* For each block, whether all that holds it is known. */
 static bool *find_explained(const Graph *graph) {
     guint count = graph->blocks->len;
@@ -38,9 +40,37 @@ static void drop_roots(Graph *graph, const bool *is_explained) {
     g_array_set_size(graph->roots, kept);
 }
 
+/* The type of the object that a root of the runtime's own points to, if it reuses such; or NULL. */
+static const char *reused_type(const Graph *graph, const RootEdge *root) {
+    const Block *block = &AT(Block, graph->blocks, edge_block(root->edge));
+    return block->type && !block->is_dead && !block->is_spare &&
+                   graph->runtimes[block->runtime]->reuses(block->type) &&
+                   g_ptr_array_find(graph->runtime_files, root->module, NULL)
+               ? block->type
+               : NULL;
+}
+
+/* A free list that is an array keeps the addresses of the objects that it has handed out. Nothing
+ * else in a runtime's state has so many of one such type side by side. */
+static void drop_spent_free_lists(Graph *graph) {
+    enum { LEAST_RUN = 4 };
+    RootEdge *roots = (RootEdge *)graph->roots->data;
+    guint kept = 0;
+    for (guint first = 0, end; first < graph->roots->len; first = end) {
+        const char *type = reused_type(graph, &roots[first]);
+        for (end = first + 1; type && end < graph->roots->len; end++)
+            if (roots[end].offset != roots[end - 1].offset + 8 ||
+                reused_type(graph, &roots[end]) != type)
+                break;
+        for (guint i = first; i < end && end - first < LEAST_RUN; i++) roots[kept++] = roots[i];
+    }
+    g_array_set_size(graph->roots, kept);
+}
+
 void references_drop_stale(Graph *graph) {
     if (!graph->contents) return;
     g_autofree bool *is_explained = find_explained(graph);
+    drop_spent_free_lists(graph);
     drop_edges(graph, is_explained);
     drop_roots(graph, is_explained);
 }

@@ -68,8 +68,11 @@ static bool function_matches(const char *glob, const Frame *frame) {
                g_str_equal(bare_name(glob), bare_name(frame->function));
     if (frame->flags & IS_USER) return false;
     /* Under Valgrind, threads start by clone. libc's functions have aliases, such as __strdup. */
-    const char *name = frame->function + strspn(frame->function, "_");
+    const char *name =
+        frame->function + (g_str_has_prefix(frame->function, "__GI_") ? strlen("__GI_") : 0);
+    name += strspn(name, "_");
     if (g_str_equal(glob, "(below main)")) return g_str_has_prefix(name, "libc_start");
+    if (glob_matches(glob, frame->function)) return true;
     return glob_matches(glob + strspn(glob, "_"), g_str_equal(name, "clone3") ? "clone" : name);
 }
 

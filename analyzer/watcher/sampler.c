@@ -23,7 +23,7 @@
  * beside the time since. */
 #define AREAS_AGE_GROWTH 1.4
 #define AREAS_REST 100
-enum { AREAS_LEAST_RISE = 256 << 10 };
+enum { AREAS_LEAST_RISE = 256 << 10, LEAST_AREA_LISTS = 4 };
 
 struct Sampler {
     const Image *image;
@@ -31,6 +31,7 @@ struct Sampler {
     bool has_header;
     double next, next_areas_age;
     uint64_t charged_at_areas;
+    unsigned area_lists;
 };
 
 Sampler *sampler_new(const Image *image, int file) {
@@ -89,8 +90,11 @@ static void put_areas_if_due(Sampler *sampler, const Observation *seen, GString 
     g_autoptr(GArray) areas = areas_of(sampler->image->header.pid, seen->age);
     FOR_EACH_VALUE (AreaSample, area, areas) samples_put_area(lines, area);
     sampler->charged_at_areas = charged;
-    sampler->next_areas_age = fmax(seen->age * AREAS_AGE_GROWTH,
-                                   seen->age + AREAS_REST * (cpu_seconds(getpid()) - before));
+    /* It takes a few lists to name a mapping, however long each took. */
+    double rest = ++sampler->area_lists < LEAST_AREA_LISTS
+                      ? 0
+                      : AREAS_REST * (cpu_seconds(getpid()) - before);
+    sampler->next_areas_age = fmax(seen->age * AREAS_AGE_GROWTH, seen->age + rest);
 }
 
 double sampler_poll(Sampler *sampler) {

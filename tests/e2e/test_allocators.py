@@ -21,7 +21,7 @@ from processes import expected_and_found, preloading, warnings
 
 LIBRARIES = {
     "jemalloc": "libjemalloc.so.2",
-    "mimalloc": "libmimalloc.so.2",
+    "mimalloc": "libmimalloc.so",
     "tcmalloc": "libtcmalloc_minimal.so.4",
 }
 

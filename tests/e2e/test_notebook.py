@@ -91,7 +91,7 @@ def test_the_out_history_is_named_and_what_was_freed_is_not(kernel):
 
 def test_a_cells_text_is_stored_nowhere(kernel):
     said = text_of(kernel["saved"])
-    assert SECRET in said and "<- __main__.rows" in said and said.endswith("5000000")
+    assert SECRET in said and " __main__.rows" in said and said.endswith("5000000")
     assert "of the batch" not in (kernel["folder"] / "page.html").read_text()
     assert text_of(kernel["stored"]).strip() == "0"
 

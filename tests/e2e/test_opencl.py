@@ -308,7 +308,9 @@ def test_table_agrees_with_the_headers(tmp_path):
             re.S,
         )
     }
-    slots = re.findall(r" (cl[A-Z]\w+);", re.search(r"_cl_icd_dispatch \{(.*?)\}", text, re.S)[1])
+    slots = re.findall(
+        r"[ *](cl[A-Z]\w+);", re.search(r"_cl_icd_dispatch \{(.*?)\}", text, re.S)[1]
+    )
     rows = {row[1]: row[2:] for row in table("opencl.def")}
     for name, (slot, arity, action, _, at) in rows.items():
         result, listed = declared[name]

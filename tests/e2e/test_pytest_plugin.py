@@ -53,7 +53,7 @@ def test_other_leaks_under_xdist(run):
 def test_what_cannot_be_checked_says_why_and_does_not_pass(run):
     _, failures = run("marked.py", "-k", "bad")
     wanted = {
-        "test_bad_when_repeated": "fails when it is repeated, in run 2: assert 2 == 1",
+        "test_bad_when_repeated": "fails when it is repeated, in run 2: AssertionError: assert 2 == 1",
         "test_bad_slow": "too slow to repeat",
         "test_bad_budget": "'a lot'",
         "test_bad_count": "iterations must be",

@@ -46,24 +46,25 @@ def close(item: Any, next_item: Any) -> Any:
     return pytest.TestReport.from_item_and_call(item, call)
 
 
-def problem_in(report: Any) -> str:
-    crash = getattr(report.longrepr, "reprcrash", None)
-    text = str(crash.message if crash else report.longrepr or report.outcome)
-    return text.strip().splitlines()[0 if crash else -1]
-
-
 class Repeater:
     """For a test that has run once, and has been torn down as far as its parent."""
 
     def __init__(self, item: Any) -> None:
         self.item = item
         self.runs = 1
-        self._failed_parts: list[Any] = []
+        self._problems: list[str] = []
+
+    @pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
+    def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
+        """A report's own outcome may have been turned round by xfail."""
+        yield
+        if call.excinfo is not None:
+            self._problems.append(call.excinfo.exconly())
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         """Only subtests report by themselves."""
         if report.failed:
-            self._failed_parts.append(report)
+            self._problems.append("a subtest failed")
 
     @contextlib.contextmanager
     def unseen(self) -> Iterator[None]:
@@ -93,15 +94,14 @@ class Repeater:
         self.runs += 1
         forget_instance(item)
         with warnings.catch_warnings(record=True):
-            reports = [*begin(item), end(item, item.parent)]
+            begin(item)
+            end(item, item.parent)
         item._report_sections.clear()
         item.user_properties.clear()
         self._drop_spent_finalizers()
-        for report in reports + self._failed_parts:
-            if not report.passed:
-                raise RepeatFailed(
-                    f"it fails when it is repeated, in run {self.runs}: {problem_in(report)}"
-                )
+        if self._problems:
+            problem = self._problems[0].splitlines()[0]
+            raise RepeatFailed(f"it fails when it is repeated, in run {self.runs}: {problem}")
 
 
 def is_pending(finalizer: Any) -> bool:
