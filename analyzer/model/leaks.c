@@ -2,6 +2,7 @@
 
 #include "base/domain_names.h"
 #include "base/paths.h"
+#include "symbols/classify.h"
 
 #include <math.h>
 #include <string.h>
@@ -265,6 +266,8 @@ static Finding *sum_of(const GPtrArray *parts) {
     FOR_EACH (Finding, part, parts)
         take_holders(whole, part), finding_add_types(whole, part->types);
     whole->making_line = whole->line;
+    if (whole->keeping_line && whole->line && is_generated_python(whole->line))
+        whole->line = whole->making_line = whole->keeping_line;
     if (whole->keeping_line && is_behind_objects(whole)) whole->line = whole->keeping_line;
     FOR_EACH_VALUE (Share, share, whole->shares) {
         Growth own = {0};

@@ -11,14 +11,15 @@
 
 /* How doubtful a step is. */
 typedef enum {
-    PART,          /* an object's own storage, which makes no path longer */
-    REFERENCE,     /* a module's variable, or an attribute */
-    NAMED_LOCAL,   /* a local variable of interpreted code */
-    ITEM,          /* of a container, which a path cannot tell from the others */
-    OBJECT_OWNS,   /* another pointer that an object holds */
-    RUNNING_FRAME, /* what such code works on without a name */
-    INTERPRETER,   /* the interpreter's own tables, and its way to the running frames */
-    CACHED,        /* an object in those tables, where free lists keep stale pointers */
+    PART,           /* an object's own storage, which makes no path longer */
+    REFERENCE,      /* a module's variable, or an attribute */
+    NAMED_LOCAL,    /* a local variable of interpreted code */
+    ITEM,           /* of a container, which a path cannot tell from the others */
+    OBJECT_OWNS,    /* another pointer that an object holds */
+    OBJECT_REACHES, /* one to the inside of its runtime's block, which may be only a number */
+    RUNNING_FRAME,  /* what such code works on without a name */
+    INTERPRETER,    /* the interpreter's own tables, and its way to the running frames */
+    CACHED,         /* an object in those tables, where free lists keep stale pointers */
     OWNS,      /* a pointer to a block's start, from a global, a thread-local or another block */
     INTO_LIST, /* a pointer to the middle of a list, as stale ones mostly are */
     POINTS_INSIDE, /* which array libraries do, and so do cursors */
@@ -152,8 +153,8 @@ static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
     if (doubt == OWNS && !(edge & EDGE_INSIDE) && tree->is_linked[edge_block(edge)] &&
         from->site != to->site)
         return INTO_LIST;
-    return edge & EDGE_INSIDE && !(doubt == OBJECT_OWNS && to->in_object_heap) ? POINTS_INSIDE
-                                                                               : doubt;
+    if (!(edge & EDGE_INSIDE)) return doubt;
+    return doubt == OBJECT_OWNS && to->in_object_heap ? OBJECT_REACHES : POINTS_INSIDE;
 }
 
 typedef struct {

@@ -43,8 +43,9 @@ static void drop_roots(Graph *graph, const bool *is_explained) {
 /* The type of the object that a root of the runtime's own points to, if it reuses such; or NULL. */
 static const char *reused_type(const Graph *graph, const RootEdge *root) {
     const Block *block = &AT(Block, graph->blocks, edge_block(root->edge));
-    return block->type && !block->is_dead && !block->is_spare &&
-                   graph->runtimes[block->runtime]->reuses(block->type) &&
+    if (!block->type || block->is_dead || block->is_spare) return NULL;
+    const Runtime *runtime = graph->runtimes[block->runtime];
+    return runtime->reuses && runtime->reuses(block->type) &&
                    g_ptr_array_find(graph->runtime_files, root->module, NULL)
                ? block->type
                : NULL;

@@ -23,7 +23,7 @@ ARGUMENTS = [
 ]
 # These allocate too, but their sizes are not the test's to choose.
 OTHERS = r"xallocx|expand|realpath|dupenv_s|wcsdup|_small$"
-NEVER_ALLOCATE = r"heap_new$|subproc_new$|^[ns]allocx|_nallocx|dallocx"
+NEVER_ALLOCATE = r"heap_(try_)?new$|subproc_new$|^[ns]allocx|_nallocx|dallocx"
 MAY_ALLOCATE = (
     r"alloc[a-z]*$|alloc_aligned|alloc_new|dup$|_new(array)?(_n|_al.*|_noth.*|_re.*)?$|align$"
 )

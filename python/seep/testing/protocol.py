@@ -93,7 +93,12 @@ class LeakChecks:
 def fixture_hint(item: Any, text: str) -> str:
     """A path through pytest's own tables says little, but nearly always ends at a fixture."""
     definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
-    wide = [name for name, found in definitions.items() if found[-1].scope != "function"]
+    wide = [
+        name
+        for name, found in definitions.items()
+        if found[-1].scope != "function"
+        and not found[-1].func.__module__.lstrip("_").startswith("pytest")
+    ]
     if not wide or not re.search(r"<- (_pytest\.|\w*Fixture)", text):
         return ""
     return f"\npytest holds it. These fixtures outlive the test: {', '.join(wide)}."
