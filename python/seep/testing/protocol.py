@@ -28,6 +28,7 @@ class LeakChecks:
         self._config = config
         self._folder = tempfile.mkdtemp(prefix="seep-")
         self._has_raised = False
+        self._wide_fixtures: set[Any] = set()
         # Other packages that have a plug-in may be the very code under test.
         plugins = [getattr(each, "__name__", "") for each in config.pluginmanager.get_plugins()]
         tops = {name.partition(".")[0] for name in plugins if name.startswith("pytest_")}
@@ -40,6 +41,11 @@ class LeakChecks:
     def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
         yield
         self._has_raised |= call.excinfo is not None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> None:
+        if fixturedef.scope != "function":
+            self._wide_fixtures.add(fixturedef)
 
     def _wish_for(self, item: Any) -> Wish:
         marker = item.get_closest_marker("no_leaks") or pytest.mark.no_leaks.mark
@@ -59,12 +65,14 @@ class LeakChecks:
         reports.append(repeat.end(item, next_item if verdict else item.parent))
         if verdict:
             return verdict
-        repeater = repeat.Repeater(item)
+        repeater = repeat.Repeater(item, self._wide_fixtures)
         with repeater.unseen():
             try:
                 verdict = check.check(repeater, wish, self._folder)
             except (SeepError, repeat.RepeatFailed) as error:
                 verdict = Verdict(UNKNOWN, str(error))
+            except (AttributeError, OSError) as error:  # a newer pytest, or a test's own patches
+                verdict = Verdict(UNKNOWN, f"it could not be repeated: {error!r}")
         closing = repeat.close(item, next_item)
         if closing.failed:
             reports[-1] = closing

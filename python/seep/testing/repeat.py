@@ -49,8 +49,9 @@ def close(item: Any, next_item: Any) -> Any:
 class Repeater:
     """For a test that has run once, and has been torn down as far as its parent."""
 
-    def __init__(self, item: Any) -> None:
+    def __init__(self, item: Any, wide_fixtures: set[Any]) -> None:
         self.item = item
+        self._wide_fixtures = wide_fixtures
         self.runs = 1
         self._problems: list[str] = []
 
@@ -84,10 +85,10 @@ class Repeater:
 
     def _drop_spent_finalizers(self) -> None:
         """A wider fixture lists the finalizer of each narrower one that has ever used it."""
-        for definitions in self.item.session._fixturemanager._arg2fixturedefs.values():
-            for definition in definitions:
-                if len(definition._finalizers) > 1:
-                    definition._finalizers[:] = filter(is_pending, definition._finalizers)
+        for fixture in self._wide_fixtures:
+            finalizers = getattr(fixture, "_finalizers", None)
+            if isinstance(finalizers, list):
+                finalizers[:] = filter(is_pending, finalizers)
 
     def __call__(self) -> None:
         item = self.item
