@@ -253,6 +253,7 @@ GPtrArray *part_lines(const Finding *whole) {
     g_autofree bool *is_summed = g_new0(bool, leak->parts->len);
     for (guint i = 0; i < leak->parts->len; i++) {
         const Finding *part = leak->parts->pdata[i];
+        if (part->growth.kept > 0 && !whole->growth.kept) continue;
         Growth sum = {0};
         guint count = 0;
         for (guint j = i; j < leak->parts->len && !(j == i && is_summed[i]); j++) {
@@ -266,11 +267,10 @@ GPtrArray *part_lines(const Finding *whole) {
         }
         if (count)
             g_ptr_array_add(
-                lines,
-                (char *)text(
-                    "%s  %s  %s%s%s", part->domain, growth_text(&sum, part->handles),
-                    stack_summary(part->blamed), count > 1 ? text(", and %u more", count - 1) : "",
-                    part->verdict == whole->verdict || sum.kept > 0 ? "" : " (inconclusive)"));
+                lines, (char *)text("%s  %s  %s%s%s", part->domain,
+                                    growth_text(&sum, part->handles), stack_summary(part->blamed),
+                                    count > 1 ? text(", and %u more", count - 1) : "",
+                                    part->verdict == whole->verdict ? "" : " (inconclusive)"));
     }
     return lines;
 }

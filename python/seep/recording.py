@@ -10,7 +10,7 @@ import ctypes
 import functools
 import os
 import select
-from time import monotonic
+import time
 from typing import Any
 
 import seep
@@ -22,6 +22,11 @@ PR_SET_PTRACER = 0x59616D61
 # Seconds: between calls of the shim while seep starts or stops, and for it to start.
 POLL_TIME = 0.001
 PATIENCE = 60
+
+
+def seconds_now() -> float:
+    """Not time.monotonic, which a test may have frozen."""
+    return time.clock_gettime(time.CLOCK_MONOTONIC)
 
 
 @functools.lru_cache(maxsize=None)
@@ -55,12 +60,12 @@ class Recording:
             )
         self._let_children_read()
         self._seep = program.start("attach", "-q", "--force", "-o", folder, *options, os.getpid())
-        deadline = monotonic() + PATIENCE
+        deadline = seconds_now() + PATIENCE
         while not self._process.seep_answer():
-            if self._wait() or monotonic() > deadline:
+            if self._wait() or seconds_now() > deadline:
                 self._seep.kill()
                 raise SeepError(program.complaint(self._seep.communicate()[1]))
-        self._start = monotonic()
+        self._start = seconds_now()
         self._let_children_read()
 
     def _let_children_read(self) -> None:
@@ -79,7 +84,7 @@ class Recording:
     @property
     def seconds(self) -> float:
         """The time in the trace."""
-        return monotonic() - self._start
+        return seconds_now() - self._start
 
     def stop(self) -> None:
         self._seep.terminate()

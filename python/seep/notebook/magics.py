@@ -8,6 +8,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+import traceback
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -30,10 +31,17 @@ OWN_OPTIONS = MagicArgumentParser(prog="seep")
 OWN_OPTIONS.add_argument("--html", type=os.path.expanduser)
 
 
+def cell_number(shell: Any) -> int:
+    """Of the cell that is running. Some versions of IPython have counted on by then."""
+    numbers = getattr(shell.compile, "_filename_map", {})
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    return int(next((numbers[name] for name in files if name in numbers), shell.execution_count))
+
+
 def run_cell(shell: Any, cell: str) -> object:
     """As a part of the cell that called the magic, so that an error is that cell's."""
     source = "\n" + shell.transform_cell(cell)  # the magic itself has the first line
-    name = shell.compile.cache(source, shell.execution_count)
+    name = shell.compile.cache(source, cell_number(shell))
     tree = shell.transform_ast(shell.compile.ast_parse(source, filename=name))
     last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
     exec(shell.compile(tree, name, "exec"), shell.user_global_ns, shell.user_ns)

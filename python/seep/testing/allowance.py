@@ -4,7 +4,8 @@ the rest of the suite still has to run."""
 from __future__ import annotations
 
 import os
-from time import monotonic
+
+from seep.recording import seconds_now
 
 MOST_BYTES = 256 << 20
 MOST_HANDLES = 128  # descriptors and threads
@@ -21,12 +22,12 @@ def handles() -> int:
 
 class Allowance:
     def __init__(self, seconds: float) -> None:
-        self._deadline = monotonic() + seconds
+        self._deadline = seconds_now() + seconds
         self._bytes, self._handles = resident_bytes(), handles()
 
     @property
     def seconds_left(self) -> float:
-        return self._deadline - monotonic()
+        return self._deadline - seconds_now()
 
     @property
     def bytes_taken(self) -> int:

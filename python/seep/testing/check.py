@@ -11,12 +11,11 @@ import gc
 import math
 import re
 import sys
-from time import monotonic
 from typing import Callable, Iterator, NamedTuple, Sequence
 
 import seep
 from seep import program
-from seep.recording import Recording
+from seep.recording import Recording, seconds_now
 from seep.testing.allowance import Allowance
 
 WARM_UP = 3
@@ -99,10 +98,10 @@ def judge(folder: str, count: int, budgets: Sequence[str], harness: Sequence[str
 
 def check(work: Callable[[], None], wish: Wish, folder: str) -> Verdict:
     allowance = Allowance(math.inf if wish.iterations else wish.seconds)
-    start = monotonic()
+    start = seconds_now()
     for _ in range(WARM_UP):
         work()
-    verdict = too_slow((monotonic() - start) / WARM_UP, wish)
+    verdict = too_slow((seconds_now() - start) / WARM_UP, wish)
     if verdict:
         return verdict
     first, *later = (wish.iterations,) * 2 if wish.iterations else ROUNDS
@@ -113,12 +112,12 @@ def check(work: Callable[[], None], wish: Wish, folder: str) -> Verdict:
         if judge(folder, count, wish.max_growth or ["0/iter"], ()).status == CLEAN:
             return Verdict(CLEAN)
     for wanted in later:
-        start = monotonic()
+        start = seconds_now()
         count = record(work, wanted, allowance, Recording(folder, "--python-objects", "--holders"))
         status, text = judge(folder, count, wish.max_growth, wish.harness)
         # A round that would be no longer than this one has nothing to add.
         has_room = (
-            allowance.seconds_left > 2 * (monotonic() - start) and allowance.share_taken < 1 / 3
+            allowance.seconds_left > 2 * (seconds_now() - start) and allowance.share_taken < 1 / 3
         )
         if status == CLEAN or not has_room:
             break

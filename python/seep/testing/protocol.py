@@ -10,6 +10,7 @@ from typing import Any, Iterator
 import pytest
 
 from seep.program import SeepError
+from seep.recording import seconds_now
 from seep.testing import check, repeat
 from seep.testing.check import CLEAN, LEAKS, LEAST_ITERATIONS, UNKNOWN, Verdict, Wish
 
@@ -28,6 +29,7 @@ class LeakChecks:
         self._config = config
         self._folder = tempfile.mkdtemp(prefix="seep-")
         self._has_raised = False
+        self._call_seconds = 0.0
         self._wide_fixtures: set[Any] = set()
         # Other packages that have a plug-in may be the very code under test.
         plugins = [getattr(each, "__name__", "") for each in config.pluginmanager.get_plugins()]
@@ -41,6 +43,13 @@ class LeakChecks:
     def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
         yield
         self._has_raised |= call.excinfo is not None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self) -> Iterator[None]:
+        """The first set-up says nothing of a repeat's, as it makes the wider fixtures too."""
+        start = seconds_now()
+        yield
+        self._call_seconds = seconds_now() - start
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> None:
@@ -59,7 +68,7 @@ class LeakChecks:
         """Adds the teardown to the reports of the first run."""
         try:
             wish = self._wish_for(item)
-            verdict = check.too_slow(sum(report.duration for report in reports), wish)
+            verdict = check.too_slow(self._call_seconds, wish)
         except SeepError as error:
             verdict = Verdict(UNKNOWN, str(error))
         reports.append(repeat.end(item, next_item if verdict else item.parent))
