@@ -136,6 +136,20 @@ static Candidate candidate_for(const Work *work, const SiteNames *names, const G
     return candidate;
 }
 
+/* Whether some site of that count is below the candidate's line. The count is then no pass of a
+ * loop around that line: such sites are only called several times in each of the candidate's. */
+static bool is_also_below(const Work *work, const SiteNames *names, const GArray *regulars,
+                          double count, Candidate inner) {
+    guint named = 0;
+    FOR_EACH_VALUE (Regular, regular, regulars) {
+        if (!agrees(regular, count) || named++ >= SITES_TO_NAME) continue;
+        g_autoptr(GPtrArray) path = user_path(
+            names->stack(names->context, &AT(Account, work->history->accounts, regular->account)));
+        if (inner.line && frame_at(path, inner.depth) == inner.line) return true;
+    }
+    return false;
+}
+
 /* The commonest count is that of some loop. One that divides it is that of a loop around it, unless
  * its sites lie deeper, as do those of a container that takes memory once in so many passes. */
 static Candidate outermost(const Work *work, const SiteNames *names, const GArray *regulars) {
@@ -152,7 +166,8 @@ static Candidate outermost(const Work *work, const SiteNames *names, const GArra
             support_for(counts, *count) < fmax(2, most / 2))
             continue;
         Candidate around = candidate_for(work, names, regulars, tried = *count);
-        if (around.depth < inner.depth) return around;
+        if (around.depth < inner.depth && !is_also_below(work, names, regulars, *count, inner))
+            return around;
     }
     FOR_EACH_VALUE (double, count, counts) {
         if (*count >= commonest) break;

@@ -32,6 +32,7 @@ struct r_debug_extended { /* if base.r_version is 2 or more */
 };
 #endif
 
+// NOLINTBEGIN(readability-redundant-declaration): a newer glibc declares them too
 #define WEAK __attribute__((weak, visibility("default")))
 extern char __libc_single_threaded WEAK;
 const char *strerrordesc_np(int error) WEAK;
@@ -43,6 +44,7 @@ int pthread_clockjoin_np(pthread_t thread, void **result, clockid_t clock,
                          const struct timespec *until);
 int execveat(int folder, const char *path, char *const arguments[], char *const environment[],
              int flags);
+// NOLINTEND(readability-redundant-declaration)
 
 /* False if this glibc cannot tell. */
 INLINE bool libc_has_one_thread(void) { return &__libc_single_threaded && __libc_single_threaded; }

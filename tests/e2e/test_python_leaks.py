@@ -4,7 +4,7 @@ import subprocess
 import time
 
 import pytest
-from harness import PROGRAMS, SEEP, execute, line_of, record, report, seep
+from harness import PROGRAMS, ROOT, SEEP, execute, line_of, record, report, seep
 from processes import preloading, started
 from test_python import python  # noqa: F401 (a fixture)
 
@@ -53,6 +53,11 @@ def test_the_first_screen_counts_each_iteration(leak_of, trace):
     assert leak_of("class")["types"][0]["per_iteration"] == pytest.approx(1, rel=0.1)
     screen = seep("report", trace).stdout
     assert "  kept in __main__.Registry.by_name[…]\n  Each iteration keeps 1 Row, " in screen
+
+
+def test_lines_that_allocate_twice_do_not_double_the_iterations(python, trace):  # noqa: F811
+    result = report(record(trace, python, ROOT / "examples/job.py", "--requests", 1000))
+    assert result["loop"]["iterations"] == pytest.approx(1000, rel=0.01)
 
 
 @pytest.mark.parametrize(
