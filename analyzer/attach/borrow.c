@@ -31,6 +31,7 @@ typedef struct {
     int loader_owner, handovers;
     double start, handed_over_at;
     bool has_begun;
+    bool waits_for_loader; /* only that kept the last thread from serving */
 } Search;
 
 static bool is_other_thread(const Search *search, int own_id, int self) {
@@ -74,13 +75,17 @@ static bool is_loader_free(Search *search, int self) {
 static void try_thread(const GArray *threads, void *context) {
     Search *search = context;
     const FrozenThread *thread = &AT(FrozenThread, threads, 0);
-    if (safe_point_holds(search->target, search->areas, thread))
-        search->has_begun = is_loader_free(search, thread->tid) &&
-                            errand_start(search->target, thread, search->fill, search->context);
-    else if ((long)thread->registers.rax == -ERESTARTNOHAND) /* its timeout has started again */
-        g_hash_table_add(search->spared, GINT_TO_POINTER(thread->tid));
+    if (!safe_point_holds(search->target, search->areas, thread)) {
+        if ((long)thread->registers.rax == -ERESTARTNOHAND) /* its timeout has started again */
+            g_hash_table_add(search->spared, GINT_TO_POINTER(thread->tid));
+    } else if (!(search->waits_for_loader = !is_loader_free(search, thread->tid))) {
+        search->has_begun = errand_start(search->target, thread, search->fill, search->context);
+    }
 }
 
+/* If seep were killed just as it stops a thread that waits fragilely, its call would fail. So none
+ * is stopped, nor one that may be about to wait so, while one that plainly waits could still serve.
+ */
 static void try_each_thread(Search *search, double end) {
     int pid = search->target->pid;
     g_autoptr(GArray) tids = search->tids = process_threads(pid);
@@ -92,9 +97,11 @@ static void try_each_thread(Search *search, double end) {
             if (freeze_would_cut(call)) g_hash_table_add(search->spared, GINT_TO_POINTER(*tid));
             Doing doing = safe_point_doing(search->target, search->areas, call);
             bool is_spared = g_hash_table_contains(search->spared, GINT_TO_POINTER(*tid));
-            if (doing == wanted && (!is_spared || doing == WAITS) && is_loader_free(search, *tid))
-                freeze_thread(pid, *tid, try_thread, search);
+            if (doing != wanted || (is_spared && doing != WAITS)) continue;
+            search->waits_for_loader = !is_loader_free(search, *tid);
+            if (!search->waits_for_loader) freeze_thread(pid, *tid, try_thread, search);
             if (search->has_begun || seconds_now() > end) return;
+            if (doing == WAITS && search->waits_for_loader) last = WAITS;
         }
 }
 

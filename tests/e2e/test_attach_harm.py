@@ -47,6 +47,7 @@ def test_sixteen_threads_round_after_round(gauntlet, trace):
     dice = random.Random(1)
     with ready(*gauntlet) as process:
         for number in range(ROUNDS):
+            assert process.poll() is None, (number, process.returncode, process.communicate())
             if number % KILL_EVERY == 0:
                 attach_and_kill(trace, process.pid, dice)
                 wait_until(lambda: not holds_trace(process.pid))
