@@ -1,4 +1,4 @@
-/* The file of accepted growth. docs/ci.md has its format. */
+/* The file of accepted growth. docs/reference.md has its format. */
 #pragma once
 
 #include "gate/known.h"

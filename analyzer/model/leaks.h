@@ -1,4 +1,4 @@
-/* Groups findings by their cause. docs/report.md gives the rules in words. */
+/* Groups findings by their cause. docs/method.md gives the rules in words. */
 #pragma once
 
 #include "model/report.h"

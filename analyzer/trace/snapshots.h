@@ -1,4 +1,4 @@
-/* The snapshots of one image, kept beside its trace file. docs/holders.md has the layout.
+/* The snapshots of one image, kept beside its trace file. docs/trace-format.md has the layout.
  *
  * A snapshot is a tree of who keeps whom, by site. It holds no address and no block's contents. */
 #pragma once

@@ -1,5 +1,5 @@
 /* Closes the books: checks the ledger against the kernel's count of resident memory, which no way
- * of allocating can bypass. docs/resident.md gives the method in words. */
+ * of allocating can bypass. docs/method.md gives the method in words. */
 #pragma once
 
 #include "verdict/claim.h"

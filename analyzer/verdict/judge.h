@@ -1,4 +1,4 @@
-/* Deciding: from a curve's measures to its verdict. docs/report.md gives the rules in words. */
+/* Deciding: from a curve's measures to its verdict. docs/method.md gives the rules in words. */
 #pragma once
 
 #include "verdict/finding.h"

@@ -1,4 +1,4 @@
-/* Says what grows. docs/report.md gives the method in words.
+/* Says what grows. docs/method.md gives the method in words.
  *
  * In:  the History of each image, and the stacks of the sites that it asks about.
  * Out: findings (finding.h), a verdict for each site, and what was judged (workload.h).

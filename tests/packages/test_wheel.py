@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 from harness import ROOT, compile_program, execute, one_line
+from manual import pages_for, run_page
 
 
 @pytest.fixture(scope="module")
@@ -102,3 +103,14 @@ def test_mold_links_it_and_lintian_finds_no_error(shapes, tmp_path):
     execute("make", "-C", ROOT, *flags, "deb", env={"MAKEFLAGS": ""}, timeout=900)
     assert_fails_the_shapes([tmp_path / "seep"], shapes, tmp_path / "trace")
     execute("lintian", "--fail-on", "error", *tmp_path.glob("*.deb"), timeout=600)
+
+
+@pytest.mark.parametrize("page", pages_for("test-wheel"), ids=lambda page: page.name)
+def test_the_manual(page, installed, tools, tmp_path):
+    """`make install` gets a home of its own."""
+    execute("git", "clone", "-q", ROOT, tmp_path / "clone")
+    env = {
+        "PATH": f"{installed('pip')}:{os.environ['PATH']}",
+        "XDG_CACHE_HOME": str(tools.parents[1]),
+    }
+    run_page(page, tmp_path / "clone", "test-wheel", {**env, "HOME": str(tmp_path)})

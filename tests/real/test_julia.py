@@ -1,9 +1,11 @@
 """Plain runs of conda-forge's Julia: its lines, its types and its variables."""
 
+import os
 from pathlib import Path
 
 import pytest
-from harness import execute, line_of, record, report, seep
+from harness import BUILD, execute, line_of, record, report, seep
+from manual import pages_for, run_page, with_examples
 from servers import conda
 
 SCRIPT = Path(__file__).with_name("held.jl")
@@ -43,3 +45,9 @@ def test_a_copy_of_the_trace_keeps_its_lines(julia, tmp_path):
 def test_an_unknown_release_says_so(tmp_path):
     leak = report(record(tmp_path, *release("1.9"), SCRIPT, "global"))["leaks"][0]
     assert leak["verdict"] == "growing" and "does not know this release" in leak["hint"]
+
+
+@pytest.mark.parametrize("page", pages_for("test-julia"), ids=lambda page: page.name)
+def test_the_manual(page, tmp_path):
+    path = f"{release('1.12')[0].parent}:{BUILD}:{os.environ['PATH']}"
+    run_page(page, with_examples(tmp_path), "test-julia", {"PATH": path})
