@@ -14,6 +14,9 @@ enum { PROMINENCE = 4, NEAR = 6 };
 enum { INNER_SITES_FOR_OUTER = 8 };
 /* One site may allocate up to so many times in a pass, without being in a loop of its own. */
 enum { MOST_PER_PASS = 3 };
+/* In Python a site is a whole line, and most lines do so. Against so few, one that does not wins.
+ */
+enum { FEW_LINES = 3 };
 enum { SITES_TO_NAME = 64 };
 /* Stacks agree on a frame if this share of them has it. */
 #define AGREEMENT 0.9
@@ -169,14 +172,15 @@ static Candidate outermost(const Work *work, const SiteNames *names, const GArra
         if (around.depth < inner.depth && !is_also_below(work, names, regulars, *count, inner))
             return around;
     }
+    bool is_coarse = most <= FEW_LINES && inner.line && inner.line->flags & IS_PYTHON;
     FOR_EACH_VALUE (double, count, counts) {
         if (*count >= commonest) break;
-        if (*count == tried || fabs(remainder(commonest, *count)) >= slack_of(commonest) ||
-            support_for(counts, *count) < fmax(2, most / INNER_SITES_FOR_OUTER))
-            continue;
-        Candidate outer = candidate_for(work, names, regulars, tried = *count);
-        bool is_per_pass =
-            commonest < (MOST_PER_PASS + 0.5) * *count && support_for(counts, *count) >= most / 2;
+        if (*count == tried || fabs(remainder(commonest, *count)) >= slack_of(commonest)) continue;
+        double support = support_for(counts, tried = *count);
+        bool is_per_pass = commonest < (MOST_PER_PASS + 0.5) * *count &&
+                           support >= (is_coarse ? 1 : fmax(2, most / 2));
+        if (!is_per_pass && support < fmax(2, most / INNER_SITES_FOR_OUTER)) continue;
+        Candidate outer = candidate_for(work, names, regulars, *count);
         if (outer.depth <= inner.depth || is_per_pass) return outer;
     }
     return inner;
