@@ -37,7 +37,7 @@ $(BUILD)/tests/%: tests/unit/%.c $(ANALYZER_PARTS) $(wildcard tests/unit/*.h)
 
 $(BUILD)/lint/bin/ruff:
 	/usr/bin/python3 -m venv $(BUILD)/lint
-	$(BUILD)/lint/bin/pip install -q ruff==0.6.9 mypy==1.11.2
+	$(BUILD)/lint/bin/pip install -q ruff==0.6.9 mypy==1.11.2 pytest==8.3.5
 
 lint:
 	@scripts/install-packages build test lint

@@ -55,7 +55,7 @@ class Repeater:
         self.runs = 1
         self._problems: list[str] = []
 
-    @pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
+    @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
         """A report's own outcome may have been turned round by xfail."""
         yield

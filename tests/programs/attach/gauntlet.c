@@ -63,8 +63,7 @@ static void spawn(void) {
 typedef double Vector __attribute__((vector_size(64)));
 
 /* The sums live in registers, the marks in the red zone, and the rounding in MXCSR. */
-__attribute__((noinline, target_clones("avx512f", "avx2", "default"))) static double
-sum(long count) {
+__attribute__((target_clones("avx512f", "avx2", "default"))) static double sum(long count) {
     volatile long marks[8] = {1, 2, 3, 4, 5, 6, 7, 8};
     Vector a = {1, 2, 3, 4, 5, 6, 7, 8}, b = a / 3, total = {0};
     for (long i = 0; i < count; i++) total += a * b, a += b / 7;
