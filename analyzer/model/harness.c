@@ -1,5 +1,7 @@
 #include "model/harness.h"
 
+#include "symbols/classify.h"
+
 #include <string.h>
 
 /* Objects that the interpreter reuses are at most this large, without their storage. */
@@ -28,10 +30,20 @@ static bool runs_harness(char *const *harness, const Stack *stack) {
     return false;
 }
 
+/* Native code that keeps what a harness's helper has passed on from the user, as setenv does. */
+static bool is_on_users_behalf(const Stack *stack) {
+    int maker = stack_maker(stack), user = stack_user_frame(stack);
+    return maker >= 0 && !(stack->frames[maker]->flags & (IS_PYTHON | IS_INTERPRETER)) &&
+           user >= 0 && stack->frames[user]->flags & IS_PYTHON &&
+           !is_generated_python(stack->frames[user]);
+}
+
 static bool made_by_harness(const Subject *subject, const Finding *finding) {
-    FOR_EACH_VALUE (uint32_t, site, finding->sites)
-        if (!runs_harness(subject->options->harness, namer_stack(subject->namer, *site, false)))
+    FOR_EACH_VALUE (uint32_t, site, finding->sites) {
+        const Stack *stack = namer_stack(subject->namer, *site, false);
+        if (!runs_harness(subject->options->harness, stack) || is_on_users_behalf(stack))
             return false;
+    }
     return finding->sites->len;
 }
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import os
 import shutil
-import subprocess
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, CompletedProcess, Popen  # as they are before any mock
 
 # Variables that are meant for a program that the user traces, and not for seep's own commands.
 NOT_PASSED_ON = ("LD_PRELOAD", "SEEP_")
@@ -28,17 +28,17 @@ def find_program() -> str:
     return os.path.abspath(found)
 
 
-def start(*arguments: object) -> subprocess.Popen[str]:
+def start(*arguments: object) -> Popen[str]:
     """Apart from the terminal, so that an interrupt of the caller does not end it."""
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith(NOT_PASSED_ON)
     }
     try:
-        return subprocess.Popen(
+        return Popen(
             [find_program(), *map(str, arguments)],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stdin=DEVNULL,
+            stdout=PIPE,
+            stderr=PIPE,
             encoding="utf-8",
             errors="replace",
             env=environment,
@@ -49,10 +49,10 @@ def start(*arguments: object) -> subprocess.Popen[str]:
         raise SeepError(f"cannot run {find_program()}: {error.strerror}") from None
 
 
-def run(*arguments: object) -> subprocess.CompletedProcess[str]:
+def run(*arguments: object) -> CompletedProcess[str]:
     with start(*arguments) as process:
         output, messages = process.communicate()
-    return subprocess.CompletedProcess(process.args, process.returncode, output, messages)
+    return CompletedProcess(process.args, process.returncode, output, messages)
 
 
 def complaint(messages: str) -> str:

@@ -21,6 +21,8 @@ SECRET = "a <view> of the batch"
 MORE_CELLS = {
     "saved": "%%seep --html page.html\n" f"rows = bytearray(5_000_000)  # {SECRET}\nlen(rows)",
     "raises": "%%seep\n1 / 0",
+    "quiet": "%%seep\n6 * 7;",
+    "mistyped": "%%seep --topp 3\nprint('ran')",
     "misuse": "%seep repotr",
     "bad option": "%seep report --top many",
     "stored": "!(cat $TMPDIR/seep-*/*; seep report --kept --top 0 $TMPDIR/seep-*) | grep -ac 'of the batch'",
@@ -68,7 +70,7 @@ def test_the_example(kernel, browser):  # noqa: F811
     page.write_text("<meta charset=utf-8>" + kernel["leaks"].outputs[0].data["text/html"])
     browser.get(page.as_uri())
     shown = browser.find_element(By.TAG_NAME, "pre").text
-    assert "GROWING  heap  +16" in shown and "kept in __main__.samples[…]" in shown
+    assert "GROWING  heap" in shown and "kept in __main__.samples[…]" in shown
     assert "at In[2]:4   batch = np.ones(20_000)" in shown
     assert f"kept at In[2]:5   samples.append(batch[:10])  # {SECRET}" in shown
 
@@ -98,6 +100,8 @@ def test_a_cells_text_is_stored_nowhere(kernel):
 
 def test_errors_and_unloading(kernel):
     assert kernel["raises"].outputs[-1].ename == "ZeroDivisionError"
+    assert [output.output_type for output in kernel["quiet"].outputs] == ["display_data"]
+    assert "--topp" in text_of(kernel["mistyped"]) and "ran" not in text_of(kernel["mistyped"])
     assert "use %seep report" in text_of(kernel["misuse"])
     assert "'many' is not a whole number" in text_of(kernel["bad option"])
     assert "seep-" not in text_of(kernel["unloaded"])

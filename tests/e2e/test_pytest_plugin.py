@@ -43,6 +43,9 @@ def test_other_leaks_under_xdist(run):
         "test_leaves_a_file_open": "os.descriptor  +1/iter",
         "test_keeps_much": "+20.0 MB/iter",
         "test_budget[5000]": "over the budget of 1.02 kB/iter",
+        "test_leaks_now_and_then": "kept in test_marked.rare[…]",
+        "test_leaks_through_a_helper": "setenv",
+        "test_budget_for_one_domain[5000]": "FAIL  growth heap",
         "test_fails_anyway": "'mine' == 'yours'",
     }
     assert {name for name, failure in failures.items() if failure} == set(wanted), said
@@ -74,6 +77,15 @@ def test_an_unmarked_test_that_cannot_be_checked_is_not_counted_as_passed(run):
     said, _ = run("healthy.py", "--seep", "--seep-seconds", "1e-6", "-n1", status=0)
     assert re.search(r"\b7 unchecked", said) and not re.search(r"\d passed", said)
     assert said.count("too slow to repeat") == 7
+
+
+def test_rough_fixtures_and_doctests(run):
+    said, _ = run("rough.py", "-x")
+    assert "the test leaks" in said and "1 failed, 1 error" in said
+    assert re.search("Captured stdout teardown -+\nnoise", said)
+    said, _ = run("rough.py", "--seep", "--doctest-modules", "-k", "not test_leaks")
+    assert "RuntimeError: narrow" in said and "RuntimeError: wide" in said
+    assert "1 passed" in said and "1 unchecked" in said
 
 
 def test_it_says_why_it_cannot_record(run, installed, trace):

@@ -43,7 +43,10 @@ def run_cell(shell: Any, cell: str) -> object:
     source = "\n" + shell.transform_cell(cell)  # the magic itself has the first line
     name = shell.compile.cache(source, cell_number(shell))
     tree = shell.transform_ast(shell.compile.ast_parse(source, filename=name))
-    last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+    shows_result = (
+        tree.body and isinstance(tree.body[-1], ast.Expr) and not source.rstrip().endswith(";")
+    )
+    last = tree.body.pop() if shows_result else None
     exec(shell.compile(tree, name, "exec"), shell.user_global_ns, shell.user_ns)
     if not last:
         return None
@@ -116,6 +119,10 @@ class SeepMagics(Magics):  # type: ignore[misc]
         if cell is None and (words.pop(0).lower() if words else "") != "report":
             raise UsageError("use %seep report, or put %%seep on the first line of a cell")
         own, options = OWN_OPTIONS.parse_known_args(words)
+        # A cell may run for hours, so a mistyped option is refused first.
+        trial = program.run("report", *options, "--help")
+        if trial.returncode or "--json" in options:
+            raise UsageError(program.complaint(trial.stderr or "%seep has no --json"))
         if cell is None:
             self._report(options, own.html)
             return None

@@ -34,7 +34,8 @@ class Cells:
         return f"In[{self._numbers[self._paths[found[1]]]}]"
 
     def named(self, text: str) -> str:
-        return re.sub(self._name, self._label, text)
+        text = re.sub(self._name, self._label, text)
+        return re.sub(r"<ipython-input-(\d+)-[0-9a-f]*…", r"In[\1]", text)  # cut to fit a column
 
     def _with_line(self, found: Match[str]) -> str:
         line = linecache.getline(self._paths[found[1]], int(found[2])).strip()

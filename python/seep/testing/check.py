@@ -1,7 +1,7 @@
 """Decides whether a piece of work leaks, by repeating it in ever longer rounds.
 
-The first round is brief and cheap, and clears only work that keeps nothing at all. Longer ones let
-caches fill, and take snapshots that find the holder.
+The first round is brief and cheap, and clears only work that shows no sign of keeping anything.
+Longer ones let caches fill, and take snapshots that find the holder.
 """
 
 from __future__ import annotations
@@ -26,7 +26,13 @@ LEAST_ITERATIONS = 16
 MOST_OVERDRAWN = 6
 # The exit status of `seep check`.
 CLEAN, LEAKS, UNKNOWN = range(3)
-NO_HANDLES = ["os.descriptor=0/iter", "os.thread=0/iter"]
+# These come before the user's budgets, which override them.
+NO_GROWTH = ["0/iter", "os.descriptor=0/iter", "os.thread=0/iter"]
+# A rare leak takes only a step or two in the first round, which is no growth yet.
+MOST_KEPT_AT_FIRST = "--max-unfreed=32KiB"
+# A test that waits for all its children waits for seep too. So a round ends by itself after this
+# many seconds, and so many times what it should take.
+LONGEST_ROUND, SLOWEST = 30, 50
 
 clear_caches: Callable[[], None] = getattr(sys, "_clear_type_cache")  # noqa: B009
 
@@ -77,6 +83,10 @@ def record(work: Callable[[], None], count: int, allowance: Allowance, recording
                 if done and (taken > MOST_OVERDRAWN or (is_spent and done >= LEAST_ITERATIONS)):
                     return done
                 work()
+                if not recording.is_running:
+                    raise program.SeepError(
+                        "seep ended early; the test may wait for all child processes, or kill them"
+                    )
                 # Garbage, free lists and the cache of attribute names are no leak.
                 clear_caches()
                 gc.collect()
@@ -86,9 +96,8 @@ def record(work: Callable[[], None], count: int, allowance: Allowance, recording
         recording.stop()
 
 
-def judge(folder: str, count: int, budgets: Sequence[str], harness: Sequence[str]) -> Verdict:
-    options = [f"--max-growth={budget}" for budget in [*budgets, *(NO_HANDLES if budgets else [])]]
-    options += [f"--harness={package}" for package in harness]
+def judge(folder: str, count: int, budgets: Sequence[str], *more: str) -> Verdict:
+    options = [*(f"--max-growth={budget}" for budget in budgets), *more]
     done = program.run("check", f"--to=mark:{count}", *options, folder)
     if not done.stdout or done.returncode not in (CLEAN, LEAKS, UNKNOWN):
         raise program.SeepError(program.complaint(done.stderr))
@@ -101,20 +110,31 @@ def check(work: Callable[[], None], wish: Wish, folder: str) -> Verdict:
     start = seconds_now()
     for _ in range(WARM_UP):
         work()
-    verdict = too_slow((seconds_now() - start) / WARM_UP, wish)
+    seconds_each = (seconds_now() - start) / WARM_UP
+    verdict = too_slow(seconds_each, wish)
     if verdict:
         return verdict
     first, *later = (wish.iterations,) * 2 if wish.iterations else ROUNDS
+    budgets = [*NO_GROWTH, *wish.max_growth]
+
+    def run_round(count: int, kind: str) -> int:
+        limit = min(SLOWEST * seconds_each * count, 2 * allowance.seconds_left)
+        options = (
+            "--python-objects",
+            kind,
+            f"--for={LONGEST_ROUND + max(limit, 2 * seconds_each * LEAST_ITERATIONS):.0f}s",
+        )
+        return record(work, count, allowance, Recording(folder, *options))
 
     # Work that plainly keeps much could use up its allowance before the holder is sought.
     if allowance.share_taken * first < WARM_UP:
-        count = record(work, first, allowance, Recording(folder, "--python-objects", "--light"))
-        if judge(folder, count, wish.max_growth or ["0/iter"], ()).status == CLEAN:
+        if judge(folder, run_round(first, "--light"), budgets, MOST_KEPT_AT_FIRST).status == CLEAN:
             return Verdict(CLEAN)
+    harness = [f"--harness={package}" for package in wish.harness]
     for wanted in later:
         start = seconds_now()
-        count = record(work, wanted, allowance, Recording(folder, "--python-objects", "--holders"))
-        status, text = judge(folder, count, wish.max_growth, wish.harness)
+        count = run_round(wanted, "--holders")
+        status, text = judge(folder, count, budgets if wish.max_growth else [], *harness)
         # A round that would be no longer than this one has nothing to add.
         has_room = (
             allowance.seconds_left > 2 * (seconds_now() - start) and allowance.share_taken < 1 / 3

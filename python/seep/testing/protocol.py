@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import shutil
 import tempfile
@@ -9,7 +10,7 @@ from typing import Any, Iterator
 
 import pytest
 
-from seep.program import SeepError
+from seep.program import SeepError, find_program
 from seep.recording import seconds_now
 from seep.testing import check, repeat
 from seep.testing.check import CLEAN, LEAKS, LEAST_ITERATIONS, UNKNOWN, Verdict, Wish
@@ -28,6 +29,8 @@ class LeakChecks:
     def __init__(self, config: Any) -> None:
         self._config = config
         self._folder = tempfile.mkdtemp(prefix="seep-")
+        with contextlib.suppress(SeepError):  # before a fixture can change PATH
+            find_program()
         self._has_raised = False
         self._call_seconds = 0.0
         self._wide_fixtures: set[Any] = set()
@@ -64,28 +67,50 @@ class LeakChecks:
             raise SeepError(str(error).replace("marker_arguments", "no_leaks")) from None
         return Wish(budgets, iterations, self._config.option.seep_seconds, self._harness)
 
-    def _check(self, item: Any, next_item: Any, reports: list[Any]) -> Verdict:
-        """Adds the teardown to the reports of the first run."""
-        try:
-            wish = self._wish_for(item)
-            verdict = check.too_slow(self._call_seconds, wish)
-        except SeepError as error:
-            verdict = Verdict(UNKNOWN, str(error))
-        reports.append(repeat.end(item, next_item if verdict else item.parent))
-        if verdict:
-            return verdict
-        repeater = repeat.Repeater(item, self._wide_fixtures)
+    def _repeat(self, item: Any, wish: Wish, first_names: dict[str, Any]) -> Verdict:
+        repeater = repeat.Repeater(item, self._wide_fixtures, first_names)
         with repeater.unseen():
             try:
-                verdict = check.check(repeater, wish, self._folder)
+                return check.check(repeater, wish, self._folder)
             except (SeepError, repeat.RepeatFailed) as error:
+                return Verdict(UNKNOWN, str(error))
+            except pytest.exit.Exception:
+                raise
+            except (
+                Exception
+            ) as error:  # a newer pytest, or a fixture that has patched what seep uses
+                return Verdict(UNKNOWN, f"it could not be repeated: {error!r}")
+
+    def _run(self, item: Any, next_item: Any, is_marked: bool) -> None:
+        """Each report goes out before the next step, as one may end the session."""
+        log = item.ihook.pytest_runtest_logreport
+        first_names = repeat.names_of_doctest(item).copy()
+        self._has_raised = False
+        reports = repeat.begin(item)
+        teardown = None
+        if not self._has_raised:
+            try:
+                wish = self._wish_for(item)
+                verdict = check.too_slow(self._call_seconds, wish)
+            except SeepError as error:
                 verdict = Verdict(UNKNOWN, str(error))
-            except (AttributeError, OSError) as error:  # a newer pytest, or a test's own patches
-                verdict = Verdict(UNKNOWN, f"it could not be repeated: {error!r}")
-        closing = repeat.close(item, next_item)
-        if closing.failed:
-            reports[-1] = closing
-        return verdict
+            if not verdict:
+                teardown = repeat.end(item, item.parent)
+                verdict = (
+                    Verdict(UNKNOWN, "its teardown fails")
+                    if teardown.failed
+                    else self._repeat(item, wish, first_names)
+                )
+            reports[1] = report_on(item, reports[1], verdict, is_marked)
+        for report in reports:
+            log(report=report)
+        if item.session.shouldfail or item.session.shouldstop:
+            next_item = None
+        log(
+            report=repeat.close(item, next_item, teardown)
+            if teardown
+            else repeat.end(item, next_item)
+        )
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> bool | None:
@@ -94,15 +119,7 @@ class LeakChecks:
         if not (is_marked or options.seep) or options.setuponly:
             return None
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        self._has_raised = False
-        reports = repeat.begin(item)
-        if self._has_raised:
-            reports.append(repeat.end(item, nextitem))
-        else:
-            verdict = self._check(item, nextitem, reports)
-            reports[1] = report_on(item, reports[1], verdict, is_marked)
-        for report in reports:
-            item.ihook.pytest_runtest_logreport(report=report)
+        self._run(item, nextitem, is_marked)
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True
 

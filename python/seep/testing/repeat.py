@@ -39,19 +39,31 @@ def end(item: Any, next_item: Any) -> Any:
     return report
 
 
-def close(item: Any, next_item: Any) -> Any:
-    """Tears down the wider fixtures, which the repeats have shared. Returns a report."""
+def close(item: Any, next_item: Any, first: Any) -> Any:
+    """Tears down the wider fixtures, which the repeats have shared. Returns the report of the whole
+    teardown, of which `first` was a part."""
     state = item.session._setupstate
-    call = pytest.CallInfo.from_call(lambda: state.teardown_exact(next_item), "teardown")
-    return pytest.TestReport.from_item_and_call(item, call)
+    capture = item.config.pluginmanager.get_plugin("capturemanager")
+    with capture.item_capture("teardown", item) if capture else contextlib.nullcontext():
+        call = pytest.CallInfo.from_call(lambda: state.teardown_exact(next_item), "teardown")
+    last = pytest.TestReport.from_item_and_call(item, call)
+    if first.failed and last.failed:
+        last.longrepr = f"{first.longreprtext}\n\n{last.longreprtext}"
+    first.sections = last.sections
+    return last if last.failed else first
+
+
+def names_of_doctest(item: Any) -> dict[str, Any]:
+    """A doctest clears them when it has run."""
+    return item.dtest.globs if hasattr(item, "dtest") else {}
 
 
 class Repeater:
     """For a test that has run once, and has been torn down as far as its parent."""
 
-    def __init__(self, item: Any, wide_fixtures: set[Any]) -> None:
+    def __init__(self, item: Any, wide_fixtures: set[Any], first_names: dict[str, Any]) -> None:
         self.item = item
-        self._wide_fixtures = wide_fixtures
+        self._wide_fixtures, self._first_names = wide_fixtures, first_names
         self.runs = 1
         self._problems: list[str] = []
 
@@ -94,6 +106,7 @@ class Repeater:
         item = self.item
         self.runs += 1
         forget_instance(item)
+        names_of_doctest(item).update(self._first_names)
         with warnings.catch_warnings(record=True):
             begin(item)
             end(item, item.parent)

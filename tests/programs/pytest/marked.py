@@ -8,7 +8,7 @@ import time
 import pytest
 
 numbers = itertools.count()
-names, same, tasks, rows, large, ran, known = [], [], [], [], [], [], []
+names, same, tasks, rows, large, ran, known, rare = [], [], [], [], [], [], [], []
 
 
 @pytest.fixture(scope="module")
@@ -103,3 +103,21 @@ def test_bad_count():
 @pytest.mark.no_leaks(limit=1)
 def test_bad_name():
     pass
+
+
+@pytest.mark.no_leaks
+def test_leaks_now_and_then():
+    if next(numbers) % 20 == 0:
+        rare.append(bytearray(100_000))
+
+
+@pytest.mark.no_leaks(iterations=40)
+def test_leaks_through_a_helper(monkeypatch):
+    monkeypatch.setenv("TOKEN", str(next(numbers)) * 1000)
+
+
+@pytest.mark.no_leaks("os.descriptor=2/iter", iterations=20)
+@pytest.mark.parametrize("size", [0, 5000])
+def test_budget_for_one_domain(size):
+    os.open(os.devnull, os.O_RDONLY)
+    size and rare.append(bytearray(size))
