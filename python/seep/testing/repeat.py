@@ -55,7 +55,8 @@ def close(item: Any, next_item: Any, first: Any) -> Any:
 
 def names_of_doctest(item: Any) -> dict[str, Any]:
     """A doctest clears them when it has run."""
-    return item.dtest.globs if hasattr(item, "dtest") else {}
+    names: dict[str, Any] = item.dtest.globs if hasattr(item, "dtest") else {}
+    return names
 
 
 class Repeater:
