@@ -38,12 +38,14 @@ static bool is_on_users_behalf(const Stack *stack) {
            !is_generated_python(stack->frames[user]);
 }
 
+bool harness_made(const Subject *subject, uint32_t site) {
+    const Stack *stack = namer_stack(subject->namer, site, false);
+    return runs_harness(subject->options->harness, stack) && !is_on_users_behalf(stack);
+}
+
 static bool made_by_harness(const Subject *subject, const Finding *finding) {
-    FOR_EACH_VALUE (uint32_t, site, finding->sites) {
-        const Stack *stack = namer_stack(subject->namer, *site, false);
-        if (!runs_harness(subject->options->harness, stack) || is_on_users_behalf(stack))
-            return false;
-    }
+    FOR_EACH_VALUE (uint32_t, site, finding->sites)
+        if (!harness_made(subject, *site)) return false;
     return finding->sites->len;
 }
 

@@ -4,5 +4,7 @@
 
 #include "model/subject.h"
 
+bool harness_made(const Subject *subject, uint32_t site);
+
 /* Removes such findings. Call once their holders are known. */
 void excuse_harness(Subject *subject);

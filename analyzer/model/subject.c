@@ -68,6 +68,10 @@ static bool is_suppressed(void *context, const Account *account) {
                              account->call);
 }
 
+static bool is_harnesses(void *context, const Account *account) {
+    return harness_made(context, account->site);
+}
+
 /* The frames that many stacks share may end in an event loop, above all that a task runs. */
 static const Frame *line_below(const Subject *subject, const Finding *finding) {
     if (!finding->rolled_up || own_line(finding->blamed)) return NULL;
@@ -133,12 +137,10 @@ void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint) {
     Process *process = subject->process;
     stops_describe(subject->history, subject->image, marks);
     verdicts_clear(&subject->verdicts);
-    subject->verdicts =
-        verdicts_on(subject->history, &(Question){process->name,
-                                                  options->domain,
-                                                  options->pid || options->from.kind,
-                                                  wants_any_hint,
-                                                  {stack_of, is_suppressed, subject}});
+    SiteNames names = {stack_of, is_suppressed, subject, options->harness ? is_harnesses : NULL};
+    subject->verdicts = verdicts_on(
+        subject->history, &(Question){process->name, options->domain,
+                                      options->pid || options->from.kind, wants_any_hint, names});
 
     if (subject->verdicts.books.unexplained)
         describe_unexplained(subject->verdicts.books.unexplained, subject);

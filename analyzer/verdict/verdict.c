@@ -148,12 +148,20 @@ static void infer_passes(Hearing *hearing) {
     g_clear_pointer(&hearing->passes.by_bucket, g_free);
 }
 
+static void hear_accounts(Hearing *hearing, const GPtrArray *moved) {
+    g_autoptr(GPtrArray) members = members_of(&hearing->question->names, &hearing->axis, moved);
+    g_autoptr(GPtrArray) groups = roll_up(&hearing->axis, members);
+    if (groups->len) infer_passes(hearing);
+    FOR_EACH (Group, group, groups) add_claim(hearing, group);
+}
+
 static void hear_domain(Hearing *hearing, int domain) {
     const SiteNames *names = &hearing->question->names;
     Axis *axis = &hearing->axis;
     axis->handles = hearing->history->domains[domain]->handles;
     axis->level = 0;
-    g_autoptr(GPtrArray) moved = g_ptr_array_new();
+    /* Summed together, a harness's steady growth would pass for that of the user's few blocks. */
+    g_autoptr(GPtrArray) users = g_ptr_array_new(), harnesses = g_ptr_array_new();
     /* A buffer that moved needs all of its past, in whichever accounts that was. */
     g_autoptr(GHashTable) lineages = g_hash_table_new(NULL, NULL);
     FOR_EACH_VALUE (Account, account, hearing->history->accounts)
@@ -167,13 +175,13 @@ static void hear_domain(Hearing *hearing, int domain) {
             continue;
         if (names->is_suppressed(names->context, account))
             *verdict_of(hearing, account) = SUPPRESSED;
+        else if (names->is_harnesses && names->is_harnesses(names->context, account))
+            g_ptr_array_add(harnesses, account);
         else
-            g_ptr_array_add(moved, account);
+            g_ptr_array_add(users, account);
     }
-    g_autoptr(GPtrArray) members = members_of(names, axis, moved);
-    g_autoptr(GPtrArray) groups = roll_up(axis, members);
-    if (groups->len) infer_passes(hearing);
-    FOR_EACH (Group, group, groups) add_claim(hearing, group);
+    hear_accounts(hearing, users);
+    hear_accounts(hearing, harnesses);
 }
 
 static int by_strength(const void *a, const void *b) {
