@@ -30,7 +30,10 @@ $(BUILD)/libseep.so: $(SHIM_OBJECTS) shim/exports.map shim/shim.ld
 LIBRARIES := glib-2.0 libdw libelf libzstd zlib jansson
 ANALYZER_SOURCES := $(wildcard analyzer/*.c analyzer/*/*.c)
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%=$(BUILD)/%.o)
+# The compiler warns of any call that this GLib lacks. docs/install.md names the same version.
+OLDEST_GLIB := GLIB_VERSION_2_68
 ANALYZER_FLAGS = $(COMMON_FLAGS) -Ianalyzer -I$(BUILD) -DSEEP_VERSION='"$(VERSION)"' \
+	-DGLIB_VERSION_MIN_REQUIRED=$(OLDEST_GLIB) -DGLIB_VERSION_MAX_ALLOWED=$(OLDEST_GLIB) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
 ANALYZER_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm -pthread
 

@@ -11,6 +11,11 @@ void ranges_init(Ranges *ranges, RangesChanged *changed, void *context) {
 
 void ranges_clear(Ranges *ranges) { g_clear_pointer(&ranges->tree, g_tree_destroy); }
 
+void ranges_forget(Ranges *ranges) {
+    ranges_clear(ranges);
+    ranges_init(ranges, ranges->changed, ranges->context);
+}
+
 static void count(const Ranges *ranges, const Range *range, int sign) {
     if (range->account)
         ranges->changed(ranges->context, range, sign * (int64_t)(range->end - range->start), sign);

@@ -21,6 +21,8 @@ typedef struct {
 
 void ranges_init(Ranges *ranges, RangesChanged *changed, void *context);
 void ranges_clear(Ranges *ranges);
+/* Drops every range, and leaves what they counted as it is. */
+void ranges_forget(Ranges *ranges);
 
 void ranges_map(Ranges *ranges, Range range);
 /* Adds one that is counted already, and overlaps no other. */

@@ -244,7 +244,7 @@ GString *saved_bytes(Replay *replay, bool keeps_blocks) {
     drop_played_samples(replay);
     for (int number = 0; number < TRACE_MAX_DOMAINS && !keeps_blocks; number++)
         live_clear(&replay->ledger->blocks[number]);
-    if (!keeps_blocks) g_tree_remove_all(replay->ledger->mappings.tree);
+    if (!keeps_blocks) ranges_forget(&replay->ledger->mappings);
     Codec codec = {g_string_new(NULL)};
     code_replay(&codec, replay);
     if (codec_has_failed(&codec)) g_string_free(g_steal_pointer(&codec.out), true);
