@@ -139,10 +139,16 @@ static Candidate candidate_for(const Work *work, const SiteNames *names, const G
     return candidate;
 }
 
-/* Whether some site of that count is below the candidate's line. The count is then no pass of a
- * loop around that line: such sites are only called several times in each of the candidate's. */
-static bool is_also_below(const Work *work, const SiteNames *names, const GArray *regulars,
+static bool is_few_times(double count, double passes) {
+    return count < (MOST_PER_PASS + 0.5) * passes;
+}
+
+/* Whether a count is only that of sites which are called a few times in each of the candidate's
+ * passes. It is then no pass of a loop around it. Some such site lies below the candidate's line.
+ */
+static bool is_repetition(const Work *work, const SiteNames *names, const GArray *regulars,
                           double count, Candidate inner) {
+    if (!is_few_times(count, inner.count)) return false;
     guint named = 0;
     FOR_EACH_VALUE (Regular, regular, regulars) {
         if (!agrees(regular, count) || named++ >= SITES_TO_NAME) continue;
@@ -169,7 +175,7 @@ static Candidate outermost(const Work *work, const SiteNames *names, const GArra
             support_for(counts, *count) < fmax(2, most / 2))
             continue;
         Candidate around = candidate_for(work, names, regulars, tried = *count);
-        if (around.depth < inner.depth && !is_also_below(work, names, regulars, *count, inner))
+        if (around.depth < inner.depth && !is_repetition(work, names, regulars, *count, inner))
             return around;
     }
     bool is_coarse = most <= FEW_LINES && inner.line && inner.line->flags & IS_PYTHON;
@@ -177,8 +183,8 @@ static Candidate outermost(const Work *work, const SiteNames *names, const GArra
         if (*count >= commonest) break;
         if (*count == tried || fabs(remainder(commonest, *count)) >= slack_of(commonest)) continue;
         double support = support_for(counts, tried = *count);
-        bool is_per_pass = commonest < (MOST_PER_PASS + 0.5) * *count &&
-                           support >= (is_coarse ? 1 : fmax(2, most / 2));
+        bool is_per_pass =
+            is_few_times(commonest, *count) && support >= (is_coarse ? 1 : fmax(2, most / 2));
         if (!is_per_pass && support < fmax(2, most / INNER_SITES_FOR_OUTER)) continue;
         Candidate outer = candidate_for(work, names, regulars, *count);
         if (outer.depth <= inner.depth || is_per_pass) return outer;

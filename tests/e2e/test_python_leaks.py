@@ -60,6 +60,11 @@ def test_lines_that_allocate_twice_do_not_double_the_iterations(python, trace): 
     assert result["loop"]["iterations"] == pytest.approx(1000, rel=0.01)
 
 
+def test_a_rare_branch_with_many_sites_is_not_the_loop(python, trace):  # noqa: F811
+    result = report(record(trace, python, PROGRAMS / "rare_branch.py"))
+    assert result["loop"]["iterations"] == pytest.approx(3000, rel=0.01)
+
+
 @pytest.mark.parametrize(
     "kind, path", [("secret", "__main__.settings[…][…]"), ("parsed", "__main__.parsed.…[…]")]
 )
