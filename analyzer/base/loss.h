@@ -1,7 +1,7 @@
 /* Why memory that no root leads to is not freed. */
 #pragma once
 
-/* The numbers are stored in snapshots. From LOSS_GARBAGE on, they are no leaks. */
+/* The numbers are stored in snapshots. From LOSS_GARBAGE on, they count as no leaks. */
 typedef enum {
     LOSS_DROPPED,     /* the last pointer to it is gone */
     LOSS_FORGOTTEN,   /* an object counts a reference that nothing has */
@@ -10,6 +10,7 @@ typedef enum {
     LOSS_UNCOLLECTED, /* a cycle, and the collector is off */
     LOSS_GARBAGE,     /* a cycle that the next full collection frees */
     LOSS_CACHED,      /* no loss either: the runtime keeps it in a cache of a fixed size */
+    LOSS_UNKNOWN,     /* its holder may have moved while the snapshot was taken */
     LOSS_KINDS
 } LossKind;
 

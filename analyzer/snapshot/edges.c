@@ -48,6 +48,12 @@ void edges_add_root(Graph *graph, RootEdge root, Words words, size_t at) {
     }
 }
 
+void edges_add_from_newcomer(Graph *graph, Words words, size_t at) {
+    Edge edges[3];
+    for (int count = edges_for(graph, words.values[at], words, at, edges); count--;)
+        AT(Block, graph->blocks, edge_block(edges[count])).newcomer_points_here = true;
+}
+
 static uint64_t read_ahead_end(const Graph *graph, guint index) {
     const Block *block = &AT(Block, graph->blocks, index),
                 *last = &AT(Block, graph->blocks,

@@ -15,3 +15,5 @@ typedef struct {
 
 /* Adds an edge from a root for each block that the word `at` points into. */
 void edges_add_root(Graph *graph, RootEdge root, Words words, size_t at);
+/* The same for a word of a block that the graph lacks; see newcomers.h. */
+void edges_add_from_newcomer(Graph *graph, Words words, size_t at);

@@ -16,8 +16,9 @@ typedef struct {
     uint8_t domain, call;
     uint8_t maker; /* the MODULE_ flags of the code that allocated it */
     bool on_gpu : 1;
-    bool is_old : 1;    /* from before an attach; its size is rounded up */
-    bool is_handle : 1; /* `start` names a GPU object, and is not where its bytes are */
+    bool is_old : 1;               /* from before an attach; its size is rounded up */
+    bool is_handle : 1;            /* `start` names a GPU object, and is not where its bytes are */
+    bool newcomer_points_here : 1; /* see newcomers.h */
 
     /* The rest is for a runtime's read_objects to fill in. */
     bool in_object_heap : 1;   /* from its allocator of objects: one, or the storage of one */

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "symbols/module.h"
+#include "trace_format.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -39,6 +40,10 @@ GArray *memory_areas(int pid) {
         g_array_append_val(areas, area);
     }
     return areas;
+}
+
+int memory_range_order(const void *a, const void *b) {
+    return COMPARE(((const TraceRange *)a)->start, ((const TraceRange *)b)->start);
 }
 
 static int area_holds(const void *area, const void *address) {

@@ -23,6 +23,9 @@ struct Module *memory_module(int pid, const char *path);
 /* Whether the file is that of an allocator other than glibc's. */
 bool memory_is_allocator(const char *path);
 
+/* For sorting TraceRanges by address. */
+int memory_range_order(const void *a, const void *b);
+
 bool memory_read(int pid, uint64_t address, void *out, size_t size);
 
 /* Reads ranges in rising order through one buffer, so that many small blocks cost few calls. */

@@ -111,10 +111,6 @@ static void carve(Graph *graph, const Area *area, uint64_t start, uint64_t end) 
     claim(&carver, end, end);
 }
 
-static int by_start(const void *a, const void *b) {
-    return COMPARE(((const TraceRange *)a)->start, ((const TraceRange *)b)->start);
-}
-
 /* The shim's tables, and the mappings that are recorded; in order. */
 static GArray *ranges_to_skip(const Graph *graph) {
     GArray *ranges = ARRAY_OF(TraceRange);
@@ -125,7 +121,7 @@ static GArray *ranges_to_skip(const Graph *graph) {
                 ranges->len * sizeof(TraceRange));
     FOR_EACH_VALUE (Block, block, graph->blocks)
         if (block->domain == DOMAIN_MMAP) APPEND(TraceRange, ranges, block->start, block->size);
-    g_array_sort(ranges, by_start);
+    g_array_sort(ranges, memory_range_order);
     return ranges;
 }
 

@@ -24,6 +24,7 @@ typedef enum {
     INTO_LIST, /* a pointer to the middle of a list, as stale ones mostly are */
     POINTS_INSIDE, /* which array libraries do, and so do cursors */
     FROM_STACK,    /* where old values linger */
+    FROM_NEWCOMER, /* which has no known holder itself; see newcomers.h */
     BORROWS,       /* C code's pointer to an object: usually a registry or a cache */
     SHARES,        /* C code's pointer to an object's buffer, which that object outlives */
     LAST_RESORT,
@@ -288,11 +289,19 @@ static void claim_from_roots(Tree *tree) {
     }
 }
 
+static void claim_from_newcomers(Tree *tree) {
+    tree->loss = (Loss){LOSS_UNKNOWN, "", ""};
+    for (guint i = 0; i < tree->graph->blocks->len; i++)
+        if (AT(Block, tree->graph->blocks, i).newcomer_points_here)
+            add_claim(tree, FROM_NEWCOMER, (Claim){i, NO_BLOCK, NO_BLOCK});
+}
+
 /* ---- The blocks of pools and devices ---- */
 
 /* Stands for the global variable that a claim hangs from, or is NULL. */
 static const void *global_of(const Tree *tree, Claim claim) {
     if (claim.holder == NO_BLOCK) {
+        if (claim.root == NO_BLOCK) return NULL;
         const RootEdge *root = &AT(RootEdge, tree->graph->roots, claim.root);
         return root->module ? root_name(tree->graph, root) : NULL;
     }
@@ -380,6 +389,7 @@ GArray *ownership_tree(const Graph *graph) {
     for (Doubt level = PART; level < DOUBTS; level++) tree.claims[level] = ARRAY_OF(Claim);
     classify_targets(&tree);
     claim_from_roots(&tree);
+    claim_from_newcomers(&tree);
     settle_claims(&tree);
     settle_late_claims(&tree);
 

@@ -5,6 +5,7 @@
 #include "snapshot/edges.h"
 #include "snapshot/freeze.h"
 #include "snapshot/ghosts.h"
+#include "snapshot/newcomers.h"
 #include "snapshot/ownership.h"
 #include "snapshot/pause.h"
 #include "snapshot/references.h"
@@ -32,12 +33,13 @@
 #define POLL_PER_AGE 0.02
 /* Once one thread has paused, the others get so many microseconds to reach an allocation. */
 enum { PAUSE_GRACE_US = 300 };
+/* A process that does not allocate for so many seconds is as good as paused. */
+#define PAUSE_PATIENCE 0.1
 
 enum { REALLOC_TRIES = 50 };
 /* As `seep attach` lets go, one more is taken if what is live has grown by this factor since the
- * last. It waits so many seconds for a thread to pause. */
+ * last. */
 #define LAST_GROWTH 1.25
-#define LAST_PATIENCE 0.1
 enum { LAST_TRIES = 5 };
 
 struct Snapshotter {
@@ -138,12 +140,16 @@ static bool renew(Snapshotter *subject) {
 }
 
 /* Stays behind the clock, as a thread may yet write an event that it has already stamped. */
-static void catch_up(Snapshotter *subject) {
-    double start = seconds_now();
-    renew(subject);
+static void replay_almost_all(Snapshotter *subject) {
     image_refresh(subject->image); /* for the length of a tick, which gets more exact */
     ghosts_replay_until(subject->ghosts, subject->replay,
                         fmax(0, image_age(subject->image) * 0.999 - READ_EVERY));
+}
+
+static void catch_up(Snapshotter *subject) {
+    double start = seconds_now();
+    renew(subject);
+    replay_almost_all(subject);
     subject->next_reading = seconds_now() + fmax(READ_EVERY, seconds_now() - start);
 }
 
@@ -160,6 +166,15 @@ typedef struct {
 static bool is_in_realloc(const Ledger *ledger) {
     int64_t counted = ledger->history->domains[DOMAIN_HEAP]->live.blocks / BLOCK_UNIT;
     return counted > (int64_t)ledger->blocks[DOMAIN_HEAP].count;
+}
+
+static Amount live_now(const Snapshotter *subject) {
+    Amount live = {0};
+    for (int number = 0; number < TRACE_MAX_DOMAINS; number++) {
+        const Domain *domain = subject->replay->history->domains[number];
+        if (domain) live.bytes += domain->live.bytes, live.blocks += domain->live.blocks;
+    }
+    return live;
 }
 
 static void read_graph(const GArray *threads, void *context) {
@@ -185,6 +200,8 @@ static void read_graph(const GArray *threads, void *context) {
     attempt->graph = graph_new(first->tid, ledgers, subject->runtimes);
     edges_scan(attempt->graph);
     roots_scan(attempt->graph, threads);
+    subject->seen_ticks = subject->replay->ledger->ticks;
+    subject->seen_live = live_now(subject);
 
     /* If it was killed meanwhile, its memory read as empty. */
     if (memory_read(first->tid, first->thread_pointer ?: subject->image->header.sample_due_at,
@@ -240,15 +257,6 @@ static void doubt_losses(const Snapshotter *subject, GArray *nodes) {
                                .bytes = node->bytes, .blocks = node->blocks};
 }
 
-static Amount live_now(const Snapshotter *subject) {
-    Amount live = {0};
-    for (int number = 0; number < TRACE_MAX_DOMAINS; number++) {
-        const Domain *domain = subject->replay->history->domains[number];
-        if (domain) live.bytes += domain->live.bytes, live.blocks += domain->live.blocks;
-    }
-    return live;
-}
-
 /* Returns whether there was a graph to write. */
 static bool write_out(Attempt *attempt, double pause) {
     Snapshotter *subject = attempt->subject;
@@ -263,8 +271,6 @@ static bool write_out(Attempt *attempt, double pause) {
         say("cannot write a holders snapshot beside %s", subject->image->path);
     snapshot_clear(&snapshot);
     if (whole) graph_free(attempt->graph);
-    if (whole) subject->seen_ticks = subject->replay->ledger->ticks;
-    if (whole) subject->seen_live = live_now(subject);
     return whole;
 }
 
@@ -310,12 +316,35 @@ static double poll_asked(Snapshotter *subject, const char **why) {
 /* ---- One that was not waits for the threads to pause, and reads the trace only when it must ----
  */
 
+static void await_pause(const Snapshotter *subject) {
+    double until = seconds_now() + PAUSE_PATIENCE;
+    while (!pause_has_begun(subject->header_file) && seconds_now() < until)
+        g_usleep(PAUSE_GRACE_US);
+}
+
+/* Pauses the process once more. Returns whether all could be read within that pause. The graph
+ * needs its image, so the replay cannot start again from a new checkpoint. */
+static bool read_newcomers(Snapshotter *subject, Graph *graph) {
+    replay_almost_all(subject);
+    if (pause_request(subject->image, subject->header_file)) return false;
+    await_pause(subject);
+    ghosts_replay_until(subject->ghosts, subject->replay, INFINITY);
+    bool is_known = !image_is_overtaken(subject->image) && !subject->image->header.stopped_ticks &&
+                    !is_in_realloc(subject->replay->ledger);
+    if (is_known && pause_is_wanted(subject->header_file))
+        newcomers_scan(graph, subject->replay->ledger);
+    return is_known && pause_is_wanted(subject->header_file) && is_running(subject);
+}
+
 static void take_while_paused(Snapshotter *subject) {
     double start = seconds_now();
     g_usleep(PAUSE_GRACE_US);
     Attempt attempt = {subject};
     g_autoptr(GArray) threads = pause_threads(subject->image->header.pid);
     read_graph(threads, &attempt);
+    bool has_run_on = !pause_is_wanted(subject->header_file);
+    if (attempt.graph && has_run_on && !read_newcomers(subject, attempt.graph))
+        newcomers_assume_any(attempt.graph);
     pause_end(subject->header_file);
     subject->pausing_since = 0;
     subject->has_given_up = attempt.why;
@@ -373,10 +402,6 @@ void snapshotter_finish(Snapshotter *subject, const char **why) {
     for (int tries = 0, taken = subject->schedule.taken;
          tries < LAST_TRIES && subject->schedule.taken == taken; tries++) {
         begin_pause(subject, false);
-        /* A process that does not allocate is as good as paused. */
-        while (subject->pausing_since && !pause_has_begun(subject->header_file) &&
-               seconds_now() < subject->pausing_since + LAST_PATIENCE)
-            g_usleep(PAUSE_GRACE_US);
-        if (subject->pausing_since) take_while_paused(subject);
+        if (subject->pausing_since) await_pause(subject), take_while_paused(subject);
     }
 }
