@@ -15,7 +15,7 @@ static void add_node(Blocks *blocks, const HeldNode *node) {
     if (root->kind == HELD_ROOT) {
         blocks->held += node_weight(node), blocks->held_blocks += (double)node->blocks;
     } else if (root->loss >= LOSS_GARBAGE) {
-        if (blocks->garbage <= 0) blocks->garbage_kind = root->loss;
+        blocks->cached += root->loss == LOSS_CACHED ? node_weight(node) : 0;
         blocks->garbage += node_weight(node);
     } else {
         if (blocks->lost <= 0) {
@@ -36,8 +36,13 @@ GArray *blocks_in(const GArray *snapshots, GHashTable *sites) {
     g_array_set_clear_func(all, clear_blocks);
     FOR_EACH_VALUE (Snapshot, snapshot, snapshots) {
         Blocks blocks = {snapshot, sites, g_ptr_array_new()};
-        FOR_EACH_VALUE (HeldNode, node, snapshot->nodes)
-            if (blocks_include(&blocks, node) && node->blocks) g_ptr_array_add(blocks.nodes, node);
+        FOR_EACH_VALUE (HeldNode, node, snapshot->nodes) {
+            if (!blocks_include(&blocks, node) || !node->blocks) continue;
+            if (node_root(snapshot, node)->loss == LOSS_UNKNOWN)
+                blocks.unknown += node_weight(node);
+            else
+                g_ptr_array_add(blocks.nodes, node);
+        }
         g_ptr_array_sort(blocks.nodes, by_weight);
         FOR_EACH (HeldNode, node, blocks.nodes) add_node(&blocks, node);
         g_array_append_val(all, blocks);

@@ -22,7 +22,8 @@ typedef struct {
     double blocks, held_blocks, lost_bytes;
     Loss loss;          /* of most of the lost */
     uint32_t loss_site; /* of the blocks that those hang from */
-    LossKind garbage_kind;
+    double cached;      /* the part of the garbage that a runtime's caches keep */
+    double unknown;     /* the weight of LOSS_UNKNOWN, which is in no other figure */
 } Blocks;
 
 static inline bool blocks_include(const Blocks *blocks, const HeldNode *node) {

@@ -83,6 +83,9 @@ static bool is_near_end(const Image *image, double time) {
            image_end(image) - time < SHUTDOWN_SHARE * (image_end(image) - image->start);
 }
 
+/* The program ran on during the snapshot, and that hid the holder of most of these blocks. */
+static bool is_blurred(const Blocks *blocks) { return blocks->unknown > blocks_weight(blocks); }
+
 /* In the first passes, a block is held by whatever is working on it. */
 static bool is_too_early(const Holdings *holdings, const Finding *finding, const Blocks *blocks) {
     return blocks_weight(blocks) <= 0 ||
@@ -90,14 +93,22 @@ static bool is_too_early(const Holdings *holdings, const Finding *finding, const
             blocks->blocks < fmin(LEAST_TO_TRUST, finding->growth.live_blocks / 2));
 }
 
+static bool is_telling(const Holdings *holdings, const Finding *finding, const Blocks *blocks) {
+    return !is_blurred(blocks) && !is_too_early(holdings, finding, blocks);
+}
+
+static bool is_in_loop(const Holdings *holdings, const Finding *finding, const Blocks *blocks) {
+    return time_of(holdings, blocks) <= AT(Share, finding->shares, 0).end;
+}
+
 /* At exit, main's variables are gone and all that they held looks lost. So the path comes from the
  * fullest snapshot of the loop itself, if there is one. NULL if none will do. */
 static const Blocks *best_of(const Holdings *holdings, const Finding *finding, const GArray *all) {
     const Blocks none = {0}, *best = &none;
     FOR_EACH_VALUE (Blocks, blocks, all) {
-        if (is_too_early(holdings, finding, blocks)) continue;
+        if (!is_telling(holdings, finding, blocks)) continue;
         double time = time_of(holdings, blocks);
-        bool in_loop = time <= AT(Share, finding->shares, 0).end;
+        bool in_loop = is_in_loop(holdings, finding, blocks);
         /* One that nobody timed may have caught a runtime with its variables half cleared. */
         bool is_whole = blocks->held_blocks >= WHOLE_SHARE * finding->growth.live_blocks;
         if (!in_loop && !holdings->is_asked &&
@@ -111,9 +122,14 @@ static const Blocks *best_of(const Holdings *holdings, const Finding *finding, c
     return best == &none ? NULL : best;
 }
 
-static void say_why_none(const Holdings *holdings, Finding *finding) {
+static void say_why_none(const Holdings *holdings, Finding *finding, const GArray *all) {
     if (finding->verdict != VERDICT_GROWING) return;
-    if (!holdings->is_asked)
+    bool was_blurred = false;
+    FOR_EACH_VALUE (Blocks, blocks, all) was_blurred |= is_blurred(blocks);
+    if (was_blurred)
+        finding->holder_advice = "Its holder changed while seep read the heap. Use --holders, "
+                                 "which stops the program meanwhile.";
+    else if (!holdings->is_asked)
         finding->holder_advice =
             holdings->failure
                 ? g_intern_string(text("There are %s.", holdings->failure))
@@ -139,6 +155,19 @@ static bool is_garbage(const Finding *finding, const GArray *all, const Blocks *
             return true;
     }
     return false;
+}
+
+/* The snapshot that shows it to be garbage, or NULL. A leak does not shrink within its loop, so a
+ * later snapshot tells as much as the fullest. */
+static const Blocks *seen_as_garbage(const Holdings *holdings, const Finding *finding,
+                                     const GArray *all, const Blocks *best) {
+    const Blocks *last = best;
+    FOR_EACH_VALUE (Blocks, blocks, all)
+        if (blocks > best && is_telling(holdings, finding, blocks) &&
+            is_in_loop(holdings, finding, blocks))
+            last = blocks;
+    if (is_garbage(finding, all, best)) return best;
+    return last->garbage > 0 && is_garbage(finding, all, last) ? last : NULL;
 }
 
 static void doubt(Finding *finding, const char *why, const char *remedy) {
@@ -197,18 +226,20 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
     if (is_untold && may_be_garbage(holdings, finding))
         doubt(finding, "it is little, and may be garbage or a cache that is filling",
               "A longer run would tell.");
-    if (!best) return say_why_none(holdings, finding);
+    if (!best) return say_why_none(holdings, finding, all);
     finding->has_holders = true;
     finding->holder_limit = runtime_limit(holdings->image);
-    if (is_garbage(finding, all, best)) {
-        call_it_garbage(finding, best->garbage_kind);
-        return types_count(finding, best, NULL);
+    const Blocks *garbage = seen_as_garbage(holdings, finding, all, best);
+    if (garbage) {
+        call_it_garbage(finding,
+                        garbage->cached > garbage->garbage / 2 ? LOSS_CACHED : LOSS_GARBAGE);
+        return types_count(finding, garbage, NULL);
     }
     /* A stale register or stack slot keeps the newest lost block or two. That is no holder. */
     bool mostly_lost = best->held < best->lost / 4;
     const Blocks *earlier = mostly_lost ? NULL : earlier_than(all, best), *last = best;
     FOR_EACH_VALUE (Blocks, blocks, all)
-        if (mostly_lost && !is_too_early(holdings, finding, blocks)) last = blocks;
+        if (mostly_lost && is_telling(holdings, finding, blocks)) last = blocks;
     finding->lost_bytes = fmax(last->lost_bytes, best->lost_bytes);
     if (best->lost > best->held && best->loss.kind != LOSS_DROPPED) {
         finding->loss = best->loss;

@@ -108,6 +108,24 @@ def test_a_threaded_python_service_ten_times_over(trace, python):
     assert leak["path"] == "__main__.audit.entries[…]"
 
 
+def leak_beside_a_large_heap(trace, kind, *flags):
+    with ready(sys.executable, PROGRAMS / "attach/large_heap.py", kind) as process:
+        attach(trace, process.pid, "1s", *flags, timeout=600)
+    return report(trace)["leaks"][0]
+
+
+def test_a_holder_that_moves_during_a_long_snapshot_is_no_loss(trace):
+    leak = leak_beside_a_large_heap(trace, "chain")
+    assert leak["verdict"] == "growing" and "cause" not in leak and not leak.get("lost_bytes")
+    assert "Use --holders" in leak["hint"] or leak["path"].startswith("__main__.newest")
+    leak = leak_beside_a_large_heap(trace, "chain", "--holders")
+    assert leak["path"].startswith("__main__.newest")
+
+
+def test_a_long_snapshot_still_finds_a_forgotten_reference(trace):
+    assert leak_beside_a_large_heap(trace, "forgotten")["cause"]["kind"] == "forgotten_reference"
+
+
 def test_the_same_answer_as_from_the_start(build, tmp_path):
     def answers(trace):
         return [

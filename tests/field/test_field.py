@@ -10,9 +10,8 @@ import tomllib
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "e2e"))
-from attach_harness import attach, needs_ptrace  # noqa: E402
+from attach_harness import attach, needs_ptrace, ready  # noqa: E402
 from harness import ROOT, execute, record, report, seep  # noqa: E402
-from processes import started  # noqa: E402
 
 CASES = tomllib.loads((HERE / "cases.toml").read_text())
 FIRST_SCREEN = 30  # lines
@@ -68,7 +67,8 @@ def test_attaching_in_mid_run_gives_the_same_line_and_holder(tmp_path, name):
         return leak["verdict"], leak["at"]["file"], leak["at"]["line"], leak.get("path"), cause
 
     command, env = command_of(name, "leaky")
-    with started(*command, 1 << 30, env=env) as process:
-        time.sleep(8)
+    paced = [*command[:-2], HERE / "paced.py", 10, *command[-2:], CASES[name]["iterations"]]
+    with ready(*paced, env=env) as process:
+        time.sleep(2)
         attach(tmp_path / "attach", process.pid, "6s", timeout=900)
     assert answer(tmp_path / "attach") == answer(record_case(tmp_path / "run", name, "leaky"))

@@ -47,6 +47,12 @@ static uint32_t root(World *world, const char *name) {
     return world->nodes->len - 1;
 }
 
+static uint32_t lost_as(World *world, LossKind kind) {
+    uint32_t node = root(world, NULL);
+    AT(HeldNode, world->nodes, node).loss = kind;
+    return node;
+}
+
 static uint32_t held(World *world, uint32_t holder, uint32_t made_at, const char *type,
                      uint64_t blocks) {
     APPEND(HeldNode, world->nodes, holder, HELD_SITE, false, made_at, g_intern_string(type), "",
@@ -124,6 +130,52 @@ TEST(a_failed_snapshot_gives_a_warning_and_no_figure) {
     assert_string_equal(world->made.image.warnings->pdata[0], "ptrace is forbidden");
 }
 
+TEST(a_later_snapshot_can_show_that_it_is_garbage) {
+    World *world = *state;
+    uint32_t leak = site(world, "draw");
+    snapshot_at(world, 4, "");
+    held(world, root(world, "figure"), leak, "", 300);
+    held(world, lost_as(world, LOSS_GARBAGE), leak, "", 1000);
+    snapshot_at(world, 8, "");
+    held(world, root(world, "figure"), leak, "", 100);
+    held(world, lost_as(world, LOSS_GARBAGE), leak, "", 1000);
+    assert_int_equal(explain(world, leak)->loss.kind, LOSS_GARBAGE);
+}
+
+TEST(what_turns_to_garbage_after_the_loop_is_still_a_leak) {
+    World *world = *state;
+    uint32_t leak = site(world, "draw");
+    snapshot_at(world, LOOP_END - 1, "");
+    held(world, root(world, "figures"), leak, "", 900);
+    snapshot_at(world, LOOP_END + 1, "");
+    held(world, lost_as(world, LOSS_GARBAGE), leak, "", 1000);
+    assert_int_equal(explain(world, leak)->verdict, VERDICT_GROWING);
+}
+
+TEST(garbage_is_named_by_most_of_it_and_not_by_its_largest_part) {
+    World *world = *state;
+    uint32_t leak = site(world, "draw");
+    snapshot_at(world, 5, "");
+    held(world, lost_as(world, LOSS_CACHED), leak, "str", 30);
+    uint32_t garbage = lost_as(world, LOSS_GARBAGE);
+    held(world, garbage, leak, "dict", 25);
+    held(world, garbage, leak, "set", 25);
+    assert_int_equal(explain(world, leak)->loss.kind, LOSS_GARBAGE);
+}
+
+TEST(a_blurred_snapshot_gives_way_to_a_smaller_one) {
+    World *world = *state;
+    uint32_t leak = site(world, "read");
+    snapshot_at(world, 2, "");
+    held(world, root(world, "log"), leak, "", 20);
+    snapshot_at(world, 8, "");
+    held(world, root(world, "a thread's stack"), leak, "", 30);
+    held(world, lost_as(world, LOSS_UNKNOWN), leak, "", 1000);
+    const Finding *finding = explain(world, leak);
+    assert_string_equal(path_of(finding), "log");
+    assert_float_equal(finding->lost_bytes, 0, 0);
+}
+
 #define WITH_WORLD(test) cmocka_unit_test_setup_teardown(test, start, finish)
 
 int main(void) {
@@ -132,6 +184,10 @@ int main(void) {
         WITH_WORLD(a_list_is_one_hop_with_the_line_of_its_storage),
         WITH_WORLD(the_path_comes_from_the_loop_and_not_from_the_exit),
         WITH_WORLD(a_failed_snapshot_gives_a_warning_and_no_figure),
+        WITH_WORLD(a_later_snapshot_can_show_that_it_is_garbage),
+        WITH_WORLD(what_turns_to_garbage_after_the_loop_is_still_a_leak),
+        WITH_WORLD(garbage_is_named_by_most_of_it_and_not_by_its_largest_part),
+        WITH_WORLD(a_blurred_snapshot_gives_way_to_a_smaller_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
