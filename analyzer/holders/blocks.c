@@ -16,7 +16,7 @@ static void add_node(Blocks *blocks, const HeldNode *node) {
         blocks->held += node_weight(node), blocks->held_blocks += (double)node->blocks;
     } else if (root->loss >= LOSS_GARBAGE) {
         blocks->cached += root->loss == LOSS_CACHED ? node_weight(node) : 0;
-        blocks->garbage += node_weight(node);
+        blocks->garbage += node_weight(node), blocks->garbage_blocks += (double)node->blocks;
     } else {
         if (blocks->lost <= 0) {
             const HeldNode *head = node;

@@ -19,7 +19,7 @@ typedef struct {
     GHashTable *sites;          /* the finding's */
     GPtrArray *nodes;           /* those of its sites, heaviest first */
     double held, lost, garbage; /* by weight; garbage, and what is cached, are not among the lost */
-    double blocks, held_blocks, lost_bytes;
+    double blocks, held_blocks, garbage_blocks, lost_bytes;
     Loss loss;          /* of most of the lost */
     uint32_t loss_site; /* of the blocks that those hang from */
     double cached;      /* the part of the garbage that a runtime's caches keep */

@@ -233,7 +233,7 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
     if (garbage) {
         call_it_garbage(finding,
                         garbage->cached > garbage->garbage / 2 ? LOSS_CACHED : LOSS_GARBAGE);
-        return types_count(finding, garbage, NULL);
+        return types_count(finding, all, garbage, NULL);
     }
     /* A stale register or stack slot keeps the newest lost block or two. That is no holder. */
     bool mostly_lost = best->held < best->lost / 4;
@@ -246,7 +246,7 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
         finding->loss_head =
             namer_blame(holdings->namer, namer_stack(holdings->namer, best->loss_site, false));
     }
-    types_count(finding, best, earlier);
+    types_count(finding, all, best, earlier);
     const Runtime *runtime = runtime_of(holdings, finding);
     finding->is_reused = runtime && finding->type && runtime->reuses(finding->type);
     if (!mostly_lost) paths_trace(finding, best, earlier, holdings->image, holdings->namer);

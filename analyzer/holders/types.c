@@ -24,9 +24,25 @@ static double blocks_per_iteration(const Growth *growth) {
                : growth->blocks_per_iteration;
 }
 
-void types_count(Finding *finding, const Blocks *now, const Blocks *earlier) {
+static bool was_garbage_collected(const GArray *all, const Blocks *now) {
+    for (const Blocks *then = (Blocks *)all->data; then < now; then++)
+        if (then[1].garbage_blocks < then->garbage_blocks) return true;
+    return false;
+}
+
+/* The gain that the finding's rate stands for. Garbage that piles up is part of that rate. Garbage
+ * that comes and goes is not, and how much of it a snapshot meets is chance. */
+static double blocks_gained(const Finding *finding, const GArray *all, const Blocks *now,
+                            const Blocks *earlier) {
+    Blocks then = earlier ? *earlier : (Blocks){0};
+    double gained = now->blocks - then.blocks;
+    if (finding_is_garbage(finding) || !was_garbage_collected(all, now)) return gained;
+    return gained - (now->garbage_blocks - then.garbage_blocks);
+}
+
+void types_count(Finding *finding, const GArray *all, const Blocks *now, const Blocks *earlier) {
     const Growth *growth = &finding->growth;
-    double gained = now->blocks - (earlier ? earlier->blocks : 0);
+    double gained = blocks_gained(finding, all, now, earlier);
     g_autoptr(GArray) types = ARRAY_OF(TypeCount);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     FOR_EACH (HeldNode, node, now->nodes) {

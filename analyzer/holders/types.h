@@ -5,5 +5,5 @@
 #include "holders/blocks.h"
 #include "verdict/finding.h"
 
-/* Fills in `type` and `types`. `earlier` may be NULL. */
-void types_count(Finding *finding, const Blocks *now, const Blocks *earlier);
+/* Fills in `type` and `types`. `now` and `earlier` are among `all`; `earlier` may be NULL. */
+void types_count(Finding *finding, const GArray *all, const Blocks *now, const Blocks *earlier);

@@ -12,6 +12,7 @@ typedef struct {
     MadeImage made;
     GArray *snapshots, *nodes; /* `nodes` are those of the last snapshot */
     GPtrArray *findings;
+    Growth growth; /* of the finding to explain */
     Lost lost;
 } World;
 
@@ -61,7 +62,7 @@ static uint32_t held(World *world, uint32_t holder, uint32_t made_at, const char
 }
 
 static const Finding *explain(World *world, uint32_t leak) {
-    Finding *finding = finding_new((Finding){VERDICT_GROWING});
+    Finding *finding = finding_new((Finding){VERDICT_GROWING, .growth = world->growth});
     g_ptr_array_add(world->findings, finding);
     g_array_append_val(finding->sites, leak);
     APPEND(Share, finding->shares, .end = LOOP_END);
@@ -176,6 +177,32 @@ TEST(a_blurred_snapshot_gives_way_to_a_smaller_one) {
     assert_float_equal(finding->lost_bytes, 0, 0);
 }
 
+/* One site leaks a Row in each of 1000 iterations between snapshots, and makes garbage too. */
+static double rows_per_iteration(World *world, const uint64_t garbage[3], double growing_blocks) {
+    uint32_t leak = site(world, "read");
+    for (uint64_t n = 1; n <= 3; n++) {
+        snapshot_at(world, 3 * n, "");
+        held(world, root(world, "rows"), leak, "Row", 1000 * n);
+        held(world, lost_as(world, LOSS_GARBAGE), leak, "Row", garbage[n - 1]);
+    }
+    world->growth = (Growth){.blocks_per_second = 1, .blocks_per_iteration = growing_blocks};
+    const Finding *finding = explain(world, leak);
+    assert_int_equal(finding->types->len, 1);
+    return AT(TypeCount, finding->types, 0).per_iteration;
+}
+
+TEST(a_collection_between_snapshots_does_not_change_the_types) {
+    assert_float_equal(rows_per_iteration(*state, (uint64_t[]){300, 600, 100}, 1), 1, 0.001);
+}
+
+TEST(garbage_since_a_collection_does_not_change_the_types) {
+    assert_float_equal(rows_per_iteration(*state, (uint64_t[]){600, 100, 900}, 1), 1, 0.001);
+}
+
+TEST(garbage_that_piles_up_is_not_counted_as_kept) {
+    assert_float_equal(rows_per_iteration(*state, (uint64_t[]){500, 1000, 1500}, 1.5), 1, 0.001);
+}
+
 #define WITH_WORLD(test) cmocka_unit_test_setup_teardown(test, start, finish)
 
 int main(void) {
@@ -188,6 +215,9 @@ int main(void) {
         WITH_WORLD(what_turns_to_garbage_after_the_loop_is_still_a_leak),
         WITH_WORLD(garbage_is_named_by_most_of_it_and_not_by_its_largest_part),
         WITH_WORLD(a_blurred_snapshot_gives_way_to_a_smaller_one),
+        WITH_WORLD(a_collection_between_snapshots_does_not_change_the_types),
+        WITH_WORLD(garbage_since_a_collection_does_not_change_the_types),
+        WITH_WORLD(garbage_that_piles_up_is_not_counted_as_kept),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
