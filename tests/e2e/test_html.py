@@ -60,6 +60,10 @@ class Page:
         mouse.move_to_element_with_offset(area, round((start - 0.5) * width), 0).click_and_hold()
         mouse.move_by_offset(round((end - start) * width), 0).release().perform()
 
+    def clear_range(self):
+        """Clicks in start-up, as the chosen range may cover any later point."""
+        self.drag(0.005, 0.005)
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -142,7 +146,7 @@ def test_dragging_a_range_changes_the_flame_graph(shapes, show):
     assert page.search("grows_reachable") == pytest.approx(4096 * (last - first), abs=4096 + 500)
     assert page.search("bounded_big_base") == 0
 
-    page.one("#timeline .overlay").click()
+    page.clear_range()
     assert page.search("grows_lost") == 200 * 64
     assert page.search("grows_reachable") == 0  # freed by the end
 
@@ -161,7 +165,7 @@ def test_a_range_shows_old_blocks_and_not_the_churn_at_their_site(build, trace, 
 
 def test_zoom_and_search(workers, show):
     page = show(workers)
-    page.one("#timeline .overlay").click()
+    page.clear_range()
     whole = page.one("#flame").rect["width"]
     share = page.search("early") / page.total()
     assert page.box("early").rect["width"] / whole == pytest.approx(share, abs=0.01)
@@ -191,7 +195,7 @@ def test_filters_for_process_and_domain(workers, show):
     ]:
         page.choose("#process", f"pid {pid}")
         page.choose("#domain", domain)
-        page.one("#timeline .overlay").click()
+        page.clear_range()
         assert page.total() == pytest.approx(total, rel=0.005)
 
 

@@ -25,7 +25,7 @@ MORE_CELLS = {
     "mistyped": "%%seep --topp 3\nprint('ran')",
     "misuse": "%seep repotr",
     "bad option": "%seep report --top many",
-    "stored": "!(cat $TMPDIR/seep-*/*; seep report --kept --top 0 $TMPDIR/seep-*) | grep -ac 'of the batch'",
+    "stored": "!(cat $TMPDIR/seep-*/*; seep report --kept --top 0 $TMPDIR/seep-*) 2>&1 | grep -ac 'of the batch'",
     "unloaded": "%unload_ext seep\nimport os; os.listdir(os.environ['TMPDIR'])",
 }
 
