@@ -39,7 +39,7 @@ GArray *blocks_in(const GArray *snapshots, GHashTable *sites) {
         FOR_EACH_VALUE (HeldNode, node, snapshot->nodes) {
             if (!blocks_include(&blocks, node) || !node->blocks) continue;
             if (node_root(snapshot, node)->loss == LOSS_UNKNOWN)
-                blocks.unknown += node_weight(node);
+                blocks.unknown = MAX(blocks.unknown, node_weight(node));
             else
                 g_ptr_array_add(blocks.nodes, node);
         }

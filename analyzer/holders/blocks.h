@@ -23,7 +23,7 @@ typedef struct {
     Loss loss;          /* of most of the lost */
     uint32_t loss_site; /* of the blocks that those hang from */
     double cached;      /* the part of the garbage that a runtime's caches keep */
-    double unknown;     /* the weight of LOSS_UNKNOWN, which is in no other figure */
+    double unknown;     /* of the heaviest node under LOSS_UNKNOWN; those are in no other figure */
 } Blocks;
 
 static inline bool blocks_include(const Blocks *blocks, const HeldNode *node) {

@@ -83,8 +83,11 @@ static bool is_near_end(const Image *image, double time) {
            image_end(image) - time < SHUTDOWN_SHARE * (image_end(image) - image->start);
 }
 
-/* The program ran on during the snapshot, and that hid the holder of most of these blocks. */
-static bool is_blurred(const Blocks *blocks) { return blocks->unknown > blocks_weight(blocks); }
+/* The program ran on during the snapshot, and that hid a holder of more blocks than any other has.
+ * Stale pointers may claim most of the hidden blocks, but each claims only a few. */
+static bool is_blurred(const Blocks *blocks) {
+    return blocks->unknown > (blocks->nodes->len ? node_weight(blocks->nodes->pdata[0]) : 0);
+}
 
 /* In the first passes, a block is held by whatever is working on it. */
 static bool is_too_early(const Holdings *holdings, const Finding *finding, const Blocks *blocks) {

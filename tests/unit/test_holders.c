@@ -177,6 +177,17 @@ TEST(a_blurred_snapshot_gives_way_to_a_smaller_one) {
     assert_float_equal(finding->lost_bytes, 0, 0);
 }
 
+TEST(stale_pointers_do_not_make_a_blurred_snapshot_look_sharp) {
+    World *world = *state;
+    uint32_t leak = site(world, "read");
+    snapshot_at(world, 2, "");
+    held(world, root(world, "log"), leak, "", 20);
+    snapshot_at(world, 8, "");
+    for (int stale = 0; stale < 30; stale++) held(world, root(world, "names"), leak, "", 2);
+    held(world, lost_as(world, LOSS_UNKNOWN), leak, "", 40);
+    assert_string_equal(path_of(explain(world, leak)), "log");
+}
+
 /* One site leaks a Row in each of 1000 iterations between snapshots, and makes garbage too. */
 static double rows_per_iteration(World *world, const uint64_t garbage[3], double growing_blocks) {
     uint32_t leak = site(world, "read");
@@ -215,6 +226,7 @@ int main(void) {
         WITH_WORLD(what_turns_to_garbage_after_the_loop_is_still_a_leak),
         WITH_WORLD(garbage_is_named_by_most_of_it_and_not_by_its_largest_part),
         WITH_WORLD(a_blurred_snapshot_gives_way_to_a_smaller_one),
+        WITH_WORLD(stale_pointers_do_not_make_a_blurred_snapshot_look_sharp),
         WITH_WORLD(a_collection_between_snapshots_does_not_change_the_types),
         WITH_WORLD(garbage_since_a_collection_does_not_change_the_types),
         WITH_WORLD(garbage_that_piles_up_is_not_counted_as_kept),
