@@ -61,8 +61,11 @@ class Page:
         mouse.move_by_offset(round((end - start) * width), 0).release().perform()
 
     def clear_range(self):
-        """Clicks in start-up, as the chosen range may cover any later point."""
-        self.drag(0.005, 0.005)
+        """Clicks away from the range's two handles, which may lie anywhere."""
+        area = self.one("#timeline .overlay").rect
+        ends = [(end.rect["x"] - area["x"]) / area["width"] for end in self.all(".handle")]
+        share = max(0.25, 0.5, 0.75, key=lambda at: min(abs(at - end) for end in ends))
+        self.drag(share, share)
 
 
 @pytest.fixture(scope="module")
