@@ -114,7 +114,11 @@ static const Blocks *best_of(const Holdings *holdings, const Finding *finding, c
         bool in_loop = is_in_loop(holdings, finding, blocks);
         /* One that nobody timed may have caught a runtime with its variables half cleared. */
         bool is_whole = blocks->held_blocks >= WHOLE_SHARE * finding->growth.live_blocks;
-        if (!in_loop && !holdings->is_asked &&
+        /* An old heap takes longer to read than a pause lasts, so a busy loop can blur a snapshot
+         * unnoticed. One from after the loop is surer. */
+        bool is_surer = holdings->image->header.flags & TRACE_ATTACHED && is_whole &&
+                        !is_near_end(holdings->image, time);
+        if (!in_loop && !holdings->is_asked && !is_surer &&
             (best->held_blocks >= LEAST_TO_TRUST ||
              (is_near_end(holdings->image, time) && !is_whole)))
             continue;

@@ -188,6 +188,18 @@ TEST(stale_pointers_do_not_make_a_blurred_snapshot_look_sharp) {
     assert_string_equal(path_of(explain(world, leak)), "log");
 }
 
+TEST(after_an_attach_a_whole_snapshot_at_rest_wins_over_an_early_one) {
+    World *world = *state;
+    world->made.image.header.flags = TRACE_ATTACHED, world->made.image.running = true;
+    world->growth.live_blocks = 300;
+    uint32_t leak = site(world, "read");
+    snapshot_at(world, 2, "");
+    held(world, root(world, "a freed copy"), leak, "", 60);
+    snapshot_at(world, LOOP_END + 1, "");
+    held(world, root(world, "rows"), leak, "", 300);
+    assert_string_equal(path_of(explain(world, leak)), "rows");
+}
+
 /* One site leaks a Row in each of 1000 iterations between snapshots, and makes garbage too. */
 static double rows_per_iteration(World *world, const uint64_t garbage[3], double growing_blocks) {
     uint32_t leak = site(world, "read");
@@ -227,6 +239,7 @@ int main(void) {
         WITH_WORLD(garbage_is_named_by_most_of_it_and_not_by_its_largest_part),
         WITH_WORLD(a_blurred_snapshot_gives_way_to_a_smaller_one),
         WITH_WORLD(stale_pointers_do_not_make_a_blurred_snapshot_look_sharp),
+        WITH_WORLD(after_an_attach_a_whole_snapshot_at_rest_wins_over_an_early_one),
         WITH_WORLD(a_collection_between_snapshots_does_not_change_the_types),
         WITH_WORLD(garbage_since_a_collection_does_not_change_the_types),
         WITH_WORLD(garbage_that_piles_up_is_not_counted_as_kept),
