@@ -16,6 +16,9 @@
 /* A preloaded shim keeps its bell in a memfd of this name, which seep can open without ptrace. */
 #define ATTACH_BELL_FILE "seep-bell"
 
+/* The setting that names a process which cannot read this one without its leave. */
+#define ATTACH_READER "SEEP_READER"
+
 enum { ATTACH_VERSION = 1, BELL_SUMMONSES = 64 };
 
 typedef struct {

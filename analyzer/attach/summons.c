@@ -45,6 +45,14 @@ static void describe(TraceHeader *header, int pid) {
     header->command_size = size + 1;
 }
 
+/* Who must be let in for snapshots, with its descendants; or 0. A process that has started seep by
+ * itself may also start `seep snapshot`. In another namespace, seep's number would be a stranger's.
+ */
+static int reader_for(const Target *target) {
+    if (target->memory >= 0 || !g_getenv("SEEP_WATCHER") || !target_shares(target, "pid")) return 0;
+    return target->pid == getppid() ? target->pid : getpid();
+}
+
 static void add_settings(Order *order, const Target *target) {
     static const char *const names[] = {
         "SEEP_SAMPLE",        "SEEP_SAMPLE_SEED", "SEEP_MAX_SIZE", "SEEP_KEEP",
@@ -53,12 +61,10 @@ static void add_settings(Order *order, const Target *target) {
     char *at = order->settings, *end = at + sizeof order->settings - 1;
     for (size_t i = 0; i < G_N_ELEMENTS(names) && at < end; i++) {
         const char *value = g_getenv(names[i]);
-        /* The shim lets the watcher read it. In another namespace that number would be a stranger.
-         */
-        if (value && g_str_equal(names[i], "SEEP_WATCHER") && !target_shares(target, "pid"))
-            value = text("%d", G_MAXINT32);
         if (value) at += g_snprintf(at, end - at, "%s=%s", names[i], value) + 1;
     }
+    int reader = reader_for(target);
+    if (reader && at < end) g_snprintf(at, end - at, ATTACH_READER "=%d", reader);
 }
 
 /* The shim maps a count only if its variable is set. */

@@ -18,7 +18,6 @@ from seep import program
 from seep.program import SeepError
 
 LATE_MARK = "/./././"  # as in include/attach_protocol.h
-PR_SET_PTRACER = 0x59616D61
 # Seconds: between calls of the shim while seep starts or stops, and for it to start.
 POLL_TIME = 0.001
 PATIENCE = 60
@@ -58,7 +57,6 @@ class Recording:
                 "seep is recording this process already; read that trace with seep report, "
                 "or start the process without seep"
             )
-        self._let_children_read()
         self._seep = program.start("attach", "-q", "--force", "-o", folder, *options, os.getpid())
         deadline = seconds_now() + PATIENCE
         while not self._process.seep_answer():
@@ -66,11 +64,6 @@ class Recording:
                 self._seep.kill()
                 raise SeepError(program.complaint(self._seep.communicate()[1]))
         self._start = seconds_now()
-        self._let_children_read()
-
-    def _let_children_read(self) -> None:
-        """Where Yama restricts tracing, this allows the process's own descendants."""
-        self._process.prctl(PR_SET_PTRACER, ctypes.c_ulong(os.getpid()), 0, 0, 0)
 
     def _wait(self) -> bool:
         """Returns whether seep has ended."""

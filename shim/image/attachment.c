@@ -4,8 +4,10 @@
 #include "base/config.h"
 #include "base/symbols.h"
 #include "image/order.h"
+#include "image/ptracer.h"
 #include "image/recording.h"
 #include "site/python.h"
+#include "sizes.h"
 #include "trace/room.h"
 #include "trace/sample.h"
 #include "trace/trace.h"
@@ -49,6 +51,9 @@ static int start(Order *order, const int files[static ORDER_FILES]) {
         error = file_adopt(files[ORDER_TRACE], order->path, &order->header, recording_flags());
     if (error) return recording_stop(), room_leave(), error;
     recording_start();
+    uint64_t reader = 0;
+    parse_size(environment_get(settings, ATTACH_READER) ?: "", &reader);
+    ptracer_offer((long)reader);
     python_rejoin();
     STORE(bell_slept_at, BELL_AWAKE);
     threads_admit();

@@ -5,12 +5,14 @@
 #include "hooks/next.h"
 #include "image/image.h"
 #include "image/process.h"
+#include "image/ptracer.h"
 #include "record/descriptors.h"
 #include "record/record.h"
 #include "trace/file.h"
 #include "trace/thread.h"
 
 #include <errno.h>
+#include <linux/prctl.h>
 #include <linux/seccomp.h>
 #include <stdarg.h>
 
@@ -58,11 +60,16 @@ static SeccompFilter *before_prctl(int option, const long *given) {
     return is_seccomp ? before_seccomp(given[0] == SECCOMP_MODE_STRICT, given[1]) : NULL;
 }
 
+static void after_prctl(int option, const long *given) {
+    if (option == PR_SET_PTRACER && !image_is_borrowed()) ptracer_chosen(given[0]);
+}
+
 EXPORT int prctl(int option, ...) {
     TAKE_ARGUMENTS(given, 4, option);
     SeccompFilter *filter = before_prctl(option, given);
     int result = NEXT(prctl)(option, given[0], given[1], given[2], given[3]);
     if (result < 0) seccomp_withdraw(filter);
+    if (result == 0) after_prctl(option, given);
     return result;
 }
 
@@ -85,6 +92,7 @@ EXPORT long syscall(long number, ...) {
     if (number == SYS_close) descriptors_closing((int)given[0]);
     long result = NEXT(syscall)(number, given[0], given[1], given[2], given[3], given[4], given[5]);
     if (result < 0) seccomp_withdraw(filter);
+    if (number == SYS_prctl && result == 0) after_prctl((int)given[0], given + 1);
     if (system_call_opens(number) && !FROM_ALLOCATOR()) descriptors_opened((int)result, HOOK_FRAME);
     return result;
 }

@@ -2,6 +2,7 @@
 
 #include "base/config.h"
 #include "base/sys.h"
+#include "image/ptracer.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -39,11 +40,13 @@ static bool has_preload(char *const *environment) {
 static size_t entry_count(char *const *environment) {
     size_t count = 0;
     while (environment && environment[count]) count++;
-    return count + CONFIG_MAX_VARIABLES + 2;
+    return count + CONFIG_MAX_VARIABLES + 3;
 }
 
 size_t environment_space(char *const *environment) {
-    if (!config.folder || (has_preload(environment) && has_own_options(environment))) return 1;
+    if (!config.folder ||
+        (has_preload(environment) && has_own_options(environment) && !ptracer_variable()))
+        return 1;
     const char *list = environment_get(environment, "LD_PRELOAD");
     size_t text = sizeof PRELOAD + strlen(config.library) + 2 + (list ? strlen(list) : 0) +
                   (config.allocator ? strlen(config.allocator) : 0);
@@ -68,6 +71,7 @@ char *const *environment_for_child(char *const *environment, char **space, size_
     if (count == 1) return environment;
     bool keep_options = has_own_options(environment);
     char **out = space;
+    if (ptracer_variable()) *out++ = ptracer_variable(); /* before an older one */
     for (char *const *entry = environment; entry && *entry; entry++)
         if (strncmp(*entry, PRELOAD, strlen(PRELOAD)) != 0 &&
             (keep_options || strncmp(*entry, "SEEP_", 5) != 0))

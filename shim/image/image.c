@@ -5,6 +5,7 @@
 #include "hooks/next.h"
 #include "image/attachment.h"
 #include "image/environment.h"
+#include "image/ptracer.h"
 #include "image/recording.h"
 #include "record/descriptors.h"
 #include "record/footprint.h"
@@ -63,6 +64,7 @@ static int start_image(void) {
     if (program_state != RECORDING) return program_state;
     if (!file_create(fork_ticks)) return OFF;
     recording_start();
+    ptracer_offer((long)config.watcher);
     return RECORDING;
 }
 

@@ -3,6 +3,7 @@
 #include "base/config.h"
 #include "hooks/hooks.h"
 #include "hooks/next.h"
+#include "image/ptracer.h"
 #include "record/park.h"
 #include "record/resident.h"
 #include "site/intern.h"
@@ -31,7 +32,7 @@ void recording_start(void) {
 void recording_stop(void) {
     pymalloc_rest();
     resident_close();
-    park_forbid();
+    ptracer_withdraw();
     sample_stop();
     intern_stop();
     sys_zero(image_state_start, image_state_end - image_state_start);

@@ -1,10 +1,8 @@
 #include "record/park.h"
 
 #include "base/config.h"
-#include "base/symbols.h"
 #include "record/resident.h"
 
-#include <sys/prctl.h>
 #include <time.h>
 
 /* An old process can have a huge heap, and its users did not plan for seep. So the rest of a long
@@ -13,13 +11,7 @@ enum { POLL_NS = 200000, PATIENCE_POLLS = 100000, ATTACHED_PATIENCE_POLLS = 2000
 
 void park_allow(void) {
     if (!config.watcher) return;
-    /* Under Yama, only an ancestor may read a process that has not named its reader. */
-    if (!object_came_late()) sys(prctl, PR_SET_PTRACER, config.watcher);
     STORE(file_header->sample_due_at, (uintptr_t)&resident_due);
-}
-
-void park_forbid(void) {
-    if (config.watcher && !object_came_late()) sys(prctl, PR_SET_PTRACER, 0);
 }
 
 SLOW_PATH void park(void) {

@@ -4,9 +4,8 @@
 
 #include "trace/file.h"
 
-/* At the start of each image, and when `seep attach` lets go. */
+/* At the start of each image. */
 void park_allow(void);
-void park_forbid(void);
 
 INLINE bool park_is_wanted(void) { return LOAD(file_header->wants_pause); }
 void park(void);
