@@ -1,5 +1,5 @@
 # `make` builds build/seep and build/libseep.so, and installs nothing.
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers $(if $(WERROR),-Werror)

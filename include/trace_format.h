@@ -290,7 +290,7 @@ enum trace_call {
     CALL_PYTHON_OBJECT,
     CALL_HANDLE, /* the domain counts blocks, not bytes */
     /* Two views of the same memory, where Python's objects are recorded unasked. A reader counts
-       one. */
+       the objects. */
     CALL_PYTHON_SMALL_OBJECT,
     CALL_PYTHON_SMALL_ARENA,
     CALL_PYTHON_RESIZED_OBJECT, /* a small object again, from realloc */

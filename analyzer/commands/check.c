@@ -87,7 +87,7 @@ static void accept_growth(const Report *report, GArray *outcomes) {
 }
 
 static Report *judge_trace(Trace *trace, const ReportOptions *wanted, const GArray *budgets,
-                           const Baseline *baseline, GArray *outcomes) {
+                           const GPtrArray *baseline, GArray *outcomes) {
     Analysis *analysis = analysis_run(trace, wanted);
     if (typed.new_baseline)
         accept_growth(analysis_report(analysis), outcomes);
@@ -165,11 +165,8 @@ int command_check(char **arguments) {
         budgets_add(budgets, measure, typed.budgets[measure]);
     if (typed.new_baseline && (budgets->len || typed.baseline))
         fail("--write-baseline cannot be combined with a budget or --baseline");
-    Baseline baseline = typed.baseline ? baseline_read(typed.baseline) : (Baseline){0};
-    g_autoptr(GPtrArray) accepted = baseline.leaks;
+    g_autoptr(GPtrArray) baseline = typed.baseline ? baseline_read(typed.baseline) : NULL;
     ReportOptions wanted = selection();
-    /* Released budgets and baselines count the arenas of Python's small objects, in mmap. */
-    wanted.counts_arenas = accepted ? !baseline.covers_kernel : budgets_name_host_memory(budgets);
     wanted.all_sites = typed.budgets[MEASURE_PEAK] || typed.budgets[MEASURE_UNFREED];
 
     bool command_failed = false;
@@ -181,8 +178,7 @@ int command_check(char **arguments) {
     Trace *trace = path ? trace_open(path, &why) : NULL;
     if (scratch_folder) trace = await_stragglers(trace, &why);
     if (path && !trace) outcomes_add(outcomes, "evidence", RESULT_UNKNOWN, why);
-    Report *report =
-        trace ? judge_trace(trace, &wanted, budgets, accepted ? &baseline : NULL, outcomes) : NULL;
+    Report *report = trace ? judge_trace(trace, &wanted, budgets, baseline, outcomes) : NULL;
 
     Result result = announce(report, outcomes, wanted.suppressions);
     if (report && result != RESULT_PASS && path == g_intern_string(scratch_folder))

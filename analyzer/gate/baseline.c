@@ -18,14 +18,14 @@ static char **groups_of(const char *pattern, const char *line) {
                                                               : NULL;
 }
 
-static int read_version(const char *place, const char *line) {
+/* All versions so far have the same lines. */
+static void need_version(const char *place, const char *line) {
     g_auto(GStrv) groups = groups_of("^seep\\s+baseline\\s+([1-9][0-9]*)$", line);
     if (!groups)
         fail("%s: not a baseline, which starts with 'seep baseline %d'", place, BASELINE_VERSION);
     if (strtod(groups[1], NULL) > BASELINE_VERSION)
         fail("%s: baseline format %s is newer than this seep's %d: upgrade seep", place, groups[1],
              BASELINE_VERSION);
-    return (int)strtod(groups[1], NULL);
 }
 
 static void read_entry_line(const char *place, const char *line, GPtrArray *list) {
@@ -52,22 +52,24 @@ static void read_entry_line(const char *place, const char *line, GPtrArray *list
     g_ptr_array_add(list, g_memdup2(&known, sizeof known));
 }
 
-Baseline baseline_read(const char *path) {
+GPtrArray *baseline_read(const char *path) {
     if (!g_file_test(path, G_FILE_TEST_EXISTS))
         fail("the baseline %s does not exist; --write-baseline makes one", path);
     g_auto(GStrv) lines = need_lines(path);
-    Baseline baseline = {0};
+    GPtrArray *leaks = NULL;
     for (int i = 0; lines[i]; i++) {
         if (!*lines[i] || *lines[i] == '#') continue;
         TEXT_SCOPE;
         const char *place = text("%s:%d", path, i + 1);
-        if (baseline.leaks)
-            read_entry_line(place, lines[i], baseline.leaks);
-        else
-            baseline = (Baseline){known_list(), read_version(place, lines[i]) >= 2};
+        if (leaks) {
+            read_entry_line(place, lines[i], leaks);
+        } else {
+            need_version(place, lines[i]);
+            leaks = known_list();
+        }
     }
-    if (!baseline.leaks) read_version(text("%s:1", path), "");
-    return baseline;
+    if (!leaks) need_version(text("%s:1", path), "");
+    return leaks;
 }
 
 void baseline_write(const char *path, const GPtrArray *list) {

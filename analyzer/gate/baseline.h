@@ -3,12 +3,6 @@
 
 #include "gate/known.h"
 
-typedef struct {
-    GPtrArray *leaks; /* Known */
-    /* Version 1 could list neither the os domains nor unexplained growth, so it judges neither. */
-    bool covers_kernel;
-} Baseline;
-
-/* Both fail with one line. */
-Baseline baseline_read(const char *path);
+/* A baseline is a list of Known leaks. Both fail with one line. */
+GPtrArray *baseline_read(const char *path);
 void baseline_write(const char *path, const GPtrArray *list);

@@ -31,14 +31,6 @@ void budgets_add(GArray *budgets, Measure measure, char *const *typed) {
     }
 }
 
-bool budgets_name_host_memory(const GArray *budgets) {
-    FOR_EACH_VALUE (Budget, budget, budgets)
-        if (domain_matches(budget->domain, domain_rows[ROW_HEAP].name) ||
-            domain_matches(budget->domain, domain_rows[ROW_MMAP].name))
-            return true;
-    return false;
-}
-
 static void clear_outcome(void *outcome) { g_ptr_array_unref(((Outcome *)outcome)->findings); }
 
 GArray *outcomes_new(void) {
@@ -131,7 +123,8 @@ static void find_excess(const GArray *changes, const char *domain, bool per_iter
 static void judge_growth(const Report *report, const GArray *changes, DomainName domain,
                          const Budget *budget, bool has_baseline, GArray *outcomes) {
     /* A budget in bytes allows no handles. */
-    if (budget && !applies(budget, domain)) budget = NULL;
+    bool needs_own = budget && !applies(budget, domain);
+    if (needs_own) budget = NULL;
     bool per_iteration = budget ? budget->limit.per_iteration : report->iterations >= LEAST_MARKS;
     g_autoptr(GPtrArray) growing = g_ptr_array_new(), inconclusive = g_ptr_array_new();
     Excess excess = {.growing = growing, .inconclusive = inconclusive};
@@ -153,7 +146,9 @@ static void judge_growth(const Report *report, const GArray *changes, DomainName
                              has_baseline ? " beyond the baseline" : "");
     const char *allowed =
         budget ? text("the budget of %s/%s", format_amount(limit, domain.handles), unit)
-               : "the default budget of 0";
+        : needs_own
+            ? text("the budget of 0 that handles have without --max-growth %s=RATE", domain.name)
+            : "the default budget of 0";
 
     Result result = RESULT_UNKNOWN;
     const char *summary;
@@ -307,13 +302,10 @@ static Outcome *judge_resident_peak(const Report *report, const Budget *budget, 
     return outcome;
 }
 
-/* Returns whether a budget has settled unexplained growth. */
-static bool judge_resident(const Report *report, const GArray *budgets, GArray *outcomes) {
-    bool is_settled = false;
+static void judge_resident(const Report *report, const GArray *budgets, GArray *outcomes) {
     for (Measure measure = MEASURE_GROWTH; measure <= MEASURE_PEAK; measure++) {
         const Budget *budget = budget_for(budgets, measure, RESIDENT);
         if (!names_resident(budget)) continue;
-        is_settled = true;
         if (!report_checked_resident(report) ||
             (measure == MEASURE_GROWTH && report->is_one_domain)) {
             outcomes_add(outcomes, text("%s " RESIDENT, measure_names[measure]), RESULT_UNKNOWN,
@@ -327,7 +319,6 @@ static bool judge_resident(const Report *report, const GArray *budgets, GArray *
                                        : judge_resident_peak)(report, budget, outcomes);
         if (outcome->result != RESULT_PASS) blame_for_resident(report, outcome);
     }
-    return is_settled;
 }
 
 /* ---- All budgets ---- */
@@ -354,7 +345,7 @@ static bool all_sat_still(const Report *report) {
     return busy < still / BRIEF_BESIDE;
 }
 
-void budgets_judge(const Report *report, const GArray *budgets, const Baseline *baseline,
+void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray *baseline,
                    GArray *outcomes) {
     bool judges_all_growth = !budgets->len || baseline;
     /* Whatever a program that sat still was doing, it kept within its budget. */
@@ -364,23 +355,21 @@ void budgets_judge(const Report *report, const GArray *budgets, const Baseline *
         !has_marks_for(report, budgets, outcomes))
         return;
     g_autoptr(GPtrArray) none = known_list(), found = known_from(report);
-    g_autoptr(GArray) changes = known_compare(baseline ? baseline->leaks : none, found),
+    g_autoptr(GArray) changes = known_compare(baseline ? baseline : none, found),
                       domains = domains_of(report);
-    /* Budgets and baselines from before the os domains must judge what they did then. */
-    bool covers_kernel = baseline ? baseline->covers_kernel : !budgets->len;
+    judge_resident(report, budgets, outcomes);
+    /* A budget that names resident memory has judged all its growth. A general one limits the part
+     * that no domain accounts for. */
     const Budget *general = budget_for(budgets, MEASURE_GROWTH, RESIDENT);
-    if (!judge_resident(report, budgets, outcomes) && report->unexplained &&
-        (covers_kernel || (general && !baseline)))
+    if (report->unexplained && !names_resident(general) && (general || judges_all_growth))
         judge_growth(report, changes, (DomainName){report->unexplained->domain}, general, baseline,
                      outcomes);
     FOR_EACH_VALUE (DomainName, domain, domains) {
-        bool needs_name = domain_is_os(domain->name) && !report->is_one_domain;
         const Budget *budget = budget_for(budgets, MEASURE_GROWTH, domain->name);
-        if (needs_name && !(budget && budget->domain) ? covers_kernel : budget || judges_all_growth)
+        if (budget || judges_all_growth)
             judge_growth(report, changes, *domain, budget, baseline, outcomes);
         for (Measure measure = MEASURE_PEAK; measure <= MEASURE_UNFREED; measure++)
-            if ((budget = budget_for(budgets, measure, domain->name)) && applies(budget, *domain) &&
-                (budget->domain || !needs_name))
+            if ((budget = budget_for(budgets, measure, domain->name)) && applies(budget, *domain))
                 judge_level(report, *domain, budget, outcomes);
     }
     const Budget *lost = budget_for(budgets, MEASURE_LOST, NULL);

@@ -17,9 +17,6 @@ typedef struct {
 /* Parses "[DOMAIN=]VALUE" for each of `typed`, which may be NULL, and adds it. */
 void budgets_add(GArray *budgets, Measure measure, char *const *typed);
 
-/* Whether any is for the heap or for mappings, by name or by naming no domain. */
-bool budgets_name_host_memory(const GArray *budgets);
-
 /* In order of which decides the exit status. */
 typedef enum { RESULT_PASS, RESULT_FAIL, RESULT_UNKNOWN } Result;
 
@@ -40,7 +37,7 @@ Outcome *outcomes_add(GArray *outcomes, const char *name, Result result, const c
 void outcome_blame_site(Outcome *outcome);
 
 /* `baseline` may be NULL. With no budgets, or with a baseline, growth is always judged. */
-void budgets_judge(const Report *report, const GArray *budgets, const Baseline *baseline,
+void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray *baseline,
                    GArray *outcomes);
 /* Adds an outcome if the report is incomplete or, with `needs_loop`, too short. */
 bool budgets_have_evidence(const Report *report, bool needs_loop, GArray *outcomes);

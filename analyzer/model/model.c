@@ -80,16 +80,11 @@ static void note_if_moved(Subject *subject, const char *option, double asked, do
 static void replay_and_judge(const Analysis *analysis, Subject *subject, bool wants_any_hint) {
     History *history = subject->history;
     history->moment_time = analysis->report->moment;
-    history->counts_arenas = analysis->options.counts_arenas;
     history->charts_sites = analysis->options.charts_sites;
     for (int i = 1; i <= CHART_POINTS; i++)
         APPEND(double, history->chart_times,
                history->start + (history->end - history->start) * i / CHART_POINTS);
     Replay *replay = replay_new(subject->image, history);
-    if (analysis->options.counts_arenas && !history->counts_arenas &&
-        replay->ledger->in_view[VIEW_ARENAS].bytes)
-        image_warn(subject->image, "in a folded trace, Python's small objects count in heap, and "
-                                   "their arenas do not count in mmap");
     double from = analysis->from, to = analysis->to;
     past_chart(replay);
     past_moment(replay);

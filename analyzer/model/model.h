@@ -16,9 +16,8 @@ typedef struct {
     char **harness;  /* the packages that run the user's code, ended by NULL; or NULL */
     bool wants_kept; /* see kept.h */
     bool all_frames;
-    bool counts_arenas; /* Python's small objects count as they do when they are not recorded */
-    bool all_sites;     /* the sites of any process may be named, and not just the main one's */
-    bool charts_sites;  /* keep each site's level at every chart time */
+    bool all_sites;    /* the sites of any process may be named, and not just the main one's */
+    bool charts_sites; /* keep each site's level at every chart time */
     bool progress;
 } ReportOptions;
 

@@ -28,8 +28,8 @@ typedef struct {
     double level; /* bytes, or handles */
 } Death;
 
-/* Some memory is recorded twice, and counts once: Python's small objects or else their arenas, and
- * a GPU object but not the mapping behind it. */
+/* Some memory is recorded twice, and counts once: Python's small objects but not their arenas, and
+ * a GPU object but not the mapping behind it. The mappings only explain resident memory. */
 typedef enum { VIEW_NONE, VIEW_OBJECTS, VIEW_ARENAS, VIEW_BACKING, VIEWS } View;
 
 /* All that is known of one site's blocks of one lineage.
@@ -155,7 +155,6 @@ typedef struct {
     GArray *stops;       /* Stop */
     double bucket_calls; /* between the first stop and the last, so many calls end a bucket too */
     GArray *chart_times; /* doubles */
-    bool counts_arenas;  /* and not the small objects in them */
     bool charts_sites;   /* keep each account's level at those times, and not just each domain's */
     bool is_for_checkpoint;
     double moment_time;

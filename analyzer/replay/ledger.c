@@ -59,7 +59,7 @@ static inline void change(Ledger *ledger, uint32_t number, uint16_t born, Amount
     if (account->view) {
         ledger->in_view[account->view].bytes += by.bytes,
             ledger->in_view[account->view].blocks += by.blocks;
-        if (!ledger_counts(ledger, account)) return;
+        if (!account_counts(account)) return;
     }
     Domain *domain = ledger->history->domains[account->domain];
     if (account->peak_seen != domain->peak_number) {
@@ -108,7 +108,7 @@ static inline void count_allocation(Ledger *ledger, LiveBlock block) {
     double odds = chance(ledger, block.account, block.size);
     Amount amount = stands_for(block.size, odds);
     Account *account = account_at(ledger, block.account);
-    if (!ledger_counts(ledger, account)) return change(ledger, block.account, block.born, amount);
+    if (!account_counts(account)) return change(ledger, block.account, block.born, amount);
     account->now.allocations += amount.blocks;
     account->now.allocated_bytes += amount.bytes;
     if (odds < 1) account->spread += (double)amount.bytes * (double)amount.bytes * (1 - odds);
@@ -242,7 +242,7 @@ static void apply_range(Ledger *ledger, ThreadMemory *thread, const Event *event
     else
         ranges_unmap(mappings, range.start, range.end);
 
-    if (range.account && gained && ledger_counts(ledger, account_at(ledger, range.account))) {
+    if (range.account && gained && account_counts(account_at(ledger, range.account))) {
         account_at(ledger, range.account)->now.allocations += BLOCK_UNIT;
         account_at(ledger, range.account)->now.allocated_bytes += (int64_t)gained;
         bucket_count_call(&ledger->bucket, account_at(ledger, range.account));
@@ -293,7 +293,7 @@ static inline void apply(Ledger *ledger, ThreadMemory *thread, const Event *even
 static inline void apply_tally(Ledger *ledger, ThreadMemory *thread, const Event *event) {
     LiveBlock block = block_of(ledger, event);
     Account *account = account_at(ledger, block.account);
-    if (!ledger_counts(ledger, account)) return;
+    if (!account_counts(account)) return;
     account->now.allocations += (int64_t)event->address * BLOCK_UNIT;
     account->now.allocated_bytes += (int64_t)block.size;
     folded_add(&thread->folded, block.account, (uint32_t)event->address);

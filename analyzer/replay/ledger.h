@@ -35,9 +35,8 @@ typedef struct {
     Amount in_view[VIEWS]; /* what is live in each View, whether or not it counts */
 } Ledger;
 
-static inline bool ledger_counts(const Ledger *ledger, const Account *account) {
-    return account->view != VIEW_BACKING &&
-           account->view != (ledger->history->counts_arenas ? VIEW_OBJECTS : VIEW_ARENAS);
+static inline bool account_counts(const Account *account) {
+    return account->view != VIEW_BACKING && account->view != VIEW_ARENAS;
 }
 
 /* `history` outlives the ledger. */

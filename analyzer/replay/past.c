@@ -34,7 +34,7 @@ static void chart_account(Replay *replay, uint32_t number, const guint *points, 
         if (replay->history->charts_sites && (!more || points[reader.point.index] != point))
             series_add(&account->chart, (Point){point, level});
     }
-    if (replay->ledger->chart_changes && ledger_counts(replay->ledger, account)) {
+    if (replay->ledger->chart_changes && account_counts(account)) {
         account->in_chart = true;
         g_array_append_val(replay->ledger->chart_changes, number);
     }

@@ -104,9 +104,8 @@ static void note_resident(Replay *replay, double time, const KernelMemory *memor
                                 : (ResidentSample){0};
     const Domain *heap = replay->history->domains[DOMAIN_HEAP];
     const Amount *views = replay->ledger->in_view;
-    bool counts_arenas = replay->history->counts_arenas;
-    Amount objects = counts_arenas ? (Amount){0} : views[VIEW_OBJECTS];
-    int64_t uncounted = views[VIEW_BACKING].bytes + (counts_arenas ? 0 : views[VIEW_ARENAS].bytes);
+    Amount objects = views[VIEW_OBJECTS];
+    int64_t uncounted = views[VIEW_BACKING].bytes + views[VIEW_ARENAS].bytes;
     APPEND(ResidentPoint, replay->history->resident, time, (double)memory->total,
            (double)memory->files, (double)inside.allocator, (double)heap->live.bytes,
            (double)heap->live.blocks / BLOCK_UNIT, live_bytes(replay, ROW_MMAP),

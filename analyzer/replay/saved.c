@@ -259,6 +259,5 @@ bool saved_restore(Replay *replay, GBytes *bytes) {
     replay->ledger->bucket.number = history->folded_buckets = history->buckets->len;
     APPEND(Stop, history->stops, AT(Bucket, history->buckets, history->buckets->len - 1).end);
     replay->stops_made = 1;
-    history->counts_arenas = false; /* a checkpoint has only the view with the small objects */
     return true;
 }

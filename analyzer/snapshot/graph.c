@@ -31,8 +31,7 @@ static void add_block(const Source *source, uint64_t start, uint64_t size,
     enum domain_key key = source->keys[account->domain];
     /* Shared memory has an address, and is held as a pool's block is. It is not read. */
     bool is_handle = source->ledger->history->domains[account->domain]->handles;
-    if ((key == KEY_KERNEL_OBJECT && (is_handle || source->inherited)) ||
-        !ledger_counts(source->ledger, account))
+    if ((key == KEY_KERNEL_OBJECT && (is_handle || source->inherited)) || !account_counts(account))
         return;
     bool on_gpu = key == KEY_GPU_MEMORY || key == KEY_GPU_HANDLE;
     if (on_gpu &&

@@ -25,7 +25,7 @@ typedef struct {
 enum { LARGEST_SMALL_OBJECT = 512 };
 
 bool pymalloc_has_arenas;
-/* Both views of small objects are recorded, as budgets from before this default count arenas. */
+/* Arenas are recorded beside their objects, as it is the arenas that explain resident memory. */
 static bool keeps_arenas;
 static bool has_gil; /* one, for all threads */
 /* Hooks cannot be taken out again, as others may have been put on top of them. */

@@ -33,7 +33,7 @@ def pages_for(target):
 
 def with_examples(folder):
     for name in "examples", "include":
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("python"))
+        shutil.copytree(ROOT / name, folder / name)
     return folder
 
 

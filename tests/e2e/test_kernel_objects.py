@@ -68,17 +68,28 @@ def test_shared_memory(program, trace):
     assert not result["processes"][0]["peak_bytes"].get("mmap")
 
 
-def test_released_budgets_and_baselines_judge_what_they_did(program, trace, tmp_path):
-    record(trace, program, "shared", "keep", flags=["--holders"])
-    old = tmp_path / "old"
-    old.write_text("seep baseline 1\n")
-    for flags in ["--max-growth", "1/iter"], ["--baseline", old]:
-        assert "Not judged: os.shared grows" in seep("check", *flags, trace).stdout
-    for budget in "--max-peak", "--max-unfreed", "--max-lost":
-        seep("check", budget, "10kB", trace)
+def test_a_general_budget_covers_the_os_domains(program, trace):
+    record(trace, program, "shared", "keep")
+    for measure, tight, wide in (
+        ("growth", "1/iter", "1MB/iter"),
+        ("peak", "10kB", "1GB"),
+        ("unfreed", "10kB", "1GB"),
+    ):
+        done = seep("check", f"--max-{measure}", tight, trace, status=1)
+        assert f"FAIL  {measure} os.shared" in done.stdout
+        seep("check", f"--max-{measure}", wide, trace)
 
 
-def test_new_budgets_and_baselines_judge_the_os_domains(program, trace, tmp_path):
+def test_descriptors_fail_a_general_budget_and_any_baseline(program, trace, tmp_path):
+    record(trace, program, "descriptors", "keep")
+    baseline = tmp_path / "baseline"
+    baseline.write_text("seep baseline 1\n")
+    for flags in ["--max-growth", "0"], ["--max-growth", "1GB/s"], ["--baseline", baseline]:
+        assert "FAIL  growth os.descriptor" in seep("check", *flags, trace, status=1).stdout
+    seep("check", "--max-growth", "1GB/s", "--max-growth", "os.descriptor=99/iter", trace)
+
+
+def test_budgets_and_baselines_that_name_the_os_domains(program, trace, tmp_path):
     record(trace, program, "shared", "keep")
     seep("check", trace, status=1)
     for budget in "os=1/iter", "OS.Shared=1/iter":

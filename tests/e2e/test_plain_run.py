@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import pytest
-from harness import PROGRAMS, SEEP, execute, growing, line_of, one_line, record, report, seep
+from harness import PROGRAMS, ROOT, SEEP, execute, growing, line_of, one_line, record, report, seep
 
 
 def leaks(result):
@@ -99,12 +99,26 @@ for number in range(300):
 """
 
 
-def test_small_objects_are_recorded_and_budgets_still_count_arenas(trace, tmp_path):
+def test_budgets_and_baselines_count_small_objects_as_the_report_does(trace, tmp_path):
     (tmp_path / "names.py").write_text(SMALL_OBJECTS)
     leak = leaks(report(record(trace, sys.executable, tmp_path / "names.py")))[0]
     assert (leak["domain"], leak["at"]["line"]) == ("heap", 5)
     assert leak["held_by"][-1]["root"] == "__main__.names"
-    assert "mmap" in seep("check", "--max-peak", "mmap=8MB", trace, status=1).stdout
+    seep("check", "--max-peak", "mmap=8MB", trace)
+    (tmp_path / "baseline").write_text("seep baseline 1\n")
+    for flags in (
+        ["--max-peak", "heap=8MB"],
+        ["--max-growth", f"heap={leak['bytes_per_second'] / 4:.0f}/s"],
+        ["--baseline", tmp_path / "baseline"],
+    ):
+        said = seep("check", *flags, trace, status=1).stdout
+        assert "names.py:5" in said and "arenas" not in said
+
+
+@pytest.mark.parametrize(("flags", "status"), [([], 1), (["--fixed"], 0)])
+def test_the_example_job_against_a_budget(trace, flags, status):
+    job = (sys.executable, ROOT / "examples/job.py", *flags)
+    seep("check", "--max-growth", "10kB/s", "-o", trace, "--", *job, status=status)
 
 
 def test_nothing_is_said_per_iteration_without_a_loop_to_count(build, trace):

@@ -82,6 +82,7 @@ def test_the_headline_and_diff_say_so(bypass, raw, trace):
         (["--max-growth", "100KiB/iter"], 0),
         (["--max-growth", "heap=1KiB/iter"], 0),
         (["--max-growth", "1KiB/iter", "--max-growth", "resident=100KiB/iter"], 0),
+        (["--max-growth", "1KiB/iter", "--max-peak", "resident=60MB"], 2),
         (["--max-peak", "1MB"], 0),
     ],
 )
@@ -99,10 +100,10 @@ def test_a_resident_budget_gives_a_recorded_cause_too(bypass, trace):
 
 def test_baselines(raw, tmp_path):
     file = tmp_path / "baseline"
-    file.write_text("seep baseline 1\n")
-    assert "Not judged: resident grows" in seep("check", "--baseline", file, raw).stdout
-    file.write_text("seep baseline 2\n")
-    seep("check", "--baseline", file, raw, status=2)
+    for version in 1, 2:
+        file.write_text(f"seep baseline {version}\n")
+        seep("check", "--baseline", file, raw, status=2)
+        seep("check", "--baseline", file, "--max-growth", "1KiB/iter", raw, status=2)
     seep("check", "--write-baseline", file, raw)
     seep("check", "--baseline", file, raw)
 

@@ -23,7 +23,7 @@ static const char *results(const Report *report, Measure measure, char *typed,
     static const char *const words[] = {"pass", "fail", "unknown"};
     g_autoptr(GArray) budgets = ARRAY_OF(Budget), outcomes = outcomes_new();
     budgets_add(budgets, measure, (char *[]){typed, NULL});
-    budgets_judge(report, budgets, baseline ? &(Baseline){baseline, true} : NULL, outcomes);
+    budgets_judge(report, budgets, baseline, outcomes);
     const char *all = "";
     FOR_EACH_VALUE (Outcome, outcome, outcomes)
         all = text("%s%s%s: %s", all, *all ? "; " : "", outcome->name, words[outcome->result]);
@@ -85,7 +85,7 @@ static GPtrArray *saved_baseline(const Report *report) {
     g_close(g_file_open_tmp(NULL, &path, NULL), NULL);
     g_autoptr(GPtrArray) known = known_from(report);
     baseline_write(path, known);
-    GPtrArray *baseline = baseline_read(path).leaks;
+    GPtrArray *baseline = baseline_read(path);
     g_remove(path);
     return baseline;
 }
