@@ -1,6 +1,7 @@
 #include "snapshot/memory.h"
 
 #include "base/format.h"
+#include "snapshot/guards.h"
 #include "symbols/module.h"
 #include "trace_format.h"
 
@@ -39,7 +40,7 @@ GArray *memory_areas(int pid) {
                          !g_str_has_prefix(area.path, "/dev/shm/");
         g_array_append_val(areas, area);
     }
-    return areas;
+    return guards_split(pid, areas);
 }
 
 int memory_range_order(const void *a, const void *b) {

@@ -11,6 +11,7 @@ enum { MOST_BLOCKS = 1 << 24 };
  * block runs on over the next chunk's first word. */
 enum { CHUNK_HEAD = 16, CHUNK_STEP = 16, LEAST_CHUNK = 32 };
 enum { PREVIOUS_IN_USE = 1, IS_MAPPED = 2, CHUNK_FLAGS = 7 };
+enum { HAS_HUGE_PAGES = 1 }; /* in the first word of a mapped chunk */
 /* So many sizes in a row that each lead to the next are no accident. */
 enum { CHUNKS_TO_TRUST = 4 };
 /* A thread's arena is made of heaps at multiples of this, which begin with their own sizes. */
@@ -85,7 +86,11 @@ static uint64_t carve_thread_heap(Carver *carver, uint64_t at) {
 
 static uint64_t carve_mapped_chunk(Carver *carver, uint64_t at) {
     uint64_t size = word_at(carver, at + 8) - IS_MAPPED;
-    if (word_at(carver, at) || !size || size % getpagesize() || size > carver->end - at) return 0;
+    /* From glibc 2.43 on, the size leaves out a head's worth at the end of the mapping. */
+    if ((size + CHUNK_HEAD) % getpagesize() == 0) size += CHUNK_HEAD;
+    if (word_at(carver, at) & ~(uint64_t)HAS_HUGE_PAGES || !size || size % getpagesize() ||
+        size > carver->end - at)
+        return 0;
     old_heap_add_block(carver->graph, at + CHUNK_HEAD, size - CHUNK_HEAD, CALL_MALLOC);
     claim(carver, at, at + size);
     return size;

@@ -1,10 +1,11 @@
 #include "snapshot/old_pieces.h"
 
+#include "snapshot/guards.h"
 #include "snapshot/old_heap.h"
 
-/* A range may be this large, and the guard below a thread's stack so large. */
+/* A range may be this large. */
 #define LARGEST_RANGE (UINT64_C(16) << 30)
-enum { LARGEST_GUARD = 64 << 10, WORD_BITS = 64 };
+enum { WORD_BITS = 64 };
 
 typedef struct {
     uint64_t start, end;

@@ -2,11 +2,13 @@
 
 #include "base/area_names.h"
 #include "base/format.h"
+#include "snapshot/guards.h"
+#include "snapshot/memory.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_AREAS = 64, LARGEST_GUARD = 64 << 10 };
+enum { MOST_AREAS = 64 };
 
 typedef struct {
     uint64_t start, end;
@@ -20,7 +22,7 @@ static const char *file_name(const char *path) {
     return deleted ? text("%.*s", (int)(deleted - name), name) : name;
 }
 
-static const char *name_of(const Mapping *mapping, const Mapping *before) {
+static const char *name_of(const Mapping *mapping, const Mapping *before, GArray *guards) {
     const char *path = mapping->path;
     bool adjoins = before->end == mapping->start;
     if (mapping->access[3] == 's') return text(AREA_SHARED "(%s)", file_name(path));
@@ -32,7 +34,8 @@ static const char *name_of(const Mapping *mapping, const Mapping *before) {
         path = before->path;
     if (*path) return text(AREA_STATIC "%s", file_name(path));
     bool has_guard =
-        adjoins && before->access[0] == '-' && before->end - before->start <= LARGEST_GUARD;
+        (adjoins && before->access[0] == '-' && before->end - before->start <= LARGEST_GUARD) ||
+        g_array_binary_search(guards, &(TraceRange){mapping->start}, memory_range_order, NULL);
     return has_guard ? AREA_THREAD_STACKS : AREA_ANONYMOUS;
 }
 
@@ -48,6 +51,7 @@ static GArray *each_mapping(int pid, double age) {
     GArray *areas = ARRAY_OF(AreaSample);
     g_autofree char *smaps = NULL;
     g_file_get_contents(text("/proc/%d/smaps", pid), &smaps, NULL, NULL);
+    g_autoptr(GArray) guards = guards_of(pid);
     Mapping before = {.path = ""};
     /* Each mapping is a line as in `maps`, and then its figures, of which VmFlags is the last. */
     for (char *at = smaps, *figures, *flags;
@@ -70,7 +74,7 @@ static GArray *each_mapping(int pid, double age) {
             g_array_set_size(areas, areas->len - 1);
         if (bytes)
             APPEND(AreaSample, areas, age, mapping.start, mapping.end, bytes,
-                   intern_text(name_of(&mapping, &before), -1));
+                   intern_text(name_of(&mapping, &before, guards), -1));
         before = mapping;
     }
     return areas;

@@ -1,6 +1,7 @@
 # The checks of other systems, and of the packages. They need root, and the first micromamba.
 .PHONY: test-wheel test-aarch64 test-debian
-RELEASE ?= trixie
+# The second has glibc 2.43 or later.
+RELEASE ?= trixie unstable
 
 test-wheel:
 	@scripts/install-packages build test-packages
@@ -15,4 +16,4 @@ test-aarch64:
 
 test-debian:
 	@scripts/install-packages test-debian
-	scripts/in-debian $(RELEASE) make test
+	for release in $(RELEASE); do scripts/in-debian $$release make test || exit; done

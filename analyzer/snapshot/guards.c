@@ -1,0 +1,91 @@
+#include "snapshot/guards.h"
+
+#include "base/format.h"
+#include "snapshot/memory.h"
+#include "trace_format.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* Linux 6.7's PAGEMAP_SCAN, which the headers of an older system lack. */
+typedef struct {
+    uint64_t start, end, kinds;
+} Region;
+
+typedef struct {
+    uint64_t size, flags, start, end, reached;
+    Region *regions;
+    uint64_t most_regions, most_pages, inverted_kinds, all_kinds, any_kinds, returned_kinds;
+} Query;
+
+#define SCAN_PAGES _IOWR('f', 16, Query)
+enum { KIND_SWAPPED = 1 << 4, KIND_GUARD = 1 << 8, BATCH = 512 };
+
+#ifdef __x86_64__
+#define END_OF_MEMORY ((UINT64_C(1) << 47) - 4096)
+#else
+#define END_OF_MEMORY (UINT64_C(1) << 48)
+#endif
+
+/* Before Linux 6.15 a guard counts as swapped out, and differs only in that reading it faults. */
+static bool faults(int pid, uint64_t address) {
+    return process_vm_readv(pid, &(struct iovec){&(char){0}, 1}, 1,
+                            &(struct iovec){(void *)address, 1}, 1, 0) < 0 &&
+           errno == EFAULT;
+}
+
+/* Returns false if the kernel does not know that kind of page. */
+static bool add_guards(GArray *guards, int pid, int pagemap, uint64_t kind) {
+    Region regions[BATCH];
+    Query query = {sizeof query, .end = END_OF_MEMORY, .regions = regions, BATCH,
+                   .all_kinds = kind};
+    for (; query.start < query.end; query.start = query.reached) {
+        int count = ioctl(pagemap, SCAN_PAGES, &query);
+        if (count < 0) return false;
+        for (Region *region = regions; region < regions + count; region++) {
+            uint64_t size = region->end - region->start;
+            if (kind == KIND_GUARD || (size <= LARGEST_GUARD && faults(pid, region->start) &&
+                                       faults(pid, region->end - 1)))
+                APPEND(TraceRange, guards, region->start, size);
+        }
+        if (count < BATCH) break;
+    }
+    return true;
+}
+
+GArray *guards_of(int pid) {
+    GArray *guards = ARRAY_OF(TraceRange);
+    int pagemap = open(text("/proc/%d/pagemap", pid), O_RDONLY | O_CLOEXEC);
+    if (pagemap < 0) return guards;
+    if (!add_guards(guards, pid, pagemap, KIND_GUARD))
+        add_guards(guards, pid, pagemap, KIND_SWAPPED);
+    close(pagemap);
+    return guards;
+}
+
+static void add_part(GArray *parts, Area area, uint64_t start, uint64_t end) {
+    area.start = start, area.end = end;
+    if (start < end) g_array_append_val(parts, area);
+}
+
+GArray *guards_split(int pid, GArray *areas) {
+    g_autoptr(GArray) guards = guards_of(pid);
+    GArray *parts = ARRAY_OF(Area);
+    guint next = 0;
+    FOR_EACH_VALUE (Area, area, areas) {
+        uint64_t at = area->start;
+        for (; next < guards->len && AT(TraceRange, guards, next).start < area->end; next++) {
+            TraceRange guard = AT(TraceRange, guards, next);
+            if (guard.start < at || *area->path == '/') continue;
+            add_part(parts, *area, at, guard.start);
+            at = MIN(guard.start + guard.size, area->end);
+            add_part(parts, (Area){.path = g_intern_static_string("")}, guard.start, at);
+        }
+        add_part(parts, *area, at, area->end);
+    }
+    g_array_unref(areas);
+    return parts;
+}
