@@ -79,13 +79,17 @@ Cell errand_call(Errand *errand, Cell when, Cell function, const Cell arguments[
 
 #ifdef __x86_64__
 
-/* It starts with rsp at the Frame, r12 at its calls and r13 at its registers. Lists may call
+#include <cpuid.h>
+
+/* It starts with rsp at the Frame, r12 at its calls and r13 at its registers. r14 is the set of
+ * vector registers for XSAVE, or 0 on a processor that has only FXSAVE. Lists may call
  * `routine_sum`, and `routine_copy`: libc's memcpy has no fixed address. */
 extern const uint8_t routine_start[], routine_copy[], routine_sum[], routine_end[];
 __asm__(".pushsection .rodata\n"
         "routine_start:\n"
-        "    mov $0xe7, %eax; xor %edx, %edx\n" /* x87, SSE, AVX and AVX-512 */
-        "    xsave64 (%rsp); fninit\n"
+        "    mov %r14d, %eax; xor %edx, %edx; fxsave64 (%rsp)\n"
+        "    test %eax, %eax; jz 0f; xsave64 (%rsp)\n"
+        "0:  fninit\n"
         "1:  mov (%r12), %rax; test %rax, %rax; jz 3f\n"
         "    cmpq $0, (%rax); jle 2f\n"
         "    mov 16(%r12), %rdi; mov (%rdi), %rdi\n"
@@ -98,8 +102,9 @@ __asm__(".pushsection .rodata\n"
         "    mov 8(%r12), %r11; xor %eax, %eax; push %rax; push %rax; call *(%r11)\n"
         "    pop %rcx; pop %rcx; mov 64(%r12), %rcx; mov %rax, (%rcx)\n"
         "2:  add $72, %r12; jmp 1b\n"
-        "3:  mov $0xe7, %eax; xor %edx, %edx; xrstor64 (%rsp)\n"
-        "    mov %r13, %rsp\n"
+        "3:  mov %r14d, %eax; xor %edx, %edx; fxrstor64 (%rsp)\n"
+        "    test %eax, %eax; jz 4f; xrstor64 (%rsp)\n"
+        "4:  mov %r13, %rsp\n"
         "    pop %r15; pop %r14; pop %r13; pop %r12; pop %r11; pop %r10; pop %r9; pop %r8\n"
         "    pop %rdi; pop %rsi; pop %rbp; pop %rbx; pop %rdx; pop %rcx; pop %rax\n"
         "    iretq\n"
@@ -112,6 +117,14 @@ __asm__(".pushsection .rodata\n"
         ".popsection");
 
 enum { SYSCALL_SIZE = 2, DIRECTION_FLAG = 1 << 10 };
+
+/* For the routine's r14. The process runs on the same processors as seep. */
+static uint64_t vectors_to_keep(void) {
+    enum { X87_SSE_AVX_AND_AVX512 = 0xe7 };
+    unsigned features = 0, unused;
+    __get_cpuid(1, &unused, &unused, &features, &unused);
+    return features & bit_OSXSAVE ? X87_SSE_AVX_AND_AVX512 : 0;
+}
 
 /* The end of a page of code that the code does not reach, in an object that is never unloaded. */
 static uint64_t place_for_routine(const Target *target) {
@@ -279,6 +292,7 @@ bool errand_start(const Target *target, const FrozenThread *thread, FillErrand *
         return false;
     now.rip = routine, now.rsp = errand->start;
     now.r12 = ADDRESS_OF(errand, calls), now.r13 = ADDRESS_OF(errand, registers);
+    now.r14 = vectors_to_keep();
     now.orig_rax = -1, now.eflags &= ~DIRECTION_FLAG;
     if (ptrace(PTRACE_SETREGS, thread->tid, 0, &now) != 0) return false;
     ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof ALL_SIGNALS, &ALL_SIGNALS);
