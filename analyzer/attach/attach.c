@@ -27,7 +27,8 @@ typedef struct {
     int signals;
     double start; /* when the first began to record; 0 until then */
     uint64_t bytes_of_gone;
-    bool has_status_line;
+    const char *path_of_gone; /* the file of the last to go */
+    bool has_status_line, has_passed_over;
 } Visit;
 
 static void end_status_line(Visit *visit) {
@@ -55,14 +56,31 @@ static _Noreturn void give_up(Visit *visit, const char *why) {
     fail("cannot attach to pid %d: %s", visit->root, why);
 }
 
-/* The trace must not look whole without it. */
+/* The trace must not look whole without that process. */
+static void note_missed(const Visit *visit) {
+    FOR_EACH_VALUE (Guest, guest, visit->guests)
+        if (guest->commission.path) return guest_note_missed(guest->commission.path);
+    if (visit->path_of_gone) guest_note_missed(visit->path_of_gone);
+}
+
 static void miss(Visit *visit, int pid, const char *why) {
     if (pid == visit->root && !visit->start) give_up(visit, why);
     if (process_has_ended(pid)) return;
     end_status_line(visit);
     say("cannot attach to pid %d: %s", pid, why);
-    FOR_EACH_VALUE (Guest, guest, visit->guests)
-        if (guest->commission.path) return guest_note_missed(guest);
+    note_missed(visit);
+}
+
+static void pass_over(Visit *visit, int child) {
+    if (visit->wish->alone || process_has_ended(child)) return;
+    if (!visit->has_passed_over && !visit->wish->is_quiet) {
+        end_status_line(visit);
+        say("pid %d has child processes; add --children to record them, or --alone to leave them "
+            "out",
+            visit->root);
+    }
+    visit->has_passed_over = true;
+    note_missed(visit);
 }
 
 static void welcome(Visit *visit, Target target) {
@@ -79,7 +97,10 @@ static void welcome(Visit *visit, Target target) {
 static void welcome_newcomers(Visit *visit) {
     g_autoptr(GArray) pids = family_newcomers(visit->family);
     FOR_EACH_VALUE (int, pid, pids) {
-        if (!visit->wish->children && *pid != visit->root) continue;
+        if (!visit->wish->children && *pid != visit->root) {
+            pass_over(visit, *pid);
+            continue;
+        }
         Target target;
         const char *why = target_inspect(&target, *pid, visit->wish->despite_seccomp);
         if (why)
@@ -92,13 +113,9 @@ static void welcome_newcomers(Visit *visit) {
 static void announce(Visit *visit) {
     visit->start = seconds_now();
     if (visit->wish->is_quiet) return;
-    g_array_unref(family_newcomers(visit->family));
     double seconds = visit->wish->seconds;
-    say("recording pid %d%s; Ctrl-C lets go%s", visit->root,
-        isinf(seconds) ? "" : text(" for %s", format_seconds(seconds)),
-        family_has_young(visit->family) && !visit->wish->children
-            ? ". It has child processes, which --children would record too"
-            : "");
+    say("recording pid %d%s; Ctrl-C lets go", visit->root,
+        isinf(seconds) ? "" : text(" for %s", format_seconds(seconds)));
 }
 
 static void look_after_guests(Visit *visit) {
@@ -112,6 +129,7 @@ static void look_after_guests(Visit *visit) {
         TraceHeader header = guest_header(guest);
         if (header.ended == END_EXEC) family_recall(visit->family, pid);
         visit->bytes_of_gone += header.end;
+        visit->path_of_gone = guest->commission.path ?: visit->path_of_gone;
         guest_clear(guest, 0);
         g_array_remove_index(visit->guests, i);
     }
@@ -144,6 +162,17 @@ static void stay(Visit *visit) {
     end_status_line(visit);
 }
 
+/* A brief attach can end before the children of a new process are old enough to count. */
+static void pass_over_young(Visit *visit) {
+    const AttachWish *wish = visit->wish;
+    if (wish->children || wish->alone || visit->has_passed_over || !family_has_young(visit->family))
+        return;
+    g_usleep((gulong)(FAMILY_LEAST_AGE * G_USEC_PER_SEC));
+    g_autoptr(GArray) pids = family_newcomers(visit->family);
+    FOR_EACH_VALUE (int, pid, pids)
+        if (*pid != visit->root) pass_over(visit, *pid);
+}
+
 /* The watcher takes its last snapshots as it stops, so that comes first. */
 static void leave(Visit *visit) {
     if (!visit->start)
@@ -151,6 +180,7 @@ static void leave(Visit *visit) {
     FOR_EACH_VALUE (Guest, guest, visit->guests)
         if (guest->state == GUEST_SUMMONED)
             miss(visit, guest->target.pid, "its shim has not woken; wait longer");
+    pass_over_young(visit);
     lookout_stop(&visit->recording->watcher);
     FOR_EACH_VALUE (Guest, guest, visit->guests) guest_dismiss(guest);
     double deadline = seconds_now() + LEAVING_PATIENCE;

@@ -12,7 +12,7 @@
 typedef struct {
     int pid;
     double seconds; /* INFINITY: until a signal, or the end of the processes */
-    bool children, despite_seccomp, is_quiet;
+    bool children, alone, despite_seccomp, is_quiet;
 } AttachWish;
 
 /* Returns once it has let go. Fails, with one line, if it cannot attach to `pid`. */

@@ -5,16 +5,15 @@
 
 #include <linux/kcmp.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
-
-/* Seconds. A new process is likely to exec at once, and a brief one cannot leak for long. */
-#define LEAST_AGE 0.2
 
 typedef struct {
     int pid, parent;
     bool is_kin, is_returned;
-    double seen_at;
+    double born_at; /* or when it last started a program */
 } Member;
 
 struct Family {
@@ -39,6 +38,19 @@ void family_free(Family *family) {
     g_free(family);
 }
 
+/* In seconds; 0 if it is gone. */
+static double age_of(int pid) {
+    enum { START_TIME = 20 }; /* its place among the fields after the name */
+    g_autofree char *line = NULL;
+    g_file_get_contents(text("/proc/%d/stat", pid), &line, NULL, NULL);
+    const char *at = line ? strrchr(line, ')') : NULL;
+    for (int i = 0; at && i < START_TIME; i++) at = strchr(at + 1, ' ');
+    struct timespec now;
+    if (!at || clock_gettime(CLOCK_BOOTTIME, &now) != 0) return 0;
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9 -
+           strtod(at, NULL) / (double)sysconf(_SC_CLK_TCK);
+}
+
 /* Returns the Members that are new. Only their status is read. */
 static GPtrArray *look(Family *family) {
     GPtrArray *fresh = g_ptr_array_new();
@@ -51,7 +63,8 @@ static GPtrArray *look(Family *family) {
         void *member;
         if (!pid || pid == getpid()) continue;
         if (!g_hash_table_steal_extended(before, GINT_TO_POINTER(pid), NULL, &member)) {
-            Member made = {pid, (int)process_status(pid, "PPid"), .seen_at = seconds_now()};
+            Member made = {pid, (int)process_status(pid, "PPid"),
+                           .born_at = seconds_now() - age_of(pid)};
             g_ptr_array_add(fresh, member = g_memdup2(&made, sizeof made));
         }
         g_hash_table_insert(family->all, GINT_TO_POINTER(pid), member);
@@ -61,7 +74,7 @@ static GPtrArray *look(Family *family) {
 
 /* The child of a vfork runs on its parent's stack. */
 static bool is_ready(const Member *member) {
-    return seconds_now() - member->seen_at >= LEAST_AGE &&
+    return seconds_now() - member->born_at >= FAMILY_LEAST_AGE &&
            syscall(SYS_kcmp, member->pid, member->parent, KCMP_VM, 0, 0) != 0;
 }
 
@@ -87,7 +100,7 @@ GArray *family_newcomers(Family *family) {
 
 void family_recall(Family *family, int pid) {
     Member *member = member_of(family, pid);
-    if (member) member->is_returned = false, member->seen_at = seconds_now();
+    if (member) member->is_returned = false, member->born_at = seconds_now();
 }
 
 bool family_has_young(const Family *family) {

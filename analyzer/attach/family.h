@@ -3,6 +3,9 @@
 
 #include "base/base.h"
 
+/* Seconds. A new process is likely to exec at once, and a brief one cannot leak for long. */
+#define FAMILY_LEAST_AGE 0.2
+
 typedef struct Family Family;
 
 Family *family_new(int root);

@@ -71,9 +71,11 @@ static void write_field(const Guest *guest, size_t offset, const void *value, si
         say("cannot write to %s", guest->commission.path);
 }
 
-void guest_note_missed(const Guest *guest) {
-    uint32_t missed = guest_header(guest).untraced_forks + 1;
-    write_field(guest, offsetof(TraceHeader, untraced_forks), &missed, sizeof missed);
+void guest_note_missed(const char *path) {
+    Guest guest = {.commission = {path, open(path, O_RDWR | O_CLOEXEC)}};
+    uint32_t missed = guest_header(&guest).untraced_forks + 1;
+    write_field(&guest, offsetof(TraceHeader, untraced_forks), &missed, sizeof missed);
+    if (guest.commission.file >= 0) close(guest.commission.file);
 }
 
 /* An idle process may be long in noticing, so seep says when the trace ended. */

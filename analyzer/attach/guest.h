@@ -28,8 +28,8 @@ const char *guest_poll(Guest *guest);
 
 /* The header as it is now; zeros if there is none. */
 TraceHeader guest_header(const Guest *guest);
-/* Notes in its trace that a process which was wanted has none. */
-void guest_note_missed(const Guest *guest);
+/* Notes in the file of a guest, which may have gone, that a process of its family has none. */
+void guest_note_missed(const char *path);
 
 /* Ends its trace. The second waits, until `deadline` at most, for the shim to close the file. */
 void guest_dismiss(Guest *guest);

@@ -6,12 +6,13 @@
 #include <signal.h>
 
 int command_attach(char **arguments) {
-    static gboolean quiet, children, despite_seccomp;
+    static gboolean quiet, children, alone, despite_seccomp;
     static char *typed_time;
     static const GOptionEntry options[] = {
         TEXT_OPTION("for", &typed_time, "TIME", "Let go after TIME, such as 60s or 10min"),
         FLAG_OPTION("children", &children,
                     "Record its descendants too, and those that start later"),
+        FLAG_OPTION("alone", &alone, "Count the trace as complete without its descendants"),
         FLAG_OPTION("despite-seccomp", &despite_seccomp,
                     "Attach even if a seccomp filter may kill the process for it"),
         {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print no progress and no headline", NULL},
@@ -22,9 +23,10 @@ int command_attach(char **arguments) {
     Moment time = need_moment("--for", typed_time, false);
     if (typed_time && (time.kind != MOMENT_SECONDS || time.value <= 0))
         fail("--for: '%s' is not a length of time, such as 60s or 10min", typed_time);
+    if (children && alone) fail("--children and --alone cannot be combined");
     Recording recording = recording_plan(false);
     attach(&(AttachWish){need_count("PID", operands[0], 0), typed_time ? time.value : INFINITY,
-                         children, despite_seccomp, quiet},
+                         children, alone, despite_seccomp, quiet},
            &recording);
     signal(SIGPIPE, SIG_IGN);
     if (!quiet) try_headline(recording.folder);

@@ -51,9 +51,12 @@ static const char *loss_in(const Subject *subject) {
     if (header->flags & TRACE_BYPASSED && !subject->history->domains[DOMAIN_HEAP]->peak)
         return "it has a malloc of its own, built in or preloaded ahead of libseep.so, so its heap "
                "was not recorded";
+    if (header->untraced_forks && header->flags & TRACE_ATTACHED)
+        return text(
+            "%s went unrecorded: seep attach lacked --children, or could not attach to them",
+            format_plural(header->untraced_forks, "child process"));
     if (header->untraced_forks)
-        return text(header->flags & TRACE_ATTACHED ? "%s could not be attached to"
-                                                   : "%s could not write to the trace folder",
+        return text("%s could not write to the trace folder",
                     format_plural(header->untraced_forks, "forked worker"));
     return NULL;
 }

@@ -57,7 +57,9 @@ class Recording:
                 "seep is recording this process already; read that trace with seep report, "
                 "or start the process without seep"
             )
-        self._seep = program.start("attach", "-q", "--force", "-o", folder, *options, os.getpid())
+        self._seep = program.start(
+            "attach", "-q", "--alone", "--force", "-o", folder, *options, os.getpid()
+        )
         deadline = seconds_now() + PATIENCE
         while not self._process.seep_answer():
             if self._wait() or seconds_now() > deadline:

@@ -288,11 +288,31 @@ def test_children_old_and_new(server, trace):
     assert holder(result["leaks"][0]) == "journal"
 
 
+def why_it_cannot_pass(trace):
+    return " ".join(seep("check", trace, status=2).stdout.split())
+
+
+def test_a_master_alone_does_not_pass_for_its_workers(server, trace):
+    with ready(server, "workers") as master:
+        attach(trace, master.pid, "1s")
+        assert "2 child processes went unrecorded" in why_it_cannot_pass(trace)
+        attach(trace, master.pid, "1s", "--alone")
+    seep("check", trace)
+
+
+def test_nor_for_those_that_start_during_the_attach(server, trace):
+    with ready(server, "late-workers") as master, attached(trace, master.pid) as recorder:
+        master.send_signal(signal.SIGUSR1)
+        assert "--children" in recorder.stderr.readline()
+        let_go(recorder)
+    assert "went unrecorded" in why_it_cannot_pass(trace)
+
+
 def test_a_child_that_cannot_be_attached_to_stops_a_pass(server, build, trace):
     script = f"{build('attach/server.c', '-static', '-w')} >/dev/null & exec {server} healthy"
     with ready("sh", "-c", script) as process:
         assert "statically linked" in attach(trace, process.pid, "1s", "--children").stderr
-    assert "could not be attached to" in " ".join(seep("check", trace, status=2).stdout.split())
+    assert "could not attach to" in why_it_cannot_pass(trace)
 
 
 def test_the_program_after_an_exec(server, trace):
@@ -377,6 +397,7 @@ def test_no_such_process(trace):
         (["python"], ["PID", "'python'"]),
         (["--for", "50%", 1], ["--for", "50%"]),
         (["--for", "soon", 1], ["--for", "soon"]),
+        (["--children", "--alone", 1], ["--children", "--alone"]),
         (["--allocator", "jemalloc", 1], ["--allocator"]),
         (["--unwind", "libunwind", 1], ["--unwind"]),
     ],

@@ -76,7 +76,8 @@ static void prepare(char **arguments) {
 
 static void work(char **arguments) {
     static size_t oldest;
-    if (is("healthy")) {
+    if (is("late-workers") && is_told) mode = "workers";
+    if (is("healthy") || is("late-workers")) {
         free(make_entry());
     } else if (is("cache")) {
         free(journal->entries[oldest]);
@@ -97,6 +98,7 @@ static void work(char **arguments) {
         if (is_told && is("workers") && !fork())
             execl("/proc/self/exe", arguments[0], "leak", NULL);
         is_told = 0;
+        free(make_entry());
     } else {
         keep(make_entry());
         if (is("marks")) end_request();
