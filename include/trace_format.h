@@ -110,10 +110,10 @@ typedef struct {
     uint32_t untraced_forks; /* children that could not create a file */
     uint32_t past_limit;     /* 1 once calls are recorded without a stack, after TRACE_MAX_IDS */
     uint32_t wants_snapshot; /* set at exit under --holders; cleared by `seep run` */
-    /* For snapshots that nobody asked for. `seep run` sets the first, and clears the word of the
-     * process's memory that the last points to. With the third, Python pauses as it shuts down. */
+    /* For snapshots that nobody asked for. The watcher sets the first, and clears `sample_due`
+     * so that each thread looks at it. With the third, Python pauses as it shuts down. */
     uint32_t wants_pause, parked, wants_last_pause;
-    uint64_t sample_due_at;
+    uint64_t sample_due; /* in ticks: the next sample of resident memory */
     TraceActivity activity;
     TracePython python;
     uint32_t is_dense, spare; /* 1 in a copy that has only the blocks which are still needed */
@@ -121,7 +121,7 @@ typedef struct {
 } TraceHeader;
 
 /* Why recording stopped, beside the kernel's errors. EDQUOT also stands for the user's size cap. */
-enum { STOP_NO_KEEPER = 4096, STOP_KEEPER_BEHIND };
+enum { STOP_NO_KEEPER = 4096, STOP_KEEPER_BEHIND, STOP_NO_CLOCK };
 
 /* The bound file, which all processes map under SEEP_KEEP. A *keeper* holds the trace within the
  * bound, and has a lock on some byte of this file for as long as it runs. Sizes are in bytes. */

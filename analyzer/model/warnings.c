@@ -8,7 +8,7 @@
 
 enum { MOST_ALIKE = 5 };
 
-#define WHY_UNTRACED "it may be static or setuid, or unable to write to the trace folder"
+#define WHY_UNTRACED "it may be static, setuid or sandboxed, or unable to write to the trace folder"
 
 static void warn(Report *report, bool incomplete, const char *sentence) {
     sentence = intern_text(sentence, -1);
@@ -23,6 +23,7 @@ static const char *why_stopped(int error) {
     case STOP_NO_KEEPER:
         return "the trace reached SEEP_KEEP with nothing to fold it: run `seep watch` beside it";
     case STOP_KEEPER_BEHIND: return "folding could not keep up: try --sample";
+    case STOP_NO_CLOCK: return "the program turned the processor's clock off, with PR_SET_TSC";
     case EFBIG: return "the file-size limit was reached";
     case ENOENT: return "the trace folder was deleted or moved";
     case ENOSYS: return "the program's seccomp filter forbids it";

@@ -123,7 +123,7 @@ static void add_roots(Graph *graph) {
     g_autoptr(GArray) modules = ARRAY_OF(uint64_t);
     g_autoptr(GArray) queue = ARRAY_OF(Visit);
     Walk walk = {graph,
-                 julia_heap_new(pages_new(graph->pid, graph->areas), release,
+                 julia_heap_new(pages_new(&graph->memory), release,
                                 address_of(graph, library, "jl_small_typeof")),
                  seen,
                  is_claimed,

@@ -106,7 +106,7 @@ static JuliaKind kind_of(JuliaHeap *heap, uint64_t type) {
 
 static void read_layout(const JuliaHeap *heap, uint64_t address, JuliaType *type) {
     Layout layout;
-    if (!memory_read(heap->pages->pid, address, &layout, sizeof layout)) return;
+    if (!memory_read(heap->pages->memory, address, &layout, sizeof layout)) return;
     type->size = layout.size;
     if (type->kind == JULIA_MEMORY && layout.is_boxed) {
         APPEND(uint32_t, type->pointers, 0);
@@ -116,8 +116,8 @@ static void read_layout(const JuliaHeap *heap, uint64_t address, JuliaType *type
     if (is_opaque || layout.width == FOREIGN_WIDTH || layout.pointers > MOST_FIELDS) return;
     size_t width = 1UL << layout.width;
     g_autofree char *places = g_malloc(layout.pointers * width + 1);
-    if (!memory_read(heap->pages->pid, address + sizeof layout + 2 * width * layout.fields, places,
-                     layout.pointers * width))
+    if (!memory_read(heap->pages->memory, address + sizeof layout + 2 * width * layout.fields,
+                     places, layout.pointers * width))
         return;
     for (uint32_t i = 0; i < layout.pointers; i++) {
         uint32_t place = 0;

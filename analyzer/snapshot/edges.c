@@ -98,7 +98,7 @@ static void scan_block(Graph *graph, guint index) {
 void edges_scan(Graph *graph) {
     for (const Runtime *const *runtime = graph->runtimes; *runtime; runtime++)
         if ((*runtime)->read_objects) (*runtime)->read_objects(graph);
-    for (guint i = 0; i < graph->blocks->len; i++) {
+    for (guint i = 0; i < graph->blocks->len && !graph->memory.is_gone; i++) {
         AT(Block, graph->blocks, i).first_edge = graph->pointers->len;
         if (i < graph->host_count && !AT(Block, graph->blocks, i).is_dead) scan_block(graph, i);
     }

@@ -36,7 +36,7 @@ static void add_block(const Source *source, uint64_t start, uint64_t size,
     bool on_gpu = key == KEY_GPU_MEMORY || key == KEY_GPU_HANDLE;
     if (on_gpu &&
         (source->inherited ||
-         !memory_read(source->graph->pid, start + GPU_RECORD_KEY_OFFSET, &start, sizeof start)))
+         !memory_read(&source->graph->memory, start + GPU_RECORD_KEY_OFFSET, &start, sizeof start)))
         return;
     uint8_t *maker = &source->makers[account_number - 1];
     if (!*maker) *maker = maker_of(source->ledger->image, account->site) + 1;
@@ -192,8 +192,9 @@ Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtim
                      .on_stacks = ARRAY_OF(uint64_t),
                      .type_paths = g_hash_table_new_full(hash_path, same_path, g_free, NULL),
                      .areas = memory_areas(pid),
-                     .window = window_open(pid),
                      .low = UINT64_MAX};
+    graph->memory = memory_open(pid, graph->areas);
+    graph->window = window_open(&graph->memory);
     FOR_EACH (Ledger, ledger, ledgers) {
         add_blocks(graph, ledger, ledger != ledgers->pdata[0]);
         add_runtime_files(graph, ledger->image);
@@ -229,6 +230,7 @@ void graph_free(Graph *graph) {
     g_ptr_array_unref(graph->runtime_files);
     g_hash_table_unref(graph->type_paths);
     window_close(&graph->window);
+    memory_close(&graph->memory);
     g_clear_pointer(&graph->slots, g_hash_table_unref);
     g_clear_pointer(&graph->edge_slots, g_array_unref);
     g_free(graph->contents);

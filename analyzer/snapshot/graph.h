@@ -97,6 +97,7 @@ struct Graph {
     GHashTable *type_paths;
     GArray *areas;
     GArray *old_ranges; /* TraceRange: memory from before an attach, where no blocks were found */
+    Memory memory;
     Window window;
     GPtrArray *runtime_files; /* the paths of the modules that hold a runtime */
     uint64_t low, high;       /* no block is outside */

@@ -5,11 +5,11 @@
 #include "symbols/module.h"
 #include "trace_format.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum { WINDOW_SIZE = 1 << 18, PAGEMAP_BATCH = 1024 };
@@ -90,30 +90,54 @@ bool memory_is_allocator(const char *path) {
     return false;
 }
 
-static ssize_t read_some(int pid, uint64_t address, void *out, size_t size) {
-    return process_vm_readv(pid, &(struct iovec){out, size}, 1,
-                            &(struct iovec){(void *)address, size}, 1, 0);
+Memory memory_open(int pid, const GArray *areas) {
+    int file = open(text("/proc/%d/mem", pid), O_RDONLY | O_CLOEXEC), error = file < 0 ? errno : 0;
+    return (Memory){file, open(text("/proc/%d/pagemap", pid), O_RDONLY | O_CLOEXEC), error,
+                    file < 0, areas};
 }
 
-bool memory_read(int pid, uint64_t address, void *out, size_t size) {
-    return read_some(pid, address, out, size) == (ssize_t)size;
+void memory_close(Memory *memory) {
+    if (memory->file >= 0) close(memory->file);
+    if (memory->pagemap >= 0) close(memory->pagemap);
 }
 
-Window window_open(int pid) {
-    return (Window){pid, open(text("/proc/%d/pagemap", pid), O_RDONLY | O_CLOEXEC), 0, 0,
-                    g_malloc(WINDOW_SIZE)};
+/* The file reads what the program itself could not, such as guard pages, and asks a driver for a
+ * device's memory. */
+static size_t safe_to_read(const GArray *areas, uint64_t address, size_t size) {
+    uint64_t end = address;
+    for (const Area *area; end - address < size && (area = memory_area_at(areas, end)) &&
+                           area->readable && !area->is_device;)
+        end = area->end;
+    return MIN(end - address, size);
 }
 
-void window_close(Window *window) {
-    if (window->pagemap >= 0) close(window->pagemap);
-    g_free(window->words);
+/* An address that is not mapped gives an error, and only an address space that has ended gives 0.
+ */
+static ssize_t read_some(Memory *memory, uint64_t address, void *out, size_t size) {
+    if (memory->is_gone || !(size = safe_to_read(memory->areas, address, size))) return 0;
+    ssize_t count = pread(memory->file, out, size, (off_t)address);
+    memory->is_gone = count == 0;
+    return count;
 }
+
+bool memory_read(Memory *memory, uint64_t address, void *out, size_t size) {
+    return read_some(memory, address, out, size) == (ssize_t)size;
+}
+
+bool memory_is_gone(Memory *memory) {
+    return memory->is_gone |= !memory->areas->len || pread(memory->file, &(char){0}, 1, 0) == 0;
+}
+
+Window window_open(Memory *memory) { return (Window){memory, .words = g_malloc(WINDOW_SIZE)}; }
+
+void window_close(Window *window) { g_free(window->words); }
 
 /* Reading a huge, untouched mapping would take long and fill the process's page tables. */
 static uint64_t untouched_pages(const Window *window, uint64_t first, uint64_t count) {
     uint64_t entries[PAGEMAP_BATCH], skipped = 0;
-    ssize_t size = pread(window->pagemap, entries, MIN(count, PAGEMAP_BATCH) * sizeof *entries,
-                         (off_t)(first * sizeof *entries));
+    ssize_t size =
+        pread(window->memory->pagemap, entries, MIN(count, PAGEMAP_BATCH) * sizeof *entries,
+              (off_t)(first * sizeof *entries));
     while ((ssize_t)((skipped + 1) * sizeof *entries) <= size && !(entries[skipped] >> 62))
         skipped++;
     return skipped;
@@ -122,6 +146,7 @@ static uint64_t untouched_pages(const Window *window, uint64_t first, uint64_t c
 size_t window_words(Window *window, uint64_t address, uint64_t end, uint64_t wanted_end,
                     const uint64_t **words) {
     if (address < window->start || address >= window->end) {
+        if (window->memory->is_gone) return *words = NULL, (end - address) / 8;
         uint64_t page = getpagesize();
         uint64_t skipped = end - address > WINDOW_SIZE
                                ? untouched_pages(window, address / page, (end - address) / page)
@@ -131,7 +156,7 @@ size_t window_words(Window *window, uint64_t address, uint64_t end, uint64_t wan
         if (skipped && address - window->untouched_start > LONGEST_UNTOUCHED)
             skipped = (end - address) / page + 1, window->untouched_end = 0;
         ssize_t size = skipped ? 0
-                               : read_some(window->pid, address, window->words,
+                               : read_some(window->memory, address, window->words,
                                            MIN(MAX(wanted_end, end) - address, WINDOW_SIZE) & ~7UL);
         if (size < 8) {
             *words = NULL;
@@ -144,17 +169,15 @@ size_t window_words(Window *window, uint64_t address, uint64_t end, uint64_t wan
     return (MIN(window->end, end) - address) / 8;
 }
 
-Pages *pages_new(int pid, const GArray *areas) {
+Pages *pages_new(Memory *memory) {
     Pages *pages = g_new0(Pages, 1);
-    pages->pid = pid, pages->areas = areas;
+    pages->memory = memory;
     return pages;
 }
 
 void pages_load(Pages *pages, uint64_t address) {
     size_t slot = address / CACHED_PAGE % CACHED_PAGES;
     pages->starts[slot] = address - address % CACHED_PAGE;
-    const Area *area = memory_area_at(pages->areas, address);
-    if ((area && area->is_device) ||
-        !memory_read(pages->pid, pages->starts[slot], pages->words[slot], CACHED_PAGE))
+    if (!memory_read(pages->memory, pages->starts[slot], pages->words[slot], CACHED_PAGE))
         memset(pages->words[slot], 0, CACHED_PAGE);
 }

@@ -26,17 +26,32 @@ bool memory_is_allocator(const char *path);
 /* For sorting TraceRanges by address. */
 int memory_range_order(const void *a, const void *b);
 
-bool memory_read(int pid, uint64_t address, void *out, size_t size);
+/* One address space. After an exec it stays the old one, which is gone.
+ *
+ * It is read through /proc/PID/mem. process_vm_readv would give the process its own copy of each
+ * page that it shares with a fork. */
+typedef struct {
+    int file, pagemap;
+    int error;           /* why it could not be opened, or 0 */
+    bool is_gone;        /* a read has found that; later ones fail at once */
+    const GArray *areas; /* only the readable ones that are no device's are read */
+} Memory;
+
+Memory memory_open(int pid, const GArray *areas);
+void memory_close(Memory *memory);
+bool memory_read(Memory *memory, uint64_t address, void *out, size_t size);
+/* Looks once more. If it is not gone, then it was not during any earlier read. */
+bool memory_is_gone(Memory *memory);
 
 /* Reads ranges in rising order through one buffer, so that many small blocks cost few calls. */
 typedef struct {
-    int pid, pagemap;
+    Memory *memory;
     uint64_t start, end;
     uint64_t *words;
     uint64_t untouched_start, untouched_end; /* the last run of pages that was skipped */
 } Window;
 
-Window window_open(int pid);
+Window window_open(Memory *memory);
 void window_close(Window *window);
 
 /* Points `words` at the words from `address`, a multiple of 8, and returns how many there are
@@ -49,13 +64,12 @@ size_t window_words(Window *window, uint64_t address, uint64_t end, uint64_t wan
 enum { CACHED_PAGE = 4096, CACHED_PAGES = 2048 };
 
 typedef struct {
-    int pid;
-    const GArray *areas;
+    Memory *memory;
     uint64_t starts[CACHED_PAGES], words[CACHED_PAGES][CACHED_PAGE / 8];
 } Pages;
 
 /* Free it with g_free. */
-Pages *pages_new(int pid, const GArray *areas);
+Pages *pages_new(Memory *memory);
 void pages_load(Pages *pages, uint64_t address);
 
 /* The aligned word that holds `address`, or 0 if it cannot be read. */

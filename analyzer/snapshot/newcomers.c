@@ -38,6 +38,8 @@ static void scan_newcomer(Graph *graph, const TraceRange *newcomer, uint64_t rea
 void newcomers_scan(Graph *graph, const Ledger *ledger) {
     g_autoptr(GArray) newcomers = find_newcomers(graph, &ledger->blocks[DOMAIN_HEAP]);
     const TraceRange *all = (TraceRange *)newcomers->data;
+    g_autoptr(GArray) areas_now = memory_areas(graph->image->header.pid);
+    graph->memory.areas = areas_now;
     graph->window.end = 0;
     /* Blocks with no whole page between them are read together. */
     for (guint i = 0, last = 0; i < newcomers->len; i++) {
@@ -47,6 +49,7 @@ void newcomers_scan(Graph *graph, const Ledger *ledger) {
             last++;
         scan_newcomer(graph, &all[i], end_of(&all[last]));
     }
+    graph->memory.areas = graph->areas;
 }
 
 void newcomers_assume_any(Graph *graph) {

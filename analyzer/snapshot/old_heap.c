@@ -117,12 +117,12 @@ static void carve(Graph *graph, const Area *area, uint64_t start, uint64_t end) 
 }
 
 /* The shim's tables, and the mappings that are recorded; in order. */
-static GArray *ranges_to_skip(const Graph *graph) {
+static GArray *ranges_to_skip(Graph *graph) {
     GArray *ranges = ARRAY_OF(TraceRange);
     uint64_t list = graph->image->header.own_memory_at, count = 0;
-    memory_read(graph->pid, list, &count, sizeof count);
+    memory_read(&graph->memory, list, &count, sizeof count);
     g_array_set_size(ranges, MIN(count, TRACE_MAX_OWN_RANGES));
-    memory_read(graph->pid, list + offsetof(TraceOwnMemory, ranges), ranges->data,
+    memory_read(&graph->memory, list + offsetof(TraceOwnMemory, ranges), ranges->data,
                 ranges->len * sizeof(TraceRange));
     FOR_EACH_VALUE (Block, block, graph->blocks)
         if (block->domain == DOMAIN_MMAP) APPEND(TraceRange, ranges, block->start, block->size);

@@ -1,11 +1,12 @@
 #include "snapshot/pause.h"
 
 #include "base/format.h"
+#include "snapshot/memory.h"
 
 #include <errno.h>
-#include <string.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 static bool set_wanted(int file, uint32_t wanted) {
@@ -16,8 +17,11 @@ const char *pause_refusal(int pid) {
     /* No thread is traced, so this fails with ESRCH where tracing is allowed. A sandbox that
      * forbids it does not want the process read, and a debugger's user does not want it held up. */
     bool is_forbidden = ptrace(PTRACE_GETEVENTMSG, pid, 0, &(long){0}) < 0 && errno != ESRCH;
-    return is_forbidden || process_status(pid, "TracerPid") ? freeze_refusal(pid, pid, EPERM)
-                                                            : NULL;
+    if (is_forbidden || process_status(pid, "TracerPid")) return freeze_refusal(pid, pid, EPERM);
+    Memory memory = memory_open(pid, NULL);
+    memory_close(&memory);
+    return memory.error == EACCES || memory.error == EPERM ? freeze_refusal(pid, pid, memory.error)
+                                                           : NULL;
 }
 
 bool pause_want_last(int file, uint32_t wanted) {
@@ -25,18 +29,11 @@ bool pause_want_last(int file, uint32_t wanted) {
 }
 
 const char *pause_request(const Image *image, int file) {
-    int pid = image->header.pid;
-    const char *refusal = pause_refusal(pid);
-    if (refusal) return refusal;
+    const char *refusal = pause_refusal(image->header.pid);
     /* Each allocation checks whether a sample is due, and looks no further unless it is. */
-    struct iovec zero = {&(uint64_t){0}, sizeof(uint64_t)},
-                 due = {(void *)image->header.sample_due_at, sizeof(uint64_t)};
-    if (!set_wanted(file, 1) || process_vm_writev(pid, &zero, 1, &due, 1, 0) > 0 ||
-        errno == ESRCH || errno == EFAULT)
-        return NULL;
-    int error = errno;
-    pause_end(file);
-    return freeze_refusal(pid, pid, error);
+    if (!refusal && set_wanted(file, 1))
+        write_at(file, &(uint64_t){0}, sizeof(uint64_t), offsetof(TraceHeader, sample_due));
+    return refusal;
 }
 
 bool pause_is_wanted(int file) {
@@ -49,7 +46,13 @@ bool pause_has_begun(int file) {
     return pread(file, &parked, sizeof parked, offsetof(TraceHeader, parked)) > 0 && parked;
 }
 
-void pause_end(int file) { set_wanted(file, 0); }
+void pause_end(int file) {
+    set_wanted(file, 0);
+    TraceHeader *header = mmap(NULL, sizeof *header, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (header == MAP_FAILED) return; /* the threads find out by themselves, a little later */
+    syscall(SYS_futex, &header->wants_pause, FUTEX_WAKE, INT_MAX);
+    munmap(header, sizeof *header);
+}
 
 GArray *pause_threads(int pid) {
     GArray *threads = ARRAY_OF(FrozenThread);

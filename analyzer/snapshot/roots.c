@@ -54,10 +54,10 @@ static void scan_module(Scan *scan, const Area *area) {
     Graph *graph = scan->graph;
     ElfW(Ehdr) header;
     ElfW(Phdr) segments[MAX_HEADERS];
-    if (!memory_read(graph->pid, area->start, &header, sizeof header) ||
+    if (!memory_read(&graph->memory, area->start, &header, sizeof header) ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_phnum > MAX_HEADERS)
         return;
-    if (!memory_read(graph->pid, area->start + header.e_phoff, segments,
+    if (!memory_read(&graph->memory, area->start + header.e_phoff, segments,
                      header.e_phnum * sizeof *segments))
         return;
     uint64_t bias = UINT64_MAX;

@@ -186,7 +186,7 @@ static void read_graph(const GArray *threads, void *context) {
     do ghosts_replay_until(subject->ghosts, subject->replay, INFINITY);
     while (renew(subject));
     attempt->in_realloc = is_in_realloc(subject->replay->ledger);
-    if (attempt->in_realloc || subject->image->header.stopped_ticks) return;
+    if (attempt->in_realloc || subject->image->header.stopped_ticks || !is_running(subject)) return;
 
     FOR_EACH_VALUE (FrozenThread, thread, threads) {
         int own_id = is_attached(subject) ? process_own_id(thread->tid) : thread->tid;
@@ -203,12 +203,12 @@ static void read_graph(const GArray *threads, void *context) {
     subject->seen_ticks = subject->replay->ledger->ticks;
     subject->seen_live = live_now(subject);
 
-    /* If it was killed meanwhile, its memory read as empty. */
-    if (memory_read(first->tid, first->thread_pointer ?: subject->image->header.sample_due_at,
-                    &(char){0}, 1))
-        return;
-    if (errno == EPERM || errno == ENOSYS)
-        attempt->why = "no holders: process_vm_readv is forbidden; allow it, or add CAP_SYS_PTRACE";
+    /* It may have been killed meanwhile, or have become another program before it was opened. */
+    int error = attempt->graph->memory.error;
+    if (!memory_is_gone(&attempt->graph->memory) && is_running(subject)) return;
+    if (error && error != ESRCH && error != ENOENT && is_running(subject))
+        attempt->why =
+            g_intern_string(freeze_refusal(subject->image->header.pid, first->tid, error));
     g_clear_pointer(&attempt->graph, graph_free);
 }
 

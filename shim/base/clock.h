@@ -10,6 +10,8 @@ extern bool clock_is_tsc;
 extern int (*clock_in_vdso)(clockid_t, struct timespec *);
 
 void clock_choose(void);
+/* From now on, reading the TSC would kill the process, in the vDSO too. Ticks change their unit. */
+void clock_avoid_tsc(void);
 uint64_t clock_monotonic_ns(void);
 uint64_t clock_realtime_ns(void);
 

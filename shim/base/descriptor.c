@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-enum { HIGH = 1000, MOST_HELD = 3 };
+enum { HIGH = 1000, MOST_HELD = 4 };
 
 static const Descriptor *all_held[MOST_HELD];
 

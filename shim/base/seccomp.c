@@ -1,10 +1,12 @@
 #include "base/seccomp.h"
 
 #include "base/sys.h"
+#include "kernel_memory.h"
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #ifdef __x86_64__
 #define ARCHITECTURE AUDIT_ARCH_X86_64
@@ -22,6 +24,7 @@ struct SeccompFilter {
 
 static struct {
     uint32_t count, used;
+    bool has_unknown;
     SeccompFilter all[MAX_FILTERS];
     struct sock_filter code[MAX_INSTRUCTIONS];
 } filters;
@@ -50,6 +53,24 @@ SeccompFilter *seccomp_add(const struct sock_fprog *program) {
 
 void seccomp_withdraw(SeccompFilter *filter) {
     if (filter) STORE(filter->in_force, false);
+}
+
+void seccomp_start(void) {
+    static char status[8192];
+    if (sys_read_file("/proc/thread-self/status", status, sizeof status))
+        seccomp_notice(status);
+    else /* this call is the less safe way to ask */
+        filters.has_unknown = sys(prctl, PR_GET_SECCOMP) != 0;
+}
+
+/* Linux gives the number of filters from 5.9 on. */
+void seccomp_notice(const char *status) {
+    uint64_t in_force =
+        kernel_number(status, "\nSeccomp_filters:") ?: !!kernel_number(status, "\nSeccomp:");
+    uint32_t known = 0;
+    for (uint32_t i = 0; i < LOAD(filters.count) && i < MAX_FILTERS; i++)
+        known += LOAD(filters.all[i].in_force);
+    if (in_force > known) STORE(filters.has_unknown, true);
 }
 
 bool seccomp_in_use(void) { return LOAD(filters.count); }
@@ -113,7 +134,8 @@ static uint32_t verdict(const SeccompFilter *filter, const struct seccomp_data *
     return SECCOMP_RET_KILL_PROCESS;
 }
 
-bool seccomp_allows(long number, const long arguments[static 6]) {
+bool seccomp_allows(long number, enum shim_need need, const long arguments[static 6]) {
+    if (need == SHIM_OPTIONAL && LOAD(filters.has_unknown)) return false;
     uint32_t count = LOAD(filters.count);
     if (LIKELY(!count)) return true;
     struct seccomp_data call = {.nr = (int)number, .arch = ARCHITECTURE};
@@ -125,4 +147,21 @@ bool seccomp_allows(long number, const long arguments[static 6]) {
             return false;
     }
     return count <= MAX_FILTERS;
+}
+
+/* A filter that looks at a call's arguments wants certain values, or certain bits clear. */
+static bool allows_any_arguments(long number) {
+    return seccomp_allows(number, SHIM_NEEDED, (long[6]){0}) &&
+           seccomp_allows(number, SHIM_NEEDED, (long[6]){-1, -1, -1, -1, -1, -1});
+}
+
+bool seccomp_endangers_next_shim(void) {
+#define ROW(name, need) {SYS_##name, SHIM_##need},
+    static const struct {
+        long number;
+        enum shim_need need;
+    } calls[] = {SHIM_CALLS(ROW)};
+    for (size_t i = 0; seccomp_in_use() && i < COUNT(calls); i++)
+        if (calls[i].need == SHIM_NEEDED && !allows_any_arguments(calls[i].number)) return true;
+    return false;
 }

@@ -1,7 +1,12 @@
 /* Copies of the seccomp filters that the program installs. The shim runs them on its own system
  * calls first, and leaves out any that would kill or trap the program. A filter counts for every
- * thread, whichever installed it. */
+ * thread, whichever installed it.
+ *
+ * An *unknown* filter is one that the shim did not see installed, such as a container's or a
+ * service manager's. It cannot be read, so the shim then leaves out every optional call. */
 #pragma once
+
+#include "shim_calls.h"
 
 #include <linux/filter.h>
 #include <stdbool.h>
@@ -14,5 +19,14 @@ SeccompFilter *seccomp_add(const struct sock_fprog *program);
 /* The kernel refused it. Accepts NULL. */
 void seccomp_withdraw(SeccompFilter *filter);
 
+/* Looks for unknown filters. Call the first before any optional call, and the second with each
+ * later reading of /proc's `status`. */
+void seccomp_start(void);
+void seccomp_notice(const char *status);
+
+/* Whether there is a known filter. */
 bool seccomp_in_use(void);
-bool seccomp_allows(long number, const long arguments[static 6]);
+bool seccomp_allows(long number, enum shim_need need, const long arguments[static 6]);
+/* Whether a known filter could kill a shim that does not know it, as one that starts after an exec.
+ */
+bool seccomp_endangers_next_shim(void);

@@ -5,13 +5,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 PER_PROCESS TraceOwnMemory sys_own_memory;
@@ -22,12 +23,13 @@ static struct {
     ino_t inode;
 } first_stderr;
 
-long sys_call(long number, long a, long b, long c, long d, long e, long f) {
+long sys_call(long number, enum shim_need need, const long arguments[static 6]) {
     static __typeof__(syscall) *real; /* the name itself would lead to the shim's hook */
     if (UNLIKELY(!real)) real = symbol_next("syscall");
-    if (!seccomp_allows(number, (long[]){a, b, c, d, e, f})) return -ENOSYS;
+    if (!seccomp_allows(number, need, arguments)) return -ENOSYS;
     int saved = errno;
-    long result = real(number, a, b, c, d, e, f);
+    long result = real(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4],
+                       arguments[5]);
     if (result == -1) result = -errno;
     errno = saved;
     return result;
@@ -103,6 +105,13 @@ void sys_restore_signals(const uint64_t *mask) {
     sys(rt_sigprocmask, SIG_SETMASK, mask, 0, sizeof *mask);
 }
 
+void sys_sleep(uint64_t nanoseconds, const uint32_t *word, uint32_t value) {
+    struct timespec time = {(time_t)(nanoseconds / SECOND_NS), (long)(nanoseconds % SECOND_NS)};
+    sys(futex, word ?: &value, FUTEX_WAIT, value, &time);
+}
+
+void sys_wake(const uint32_t *word) { sys(futex, word, FUTEX_WAKE, INT_MAX); }
+
 size_t sys_page_size(void) { return getauxval(AT_PAGESZ); }
 
 size_t sys_whole_pages(size_t size) {
@@ -113,6 +122,10 @@ size_t sys_whole_pages(size_t size) {
 bool sys_readable(uintptr_t address) {
     /* The kernel copies the set before it looks at `how`, which is invalid on purpose. */
     return address >= 4096 && sys(rt_sigprocmask, -1, address & ~7UL, 0, 8) == -EINVAL;
+}
+
+bool sys_exists(const char *path) {
+    return sys(newfstatat, AT_FDCWD, path, &(struct stat){0}, 0) == 0;
 }
 
 bool sys_read_file(const char *path, char *text, size_t capacity) {
@@ -163,15 +176,13 @@ void sys_warn(const char *what, const char *detail) {
     if (sys(fstat, STDERR_FILENO, &status) < 0 || status.st_dev != first_stderr.device ||
         status.st_ino != first_stderr.inode)
         return;
-    const char *parts[] = {"seep: ", what, ": ", detail, "\n"};
-    struct iovec line[COUNT(parts)];
-    for (size_t i = 0; i < COUNT(parts); i++)
-        line[i] = (struct iovec){(void *)parts[i], strlen(parts[i])};
+    char line[sizeof "seep: : \n" + strlen(what) + strlen(detail)];
+    text_join(line, sizeof line, "seep: ", what, ": ", detail, "\n", NULL);
 
     /* A closed pipe or a file-size limit answers the write with a fatal signal. Swallow it. */
     uint64_t fatal = 1UL << (SIGPIPE - 1) | 1UL << (SIGXFSZ - 1), before = 0;
     sys(rt_sigprocmask, SIG_BLOCK, &fatal, &before, 8);
-    long result = sys(writev, STDERR_FILENO, line, COUNT(line));
+    long result = sys(write, STDERR_FILENO, line, strlen(line));
     if (result == -EPIPE || result == -EFBIG)
         sys(rt_sigtimedwait, &fatal, 0, &(struct timespec){0}, 8);
     sys(rt_sigprocmask, SIG_SETMASK, &before, 0, 8);

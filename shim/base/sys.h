@@ -3,15 +3,16 @@
 #pragma once
 
 #include "base/base.h"
-#include "newer_linux.h"
+#include "shim_calls.h"
 #include "trace_format.h"
 
-/* A system call. Returns its result, or minus the error number: ENOSYS if the program's seccomp
- * filter forbids it. */
+/* A system call of shim_calls.h. Returns its result, or minus the error number: ENOSYS if a seccomp
+ * filter forbids it, or may. */
 #define sys(...) SYS_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
-#define SYS_PADDED(name, a, b, c, d, e, f, ...) \
-    sys_call(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-long sys_call(long number, long a, long b, long c, long d, long e, long f);
+#define SYS_PADDED(name, a, b, c, d, e, f, ...)               \
+    sys_call(SYS_##name, (enum shim_need)SHIM_NEED_OF_##name, \
+             (long[]){(long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)})
+long sys_call(long number, enum shim_need need, const long arguments[static 6]);
 
 /* Zeroed memory that a fork copies, or NULL. */
 void *sys_memory(size_t size);
@@ -37,11 +38,17 @@ bool sys_is_borrowed(void);
 uint64_t sys_block_signals(void);
 void sys_restore_signals(const uint64_t *mask);
 
+/* Sleeps for so long, or less if a signal comes. With a `word`, which may be in shared memory, it
+ * sleeps only while that has `value`, and sys_wake ends the sleep. */
+void sys_sleep(uint64_t nanoseconds, const uint32_t *word, uint32_t value);
+void sys_wake(const uint32_t *word);
+
 size_t sys_page_size(void);
 /* `size`, rounded up to whole pages. */
 size_t sys_whole_pages(size_t size);
 bool sys_readable(uintptr_t address);
 
+bool sys_exists(const char *path);
 /* Reads the start of a small file as a string. Returns false if it cannot. */
 bool sys_read_file(const char *path, char *text, size_t capacity);
 

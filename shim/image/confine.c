@@ -1,8 +1,10 @@
-/* Calls by which a program gives up rights: a new user, a new root, a seccomp filter. The recorder
- * takes what it will need while it still can. */
+/* Calls by which a program gives up rights: a new user, a new root, a seccomp filter, no TSC. The
+ * recorder takes what it will need while it still can. */
+#include "base/clock.h"
 #include "base/seccomp.h"
 #include "hooks/hooks.h"
 #include "hooks/next.h"
+#include "image/environment.h"
 #include "image/image.h"
 #include "image/process.h"
 #include "image/ptracer.h"
@@ -28,22 +30,23 @@ DEFINE_CONFINING(seteuid, (uid_t user), (user))
 DEFINE_CONFINING(setreuid, (uid_t real, uid_t effective), (real, effective))
 DEFINE_CONFINING(setresuid, (uid_t real, uid_t effective, uid_t saved), (real, effective, saved))
 
-/* Strict mode forbids even reading the clock, so the thread records nothing more. */
-static SeccompFilter *before_strict_mode(void) {
+/* For a thread that may no longer read the clock. */
+static void stop_recording(int why) {
     Thread *thread = thread_enter();
-    if (thread) {
-        file_stop(ENOSYS);
-        thread->capacity = 0;
-        thread_leave(thread);
-    }
-    return seccomp_add(NULL);
+    if (!thread) return;
+    file_stop(why);
+    thread->capacity = 0;
+    thread_leave(thread);
 }
 
 /* The child of a vfork filters itself alone, and must leave its parent's state as it is. */
 static SeccompFilter *before_seccomp(bool strict, long program) {
     if (!(strict || program) || image_is_borrowed()) return NULL;
     image_prepare_for_confinement();
-    return strict ? before_strict_mode() : seccomp_add((const struct sock_fprog *)program);
+    if (strict) stop_recording(ENOSYS);
+    SeccompFilter *filter = seccomp_add(strict ? NULL : (const struct sock_fprog *)program);
+    environment_leave_if_unsafe();
+    return filter;
 }
 
 /* Like libc, these take as many arguments as any call could have. */
@@ -55,6 +58,10 @@ static SeccompFilter *before_seccomp(bool strict, long program) {
     va_end(rest)
 
 static SeccompFilter *before_prctl(int option, const long *given) {
+    if (option == PR_SET_TSC && given[0] == PR_TSC_SIGSEGV) {
+        if (clock_is_tsc) stop_recording(STOP_NO_CLOCK); /* an image's ticks have one unit */
+        clock_avoid_tsc();
+    }
     bool is_seccomp = option == PR_SET_SECCOMP &&
                       (given[0] == SECCOMP_MODE_STRICT || given[0] == SECCOMP_MODE_FILTER);
     return is_seccomp ? before_seccomp(given[0] == SECCOMP_MODE_STRICT, given[1]) : NULL;

@@ -1,6 +1,7 @@
 #include "image/environment.h"
 
 #include "base/config.h"
+#include "base/seccomp.h"
 #include "base/sys.h"
 #include "image/ptracer.h"
 
@@ -28,8 +29,12 @@ static bool has_own_options(char *const *environment) {
     return folder && *folder == '/';
 }
 
-static bool has_preload(char *const *environment) {
+/* A program that starts under a filter cannot read it, so it gets no shim if that could be fatal.
+ */
+static bool has_right_preload(char *const *environment) {
     const char *list = environment_get(environment, "LD_PRELOAD");
+    if (seccomp_endangers_next_shim())
+        return !list || !strstr(list, strrchr(config.library, '/') + 1);
     if (has_own_options(environment) &&
         strcmp(environment_get(environment, "SEEP_OUT"), config.folder) != 0 && list &&
         strstr(list, strrchr(config.library, '/')))
@@ -45,7 +50,7 @@ static size_t entry_count(char *const *environment) {
 
 size_t environment_space(char *const *environment) {
     if (!config.folder ||
-        (has_preload(environment) && has_own_options(environment) && !ptracer_variable()))
+        (has_right_preload(environment) && has_own_options(environment) && !ptracer_variable()))
         return 1;
     const char *list = environment_get(environment, "LD_PRELOAD");
     size_t text = sizeof PRELOAD + strlen(config.library) + 2 + (list ? strlen(list) : 0) +
@@ -55,7 +60,7 @@ size_t environment_space(char *const *environment) {
 
 /* The shim first, by its absolute path, then the chosen allocator, then what was there. */
 static char *write_preload(char *out, const char *list) {
-    char *end = stpcpy(stpcpy(out, PRELOAD), config.library);
+    char *end = stpcpy(stpcpy(out, PRELOAD), seccomp_endangers_next_shim() ? "" : config.library);
     if (config.allocator && !lists(list, config.allocator))
         end = stpcpy(stpcpy(end, ":"), config.allocator);
     while (list && *(list += strspn(list, ": "))) {
@@ -97,6 +102,11 @@ void environment_settle(void) {
         for (char **variable = config.variables; *variable; variable++)
             if (*entry == *variable) copy = stpcpy(*entry = copy, *variable) + 1;
     environ = space;
+}
+
+void environment_leave_if_unsafe(void) {
+    if (config.folder && seccomp_endangers_next_shim() && !has_right_preload(environ))
+        environment_settle();
 }
 
 static size_t put_text(char *out, size_t size, size_t at, const char *text, size_t length) {

@@ -15,6 +15,9 @@ char *const *environment_for_child(char *const *environment, char **space, size_
 /* Makes a relative SEEP_OUT or LD_PRELOAD absolute in `environ`, for the shells that libc starts by
  * itself after a chdir. Call at start-up. */
 void environment_settle(void);
+/* Takes the shim out of `environ` if the program's seccomp filter could kill those shells for it.
+ */
+void environment_leave_if_unsafe(void);
 
 /* Where the environment has lost seep, a shell command exports it. */
 size_t environment_command_space(const char *command);

@@ -4,7 +4,6 @@
 #include "hooks/hooks.h"
 #include "hooks/next.h"
 #include "image/ptracer.h"
-#include "record/park.h"
 #include "record/resident.h"
 #include "site/intern.h"
 #include "trace/file.h"
@@ -25,7 +24,6 @@ uint32_t recording_flags(void) {
 void recording_start(void) {
     if (!intern_start()) file_stop(ENOMEM);
     resident_open();
-    park_allow();
     fold_start();
 }
 

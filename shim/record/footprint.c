@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/libc.h"
+#include "record/pages.h"
 
 /* Measuring walks free lists or page tables, so it gets one part in TIME_SHARE of the time. */
 enum { TIME_SHARE = 1000, MAX_RANGES = 4096 };
@@ -61,18 +62,7 @@ static void change(const void *start, size_t length, bool mapped) {
 void footprint_mapped(const void *start, size_t length) { change(start, length, true); }
 void footprint_unmapped(const void *start, size_t length) { change(start, length, false); }
 
-static uint64_t resident_in(Range range) {
-    static uint8_t pages[4096]; /* threads that share it only blur a sample */
-    size_t page = sys_page_size();
-    uint64_t resident = 0;
-    for (uintptr_t at = range.start & -page; at < range.end; at += sizeof pages * page) {
-        size_t count = (range.end - at + page - 1) / page;
-        if (count > sizeof pages) count = sizeof pages;
-        if (sys(mincore, at, count * page, pages) < 0) break;
-        while (count--) resident += (pages[count] & 1) * page;
-    }
-    return resident;
-}
+static uint64_t resident_in(Range range) { return pages_resident(range.start, range.end); }
 
 static uint64_t measure(Range main_arena) {
     if (allocator.is_glibc) return libc_heap_size();

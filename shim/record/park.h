@@ -4,9 +4,6 @@
 
 #include "trace/file.h"
 
-/* At the start of each image. */
-void park_allow(void);
-
 INLINE bool park_is_wanted(void) { return LOAD(file_header->wants_pause); }
 void park(void);
 /* Once, if the watcher has asked for it. */

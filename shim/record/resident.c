@@ -2,8 +2,10 @@
 
 #include "base/config.h"
 #include "base/descriptor.h"
+#include "base/seccomp.h"
 #include "kernel_memory.h"
 #include "record/footprint.h"
+#include "record/pages.h"
 #include "record/park.h"
 #include "site/python.h"
 #include "site/unwind.h"
@@ -17,17 +19,26 @@ enum { SHORTEST_NS = 4000000, LONGEST_NS = 1000000000, LONGER_BY_NS = 20000 };
 /* At marks, one is taken each time that their count has grown by one part in this many. */
 enum { MARKS_PER_SAMPLE = 32 };
 
-PER_IMAGE uint64_t resident_due;
 int64_t resident_objects;
 PER_IMAGE static uint64_t samples, marks, marks_due;
-PER_IMAGE static int warned;
+PER_IMAGE static int warned, warned_of_pages;
 PER_IMAGE static uintptr_t reader; /* the thread that is using the buffer, or 0 */
 static Descriptor status_file;
 
 /* The process's own file has no figures once its first thread has ended. */
-void resident_open(void) { descriptor_replace(&status_file, "/proc/thread-self/status", O_RDONLY); }
+static void open_status(void) {
+    descriptor_replace(&status_file, "/proc/thread-self/status", O_RDONLY);
+}
 
-void resident_close(void) { descriptor_close(&status_file); }
+void resident_open(void) {
+    open_status();
+    pages_open();
+}
+
+void resident_close(void) {
+    descriptor_close(&status_file);
+    pages_close();
+}
 
 static KernelMemory read_held(void) {
     static char text[8192];
@@ -36,6 +47,7 @@ static KernelMemory read_held(void) {
                     ? sys(pread64, status_file.number, text, sizeof text - 1, 0)
                     : 0;
     text[size > 0 ? size : 0] = 0;
+    seccomp_notice(text);
     return kernel_memory(text);
 }
 
@@ -46,7 +58,7 @@ static KernelMemory read_status(void) {
     if (LOAD(reader) != self && !SWAP_IF(reader, 0, self)) return (KernelMemory){0};
     KernelMemory memory = read_held();
     if (!memory.total) {
-        resident_open();
+        open_status();
         memory = read_held();
     }
     STORE(reader, 0);
@@ -78,6 +90,10 @@ static void take_sample(Thread *thread, uint64_t now, bool ask_allocator) {
     Note note = note_begin(thread, NOTE_RESIDENT, 0);
     for (size_t i = 0; i < COUNT(figures); i++) note_number(&note, figures[i]);
     note_publish(&note);
+    if (memory.total && pages_are_hidden() && SWAP_IF(warned_of_pages, 0, 1))
+        note_warning(
+            thread, NOTE_WARNING,
+            "a sandbox hides which pages are resident, so resident memory is split only roughly");
 }
 
 void resident_tell_watcher(void) {
@@ -89,7 +105,8 @@ void resident_tell_watcher(void) {
 SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
     uint64_t now = ring_stamp(thread),
              interval = SHORTEST_NS + FETCH_ADD(samples, 1) * LONGER_BY_NS;
-    STORE(resident_due, now + file_ticks((double)(interval < LONGEST_NS ? interval : LONGEST_NS)));
+    STORE(file_header->sample_due,
+          now + file_ticks((double)(interval < LONGEST_NS ? interval : LONGEST_NS)));
     file_calibrate();
     take_sample(thread, now, ask_allocator);
     look_for_namespaces(thread);
@@ -97,7 +114,7 @@ SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
     if (config.waits && !file_is_wanted()) bell_ring(); /* `seep attach` has been killed */
     /* Python clears its variables as it shuts down, so a snapshot would find the wrong holders. */
     if (!park_is_wanted() || python_is_shutting_down()) return;
-    STORE(resident_due, 0); /* so that other threads come here too */
+    STORE(file_header->sample_due, 0); /* so that other threads come here too */
     park();
 }
 

@@ -1,9 +1,9 @@
 /* Samples of resident memory, taken by whichever thread allocates when one is due. */
 #pragma once
 
+#include "trace/file.h"
 #include "trace/thread.h"
 
-extern uint64_t resident_due;    /* in ticks */
 extern int64_t resident_objects; /* the live blocks of an interpreter's allocator, roughly */
 
 /* At the start of each image. */
@@ -19,5 +19,6 @@ void resident_tell_watcher(void);
 void resident_poll_at_mark(Thread *thread);
 
 INLINE void resident_poll(Thread *thread, bool ask_allocator) {
-    if (UNLIKELY(thread->last_ticks > LOAD(resident_due))) resident_sample(thread, ask_allocator);
+    if (UNLIKELY(thread->last_ticks > LOAD(file_header->sample_due)))
+        resident_sample(thread, ask_allocator);
 }

@@ -68,7 +68,6 @@ static void find_build_id(const struct link_map *object, Description *out) {
     }
 }
 
-/* The loader's name is empty for the program, and may be relative to a folder that it has left. */
 static void path_from_maps(uintptr_t address, char *path) {
     long maps = sys(openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC), size;
     uintptr_t bounds[2] = {0};
@@ -94,10 +93,15 @@ done:
     sys(close, maps);
 }
 
+/* The loader's name is empty for the program, and may be relative to a folder that it has left. */
+void module_path(const struct link_map *object, char path[static PATH_MAX]) {
+    text_join(path, PATH_MAX, object->l_name, NULL);
+    if (*path != '/') path_from_maps((uintptr_t)object->l_ld, path);
+    if (!*path) sys(readlinkat, AT_FDCWD, "/proc/thread-self/exe", path, PATH_MAX - 1);
+}
+
 static void describe(const struct link_map *object, Description *out) {
-    text_join(out->path, sizeof out->path, object->l_name, NULL);
-    if (*out->path != '/') path_from_maps((uintptr_t)object->l_ld, out->path);
-    if (!*out->path) sys(readlinkat, AT_FDCWD, "/proc/thread-self/exe", out->path, PATH_MAX - 1);
+    module_path(object, out->path);
     out->bias = object->l_addr;
     find_build_id(object, out);
     if (!out->build_id) sys(newfstatat, AT_FDCWD, out->path, &out->status, 0);
@@ -134,7 +138,7 @@ static bool is_in_conda_environment(char *path) {
         char saved[sizeof mark];
         memcpy(saved, folder, sizeof mark);
         memcpy(folder, mark, sizeof mark);
-        bool exists = sys(faccessat, AT_FDCWD, path, 0) == 0;
+        bool exists = sys_exists(path);
         memcpy(folder, saved, sizeof mark);
         if (exists) return true;
     }

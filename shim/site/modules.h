@@ -6,6 +6,7 @@
 #include "base/sys.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <link.h>
 
 typedef struct {
@@ -31,3 +32,6 @@ unsigned module_number(const struct dl_find_object *found);
 /* The loader frees an object's link_map as the last step of unloading it, with its lock held. So
  * every unload passes here, even one that libc starts by itself. */
 void modules_loader_freed(const void *block);
+
+/* Fills `path`, which is all zeros, with that of the object's file. */
+void module_path(const struct link_map *object, char path[static PATH_MAX]);

@@ -9,8 +9,6 @@
 #include "site/stacks.h"
 #include "trace/trace.h"
 
-#include <fcntl.h>
-
 enum {
     OBJECT_TYPE = 8,
     TYPE_DEALLOC = 48,
@@ -264,7 +262,7 @@ void python_before_unmap(void) {
     for (uint32_t i = 0; i < thread_count(); i++) {
         const Thread *other = thread_at(i);
         while (other && other != local.thread && LOAD(other->walking) && waits++ < MAX_WAITS)
-            sys(nanosleep, &(struct timespec){.tv_nsec = 1000000});
+            sys_sleep(MILLISECOND_NS, NULL, 0);
     }
 }
 
@@ -276,10 +274,9 @@ static char *find_variable(const struct link_map *interpreter, const char *name)
 
 /* Not so in a program that has Python linked into it. */
 static bool is_interpreter_alone(const struct link_map *object) {
-    char program[256] = "";
-    if (!*object->l_name)
-        sys(readlinkat, AT_FDCWD, "/proc/thread-self/exe", program, sizeof program - 1);
-    const char *slash = strrchr(*object->l_name ? object->l_name : program, '/');
+    static char path[PATH_MAX];
+    module_path(object, memset(path, 0, sizeof path));
+    const char *slash = strrchr(path, '/');
     return slash && (strncmp(slash, "/python", 7) == 0 || strncmp(slash, "/libpython", 10) == 0);
 }
 

@@ -85,7 +85,7 @@ static struct link_map *open_libunwind(void) {
     text_join(beside, sizeof beside - sizeof name, object_self()->l_name, NULL);
     char *slash = strrchr(beside, '/');
     if (slash) memcpy(slash + 1, name, sizeof name);
-    bool is_there = slash && sys(faccessat, AT_FDCWD, beside, R_OK) == 0;
+    bool is_there = slash && sys_exists(beside);
     return dlmopen(LM_ID_NEWLM, is_there ? beside : name, RTLD_NOW);
 }
 

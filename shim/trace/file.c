@@ -5,17 +5,19 @@
 #include "base/descriptor.h"
 #include "base/libc.h"
 #include "base/seccomp.h"
+#include "kernel_memory.h"
 #include "trace/room.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-enum { SNAPSHOT_PATIENCE_MS = 30000 };
+#define SNAPSHOT_PATIENCE_NS (30 * SECOND_NS)
 /* Each time that the file has grown by this much, the shim looks whether it is still there. */
 enum { PATH_CHECK_BYTES = 256 << 10 };
 
@@ -49,6 +51,7 @@ static void warn_once(const char *what, int error) {
     if (error == STOP_KEEPER_BEHIND) why = "the trace grows faster than it can be folded";
     if (error == ENOENT) why = "the trace folder is gone";
     if (error == EAGAIN) why = "too many threads at once";
+    if (error == STOP_NO_CLOCK) why = "the program has turned the processor's clock off";
     if (error == ENOSYS) why = "a seccomp filter forbids it";
     sys_warn(what, why ? why : "unknown error");
 }
@@ -177,6 +180,7 @@ void file_calibrate(void) {
 }
 
 static void make_folders(void) {
+    if (sys_exists(config.folder)) return;
     text_join(file.path, sizeof file.path, config.folder, "/", NULL);
     for (char *slash = file.path; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = 0;
@@ -188,9 +192,8 @@ static void make_folders(void) {
 static void describe_recording(TraceHeader *header, uint32_t flags) {
     memcpy(header->magic, TRACE_MAGIC, sizeof header->magic);
     header->version = TRACE_VERSION;
-    header->flags = flags | (clock_is_tsc ? TRACE_TSC : 0);
+    header->flags = flags;
     header->sample_interval = config.sample_interval;
-    header->ns_per_tick = clock_is_tsc ? 0.4 : 1;
     header->end = TRACE_HEADER_SIZE;
 }
 
@@ -212,21 +215,35 @@ void file_prepare(uint32_t flags) {
 }
 
 static void describe_start(TraceHeader *header) {
-    header->uid = sys(geteuid);
+    header->flags = (header->flags & ~TRACE_TSC) | (clock_is_tsc ? TRACE_TSC : 0);
+    header->ns_per_tick = clock_is_tsc ? 0.4 : 1;
+    long user = sys(geteuid);
+    header->uid = user < 0 ? getauxval(AT_EUID) : (uint64_t)user;
     header->start_realtime_ns = clock_realtime_ns();
     file.start_ns = clock_monotonic_ns();
     header->start_ticks = clock_ticks();
 }
 
+static int32_t parent_pid(void) {
+    long pid = sys(getppid);
+    char status[512];
+    if (pid >= 0) return (int32_t)pid;
+    return sys_read_file("/proc/self/status", status, sizeof status)
+               ? (int32_t)kernel_number(status, "\nPPid:")
+               : 0;
+}
+
 static void describe_image(TraceHeader *header) {
     struct utsname system = {0};
     struct stat namespace = {0};
-    sys(uname, &system);
+    if (sys(uname, &system) < 0 &&
+        sys_read_file("/proc/sys/kernel/hostname", system.nodename, sizeof system.nodename))
+        system.nodename[strcspn(system.nodename, "\n")] = 0;
     sys(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &namespace, 0);
     text_join(header->host, sizeof header->host, system.nodename, NULL);
     text_join(header->forked_from, sizeof header->forked_from, file.name, NULL);
     header->pid = (int32_t)sys(getpid);
-    header->ppid = (int32_t)sys(getppid);
+    header->ppid = parent_pid();
     header->pid_namespace = namespace.st_ino;
     describe_start(header);
 
@@ -339,7 +356,12 @@ void file_copy_perf_map(void) {
     if (ours && check_limit(status.st_size) == 0 &&
         text_join(path, sizeof path, file.path, TRACE_PERF_MAP_SUFFIX, NULL)) {
         long copy = open_raw(path, O_WRONLY | O_CREAT | O_TRUNC);
-        sys(sendfile, copy, source, 0, status.st_size);
+        static char part[1 << 14];
+        for (long size, done = 0; done < status.st_size; done += size) {
+            size_t left = status.st_size - done;
+            size = sys(read, source, part, left < sizeof part ? left : sizeof part);
+            if (size <= 0 || write_at(copy, part, size, done)) break;
+        }
         sys(close, copy);
     }
     sys(close, source);
@@ -360,8 +382,9 @@ void file_await_snapshot(void) {
     text_join(path, sizeof path, config.folder, "/" TRACE_LOCK_FILE, NULL);
     long lock = open_raw(path, O_RDONLY);
     STORE(file_header->wants_snapshot, 1);
-    for (int i = 0;
-         i < SNAPSHOT_PATIENCE_MS && LOAD(file_header->wants_snapshot) && is_locked(lock, 0); i++)
-        sys(nanosleep, &(struct timespec){.tv_nsec = 1000000});
+    uint64_t deadline = clock_monotonic_ns() + SNAPSHOT_PATIENCE_NS;
+    while (LOAD(file_header->wants_snapshot) && is_locked(lock, 0) &&
+           clock_monotonic_ns() < deadline)
+        sys_sleep(MILLISECOND_NS, NULL, 0);
     sys(close, lock);
 }

@@ -76,7 +76,7 @@ def test_snapshots_change_no_call_and_touch_no_page(build, trace):
 
 
 def test_a_forbidden_snapshot_costs_one_line_and_no_pass(build, trace):
-    forbid = (build("holders/forbid.c"), "process_vm_readv", SEEP)
+    forbid = (build("holders/forbid.c"), SEEP)
     done = execute(*forbid, "run", "-q", "-o", trace, "--", build("answers/wrappers.c"))
     assert not done.stderr
     assert seep("report", trace).stdout.count("CAP_SYS_PTRACE") == 1

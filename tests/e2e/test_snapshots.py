@@ -61,6 +61,16 @@ def snapshot(trace, **options):
     return execute(SEEP, "snapshot", trace, timeout=PATIENCE, **options)
 
 
+def take_snapshots(trace, least_taken, least_tries, excuse):
+    """Tries until so many are taken. Any try may fail with the one excuse."""
+    deadline, taken, tries = time.monotonic() + PATIENCE, 0, 0
+    while taken < least_taken or tries < least_tries:
+        done = snapshot(trace, status=None)
+        assert done.returncode == 0 or excuse in done.stderr
+        assert time.monotonic() < deadline, f"{taken} snapshots in {tries} tries"
+        taken, tries = taken + (done.returncode == 0), tries + 1
+
+
 @pytest.mark.parametrize("mode", ["block", "unmap", "fork", "threads", "signals"])
 def test_the_program_does_not_notice(preloaded, trace, mode):
     with preloaded(mode):
@@ -70,9 +80,7 @@ def test_the_program_does_not_notice(preloaded, trace, mode):
 
 def test_a_program_that_keeps_calling_exec(preloaded, trace):
     with preloaded("exec"):
-        for _ in range(20):
-            done = snapshot(trace, status=None)
-            assert done.returncode == 0 or "no snapshot was taken" in done.stderr
+        take_snapshots(trace, 3, 20, "no snapshot was taken")
 
 
 def test_a_thread_that_cannot_stop_does_not_hang_the_others(preloaded, trace):
@@ -94,8 +102,8 @@ def test_a_stopped_program_stays_stopped(preloaded, trace):
 def test_a_block_in_mid_realloc_still_holds(preloaded, trace):
     with preloaded("realloc"):
         for _ in range(10):
-            done = snapshot(trace, status=None)
-            assert "realloc" in done.stderr or report(trace)["processes"][0]["lost_bytes"] == 0
+            take_snapshots(trace, 1, 1, "realloc")
+            assert report(trace)["processes"][0]["lost_bytes"] == 0
 
 
 def under_seep(build, trace, mode):
@@ -167,11 +175,10 @@ def assert_recorded_without_holders(done, trace, *words):
     seep("check", "--max-lost", "1GB", trace, status=2)
 
 
-@pytest.mark.parametrize("call", ["ptrace", "process_vm_readv"])
-def test_where_tracing_is_forbidden(build, trace, call):
+def test_where_tracing_is_forbidden(build, trace):
     run = (SEEP, "run", "-q", "--holders", "-o", trace, "--", build("holders.c"), 20)
-    done = execute(build("holders/forbid.c"), call, *run)
-    assert_recorded_without_holders(done, trace, f"{call} is forbidden", "CAP_SYS_PTRACE")
+    done = execute(build("holders/forbid.c"), *run)
+    assert_recorded_without_holders(done, trace, "ptrace is forbidden", "CAP_SYS_PTRACE")
 
 
 def test_with_a_debugger_attached(build, trace):

@@ -1,20 +1,18 @@
-/* Runs a command with one system call refused, as a container's seccomp profile does.
- * Usage: forbid ptrace|process_vm_readv COMMAND... */
+/* Runs a command with ptrace refused, as a container's seccomp profile does.
+ * Usage: forbid COMMAND... */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 int main(int argc, char **argv) {
-    if (argc < 3) return 2;
-    unsigned call = strcmp(argv[1], "ptrace") == 0 ? SYS_ptrace : SYS_process_vm_readv;
+    if (argc < 2) return 2;
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
@@ -22,6 +20,6 @@ int main(int argc, char **argv) {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
         return 126;
-    execv(argv[2], argv + 2);
+    execv(argv[1], argv + 1);
     return 127;
 }
