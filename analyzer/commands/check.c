@@ -1,10 +1,11 @@
-#include "base/domain_names.h"
 #include "base/format.h"
 #include "commands/commands.h"
 #include "gate/baseline.h"
+#include "gate/uncovered.h"
 #include "launch/folder.h"
 #include "launch/launch.h"
 #include "output/output.h"
+#include "snapshot/trend.h"
 #include "symbols/suppress.h"
 
 #include <string.h>
@@ -53,6 +54,7 @@ static const char *record(char **command, bool holders, GArray *outcomes, bool *
     g_autoptr(GError) error = NULL;
     if (!(scratch_folder = g_dir_make_tmp("seep-XXXXXX", &error))) fail("%s", error->message);
     atexit(remove_scratch_folder);
+    trend_takes_any_rise = true;
     Launch run = launch(command, scratch_folder, holders);
     if ((*failed = run.status != 0))
         outcomes_add(outcomes, "command", RESULT_UNKNOWN,
@@ -89,10 +91,13 @@ static void accept_growth(const Report *report, GArray *outcomes) {
 static Report *judge_trace(Trace *trace, const ReportOptions *wanted, const GArray *budgets,
                            const GPtrArray *baseline, GArray *outcomes) {
     Analysis *analysis = analysis_run(trace, wanted);
-    if (typed.new_baseline)
-        accept_growth(analysis_report(analysis), outcomes);
-    else
-        budgets_judge(analysis_report(analysis), budgets, baseline, outcomes);
+    const Report *report = analysis_report(analysis);
+    if (typed.new_baseline) {
+        accept_growth(report, outcomes);
+    } else {
+        budgets_judge(report, budgets, baseline, outcomes);
+        uncovered_add(report, outcomes);
+    }
     FOR_EACH_VALUE (Outcome, outcome, outcomes) {
         if (!outcome->process) continue;
         analysis_name_sites(analysis, outcome->process, outcome->sites);
@@ -112,22 +117,6 @@ static void put_unused(Screen *screen, const Suppressions *suppressions) {
             format_plural(unused - MOST_UNUSED, "more unused suppression"));
 }
 
-/* A pass must not hide growth that only a newer budget or baseline would judge. */
-static void put_unjudged(Screen *screen, const Report *report, const GArray *outcomes) {
-    g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
-    FOR_EACH_VALUE (Outcome, outcome, outcomes) g_hash_table_add(named, (char *)outcome->name);
-    if (typed.new_baseline || g_hash_table_contains(named, "evidence")) return;
-    g_autoptr(GPtrArray) found = known_from(report);
-    FOR_EACH (Known, known, found)
-        if ((domain_is_os(known->domain) || known->finding == report->unexplained) &&
-            known->finding->is_material &&
-            g_hash_table_add(named, (char *)text("growth %s", known->domain)))
-            put(screen, YELLOW,
-                "Not judged: %s grows by %s. --max-growth %s=RATE would judge it.\n", known->domain,
-                growth_text(&known->finding->growth, known->finding->handles) + strlen("+"),
-                known->domain);
-}
-
 static Result announce(const Report *report, const GArray *outcomes,
                        const Suppressions *suppressions) {
     Screen screen = screen_for(stdout);
@@ -137,11 +126,13 @@ static Result announce(const Report *report, const GArray *outcomes,
         put_outcome(&screen, report, outcome, shown);
         /* With whole evidence, one budget that is surely broken is a failure, whatever else is
          * open. */
-        if (worst != RESULT_FAIL && outcome->result != RESULT_PASS) worst = outcome->result;
+        if (outcome->result == RESULT_FAIL ||
+            (outcome->result == RESULT_UNKNOWN && worst == RESULT_PASS))
+            worst = outcome->result;
     }
     const char *scope = report ? scope_text(report) : NULL;
     if (scope) put_paragraph(&screen, DIM, scope);
-    if (report) put_unjudged(&screen, report, outcomes);
+    if (report) put_suppressed(&screen, report);
     if (report) put_unused(&screen, suppressions);
     screen_flush(&screen, stdout);
     finish_stdout();

@@ -77,9 +77,12 @@ static void write_text(const GArray *changes, Report *reports[2]) {
             put(&screen, PLAIN, "  before: %s\n", growth_text(&before->growth, before->handles));
         put(&screen, PLAIN, "\n");
     }
-    if (unchanged == changes->len && is_sure) put(&screen, GREEN, "No change in what grows.\n");
+    if (unchanged == changes->len && is_sure)
+        put(&screen, GREEN, "No change in what grows%s.\n",
+            report_hides_growth(reports[1], NULL) ? ", apart from what is suppressed" : "");
     if (unchanged)
         put(&screen, PLAIN, "Growing as before: %s.\n", format_plural(unchanged, "finding"));
+    put_suppressed(&screen, reports[1]);
     screen_flush(&screen, stdout);
 }
 

@@ -12,6 +12,7 @@ enum { SITES_TO_BLAME = 1000 };
 enum { BRIEF_BESIDE = 10 };
 
 #define UNMARKED_GROWTH "a process grows while no iterations are marked; give a budget per second"
+#define RESIDENT_UNCHECKED "resident memory was not checked, as /proc could not be read"
 
 static const char *const measure_names[] = {"growth", "peak", "unfreed", "lost"};
 
@@ -120,6 +121,16 @@ static void find_excess(const GArray *changes, const char *domain, bool per_iter
     }
 }
 
+/* For a pass with no budget. */
+static const char *nothing_text(const Report *report, DomainName domain, const Excess *excess,
+                                const char *unit) {
+    if (excess->inconclusive->len)
+        return text("no steady growth; up to +%s/%s is inconclusive, but slight",
+                    format_amount(excess->doubtful, domain.handles), unit);
+    return report_hides_growth(report, domain.name) ? "all that grows is suppressed"
+                                                    : "nothing grows";
+}
+
 static void judge_growth(const Report *report, const GArray *changes, DomainName domain,
                          const Budget *budget, bool has_baseline, GArray *outcomes) {
     /* A budget in bytes allows no handles. */
@@ -164,9 +175,10 @@ static void judge_growth(const Report *report, const GArray *changes, DomainName
             "up to +%s/%s is %s, against %s", format_amount(excess.doubtful, domain.handles), unit,
             g_str_equal(domain.name, RESIDENT) ? "unexplained" : "inconclusive", allowed);
     else
-        result = RESULT_PASS, summary = budget         ? text("%s, within %s", found, allowed)
-                                        : has_baseline ? "nothing new or faster"
-                                                       : "nothing grows";
+        result = RESULT_PASS, summary = budget ? text("%s, within %s", found, allowed)
+                                        : has_baseline
+                                            ? "nothing new or faster"
+                                            : nothing_text(report, domain, &excess, unit);
     if (result == RESULT_PASS && unseen > 0)
         summary = text("%s (sampling can miss %s/%s)", summary, format_bytes(unseen), unit);
 
@@ -187,6 +199,13 @@ static Outcome *judge_size(const char *name, double found, double error, double 
                              format_amount(limit, handles)));
 }
 
+/* A figure that leaves something out can break a budget, but cannot meet it. `why` may be NULL. */
+static void doubt_pass(Outcome *outcome, const char *why) {
+    if (outcome->result != RESULT_PASS || !why) return;
+    outcome->result = RESULT_UNKNOWN;
+    outcome->summary = g_intern_string(text("%s, but %s", outcome->summary, why));
+}
+
 void outcome_blame_site(Outcome *outcome) {
     FOR_EACH (Site, site, outcome->process->sites)
         if (!outcome->stack && (outcome->sites.at_peak || !site->suppressed))
@@ -200,6 +219,7 @@ static void judge_level(const Report *report, DomainName domain, const Budget *b
     const char *name = text("%s %s", measure_names[budget->measure], domain.name);
     const Process *largest = NULL;
     double total = 0, most = -1, interval = 0;
+    bool was_attached = false;
     FOR_EACH (Process, process, report->processes) {
         const Usage *usage = process_usage(process, domain.name);
         if (!usage) continue;
@@ -211,41 +231,75 @@ static void judge_level(const Report *report, DomainName domain, const Budget *b
         /* An exec gives everything back, and leaves no chance to free it first. */
         double amount = is_peak ? usage->peak : process->ended == ENDED_EXEC ? 0 : usage->unfreed;
         total += amount;
+        was_attached |= process->was_attached;
         interval = fmax(interval, usage->sample_interval);
         if (amount > most) most = amount, largest = process;
     }
     double found = is_peak ? most : total;
     Outcome *outcome = judge_size(name, found, 1.96 * sqrt(interval * (found + interval)),
                                   budget->limit.amount, domain.handles, outcomes);
-    if (outcome->result == RESULT_PASS) return;
-    outcome->process = largest;
-    outcome->sites = (SiteQuery){domain.name, is_peak, SITES_TO_BLAME};
+    if (outcome->result != RESULT_PASS) {
+        outcome->process = largest;
+        outcome->sites = (SiteQuery){domain.name, is_peak, SITES_TO_BLAME};
+    }
+    if (!was_attached) return;
+    /* What a stretch has left unfreed is a whole answer. Its peak stands on all that came before.
+     */
+    if (is_peak)
+        doubt_pass(outcome,
+                   "what was allocated before the attach is not counted; --max-peak " RESIDENT
+                   "=SIZE counts it");
+    else
+        outcome->summary =
+            g_intern_string(text("%s, of what was allocated after the attach", outcome->summary));
+}
+
+/* Why its lost bytes cannot be counted at all, or NULL. */
+static const char *why_no_lost(const Process *process) {
+    if (process->sample_interval) return "the trace is sampled, and lost bytes need every block";
+    if (!process->recorded_holders) return "the trace was recorded without --holders";
+    if (!process->lost.is_known && (process->judged || process->ended == ENDED_EXIT) &&
+        process->ended != ENDED_EXEC)
+        return text("there is no snapshot of pid %d", process->name.pid);
+    return NULL;
+}
+
+/* Why it may have lost more than its last snapshot shows, or NULL. */
+static const char *why_more_lost(const Process *process) {
+    if (process->was_attached)
+        return text(
+            "what pid %d allocated before the attach is not counted; record it from its start",
+            process->name.pid);
+    if (process->judged && process->ended != ENDED_EXIT && process->ended != ENDED_EXEC &&
+        process->lost.time < process->workload.loops.end)
+        return text("pid %d worked on after its last snapshot; let it exit by itself, or run "
+                    "`seep snapshot` once it is idle",
+                    process->name.pid);
+    return NULL;
 }
 
 static void judge_lost(const Report *report, const Budget *budget, GArray *outcomes) {
     const Process *worst = NULL;
+    const char *why_more = NULL;
     double total = 0;
     FOR_EACH (Process, process, report->processes) {
-        const char *why =
-            process->sample_interval     ? "the trace is sampled, and lost bytes need every block"
-            : !process->recorded_holders ? "the trace was recorded without --holders"
-            : !process->lost.is_known && (process->judged || process->ended == ENDED_EXIT) &&
-                    process->ended != ENDED_EXEC
-                ? text("there is no snapshot of pid %d", process->name.pid)
-                : NULL;
+        const char *why = why_no_lost(process);
         if (why) {
             outcomes_add(outcomes, "lost", RESULT_UNKNOWN, why);
             return;
         }
+        if (!why_more) why_more = why_more_lost(process);
         if (!process->lost.is_known) continue;
         total += process->lost.bytes;
         if (!worst || process->lost.bytes > worst->lost.bytes) worst = process;
     }
-    if (!worst)
+    if (!worst) {
         outcomes_add(outcomes, "lost", RESULT_UNKNOWN, "the trace has no snapshot");
-    else
-        judge_size("lost", total, 0, budget->limit.amount, false, outcomes)->stack =
-            total > budget->limit.amount ? worst->lost.largest : NULL;
+        return;
+    }
+    Outcome *outcome = judge_size("lost", total, 0, budget->limit.amount, false, outcomes);
+    if (outcome->result == RESULT_FAIL) outcome->stack = worst->lost.largest;
+    doubt_pass(outcome, why_more);
 }
 
 bool budgets_have_evidence(const Report *report, bool needs_loop, GArray *outcomes) {
@@ -309,9 +363,8 @@ static void judge_resident(const Report *report, const GArray *budgets, GArray *
         if (!report_checked_resident(report) ||
             (measure == MEASURE_GROWTH && report->is_one_domain)) {
             outcomes_add(outcomes, text("%s " RESIDENT, measure_names[measure]), RESULT_UNKNOWN,
-                         report->is_one_domain
-                             ? "--domain leaves resident memory out"
-                             : "resident memory was not checked, as /proc could not be read");
+                         report->is_one_domain ? "--domain leaves resident memory out"
+                                               : RESIDENT_UNCHECKED);
             continue;
         }
         Outcome *outcome =
@@ -319,6 +372,18 @@ static void judge_resident(const Report *report, const GArray *budgets, GArray *
                                        : judge_resident_peak)(report, budget, outcomes);
         if (outcome->result != RESULT_PASS) blame_for_resident(report, outcome);
     }
+}
+
+/* The part of resident growth that no domain accounts for. `budget` may be NULL. */
+static void judge_unexplained(const Report *report, const GArray *changes, const Budget *budget,
+                              bool has_baseline, GArray *outcomes) {
+    if (report->unexplained)
+        judge_growth(report, changes, (DomainName){report->unexplained->domain}, budget,
+                     has_baseline, outcomes);
+    else if (report->judged && !report->is_one_domain && !report_checked_resident(report))
+        outcomes_add(outcomes, "growth " RESIDENT, RESULT_UNKNOWN,
+                     RESIDENT_UNCHECKED "; mount it, or name the domains to judge, as in "
+                                        "--max-growth heap=0");
 }
 
 /* ---- All budgets ---- */
@@ -358,12 +423,10 @@ void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray 
     g_autoptr(GArray) changes = known_compare(baseline ? baseline : none, found),
                       domains = domains_of(report);
     judge_resident(report, budgets, outcomes);
-    /* A budget that names resident memory has judged all its growth. A general one limits the part
-     * that no domain accounts for. */
+    /* A budget that names resident memory has judged all its growth. */
     const Budget *general = budget_for(budgets, MEASURE_GROWTH, RESIDENT);
-    if (report->unexplained && !names_resident(general) && (general || judges_all_growth))
-        judge_growth(report, changes, (DomainName){report->unexplained->domain}, general, baseline,
-                     outcomes);
+    if (!names_resident(general) && (general || judges_all_growth))
+        judge_unexplained(report, changes, general, baseline, outcomes);
     FOR_EACH_VALUE (DomainName, domain, domains) {
         const Budget *budget = budget_for(budgets, MEASURE_GROWTH, domain->name);
         if (budget || judges_all_growth)

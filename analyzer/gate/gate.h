@@ -17,8 +17,8 @@ typedef struct {
 /* Parses "[DOMAIN=]VALUE" for each of `typed`, which may be NULL, and adds it. */
 void budgets_add(GArray *budgets, Measure measure, char *const *typed);
 
-/* In order of which decides the exit status. */
-typedef enum { RESULT_PASS, RESULT_FAIL, RESULT_UNKNOWN } Result;
+/* The first three are exit statuses. The last changes none; see uncovered.h. */
+typedef enum { RESULT_PASS, RESULT_FAIL, RESULT_UNKNOWN, RESULT_UNCOVERED, RESULTS } Result;
 
 typedef struct {
     const char *name; /* the same from run to run: "growth heap" */

@@ -179,12 +179,12 @@ static const Blocks *seen_as_garbage(const Holdings *holdings, const Finding *fi
 
 static void doubt(Finding *finding, const char *why, const char *remedy) {
     finding->verdict = VERDICT_INCONCLUSIVE;
-    finding->is_material = false;
     finding->doubt = why, finding->remedy = remedy;
 }
 
 static void call_it_garbage(Finding *finding, LossKind kind) {
     finding->loss = (Loss){kind, "", ""};
+    finding->is_material = false;
     if (kind == LOSS_CACHED)
         doubt(finding, "the interpreter keeps it in a cache of a fixed size", "It is no leak.");
     else
@@ -230,9 +230,14 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
     const Blocks *best = best_of(holdings, finding, all);
     bool is_untold = best ? best->lost > best->held && best->loss.kind == LOSS_UNTRAVERSED
                           : !holdings->is_asked && !holdings->failure;
+    /* It stays material: only a snapshot that shows it to be garbage can clear it. */
     if (is_untold && may_be_garbage(holdings, finding))
-        doubt(finding, "it is little, and may be garbage or a cache that is filling",
-              "A longer run would tell.");
+        doubt(
+            finding,
+            best ? "it is little, and may be garbage that awaits a collection"
+                 : "it is little, and no snapshot tells it from garbage or a cache that is filling",
+            best ? "Calling gc.collect() in the loop, or a longer run, would tell."
+                 : "Record with --holders, which would tell.");
     if (!best) return say_why_none(holdings, finding, all);
     finding->has_holders = true;
     finding->holder_limit = runtime_limit(holdings->image);
@@ -276,27 +281,36 @@ void holdings_join_garbage(GPtrArray *findings) {
     }
 }
 
-Lost holdings_lost(const Holdings *holdings, const char *domain, const Suppressions *suppressions) {
+Lost holdings_lost(const Holdings *holdings, const char *domain, const Suppressions *suppressions,
+                   GArray *hidden) {
     /* Only a snapshot at exit, with new blocks cleared, can say how much is lost in all. */
     if (holdings->last_failed || !holdings->snapshots->len || !holdings->is_asked) return (Lost){0};
-    const GArray *nodes = AT(Snapshot, holdings->snapshots, holdings->snapshots->len - 1).nodes;
-    g_autofree bool *excused = g_new0(bool, nodes->len + 1);
-    Lost lost = {.is_known = true};
+    const Snapshot *last = &AT(Snapshot, holdings->snapshots, holdings->snapshots->len - 1);
+    const GArray *nodes = last->nodes;
+    g_autofree bool *is_held = g_new0(bool, nodes->len + 1);
+    g_autofree guint *hidden_by = g_new0(guint, nodes->len + 1);
+    Lost lost = {true, image_seconds(holdings->image, (double)last->ticks)};
     uint64_t largest = 0;
     for (guint i = 0; i < nodes->len; i++) {
         const HeldNode *node = &AT(HeldNode, nodes, i);
-        excused[i] = node->kind == HELD_SITE
-                         ? excused[node->holder]
+        is_held[i] = node->kind == HELD_SITE
+                         ? is_held[node->holder]
                          : node->kind == HELD_ROOT || node->loss >= LOSS_GARBAGE;
-        const Definition *site = node->kind == HELD_SITE
-                                     ? image_definition(holdings->image, node->site, NOTE_SITE)
-                                     : NULL;
-        if (excused[i] || !site) continue;
+        if (is_held[i] || node->kind != HELD_SITE) continue;
         /* As in LeakSanitizer, what a suppressed block holds is suppressed too. */
-        excused[i] = suppressions_hide(suppressions, holdings->namer, node->site,
-                                       (uint8_t)(site->link >> 8));
+        hidden_by[i] = hidden_by[node->holder];
+        const Definition *site = image_definition(holdings->image, node->site, NOTE_SITE);
+        if (!site) continue;
+        if (!hidden_by[i])
+            hidden_by[i] = suppressions_hide(suppressions, holdings->namer, node->site,
+                                             (uint8_t)(site->link >> 8));
         const char *name = holdings->image->domains[(uint8_t)site->link];
-        if (excused[i] || !domain_matches(domain, name) || (name && domain_is_os(name))) continue;
+        if (!domain_matches(domain, name) || (name && domain_is_os(name))) continue;
+        if (hidden_by[i]) {
+            APPEND(Hidden, hidden, hidden_by[i], g_intern_string(name ?: "?"),
+                   .lost = (double)node->bytes);
+            continue;
+        }
         lost.bytes += (double)node->bytes;
         if (node->bytes <= largest) continue;
         largest = node->bytes;

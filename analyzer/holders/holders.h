@@ -22,5 +22,7 @@ void holdings_explain(const Holdings *holdings, Finding *finding);
  * Call once all findings are explained. */
 void holdings_join_garbage(GPtrArray *findings);
 
-/* At the last snapshot, in the domains that match `domain`, less what is suppressed. */
-Lost holdings_lost(const Holdings *holdings, const char *domain, const Suppressions *suppressions);
+/* At the last snapshot, in the domains that match `domain`, less what is suppressed. That is
+ * added to `hidden`, an array of Hidden. */
+Lost holdings_lost(const Holdings *holdings, const char *domain, const Suppressions *suppressions,
+                   GArray *hidden);

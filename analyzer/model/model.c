@@ -6,6 +6,7 @@
 #include "model/progress.h"
 #include "model/resident.h"
 #include "model/sites.h"
+#include "model/suppressed.h"
 #include "model/warnings.h"
 #include "replay/past.h"
 #include "replay/stops.h"
@@ -200,6 +201,7 @@ static void gather(Analysis *analysis) {
     report->main = analysis->main ? analysis->main->process : NULL;
     gather_findings(analysis);
     find_leaks(report);
+    gather_suppressed(report, analysis->subjects, analysis->options.suppressions);
     warnings_gather(report, analysis->trace, analysis->subjects);
     find_retention(report, analysis->subjects);
 }

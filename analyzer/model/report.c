@@ -37,6 +37,10 @@ static void free_leak(void *data) {
     g_free(leak);
 }
 
+static void clear_suppressed(void *row) {
+    g_clear_pointer(&((Suppressed *)row)->growth, finding_free);
+}
+
 Report *report_new(void) {
     Report report = {.marks = marks_new(),
                      .moment = INFINITY,
@@ -44,7 +48,9 @@ Report *report_new(void) {
                      .findings = finding_list(),
                      .leaks = g_ptr_array_new_with_free_func(free_leak),
                      .slight_doubts = finding_list(),
+                     .suppressed = ARRAY_OF(Suppressed),
                      .warnings = ARRAY_OF(Warning)};
+    g_array_set_clear_func(report.suppressed, clear_suppressed);
     return g_memdup2(&report, sizeof report);
 }
 
@@ -70,6 +76,7 @@ void report_free(Report *report) {
     g_clear_pointer(&report->resident_growth, finding_free);
     g_clear_pointer(&report->unexplained, finding_free);
     g_ptr_array_unref(report->processes);
+    g_array_unref(report->suppressed);
     g_array_unref(report->warnings);
     g_free(report);
 }
@@ -106,6 +113,12 @@ bool report_is_in_doubt(const Report *report) {
     if (report->unexplained) return true;
     FOR_EACH (Finding, finding, report->findings)
         if (finding->is_material) return true;
+    return false;
+}
+
+bool report_hides_growth(const Report *report, const char *domain) {
+    FOR_EACH_VALUE (Suppressed, row, report->suppressed)
+        if (row->growth && (!domain || g_str_equal(row->hidden.domain, domain))) return true;
     return false;
 }
 

@@ -111,6 +111,15 @@ typedef struct Leak {
     Finding *whole;
 } Leak;
 
+/* What one suppression hides in one domain, over all processes. */
+typedef struct {
+    const char *name, *file;
+    int line;
+    Hidden hidden;
+    bool handles;
+    Finding *growth; /* the sum of the findings that it hides, or NULL */
+} Suppressed;
+
 typedef struct {
     const char *text;
     bool incomplete; /* events are missing, so no pass can rest on this report */
@@ -131,8 +140,9 @@ typedef struct {
     GPtrArray *slight_doubts; /* more findings, which are not shown but count against a budget */
     /* Resident memory that rose, and the part that no finding accounts for. Each may be NULL. */
     Finding *resident_growth, *unexplained;
-    GArray *warnings; /* Warning */
-    bool judged;      /* some process was */
+    GArray *suppressed; /* Suppressed: those that hide growth first, then the largest */
+    GArray *warnings;   /* Warning */
+    bool judged;        /* some process was */
     bool sampled;
     bool is_one_domain; /* the user chose a domain or a family, which leaves resident growth out */
     bool all_frames;    /* stacks keep their plumbing, and outputs show it */
@@ -166,5 +176,7 @@ const char *report_gap(const Report *report);
 bool report_checked_resident(const Report *report);
 /* Whether a doubt stands between the report and "nothing grows". */
 bool report_is_in_doubt(const Report *report);
+/* Whether a suppression hides growth in `domain`; NULL for any. */
+bool report_hides_growth(const Report *report, const char *domain);
 /* "the run is too short to judge.", and what would let seep judge it. */
 const char *report_too_short(const Report *report);

@@ -63,15 +63,20 @@ static const char *explain(const Resident *before, const Resident *now, double e
                 format_bytes(rise));
 }
 
+static double live_bytes(const GPtrArray *findings) {
+    double bytes = 0;
+    FOR_EACH (Finding, finding, findings)
+        bytes += finding->growth.live * (finding->handles ? finding->bytes_each : 1);
+    return bytes;
+}
+
 void find_retention(Report *report, const GPtrArray *subjects) {
     report->retention = NULL;
     if (report_gap(report)) return; /* what is missing may be the leak */
     FOR_EACH (Subject, subject, subjects) {
         const Process *process = subject->process;
         const Verdicts *verdicts = &subject->verdicts;
-        double growing = 0;
-        FOR_EACH (Finding, finding, verdicts->findings)
-            growing += finding->growth.live * (finding->handles ? finding->bytes_each : 1);
+        double growing = live_bytes(verdicts->findings) + live_bytes(verdicts->suppressed);
         /* Growth that is small beside the process does not explain its size. */
         if (!process->judged || growing > process->settled.total / 20 ||
             (report->retention && process->settled.total < report->retaining->settled.total))

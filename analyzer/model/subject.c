@@ -5,6 +5,7 @@
 #include "model/allocators.h"
 #include "model/harness.h"
 #include "model/kept.h"
+#include "model/suppressed.h"
 #include "model/turnover.h"
 #include "model/unexplained.h"
 #include "model/wrappers.h"
@@ -16,7 +17,11 @@
 enum { SITES_FOR_A_LINE = 16 }; /* those that gained most */
 
 Subject *subject_new(Image *image, const ReportOptions *options, Process *process) {
-    Subject subject = {image, options, .history = history_of(image), .namer = namer_new(image),
+    Subject subject = {image,
+                       options,
+                       .history = history_of(image),
+                       .namer = namer_new(image),
+                       .hidden = ARRAY_OF(Hidden),
                        .process = process};
     process->name.pid = image->header.pid;
     process->name.host = intern_text(image->header.host, -1);
@@ -54,6 +59,7 @@ void subject_free(void *data) {
     subject_drop_sites(subject);
     history_free(subject->history);
     verdicts_clear(&subject->verdicts);
+    g_array_unref(subject->hidden);
     g_free(subject);
 }
 
@@ -62,7 +68,7 @@ static const Stack *stack_of(void *context, const Account *account) {
     return namer_stack(subject->namer, account->site, subject->options->all_frames);
 }
 
-static bool is_suppressed(void *context, const Account *account) {
+static guint suppression_of(void *context, const Account *account) {
     const Subject *subject = context;
     return suppressions_hide(subject->options->suppressions, subject->namer, account->site,
                              account->call);
@@ -102,17 +108,22 @@ static void find_keeping_lines(const Subject *subject) {
     }
 }
 
+static void explain_each(const Holdings *holdings, GPtrArray *findings) {
+    FOR_EACH (Finding, finding, findings)
+        if (!finding->handles || !domain_is_os(finding->domain))
+            holdings_explain(holdings, finding);
+    holdings_join_garbage(findings);
+}
+
 static void explain_findings(Subject *subject) {
     Holdings *holdings =
         holdings_new(snapshots_read(subject->image), subject->image, subject->namer);
     if (!holdings) return;
-    FOR_EACH (Finding, finding, subject->verdicts.findings)
-        if (!finding->handles || !domain_is_os(finding->domain))
-            holdings_explain(holdings, finding);
-    holdings_join_garbage(subject->verdicts.findings);
+    explain_each(holdings, subject->verdicts.findings);
+    explain_each(holdings, subject->verdicts.suppressed); /* garbage is no hidden growth */
     find_keeping_lines(subject);
-    subject->process->lost =
-        holdings_lost(holdings, subject->options->domain, subject->options->suppressions);
+    subject->process->lost = holdings_lost(holdings, subject->options->domain,
+                                           subject->options->suppressions, subject->hidden);
     holdings_free(holdings);
 }
 
@@ -137,7 +148,7 @@ void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint) {
     Process *process = subject->process;
     stops_describe(subject->history, subject->image, marks);
     verdicts_clear(&subject->verdicts);
-    SiteNames names = {stack_of, is_suppressed, subject, options->harness ? is_harnesses : NULL};
+    SiteNames names = {stack_of, suppression_of, subject, options->harness ? is_harnesses : NULL};
     subject->verdicts = verdicts_on(
         subject->history, &(Question){process->name, options->domain,
                                       options->pid || options->from.kind, wants_any_hint, names});
@@ -152,6 +163,8 @@ void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint) {
         finding->line = line_below(subject, finding);
     }
     blame_callers_of_allocators(subject);
+    g_array_set_size(subject->hidden, 0);
+    tally_suppressed(subject);
     explain_findings(subject);
     if (options->harness) excuse_harness(subject);
     doubt_turnover(subject);

@@ -13,6 +13,7 @@ typedef struct {
     History *history;
     Namer *namer; /* NULL once its sites are dropped */
     Verdicts verdicts;
+    GArray *hidden;    /* Hidden: what its suppressed sites hold */
     Process *process;  /* what the report says of it */
     bool is_overtaken; /* its image was folded while it was being read */
 } Subject;

@@ -6,6 +6,7 @@
 #include "output/json.h"
 #include "output/labels.h"
 #include "output/scope_text.h"
+#include "output/suppressed_text.h"
 
 #include <math.h>
 #include <string.h>
@@ -99,6 +100,9 @@ static json_t *json_of_notices(const Report *report) {
     if (report->sampled)
         add_notice(notices, "remark",
                    "Sampled: heap figures are estimates, and ± is a 95% interval.");
+    g_autoptr(GPtrArray) suppressed = suppressed_sentences(report);
+    for (guint i = 0; i < suppressed->len; i++) /* warnings are folded away, but for the first */
+        add_notice(notices, i ? "warning" : "remark", suppressed->pdata[i]);
     guint count = report->warnings->len;
     for (guint i = 0; i < MIN(count, MOST_WARNINGS); i++) {
         const Warning *warning = &AT(Warning, report->warnings, i);
@@ -176,6 +180,7 @@ static json_t *json_of_page(const Report *report, const Timeline *timeline, guin
         timeline_json(timeline, &frames, nodes, MIN(items, MOST_PROCESSES)), "frames", frames.list);
     json_object_set_new(page, "scope", page_text(scope_text(report)));
     json_object_set_new(page, "inDoubt", json_boolean(report_is_in_doubt(report)));
+    json_object_set_new(page, "hidesGrowth", json_boolean(report_hides_growth(report, NULL)));
     json_object_set_new(page, "pid", json_integer(report->main->name.pid));
     frame_table_clear(&frames);
     return page;

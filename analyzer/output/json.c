@@ -217,6 +217,22 @@ json_t *json_of_unexplained(const Report *report) {
     return object;
 }
 
+static json_t *json_of_suppressed(const Report *report) {
+    json_t *rows = json_array();
+    FOR_EACH_VALUE (Suppressed, row, report->suppressed) {
+        const Finding *growth = row->growth;
+        json_t *object =
+            json_pack("{s:s, s:s, s:i, s:s, s:s, s:o, s:o}", "name", intern_text(row->name, -1),
+                      "file", row->file, "line", row->line, "domain", row->hidden.domain, "verdict",
+                      verdict_name(growth ? growth->verdict : VERDICT_BOUNDED),
+                      row->handles ? "unfreed_handles" : "unfreed_bytes",
+                      whole(row->hidden.unfreed), "lost_bytes", whole(row->hidden.lost));
+        if (growth) add_growth(object, &growth->growth, growth);
+        json_array_append_new(rows, object);
+    }
+    return rows;
+}
+
 static json_t *json_of_gaps(const Report *report) {
     json_t *gaps = json_array();
     FOR_EACH_VALUE (Warning, warning, report->warnings)
@@ -345,10 +361,11 @@ static void write_sites(FILE *out, const Process *process, guint most, GHashTabl
 }
 
 void json_write_report(FILE *out, const Report *report, guint top, guint most_sites) {
-    write_open(out, json_pack("{s:i, s:b, s:o, s:s?, s:o, s:o, s:o, s:o}", "schema", JSON_SCHEMA,
-                              "judged", report->judged, "iterations", whole(report->iterations),
-                              "retention", report->retention, "gaps", json_of_gaps(report),
-                              "unexplained", json_of_unexplained(report), "loop",
+    write_open(out, json_pack("{s:i, s:b, s:o, s:s?, s:o, s:o, s:o, s:o, s:o}", "schema",
+                              JSON_SCHEMA, "judged", report->judged, "iterations",
+                              whole(report->iterations), "retention", report->retention, "gaps",
+                              json_of_gaps(report), "unexplained", json_of_unexplained(report),
+                              "suppressed", json_of_suppressed(report), "loop",
                               json_of_loop(report), "leaks", json_of_leaks(report, top)));
     fputs(",\"findings\":[", out);
     for (guint i = 0; i < report->findings->len && (!top || i < top); i++) {

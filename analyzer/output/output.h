@@ -11,5 +11,6 @@
 #include "output/labels.h"
 #include "output/metrics.h"
 #include "output/scope_text.h"
+#include "output/suppressed_text.h"
 #include "output/text.h"
 #include "output/text_finding.h"

@@ -5,6 +5,7 @@
 #include "output/labels.h"
 #include "output/peaks.h"
 #include "output/scope_text.h"
+#include "output/suppressed_text.h"
 #include "output/text_finding.h"
 #include "output/tree.h"
 
@@ -160,6 +161,9 @@ static void put_verdict(Screen *screen, const Report *report) {
                       text("Verdict: inconclusive, as %s", report_too_short(report)));
     else if (!first_growing(report) && report_is_in_doubt(report))
         put(screen, YELLOW, "Verdict: inconclusive, as something may grow.\n");
+    else if (!first_growing(report) && report_hides_growth(report, NULL))
+        put(screen, YELLOW, "All that grows%s is suppressed.\n",
+            report->leaks->len ? " steadily" : "");
     else if (!first_growing(report))
         put(screen, GREEN, "Nothing %sgrows%s%s.\n", retention ? "live " : "",
             report->leaks->len ? " steadily" : "", so_far(report));
@@ -185,6 +189,7 @@ static void put_resident(Screen *screen, const Resident *resident) {
 static void put_totals(Screen *screen, const Report *report) {
     const Process *process = report->main;
     const char *scope = scope_text(report);
+    put_suppressed(screen, report);
     if (scope) put_paragraph(screen, PLAIN, scope);
     g_autoptr(GPtrArray) peaks = peak_lines(report);
     const char *bounded =

@@ -40,7 +40,10 @@ static bool is_steep(Amounts first, Amounts now, Gauge gauge) {
     return rise >= least_rise.of[gauge] && (double)rise >= STEEP_SHARE * (double)first.of[gauge];
 }
 
+bool trend_takes_any_rise;
+
 static bool is_sure(const Trend *trend, double age) {
+    if (trend_takes_any_rise) return trend->rises;
     for (Gauge gauge = 0; gauge < GAUGES; gauge++)
         if (is_steep(trend->first, trend->highest, gauge) &&
             trend->rises >= (gauge == GAUGE_GPU_BLOCKS ? LEAST_GPU_RISES : LEAST_STEEP_RISES))

@@ -38,3 +38,7 @@ bool trend_ended_unseen(const Trend *trend, Amounts now);
 
 /* The program ran on at `age`, after `pause` seconds. */
 void trend_note_snapshot(Trend *trend, double age, double pause);
+
+/* Whether one rise earns a snapshot. A check needs one to tell a slight leak from garbage, which is
+ * worth a pause more. Set it before the watcher starts. */
+extern bool trend_takes_any_rise;

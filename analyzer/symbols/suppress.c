@@ -213,25 +213,26 @@ static const GPtrArray *entries_for(const Suppressions *all, const Frame *frame)
     return entries;
 }
 
-static bool any_matches(const GPtrArray *entries, const Stack *stack, enum trace_call call) {
-    bool hidden = false;
+/* Lowers `first`, which is 0 for none, to the number of each entry that matches. */
+static void match_entries(const GPtrArray *entries, const Stack *stack, enum trace_call call,
+                          guint *first) {
     FOR_EACH (Suppression, entry, entries) {
         if (!(entry->pattern ? lsan_matches(entry->pattern, stack)
                              : valgrind_matches(entry->frames, stack, call)))
             continue;
         __atomic_store_n(&entry->used, true, __ATOMIC_RELAXED);
-        hidden = true;
+        if (!*first || entry->number < *first) *first = entry->number;
     }
-    return hidden;
 }
 
-bool suppressions_hide(const Suppressions *suppressions, Namer *namer, uint32_t site,
-                       enum trace_call call) {
-    if (!suppressions || !suppressions->entries->len) return false;
+guint suppressions_hide(const Suppressions *suppressions, Namer *namer, uint32_t site,
+                        enum trace_call call) {
+    if (!suppressions || !suppressions->entries->len) return 0;
     const Stack *stack = namer_stack(namer, site, true);
     TEXT_SCOPE;
-    bool hidden = any_matches(suppressions->for_any_stack, stack, call);
+    guint first = 0;
+    match_entries(suppressions->for_any_stack, stack, call, &first);
     for (int i = 0; i < stack->depth; i++)
-        hidden |= any_matches(entries_for(suppressions, stack->frames[i]), stack, call);
-    return hidden;
+        match_entries(entries_for(suppressions, stack->frames[i]), stack, call, &first);
+    return first;
 }

@@ -6,6 +6,7 @@
 typedef struct {
     const char *name, *file; /* `name` is the pattern, or Valgrind's entry name */
     int line;
+    guint number; /* its place among all entries, from 1 */
     bool used;
     const char *pattern; /* LeakSanitizer's; NULL for Valgrind's */
     GPtrArray *frames;   /* Valgrind's lines */
@@ -22,6 +23,7 @@ typedef struct {
 /* Reads each of `paths`, which may be NULL. Fails, naming the file and line, on a malformed one. */
 Suppressions *suppressions_read(char *const *paths);
 
-/* Whether any suppression hides a site; marks all that do as used. `suppressions` may be NULL. */
-bool suppressions_hide(const Suppressions *suppressions, Namer *namer, uint32_t site,
-                       enum trace_call call);
+/* The number of the first entry that hides a site, or 0. Marks all that do as used. `suppressions`
+ * may be NULL. */
+guint suppressions_hide(const Suppressions *suppressions, Namer *namer, uint32_t site,
+                        enum trace_call call);

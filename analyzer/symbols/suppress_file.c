@@ -88,7 +88,7 @@ void suppress_file_read(const char *path, GPtrArray *entries) {
     Source source = {path, lines, -1};
     for (char *line; (line = next_line(&source));) {
         TEXT_SCOPE;
-        Suppression entry = {.file = file, .line = source.at + 1};
+        Suppression entry = {.file = file, .line = source.at + 1, .number = entries->len + 1};
         const char *pattern = value_of(line, "leak");
         if (pattern && *pattern) {
             entry.pattern = g_intern_string(pattern);

@@ -65,9 +65,17 @@ typedef struct {
 /* The blocks of a process that nothing points to. */
 typedef struct {
     bool is_known; /* there is a snapshot to tell */
+    double time;   /* of that snapshot */
     double bytes;
     const Stack *largest;
 } Lost;
+
+/* Blocks of one domain that one suppression keeps out of a process's sums. */
+typedef struct {
+    guint suppression; /* its number */
+    const char *domain;
+    double unfreed, lost;
+} Hidden;
 
 /* Where resident memory grew. */
 typedef struct {
@@ -84,6 +92,7 @@ typedef struct {
     const char *doubt, *remedy; /* why it is inconclusive, and a sentence on what would settle it */
     bool is_material;           /* it grows, or the doubt is one that could change the answer */
     bool is_slight;             /* the doubt is too small to show */
+    guint suppression;          /* the number of the one that hides it, or 0 */
     const char *domain;
     const char *cache_of; /* a growing pool's domain, if this may be only that pool's cache */
     bool handles, python_arenas, doubling;

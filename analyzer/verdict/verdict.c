@@ -46,6 +46,15 @@ static uint8_t *verdict_of(const Hearing *hearing, const Account *account) {
     return &hearing->out->of_accounts->data[index_of(hearing, account)];
 }
 
+/* Asks which suppression hides it, once. Returns that one's number, or 0. */
+static guint suppress(const Hearing *hearing, const Account *account) {
+    const SiteNames *names = &hearing->question->names;
+    guint *number = &AT(guint, hearing->out->suppressions, index_of(hearing, account));
+    if (!*number) *number = names->suppression(names->context, account);
+    if (*number) *verdict_of(hearing, account) = SUPPRESSED;
+    return *number;
+}
+
 /* Whether it changed after the loop's first eighth. */
 static bool has_moved(const Axis *axis, const Account *account) {
     for (SeriesReader reader = series_read(account->levels);
@@ -77,6 +86,7 @@ static Finding *finding_of(const Hearing *hearing, const Group *group, const Cur
         return NULL;
     }
     finding->domain = hearing->history->domains[first->domain]->name;
+    finding->suppression = AT(guint, hearing->out->suppressions, index_of(hearing, first));
     finding->python_arenas = first->call == CALL_PYTHON_ARENA;
     finding->device = first->device;
     finding->stack = finding->blamed = group->stack;
@@ -124,7 +134,8 @@ static void add_claim(const Hearing *hearing, const Group *group) {
 
     const Line *line = judged_line(&curve, &group->judgement);
     GPtrArray *young = hearing->out->young;
-    if (young->len && line->age && claim.finding->verdict == VERDICT_GROWING)
+    if (young->len && line->age && claim.finding->verdict == VERDICT_GROWING &&
+        !claim.finding->suppression)
         FOR_EACH (Account, account, claim.accounts)
             young_add((Series **)&young->pdata[index_of(hearing, account)], hearing->history,
                       &hearing->axis, line, account);
@@ -155,6 +166,12 @@ static void hear_accounts(Hearing *hearing, const GPtrArray *moved) {
     FOR_EACH (Group, group, groups) add_claim(hearing, group);
 }
 
+static GPtrArray *list_at(GPtrArray *lists, guint index) {
+    if (index >= lists->len) g_ptr_array_set_size(lists, (int)index + 1);
+    if (!lists->pdata[index]) lists->pdata[index] = g_ptr_array_new();
+    return lists->pdata[index];
+}
+
 static void hear_domain(Hearing *hearing, int domain) {
     const SiteNames *names = &hearing->question->names;
     Axis *axis = &hearing->axis;
@@ -162,6 +179,8 @@ static void hear_domain(Hearing *hearing, int domain) {
     axis->level = 0;
     /* Summed together, a harness's steady growth would pass for that of the user's few blocks. */
     g_autoptr(GPtrArray) users = g_ptr_array_new(), harnesses = g_ptr_array_new();
+    /* Those of each suppression, by its number, to say how much it hides. */
+    g_autoptr(GPtrArray) hidden = g_ptr_array_new();
     /* A buffer that moved needs all of its past, in whichever accounts that was. */
     g_autoptr(GHashTable) lineages = g_hash_table_new(NULL, NULL);
     FOR_EACH_VALUE (Account, account, hearing->history->accounts)
@@ -173,8 +192,9 @@ static void hear_domain(Hearing *hearing, int domain) {
         if (account->lineage ? !g_hash_table_contains(lineages, GUINT_TO_POINTER(account->lineage))
                              : !has_moved(axis, account))
             continue;
-        if (names->is_suppressed(names->context, account))
-            *verdict_of(hearing, account) = SUPPRESSED;
+        guint suppression = suppress(hearing, account);
+        if (suppression)
+            g_ptr_array_add(list_at(hidden, suppression), account);
         else if (names->is_harnesses && names->is_harnesses(names->context, account))
             g_ptr_array_add(harnesses, account);
         else
@@ -182,6 +202,8 @@ static void hear_domain(Hearing *hearing, int domain) {
     }
     hear_accounts(hearing, users);
     hear_accounts(hearing, harnesses);
+    FOR_EACH (GPtrArray, accounts, hidden)
+        if (accounts) hear_accounts(hearing, accounts), g_ptr_array_unref(accounts);
 }
 
 static int by_strength(const void *a, const void *b) {
@@ -196,7 +218,8 @@ static guint hash_place(const void *finding) { return g_direct_hash(((Finding *)
 static gboolean is_same_place(const void *a, const void *b) {
     const Finding *first = a, *second = b;
     return first->stack == second->stack && first->domain == second->domain &&
-           first->rolled_up == second->rolled_up && first->python_arenas == second->python_arenas;
+           first->rolled_up == second->rolled_up && first->python_arenas == second->python_arenas &&
+           first->suppression == second->suppression;
 }
 
 /* No site is in two findings: one that grows in several loops goes to the strongest. So does a
@@ -212,7 +235,7 @@ static void settle_claims(const Hearing *hearing) {
         FOR_EACH (Account, account, accounts) {
             if (g_hash_table_contains(owners, account)) continue;
             g_hash_table_insert(owners, account, owner);
-            *verdict_of(hearing, account) = finding->verdict;
+            if (!finding->suppression) *verdict_of(hearing, account) = finding->verdict;
             g_array_append_val(owner->sites, account->site);
             owner->allocations += (double)account->now.allocations / BLOCK_UNIT;
             if (account->device != owner->device) owner->device = -1;
@@ -225,6 +248,10 @@ static void settle_claims(const Hearing *hearing) {
             continue;
         }
         g_hash_table_add(places, finding);
+        if (finding->suppression) {
+            g_ptr_array_add(hearing->out->suppressed, finding);
+            continue;
+        }
         if (finding->verdict == VERDICT_GROWING && !finding->handles)
             hearing->out->workload.gain += 2 * claim->gain;
         g_ptr_array_add(hearing->out->findings, finding);
@@ -280,12 +307,11 @@ static void hear_loops(Hearing *hearing, const Work *work, const Scope *scope) {
 static void presume(const Hearing *hearing) {
     const Question *question = hearing->question;
     FOR_EACH_VALUE (Account, account, hearing->history->accounts) {
-        bool suppressed = account->now.live.blocks &&
-                          history_domain(hearing->history, account->domain, question->domain) &&
-                          question->names.is_suppressed(question->names.context, account);
-        *verdict_of(hearing, account) = suppressed                      ? SUPPRESSED
-                                        : hearing->out->workload.excuse ? VERDICT_INCONCLUSIVE
-                                                                        : VERDICT_BOUNDED;
+        *verdict_of(hearing, account) =
+            hearing->out->workload.excuse ? VERDICT_INCONCLUSIVE : VERDICT_BOUNDED;
+        if (account->now.live.blocks &&
+            history_domain(hearing->history, account->domain, question->domain))
+            suppress(hearing, account);
     }
 }
 
@@ -298,7 +324,9 @@ static Unseen unseen_in(const History *history, const Stretch *loops) {
 Verdicts verdicts_on(const History *history, const Question *question) {
     guint count = history->accounts->len;
     Verdicts out = {finding_list(),
+                    finding_list(),
                     g_byte_array_new_take(g_malloc0(count), count),
+                    g_array_set_size(ARRAY_OF(guint), count),
                     g_ptr_array_new_with_free_func(g_free),
                     {EXCUSE_TOO_SHORT, .start = history->start, .end = history->end}};
     if (history->charts_sites) g_ptr_array_set_size(out.young, (int)count);
@@ -325,6 +353,8 @@ Verdicts verdicts_on(const History *history, const Question *question) {
 void verdicts_clear(Verdicts *verdicts) {
     g_clear_pointer(&verdicts->findings, g_ptr_array_unref);
     g_clear_pointer(&verdicts->of_accounts, g_byte_array_unref);
+    g_clear_pointer(&verdicts->suppressed, g_ptr_array_unref);
+    g_clear_pointer(&verdicts->suppressions, g_array_unref);
     books_clear(&verdicts->books);
     g_clear_pointer(&verdicts->young, g_ptr_array_unref);
     g_clear_pointer(&verdicts->stretches, g_array_unref);

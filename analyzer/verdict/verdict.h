@@ -26,7 +26,9 @@ enum { SUPPRESSED = VERDICT_GROWING + 1 };
 
 typedef struct {
     GPtrArray *findings;
+    GPtrArray *suppressed;   /* the findings that a suppression hides */
     GByteArray *of_accounts; /* for each: a Verdict, or SUPPRESSED */
+    GArray *suppressions;    /* for each: the number of the one that hides it, or 0 */
     GPtrArray *young;        /* for each, if sites are charted: a Series (young.h), or NULL */
     Workload workload;
     GArray *stretches; /* Stretch; none unless it has enough work */

@@ -114,7 +114,7 @@ def under_seep(build, trace, mode):
 def test_blocks_freed_just_after_a_snapshot_are_not_lost(build, trace):
     with under_seep(build, trace, "churn"):
         wait_until(lambda: snapshot_count(trace) >= 4)
-    seep("check", "--max-lost", 0, trace)
+    assert report(trace)["processes"][0]["lost_bytes"] == 0
 
 
 def test_a_blocked_write_is_not_cut_short(build, trace):

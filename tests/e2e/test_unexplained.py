@@ -113,9 +113,10 @@ def test_without_proc_it_says_that_resident_memory_was_not_checked(bypass, trace
     variables = [f"{name}={value}" for name, value in preloading(trace).items()]
     execute(*in_namespaces("-m", script, *variables, bypass, "raw", "leaky"))
     assert report(trace)["unexplained"]["checked"] is False
-    for command in "report", "check":
-        assert "resident memory was not checked" in seep(command, trace).stderr
-    seep("check", "--max-peak", "resident=1GB", trace, status=2)
+    for command in ["report"], ["check", "--max-growth", "heap=0"]:
+        assert "resident memory was not checked" in seep(*command, trace).stderr
+    for budget in [], ["--max-growth", "1GB/s"], ["--max-peak", "resident=1GB"]:
+        assert "was not checked" in seep("check", *budget, trace, status=2).stdout
 
 
 def test_damaged_samples_stop_a_pass_and_a_cut_last_line_does_not(bypass, trace):

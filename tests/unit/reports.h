@@ -20,6 +20,7 @@ static inline Process *add_process(Report *report, int pid, double peak) {
     process->arguments = g_strsplit("/app/server --fast", " ", 0);
     process->end = process->workload.loops.end = report->duration = 10;
     process->ended = ENDED_EXIT;
+    process->resident_peak = peak;
     process->judged = report->judged = true;
     add_usage(process, (Usage){"heap", .is_host_heap = true, .peak = peak, .unfreed = peak / 2});
     if (!report->main) report->main = process;

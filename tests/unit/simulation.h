@@ -98,7 +98,7 @@ static inline const Stack *simulated_stack(void *run, const Account *account) {
     return ((Simulation *)run)->stacks->pdata[account->site];
 }
 
-static inline bool is_called_suppressed(void *run, const Account *account) {
+static inline guint is_called_suppressed(void *run, const Account *account) {
     return g_str_equal(simulated_stack(run, account)->frames[0]->function, "suppressed");
 }
 

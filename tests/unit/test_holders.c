@@ -69,7 +69,7 @@ static const Finding *explain(World *world, uint32_t leak) {
     Namer *namer = namer_new(&world->made.image);
     Holdings *holdings = holdings_new(world->snapshots, &world->made.image, namer);
     holdings_explain(holdings, finding);
-    world->lost = holdings_lost(holdings, NULL, NULL);
+    world->lost = holdings_lost(holdings, NULL, NULL, NULL);
     holdings_free(holdings);
     namer_free(namer);
     return finding;

@@ -222,6 +222,7 @@ function headline() {
     return [`The trace is incomplete${unsure}`, "inconclusive"];
   if (!judged) return ["Too short to judge", "inconclusive"];
   if (report.inDoubt) return [`Something may grow${unsure}`, "inconclusive"];
+  if (report.hidesGrowth) return [`All that grows is suppressed${unsure}`, "inconclusive"];
   return inconclusive ? [`Nothing grows steadily${unsure}`, "inconclusive"] : ["Nothing live grows", "calm"];
 }
 
