@@ -18,6 +18,8 @@
 #define POLL_TIME 0.1
 #define LEAVING_PATIENCE 5.0
 
+#define WAS_KILLED "has died, and its seccomp filter may have killed it for a call of seep's"
+
 typedef struct {
     const AttachWish *wish;
     Recording *recording;
@@ -25,6 +27,7 @@ typedef struct {
     GArray *guests; /* Guest */
     Family *family;
     int signals;
+    int killed; /* a process that --despite-seccomp may have cost its life, or 0 */
     double start; /* when the first began to record; 0 until then */
     uint64_t bytes_of_gone;
     const char *path_of_gone; /* the file of the last to go */
@@ -53,7 +56,7 @@ static _Noreturn void give_up(Visit *visit, const char *why) {
     lookout_stop(&visit->recording->keeper);
     if (!visit->recording->is_shared) folder_remove_trace(visit->recording->folder);
     if (visit->recording->is_new) rmdir(visit->recording->folder);
-    fail("cannot attach to pid %d: %s", visit->root, why);
+    fail("cannot attach to pid %d: %s", visit->root, visit->killed ? "it " WAS_KILLED : why);
 }
 
 /* The trace must not look whole without that process. */
@@ -83,6 +86,11 @@ static void pass_over(Visit *visit, int child) {
     note_missed(visit);
 }
 
+static void part_with(Visit *visit, Guest *guest) {
+    if (guest_may_be_killed(guest)) visit->killed = guest->target.pid;
+    guest_clear(guest);
+}
+
 static void welcome(Visit *visit, Target target) {
     Guest guest;
     const char *why = guest_begin(&guest, target, visit->recording->absolute);
@@ -90,7 +98,7 @@ static void welcome(Visit *visit, Target target) {
         g_array_append_val(visit->guests, guest);
         return;
     }
-    guest_clear(&guest, 0);
+    part_with(visit, &guest);
     miss(visit, target.pid, why);
 }
 
@@ -130,7 +138,7 @@ static void look_after_guests(Visit *visit) {
         if (header.ended == END_EXEC) family_recall(visit->family, pid);
         visit->bytes_of_gone += header.end;
         visit->path_of_gone = guest->commission.path ?: visit->path_of_gone;
-        guest_clear(guest, 0);
+        part_with(visit, guest);
         g_array_remove_index(visit->guests, i);
     }
 }
@@ -184,7 +192,7 @@ static void leave(Visit *visit) {
     lookout_stop(&visit->recording->watcher);
     FOR_EACH_VALUE (Guest, guest, visit->guests) guest_dismiss(guest);
     double deadline = seconds_now() + LEAVING_PATIENCE;
-    FOR_EACH_VALUE (Guest, guest, visit->guests) guest_clear(guest, deadline);
+    FOR_EACH_VALUE (Guest, guest, visit->guests) guest_see_off(guest, deadline), part_with(visit, guest);
     lookout_stop(&visit->recording->keeper);
 }
 
@@ -225,4 +233,5 @@ void attach(const AttachWish *wish, Recording *recording) {
     close(visit.signals);
     family_free(visit.family);
     g_array_unref(visit.guests);
+    if (visit.killed) fail("pid %d " WAS_KILLED, visit.killed);
 }

@@ -15,5 +15,6 @@ typedef struct {
     bool children, alone, despite_seccomp, is_quiet;
 } AttachWish;
 
-/* Returns once it has let go. Fails, with one line, if it cannot attach to `pid`. */
+/* Returns once it has let go. Fails, with one line, if it cannot attach to `pid`, or
+ * may have killed a process. */
 void attach(const AttachWish *wish, Recording *recording);

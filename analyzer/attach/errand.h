@@ -5,6 +5,7 @@
  * So whenever seep is killed, the thread is either untouched or can finish alone. */
 #pragma once
 
+#include "attach/calls.h"
 #include "attach/target.h"
 #include "snapshot/freeze.h"
 
@@ -35,7 +36,7 @@ bool errand_has_libc(const Errand *errand, const char *name);
 Cell errand_call(Errand *errand, Cell when, Cell function, const Cell arguments[static 6]);
 
 #define ERRAND_SYSTEM_CALL(errand, when, name, ...)                                              \
-    ERRAND_CALL(errand, when, errand_libc(errand, "syscall"), errand_number(errand, SYS_##name), \
+    ERRAND_CALL(errand, when, errand_libc(errand, "syscall"), errand_number(errand, ERRAND_SYS_##name), \
                 __VA_ARGS__)
 
 /* Signals are blocked during an errand. setuid sends one to every thread, and waits for them with a

@@ -1,129 +1,150 @@
 #include "attach/filter.h"
 
-#include "attach/target.h"
+#include "attach/bpf.h"
+#include "attach/calls.h"
 #include "base/format.h"
+#include "base/trial.h"
 #include "snapshot/freeze.h"
 
 #include <errno.h>
-#include <linux/audit.h>
-#include <linux/filter.h>
+#include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#define REMEDY START_LATER ", or risk --despite-seccomp"
-
-#define CALL(name) \
-    { #name, SYS_##name }
-/* Those of the loader and of the shim. */
-static const struct {
-    const char *name;
-    uint32_t number;
-} calls[] = {
-    CALL(socket),    CALL(connect),   CALL(setsockopt),  CALL(recvmsg),       CALL(sendto),
-    CALL(ppoll),     CALL(openat),    CALL(read),        CALL(pread64),       CALL(pwrite64),
-    CALL(lseek),     CALL(fcntl),     CALL(close),       CALL(fstat),         CALL(newfstatat),
-    CALL(fstatfs),   CALL(faccessat), CALL(readlinkat),  CALL(mmap),          CALL(mprotect),
-    CALL(mremap),    CALL(munmap),    CALL(madvise),     CALL(mincore),       CALL(brk),
-    CALL(futex),     CALL(getpid),    CALL(gettid),      CALL(geteuid),       CALL(tgkill),
-    CALL(prlimit64), CALL(nanosleep), CALL(sched_yield), CALL(clock_gettime), CALL(rt_sigprocmask),
-};
-
-/* What is known of a filter's accumulator when it comes to an instruction. */
-typedef struct {
-    enum { UNREACHED, KNOWN, UNKNOWN } state;
-    uint32_t value;
-} Value;
-
-static void reach(GArray *values, size_t at, Value value) {
-    Value *before = at < values->len ? &AT(Value, values, at) : NULL;
-    if (before && !before->state)
-        *before = value;
-    else if (before && (value.state == UNKNOWN || value.value != before->value))
-        before->state = UNKNOWN;
-}
-
-static Value loaded(const struct sock_filter *step, uint32_t number) {
-    if (BPF_MODE(step->code) != BPF_ABS) return (Value){UNKNOWN};
-    return step->k == offsetof(struct seccomp_data, nr)     ? (Value){KNOWN, number}
-           : step->k == offsetof(struct seccomp_data, arch) ? (Value){KNOWN, AUDIT_ARCH_X86_64}
-                                                            : (Value){UNKNOWN};
-}
-
-static void jump(GArray *values, size_t next, const struct sock_filter *step, Value value) {
-    unsigned test = BPF_OP(step->code);
-    if (test == BPF_JA) return reach(values, next + step->k, value);
-    bool is_known = value.state == KNOWN && BPF_SRC(step->code) == BPF_K,
-         holds = test == BPF_JEQ   ? value.value == step->k
-                 : test == BPF_JGT ? value.value > step->k
-                 : test == BPF_JGE ? value.value >= step->k
-                                   : value.value & step->k;
-    if (holds || !is_known) reach(values, next + step->jt, value);
-    if (!holds || !is_known) reach(values, next + step->jf, value);
-}
-
-static bool is_fatal(const struct sock_filter *step) {
-    uint32_t action = step->k & SECCOMP_RET_ACTION_FULL;
-    return BPF_RVAL(step->code) != BPF_K || action == SECCOMP_RET_KILL_PROCESS ||
-           action == SECCOMP_RET_KILL_THREAD || action == SECCOMP_RET_TRAP;
-}
-
-/* With any arguments. Jumps only go forward, so one pass follows all paths. */
-static bool could_kill(const struct sock_filter *code, size_t length, uint32_t number) {
-    g_autoptr(GArray) values = g_array_set_size(ARRAY_OF(Value), length);
-    reach(values, 0, (Value){UNKNOWN});
-    for (size_t at = 0; at < length; at++) {
-        Value value = AT(Value, values, at);
-        if (!value.state) continue;
-        switch (BPF_CLASS(code[at].code)) {
-        case BPF_RET:
-            if (is_fatal(&code[at])) return true;
-            break;
-        case BPF_JMP: jump(values, at + 1, &code[at], value); break;
-        case BPF_LD: reach(values, at + 1, loaded(&code[at], number)); break;
-        default: reach(values, at + 1, (Value){UNKNOWN});
-        }
-    }
-    return false;
-}
+#define OR_RISK ", or risk --despite-seccomp"
 
 typedef struct {
-    bool is_read;
-    const char *fatal_call;
+    const Calls *calls;
+    bool is_known;
+    guint fatal; /* the index of the first call that could kill, or else their number */
 } Reading;
+
+/* 0 before Linux 5.9, which does not tell. */
+static long filter_count(int tid) { return process_status(tid, "Seccomp_filters"); }
+
+/* ---- Filters that seep can read ---- */
+
+static bool can_read_filters(void) {
+    return !process_status(getpid(), "Seccomp") &&
+           process_signals(getpid(), "CapEff") >> CAP_SYS_ADMIN & 1;
+}
+
+/* The kernel would go on with a sleep by way of restart_syscall. This has it start over. */
+static void avoid_restart_call(const FrozenThread *thread) {
+#ifdef __x86_64__
+    if ((long)thread->registers.orig_rax >= 0 &&
+        (long)thread->registers.rax == -ERESTART_RESTARTBLOCK)
+        ptrace(PTRACE_POKEUSER, thread->tid, offsetof(struct user_regs_struct, rax),
+               (long)-ERESTARTNOHAND);
+#else
+    (void)thread;
+#endif
+}
 
 static void read_filters(const GArray *threads, void *context) {
     Reading *reading = context;
-    int tid = AT(FrozenThread, threads, 0).tid;
+    const FrozenThread *thread = &AT(FrozenThread, threads, 0);
     g_autofree struct sock_filter *code = g_new(struct sock_filter, BPF_MAXINSNS);
+    bool forbids_restart = false;
     long index = 0;
-    for (long length; (length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, code)) > 0; index++)
-        for (size_t i = 0; i < G_N_ELEMENTS(calls) && !reading->fatal_call; i++)
-            if (could_kill(code, length, calls[i].number)) reading->fatal_call = calls[i].name;
-    reading->is_read = index && errno == ENOENT;
+    for (long length; (length = ptrace(PTRACE_SECCOMP_GET_FILTER, thread->tid, index, code)) > 0;
+         index++) {
+        forbids_restart |= bpf_could_kill(code, length, SYS_restart_syscall);
+        for (guint i = 0; i < reading->fatal; i++)
+            if (bpf_could_kill(code, length, AT(long, reading->calls->numbers, i)))
+                reading->fatal = i;
+    }
+    reading->is_known = index && errno == ENOENT;
+    if (forbids_restart || !reading->is_known) avoid_restart_call(thread);
 }
 
-const char *filter_danger(int pid) {
-    g_autoptr(GArray) tids = process_threads(pid);
-    /* As many filters as seep has are taken for their container's, which seep lives with. */
-    long checked = process_status(getpid(), "Seccomp_filters");
-    FOR_EACH_VALUE (int, tid, tids) {
-        long mode = process_status(*tid, "Seccomp"),
-             count = process_status(*tid, "Seccomp_filters");
-        if (mode == SECCOMP_MODE_STRICT)
-            return "it is in seccomp's strict mode, where any call of seep's would kill it; record "
-                   "it without that";
-        if (!mode || (count && count == checked)) continue;
-        Reading reading = {0};
-        freeze_thread(pid, *tid, read_filters, &reading);
-        if (reading.fatal_call)
-            return text("its seccomp filter could kill it for calling %s; " REMEDY,
-                        reading.fatal_call);
-        if (!reading.is_read && !process_has_ended(*tid))
-            return "it has a seccomp filter that could kill it, which only root on the host can "
-                   "read; run seep there, " REMEDY;
-        checked = count;
+/* ---- Filters that seep has too ---- */
+
+static int parent_of(int pid) { return (int)process_status(pid, "PPid"); }
+
+static bool is_ancestor_of_seep(int pid) {
+    for (int at = getppid(); at; at = parent_of(at))
+        if (at == pid) return true;
+    return false;
+}
+
+/* Filters are inherited, and never removed. So seep has all of a thread's if that has no more than
+ * an ancestor of both. What is started in a container gets those of its first process. */
+static bool has_only_seeps(int pid, int tid) {
+    long count = filter_count(tid);
+    if (!process_status(getpid(), "Seccomp")) return false;
+    if (!count) return is_ancestor_of_seep(pid);
+    for (int at = pid; at; at = parent_of(at))
+        if (filter_count(at) == count && is_ancestor_of_seep(at)) return true;
+    return filter_count(1) == count && filter_count(getpid()) == count;
+}
+
+/* ---- The verdict ---- */
+
+/* `tried` keeps the result of the trial, and is negative before it. */
+static Reading read_thread(int pid, int tid, const Calls *calls, long *tried) {
+    Reading reading = {calls, .fatal = calls->numbers->len};
+    if (can_read_filters()) {
+        freeze_thread(pid, tid, read_filters, &reading);
+    } else if (has_only_seeps(pid, tid)) {
+        if (*tried < 0)
+            *tried = (long)trial_first_fatal((long *)calls->numbers->data, calls->numbers->len);
+        reading.is_known = true, reading.fatal = *tried;
     }
-    return NULL;
+    return reading;
+}
+
+static const char *why_unknown(int tid) {
+    return !filter_count(tid) && process_status(getpid(), "Seccomp")
+               ? "it has a seccomp filter that could kill it, and Linux before 5.9 does not tell "
+                 "whether that is the same as seep's; run seep as root on the host" OR_RISK
+               : "it has a seccomp filter that could kill it, which only root on the host can "
+                 "read; run seep there" OR_RISK;
+}
+
+static Danger danger_of(const Reading *reading, int tid) {
+    const Calls *calls = reading->calls;
+    if (!reading->is_known) return (Danger){why_unknown(tid), why_unknown(tid)};
+    if (reading->fatal == calls->names->len) return (Danger){0};
+    bool is_errands = reading->fatal >= calls->for_recording;
+    const char *why = text("its seccomp filter could kill it for calling %s; %s" OR_RISK,
+                           (char *)calls->names->pdata[reading->fatal],
+                           is_errands ? START_LATER : "allow that call");
+    return (Danger){is_errands ? NULL : why, why};
+}
+
+/* Threads can differ in their filters. But a stop would cut a transfer short, so a thread in one is
+ * taken to be like the last safe one, if it has as many. */
+static Danger danger_in_threads(const Target *target, const Calls *calls) {
+    g_autoptr(GArray) tids = process_threads(target->pid);
+    Danger worst = {0};
+    long safe_count = -1, tried = -1;
+    FOR_EACH_VALUE (int, tid, tids) {
+        long mode = process_status(*tid, "Seccomp"), count = filter_count(*tid);
+        if (mode == SECCOMP_MODE_STRICT) {
+            const char *why = "it is in seccomp's strict mode, where any call of seep's would kill "
+                              "it; record it without that";
+            return (Danger){why, why};
+        }
+        void *key = GINT_TO_POINTER(*tid), *state = GINT_TO_POINTER(count + 1);
+        if (!mode || g_hash_table_lookup(target->safe_threads, key) == state ||
+            (count == safe_count && freeze_would_cut(process_call(target->pid, *tid))))
+            continue;
+        Reading reading = read_thread(target->pid, *tid, calls, &tried);
+        Danger danger = process_has_ended(*tid) ? (Danger){0} : danger_of(&reading, *tid);
+        if (danger.of_recording) return danger;
+        if (danger.of_errands)
+            worst = danger;
+        else
+            g_hash_table_insert(target->safe_threads, key, state), safe_count = count;
+    }
+    return worst;
+}
+
+Danger filter_danger(const Target *target) {
+    Calls calls = calls_of_attach(target_needs_leave(target));
+    Danger danger = danger_in_threads(target, &calls);
+    calls_clear(&calls);
+    return danger;
 }

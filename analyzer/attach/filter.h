@@ -1,5 +1,14 @@
-/* Whether a process's seccomp filters could kill it for a system call of the shim's. */
+/* Whether a process's seccomp filters could kill it for one of the calls in calls.h. */
 #pragma once
 
-/* NULL if they could not, or else the cause and the remedy. Reading them stops a thread briefly. */
-const char *filter_danger(int pid);
+#include "attach/target.h"
+
+/* Each is NULL if they could not, or else the cause and the remedy. */
+typedef struct {
+    const char *of_recording; /* even with a shim that is there already */
+    const char *of_errands;   /* never NULL if the first is not */
+} Danger;
+
+/* Reading a thread's filters stops it briefly. One that was found safe is not read again unless it
+ * has gained a filter. */
+Danger filter_danger(const Target *target);

@@ -91,7 +91,7 @@ void guest_dismiss(Guest *guest) {
     summons_ring(&guest->target);
 }
 
-void guest_clear(Guest *guest, double deadline) {
+void guest_see_off(Guest *guest, double deadline) {
     enum { POLL_US = 1000 };
     for (double nudge_at = seconds_now() + HEARING_TIME;
          is_writing(guest) && seconds_now() < deadline; g_usleep(POLL_US)) {
@@ -100,6 +100,20 @@ void guest_clear(Guest *guest, double deadline) {
             deadline = MIN(deadline, seconds_now() + NUDGE_PATIENCE); /* it may only be idle */
         nudge_at = seconds_now() + HEARING_TIME;
     }
+}
+
+/* A process that dies lets go of its files before it shows as ended, and of its memory before that.
+ */
+static bool has_lost_memory(const Guest *guest) {
+    return !*process_field(guest->target.pid, "VmSize");
+}
+
+bool guest_may_be_killed(const Guest *guest) {
+    return guest->target.is_at_risk && has_lost_memory(guest) &&
+           guest_header(guest).ended != END_EXIT;
+}
+
+void guest_clear(Guest *guest) {
     if (guest->commission.path) {
         copies_write(guest->copies, guest->commission.path);
         close(guest->commission.file);

@@ -33,4 +33,7 @@ void guest_note_missed(const char *path);
 
 /* Ends its trace. The second waits, until `deadline` at most, for the shim to close the file. */
 void guest_dismiss(Guest *guest);
-void guest_clear(Guest *guest, double deadline);
+void guest_see_off(Guest *guest, double deadline);
+/* Whether it has died, without exiting, under a filter that was not found safe. */
+bool guest_may_be_killed(const Guest *guest);
+void guest_clear(Guest *guest);

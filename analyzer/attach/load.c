@@ -1,6 +1,7 @@
 #include "attach/load.h"
 
 #include "attach/borrow.h"
+#include "attach/filter.h"
 #include "attach_protocol.h"
 #include "base/format.h"
 
@@ -9,7 +10,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Seconds: to find a safe point, and for the process to act on a busy machine. */
@@ -157,5 +157,8 @@ static void fill_nudge(Errand *errand, void *answer) {
 
 const char *load_nudge(const Target *target, double patience) {
     uint64_t answer = remote_symbol(target->memory, &target->shim, "seep_answer").address;
-    return target->untouchable ?: borrow_thread(target, patience, fill_nudge, &answer);
+    /* It may have installed a filter since it was inspected. */
+    const char *why = target->untouchable;
+    if (!why && !target->despite_seccomp) why = filter_danger(target).of_errands;
+    return why ?: borrow_thread(target, patience, fill_nudge, &answer);
 }

@@ -46,10 +46,9 @@ static void describe(TraceHeader *header, int pid) {
 }
 
 /* Who must be let in for snapshots, with its descendants; or 0. A process that has started seep by
- * itself may also start `seep snapshot`. In another namespace, seep's number would be a stranger's.
- */
+ * itself may also start `seep snapshot`.  */
 static int reader_for(const Target *target) {
-    if (target->memory >= 0 || !g_getenv("SEEP_WATCHER") || !target_shares(target, "pid")) return 0;
+    if (!g_getenv("SEEP_WATCHER") || !target_needs_leave(target)) return 0;
     return target->pid == getppid() ? target->pid : getpid();
 }
 

@@ -3,6 +3,7 @@
 #include "attach/filter.h"
 #include "attach_protocol.h"
 #include "base/format.h"
+#include "base/trial.h"
 #include "launch/program.h"
 #include "snapshot/memory.h"
 #include "snapshot/process.h"
@@ -11,7 +12,6 @@
 #include <fcntl.h>
 #include <pwd.h>
 #include <string.h>
-#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,6 +23,11 @@ bool target_shares(const Target *target, const char *namespace) {
     struct stat theirs = {0}, ours = {0};
     return stat(text("/proc/%d/ns/%s", target->pid, namespace), &theirs) != 0 ||
            (stat(text("/proc/self/ns/%s", namespace), &ours) == 0 && theirs.st_ino == ours.st_ino);
+}
+
+/* In another namespace, seep's number would be a stranger's. */
+bool target_needs_leave(const Target *target) {
+    return target->memory < 0 && target_shares(target, "pid");
 }
 
 static const char *why_forbidden(int pid) {
@@ -148,30 +153,34 @@ static bool maps_shim(int pid) {
     return false;
 }
 
+static const char *unfit_filters(Target *target) {
+    Danger danger = filter_danger(target);
+    target->is_at_risk = target->despite_seccomp && danger.of_errands;
+    if (target->despite_seccomp) return NULL;
+    if (!target->untouchable) target->untouchable = g_intern_string(danger.of_errands);
+    return danger.of_recording ?: target->bell < 0 ? target->untouchable : NULL;
+}
+
 const char *target_inspect(Target *target, int pid, bool despite_seccomp) {
     pid = (int)process_status(pid, "Tgid") ?: pid;
-    *target = (Target){pid, process_own_id(pid), .memory = -1, .bell = -1};
+    *target = (Target){pid, process_own_id(pid), .memory = -1, .bell = -1, .despite_seccomp = despite_seccomp, .safe_threads = g_hash_table_new(NULL, NULL)};
     const char *why = unfit_state(pid);
     if (why) return why;
     target->bell = open_shared_bell(pid);
     target->memory = open(text("/proc/%d/mem", pid), O_RDWR | O_CLOEXEC);
-    /* No thread is traced, so this fails with ESRCH unless a sandbox forbids the call itself. */
-    if (target->memory < 0 ||
-        (ptrace(PTRACE_GETEVENTMSG, pid, 0, &(long){0}) < 0 && errno != ESRCH))
+    if (target->memory < 0 || !trial_allows_ptrace())
         target->untouchable = g_intern_string(why_forbidden(pid));
     if (target->memory >= 0 && (why = read_libraries(target))) return why;
     if (target->bell >= 0 || target->shim.dynamic)
         why = unfit_shim(target);
     else if (target->untouchable)
         why = maps_shim(pid) ? unfit_shim(target) : target->untouchable;
-    if (why) return why;
-    if (!target->untouchable && !despite_seccomp)
-        target->untouchable = g_intern_string(filter_danger(pid));
-    return target->bell < 0 ? target->untouchable : NULL;
+    return why ?: unfit_filters(target);
 }
 
 void target_clear(Target *target) {
     if (target->memory >= 0) close(target->memory);
     if (target->bell >= 0) close(target->bell);
     target->memory = target->bell = -1;
+    g_clear_pointer(&target->safe_threads, g_hash_table_unref);
 }

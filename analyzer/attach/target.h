@@ -16,6 +16,8 @@ typedef struct {
     uint64_t bell_offset;
     /* Why none of its threads may be borrowed, or NULL. One that has a bell can do without. */
     const char *untouchable;
+    bool despite_seccomp, is_at_risk; /* the second: a filter was not found safe */
+    GHashTable *safe_threads; /* by ID: how many seccomp filters each had then, plus one */
 } Target;
 
 /* Returns NULL, or the cause and the remedy. Call target_clear either way. */
@@ -24,6 +26,9 @@ void target_clear(Target *target);
 
 /* Looks again, once the shim has been loaded. Returns whether there is a bell. */
 bool target_find_bell(Target *target);
+
+/* Whether seep can take snapshots only if the process names it as its ptracer. */
+bool target_needs_leave(const Target *target);
 
 /* Whether its namespace of this kind, such as "net", is seep's too. */
 bool target_shares(const Target *target, const char *namespace);

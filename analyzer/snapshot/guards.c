@@ -4,10 +4,8 @@
 #include "snapshot/memory.h"
 #include "trace_format.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 /* Linux 6.7's PAGEMAP_SCAN, which the headers of an older system lack. */
@@ -32,9 +30,11 @@ enum { KIND_SWAPPED = 1 << 4, KIND_GUARD = 1 << 8, BATCH = 512 };
 
 /* Before Linux 6.15 a guard counts as swapped out, and differs only in that reading it faults. */
 static bool faults(int pid, uint64_t address) {
-    return process_vm_readv(pid, &(struct iovec){&(char){0}, 1}, 1,
-                            &(struct iovec){(void *)address, 1}, 1, 0) < 0 &&
-           errno == EFAULT;
+    int memory = open(text("/proc/%d/mem", pid), O_RDONLY | O_CLOEXEC);
+    if (memory < 0) return false;
+    bool is_read = pread(memory, &(char){0}, 1, (off_t)address) == 1;
+    close(memory);
+    return !is_read;
 }
 
 /* Returns false if the kernel does not know that kind of page. */
@@ -46,6 +46,7 @@ static bool add_guards(GArray *guards, int pid, int pagemap, uint64_t kind) {
         int count = ioctl(pagemap, SCAN_PAGES, &query);
         if (count < 0) return false;
         for (Region *region = regions; region < regions + count; region++) {
+            TEXT_SCOPE;
             uint64_t size = region->end - region->start;
             if (kind == KIND_GUARD || (size <= LARGEST_GUARD && faults(pid, region->start) &&
                                        faults(pid, region->end - 1)))

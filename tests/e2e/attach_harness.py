@@ -6,8 +6,10 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import SEEP, execute
+from harness import SEEP, SHIM, execute
 from processes import started
+
+LATER = {"LD_PRELOAD": str(SHIM), "SEEP_START": "later"}
 
 _scope = Path("/proc/sys/kernel/yama/ptrace_scope")
 needs_ptrace = pytest.mark.skipif(

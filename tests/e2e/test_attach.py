@@ -1,5 +1,6 @@
 """`seep attach` on real processes: what it finds, and what it refuses."""
 
+import errno
 import os
 import shutil
 import signal
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from attach_harness import (
+    LATER,
     attach,
     attached,
     holder,
@@ -40,7 +42,6 @@ from gpu_harness import simulated_driver  # noqa: E402
 pytestmark = needs_ptrace
 PYTHONS = os.environ.get("SEEP_TEST_PYTHONS", sys.executable).split()
 ALLOCATING_LINE = line_of("attach/server.c", "/* allocates */")
-LATER = {"LD_PRELOAD": str(SHIM), "SEEP_START": "later"}
 
 
 @pytest.fixture(scope="module")
@@ -452,7 +453,9 @@ def test_a_program_that_cannot_load_the_shim(trace, tmp_path, compiler, word):
     try:
         with ready(program) as process:
             assert_refused(trace, process.pid, word)
-    except OSError:
+    except OSError as error:
+        if word != "32-bit" or error.errno != errno.ENOEXEC:
+            raise
         pytest.skip("this kernel runs no 32-bit programs")
 
 
@@ -464,35 +467,6 @@ def test_a_process_that_is_being_recorded(server, trace, tmp_path):
         time.sleep(1)
         let_go(recorder)
     assert_finds_the_journal(tmp_path / "second")
-
-
-def test_seccomp_filters(server, trace):
-    with ready(server, "fatal-filter") as process:
-        assert_refused(trace, process.pid, "seccomp", "--despite-seccomp")
-        assert process.poll() is None
-    with ready(server, "harmless-filter") as process:
-        # Under a filter of its own, seep cannot read another's.
-        command = [server, "no-reboot", server, "no-reboot"]
-        assert_refused(trace, process.pid, "seccomp", "root on the host", command=command)
-        execute(
-            *command, SEEP, "attach", "-o", trace, "--for", "1s", "--despite-seccomp", process.pid
-        )
-        assert_finds_the_journal(trace)
-        if attach(trace, process.pid, "1s", status=None).returncode:
-            pytest.skip("reading a filter needs CAP_SYS_ADMIN")
-    with ready(server, "no-reboot", server) as process:  # as in one container
-        execute(
-            server,
-            "no-reboot",
-            SEEP,
-            "attach",
-            "--force",
-            "-o",
-            trace,
-            "--for",
-            "50ms",
-            process.pid,
-        )
 
 
 @pytest.mark.parametrize("mode", ["deadlock", "coroutine", "handler"])

@@ -62,12 +62,12 @@ static void use_plugin(const char *path) {
 }
 
 static void prepare(char **arguments) {
-    if (is("no-ptrace") || is("no-reboot")) { /* the rest is a command to run so */
-        filter(is("no-ptrace") ? SYS_ptrace : SYS_reboot, SECCOMP_RET_ERRNO | EPERM);
-        execv(arguments[2], arguments + 2);
-    }
-    if (is("fatal-filter")) filter(SYS_socket, SECCOMP_RET_KILL_PROCESS);
-    if (is("harmless-filter")) filter(SYS_reboot, SECCOMP_RET_KILL_PROCESS);
+    /* With these modes, the rest is a command to run so. */
+    if (is("no-ptrace")) filter(SYS_ptrace, SECCOMP_RET_ERRNO | EPERM);
+    if (is("no-reboot")) filter(SYS_reboot, SECCOMP_RET_ERRNO | EPERM);
+    if (is("fatal-ptrace")) filter(SYS_ptrace, SECCOMP_RET_KILL_PROCESS);
+    if (is("fatal-socket")) filter(SYS_socket, SECCOMP_RET_KILL_PROCESS);
+    if (strstr(mode, "no-") || strstr(mode, "fatal-")) execv(arguments[2], arguments + 2);
     if (is("daemon")) closefrom(3);
     for (int i = 0; is("cache") && i < CACHED; i++) keep(make_entry());
     for (int i = 0; is("workers") && i < 2; i++)
