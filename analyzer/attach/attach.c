@@ -27,7 +27,7 @@ typedef struct {
     GArray *guests; /* Guest */
     Family *family;
     int signals;
-    int killed; /* a process that --despite-seccomp may have cost its life, or 0 */
+    int killed;   /* a process that --despite-seccomp may have cost its life, or 0 */
     double start; /* when the first began to record; 0 until then */
     uint64_t bytes_of_gone;
     const char *path_of_gone; /* the file of the last to go */
@@ -192,7 +192,8 @@ static void leave(Visit *visit) {
     lookout_stop(&visit->recording->watcher);
     FOR_EACH_VALUE (Guest, guest, visit->guests) guest_dismiss(guest);
     double deadline = seconds_now() + LEAVING_PATIENCE;
-    FOR_EACH_VALUE (Guest, guest, visit->guests) guest_see_off(guest, deadline), part_with(visit, guest);
+    FOR_EACH_VALUE (Guest, guest, visit->guests)
+        guest_see_off(guest, deadline), part_with(visit, guest);
     lookout_stop(&visit->recording->keeper);
 }
 

@@ -23,7 +23,7 @@
 enum { ERRAND_CALLS(ERRAND_NUMBER) };
 
 typedef struct {
-    GArray *numbers;    /* long */
+    GArray *numbers; /* long */
     GPtrArray *names;
     guint for_recording; /* how many of the first are made even by a shim that is there already */
 } Calls;

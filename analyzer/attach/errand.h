@@ -35,9 +35,9 @@ bool errand_has_libc(const Errand *errand, const char *name);
     errand_call(errand, when, function, (Cell[6]){__VA_ARGS__})
 Cell errand_call(Errand *errand, Cell when, Cell function, const Cell arguments[static 6]);
 
-#define ERRAND_SYSTEM_CALL(errand, when, name, ...)                                              \
-    ERRAND_CALL(errand, when, errand_libc(errand, "syscall"), errand_number(errand, ERRAND_SYS_##name), \
-                __VA_ARGS__)
+#define ERRAND_SYSTEM_CALL(errand, when, name, ...)           \
+    ERRAND_CALL(errand, when, errand_libc(errand, "syscall"), \
+                errand_number(errand, ERRAND_SYS_##name), __VA_ARGS__)
 
 /* Signals are blocked during an errand. setuid sends one to every thread, and waits for them with a
  * lock that dlopen needs, so that one must be let in first. */

@@ -163,7 +163,12 @@ static const char *unfit_filters(Target *target) {
 
 const char *target_inspect(Target *target, int pid, bool despite_seccomp) {
     pid = (int)process_status(pid, "Tgid") ?: pid;
-    *target = (Target){pid, process_own_id(pid), .memory = -1, .bell = -1, .despite_seccomp = despite_seccomp, .safe_threads = g_hash_table_new(NULL, NULL)};
+    *target = (Target){pid,
+                       process_own_id(pid),
+                       .memory = -1,
+                       .bell = -1,
+                       .despite_seccomp = despite_seccomp,
+                       .safe_threads = g_hash_table_new(NULL, NULL)};
     const char *why = unfit_state(pid);
     if (why) return why;
     target->bell = open_shared_bell(pid);

@@ -17,7 +17,7 @@ typedef struct {
     /* Why none of its threads may be borrowed, or NULL. One that has a bell can do without. */
     const char *untouchable;
     bool despite_seccomp, is_at_risk; /* the second: a filter was not found safe */
-    GHashTable *safe_threads; /* by ID: how many seccomp filters each had then, plus one */
+    GHashTable *safe_threads;         /* by ID: how many seccomp filters each had then, plus one */
 } Target;
 
 /* Returns NULL, or the cause and the remedy. Call target_clear either way. */

@@ -18,7 +18,8 @@ static bool has_filter(void) {
 /* The arguments are invalid, so that no call does anything. */
 static _Noreturn void try_calls(const long *numbers, size_t count, volatile size_t *survived) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}); /* 1 also stops a core that is piped */
-    for (; *survived < count; ++*survived) syscall(numbers[*survived], -1L, -1L, -1L, -1L, -1L, -1L);
+    for (; *survived < count; ++*survived)
+        syscall(numbers[*survived], -1L, -1L, -1L, -1L, -1L, -1L);
     _exit(0);
 }
 

@@ -1,6 +1,7 @@
 #include "snapshot/freeze.h"
 
 #include "base/format.h"
+#include "base/trial.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -128,6 +129,7 @@ static void settle_from(Freezing *freezing, guint first) {
 /* Returns 0 or an errno. In an exec the main thread's number passes from a dead thread, which is
  * refused, to a live one, which may be ours already. */
 static int seize(int tid) {
+    if (!trial_allows_ptrace()) return EPERM;
     int error = 0;
     for (int tries = 0; tries < SEIZE_TRIES; tries++) {
         if (ptrace(PTRACE_SEIZE, tid, 0, 0) == 0) return 0;

@@ -1,12 +1,12 @@
 #include "snapshot/pause.h"
 
 #include "base/format.h"
+#include "base/trial.h"
 #include "snapshot/memory.h"
 
 #include <errno.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
-#include <sys/ptrace.h>
 #include <unistd.h>
 
 static bool set_wanted(int file, uint32_t wanted) {
@@ -14,10 +14,10 @@ static bool set_wanted(int file, uint32_t wanted) {
 }
 
 const char *pause_refusal(int pid) {
-    /* No thread is traced, so this fails with ESRCH where tracing is allowed. A sandbox that
-     * forbids it does not want the process read, and a debugger's user does not want it held up. */
-    bool is_forbidden = ptrace(PTRACE_GETEVENTMSG, pid, 0, &(long){0}) < 0 && errno != ESRCH;
-    if (is_forbidden || process_status(pid, "TracerPid")) return freeze_refusal(pid, pid, EPERM);
+    /* A sandbox that forbids tracing does not want the process read, and a debugger's user does not
+     * want it held up. */
+    if (!trial_allows_ptrace() || process_status(pid, "TracerPid"))
+        return freeze_refusal(pid, pid, EPERM);
     Memory memory = memory_open(pid, NULL);
     memory_close(&memory);
     return memory.error == EACCES || memory.error == EPERM ? freeze_refusal(pid, pid, memory.error)

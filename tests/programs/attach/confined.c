@@ -58,9 +58,8 @@ int main(int count, char **arguments) {
         pthread_create(&(pthread_t){0}, NULL, second_thread, arguments + 2);
         confine((char *[]){"kill", NULL});
         pthread_barrier_wait(&both_confined);
-    } else if (*arguments[1] == 's') {
-        confine(arguments + 2);
-    } else if (write(1, "ready\n", 6) > 0 && read(0, &byte, 1) > 0) {
+    } else {
+        if (*arguments[1] == 'r' && (write(1, "ready\n", 6) < 0 || read(0, &byte, 1) < 0)) return 1;
         confine(arguments + 2);
     }
     if (write(1, "ready\n", 6) < 0) return 1;
