@@ -74,7 +74,8 @@ def test_pytests_own_memory_is_no_leak_and_each_test_is_reported_once(run, tmp_p
 
 
 def test_an_unmarked_test_that_cannot_be_checked_is_not_counted_as_passed(run):
-    said, _ = run("healthy.py", "--seep", "--seep-seconds", "1e-6", "-n1", status=0)
+    said, failures = run("healthy.py", "--seep", "--seep-seconds", "1e-6", "-n1")
+    assert all(failures.values()) and "seep: 0 tests checked, 7 could not be checked" in said
     assert re.search(r"\b7 unchecked", said) and not re.search(r"\d passed", said)
     assert said.count("too slow to repeat") == 7
 

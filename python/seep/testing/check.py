@@ -34,7 +34,10 @@ MOST_KEPT_AT_FIRST = "--max-unfreed=32KiB"
 # many seconds, and so many times what it should take.
 LONGEST_ROUND, SLOWEST = 30, 50
 
-clear_caches: Callable[[], None] = getattr(sys, "_clear_type_cache")  # noqa: B009
+# Python 3.13 has replaced the second by the first.
+clear_caches: Callable[[], None] = (
+    vars(sys).get("_clear_internal_caches") or vars(sys)["_clear_type_cache"]
+)
 
 
 class Wish(NamedTuple):
@@ -60,10 +63,18 @@ def too_slow(seconds_each: float, wish: Wish) -> Verdict | None:
     )
 
 
+def has_program_frozen() -> bool:
+    """The count alone does not say, as Python 3.12 freezes its immortal objects by itself. A call
+    of gc.freeze takes every object out of the collector's sight, and so the table of modules."""
+    return gc.get_freeze_count() > 0 and not any(
+        holder is sys.modules for holder in gc.get_referrers(seep)
+    )
+
+
 @contextlib.contextmanager
 def cheap_collections() -> Iterator[None]:
     """Leaves older objects out of them, unless the program has a use of its own for that."""
-    is_free = not gc.get_freeze_count()
+    is_free = not has_program_frozen()
     if is_free:
         gc.freeze()
     try:

@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 import warnings
-from typing import Any, Iterator
+from typing import Any, Generator, Iterator
 
 import pytest
 from _pytest.runner import call_and_report
+
+from seep.testing.reports import diverted
+from seep.testing.timer import Timer
+
+# A flaky test that fails so often in a row is taken to fail for good. At even odds, that is one
+# chance in a million.
+MOST_FAILURES = 20
 
 
 class RepeatFailed(Exception):
@@ -45,8 +53,14 @@ def close(item: Any, next_item: Any, first: Any) -> Any:
     state = item.session._setupstate
     capture = item.config.pluginmanager.get_plugin("capturemanager")
     with capture.item_capture("teardown", item) if capture else contextlib.nullcontext():
-        call = pytest.CallInfo.from_call(lambda: state.teardown_exact(next_item), "teardown")
+        call = pytest.CallInfo.from_call(
+            lambda: state.teardown_exact(next_item),
+            "teardown",
+            reraise=(pytest.exit.Exception, KeyboardInterrupt),
+        )
     last = pytest.TestReport.from_item_and_call(item, call)
+    if not first:  # another plug-in ran the test in a process that died
+        return last
     if first.failed and last.failed:
         last.longrepr = f"{first.longreprtext}\n\n{last.longreprtext}"
     first.sections = last.sections
@@ -59,41 +73,55 @@ def names_of_doctest(item: Any) -> dict[str, Any]:
     return names
 
 
+@contextlib.contextmanager
+def replaced(item: Any, **values: Any) -> Iterator[None]:
+    """Those of the attributes that the item has."""
+    usual = {name: getattr(item, name) for name in values if hasattr(item, name)}
+    vars(item).update({name: values[name] for name in usual})
+    try:
+        yield
+    finally:
+        vars(item).update(usual)
+
+
+def is_flaky(item: Any) -> bool:
+    """pytest-rerunfailures counts the runs of each test that it may rerun."""
+    return hasattr(item, "execution_count") or item.get_closest_marker("flaky") is not None
+
+
 class Repeater:
     """For a test that has run once, and has been torn down as far as its parent."""
 
-    def __init__(self, item: Any, wide_fixtures: set[Any], first_names: dict[str, Any]) -> None:
+    def __init__(
+        self, item: Any, wide_fixtures: set[Any], first_names: dict[str, Any], timer: Timer
+    ) -> None:
         self.item = item
-        self._wide_fixtures, self._first_names = wide_fixtures, first_names
+        self._wide_fixtures, self._first_names, self._timer = wide_fixtures, first_names, timer
         self.runs = 1
-        self._problems: list[str] = []
+        self._errors: list[tuple[Any, str]] = []  # of this run, each with its report
+        self._has_failed_subtest = False
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
+    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
         """A report's own outcome may have been turned round by xfail."""
-        yield
+        outcome = yield
         if call.excinfo is not None:
-            self._problems.append(call.excinfo.exconly())
+            self._errors.append((outcome.get_result(), call.excinfo.exconly()))
 
-    def pytest_runtest_logreport(self, report: Any) -> None:
-        """Only subtests report by themselves."""
-        if report.failed:
-            self._problems.append("a subtest failed")
+    def _hear_subtest(self, report: Any) -> None:
+        self._has_failed_subtest |= report.failed
 
     @contextlib.contextmanager
     def unseen(self) -> Iterator[None]:
-        """Other plug-ins get no reports, and the test keeps what its first run printed and noted."""
+        """Other plug-ins get no reports, and the test keeps what its first run printed and noted.
+        pytest-rerunfailures is to see no rerun coming, or it would put the wider fixtures aside."""
         item, manager = self.item, self.item.config.pluginmanager
-        everyone, hook = manager.get_plugins(), manager.hook.pytest_runtest_logreport
-        notes = item._report_sections, item.user_properties
+        notes = replaced(item, _report_sections=[], user_properties=[], execution_count=sys.maxsize)
         manager.register(self)
-        manager.hook.pytest_runtest_logreport = manager.subset_hook_caller(hook.name, everyone)
-        item._report_sections, item.user_properties = [], []
         try:
-            yield
+            with notes, diverted(item.config, self._hear_subtest), self._timer.stopped():
+                yield
         finally:
-            item._report_sections, item.user_properties = notes
-            manager.hook.pytest_runtest_logreport = hook
             manager.unregister(self)
 
     def _drop_spent_finalizers(self) -> None:
@@ -103,20 +131,28 @@ class Repeater:
             if isinstance(finalizers, list):
                 finalizers[:] = filter(is_pending, finalizers)
 
-    def __call__(self) -> None:
+    def _run(self) -> str | None:
+        """Returns what went wrong."""
         item = self.item
         self.runs += 1
+        self._has_failed_subtest = False
         forget_instance(item)
         names_of_doctest(item).update(self._first_names)
-        with warnings.catch_warnings(record=True):
-            begin(item)
-            end(item, item.parent)
+        with warnings.catch_warnings(record=True), self._timer.running():
+            reports = [*begin(item), end(item, item.parent)]
         item._report_sections.clear()
         item.user_properties.clear()
         self._drop_spent_finalizers()
-        if self._problems:
-            problem = self._problems[0].splitlines()[0]
-            raise RepeatFailed(f"it fails when it is repeated, in run {self.runs}: {problem}")
+        errors, self._errors = self._errors, []
+        own = (text.splitlines()[0] for report, text in errors if report in reports)
+        return next(own, "a subtest failed" if self._has_failed_subtest else None)
+
+    def __call__(self) -> None:
+        for _ in range(MOST_FAILURES if is_flaky(self.item) else 1):
+            problem = self._run()
+            if not problem:
+                return
+        raise RepeatFailed(f"it fails when it is repeated, in run {self.runs}: {problem}")
 
 
 def is_pending(finalizer: Any) -> bool:
