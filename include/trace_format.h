@@ -116,8 +116,10 @@ typedef struct {
     uint64_t sample_due; /* in ticks: the next sample of resident memory */
     TraceActivity activity;
     TracePython python;
-    uint32_t is_dense, spare; /* 1 in a copy that has only the blocks which are still needed */
-    uint64_t own_memory_at;   /* if attached: the address of the shim's TraceOwnMemory */
+    uint32_t is_dense;      /* 1 in a copy that has only the blocks which are still needed */
+    uint16_t hidden_pools;  /* if attached: a bit for each of frameworks.h that had one by then */
+    uint16_t misses_opencl; /* 1 while a loader runs without the shim's hooks */
+    uint64_t own_memory_at; /* if attached: the address of the shim's TraceOwnMemory */
 } TraceHeader;
 
 /* Why recording stopped, beside the kernel's errors. EDQUOT also stands for the user's size cap. */

@@ -4,6 +4,7 @@
 #include "base/symbols.h"
 #include "gpu/gpu.h"
 #include "hooks/hooks.h"
+#include "image/attachment.h"
 #include "image/environment.h"
 #include "image/image.h"
 #include "record/park.h"
@@ -18,6 +19,7 @@ const ThreadUpcalls thread_upcalls = {.image_ready = image_ready,
 
 void (*const python_upcall_running)(const struct link_map *interpreter) = pymalloc_hook;
 void (*const python_upcall_ending)(void) = park_at_end;
+void (*const attachment_upcall_started)(void) = gpu_describe;
 
 __attribute__((constructor)) static void start(void) {
     int saved = errno;
@@ -50,3 +52,8 @@ int seep_answer(void) {
 EXPORT void seep_share_bell(void);
 
 void seep_share_bell(void) { bell_share(); }
+
+/* The Python package calls this with the GIL held, and with any function of its interpreter. */
+EXPORT void seep_join_python(const void *in_interpreter);
+
+void seep_join_python(const void *in_interpreter) { cupy_join(in_interpreter); }

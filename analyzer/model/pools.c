@@ -2,28 +2,13 @@
 
 #include "base/domain_names.h"
 #include "base/format.h"
+#include "frameworks.h"
 
 #include <math.h>
 #include <string.h>
 
-/* A pool is off if the driver gets back this share of the blocks that the framework takes. */
-#define RETURNED_SHARE 0.5
-
-typedef struct {
-    const char *name;
-    const char *domain;  /* of its blocks; NULL if the shim has no way to them */
-    const char *library; /* a part of the path of the one that asks the driver for memory */
-    const char *turn_off;
-} Framework;
-
-static const Framework frameworks[] = {
-    {"PyTorch", "pool.torch", "/libc10_cuda.so", "set PYTORCH_NO_CUDA_MEMORY_CACHING=1"},
-    {"CuPy", "pool.cupy", "/cupy/cuda/memory.", "call cupy.cuda.set_allocator(None)"},
-    {"JAX", "pool.jax", "/xla_cuda_plugin.so", "set XLA_PYTHON_CLIENT_ALLOCATOR=platform"},
-    {"TensorFlow", NULL, "/libtensorflow_framework.so", "set TF_GPU_ALLOCATOR=cuda_malloc_async"},
-};
-
-static int domain_number(const History *history, const char *name) {
+static int domain_number(const History *history, enum domain_row row) {
+    const char *name = row < ROW_COUNT ? domain_rows[row].name : NULL;
     for (int number = 0; name && number < TRACE_MAX_DOMAINS; number++)
         if (history->domains[number] && g_strcmp0(history->domains[number]->name, name) == 0)
             return number;
@@ -87,16 +72,26 @@ static void add_reserves(const Subject *subject, int pool, const GPtrArray *take
                 level_in(account, bucket);
 }
 
-/* What is freed after the work, as at exit, says nothing. */
-static bool keeps_what_it_takes(const Subject *subject, const GPtrArray *taken) {
-    double all = 0, kept = 0;
+/* What is freed after the work, as at exit, says nothing. All that a pool had taken before an
+ * attach counts as one block. */
+static bool keeps_what_it_takes(const Subject *subject, size_t framework, const GPtrArray *taken) {
+    double all = subject->image->header.hidden_pools >> framework & 1, kept = all;
     uint32_t bucket = last_bucket(subject);
     FOR_EACH (Account, account, taken) {
         double allocated = (double)account->now.allocated_bytes;
         double blocks = (double)account->now.allocations;
         all += blocks, kept += allocated > 0 ? blocks * level_in(account, bucket) / allocated : 0;
     }
-    return kept > (1 - RETURNED_SHARE) * all;
+    return kept > (1 - POOL_RETURNED_SHARE) * all;
+}
+
+static const char *why_hidden(const Subject *subject, const Framework *framework) {
+    bool may_be_late =
+        subject->image->header.flags & TRACE_ATTACHED && framework->domain < ROW_COUNT;
+    return text("the pool of this version of %s hides its blocks%s, so a leak inside it is not "
+                "seen; to turn the pool off, %s",
+                framework->name, may_be_late ? ", or was loaded before seep" : "",
+                framework->turn_off);
 }
 
 void describe_pools(const Subject *subject) {
@@ -104,8 +99,8 @@ void describe_pools(const Subject *subject) {
     Process *process = subject->process;
     g_array_set_size(process->reserves, 0);
     process->hidden_pool = NULL;
-    int device_memory = domain_number(history, domain_rows[ROW_CUDA_DEVICE].name);
-    for (size_t i = 0; device_memory >= 0 && i < G_N_ELEMENTS(frameworks); i++) {
+    int device_memory = domain_number(history, ROW_CUDA_DEVICE);
+    for (size_t i = 0; i < G_N_ELEMENTS(frameworks); i++) {
         const Framework *framework = &frameworks[i];
         g_autoptr(GPtrArray) taken = g_ptr_array_new();
         FOR_EACH_VALUE (Account, account, history->accounts)
@@ -115,10 +110,7 @@ void describe_pools(const Subject *subject) {
         int pool = domain_number(history, framework->domain);
         if (pool >= 0)
             add_reserves(subject, pool, taken);
-        else if (keeps_what_it_takes(subject, taken))
-            process->hidden_pool = g_intern_string(
-                text("the pool of this version of %s hides its blocks, so a leak inside it is not "
-                     "seen; to turn the pool off, %s",
-                     framework->name, framework->turn_off));
+        else if (keeps_what_it_takes(subject, i, taken))
+            process->hidden_pool = g_intern_string(why_hidden(subject, framework));
     }
 }

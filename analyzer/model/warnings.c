@@ -172,6 +172,10 @@ void warnings_gather(Report *report, const Trace *trace, const GPtrArray *subjec
         FOR_EACH (char, sentence, subject->image->warnings) warn(report, false, sentence);
         FOR_EACH (char, sentence, subject->image->gaps) warn(report, true, sentence);
         if (subject->process->hidden_pool) warn(report, true, subject->process->hidden_pool);
+        if (header->misses_opencl)
+            warn(report, true,
+                 "an OpenCL loader ran without seep's layer, so its calls are not recorded; try "
+                 "another loader, such as ocl-icd");
         warn_of_untraced(report, &family, subject->image);
     }
     g_hash_table_unref(family.last_image);

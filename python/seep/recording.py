@@ -52,6 +52,7 @@ class Recording:
     def __init__(self, folder: str, *options: str) -> None:
         self.folder = folder
         self._process = load_shim()
+        ctypes.PyDLL(None).seep_join_python(ctypes.pythonapi.Py_GetVersion)
         if self._process.seep_answer():
             raise SeepError(
                 "seep is recording this process already; read that trace with seep report, "

@@ -16,6 +16,8 @@
 void opencl_offer_layer(void);
 /* A loader has looked for a layer's entry point. */
 void opencl_notice_layer(const struct link_map *loader);
+/* Tells the trace whether a loader has done without it. */
+void opencl_describe(void);
 
 /* Each takes the entry point of a library that dlsym has found for a caller, and returns what dlsym
  * should answer. */
@@ -23,7 +25,12 @@ void *opencl_wrap_driver(void *find_function, const struct link_map *loader);
 void *cupy_wrap_start(void *start, const struct link_map *interpreter);
 void *pjrt_wrap_start(void *start);
 
-/* ---- For a shim that came late (late.c) ---- */
+/* ---- For a shim that waits, or came late (late.c) ---- */
+
+/* Tells a trace that `seep attach` has just begun what it will miss of the work so far. */
+void gpu_describe(void);
+/* Hooks a CuPy that is imported already. Call with the GIL held. */
+void cupy_join(const void *in_interpreter);
 
 /* Call with the loader's lock held, before any hook is bound. It calls the second. */
 void gpu_prepare_late(void);

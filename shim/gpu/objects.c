@@ -1,5 +1,6 @@
 #include "gpu/objects.h"
 
+#include "gpu/pools.h"
 #include "record/record.h"
 
 #include <pthread.h>
@@ -24,6 +25,7 @@ typedef struct Node {
     struct Node *next; /* among the spare or the doomed */
     Object object;
     int domain;
+    Pool *pool; /* that took it from the driver, or NULL */
     Identity identity;
     UT_hash_handle hh;
 } Node;
@@ -80,15 +82,17 @@ static bool list_node(Node *node) {
 }
 
 /* NULL if there is no memory for it. */
-static Node *add_node(Object object, int domain) {
+static Node *add_node(Object object, int domain, Pool *pool) {
     if (!table.spare) {
         Node *chunk = sys_image_memory(NODES_PER_CHUNK * sizeof *chunk);
         if (!chunk) return NULL;
         for (int i = 0; i < NODES_PER_CHUNK; i++) push(&table.spare, &chunk[i]);
     }
     Node *node = pop(&table.spare);
-    *node = (Node){
-        .object = object, .domain = domain, .identity = identity_of(object.kind, object.key)};
+    *node = (Node){.object = object,
+                   .domain = domain,
+                   .pool = pool,
+                   .identity = identity_of(object.kind, object.key)};
     if (list_node(node)) return node;
     push(&table.spare, node);
     return NULL;
@@ -134,6 +138,7 @@ static void finish(Node *doomed, Moment before) {
         Node *node = pop(&doomed);
         const Object *object = &node->object;
         record_release(node->domain, (uintptr_t)node);
+        pool_give_back(node->pool);
         if (object->is_owner) doom_chosen((Choice){.owner = object->key}, before, &doomed);
         if (object->held_kind)
             release(object->held_kind, object->held_key, 1, object->born, &doomed);
@@ -174,6 +179,7 @@ void objects_end_range(const Kind *kind, uintptr_t start, size_t length, Moment 
 static void insert(Object object, bool shares, void *frame) {
     const Kind *kind = object.kind;
     int domain = kind->domain == NOT_RECORDED ? NO_DOMAIN : record_domain(kind->domain, "");
+    Pool *pool = kind->domain == ROW_CUDA_DEVICE ? pool_taking(frame) : NULL;
     Node *doomed = NULL;
     pthread_mutex_lock(&table.lock);
     Node *known = shares ? find(kind, object.key) : NULL;
@@ -188,7 +194,7 @@ static void insert(Object object, bool shares, void *frame) {
     if (held) held->object.extra_references++;
     release(kind, object.key, UINT32_MAX, object.born, &doomed);
     finish(doomed, object.born);
-    Node *node = add_node(object, domain);
+    Node *node = add_node(object, domain, pool);
     pthread_mutex_unlock(&table.lock);
 
     /* The program does not have the key yet, so its release cannot overtake this. */

@@ -1,5 +1,5 @@
-/* Gets OpenCL loaders to load the shim as a layer, or else hooks their drivers, and warns at exit
- * if neither was done. */
+/* Gets OpenCL loaders to load the shim as a layer, or else hooks their drivers, and notes in
+ * the trace while neither is done. */
 #include "gpu/gpu.h"
 
 #include "base/config.h"
@@ -14,8 +14,19 @@
 #define VARIABLE "OPENCL_LAYERS"
 
 /* A loader that has opened a driver and has not yet looked for layers. */
-PER_PROCESS static const struct link_map *starting_loader;
-PER_PROCESS static bool passed_over;
+static const struct link_map *starting_loader;
+static bool passed_over;
+
+static bool is_missed(void) { return LOAD(starting_loader) || LOAD(passed_over); }
+
+/* A recording may end at any moment, so its header always says how things stand. */
+void opencl_describe(void) {
+    Thread *thread = thread_enter();
+    if (!thread) return;
+    while (LOAD(file_header->misses_opencl) != is_missed())
+        STORE(file_header->misses_opencl, is_missed());
+    thread_leave(thread);
+}
 
 /* The shim goes last, which is nearest to the program. An outer seep's copy is left out. */
 static void write_entry(char *out, const char *list) {
@@ -49,7 +60,9 @@ void opencl_offer_layer(void) {
 
 /* A loader does nothing until it is first called. Then it opens the drivers, and then the layers.
  */
-void opencl_notice_layer(const struct link_map *loader) { SWAP_IF(starting_loader, loader, NULL); }
+void opencl_notice_layer(const struct link_map *loader) {
+    if (SWAP_IF(starting_loader, loader, NULL)) opencl_describe();
+}
 
 void *opencl_wrap_driver(void *find_function, const struct link_map *loader) {
     if (!find_function || !loader || object_at(find_function) == loader ||
@@ -58,20 +71,14 @@ void *opencl_wrap_driver(void *find_function, const struct link_map *loader) {
     /* A shim that came late may have no path to offer. */
     if (object_came_late() || !object_mentions(loader, "clInitLayer")) {
         void *wrapper = opencl_hook_driver(find_function);
-        if (!wrapper) STORE(passed_over, true);
+        if (!wrapper) STORE(passed_over, true), opencl_describe();
         return wrapper ? wrapper : find_function;
     }
     const struct link_map *earlier =
         __atomic_exchange_n(&starting_loader, loader, __ATOMIC_ACQ_REL);
     if (earlier && earlier != loader) STORE(passed_over, true);
+    opencl_describe();
     /* The shim's constructor may not have run yet, or the program has cleared its environment. */
     opencl_offer_layer();
     return find_function;
-}
-
-__attribute__((destructor)) static void warn_if_passed_over(void) {
-    if (LOAD(starting_loader) || LOAD(passed_over))
-        trace_warn(NOTE_GAP,
-                   "an OpenCL loader ran without seep's layer, so its calls are not recorded; "
-                   "try another loader, such as ocl-icd");
 }

@@ -4,6 +4,7 @@
 #include "gpu/gpu.h"
 
 #include "gpu/hook.h"
+#include "gpu/pools.h"
 
 #include <string.h>
 
@@ -88,7 +89,9 @@ static size_t count_outputs(const Call *call, Word loaded) {
 
 static void add(const Call *call, Word handle) {
     size_t size = ask(call, ASK_Buffer_OnDeviceSizeInBytes, handle);
-    if (size) object_add((Object){&buffer, handle, size, device_of(call, handle)}, call->frame);
+    if (!size) return;
+    pools_hear(buffer.domain);
+    object_add((Object){&buffer, handle, size, device_of(call, handle)}, call->frame);
 }
 
 /* A buffer that is donated gives its memory to a new one. */

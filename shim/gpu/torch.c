@@ -2,6 +2,7 @@
  * its profiler about every block, from another library, so that call can be intercepted. */
 #include "gpu/gpu.h"
 #include "gpu/loaded.h"
+#include "gpu/pools.h"
 #include "record/record.h"
 
 enum { TORCH_CUDA = 1 };
@@ -12,7 +13,9 @@ typedef struct {
 
 /* The allocator holds its lock here, which orders a block's release and its reuse. */
 static void record_change(void *block, int64_t change, TorchDevice device, void *frame) {
-    int domain = device.type == TORCH_CUDA && block ? record_domain(ROW_POOL_TORCH, "") : NO_DOMAIN;
+    if (device.type != TORCH_CUDA || !block) return;
+    pools_hear(ROW_POOL_TORCH);
+    int domain = record_domain(ROW_POOL_TORCH, "");
     if (change > 0) record_acquire(domain, device.index, (uintptr_t)block, change, frame);
     if (change < 0) record_release(domain, (uintptr_t)block);
 }

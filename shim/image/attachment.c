@@ -60,6 +60,7 @@ static int start(Order *order, const int files[static ORDER_FILES]) {
     threads_admit();
     STORE(own.state, RECORDING);
     trace_repeat_warnings();
+    attachment_upcall_started();
     return 0;
 }
 

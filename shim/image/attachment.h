@@ -16,3 +16,6 @@ void attachment_forget(void);
 /* Takes a step if one is due. Returns whether there is a trace to write to. */
 bool attachment_attend(void);
 bool attachment_is_recording(void);
+
+/* Called as each recording begins. */
+extern void (*const attachment_upcall_started)(void);

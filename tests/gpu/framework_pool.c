@@ -1,4 +1,4 @@
-/* A simulated framework, whose pool is in one of three states. Each function is one training step.
+/* A simulated framework, whose pool is in one of four states. Each function is one training step.
  */
 #include <stddef.h>
 #include <stdint.h>
@@ -22,6 +22,14 @@ void step_with_pool_that_reports(void) {
     }
     report_usage(segment + MIB, MIB, 0, 0, CUDA_DEVICE_1);
     report_usage(segment + MIB, -MIB, 0, 0, CUDA_DEVICE_1);
+}
+
+void step_with_pool_that_leaks(void) {
+    enum { BLOCK = 16 << 10 };
+    static uint64_t used;
+    step_with_pool_that_hides();
+    report_usage(segment + used, BLOCK, 0, 0, CUDA_DEVICE_1);
+    used += BLOCK;
 }
 
 void step_with_pool_that_is_off(void) {

@@ -5,15 +5,22 @@ replaced, where CuPy's modules take them from one another.
 """
 
 import ctypes
+import functools
 from ctypes import c_int, c_size_t, c_void_p, py_object
 
 from cupy_backends.cuda.api import runtime
 
-driver = ctypes.CDLL("libcuda.so.1")
 context = c_void_p()
-driver.cuInit(0)
-driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
 replacements = []
+
+
+@functools.cache
+def driver():
+    """As with the real runtime, the first use loads it."""
+    library = ctypes.CDLL("libcuda.so.1")
+    library.cuInit(0)
+    library.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+    return library
 
 
 def replace(name, result, *parameters):
@@ -39,11 +46,11 @@ def count_devices(_):
 @replace("malloc", c_size_t, c_size_t)
 def malloc(size, _):
     block = c_size_t()
-    driver.cuCtxSetCurrent(context)
-    assert driver.cuMemAlloc_v2(ctypes.byref(block), c_size_t(size)) == 0
+    driver().cuCtxSetCurrent(context)
+    assert driver().cuMemAlloc_v2(ctypes.byref(block), c_size_t(size)) == 0
     return block.value
 
 
 @replace("free", py_object, c_size_t)
 def free(block, _):
-    driver.cuMemFree_v2(c_size_t(block))
+    driver().cuMemFree_v2(c_size_t(block))

@@ -10,7 +10,16 @@ import pytest
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 from gpu_harness import GPU, assert_in_c, ledger, simulated_driver, table  # noqa: E402
-from harness import ROOT, compile_program, execute, live_bytes, record, report, seep  # noqa: E402
+from harness import (  # noqa: E402
+    BUILD,
+    ROOT,
+    compile_program,
+    execute,
+    live_bytes,
+    record,
+    report,
+    seep,
+)
 from loop_checks import assert_passes, assert_solved, record_loop  # noqa: E402
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -47,7 +56,7 @@ def torch():
 @pytest.fixture(scope="session")
 def arrays():
     python = environment("arrays", "python=3.12", "pip") / "bin/python"
-    execute(python, "-m", "pip", "install", "-q", *ARRAYS.split(), timeout=1800)
+    execute(python, "-m", "pip", "install", "-q", *ARRAYS.split(), "pytest", timeout=1800)
     return python
 
 
@@ -257,6 +266,67 @@ for _ in range(1000):
     record(trace, cupy, "-Bc", script)
     seep("check", trace, status=2 * pool_is_on)
     assert ("set_allocator(None)" in seep("report", trace).stdout) == pool_is_on
+
+
+CUPY_SUITE = """
+import pytest, simulated_cupy, cupy
+kept, budget = [], pytest.mark.no_leaks("4KiB/iter")
+@budget
+def test_cpu(): pass
+@budget
+def test_keeps():
+    cupy.empty(1 << 30, cupy.uint8)  # so the pool never has to grow again
+    kept.append(cupy.empty(256 << 10, cupy.uint8))
+@budget
+def test_drops(): cupy.empty(256 << 10, cupy.uint8)
+"""
+
+
+@pytest.fixture
+def with_module(monkeypatch, cupy):
+    monkeypatch.setenv("PYTHONPATH", f"{GPU}:{ROOT}/python")
+    monkeypatch.setenv("PATH", f"{BUILD}:{os.environ['PATH']}")
+    return cupy
+
+
+def run_cupy_suite(python, folder, order, *flags):
+    (folder / "test_it.py").write_text(CUPY_SUITE)
+    tests = [f"test_it.py::test_{name}" for name in ("cpu", "keeps", "drops")[::order]]
+    command = [python, "-m", "pytest", "-p", "seep.pytest_plugin", *flags, *tests]
+    return execute(*command, cwd=folder, status=1).stdout
+
+
+def assert_only_the_leak_fails(said):
+    assert "FAIL  growth pool.cupy: +262 kB/iter" in said and "kept in test_it.kept" in said
+    assert "1 failed, 2 passed" in said and "3 tests checked" in said
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["cpu_first", "gpu_first"])
+def test_cupy_under_pytest(with_module, tmp_path, order):
+    assert_only_the_leak_fails(run_cupy_suite(with_module, tmp_path, order))
+
+
+def test_cupy_that_a_conftest_imports_never_passes_unseen(with_module, tmp_path):
+    (tmp_path / "conftest.py").write_text("import simulated_cupy, cupy")
+    assert "test_keeps - Failed: seep: " in run_cupy_suite(with_module, tmp_path, 1)
+    assert_only_the_leak_fails(run_cupy_suite(with_module, tmp_path, 1, "--seep"))
+
+
+def test_cupy_that_was_imported_before_the_shim(with_module, trace):
+    """As in a notebook."""
+    script = f"""
+import threading, simulated_cupy, cupy, seep.recording
+cupy.empty(256 << 20, cupy.uint8)
+recording, kept = seep.recording.Recording("{trace}"), []
+def keep():
+    for _ in seep.iterate(range(50)):
+        kept.append(cupy.empty(256 << 10, cupy.uint8))
+thread = threading.Thread(target=keep)
+thread.start(), thread.join(), recording.stop()
+"""
+    execute(with_module, "-Bc", script)
+    leak = report(trace)["leaks"][0]
+    assert (leak["domain"], leak["bytes_per_iteration"]) == ("pool.cupy", pytest.approx(256 * KIB))
 
 
 # ---- OpenCL through NVIDIA's loader, which has no layers ----
