@@ -10,8 +10,8 @@ static void put_uncovered(Screen *screen, const Report *report, const Outcome *o
     const Finding *first = outcome->findings->pdata[0];
     const char *place = first == report->resident_growth
                             ? ""
-                            : text(", in %s%s", finding_place(first),
-                                   outcome->findings->len > 1 ? " and elsewhere" : "");
+                            : text(" in %s%s", finding_place(first),
+                                   outcome->findings->len > 1 ? ", and elsewhere" : "");
     put_paragraph(screen, YELLOW,
                   text("Not judged: %s%s. --max-growth %s=RATE would judge it.", outcome->summary,
                        place, first->domain));

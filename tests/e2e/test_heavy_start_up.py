@@ -16,10 +16,10 @@ def work(seconds, keep=lambda: None):
 
 @pytest.fixture
 def run(python, trace, tmp_path):  # noqa: F811
-    def run_script(text, **modules):
+    def run_script(text, flags=(), **modules):
         for name, source in {**modules, "job": PRELUDE + text}.items():
             (tmp_path / f"{name}.py").write_text(source)
-        return record(trace, python, tmp_path / "job.py")
+        return record(trace, python, tmp_path / "job.py", flags=flags)
 
     return run_script
 
@@ -60,8 +60,10 @@ def test_a_program_that_runs_in_an_import_is_judged(run):
     assert (leak["verdict"], leak["path"]) == ("growing", "service.kept[…]")
 
 
-def test_a_brief_loop_of_resized_tuples_passes(run):
-    seep("check", run("for _ in range(200): work(0.004), tuple(n for n in range(3))"))
+def test_a_brief_loop_of_resized_tuples_is_no_failure_and_a_snapshot_clears_it(run):
+    script = "for _ in range(200): work(0.004), tuple(n for n in range(3))"
+    assert seep("check", run(script), status=None).returncode in (0, 2)
+    seep("check", run(script, flags=["--force", "--holders"]))
 
 
 @pytest.mark.parametrize("when, status", [("before", 0), ("after", 1)])

@@ -34,7 +34,7 @@ def prose(done):
 )
 def test_a_pass_names_the_growth_that_no_budget_covered(leaky, tmp_path, budget, named):
     said = prose(seep("check", "--junit", tmp_path / "seep.xml", *budget, leaky))
-    assert dict(re.findall(r"Not judged: (\S+) grows by (.*?), in ", said)) == named
+    assert dict(re.findall(r"Not judged: (\S+) grows by (.*?) in ", said)) == named
     place = f"in map_pages (knobs.c:{line_of(KNOBS, 'last = mmap')})"
     assert (place in said) == bool(named)
     cases = ElementTree.parse(tmp_path / "seep.xml").iter("testcase")
