@@ -101,7 +101,12 @@ def pytest_terminal_summary(terminalreporter: Any, config: Any) -> None:
         for report in stats["unchecked"]:
             terminalreporter.line(f"{report.nodeid}: {report.seep_unchecked.splitlines()[0]}")
         terminalreporter.line("They fail the run. To leave a test out, mark it may_leak.")
-    reports = (report for category in stats.values() for report in category)
+    reports = [report for category in stats.values() for report in category]
     results = Counter(report.seep_result for report in reports if hasattr(report, "seep_result"))
     if results or config.option.seep:
         terminalreporter.line(summary(results))
+    parents = sum(getattr(report, "seep_has_children", False) for report in reports)
+    if parents:
+        terminalreporter.line(
+            f"seep: child processes were not checked; they ran beside {parents} of the tests"
+        )

@@ -49,6 +49,19 @@ def test_a_clean_run_says_how_many_tests_were_checked(run, flags):
     )
     said, _ = run(HEALTHY + others, "--seep", "-q", *flags)
     assert "seep: 2 tests checked, none leaks\n" in said and "3 passed, 1 skipped" in said
+    assert "child processes" not in said
+
+
+def test_a_pass_says_that_it_leaves_child_processes_out(run):
+    server = (
+        "import pytest, subprocess\n"
+        "@pytest.fixture(scope='module')\n"
+        "def server():\n"
+        "    with subprocess.Popen('cat', stdin=subprocess.PIPE): yield\n"
+        "def test_served(server): pass\n"
+    )
+    said, _ = run(HEALTHY + server, "--seep")
+    assert "3 tests checked" in said and "not checked; they ran beside 1 of the tests" in said
 
 
 def test_warnings_may_be_errors(run, tmp_path):

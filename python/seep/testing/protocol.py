@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import tempfile
@@ -26,6 +27,14 @@ def marker_arguments(max_growth: Any = None, iterations: Any = None) -> tuple[li
         raise TypeError(f"iterations must be a whole number from {LEAST_ITERATIONS} up")
     budgets = max_growth if isinstance(max_growth, (list, tuple)) else [max_growth]
     return [str(budget) for budget in budgets if budget is not None], iterations
+
+
+def has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 class LeakChecks:
@@ -118,7 +127,9 @@ class LeakChecks:
         first.run(item, self)
         if first.call:
             verdict = self._check(item, first, first_names)
-            log(report=report_on(item, first.call, verdict, is_marked))
+            report = report_on(item, first.call, verdict, is_marked)
+            report.seep_has_children = verdict.status == CLEAN and has_children()
+            log(report=report)
         if item.session.shouldfail or item.session.shouldstop:
             next_item = None
         log(report=repeat.close(item, next_item, first.teardown))
