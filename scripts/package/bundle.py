@@ -1,4 +1,4 @@
-"""Copies the libraries that an installed seep needs from a conda environment, with their licences.
+"""Copies the libraries that an installed seep needs from a conda environment.
 
 They go beside the shim, in libexec/seep. Each program finds them by a path in its own file, so no
 variable is set that a traced command could inherit. auditwheel's own copies would be in
@@ -9,7 +9,6 @@ Usage: bundle.py ENVIRONMENT PREFIX
 
 from __future__ import annotations
 
-import json
 import shutil
 import subprocess
 import sys
@@ -41,31 +40,11 @@ def copy_library(name: str, source: Path, folder: Path) -> None:
         bundle(folder / name, source, folder, "$ORIGIN")
 
 
-def copy_licences(environment: Path, libraries: set[str], folder: Path) -> None:
-    """A folder for each package, with a line that names its build."""
-    for record in environment.glob("conda-meta/*.json"):
-        package = json.loads(record.read_text())
-        if libraries.isdisjoint(package["files"]):
-            continue
-        libraries = libraries.difference(package["files"])
-        notes = Path(package["extracted_package_dir"], "info")
-        place = folder / f"{package['name']}-{package['version']}"
-        shutil.copytree(notes / "licenses", place)
-        (place / "ORIGIN").write_text(
-            f"{package['name']} {package['version']}, build {package['build']} of conda-forge, "
-            f"under {package['license']}.\n"
-        )
-    if libraries:
-        sys.exit(f"no package has a licence for {', '.join(sorted(libraries))}")
-
-
 def main(environment: Path, prefix: Path) -> None:
     source, folder = environment / "lib", prefix / "libexec/seep"
     patchelf("--remove-rpath", folder / "libseep.so")
     bundle(prefix / "bin/seep", source, folder, "$ORIGIN/../libexec/seep")
     copy_library(UNWINDER, source, folder)
-    copied = {f"lib/{path.name}" for path in folder.iterdir()} - {"lib/libseep.so"}
-    copy_licences(environment, copied, prefix / "share/doc/seep/licences")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 So `seep` is the program itself. A launcher written in Python would change the signals and the
 variables that the traced command inherits. SEEP_INSTALLED names a prefix that is ready.
+
+The metadata names each part of the wheel that is not seep's own, with its licence.
 """
 
 from __future__ import annotations
@@ -10,12 +12,21 @@ import os
 import platform
 import subprocess
 import tempfile
+from pathlib import Path
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from hatchling.metadata.plugin.interface import MetadataHookInterface
 
 MACHINES = ("x86_64", "aarch64")
 OLDEST_GLIBC = (2, 28)
+COMPILED_IN = {
+    "zstd": "BSD-3-Clause",
+    "xxHash": "BSD-2-Clause",
+    "uthash": "BSD-1-Clause",
+    "libiberty": "LGPL-2.1-or-later",
+    "D3": "BSD-3-Clause AND ISC AND MIT AND Apache-2.0",
+}
 
 
 def refusal(system: str, machine: str, libc: tuple[str, str]) -> str | None:
@@ -28,6 +39,29 @@ def refusal(system: str, machine: str, libc: tuple[str, str]) -> str | None:
     if tuple(map(int, version.split(".")[:2])) < OLDEST_GLIBC:
         return f"seep needs glibc 2.28 or later, and this system has {version}"
     return None
+
+
+def parts() -> dict[str, str]:
+    """Each with its licence. licences.py has described those that are bundled."""
+    found = {f"{name} (compiled in)": licence for name, licence in COMPILED_IN.items()}
+    prefix = os.environ.get("SEEP_INSTALLED")
+    for origin in sorted(Path(prefix).glob("share/doc/seep/licences/*/ORIGIN")) if prefix else ():
+        name, licence = origin.read_text().splitlines()[0].split(", under ")
+        found[name] = licence
+    return found
+
+
+class Licences(MetadataHookInterface):  # type: ignore[misc]
+    def update(self, metadata: dict[str, Any]) -> None:
+        licences = {each for licence in parts().values() for each in licence.split(" AND ")}
+        terms = (f"({each})" if " OR " in each else each for each in sorted(licences - {"MIT"}))
+        metadata["license"] = " AND ".join(["MIT", *terms])
+        lines = [
+            Path(self.root, "README.md").read_text(encoding="utf-8"),
+            "## Other code in this package\n\n| Part | Licence |\n|---|---|",
+            *(f"| {name} | {licence} |" for name, licence in parts().items()),
+        ]
+        metadata["readme"] = {"content-type": "text/markdown", "text": "\n".join(lines) + "\n"}
 
 
 class NativeFiles(BuildHookInterface):  # type: ignore[misc]

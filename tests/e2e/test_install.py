@@ -118,6 +118,8 @@ def test_installed_from_the_deb(made, build, trace, tmp_path):
     )
     notices = (tmp_path / "root/usr/share/doc/seep/copyright").read_text()
     assert "the seep authors" in notices and "Mike Bostock" in notices
+    libiberty = field("Built-Using").replace(" (= ", "=").rstrip(")")
+    assert f"apt-get source {libiberty}\n" in notices and "common-licenses/LGPL-2.1" in notices
 
 
 def test_destdir_and_uninstall(made):

@@ -4,7 +4,6 @@ import os
 import re
 import signal
 import sys
-import zipfile
 
 import pytest
 from harness import ROOT, compile_program, execute, one_line
@@ -36,13 +35,6 @@ def test_the_command_and_the_module_work_without_the_clone(bin, shapes, tmp_path
     assert_fails_the_shapes([bin / "seep"], shapes, tmp_path / "one")
     assert_fails_the_shapes([bin / "python", "-m", "seep"], shapes, tmp_path / "other")
     assert "d3js.org" in execute(bin / "seep", "report", "--html", "-", tmp_path / "one").stdout
-
-
-def test_each_bundled_library_has_its_licence(wheel):
-    names = zipfile.ZipFile(wheel).namelist()
-    licensed = {name.split("/")[-2].rsplit("-", 1)[0] for name in names if name.endswith("ORIGIN")}
-    assert licensed >= {"elfutils", "jansson", "libglib", "libunwind", "pcre2", "zstd"}
-    assert any(name.endswith("licences/seep.txt") for name in names)
 
 
 def test_nothing_of_it_reaches_the_traced_program(bin, tmp_path):
