@@ -114,3 +114,17 @@ void describe_pools(const Subject *subject) {
             process->hidden_pool = g_intern_string(why_hidden(subject, framework));
     }
 }
+
+const char *unrecorded_gpu(const Image *image) {
+    static const struct {
+        const char *name, *library;
+    } interfaces[] = {
+        {"ROCm", "/libamdhip64"}, {"Level Zero", "/libze_loader"}, {"Vulkan", "/libvulkan.so"}};
+    const ModuleNote *module;
+    for (unsigned number = 1; (module = image_module(image, number)); number++)
+        for (size_t i = 0; i < G_N_ELEMENTS(interfaces); i++)
+            if (strstr(module->path, interfaces[i].library))
+                return text("the program uses %s, whose GPU memory seep does not record",
+                            interfaces[i].name);
+    return NULL;
+}

@@ -6,3 +6,6 @@
 
 /* Fills in the process's `reserves` and `hidden_pool`. */
 void describe_pools(const Subject *subject);
+
+/* A sentence on a GPU interface that the image uses and the shim has no hooks for, or NULL. */
+const char *unrecorded_gpu(const Image *image);

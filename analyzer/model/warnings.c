@@ -1,6 +1,7 @@
 #include "model/warnings.h"
 
 #include "base/format.h"
+#include "model/pools.h"
 #include "symbols/module.h"
 
 #include <errno.h>
@@ -172,6 +173,7 @@ void warnings_gather(Report *report, const Trace *trace, const GPtrArray *subjec
         FOR_EACH (char, sentence, subject->image->warnings) warn(report, false, sentence);
         FOR_EACH (char, sentence, subject->image->gaps) warn(report, true, sentence);
         if (subject->process->hidden_pool) warn(report, true, subject->process->hidden_pool);
+        if (unrecorded_gpu(subject->image)) warn(report, false, unrecorded_gpu(subject->image));
         if (header->misses_opencl)
             warn(report, true,
                  "an OpenCL loader ran without seep's layer, so its calls are not recorded; try "

@@ -121,6 +121,17 @@ def test_an_opencl_loader_without_the_layer_is_known_after_a_kill(pass_over_the_
     assert any("without seep's layer" in gap for gap in report(trace)["gaps"])
 
 
+def test_a_pass_names_a_gpu_interface_that_is_not_recorded(trace, tmp_path):
+    """A library of that name stands in for ROCm."""
+    (tmp_path / "hip.c").write_text(
+        "#include <stdlib.h>\nvoid *kept; void start(void) { kept = malloc(9); }"
+    )
+    library = compile_program(tmp_path / "hip.c", tmp_path / "libamdhip64.so.6", "-shared", "-fPIC")
+    record(trace, sys.executable, "-c", f"import ctypes; ctypes.CDLL('{library}').start()")
+    said = seep("check", "--max-peak=1GB", trace)
+    assert "uses ROCm, whose GPU memory" in said.stdout + said.stderr
+
+
 # ---- Under pytest ----
 
 SUITE = """
