@@ -19,7 +19,7 @@
 /* The setting that names a process which cannot read this one without its leave. */
 #define ATTACH_READER "SEEP_READER"
 
-enum { ATTACH_VERSION = 1, BELL_SUMMONSES = 64 };
+enum { ATTACH_VERSION = 2, BELL_SUMMONSES = 64 };
 
 typedef struct {
     uint64_t pid;     /* as the process itself knows it */

@@ -28,8 +28,11 @@
 #define TRACE_BOUND_FILE "keep.seep-bound"
 #define TRACE_DEFAULT_FOLDER "seep.trace"
 
+/* Private, as a core file is. The sticky bit tells a folder that seep has made. */
+enum { TRACE_FILE_MODE = 0600, TRACE_FOLDER_MODE = 01700 };
+
 enum {
-    TRACE_VERSION = 2,
+    TRACE_VERSION = 3,
     TRACE_HEADER_SIZE = 4096,
     TRACE_MAX_DEPTH = 256,     /* native frames in a stack; Python frames have as many again */
     TRACE_MAX_IDS = 1 << 24,   /* frames, functions and sites in one image */
@@ -55,6 +58,7 @@ enum trace_flag {
     TRACE_UNASKED_HOLDERS = 16, /* `seep run` takes snapshots where that is harmless */
     TRACE_NO_LOCKS = 32,        /* its file system has no locks */
     TRACE_ATTACHED = 64,        /* it began in the middle of its process's life */
+    TRACE_COUNTED = 128,        /* it is one of the `images` of its folder's TraceCounts */
 };
 
 /* What tells a watcher when a snapshot is worth taking, as of the last sample. */
@@ -86,7 +90,7 @@ typedef struct {
 typedef struct {
     char magic[8];
     uint32_t version;
-    uint32_t checksum; /* of the fields from `pid` to `command` */
+    uint32_t checksum; /* of the fields from `pid` to `command`, and of the steady clock's */
     int32_t pid, ppid;
     uint32_t uid, flags;
     uint64_t pid_namespace;
@@ -96,7 +100,7 @@ typedef struct {
     char host[72];
     char forked_from[128]; /* the parent image's file name, if this image began with a fork */
     uint32_t command_size, unused;
-    char command[3072]; /* arguments, each ended by NUL */
+    char command[3072]; /* arguments, each ended by NUL; from version 3, with secrets masked */
 
     /* These change while the process runs, each by one aligned store. */
     double ns_per_tick;
@@ -120,19 +124,35 @@ typedef struct {
     uint16_t hidden_pools;  /* if attached: a bit for each of frameworks.h that had one by then */
     uint16_t misses_opencl; /* 1 while a loader runs without the shim's hooks */
     uint64_t own_memory_at; /* if attached: the address of the shim's TraceOwnMemory */
+
+    /* From version 3. The first two never change: CLOCK_MONOTONIC at the start, and which one it
+     * is. The others are how large the image's two files have been, so that a loss shows. */
+    uint64_t start_steady_ns, steady_clock;
+    uint64_t samples_size, holders_size;
 } TraceHeader;
 
 /* Why recording stopped, beside the kernel's errors. EDQUOT also stands for the user's size cap. */
-enum { STOP_NO_KEEPER = 4096, STOP_KEEPER_BEHIND, STOP_NO_CLOCK };
+enum { STOP_NO_KEEPER = 4096, STOP_KEEPER_BEHIND, STOP_NO_CLOCK, STOP_NO_ROOM, STOP_NO_MEMORY };
 
-/* The bound file, which all processes map under SEEP_KEEP. A *keeper* holds the trace within the
- * bound, and has a lock on some byte of this file for as long as it runs. Sizes are in bytes. */
+/* The size file, which all processes map. Before version 3 it had only the first field. */
+typedef struct {
+    uint64_t written;    /* bytes, for the size cap */
+    uint64_t used;       /* bytes, by the images that have no bound */
+    uint64_t images;     /* that have made a file */
+    uint64_t unrecorded; /* images that began when there was no room */
+    uint64_t marks_size; /* how large the marks file has been */
+} TraceCounts;
+
+/* The bound file, which all processes map if there is a bound. A *keeper* holds the trace within
+ * the bound, and has a lock on some byte of this file for as long as it runs. Sizes are in bytes.
+ */
 typedef struct {
     uint64_t bound;
     uint64_t used;       /* writers add to it, and the keeper corrects it */
     uint64_t ceiling;    /* recording stops here even with a keeper; it sets this and the next */
     uint64_t most_used;  /* at any time */
-    uint64_t unrecorded; /* images that began when there was no room */
+    uint64_t unrecorded; /* before version 3; now in TraceCounts */
+    uint64_t is_default; /* from version 3: 1 if the user did not choose it */
 } TraceBound;
 
 enum { TRACE_LEAST_BOUND = 1000000 };
@@ -146,8 +166,11 @@ static inline uint32_t trace_checksum(const void *bytes, size_t size) {
 }
 
 static inline uint32_t trace_header_checksum(const TraceHeader *header) {
-    return trace_checksum(&header->pid,
-                          offsetof(TraceHeader, ns_per_tick) - offsetof(TraceHeader, pid));
+    uint32_t sum = trace_checksum(&header->pid,
+                                  offsetof(TraceHeader, ns_per_tick) - offsetof(TraceHeader, pid));
+    return header->version < 3
+               ? sum
+               : sum ^ trace_checksum(&header->start_steady_ns, 2 * sizeof(uint64_t));
 }
 
 /* ---- Blocks ---- */

@@ -74,8 +74,7 @@ void copies_hold(Copies *copies) {
 
 static void write_copy(int file, const char *path) {
     struct stat status = {0};
-    int copy =
-        fstat(file, &status) == 0 ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
+    int copy = fstat(file, &status) == 0 ? open_private(path, O_WRONLY | O_EXCL) : -1;
     if (copy < 0) return; /* another worker's is there already */
     off_t done = 0;
     while (done < status.st_size && sendfile(copy, file, &done, status.st_size - done) > 0)

@@ -82,7 +82,7 @@ void guest_note_missed(const char *path) {
 void guest_dismiss(Guest *guest) {
     TraceHeader header = guest_header(guest);
     if (!is_writing(guest) || header.ended) return;
-    double age_ns = (double)(g_get_real_time() * 1000 - (int64_t)header.start_realtime_ns);
+    double age_ns = (double)instant_ns_between(instant_of_start(&header), instant_now());
     uint64_t ticks = header.start_ticks + (uint64_t)MAX(age_ns / header.ns_per_tick, 0);
     write_field(guest, offsetof(TraceHeader, ended_ticks), &ticks, sizeof ticks);
     write_field(guest, offsetof(TraceHeader, ended), &(uint32_t){END_LET_GO}, sizeof(uint32_t));

@@ -2,7 +2,10 @@
 
 #include "attach_protocol.h"
 #include "base/format.h"
+#include "secrets.h"
 #include "snapshot/process.h"
+#include "trace/parts.h"
+#include "words.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,9 +43,8 @@ static void describe(TraceHeader *header, int pid) {
     gsize size = 0;
     g_file_get_contents(text("/proc/%d/cmdline", pid), &command, &size, NULL);
     while (size && !command[size - 1]) size--; /* a program that sets its title pads it */
-    size = MIN(size, sizeof header->command - 1);
-    if (size) memcpy(header->command, command, size);
-    header->command_size = size + 1;
+    header->command_size =
+        secrets_copy_command(header->command, sizeof header->command, command ?: "", size + 1);
 }
 
 /* Who must be let in for snapshots, with its descendants; or 0. A process that has started seep by
@@ -54,9 +56,9 @@ static int reader_for(const Target *target) {
 
 static void add_settings(Order *order, const Target *target) {
     static const char *const names[] = {
-        "SEEP_SAMPLE",        "SEEP_SAMPLE_SEED", "SEEP_MAX_SIZE", "SEEP_KEEP",
-        "SEEP_FOLD",          "SEEP_HOLDERS",     "SEEP_WATCHER",  "SEEP_INTERPRETER_FRAMES",
-        "SEEP_PYTHON_OBJECTS"};
+        "SEEP_SAMPLE",         "SEEP_SAMPLE_SEED", "SEEP_MAX_SIZE", "SEEP_KEEP",
+        "SEEP_FOLD",           "SEEP_HOLDERS",     "SEEP_WATCHER",  "SEEP_INTERPRETER_FRAMES",
+        "SEEP_PYTHON_OBJECTS", "SEEP_DEFAULT_KEEP"};
     char *at = order->settings, *end = at + sizeof order->settings - 1;
     for (size_t i = 0; i < G_N_ELEMENTS(names) && at < end; i++) {
         const char *value = g_getenv(names[i]);
@@ -66,21 +68,16 @@ static void add_settings(Order *order, const Target *target) {
     if (reader && at < end) g_snprintf(at, end - at, ATTACH_READER "=%d", reader);
 }
 
-/* The shim maps a count only if its variable is set. */
-static int open_count(const char *folder, const char *name, const char *variable) {
-    return g_getenv(variable)
-               ? open(text("%s/%s", folder, name), O_RDWR | O_CREAT | O_CLOEXEC, 0666)
-               : -1;
-}
-
 /* Files are handed over, and never the folder, from which a container could reach the host's. */
 static int send_order(int link, const Order *order, const char *folder) {
-    int opened[ORDER_FILES] = {open(order->path, O_RDWR | O_CLOEXEC),
-                               open_count(folder, TRACE_SIZE_FILE, "SEEP_MAX_SIZE"),
-                               open_count(folder, TRACE_BOUND_FILE, "SEEP_KEEP")};
-    int files[ORDER_FILES], error = ETIMEDOUT;
-    for (int i = 0; i < ORDER_FILES; i++)
-        files[i] = opened[i] < 0 ? opened[ORDER_TRACE] : opened[i];
+    int opened[ORDER_FILES] = {open_own(order->path, O_RDWR),
+                               open_private(text("%s/" TRACE_SIZE_FILE, folder), O_RDWR),
+                               open_own(text("%s/" TRACE_BOUND_FILE, folder), O_RDWR)};
+    /* Without a bound the shim ignores the last, but something has to stand there. */
+    bool has_bound = *skip_blanks(g_getenv("SEEP_KEEP") ?: "") || g_getenv("SEEP_DEFAULT_KEEP");
+    int files[ORDER_FILES] = {opened[ORDER_TRACE], opened[ORDER_SIZE_FILE],
+                              opened[has_bound ? ORDER_BOUND_FILE : ORDER_TRACE]},
+        error = ETIMEDOUT;
     bool is_sent = link_send(link, order, sizeof *order, files, ORDER_FILES);
     for (int i = 0; i < ORDER_FILES; i++)
         if (opened[i] >= 0) close(opened[i]);
@@ -97,7 +94,7 @@ const char *summons_give_order(const Target *target, int link, uint64_t secret, 
     g_autofree char *host = g_strdelimit(g_strdup(order->header.host), "/", '_');
     g_snprintf(order->path, sizeof order->path, "%s/%s-%d-%ld" TRACE_SUFFIX, folder, host,
                target->pid, g_get_real_time() * 1000);
-    int file = open(order->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int file = open_private(order->path, O_RDWR | O_EXCL);
     if (file < 0) return text("cannot write to the folder %s: %s", folder, g_strerror(errno));
     struct flock lock = {.l_type = F_WRLCK, .l_start = LOCK_ATTACHED, .l_len = 1};
     int error = fcntl(file, F_OFD_SETLK, &lock) == 0 ? send_order(link, order, folder) : ENOLCK;

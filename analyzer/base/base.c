@@ -115,6 +115,11 @@ char **need_lines(const char *path) {
     return lines;
 }
 
+bool read_small_file(const char *path, char *text, size_t capacity) {
+    g_autofree char *bytes = NULL;
+    return g_file_get_contents(path, &bytes, NULL, NULL) && g_strlcpy(text, bytes, capacity);
+}
+
 GRegex *regex_for(const char *pattern) {
     static GHashTable *compiled;
     if (!compiled) compiled = g_hash_table_new(NULL, NULL);

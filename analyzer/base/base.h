@@ -55,6 +55,9 @@ char **read_lines(const char *path, GError **error);
 /* The same for a file that the user wrote. Fails if it cannot be read, or is over 64 MiB. */
 char **need_lines(const char *path);
 
+/* Reads the start of a small file as a string. Returns false if it cannot. */
+bool read_small_file(const char *path, char *text, size_t capacity);
+
 /* Closes every descriptor from `first` on. glibc has closefrom only from 2.34. */
 void close_from(int first);
 

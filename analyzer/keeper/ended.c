@@ -11,8 +11,8 @@
 
 /* Entries are written once they have this many bytes. */
 enum { BATCH_BYTES = 1 << 20 };
-/* A bounded trace keeps at most so many, so that a report's memory has a bound too. When there are
- * more, it goes down to the second number. */
+/* Under --keep a trace has at most so many, so that a report's memory has a bound too. When there
+ * are more, it goes down to the second number. */
 enum { MOST_ENTRIES = 2000, THINNED_ENTRIES = 1500 };
 /* An image that made no marks, and had fewer calls and bytes than these, is the first to go. A
  * handle counts as the third number of bytes. */
@@ -49,6 +49,7 @@ static bool put_image(GString *entries, const char *path) {
     Image *image = image_open(path, &why);
     if (!image) return false;
     PackHead head = head_for(image);
+    image_check_members(image);
     GString *dense = dense_copy(image);
     GBytes *members[MEMBERS] = {[MEMBER_TRACE] = dense ? g_string_free_to_bytes(dense) : NULL};
     for (Member i = MEMBER_TRACE + 1; i < MEMBERS; i++) members[i] = image_read_member(image, i);
@@ -65,8 +66,18 @@ static void remove_files(const char *path) {
     for (Member i = MEMBERS; i--;) unlink(text("%s%s", path, member_suffixes[i]));
 }
 
+/* A pack is never empty, so one that is has been damaged. */
+static void begin_pack(Folder *folder) {
+    const char *path = folder_pack(folder),
+               *draft = folder_draft(folder, text("pack-%d", getpid()));
+    if (access(path, F_OK) == 0) return;
+    g_autoptr(GArray) none = ARRAY_OF(PackEntry);
+    if (pack_write(draft, none, (Removed){0}) && rename(draft, path) != 0) unlink(draft);
+}
+
 /* Returns the index of the first path that is left for another batch. */
 static guint pack_batch(Folder *folder, const GPtrArray *paths, guint next) {
+    begin_pack(folder);
     Pack pack = pack_read(folder_pack(folder));
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     FOR_EACH_VALUE (PackEntry, entry, pack.entries) g_hash_table_add(names, entry->head.name);
@@ -136,9 +147,10 @@ static void replace(Folder *folder, const char *draft, const char *path) {
 }
 
 /* Leaves in the pack's `entries` those that stay, and counts the others in its header. */
-static void choose_kept(Pack *pack, uint64_t bytes) {
+static void choose_kept(Pack *pack, uint64_t bytes, bool is_count_bounded) {
     g_autoptr(GArray) ranked = rank_entries(pack->entries);
-    guint most = ranked->len > MOST_ENTRIES ? THINNED_ENTRIES : MOST_ENTRIES, count = ranked->len;
+    guint count = ranked->len,
+          most = is_count_bounded && count > MOST_ENTRIES ? THINNED_ENTRIES : count;
     for (uint64_t freed = 0; count; count--) {
         const Ranked *last = &AT(Ranked, ranked, count - 1);
         bool can_be_spared = did_little(&last->entry.head) || last->rank >= LEAST_OF_COMMAND;
@@ -153,10 +165,11 @@ static void choose_kept(Pack *pack, uint64_t bytes) {
 }
 
 void ended_thin(Folder *folder, uint64_t bytes) {
+    if (!bytes && folder->bound->is_default) return;
     const char *path = folder_pack(folder), *draft = folder_draft(folder, "pack");
     Pack pack = pack_read(path);
     guint count = pack.entries->len;
-    if (!pack.fault) choose_kept(&pack, bytes);
+    if (!pack.fault) choose_kept(&pack, bytes, !folder->bound->is_default);
     if (pack.entries->len < count) {
         if (pack_write(draft, pack.entries, pack.header.removed))
             replace(folder, draft, path);

@@ -91,7 +91,7 @@ static void write_draft(void *data, void *context) {
 
 static void punch_member(Folder *folder, const Image *image, Member member, const Extent *extents,
                          guint count) {
-    int file = open(text("%s%s", image->path, member_suffixes[member]), O_WRONLY | O_CLOEXEC);
+    int file = open_own(text("%s%s", image->path, member_suffixes[member]), O_WRONLY);
     if (file < 0) return;
     for (guint i = 0; i < count; i++)
         if (!fold_punch(file, extents[i])) folder_failed(folder, "free a part of a file");

@@ -28,15 +28,12 @@ void folder_close(Folder *folder) {
 }
 
 static void map_bound(Folder *folder) {
-    int file = openat(folder->descriptor, TRACE_BOUND_FILE, O_RDWR | O_CLOEXEC);
+    int file = openat(folder->descriptor, TRACE_BOUND_FILE, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
     if (file < 0) return;
-    TraceBound *bound = lseek(file, 0, SEEK_END) >= (off_t)sizeof *bound
-                            ? mmap(NULL, sizeof *bound, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                            : MAP_FAILED;
-    if (bound == MAP_FAILED)
-        close(file);
+    if ((folder->bound = map_shared(file, sizeof *folder->bound)))
+        folder->bound_file = file;
     else
-        folder->bound = bound, folder->bound_file = file;
+        close(file);
 }
 
 bool folder_claim(Folder *folder) {

@@ -13,7 +13,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Seconds between looks: at the bound file's count, and at the folder itself. */
+/* Seconds between looks: at the bound file's count, at least, and at the folder itself. The count
+ * is left alone for as long as programs that write so many bytes a second need to make a round due.
+ */
+#define FASTEST_WRITING 1e9
 #define COUNT_POLL 0.01
 #define LISTING_POLL 0.5
 /* After a round that freed nothing, it rests this many times as long as that took. */
@@ -168,10 +171,11 @@ static void pack_if_many(Keeper *keeper) {
     if (keeper->folder.bound) ended_thin(&keeper->folder, 0);
 }
 
-static bool is_due(const Keeper *keeper) {
+/* Negative once it is due. */
+static double bytes_until_round(const Keeper *keeper) {
     double settled = (double)keeper->settled, room = (double)keeper->folder.bound->bound - settled;
-    return (double)folder_used(&keeper->folder) >
-           settled + (room > 0 ? ROOM_SHARE * room : OVERFLOW_SHARE * settled);
+    return settled + (room > 0 ? ROOM_SHARE * room : OVERFLOW_SHARE * settled) -
+           (double)folder_used(&keeper->folder);
 }
 
 static void set_ceiling(const Keeper *keeper, uint64_t needed) {
@@ -209,16 +213,18 @@ double keeper_poll(Keeper *keeper) {
     if (folder->bound && !keeper->has_begun) {
         keeper->has_begun = true;
         folder_remove_drafts(folder);
-        if (!folder->bound->ceiling) set_ceiling(keeper, 0);
+        if (folder->bound->ceiling <= folder->bound->bound) set_ceiling(keeper, 0);
     }
     if (seconds_now() >= keeper->next_listing) {
         keeper->next_listing = seconds_now() + LISTING_POLL;
         pack_if_many(keeper);
+        double start = seconds_now();
         if (folder->bound) folder_measure(folder);
+        keeper->next_listing += REST_FACTOR * (seconds_now() - start);
     }
     if (!folder->bound) return LISTING_POLL;
-    if (is_due(keeper) && seconds_now() >= keeper->rested_until) make_room(keeper);
-    return COUNT_POLL;
+    if (bytes_until_round(keeper) < 0 && seconds_now() >= keeper->rested_until) make_room(keeper);
+    return CLAMP(bytes_until_round(keeper) / FASTEST_WRITING, COUNT_POLL, LISTING_POLL);
 }
 
 bool keeper_tidy(Keeper *keeper) {
@@ -255,11 +261,13 @@ const char *keeper_refusal(const char *folder) {
     return why;
 }
 
-void keeper_set_bound(const char *folder, uint64_t bound) {
+void keeper_set_bound(const char *folder, TraceBound bound) {
     const char *path = text("%s/" TRACE_BOUND_FILE, folder);
-    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (file < 0 || !write_at(file, &bound, sizeof bound, offsetof(TraceBound, bound)) ||
-        !write_at(file, "", 1, sizeof(TraceBound)))
+    int file = open_private(path, O_WRONLY);
+    if (file < 0 ||
+        !write_at(file, &bound.bound, sizeof bound.bound, offsetof(TraceBound, bound)) ||
+        !write_at(file, &bound.is_default, sizeof bound.is_default,
+                  offsetof(TraceBound, is_default)))
         fail("cannot write %s: %s", path, g_strerror(errno));
     close(file);
 }

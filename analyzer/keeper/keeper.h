@@ -1,5 +1,5 @@
 /* Keeps a trace folder small while programs write to it. It packs the files of ended images once
- * they are many. Under SEEP_KEEP it also folds old events into checkpoints, to stay within the
+ * they are many. Under a bound it also folds old events into checkpoints, to stay within the
  * bound.
  *
  * In:  a trace folder. Only this machine's images are touched.
@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/base.h"
+#include "trace_format.h"
 
 typedef struct Keeper Keeper;
 
@@ -20,5 +21,5 @@ bool keeper_tidy(Keeper *keeper);
 
 /* Why this folder's file system cannot have a bounded trace, or NULL. */
 const char *keeper_refusal(const char *folder);
-/* Makes the bound file, before any program or keeper starts. */
-void keeper_set_bound(const char *folder, uint64_t bound);
+/* Makes the bound file, before any program or keeper starts. Its counts stay as they are. */
+void keeper_set_bound(const char *folder, TraceBound bound);

@@ -1,20 +1,19 @@
 #include "launch/child.h"
 
+#include "launch/oom.h"
 #include "launch/witness.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static uint64_t oom_kills(void) {
-    g_autofree char *counters = NULL;
-    g_file_get_contents("/proc/vmstat", &counters, NULL, NULL);
-    const char *found = counters ? strstr(counters, "\noom_kill ") : NULL;
-    return found ? g_ascii_strtoull(found + strlen("\noom_kill "), NULL, 10) : 0;
-}
+/* Seconds between looks at the count of OOM kills: this share of the command's age, within these.
+ */
+#define LOOK_PER_AGE 0.1
+#define SHORTEST_LOOK 0.005
+#define LONGEST_LOOK 0.5
 
 /* All but those that stop a job, which must stop seep too. */
 static sigset_t signals_to_take(void) {
@@ -75,20 +74,25 @@ static void forward(const siginfo_t *info, int command, Witness *witness) {
 ChildEnd child_run(const char *program, char **command) {
     sigset_t taken = signals_to_take(), before;
     sigprocmask(SIG_BLOCK, &taken, &before);
-    uint64_t kills = oom_kills();
-    ChildEnd end = {.start_ns = g_get_real_time() * 1000};
+    ChildEnd end = {.start = instant_now()};
     Witness witness;
     end.exec_error = start(program, command, &before, &end, &witness);
 
-    while (waitpid(end.pid, &end.status, WNOHANG) == 0) {
+    OomWatch memory = {end.pid};
+    for (double start = seconds_now(); waitpid(end.pid, &end.status, WNOHANG) == 0;) {
+        oom_look(&memory);
+        double wait = CLAMP((seconds_now() - start) * LOOK_PER_AGE, SHORTEST_LOOK, LONGEST_LOOK);
         siginfo_t info;
         int signal = sigtimedwait(&taken, &info, &(struct timespec){0});
-        if (signal < 0) witness_forget(&witness), signal = sigwaitinfo(&taken, &info);
+        if (signal < 0)
+            witness_forget(&witness),
+                signal =
+                    sigtimedwait(&taken, &info, &(struct timespec){.tv_nsec = (long)(wait * 1e9)});
         if (signal > 0 && signal != SIGCHLD) forward(&info, end.pid, &witness);
     }
     witness_stop(&witness);
     end.out_of_memory =
-        WIFSIGNALED(end.status) && WTERMSIG(end.status) == SIGKILL && oom_kills() > kills;
+        oom_finish(&memory) && WIFSIGNALED(end.status) && WTERMSIG(end.status) == SIGKILL;
     while (sigtimedwait(&taken, NULL, &(struct timespec){0}) > 0) continue;
     sigprocmask(SIG_SETMASK, &before, NULL);
     return end;

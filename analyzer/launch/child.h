@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/base.h"
+#include "trace/instant.h"
 
 typedef struct {
     int pid, status; /* as from waitpid */
     int exec_error;
     bool out_of_memory;
-    uint64_t start_ns;
+    Instant start;
 } ChildEnd;
 
 ChildEnd child_run(const char *program, char **command);

@@ -48,7 +48,10 @@ const char *folder_prepare(const char *folder, bool appends, bool replaces) {
         folder = g_intern_string(text("%s%s", g_get_home_dir(), folder + 1));
     if (g_file_test(folder, G_FILE_TEST_IS_REGULAR))
         fail("%s is a file; a trace is written to a folder", folder);
-    if (g_mkdir_with_parents(folder, 0777) != 0 || access(folder, W_OK | X_OK) != 0)
+    g_autofree char *whole = g_canonicalize_filename(folder, NULL),
+                    *parent = g_path_get_dirname(whole);
+    if (g_mkdir_with_parents(parent, 0777) != 0 ||
+        g_mkdir_with_parents(folder, TRACE_FOLDER_MODE) != 0 || access(folder, W_OK | X_OK) != 0)
         fail("cannot write to the folder %s: %s", folder, g_strerror(errno));
     if (!appends && !replaces && folder_holds_trace(folder))
         fail("%s holds an earlier trace; give --force to replace it, or --append to add to it",

@@ -9,7 +9,6 @@
 #include "trace/trace.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -29,6 +28,10 @@ static void export_preload(const char *shim, const char *allocator) {
     g_setenv("LD_PRELOAD", list->str, true);
 }
 
+static bool is_later(const Image *image, Instant than) {
+    return instant_ns_between(than, instant_of_start(&image->header)) >= 0;
+}
+
 /* Finds the command's last image, which cannot have said what killed it. */
 static bool note_ending(const char *folder, const ChildEnd *end) {
     g_autoptr(GPtrArray) paths = trace_files(folder);
@@ -39,9 +42,9 @@ static bool note_ending(const char *folder, const ChildEnd *end) {
         Image *image =
             strstr(base_name(path), text("-%d-", end->pid)) ? image_open(path, &why) : NULL;
         if (image) g_ptr_array_add(own, image);
-        if (image && image->header.start_realtime_ns >= end->start_ns &&
+        if (image && is_later(image, end->start) &&
             strcmp(image->header.host, g_get_host_name()) == 0 &&
-            (!last || image->header.start_realtime_ns > last->header.start_realtime_ns))
+            (!last || is_later(image, instant_of_start(&last->header))))
             last = image;
     }
     if (!last || last->header.ended == END_EXEC) return last;
@@ -50,14 +53,10 @@ static bool note_ending(const char *folder, const ChildEnd *end) {
                          : killed           ? END_SIGNAL
                                             : END_EXIT,
                          killed ? WTERMSIG(end->status) : WEXITSTATUS(end->status)};
-    int file = open(last->path, O_WRONLY | O_CLOEXEC);
-    if (pwrite(file, fields, sizeof fields, offsetof(TraceHeader, ended)) < 0)
+    if (!write_into(last->path, fields, sizeof fields, offsetof(TraceHeader, ended)))
         say("cannot note how the command ended: %s", g_strerror(errno));
-    close(file);
     last->running = false;
-    last->last_ticks =
-        (uint64_t)((double)(g_get_real_time() * 1000 - last->header.start_realtime_ns) /
-                   last->header.ns_per_tick);
+    last->last_ticks = image_ticks(last, image_age(last));
     perf_map_keep(last);
     return true;
 }
@@ -70,6 +69,7 @@ Launch launch(char **command, const char *default_folder, bool holders) {
     const char *allocator = recording.allocator;
     if (allocator) allocator = program_find_allocator(allocator);
     const char *shim = program_find_shim(true);
+    recording.outlives_seep = true;
     recording_begin(&recording, default_folder);
     result.folder = recording.folder;
     export_preload(shim, allocator);

@@ -2,7 +2,7 @@
 
 #include "base/format.h"
 #include "base/units.h"
-#include "keeper/keeper.h"
+#include "launch/bound.h"
 #include "launch/folder.h"
 #include "sizes.h"
 #include "trace_format.h"
@@ -35,7 +35,7 @@ const GOptionEntry recording_options[] = {
                 "Take stacks with the fast unwinder, or with libunwind"),
     TEXT_OPTION("max-size", &typed.max_size, "SIZE", "Stop recording when the trace reaches SIZE"),
     TEXT_OPTION("keep", &typed.keep, "SIZE",
-                "Fold old events, so that the trace stays within SIZE"),
+                "Fold old events, to stay within SIZE (by default 1GB)"),
     {0},
 };
 
@@ -155,11 +155,8 @@ void recording_begin(Recording *recording, const char *default_folder) {
     if (!absolute) fail("cannot write to the folder %s: %s", folder, g_strerror(errno));
     g_setenv("SEEP_OUT", recording->absolute = g_intern_string(absolute), true);
 
-    const char *refusal = recording->bound ? keeper_refusal(absolute) : NULL;
-    if (refusal) fail("cannot keep a bound in %s: %s; record to a local disk", folder, refusal);
-    if (recording->bound) keeper_set_bound(absolute, recording->bound);
-
-    recording->keeper = lookout_start_keeper(absolute, true);
+    bound_begin(absolute, folder, recording->bound);
+    recording->keeper = lookout_start_keeper(absolute, recording->outlives_seep);
     recording->watcher = lookout_start_watcher(absolute, recording->holders);
     export_watcher(recording->holders || !is_light() ? recording->watcher.pid : 0, absolute);
 }

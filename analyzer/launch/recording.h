@@ -11,7 +11,8 @@ extern const GOptionEntry recording_options[];
 typedef struct {
     bool holders;
     bool is_shared;        /* other runs may be writing to the folder too */
-    uint64_t bound;        /* 0 for none */
+    uint64_t bound;        /* 0 for the default */
+    bool outlives_seep;    /* processes may go on writing, as a daemon does */
     const char *allocator; /* as typed, or NULL */
 
     /* From recording_begin on. */

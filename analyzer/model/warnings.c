@@ -20,11 +20,14 @@ static void warn(Report *report, bool incomplete, const char *sentence) {
 
 static const char *why_stopped(int error) {
     switch (error) {
-    case EDQUOT: return "the size cap or a disk quota was reached";
+    case EDQUOT: return "the size cap, which --max-size sets, or a disk quota was reached";
     case STOP_NO_KEEPER:
         return "the trace reached SEEP_KEEP with nothing to fold it: run `seep watch` beside it";
     case STOP_KEEPER_BEHIND: return "folding could not keep up: try --sample";
     case STOP_NO_CLOCK: return "the program turned the processor's clock off, with PR_SET_TSC";
+    case STOP_NO_ROOM: return "the disk is nearly full, and the rest was left to the program";
+    case STOP_NO_MEMORY:
+        return "the trace is in memory, on tmpfs, and had taken its share: record to a disk";
     case EFBIG: return "the file-size limit was reached";
     case ENOENT: return "the trace folder was deleted or moved";
     case ENOSYS: return "the program's seccomp filter forbids it";
@@ -122,16 +125,36 @@ static void warn_of_untraced(Report *report, const Family *family, const Image *
     }
 }
 
+/* For a trace that has no count of its images. A child that was collected but not spawned was a
+ * fork, and each of those makes a file. */
+static void warn_of_missing_forks(Report *report, const Family *family, const Image *image) {
+    if (family->has_lost_members || image->header.untraced_forks ||
+        !g_file_test(report->path, G_FILE_TEST_IS_DIR))
+        return;
+    g_autoptr(GHashTable) spawned = g_hash_table_new(NULL, NULL);
+    FOR_EACH_VALUE (Child, child, image->children)
+        if (!child->reaped) g_hash_table_add(spawned, GINT_TO_POINTER(child->pid));
+    FOR_EACH_VALUE (Child, child, image->children)
+        if (!g_hash_table_contains(spawned, GINT_TO_POINTER(child->pid)) &&
+            !g_hash_table_contains(family->last_image, process_key(image, child->pid)))
+            return warn(report, true,
+                        text("pid %d had a worker whose file is missing from the trace",
+                             image->header.pid));
+}
+
 static void warn_of_bound(Report *report, const Trace *trace) {
     const TraceBound *bound = &trace->bound;
     if (bound->bound && bound->most_used > bound->bound)
         warn(report, false,
              text("the trace has taken up to %s, which is over its bound of %s; raise --keep",
                   format_bytes((double)bound->most_used), format_bytes((double)bound->bound)));
-    if (bound->unrecorded)
+    uint64_t unrecorded = bound->unrecorded + trace->counts.unrecorded;
+    if (unrecorded)
         warn(report, true,
-             text("the trace was full, so it has nothing of %s; run `seep watch` beside SEEP_KEEP",
-                  format_plural((double)bound->unrecorded, "program")));
+             text("the trace was full, so it has nothing of %s; %s",
+                  format_plural((double)unrecorded, "program"),
+                  bound->bound && !bound->is_default ? "run `seep watch` beside SEEP_KEEP"
+                                                     : "record where there is more room"));
     if (trace->removed.count > trace->removed.unmatched)
         warn(report, false,
              text("to stay within its bound, the trace has left out %s that did little, or that "
@@ -179,6 +202,7 @@ void warnings_gather(Report *report, const Trace *trace, const GPtrArray *subjec
                  "an OpenCL loader ran without seep's layer, so its calls are not recorded; try "
                  "another loader, such as ocl-icd");
         warn_of_untraced(report, &family, subject->image);
+        if (!trace->counts.images) warn_of_missing_forks(report, &family, subject->image);
     }
     g_hash_table_unref(family.last_image);
     g_hash_table_unref(family.reaped);

@@ -27,7 +27,8 @@ void perf_map_keep(const Image *image) {
     const char *live =
         image->running || g_file_test(kept_map(image), G_FILE_TEST_EXISTS) ? NULL : live_map(image);
     if (live && g_file_get_contents(live, &bytes, &size, NULL))
-        g_file_set_contents(kept_map(image), bytes, (gssize)size, NULL);
+        g_file_set_contents_full(kept_map(image), bytes, (gssize)size,
+                                 G_FILE_SET_CONTENTS_CONSISTENT, TRACE_FILE_MODE, NULL);
 }
 
 GArray *perf_map_read(const Image *image) {

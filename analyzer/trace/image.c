@@ -1,6 +1,7 @@
 #include "trace/image.h"
 
 #include "base/format.h"
+#include "secrets.h"
 #include "trace/blocks.h"
 #include "trace/checkpoint.h"
 #include "trace/notes.h"
@@ -30,7 +31,7 @@ Writer image_writer(int file) {
 }
 
 double image_age(const Image *image) {
-    return (double)(g_get_real_time() * 1000 - (int64_t)image->header.start_realtime_ns) * 1e-9;
+    return (double)instant_ns_between(instant_of_start(&image->header), instant_now()) * 1e-9;
 }
 
 bool image_shares_pids(const Image *image) {
@@ -62,6 +63,16 @@ static const char *header_fault(const TraceHeader *header, ssize_t size) {
     return NULL;
 }
 
+static void upgrade_header(TraceHeader *header) {
+    if (header->version >= 3) return;
+    memset(&header->start_steady_ns, 0, sizeof *header - offsetof(TraceHeader, start_steady_ns));
+    g_autofree char *command = g_memdup2(header->command, sizeof header->command);
+    memset(header->command, 0, sizeof header->command);
+    header->command_size = secrets_copy_command(header->command, sizeof header->command, command,
+                                                header->command_size);
+    header->checksum = trace_header_checksum(header); /* a keeper may write it again */
+}
+
 /* No checksum covers the fields that change. */
 static void check_changing_fields(Image *image) {
     TraceHeader *header = &image->header;
@@ -73,6 +84,7 @@ static void check_changing_fields(Image *image) {
     }
     header->command[sizeof header->command - 1] = 0;
     header->host[sizeof header->host - 1] = header->forked_from[sizeof header->forked_from - 1] = 0;
+    upgrade_header(header);
 }
 
 static int open_for_reading(const char *path) {
@@ -93,6 +105,35 @@ GBytes *image_read_member(Image *image, Member member) {
     g_autoptr(GMappedFile) mapped = g_mapped_file_new_from_fd(file, false, NULL);
     close(file);
     return mapped ? g_mapped_file_get_bytes(mapped) : NULL;
+}
+
+bool image_append(const Image *image, Member member, const void *bytes, size_t size) {
+    int file =
+        open_private(text("%s%s", image->path, member_suffixes[member]), O_WRONLY | O_APPEND);
+    if (file < 0) return false;
+    bool is_written = write(file, bytes, size) == (ssize_t)size;
+    uint64_t end = lseek(file, 0, SEEK_CUR);
+    close(file);
+    if (is_written && image->header.version >= 3)
+        write_into(image->path, &end, sizeof end,
+                   member == MEMBER_SAMPLES ? offsetof(TraceHeader, samples_size)
+                                            : offsetof(TraceHeader, holders_size));
+    return is_written;
+}
+
+/* A pack has checksums for what it holds. */
+static bool is_smaller(const Image *image, Member member, uint64_t size) {
+    if (image->packed) return size && !image->packed->head.members[member].size;
+    g_autofree char *path = g_strconcat(image->path, member_suffixes[member], NULL);
+    struct stat status = {0};
+    return size && (stat(path, &status) != 0 || (uint64_t)status.st_size < size);
+}
+
+void image_check_members(Image *image) {
+    if (is_smaller(image, MEMBER_SAMPLES, image->header.samples_size))
+        image_damaged(image, "its samples file is missing or cut short");
+    if (is_smaller(image, MEMBER_HOLDERS, image->header.holders_size))
+        image_damaged(image, "its holders file is missing or cut short");
 }
 
 /* 0 if it is gone. */

@@ -3,6 +3,7 @@
 
 #include "base/sparse.h"
 #include "kernel_memory.h"
+#include "trace/instant.h"
 #include "trace/pack.h"
 #include "trace_format.h"
 
@@ -151,6 +152,11 @@ void image_free(Image *image);
 int image_open_member(const Image *image, Member member);
 /* All of it; NULL if there is none. */
 GBytes *image_read_member(Image *image, Member member);
+
+/* Adds to its samples or its holders with one write, and notes that file's size in the header. */
+bool image_append(const Image *image, Member member, const void *bytes, size_t size);
+/* Marks the image as damaged if one of those two is smaller than it has been. */
+void image_check_members(Image *image);
 
 /* Whether a keeper has folded or moved the image since it was first read. What has been read of it
  * may then have gaps, and it should be opened again. */

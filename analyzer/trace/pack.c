@@ -33,7 +33,7 @@ uint64_t pack_entry_size(const PackEntry *entry) {
 static const char *read_entries(int file, const char *path, Pack *pack) {
     PackHeader header;
     ssize_t size = pread(file, &header, sizeof header, 0);
-    if (size == 0) return NULL; /* its writer has only just made it */
+    if (size == 0) return "is empty, so some ended processes are missing";
     if (size != sizeof header || memcmp(header.magic, PACK_MAGIC, sizeof header.magic) != 0)
         return "is not a pack of traces";
     if (header.version > PACK_VERSION) return "is from a newer seep: upgrade seep";
@@ -95,11 +95,10 @@ static bool write_header(int file, uint64_t end, Removed removed) {
 }
 
 bool pack_append(const char *path, PackHeader header, const GString *entries) {
-    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    int file = open_own(path, O_WRONLY);
     if (file < 0) return false;
-    uint64_t start = header.end ?: sizeof header;
-    bool is_written = (header.end || write_header(file, start, header.removed)) &&
-                      write_at(file, entries->str, entries->len, start) && fdatasync(file) == 0 &&
+    uint64_t start = header.end;
+    bool is_written = write_at(file, entries->str, entries->len, start) && fdatasync(file) == 0 &&
                       write_header(file, start + entries->len, header.removed);
     close(file);
     return is_written;
@@ -115,7 +114,7 @@ static bool copy_entry(const PackEntry *entry, int to, uint64_t offset) {
 }
 
 bool pack_write(const char *path, const GArray *entries, Removed removed) {
-    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    int file = open_private(path, O_WRONLY | O_TRUNC);
     if (file < 0) return false;
     bool is_written = true;
     uint64_t end = sizeof(PackHeader);

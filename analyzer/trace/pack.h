@@ -60,6 +60,6 @@ int pack_open_member(const PackEntry *entry, Member member);
 /* Appends an entry to `entries`. `head` needs no checksum or members; `members` may hold NULL. */
 void pack_put_entry(GString *entries, PackHead head, GBytes *const members[MEMBERS]);
 /* Both write through to the disk, and return false on failure. A kill leaves the pack as it was.
- * The first adds to the pack that has `header`. The second writes a new one. */
+ * The first adds to the existing pack that has `header`. The second writes a new one. */
 bool pack_append(const char *path, PackHeader header, const GString *entries);
 bool pack_write(const char *path, const GArray *entries, Removed removed);

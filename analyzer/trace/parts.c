@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -35,6 +36,26 @@ GBytes *part_read(int file, uint64_t offset, FilePart part) {
     return g_bytes_new_take(g_steal_pointer(&bytes), size);
 }
 
+int open_own(const char *path, int flags) {
+    return open(path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, TRACE_FILE_MODE);
+}
+
+int open_private(const char *path, int flags) { return open_own(path, flags | O_CREAT); }
+
+bool write_into(const char *path, const void *bytes, size_t size, uint64_t offset) {
+    int file = open_own(path, O_WRONLY);
+    if (file < 0) return false;
+    bool is_written = write_at(file, bytes, size, offset);
+    return close(file) == 0 && is_written;
+}
+
+void *map_shared(int file, size_t size) {
+    void *start = lseek(file, 0, SEEK_END) >= (off_t)size
+                      ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                      : MAP_FAILED;
+    return start == MAP_FAILED ? NULL : start;
+}
+
 bool write_at(int file, const void *bytes, size_t size, uint64_t offset) {
     for (size_t done = 0; done < size;) {
         ssize_t written = pwrite(file, (char *)bytes + done, size - done, (off_t)(offset + done));
@@ -45,7 +66,7 @@ bool write_at(int file, const void *bytes, size_t size, uint64_t offset) {
 }
 
 bool write_durably(const char *path, const GString *bytes) {
-    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    int file = open_private(path, O_WRONLY | O_TRUNC);
     if (file < 0) return false;
     bool is_written = write_at(file, bytes->str, bytes->len, 0) && fdatasync(file) == 0;
     int error = errno;

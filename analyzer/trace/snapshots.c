@@ -3,9 +3,7 @@
 #include "base/cursor.h"
 #include "base/format.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #define SNAPSHOT_MAGIC "seephld\n"
 
@@ -17,10 +15,6 @@ typedef struct {
     char magic[8];
     uint32_t version, size, checksum;
 } SnapshotHeader;
-
-static const char *path_for(const Image *image) {
-    return text("%s" TRACE_HOLDERS_SUFFIX, image->path);
-}
 
 void snapshot_clear(void *snapshot) { g_array_unref(((Snapshot *)snapshot)->nodes); }
 
@@ -55,11 +49,7 @@ bool snapshots_append(const Image *image, const Snapshot *snapshot) {
         .version = SNAPSHOT_VERSION, .size = size, .checksum = trace_checksum(body, size)};
     memcpy(header.magic, SNAPSHOT_MAGIC, sizeof header.magic);
     memcpy(packed, &header, sizeof header);
-    size += sizeof header;
-    int file = open(path_for(image), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    bool written = file >= 0 && write(file, packed, size) == (ssize_t)size;
-    if (file >= 0) close(file);
-    return written;
+    return image_append(image, MEMBER_HOLDERS, packed, size + sizeof header);
 }
 
 static bool read_snapshot(Cursor packed, uint32_t version, Snapshot *snapshot) {

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "trace/notes.h"
+#include "trace/outside_marks.h"
 #include "trace/samples.h"
 
 #include <errno.h>
@@ -50,6 +51,7 @@ static void read_timing(void *data, void *unused) {
     image_refresh(image);
     notes_read(image, NOTES_TIMING);
     samples_read(image);
+    image_check_members(image);
     image_rest(image);
     const TraceHeader *header = &image->header;
     if (header->ended && header->ended_ticks > header->start_ticks)
@@ -59,8 +61,7 @@ static void read_timing(void *data, void *unused) {
 }
 
 static int by_start(const void *a, const void *b) {
-    return COMPARE((*(Image **)a)->header.start_realtime_ns,
-                   (*(Image **)b)->header.start_realtime_ns);
+    return COMPARE((*(Image **)a)->start, (*(Image **)b)->start);
 }
 
 typedef struct {
@@ -82,13 +83,42 @@ static void gather_image_marks(const Image *image, guint thinning, GArray *runs,
         APPEND(MarkLabel, labels, image_seconds(image, (double)label->ticks), label->text);
 }
 
-static double seconds_from_origin(const Trace *trace, uint64_t realtime_ns) {
-    return (double)(int64_t)(realtime_ns - trace->origin_ns) * 1e-9;
+static Instant *first_by_clock(const Trace *trace, uint64_t clock) {
+    FOR_EACH_VALUE (Instant, first, trace->clocks)
+        if (first->clock == clock) return first;
+    return NULL;
 }
 
-double trace_now(const Trace *trace) {
-    return seconds_from_origin(trace, g_get_real_time() * 1000);
+/* What the wall clock would have read, had nobody set it since the first image of that machine. */
+static uint64_t unset_wall_ns(const Trace *trace, Instant instant) {
+    const Instant *first = first_by_clock(trace, instant.clock);
+    return first ? first->wall_ns + instant_ns_between(*first, instant) : instant.wall_ns;
 }
+
+static double seconds_from_origin(const Trace *trace, Instant instant) {
+    return (double)(int64_t)(unset_wall_ns(trace, instant) - trace->origin_ns) * 1e-9;
+}
+
+/* Once an image has its place in time it keeps it, so only new clocks and a first origin are set.
+ */
+static void tie_clocks(Trace *trace) {
+    const guint known = trace->clocks->len;
+    FOR_EACH (Image, image, trace->images) {
+        Instant start = instant_of_start(&image->header),
+                *first = first_by_clock(trace, start.clock);
+        if (!first)
+            g_array_append_val(trace->clocks, start);
+        else if (first >= &AT(Instant, trace->clocks, known) &&
+                 instant_ns_between(*first, start) < 0)
+            *first = start;
+    }
+    if (known) return;
+    FOR_EACH_VALUE (Instant, first, trace->clocks)
+        if (!trace->origin_ns || first->wall_ns < trace->origin_ns)
+            trace->origin_ns = first->wall_ns;
+}
+
+double trace_now(const Trace *trace) { return seconds_from_origin(trace, instant_now()); }
 
 bool trace_is_running(const Trace *trace, int pid) {
     FOR_EACH (Image, image, trace->images)
@@ -103,28 +133,19 @@ bool trace_goes_on(const Trace *trace, int pid) {
     return trace_is_running(trace, pid);
 }
 
-/* `seep mark` appends lines of "NANOSECONDS LABEL". */
 static void gather_outside_marks(Trace *trace, GArray *runs) {
     g_autofree char *folder = g_file_test(trace->path, G_FILE_TEST_IS_DIR)
                                   ? g_strdup(trace->path)
                                   : g_path_get_dirname(trace->path);
-    g_autofree char *path = g_build_filename(folder, TRACE_MARKS_FILE, NULL);
-    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) return;
-    g_auto(GStrv) lines = read_lines(path, NULL);
-    bool understood = lines;
-    const char *last = "";
-    for (char **line = lines; understood && *line; line++) {
-        if (!**line || strcmp(*line, MARKS_FILE_HEADER) == 0) continue;
-        char *rest;
-        double time = seconds_from_origin(trace, g_ascii_strtoull(*line, &rest, 10));
-        if (!(understood = rest != *line)) break;
+    g_autoptr(GArray) marks = ARRAY_OF(OutsideMark);
+    const char *fault = outside_marks_read(folder, trace->counts.marks_size, marks), *last = "";
+    if (fault) g_ptr_array_add(trace->skipped, g_strdup(fault));
+    FOR_EACH_VALUE (OutsideMark, mark, marks) {
+        double time = seconds_from_origin(trace, mark->when);
         APPEND(MarkRun, runs, time, 1);
-        const char *label = g_intern_string(rest + !!*rest);
-        if (strcmp(label, last) != 0) APPEND(MarkLabel, trace->marks.labels, time, last = label);
+        if (strcmp(mark->label, last) != 0)
+            APPEND(MarkLabel, trace->marks.labels, time, last = mark->label);
     }
-    if (!understood)
-        g_ptr_array_add(trace->skipped,
-                        g_strdup_printf("%s is damaged, or from a newer seep", path));
 }
 
 static void gather_marks(Trace *trace) {
@@ -153,12 +174,12 @@ static void gather_marks(Trace *trace) {
 
 static void place_in_time(Trace *trace, GPtrArray *changed) {
     in_parallel(changed, read_timing, NULL);
-    g_ptr_array_sort(trace->images, by_start);
+    tie_clocks(trace);
     FOR_EACH (Image, image, trace->images) {
-        if (!trace->origin_ns) trace->origin_ns = image->header.start_realtime_ns;
-        image->start = seconds_from_origin(trace, image->header.start_realtime_ns);
+        image->start = seconds_from_origin(trace, instant_of_start(&image->header));
         trace->duration = MAX(trace->duration, image_end(image));
     }
+    g_ptr_array_sort(trace->images, by_start);
     gather_marks(trace);
 }
 
@@ -200,29 +221,47 @@ static void add_packed(Finder *finder) {
     }
 }
 
-static void read_bound(Trace *trace) {
-    int file = openat(trace->folder, TRACE_BOUND_FILE, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+/* An older file is shorter, and the rest stays 0. */
+static void read_shared(const Trace *trace, const char *name, void *fields, size_t size) {
+    int file = openat(trace->folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0) return;
-    if (read(file, &trace->bound, sizeof trace->bound) < 0) trace->bound = (TraceBound){0};
+    if (read(file, fields, size) < 0) memset(fields, 0, size);
     close(file);
+}
+
+/* A file that cannot be read has its sentence already. */
+static void note_missing(Trace *trace) {
+    uint64_t known = trace->removed.count + trace->skipped->len, all = trace->counts.images;
+    FOR_EACH (Image, image, trace->images) known += !!(image->header.flags & TRACE_COUNTED);
+    if (known < all)
+        g_ptr_array_add(
+            trace->skipped,
+            g_strdup_printf("the files of %s, of %s that were recorded, are missing from %s",
+                            format_plural((double)(all - known), "program"),
+                            format_count((double)all), trace->path));
 }
 
 /* An image's files are deleted after it has been packed. So they are listed first, which misses
  * none, and the pack is read first, which prefers the copy that is whole. */
 void trace_refresh(Trace *trace) {
-    g_autoptr(GPtrArray) paths = trace_files(trace->path), changed = g_ptr_array_new();
+    g_autoptr(GPtrArray) changed = g_ptr_array_new();
     g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
-    if (!g_file_test(trace->path, G_FILE_TEST_IS_DIR))
-        g_ptr_array_add(paths, g_strdup(trace->path));
     FOR_EACH (Image, image, trace->images) {
         g_hash_table_add(known, (char *)base_name(image->path));
         if (image->running) g_ptr_array_add(changed, image);
     }
     g_ptr_array_set_size(trace->skipped, 0);
+    /* An image is counted after its file is made, so with the count read first, none seems missing.
+     */
+    read_shared(trace, TRACE_SIZE_FILE, &trace->counts, sizeof trace->counts);
+    g_autoptr(GPtrArray) paths = trace_files(trace->path);
+    if (!g_file_test(trace->path, G_FILE_TEST_IS_DIR))
+        g_ptr_array_add(paths, g_strdup(trace->path));
     Finder finder = {trace, known, changed};
     add_packed(&finder);
     FOR_EACH (char, path, paths) add_if_new(&finder, path, NULL);
-    read_bound(trace);
+    note_missing(trace);
+    read_shared(trace, TRACE_BOUND_FILE, &trace->bound, sizeof trace->bound);
     place_in_time(trace, changed);
 }
 
@@ -246,6 +285,7 @@ static Trace *trace_new(const char *path, int folder) {
         .path = g_strdup(path),
         .images = g_ptr_array_new_with_free_func((GDestroyNotify)image_free),
         .skipped = g_ptr_array_new_with_free_func(g_free),
+        .clocks = ARRAY_OF(Instant),
         .marks = marks_new(),
         .folder = folder,
     };
@@ -293,6 +333,7 @@ Trace *trace_need(const char *path) {
 void trace_free(Trace *trace) {
     g_ptr_array_unref(trace->images);
     g_ptr_array_unref(trace->skipped);
+    g_array_unref(trace->clocks);
     marks_clear(&trace->marks);
     if (trace->folder >= 0) close(trace->folder);
     g_free(trace->path);

@@ -8,18 +8,19 @@
 #include "base/marks.h"
 #include "trace/image.h"
 
-#define MARKS_FILE_HEADER "seep marks 1"
-
 typedef struct {
     char *path;
     GPtrArray *images;  /* in order of start */
-    GPtrArray *skipped; /* a sentence for each file that is not readable as a trace */
+    GPtrArray *skipped; /* a sentence for each file that is missing or not readable */
     Marks marks;
     uint64_t origin_ns; /* the real time that is second 0 */
+    GArray *
+        clocks; /* Instant: the first start by each steady clock, which ties it to the wall clock */
     double duration;
-    Removed removed;  /* from all packs */
-    TraceBound bound; /* zeros without one */
-    int folder;       /* open, or -1 */
+    Removed removed;    /* from all packs */
+    TraceBound bound;   /* zeros without one */
+    TraceCounts counts; /* zeros without the size file */
+    int folder;         /* open, or -1 */
 } Trace;
 
 /* Reads the headers and the timing notes. On failure returns NULL, and `why` names the cause. */

@@ -50,26 +50,21 @@ static double cpu_seconds(int pid) {
 
 /* Under --max-size, all who write to the folder add to one count. */
 static void count_against_cap(const Image *image, size_t size) {
+    if (!g_getenv("SEEP_MAX_SIZE")) return;
     g_autofree char *folder = g_path_get_dirname(image->path);
-    int file = open(text("%s/" TRACE_SIZE_FILE, folder), O_RDWR | O_CLOEXEC);
+    int file = open_own(text("%s/" TRACE_SIZE_FILE, folder), O_RDWR);
     if (file < 0) return;
-    uint64_t *total = lseek(file, 0, SEEK_END) >= (off_t)sizeof *total
-                          ? mmap(NULL, sizeof *total, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                          : MAP_FAILED;
+    TraceCounts *counts = map_shared(file, sizeof *counts);
     close(file);
-    if (total == MAP_FAILED) return;
-    __atomic_fetch_add(total, size, __ATOMIC_RELAXED);
-    munmap(total, sizeof *total);
+    if (!counts) return;
+    __atomic_fetch_add(&counts->written, size, __ATOMIC_RELAXED);
+    munmap(counts, sizeof *counts);
 }
 
 /* After a failed write the file may end inside a line, so nothing may follow. */
 static bool append(const Image *image, const GString *lines) {
-    int file = open(text("%s" TRACE_SAMPLES_SUFFIX, image->path),
-                    O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    bool is_written = file >= 0 && write(file, lines->str, lines->len) == (ssize_t)lines->len;
-    if (file >= 0) close(file);
     count_against_cap(image, lines->len);
-    return is_written;
+    return image_append(image, MEMBER_SAMPLES, lines->str, lines->len);
 }
 
 static bool is_recording(const Sampler *sampler) {

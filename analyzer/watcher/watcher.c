@@ -60,8 +60,7 @@ Watcher *watcher_new(const char *folder, bool is_asked) {
                        .all = g_ptr_array_new_with_free_func(free_watched)};
     if (is_asked) {
         /* While this is held, a process that exits waits for its last snapshot. */
-        watcher.lock =
-            open(text("%s/" TRACE_LOCK_FILE, folder), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+        watcher.lock = open_private(text("%s/" TRACE_LOCK_FILE, folder), O_RDWR);
         fcntl(watcher.lock, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK, .l_len = 1});
     }
     return g_memdup2(&watcher, sizeof watcher);
@@ -86,8 +85,7 @@ static bool claim(const Watched *watched, int byte) {
 }
 
 static void watch(Watcher *watcher, Image *image) {
-    Watched *watched =
-        g_memdup2(&(Watched){image, open(image->path, O_RDWR | O_CLOEXEC)}, sizeof *watched);
+    Watched *watched = g_memdup2(&(Watched){image, open_own(image->path, O_RDWR)}, sizeof *watched);
     /* With a shared folder, another machine's seep looks after that machine's processes. */
     if (strcmp(image->header.host, g_get_host_name()) != 0 || !is_running(watched))
         return free_watched(watched);

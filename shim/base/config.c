@@ -107,6 +107,9 @@ bool config_read_recording(char *const *variables) {
         return false;
     if (!read_size("SEEP_WATCHER", &config.watcher, INT32_MAX, "a process ID")) return false;
     if (config.keep && config.keep < TRACE_LEAST_BOUND) return refuse("SEEP_KEEP", "at least 1MB");
+    config.is_keep_default = !config.keep;
+    if (!config.keep && !read_size("SEEP_DEFAULT_KEEP", &config.keep, UINT64_MAX, "a size"))
+        return false;
     config.python_objects |= config.holders;
     config.unasked_holders = config.watcher && !config.holders && !config.sample_interval;
     config.unasked_objects = config.unasked_holders && !variable("SEEP_PYTHON_OBJECTS");

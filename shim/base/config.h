@@ -12,6 +12,7 @@ typedef struct {
     uint64_t watcher;                      /* the pid of the process that takes snapshots, or 0 */
     bool unasked_holders, unasked_objects; /* what `seep run` adds by default */
     bool libunwind, holders, python_objects, interpreter_frames, fold;
+    bool is_keep_default;            /* `seep run` chose `keep`, and not the user */
     bool waits;                      /* it records only while `seep attach` wants it to */
     const char *allocator;           /* a library to preload after the shim, or NULL */
     const char *folder;              /* absolute; NULL in a shim that came late */

@@ -21,7 +21,7 @@ static long move_high(long low, rlim_t limit) {
 }
 
 static long open_high(const char *path, int flags, rlim_t limit) {
-    return move_high(sys(openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666), limit);
+    return move_high(sys(openat, AT_FDCWD, path, flags | O_CLOEXEC, TRACE_FILE_MODE), limit);
 }
 
 long descriptor_open_high(const char *path, int flags) {

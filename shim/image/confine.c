@@ -10,6 +10,7 @@
 #include "image/ptracer.h"
 #include "record/descriptors.h"
 #include "record/record.h"
+#include "trace/access.h"
 #include "trace/file.h"
 #include "trace/thread.h"
 
@@ -18,17 +19,20 @@
 #include <linux/seccomp.h>
 #include <stdarg.h>
 
-#define DEFINE_CONFINING(name, parameters, arguments) \
-    EXPORT int name parameters {                      \
-        image_prepare_for_confinement();              \
-        return NEXT(name) arguments;                  \
+/* `new_user` is 0 for a call that does not change it. */
+#define DEFINE_CONFINING(name, parameters, arguments, new_user) \
+    EXPORT int name parameters {                                \
+        image_prepare_for_confinement();                        \
+        access_grant(new_user);                                 \
+        return NEXT(name) arguments;                            \
     }
 
-DEFINE_CONFINING(chroot, (const char *path), (path))
-DEFINE_CONFINING(setuid, (uid_t user), (user))
-DEFINE_CONFINING(seteuid, (uid_t user), (user))
-DEFINE_CONFINING(setreuid, (uid_t real, uid_t effective), (real, effective))
-DEFINE_CONFINING(setresuid, (uid_t real, uid_t effective, uid_t saved), (real, effective, saved))
+DEFINE_CONFINING(chroot, (const char *path), (path), 0)
+DEFINE_CONFINING(setuid, (uid_t user), (user), user)
+DEFINE_CONFINING(seteuid, (uid_t user), (user), user)
+DEFINE_CONFINING(setreuid, (uid_t real, uid_t effective), (real, effective), effective)
+DEFINE_CONFINING(setresuid, (uid_t real, uid_t effective, uid_t saved), (real, effective, saved),
+                 effective)
 
 /* For a thread that may no longer read the clock. */
 static void stop_recording(int why) {

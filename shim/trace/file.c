@@ -5,17 +5,15 @@
 #include "base/descriptor.h"
 #include "base/libc.h"
 #include "base/seccomp.h"
-#include "kernel_memory.h"
+#include "trace/identity.h"
 #include "trace/room.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 #define SNAPSHOT_PATIENCE_NS (30 * SECOND_NS)
 /* Each time that the file has grown by this much, the shim looks whether it is still there. */
@@ -28,7 +26,6 @@ static struct {
     TraceHeader first_page, *mapped;
     char path[PATH_MAX], name[sizeof file_header->forked_from];
     Descriptor held;
-    uint64_t start_ns;
     int folder_error; /* why the folder could not be made, or 0 */
     int *warned;      /* shared by all that fork from this program */
 } file;
@@ -39,7 +36,7 @@ static bool first_of_job_to_warn(void) {
     char group[24];
     text_join(path, sizeof path, config.folder, "/", file.first_page.host, "-",
               text_number(group, sys(getpgid, 0)), TRACE_WARNED_SUFFIX, NULL);
-    return sys(mknodat, AT_FDCWD, path, S_IFREG | 0666, 0) != -EEXIST;
+    return sys(mknodat, AT_FDCWD, path, S_IFREG | TRACE_FILE_MODE, 0) != -EEXIST;
 }
 
 static void warn_once(const char *what, int error) {
@@ -49,6 +46,8 @@ static void warn_once(const char *what, int error) {
     if (error == EDQUOT && config.max_size) why = "the trace reached its size cap";
     if (error == STOP_NO_KEEPER) why = "the trace reached SEEP_KEEP, and no `seep watch` folds it";
     if (error == STOP_KEEPER_BEHIND) why = "the trace grows faster than it can be folded";
+    if (error == STOP_NO_ROOM) why = "the disk is nearly full, and the rest is left to the program";
+    if (error == STOP_NO_MEMORY) why = "the trace is in memory (tmpfs), and has taken its share";
     if (error == ENOENT) why = "the trace folder is gone";
     if (error == EAGAIN) why = "too many threads at once";
     if (error == STOP_NO_CLOCK) why = "the program has turned the processor's clock off";
@@ -64,12 +63,14 @@ void file_stop(int error) {
 }
 
 static long open_raw(const char *path, int flags) {
-    return sys(openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
+    return sys(openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOFOLLOW, TRACE_FILE_MODE);
 }
 
 /* On NFS, fstat writes back every dirty ring. So a flush knows the descriptor by its position,
  * which no write uses: a *tag* between 1 and 2 GiB, drawn from the image's start. */
-static long tag(void) { return 1 << 30 | (file.start_ns * TRACE_MIXER) >> 34 | 1; }
+static long tag(void) {
+    return 1 << 30 | (file.first_page.start_steady_ns * TRACE_MIXER) >> 34 | 1;
+}
 static void put_tag(long descriptor) { sys(lseek, descriptor, tag(), SEEK_SET); }
 static bool has_tag(long descriptor) { return sys(lseek, descriptor, 0, SEEK_CUR) == tag(); }
 
@@ -104,12 +105,13 @@ static long check_limit(uint64_t end) {
 
 /* Claims `size` bytes at the end. Returns the descriptor to write them with, or an error. */
 static long reserve(size_t size, uint64_t *offset) {
-    long error = -room_for(size);
+    int held = LOAD(file.held.number);
+    long descriptor =
+        has_tag(held) && !may_be_deleted(LOAD(file_header->end), size) ? held : usable_descriptor();
+    long error = descriptor < 0 ? descriptor : -room_for(descriptor, size);
     if (error) return error;
     *offset = FETCH_ADD(file_header->end, size);
-    if ((error = check_limit(*offset + size))) return error;
-    int held = LOAD(file.held.number);
-    return has_tag(held) && !may_be_deleted(*offset, size) ? held : usable_descriptor();
+    return check_limit(*offset + size) ?: descriptor;
 }
 
 static long write_at(long descriptor, const void *bytes, size_t size, uint64_t offset) {
@@ -174,7 +176,7 @@ void file_calibrate(void) {
     uint64_t elapsed = before / 2 + after / 2 - file_header->start_ticks;
     bool preempted = (after - before) * 100 > elapsed;
     if (!clock_is_tsc || preempted) return;
-    double length = (double)(now - file.start_ns) / (double)elapsed;
+    double length = (double)(now - file.first_page.start_steady_ns) / (double)elapsed;
     if (length > 0.1 && length < 100)
         __atomic_store(&file_header->ns_per_tick, &length, __ATOMIC_RELAXED);
 }
@@ -183,8 +185,9 @@ static void make_folders(void) {
     if (sys_exists(config.folder)) return;
     text_join(file.path, sizeof file.path, config.folder, "/", NULL);
     for (char *slash = file.path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        bool is_last = !slash[strspn(slash, "/")];
         *slash = 0;
-        long error = sys(mkdirat, AT_FDCWD, file.path, 0777);
+        long error = sys(mkdirat, AT_FDCWD, file.path, is_last ? TRACE_FOLDER_MODE : 0777);
         if (error != -ENOENT) file.folder_error = error == -EEXIST ? 0 : (int)-error;
     }
 }
@@ -200,12 +203,7 @@ static void describe_recording(TraceHeader *header, uint32_t flags) {
 void file_prepare(uint32_t flags) {
     TraceHeader *header = &file.first_page;
     describe_recording(header, flags);
-    for (char **argument = config.arguments;
-         *argument && header->command_size < sizeof header->command; argument++) {
-        char *copy = header->command + header->command_size;
-        text_join(copy, sizeof header->command - header->command_size, *argument, NULL);
-        header->command_size += strlen(copy) + 1;
-    }
+    identity_command(header);
     static int unshared;
     long shared =
         sys(mmap, 0, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -214,39 +212,10 @@ void file_prepare(uint32_t flags) {
     room_prepare();
 }
 
-static void describe_start(TraceHeader *header) {
-    header->flags = (header->flags & ~TRACE_TSC) | (clock_is_tsc ? TRACE_TSC : 0);
-    header->ns_per_tick = clock_is_tsc ? 0.4 : 1;
-    long user = sys(geteuid);
-    header->uid = user < 0 ? getauxval(AT_EUID) : (uint64_t)user;
-    header->start_realtime_ns = clock_realtime_ns();
-    file.start_ns = clock_monotonic_ns();
-    header->start_ticks = clock_ticks();
-}
-
-static int32_t parent_pid(void) {
-    long pid = sys(getppid);
-    char status[512];
-    if (pid >= 0) return (int32_t)pid;
-    return sys_read_file("/proc/self/status", status, sizeof status)
-               ? (int32_t)kernel_number(status, "\nPPid:")
-               : 0;
-}
-
 static void describe_image(TraceHeader *header) {
-    struct utsname system = {0};
-    struct stat namespace = {0};
-    if (sys(uname, &system) < 0 &&
-        sys_read_file("/proc/sys/kernel/hostname", system.nodename, sizeof system.nodename))
-        system.nodename[strcspn(system.nodename, "\n")] = 0;
-    sys(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &namespace, 0);
-    text_join(header->host, sizeof header->host, system.nodename, NULL);
     text_join(header->forked_from, sizeof header->forked_from, file.name, NULL);
-    header->pid = (int32_t)sys(getpid);
-    header->ppid = parent_pid();
-    header->pid_namespace = namespace.st_ino;
-    describe_start(header);
-
+    identity_process(header);
+    identity_start(header);
     char pid[24], time[24];
     text_join(file.name, sizeof file.name, header->host, "-", text_number(pid, header->pid), "-",
               text_number(time, header->start_realtime_ns), TRACE_SUFFIX, NULL);
@@ -258,6 +227,7 @@ static long begin_file(long descriptor, void *place) {
     /* The mapping keeps this lock until the image ends, which tells a reader that it still runs. */
     struct flock lock = {.l_type = F_WRLCK, .l_len = 1};
     if (sys(fcntl, descriptor, F_OFD_SETLK, &lock) != 0) file.first_page.flags |= TRACE_NO_LOCKS;
+    if (room_is_shared()) file.first_page.flags |= TRACE_COUNTED;
     file.first_page.checksum = trace_header_checksum(&file.first_page);
     put_tag(descriptor);
     /* On failure the short file stays, as evidence of a process that is missing from the trace. */
@@ -265,6 +235,7 @@ static long begin_file(long descriptor, void *place) {
     if (!error) error = write_at(descriptor, &file.first_page, sizeof file.first_page, 0);
     if (!error) error = write_at(descriptor, "", 1, TRACE_HEADER_SIZE - 1);
     if (error) return error;
+    room_count_image();
     long mapped = sys(mmap, place, TRACE_HEADER_SIZE, PROT_READ | PROT_WRITE,
                       MAP_SHARED | (place ? MAP_FIXED : 0), descriptor, 0);
     if (mapped < 0) { /* a header alone would read as a process that never allocated */
@@ -309,7 +280,7 @@ int file_adopt(int given, const char *path, const TraceHeader *identity, uint32_
     file.first_page = *identity;
     file.first_page.own_memory_at = (uintptr_t)&sys_own_memory;
     describe_recording(&file.first_page, flags | TRACE_ATTACHED);
-    describe_start(&file.first_page);
+    identity_start(&file.first_page);
     text_join(file.path, sizeof file.path, path, NULL);
     long result = descriptor_adopt(&file.held, given);
     if (result >= 0) result = begin_file(result, file.mapped);
@@ -347,12 +318,16 @@ void file_copy_perf_map(void) {
     static char path[PATH_MAX];
     char pid[24];
     text_join(path, sizeof path, "/tmp/perf-", text_number(pid, file_header->pid), ".map", NULL);
-    long source = open_raw(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    long source = open_raw(path, O_RDONLY | O_NONBLOCK);
     if (source < 0) return;
     struct stat status = {0};
     sys(fstat, source, &status);
+    /* The wall clock may have been set back since the start. */
+    uint64_t start_ns =
+        clock_realtime_ns() - (clock_monotonic_ns() - file.first_page.start_steady_ns);
+    if (start_ns > file_header->start_realtime_ns) start_ns = file_header->start_realtime_ns;
     bool ours = S_ISREG(status.st_mode) && status.st_uid == file_header->uid &&
-                (uint64_t)status.st_mtime + 1 >= file_header->start_realtime_ns / 1000000000;
+                (uint64_t)status.st_mtime + 1 >= start_ns / SECOND_NS;
     if (ours && check_limit(status.st_size) == 0 &&
         text_join(path, sizeof path, file.path, TRACE_PERF_MAP_SUFFIX, NULL)) {
         long copy = open_raw(path, O_WRONLY | O_CREAT | O_TRUNC);
@@ -383,7 +358,7 @@ void file_await_snapshot(void) {
     long lock = open_raw(path, O_RDONLY);
     STORE(file_header->wants_snapshot, 1);
     uint64_t deadline = clock_monotonic_ns() + SNAPSHOT_PATIENCE_NS;
-    while (LOAD(file_header->wants_snapshot) && is_locked(lock, 0) &&
+    while (LOAD(file_header->wants_snapshot) && (is_locked(lock, 0) || file_is_watched()) &&
            clock_monotonic_ns() < deadline)
         sys_sleep(MILLISECOND_NS, NULL, 0);
     sys(close, lock);

@@ -1,8 +1,9 @@
 #include "trace/room.h"
 
+#include "allowance.h"
 #include "base/config.h"
 #include "base/sys.h"
-#include "trace_format.h"
+#include "kernel_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,51 +11,78 @@
 #include <sys/resource.h>
 
 enum { DISK_BLOCK = 4096 }; /* a file's last is taken whole */
+/* On a network's file system, the counts and the free space are slow to reach. So an image claims
+ * room ahead, as *credit*: one part in so many of what it has claimed so far, but at most so many
+ * bytes, and one part in so many of any limit. */
+enum { CREDIT_PARTS = 8, MOST_CREDIT = 4 << 20, CREDIT_LIMIT_PARTS = 256 };
 
-static uint64_t *written; /* in all; NULL without a size cap */
-static TraceBound *bound; /* NULL without one */
+static TraceCounts own_counts, *counts = &own_counts;
+static TraceBound *bound; /* NULL without one, or if its file cannot be mapped */
 static char bound_path[PATH_MAX];
+static uint64_t disk_allowance, memory_allowance; /* the first is as of the last look */
+PER_IMAGE static uint64_t credit, claimed;
 
-static uint64_t own_written;
-static TraceBound own_bound;
-
-/* Returns `unshared` if the file cannot be mapped. */
-static void *share(long descriptor, size_t size, void *unshared) {
+/* NULL if the file cannot be mapped. */
+static void *share(long descriptor, size_t size) {
     struct rlimit limit = {0};
     long at = 0;
-    if (descriptor < 0) return unshared;
     /* Writing past the counts allocates their page and leaves another process's alone. */
-    if (sys(prlimit64, 0, RLIMIT_FSIZE, 0, &limit) == 0 && limit.rlim_cur > size &&
-        sys(pwrite64, descriptor, "", 1, size) == 1)
+    if (descriptor >= 0 && sys(prlimit64, 0, RLIMIT_FSIZE, 0, &limit) == 0 &&
+        limit.rlim_cur > size && sys(pwrite64, descriptor, "", 1, size) == 1)
         at = sys(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    return at > 0 ? (void *)at : unshared;
+    return at > 0 ? (void *)at : NULL;
 }
 
+/* In a folder with the sticky bit, O_CREAT is refused for another user's file. */
 static long open_in_folder(char path[static PATH_MAX], const char *name) {
     text_join(path, PATH_MAX, config.folder, "/", name, NULL);
-    return sys(openat, AT_FDCWD, path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    int flags = O_RDWR | O_CLOEXEC | O_NOFOLLOW;
+    long descriptor = sys(openat, AT_FDCWD, path, flags);
+    return descriptor == -ENOENT ? sys(openat, AT_FDCWD, path, flags | O_CREAT, TRACE_FILE_MODE)
+                                 : descriptor;
+}
+
+/* A keeper frees space, and so corrects the count of its own. */
+static uint64_t *used(void) { return bound ? &bound->used : &counts->used; }
+
+static struct statfs look_at_disk(long descriptor) {
+    struct statfs disk = {0};
+    if (sys(fstatfs, descriptor, &disk) == 0)
+        STORE(disk_allowance, allowance_on_disk(&disk, LOAD(*used())));
+    return disk;
 }
 
 void room_adopt(long size_file, long bound_file) {
-    if (config.max_size) written = share(size_file, sizeof *written, &own_written);
-    if (config.keep) bound = share(bound_file, sizeof *bound, &own_bound);
-    if (config.keep) STORE(bound->bound, config.keep);
+    own_counts = (TraceCounts){0};
+    counts = share(size_file, sizeof *counts) ?: &own_counts;
+    bound = config.keep ? share(bound_file, sizeof *bound) : NULL;
+    if (bound) STORE(bound->bound, config.keep);
+    if (bound) STORE(bound->is_default, config.is_keep_default);
+    disk_allowance = UINT64_MAX;
+    struct statfs disk = look_at_disk(size_file);
+    bool has_chosen_size = config.max_size || (config.keep && !config.is_keep_default);
+    memory_allowance = disk_is_memory(&disk) && !has_chosen_size
+                           ? kernel_memory_limit(sys_read_file) / ALLOWANCE_MEMORY_PARTS
+                           : UINT64_MAX;
     sys(close, size_file);
     sys(close, bound_file);
 }
 
 void room_prepare(void) {
     static char path[PATH_MAX];
-    if (config.max_size || config.keep)
-        room_adopt(config.max_size ? open_in_folder(path, TRACE_SIZE_FILE) : -1,
-                   config.keep ? open_in_folder(bound_path, TRACE_BOUND_FILE) : -1);
+    room_adopt(open_in_folder(path, TRACE_SIZE_FILE),
+               config.keep ? open_in_folder(bound_path, TRACE_BOUND_FILE) : -1);
 }
 
 void room_leave(void) {
-    if (written && written != &own_written) sys(munmap, written, sizeof *written);
-    if (bound && bound != &own_bound) sys(munmap, bound, sizeof *bound);
-    written = NULL, bound = NULL;
+    if (room_is_shared()) sys(munmap, counts, sizeof *counts);
+    if (bound) sys(munmap, bound, sizeof *bound);
+    counts = &own_counts, bound = NULL;
 }
+
+bool room_is_shared(void) { return counts != &own_counts; }
+
+void room_count_image(void) { FETCH_ADD(counts->images, 1); }
 
 /* A process that can no longer open the file relies on the ceiling. */
 static bool has_keeper(void) {
@@ -67,25 +95,45 @@ static bool has_keeper(void) {
 }
 
 /* Stopping is for good, so a keeper that is merely late gets room to catch up. */
-static int within_bound(size_t size) {
-    uint64_t used = bound ? FETCH_ADD(bound->used, size) + size : 0;
-    if (used <= config.keep) return 0;
-    int error = !has_keeper()                 ? STOP_NO_KEEPER
-                : used > LOAD(bound->ceiling) ? STOP_KEEPER_BEHIND
-                                              : 0;
-    if (error) FETCH_ADD(bound->used, -size);
+static int why_too_large(uint64_t size) {
+    if (size > LOAD(disk_allowance)) return STOP_NO_ROOM;
+    if (size > memory_allowance) return STOP_NO_MEMORY;
+    if (!config.keep || size <= config.keep) return 0;
+    if (!bound) return config.is_keep_default ? 0 : STOP_NO_KEEPER;
+    return !has_keeper() ? STOP_NO_KEEPER : size > LOAD(bound->ceiling) ? STOP_KEEPER_BEHIND : 0;
+}
+
+static int claim(uint64_t size) {
+    int error = why_too_large(FETCH_ADD(*used(), size) + size);
+    if (error) FETCH_ADD(*used(), -size);
     return error;
 }
 
-/* Past the size cap a header is still written, as evidence. A bound has a count for that. */
+/* Past the size cap a header is still written, as evidence. Otherwise a count is that. */
 int room_for_file(size_t size) {
-    if (written) FETCH_ADD(*written, size);
-    int error = within_bound(size + DISK_BLOCK);
-    if (error) FETCH_ADD(bound->unrecorded, 1);
+    FETCH_ADD(counts->written, size);
+    int error = claim(size + DISK_BLOCK);
+    if (error) FETCH_ADD(counts->unrecorded, 1);
     return error;
 }
 
-int room_for(size_t size) {
-    return written && FETCH_ADD(*written, size) + size > config.max_size ? EDQUOT
-                                                                         : within_bound(size);
+static uint64_t new_credit(void) {
+    uint64_t limits[] = {LOAD(claimed) / CREDIT_PARTS, (config.keep - 1) / CREDIT_LIMIT_PARTS,
+                         (config.max_size - 1) / CREDIT_LIMIT_PARTS,
+                         LOAD(disk_allowance) / CREDIT_LIMIT_PARTS},
+             least = MOST_CREDIT; /* a limit of 0 is none, and wraps around */
+    for (size_t i = 0; i < COUNT(limits); i++)
+        if (limits[i] < least) least = limits[i];
+    return least;
+}
+
+int room_for(long descriptor, size_t size) {
+    for (uint64_t left; (left = LOAD(credit)) >= size;)
+        if (SWAP_IF(credit, left, left - size)) return 0;
+    look_at_disk(descriptor);
+    uint64_t ahead = new_credit(),
+             written = FETCH_ADD(counts->written, size + ahead) + size + ahead;
+    int error = config.max_size && written > config.max_size ? EDQUOT : claim(size + ahead);
+    if (!error) FETCH_ADD(claimed, size + ahead), FETCH_ADD(credit, ahead);
+    return error;
 }

@@ -2,6 +2,7 @@ import functools
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -43,3 +44,24 @@ def installed(tmp_path_factory):
 @pytest.fixture
 def on_path(installed, monkeypatch):
     monkeypatch.setenv("PATH", f"{installed.parent}:{BUILD}:{os.environ['PATH']}")
+
+
+@pytest.fixture
+def small_cgroup():
+    """The list of processes of a new group, below this one, with 64 MiB of memory."""
+    groups = dict(line.split(":")[1:] for line in Path("/proc/self/cgroup").read_text().split())
+    legacy = "memory" in groups
+    own = "memory" + groups["memory"] if legacy else groups[""]
+    group = Path(f"/sys/fs/cgroup/{own}/seep-test-{os.getpid()}")
+    try:
+        group.mkdir()
+    except OSError:
+        pytest.skip("needs the right to make a memory cgroup")
+    try:
+        limit = group / ("memory.limit_in_bytes" if legacy else "memory.max")
+        if not limit.exists() or len(Path("/proc/swaps").read_text().splitlines()) > 1:
+            pytest.skip("needs a memory controller, and no swap")
+        limit.write_text(str(64 << 20))
+        yield group / "cgroup.procs"
+    finally:
+        group.rmdir()

@@ -104,25 +104,11 @@ def test_a_signal_is_known_to_seep_run_and_to_a_traced_parent(build, tmp_path, s
     assert "killed or crashed" in seep("report", tmp_path / "alone").stdout
 
 
-@pytest.fixture
-def small_cgroup():
-    """The list of processes of a new group, below this one, with 64 MiB of memory."""
-    groups = dict(line.split(":")[1:] for line in Path("/proc/self/cgroup").read_text().split())
-    legacy = "memory" in groups
-    own = "memory" + groups["memory"] if legacy else groups[""]
-    group = Path(f"/sys/fs/cgroup/{own}/seep-test-{os.getpid()}")
-    try:
-        group.mkdir()
-    except OSError:
-        pytest.skip("needs the right to make a memory cgroup")
-    try:
-        limit = group / ("memory.limit_in_bytes" if legacy else "memory.max")
-        if not limit.exists() or len(Path("/proc/swaps").read_text().splitlines()) > 1:
-            pytest.skip("needs a memory controller, and no swap")
-        limit.write_text(str(64 << 20))
-        yield group / "cgroup.procs"
-    finally:
-        group.rmdir()
+def test_another_cgroups_lack_of_memory_is_not_blamed(build, trace, small_cgroup):
+    script = """(echo 0 >"$0" && exec "$1" hog); kill -KILL $$"""
+    record(trace, "sh", "-c", script, small_cgroup, build("steps.c"), status=137)
+    shell = report(trace)["processes"][0]
+    assert shell["signal"] and not shell.get("out_of_memory")
 
 
 def test_the_oom_killer_is_named(build, trace, small_cgroup):

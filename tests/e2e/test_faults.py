@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import SEEP, SHIM, execute, live_bytes, one_line, report, seep, sites
+from keep_harness import assert_has_every_call, checkpoints, disk_bytes
 from processes import in_namespaces, needs_root, preloading, started, warnings
 
 LONG = ["early", "many=300000", "late"]
@@ -31,24 +32,57 @@ def check_stopped(done, trace, *words):
     assert "INCOMPLETE" in seep("report", trace).stdout
 
 
-def on_small_disk(folder, size, *command):
+def on_small_disk(folder, size, *command, preload=f"LD_PRELOAD={SHIM}"):
     """Runs a command that traces to a small file system, and copies out what it wrote."""
     script = """disk=$1/disk; mkdir "$disk"; mount -t tmpfs -o "size=$2" small "$disk"; shift 2
         SEEP_OUT=$disk env "$@"; cp -r "$disk" "$disk/../trace" """
-    return execute(*in_namespaces("-m", script, folder, size, f"LD_PRELOAD={SHIM}", *command))
+    return execute(*in_namespaces("-m", script, folder, size, preload, *command))
 
 
-def test_full_disk(steps, tmp_path, trace):
-    check_stopped(on_small_disk(tmp_path, "256k", steps, *LONG), trace, "No space")
+def test_a_small_disk_keeps_room_for_the_program(steps, tmp_path, trace):
+    script = '"$@" && env -u LD_PRELOAD head -c 600000 /dev/zero >"$SEEP_OUT/log"'
+    done = on_small_disk(tmp_path, "1m", "sh", "-c", script, "sh", steps, *LONG)
+    one_line(done, "recording stopped", "left to the program")
+    assert (trace / "log").stat().st_size == 600000
+    result = report(trace)
+    assert live_bytes(result, "leak_early") == 1000 and not sites(result, "leak_late")
+    assert [gap for gap in result["gaps"] if "left to the program" in gap]
+
+
+def test_a_disk_that_something_else_fills(steps, tmp_path, trace):
+    script = """mkfifo "$0"; "$@" <"$0" | { exec 3>"$0"; read -r _
+        env -u LD_PRELOAD cat /dev/zero >"$SEEP_OUT/log" 2>&- ; echo >&3; cat; }"""
+    command = ["sh", "-c", script, tmp_path / "input", steps, "early", "pause", *LONG[1:]]
+    done = on_small_disk(tmp_path, "4m", *command)
+    assert done.stdout == "ok\n"
+    assert live_bytes(report(trace), "leak_early") == 1000 and report(trace)["gaps"]
 
 
 def test_a_whole_job_on_a_full_disk_warns_once(steps, tmp_path, trace):
     script = f"for i in $(seq 20); do {steps} late; done"
-    done = on_small_disk(tmp_path, "128k", "sh", "-c", script)
+    done = on_small_disk(tmp_path, "256k", "sh", "-c", script)
     assert done.stdout == "ok\n" * 20
-    one_line(done, "No space")
+    one_line(done, "nearly full")
     assert 0 < len(warnings(report(trace))) < 15
     assert "INCOMPLETE" in seep("report", trace).stdout
+
+
+def test_a_plain_run_folds_its_trace_to_fit_the_disk(build, tmp_path, trace):
+    server = [build("keep/server.c"), 1000000, 0, tmp_path / "counts"]
+    run = ["sh", "-c", '"$@"; true', "sh", SEEP, "run", "-q", "--", *server]
+    on_small_disk(tmp_path, "48m", *run, preload="LD_PRELOAD=")
+    assert checkpoints(trace) and disk_bytes(trace) < 8 << 20
+    assert_has_every_call(trace, tmp_path / "counts")
+
+
+def test_a_trace_in_memory_takes_a_share_of_the_programs_limit(
+    build, tmp_path, trace, small_cgroup
+):
+    server = [build("keep/server.c"), 1000000, 10**9, tmp_path / "counts"]
+    command = ["sh", "-c", '(echo 0 >"$0" && exec "$@"); true', small_cgroup, *server]
+    assert "tmpfs" in on_small_disk(tmp_path, "1g", *command).stderr
+    assert disk_bytes(trace) < 5 << 20
+    assert [gap for gap in report(trace)["gaps"] if "tmpfs" in gap]
 
 
 @pytest.mark.parametrize("limit", [0, 250000])
@@ -112,6 +146,7 @@ def test_dropped_privileges_and_then_closed_descriptors(steps, trace):
 
 @needs_root
 def test_workers_forked_after_dropping_privileges(steps, trace):
+    trace.mkdir()  # the user's own folder, which seep does not open to others
     workers = ["nobody", *["[", "late", "]"] * 3, "early"]
     one_line(execute(steps, *workers, env=preloading(trace)), "not recording", "Permission denied")
     result = report(trace)

@@ -361,7 +361,9 @@ def test_a_flush_asks_for_no_file_status(server, trace, counts, tmp_path):
     )
     calls = [line for line in (tmp_path / "calls").read_text().splitlines() if ".seep>" in line]
     assert sum(line.startswith("pwrite") for line in calls) > 100
-    assert sum("stat" in line.split("(")[0] for line in calls) <= 4
+    names = [line.split("(")[0] for line in calls]
+    assert sum("stat" in name and name != "fstatfs" for name in names) <= 4
+    assert names.count("fstatfs") < names.count("pwrite64") / 2
 
 
 def test_a_file_system_without_locks_is_named(build, server, trace, counts):
