@@ -6,9 +6,9 @@
 
 enum { MOST_BLAMED = 10 };
 
-static void put_uncovered(Screen *screen, const Report *report, const Outcome *outcome) {
+static void put_uncovered(Screen *screen, const Outcome *outcome) {
     const Finding *first = outcome->findings->pdata[0];
-    const char *place = first == report->resident_growth
+    const char *place = !first->stack->depth && !first->mappings[0].name
                             ? ""
                             : text(" in %s%s", finding_place(first),
                                    outcome->findings->len > 1 ? ", and elsewhere" : "");
@@ -20,7 +20,7 @@ static void put_uncovered(Screen *screen, const Report *report, const Outcome *o
 void put_outcome(Screen *screen, const Report *report, const Outcome *outcome, GHashTable *shown) {
     static const char *const labels[] = {"PASS", "FAIL", "CANNOT JUDGE"};
     static const Style styles[] = {GREEN, RED, YELLOW};
-    if (outcome->result == RESULT_UNCOVERED) return put_uncovered(screen, report, outcome);
+    if (outcome->result == RESULT_UNCOVERED) return put_uncovered(screen, outcome);
     put(screen, styles[outcome->result], "%s", labels[outcome->result]);
     put(screen, PLAIN, "  %s: %s\n", outcome->name, outcome->summary);
     guint count = 0;
