@@ -74,6 +74,7 @@ Launch launch(char **command, const char *default_folder, bool holders) {
     result.folder = recording.folder;
     export_preload(shim, allocator);
     g_unsetenv("SEEP_START");
+    g_setenv("SEEP_HOST", g_get_host_name(), true); /* for a shim that cannot ask */
     ChildEnd end = child_run(program, command);
     lookout_stop(&recording.watcher);
     lookout_stop(&recording.keeper);

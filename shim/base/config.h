@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { CONFIG_MAX_VARIABLES = 16 };
+enum { CONFIG_MAX_VARIABLES = 20 };
 
 typedef struct {
     uint64_t sample_interval, sample_seed, max_size, keep;

@@ -20,10 +20,17 @@ void identity_command(TraceHeader *header) {
     header->command_size = out.at - header->command;
 }
 
+/* A hardened service may have neither uname nor /proc/sys. */
 static void find_host(char *host, size_t capacity) {
     struct utsname system = {0};
-    if (sys(uname, &system) < 0)
-        sys_read_file("/proc/sys/kernel/hostname", system.nodename, sizeof system.nodename);
+    const char *told = environment_get(config.variables, "SEEP_HOST");
+    if (sys(uname, &system) < 0 &&
+        !sys_read_file("/proc/sys/kernel/hostname", system.nodename, sizeof system.nodename)) {
+        if (told)
+            text_join(system.nodename, sizeof system.nodename, told, NULL);
+        else
+            sys_read_file("/etc/hostname", system.nodename, sizeof system.nodename);
+    }
     system.nodename[strcspn(system.nodename, "\n")] = 0;
     text_join(host, capacity, system.nodename, NULL);
 }
