@@ -31,4 +31,4 @@ $(BUILD)/vm/%: tests/programs/attach/%.c
 test-vm:
 	@scripts/install-packages build test-vm
 	@$(MAKE) -s -j$(JOBS) all $(VM_PROGRAMS)
-	scripts/in-vm $(BUILD) python3 -m pytest -v --tb=short -p no:cacheprovider tests/vm
+	scripts/in-vm $(BUILD) python3 -m pytest -v --color=no --tb=short -p no:cacheprovider tests/vm

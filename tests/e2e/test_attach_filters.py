@@ -150,4 +150,4 @@ def test_a_simulated_kernel_that_does_not_count_filters(confined, under_filter, 
         simulation = ["unshare", "-m", "sh", "-ec", script, "sh"]
         one_line(execute(*simulation, *under_filter, *command, status=2), "before 5.9")
         execute(*simulation, *command)
-    assert holder(report(trace)["leaks"][0]) == "kept"
+    assert report(trace)["leaks"][0]["verdict"] == "growing"

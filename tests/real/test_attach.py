@@ -48,6 +48,9 @@ def test_no_request_fails(tmp_path, command, processes):
         ) as load:
             time.sleep(2)
             result = attach_thrice(tmp_path / "trace", server.pid, "--children")
+            if processes > 1:
+                attach(tmp_path / "master", server.pid, "1s")
+                assert "unrecorded" in seep("check", tmp_path / "master", status=2).stdout
             load.send_signal(2)
             summary = load.communicate(timeout=60)[0]
         assert server.poll() is None

@@ -8,7 +8,7 @@ from attach_harness import wait_until
 from harness import BUILD, SEEP, execute
 
 PROGRAMS = BUILD / "vm"
-PATIENCE = 180  # seconds; the processor is emulated
+PATIENCE = 120  # seconds; the processor is emulated
 
 in_guest = pytest.mark.skipif(socket.gethostname() != "seep-vm", reason="`make test-vm` runs it")
 
@@ -22,7 +22,7 @@ def eventually(find):
 
 def report_so_far(trace):
     done = execute(SEEP, "report", "--json", trace, status=None)
-    return json.loads(done.stdout) if done.stdout else {"leaks": [], "warnings": []}
+    return json.loads(done.stdout) if done.stdout else {"leaks": [], "processes": []}
 
 
 def await_leak(trace, variable=None):
@@ -36,8 +36,11 @@ def await_leak(trace, variable=None):
                 return result
         return None
 
-    return eventually(find)
+    try:
+        return eventually(find)
+    except AssertionError:
+        pytest.fail(execute(SEEP, "report", trace, status=None).stdout)
 
 
 def await_no_holders(trace):
-    eventually(lambda: "ptrace is forbidden" in " ".join(await_leak(trace)["warnings"]))
+    eventually(lambda: "ptrace is forbidden" in (await_leak(trace)["leaks"][0].get("hint") or ""))

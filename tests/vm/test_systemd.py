@@ -37,7 +37,7 @@ def start():
     yield start_service
     execute("systemctl", "stop", "server")
     print(execute("journalctl", "-n", 20, "-u", "server").stdout)
-    execute("systemctl", "clean", "--what=state", "server")
+    shutil.rmtree(TRACE.resolve(), ignore_errors=True)
     execute("systemctl", "reset-failed")
 
 
@@ -59,7 +59,7 @@ def test_the_recipe_finds_the_holder_and_outlives_a_restart(start):
     start("server")
     assert not await_leak(TRACE, "journal")["gaps"]
     execute("systemctl", "restart", "server")
-    eventually(lambda: len(report_so_far(TRACE).get("processes", [])) == 2)
+    eventually(lambda: len(report_so_far(TRACE)["processes"]) == 2)
     assert_stops_cleanly()
     assert [image["signal"] for image in report(TRACE)["processes"]] == [signal.SIGTERM] * 2
 
@@ -71,7 +71,9 @@ def test_without_ptrace_it_finds_the_line_and_says_why_no_holder(start):
 
 
 @pytest.mark.parametrize(
-    "environment", ["", "LD_PRELOAD=/usr/lib/seep/libseep.so SEEP_START=later"], ids=["plain", "later"]
+    "environment",
+    ["", "LD_PRELOAD=/usr/lib/seep/libseep.so SEEP_START=later"],
+    ids=["plain", "later"],
 )
 def test_attach_to_a_hardened_service(start, tmp_path, environment):
     bare = "ExecStart=\nExecStart=/usr/local/bin/server\nSuccessExitStatus="
