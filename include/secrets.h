@@ -11,14 +11,17 @@
 #define SECRET_MASK "***"
 #define SECRET_BLANKS " \t\r\n"
 #define SECRET_QUOTES "\"'"
+/* What can stand between a name and its value, in a shell, in JSON or in a script. */
+#define SECRET_BETWEEN "=:,]\\" SECRET_QUOTES SECRET_BLANKS
 
-/* A run of letters and digits looks random from the first length on if it has both, and from the
- * second in any case. */
-enum { SECRET_MIXED_RUN = 20, SECRET_ANY_RUN = 32 };
+/* A run of letters and digits looks random from the first length on if it has a few digits, and
+ * from the second in any case. */
+enum { SECRET_MIXED_RUN = 20, SECRET_ANY_RUN = 32, SECRET_FEW_DIGITS = 2 };
 
 typedef struct {
     char *at, *end;      /* the room that is left */
     bool hides_next;     /* the last argument ended with the name of a secret */
+    bool is_script;      /* the last argument was a shell's -c */
     const char *options; /* that take a secret, of a program that was named; or NULL */
 } MaskedCommand;
 
@@ -46,25 +49,36 @@ static inline bool secret_name_has(const char *name, size_t length, const char *
     return false;
 }
 
-/* The second list counts only at the end, which spares --tokenizer and --max-tokens. */
+/* The last two lists count only at the end, which spares --tokenizer and --max-tokens. The words of
+ * the last are too common to count alone, without a dash or an "=". */
 static inline bool secret_is_named(const char *name, size_t length) {
-    return secret_name_has(name, length, "passw passphrase secret credential ", false) ||
-           secret_name_has(name, length,
-                           "pass pw pwd token key auth authorization bearer cookie sig signature ",
-                           true);
+    bool is_plain_word = secret_run(name, "") == length && name[length] != '=';
+    return secret_name_has(name, length,
+                           "passw passphrase secret credential apikey api-key api_key ", false) ||
+           secret_name_has(name, length, "token authorization bearer cookie pwd ", true) ||
+           (!is_plain_word &&
+            secret_name_has(name, length, "pass pw key auth sig signature ", true));
 }
 
 /* Elsewhere -p is a port, and -a anything. */
 static inline const char *secret_options_of(const char *program) {
-    static const char *const table[][2] = {
-        {"mysql", "-p "},     {"mariadb", "-p "},
-        {"mongo", "-p "},     {"sshpass", "-p "},
-        {"login", "-p "},     {"7z", "-p "},
-        {"redis-", "-a "},    {"valkey-", "-a "},
-        {"ldap", "-w "},      {"sqlcmd", "-P "},
-        {"ipmitool", "-P "},  {"mosquitto_", "-P "},
-        {"zip", "-P "},       {"unzip", "-P "},
-        {"smbclient", "-U "}, {"curl", "-u -U -b --user --proxy-user "}};
+    static const char *const table[][2] = {{"mysql", "-p "},
+                                           {"mariadb", "-p "},
+                                           {"mongo", "-p "},
+                                           {"sshpass", "-p "},
+                                           {"login", "-p "},
+                                           {"7z", "-p "},
+                                           {"redis-", "-a AUTH auth "},
+                                           {"valkey-", "-a AUTH auth "},
+                                           {"http", "-a "},
+                                           {"ldap", "-w "},
+                                           {"sqlcmd", "-P "},
+                                           {"ipmitool", "-P "},
+                                           {"mosquitto_", "-P "},
+                                           {"zip", "-P "},
+                                           {"unzip", "-P "},
+                                           {"smbclient", "-U "},
+                                           {"curl", "-u -U -b --user --proxy-user "}};
     for (size_t i = 0; i < sizeof table / sizeof *table; i++)
         if (strncmp(program, table[i][0], strlen(table[i][0])) == 0) return table[i][1];
     return NULL;
@@ -75,6 +89,13 @@ static inline size_t secret_option_in(const char *word, const char *options) {
     for (size_t size; options && (size = strcspn(options, " ")); options += size + 1)
         if (strncmp(word, options, size) == 0) return size;
     return 0;
+}
+
+/* The same for short options that are run together, as in -su. */
+static inline size_t secret_cluster_in(const char *word, const char *options) {
+    size_t length = *word == '-' ? 1 + secret_run(word + 1, "") : 0;
+    char last[] = {'-', word[length ? length - 1 : 0], 0};
+    return length > 2 && secret_option_in(last, options) ? length : 0;
 }
 
 /* Always leaves room for the argument's NUL. */
@@ -88,21 +109,20 @@ static inline bool secret_is_option(const MaskedCommand *out, const char *word, 
            (secret_option_in(word, out->options) == length || secret_is_named(word, length));
 }
 
-/* Masks the value that follows the name of a secret, and returns what comes after it. Without
- * quotes it is one word; but the whole rest of an argument that began with the name, or of a
- * header. */
+/* Masks the value that follows the name of a secret, and returns what comes after it. It runs to
+ * its closing quote, or else is one word, or the rest of a header. If `is_whole`, the argument is
+ * nothing but the name and the value. */
 static inline const char *secret_hide_value(MaskedCommand *out, const char *after_name,
-                                            bool is_first) {
-    const char *value = after_name;
-    if (secret_is_one_of(*value, SECRET_QUOTES) && secret_is_one_of(value[1], "=:" SECRET_BLANKS))
-        value++;
-    size_t between = strspn(value, "=:" SECRET_BLANKS);
-    const char *ends = is_first ? "" : memchr(value, ':', between) ? SECRET_QUOTES : SECRET_BLANKS;
-    value += between;
-    char quote[] = {*value, 0};
-    if (!is_first && secret_is_one_of(*value, SECRET_QUOTES)) ends = quote, value++;
-    secret_put(out, after_name, value - after_name);
-    out->hides_next = !*value && !memchr(after_name, '=', value - after_name);
+                                            bool is_whole) {
+    size_t between = is_whole && *after_name == '=' ? 1 : strspn(after_name, SECRET_BETWEEN);
+    const char *value = after_name + between;
+    char quote[] = {value[-1], 0};
+    const char *ends = is_whole                                  ? ""
+                       : secret_is_one_of(*quote, SECRET_QUOTES) ? quote
+                       : memchr(after_name, ':', between)        ? SECRET_QUOTES
+                                                                 : SECRET_BLANKS;
+    secret_put(out, after_name, between);
+    out->hides_next = !*value && !memchr(after_name, '=', between);
     if (*value) secret_put(out, SECRET_MASK, strlen(SECRET_MASK));
     const char *end = value;
     while (*end && !secret_is_one_of(*end, ends)) end += 1 + (*end == '\\' && end[1]);
@@ -113,17 +133,21 @@ static inline const char *secret_hide_value(MaskedCommand *out, const char *afte
     return end;
 }
 
-/* The "@" that ends the password of USER:PASSWORD@HOST, if `colon` is the one before it. */
-static inline const char *secret_end_of_login(const char *colon) {
-    size_t length = strcspn(colon, SECRET_BLANKS);
-    const char *at = memrchr(colon, '@', length);
-    return at && !memmem(colon, at - colon, "://", 3) ? at : NULL;
+/* The "@" that ends a login, if one starts after `at`: USER:PASSWORD@HOST, or ://TOKEN@HOST. */
+static inline const char *secret_end_of_login(const char *argument, const char *at) {
+    if (at - argument >= 2 && strncmp(at - 2, "://", 3) == 0) {
+        const char *end = at + 1 + strcspn(at + 1, "@:/" SECRET_BLANKS);
+        if (*end == '@') return (const char *)memrchr(end, '@', strcspn(end, "/" SECRET_BLANKS));
+    }
+    const char *end = *at == ':' ? memrchr(at, '@', strcspn(at, SECRET_BLANKS)) : NULL;
+    return end && !memmem(at, end - at, "://", 3) ? end : NULL;
 }
 
 static inline bool secret_looks_random(const char *run, size_t length) {
     size_t digits = 0;
     for (size_t i = 0; i < length; i++) digits += secret_is_digit(run[i]);
-    return digits < length && length >= (digits ? SECRET_MIXED_RUN : SECRET_ANY_RUN);
+    return digits < length &&
+           length >= (digits >= SECRET_FEW_DIGITS ? SECRET_MIXED_RUN : SECRET_ANY_RUN);
 }
 
 static inline void secret_put_name(MaskedCommand *out, const char *name, size_t length,
@@ -139,21 +163,22 @@ static inline void secret_put_name(MaskedCommand *out, const char *name, size_t 
 
 /* Copies one name, or one other character, and returns what follows. */
 static inline const char *secret_step(MaskedCommand *out, const char *argument, const char *at) {
-    const char *login_end = *at == ':' ? secret_end_of_login(at) : NULL;
-    if (login_end) return secret_put(out, ":" SECRET_MASK, strlen(":" SECRET_MASK)), login_end;
-    size_t length = secret_run(at, "_-."), option = secret_option_in(at, out->options);
+    const char *login_end = secret_end_of_login(argument, at);
+    if (login_end)
+        return secret_put(out, at, 1), secret_put(out, SECRET_MASK, strlen(SECRET_MASK)), login_end;
+    size_t length = secret_run(at, "_-.");
     if (!length) return secret_put(out, at, 1), at + 1;
-    if (option)
-        return secret_put(out, at, option), secret_hide_value(out, at + option, at == argument);
+    bool is_whole = at == argument && !out->is_script;
+    size_t option = secret_option_in(at, out->options) ?: secret_cluster_in(at, out->options);
+    if (option) return secret_put(out, at, option), secret_hide_value(out, at + option, is_whole);
 
+    const char *after = at + length;
     bool follows_slash = at > argument && at[-1] == '/';
-    secret_put_name(out, at, length, follows_slash && secret_is_one_of(*argument, "/.~"));
-    const char *after = at + length, *options = secret_options_of(at);
-    if (options) out->options = options;
+    secret_put_name(out, at, length, (follows_slash || *after == '/') && !strstr(argument, "://"));
+    if (*after != ':') out->options = secret_options_of(at) ?: out->options;
     bool has_value =
-        *after == '=' ||
-        (!follows_slash && (!*after || strchr(":" SECRET_QUOTES SECRET_BLANKS, *after)));
-    return has_value && secret_is_named(at, length) ? secret_hide_value(out, after, at == argument)
+        follows_slash ? secret_is_one_of(*after, "=:") : !*after || strchr(SECRET_BETWEEN, *after);
+    return has_value && secret_is_named(at, length) ? secret_hide_value(out, after, is_whole)
                                                     : after;
 }
 
@@ -166,6 +191,8 @@ static inline void secrets_put_argument(MaskedCommand *out, const char *argument
     for (const char *at = argument; !is_secret && *at && out->at + 1 < out->end;)
         at = secret_step(out, argument, at);
     *out->at++ = 0;
+    size_t length = *argument == '-' ? secret_run(argument + 1, "") : 0;
+    out->is_script = length && argument[length] == 'c' && !argument[length + 1];
 }
 
 /* Fills `command` from arguments that each end with NUL, and returns the bytes used. */

@@ -20,7 +20,8 @@
 #define TRACE_CHECKPOINT_SUFFIX "-checkpoint"
 #define TRACE_MODULE_SUFFIX ".seep-module" /* a copy of a file that only its process could see */
 #define TRACE_PACK_SUFFIX ".seep-pack"
-#define TRACE_DRAFT_SUFFIX ".seep-draft" /* a file that is not yet whole */
+#define TRACE_DRAFT_SUFFIX ".seep-draft"   /* a file that is not yet whole */
+#define TRACE_FAILED_SUFFIX ".seep-failed" /* beside a file whose header could not be written */
 #define TRACE_WARNED_SUFFIX ".seep-warned"
 #define TRACE_MARKS_FILE "outside.seep-marks"
 #define TRACE_LOCK_FILE "snapshots.seep-lock"

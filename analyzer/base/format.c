@@ -1,5 +1,7 @@
 #include "base/format.h"
 
+#include "secrets.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -124,4 +126,10 @@ const char *short_function(const char *name) {
 const char *base_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+const char *masked(const char *argument) {
+    char copy[BUFSIZ];
+    secrets_copy_command(copy, sizeof copy, argument, strlen(argument) + 1);
+    return text("%s", copy);
 }

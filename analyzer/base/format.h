@@ -25,6 +25,8 @@ const char *format_amount(double amount, bool handles);
 /* Control characters and invalid UTF-8 as visible escapes, so that a terminal shows them as text.
  */
 const char *printable(const char *raw);
+/* One argument of a command, without its secrets. */
+const char *masked(const char *argument);
 /* At most `width` characters, ending in an ellipsis if cut. */
 const char *shortened(const char *valid, int width);
 /* A C++ name without its template arguments, parameters and return type. */

@@ -9,6 +9,7 @@
 #include "symbols/suppress.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { EXIT_COMMAND_FAILED = 3 };
@@ -53,12 +54,13 @@ static void remove_scratch_folder(void) {
 static const char *record(char **command, bool holders, GArray *outcomes, bool *failed) {
     g_autoptr(GError) error = NULL;
     if (!(scratch_folder = g_dir_make_tmp("seep-XXXXXX", &error))) fail("%s", error->message);
+    chmod(scratch_folder, TRACE_FOLDER_MODE);
     atexit(remove_scratch_folder);
     trend_takes_any_rise = true;
     Launch run = launch(command, scratch_folder, holders);
     if ((*failed = run.status != 0))
         outcomes_add(outcomes, "command", RESULT_UNKNOWN,
-                     text("%s failed with status %d", command[0], run.status));
+                     text("%s failed with status %d", masked(command[0]), run.status));
     else if (!run.traced)
         outcomes_add(outcomes, "evidence", RESULT_UNKNOWN, "the command was not traced");
     return outcomes->len ? NULL : run.folder;

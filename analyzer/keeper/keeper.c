@@ -10,7 +10,9 @@
 #include <malloc.h>
 #include <math.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* Seconds between looks: at the bound file's count, at least, and at the folder itself. The count
@@ -247,15 +249,32 @@ bool keeper_tidy(Keeper *keeper) {
 
 /* ---- Before a run ---- */
 
+/* In a process of its own, as a seccomp filter may kill for the call. */
+static const char *why_cannot_punch(int file) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) return g_strerror(errno);
+    int child = fork();
+    bool can = false;
+    if (child == 0) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        can = fold_punch(file, (Extent){0, TRACE_HEADER_SIZE});
+        _exit(write(ends[1], &can, sizeof can) < 0);
+    }
+    close(ends[1]);
+    bool has_answered = read(ends[0], &can, sizeof can) > 0;
+    close(ends[0]);
+    if (child > 0) waitpid(child, NULL, 0);
+    return can            ? NULL
+           : has_answered ? "its file system cannot free a part of a file"
+                          : "seep is not allowed to free a part of a file";
+}
+
 const char *keeper_refusal(const char *folder) {
     g_autofree char *probe = g_build_filename(folder, ".seep-XXXXXX", NULL);
     int file = g_mkstemp(probe);
     if (file < 0) return g_strerror(errno);
-    const char *why = NULL;
-    if (image_writer(file) == WRITER_UNKNOWN)
-        why = "its file system has no locks";
-    else if (!fold_punch(file, (Extent){0, TRACE_HEADER_SIZE}))
-        why = "its file system cannot free a part of a file";
+    const char *why = image_writer(file) == WRITER_UNKNOWN ? "its file system has no locks"
+                                                           : why_cannot_punch(file);
     close(file);
     unlink(probe);
     return why;

@@ -40,7 +40,7 @@ char *program_find(const char *name, int *status) {
         say("%s is %s", found,
             g_file_test(found, G_FILE_TEST_IS_DIR) ? "a folder" : "not executable");
     else
-        say("%s: command not found%s", name, hint_for(name));
+        say("%s: command not found%s", masked(name), hint_for(name));
     *status = found ? EXIT_NOT_EXECUTABLE : EXIT_NOT_FOUND;
     return NULL;
 }

@@ -25,7 +25,9 @@ static const char *why_stopped(int error) {
         return "the trace reached SEEP_KEEP with nothing to fold it: run `seep watch` beside it";
     case STOP_KEEPER_BEHIND: return "folding could not keep up: try --sample";
     case STOP_NO_CLOCK: return "the program turned the processor's clock off, with PR_SET_TSC";
-    case STOP_NO_ROOM: return "the disk is nearly full, and the rest was left to the program";
+    case STOP_NO_ROOM:
+        return "the trace had taken its share of the free space, and the rest was left to the "
+               "program";
     case STOP_NO_MEMORY:
         return "the trace is in memory, on tmpfs, and had taken its share: record to a disk";
     case EFBIG: return "the file-size limit was reached";
@@ -146,8 +148,9 @@ static void warn_of_bound(Report *report, const Trace *trace) {
     const TraceBound *bound = &trace->bound;
     if (bound->bound && bound->most_used > bound->bound)
         warn(report, false,
-             text("the trace has taken up to %s, which is over its bound of %s; raise --keep",
-                  format_bytes((double)bound->most_used), format_bytes((double)bound->bound)));
+             text("the trace has taken up to %s, which is over its bound of %s%s",
+                  format_bytes((double)bound->most_used), format_bytes((double)bound->bound),
+                  bound->is_default ? "" : "; raise --keep"));
     uint64_t unrecorded = bound->unrecorded + trace->counts.unrecorded;
     if (unrecorded)
         warn(report, true,

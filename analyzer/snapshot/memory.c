@@ -101,20 +101,37 @@ void memory_close(Memory *memory) {
     if (memory->pagemap >= 0) close(memory->pagemap);
 }
 
+/* How many of the pages from `first` on are in memory or in swap; or, without `are_used`, in
+ * neither. */
+static uint64_t run_of_pages(const Memory *memory, uint64_t first, uint64_t count, bool are_used) {
+    uint64_t entries[PAGEMAP_BATCH], run = 0;
+    ssize_t size = pread(memory->pagemap, entries, MIN(count, PAGEMAP_BATCH) * sizeof *entries,
+                         (off_t)(first * sizeof *entries));
+    while ((ssize_t)((run + 1) * sizeof *entries) <= size && !!(entries[run] >> 62) == are_used)
+        run++;
+    return run;
+}
+
 /* The file reads what the program itself could not, such as guard pages, and asks a driver for a
- * device's memory. */
-static size_t safe_to_read(const GArray *areas, uint64_t address, size_t size) {
-    uint64_t end = address;
-    for (const Area *area; end - address < size && (area = memory_area_at(areas, end)) &&
-                           area->readable && !area->is_device;)
-        end = area->end;
+ * device's memory. Reading a hole in shared memory would fill it. */
+static size_t safe_to_read(const Memory *memory, uint64_t address, size_t size) {
+    uint64_t end = address, page = getpagesize();
+    for (const Area *area; end - address < size && (area = memory_area_at(memory->areas, end)) &&
+                           area->readable && !area->is_device;
+         end = area->end) {
+        if (!area->is_shared) continue;
+        uint64_t first = end / page,
+                 count = (MIN(area->end, address + size) - 1) / page + 1 - first,
+                 used = run_of_pages(memory, first, count, true);
+        if (used < count) return MAX((first + used) * page, address) - address;
+    }
     return MIN(end - address, size);
 }
 
 /* An address that is not mapped gives an error, and only an address space that has ended gives 0.
  */
 static ssize_t read_some(Memory *memory, uint64_t address, void *out, size_t size) {
-    if (memory->is_gone || !(size = safe_to_read(memory->areas, address, size))) return 0;
+    if (memory->is_gone || !(size = safe_to_read(memory, address, size))) return 0;
     ssize_t count = pread(memory->file, out, size, (off_t)address);
     memory->is_gone = count == 0;
     return count;
@@ -132,25 +149,16 @@ Window window_open(Memory *memory) { return (Window){memory, .words = g_malloc(W
 
 void window_close(Window *window) { g_free(window->words); }
 
-/* Reading a huge, untouched mapping would take long and fill the process's page tables. */
-static uint64_t untouched_pages(const Window *window, uint64_t first, uint64_t count) {
-    uint64_t entries[PAGEMAP_BATCH], skipped = 0;
-    ssize_t size =
-        pread(window->memory->pagemap, entries, MIN(count, PAGEMAP_BATCH) * sizeof *entries,
-              (off_t)(first * sizeof *entries));
-    while ((ssize_t)((skipped + 1) * sizeof *entries) <= size && !(entries[skipped] >> 62))
-        skipped++;
-    return skipped;
-}
-
 size_t window_words(Window *window, uint64_t address, uint64_t end, uint64_t wanted_end,
                     const uint64_t **words) {
     if (address < window->start || address >= window->end) {
         if (window->memory->is_gone) return *words = NULL, (end - address) / 8;
+        /* Reading a huge, untouched mapping would take long and fill the process's page tables. */
         uint64_t page = getpagesize();
-        uint64_t skipped = end - address > WINDOW_SIZE
-                               ? untouched_pages(window, address / page, (end - address) / page)
-                               : 0;
+        uint64_t skipped =
+            end - address > WINDOW_SIZE
+                ? run_of_pages(window->memory, address / page, (end - address) / page, false)
+                : 0;
         if (address != window->untouched_end) window->untouched_start = address;
         window->untouched_end = skipped ? (address / page + skipped) * page : 0;
         if (skipped && address - window->untouched_start > LONGEST_UNTOUCHED)

@@ -9,9 +9,10 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_MARKS = 1 << 22 };
+enum { MAX_MARKS = 1 << 22, MOST_LISTINGS = 5 };
 /* How long an exec may take, until the next program's first call. */
 #define EXEC_SECONDS 0.5
 /* A keeper holds the folder's lock for far less than this, unless it has been stopped. */
@@ -25,6 +26,7 @@ bool trace_owns(const char *name) {
            g_str_has_suffix(name, TRACE_SUFFIX TRACE_CHECKPOINT_SUFFIX) ||
            g_str_has_suffix(name, TRACE_PACK_SUFFIX) ||
            g_str_has_suffix(name, TRACE_MODULE_SUFFIX) ||
+           g_str_has_suffix(name, TRACE_FAILED_SUFFIX) ||
            g_str_has_suffix(name, TRACE_DRAFT_SUFFIX) || strcmp(name, TRACE_BOUND_FILE) == 0 ||
            g_str_has_suffix(name, TRACE_WARNED_SUFFIX) || strcmp(name, TRACE_MARKS_FILE) == 0 ||
            strcmp(name, TRACE_SIZE_FILE) == 0 || strcmp(name, TRACE_LOCK_FILE) == 0;
@@ -187,15 +189,26 @@ typedef struct {
     Trace *trace;
     GHashTable *known; /* file names */
     GPtrArray *changed;
+    bool has_missed_one; /* it was gone when its turn came */
 } Finder;
+
+/* Its process was killed as it began, or is just beginning. If it had been emptied later, the count
+ * of images would show that. */
+static bool is_yet_to_begin(const Trace *trace, const char *path) {
+    struct stat status;
+    return trace->counts.images && stat(path, &status) == 0 && !status.st_size &&
+           access(text("%s" TRACE_FAILED_SUFFIX, path), F_OK) != 0;
+}
 
 /* `entry` is NULL for a file of its own. */
 static void add_if_new(Finder *finder, const char *path, const PackEntry *entry) {
     TEXT_SCOPE;
     if (g_hash_table_contains(finder->known, entry ? entry->head.name : base_name(path))) return;
+    if (!entry && is_yet_to_begin(finder->trace, path)) return;
     const char *why;
     Image *image = entry ? image_open_packed(entry, &why) : image_open(path, &why);
     if (!image) {
+        finder->has_missed_one |= entry || access(path, F_OK) != 0;
         g_ptr_array_add(finder->trace->skipped,
                         entry ? g_strdup_printf("%s in %s %s", entry->head.name, path, why)
                               : g_strdup_printf("%s %s", path, why));
@@ -232,8 +245,17 @@ static void read_shared(const Trace *trace, const char *name, void *fields, size
 /* A file that cannot be read has its sentence already. */
 static void note_missing(Trace *trace) {
     uint64_t known = trace->removed.count + trace->skipped->len, all = trace->counts.images;
-    FOR_EACH (Image, image, trace->images) known += !!(image->header.flags & TRACE_COUNTED);
-    if (known < all)
+    uint64_t counted = 0;
+    FOR_EACH (Image, image, trace->images) counted += !!(image->header.flags & TRACE_COUNTED);
+    known += counted;
+    struct stat file;
+    if (counted && fstatat(trace->folder, TRACE_SIZE_FILE, &file, 0) == 0 &&
+        file.st_size < (off_t)sizeof trace->counts)
+        g_ptr_array_add(trace->skipped,
+                        g_strdup_printf("%s/" TRACE_SIZE_FILE
+                                        " is cut short, so other files may be missing",
+                                        trace->path));
+    else if (known < all)
         g_ptr_array_add(
             trace->skipped,
             g_strdup_printf("the files of %s, of %s that were recorded, are missing from %s",
@@ -241,8 +263,21 @@ static void note_missing(Trace *trace) {
                             format_count((double)all), trace->path));
 }
 
-/* An image's files are deleted after it has been packed. So they are listed first, which misses
- * none, and the pack is read first, which prefers the copy that is whole. */
+/* An image is counted after its file is made, and that is deleted after it has been packed. So the
+ * count is read first, and then the files are listed, which misses none. The pack is read before
+ * they are, which prefers the copy that is whole. */
+static void find_images(Finder *finder) {
+    Trace *trace = finder->trace;
+    g_ptr_array_set_size(trace->skipped, 0);
+    finder->has_missed_one = false;
+    read_shared(trace, TRACE_SIZE_FILE, &trace->counts, sizeof trace->counts);
+    g_autoptr(GPtrArray) paths = trace_files(trace->path);
+    if (!g_file_test(trace->path, G_FILE_TEST_IS_DIR))
+        g_ptr_array_add(paths, g_strdup(trace->path));
+    add_packed(finder);
+    FOR_EACH (char, path, paths) add_if_new(finder, path, NULL);
+}
+
 void trace_refresh(Trace *trace) {
     g_autoptr(GPtrArray) changed = g_ptr_array_new();
     g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
@@ -250,16 +285,9 @@ void trace_refresh(Trace *trace) {
         g_hash_table_add(known, (char *)base_name(image->path));
         if (image->running) g_ptr_array_add(changed, image);
     }
-    g_ptr_array_set_size(trace->skipped, 0);
-    /* An image is counted after its file is made, so with the count read first, none seems missing.
-     */
-    read_shared(trace, TRACE_SIZE_FILE, &trace->counts, sizeof trace->counts);
-    g_autoptr(GPtrArray) paths = trace_files(trace->path);
-    if (!g_file_test(trace->path, G_FILE_TEST_IS_DIR))
-        g_ptr_array_add(paths, g_strdup(trace->path));
-    Finder finder = {trace, known, changed};
-    add_packed(&finder);
-    FOR_EACH (char, path, paths) add_if_new(&finder, path, NULL);
+    /* A keeper that is short of room does not wait for readers. */
+    Finder finder = {trace, known, changed, true};
+    for (int i = 0; i < MOST_LISTINGS && finder.has_missed_one; i++) find_images(&finder);
     note_missing(trace);
     read_shared(trace, TRACE_BOUND_FILE, &trace->bound, sizeof trace->bound);
     place_in_time(trace, changed);

@@ -155,7 +155,7 @@ static bool allows_any_arguments(long number) {
            seccomp_allows(number, SHIM_NEEDED, (long[6]){-1, -1, -1, -1, -1, -1});
 }
 
-bool seccomp_endangers_next_shim(void) {
+bool seccomp_endangers_next_shim(long watcher) {
 #define ROW(name, need) {SYS_##name, SHIM_##need},
     static const struct {
         long number;
@@ -163,5 +163,6 @@ bool seccomp_endangers_next_shim(void) {
     } calls[] = {SHIM_CALLS(ROW)};
     for (size_t i = 0; seccomp_in_use() && i < COUNT(calls); i++)
         if (calls[i].need == SHIM_NEEDED && !allows_any_arguments(calls[i].number)) return true;
-    return false;
+    return watcher &&
+           !seccomp_allows(SYS_prctl, SHIM_ON_REQUEST, (long[6]){PR_SET_PTRACER, watcher});
 }

@@ -28,5 +28,5 @@ void seccomp_notice(const char *status);
 bool seccomp_in_use(void);
 bool seccomp_allows(long number, enum shim_need need, const long arguments[static 6]);
 /* Whether a known filter could kill a shim that does not know it, as one that starts after an exec.
- */
-bool seccomp_endangers_next_shim(void);
+ * That shim names `watcher` as its ptracer, unless it is 0. */
+bool seccomp_endangers_next_shim(long watcher);

@@ -31,10 +31,11 @@ static bool has_own_options(char *const *environment) {
 
 /* A program that starts under a filter cannot read it, so it gets no shim if that could be fatal.
  */
+static bool is_unsafe(void) { return seccomp_endangers_next_shim((long)config.watcher); }
+
 static bool has_right_preload(char *const *environment) {
     const char *list = environment_get(environment, "LD_PRELOAD");
-    if (seccomp_endangers_next_shim())
-        return !list || !strstr(list, strrchr(config.library, '/') + 1);
+    if (is_unsafe()) return !list || !strstr(list, strrchr(config.library, '/') + 1);
     if (has_own_options(environment) &&
         strcmp(environment_get(environment, "SEEP_OUT"), config.folder) != 0 && list &&
         strstr(list, strrchr(config.library, '/')))
@@ -60,7 +61,7 @@ size_t environment_space(char *const *environment) {
 
 /* The shim first, by its absolute path, then the chosen allocator, then what was there. */
 static char *write_preload(char *out, const char *list) {
-    char *end = stpcpy(stpcpy(out, PRELOAD), seccomp_endangers_next_shim() ? "" : config.library);
+    char *end = stpcpy(stpcpy(out, PRELOAD), is_unsafe() ? "" : config.library);
     if (config.allocator && !lists(list, config.allocator))
         end = stpcpy(stpcpy(end, ":"), config.allocator);
     while (list && *(list += strspn(list, ": "))) {
@@ -105,8 +106,7 @@ void environment_settle(void) {
 }
 
 void environment_leave_if_unsafe(void) {
-    if (config.folder && seccomp_endangers_next_shim() && !has_right_preload(environ))
-        environment_settle();
+    if (config.folder && is_unsafe() && !has_right_preload(environ)) environment_settle();
 }
 
 static size_t put_text(char *out, size_t size, size_t at, const char *text, size_t length) {

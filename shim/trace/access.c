@@ -23,11 +23,14 @@ typedef struct {
 static size_t acl_size(size_t entries) { return offsetof(Acl, entries) + entries * sizeof(Entry); }
 
 /* The kernel wants the entries in the order of their tags. */
-static void add_user(const char *path, uid_t user, uint16_t rights) {
+static void add_user(const char *path, mode_t mode, uid_t user, uint16_t rights) {
     Acl old, new = {{POSIX_ACL_XATTR_VERSION},
                     {{ACL_USER_OBJ, ACL_READ | rights}, {ACL_USER, rights, user}}};
     size_t count = 2;
     long size = sys(getxattr, path, ACL_NAME, &old, sizeof old);
+    /* With an ACL, the group's bits are its mask. Any other rights of a group are the user's doing.
+     */
+    if (mode & S_IRWXG && (size < 0 || (mode & S_IRWXG) >> 3 != rights)) return;
     for (size_t i = 0; (long)acl_size(i + 1) <= size && count <= MOST_USERS; i++)
         if (old.entries[i].e_tag == ACL_USER && old.entries[i].e_perm == rights &&
             old.entries[i].e_id != user)
@@ -45,7 +48,7 @@ static void let_in(const char *name, mode_t mode, uid_t user, uint16_t rights) {
     struct stat status;
     if (sys(newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         status.st_uid != user && (status.st_mode & (S_IFMT | S_ISVTX | S_IRWXO)) == mode)
-        add_user(path, user, rights);
+        add_user(path, status.st_mode, user, rights);
 }
 
 void access_grant(uid_t user) {

@@ -23,7 +23,11 @@ PER_PROCESS TraceHeader *file_header;
 
 /* A forked child still sees its parent's values here, until it creates its own file. */
 static struct {
-    TraceHeader first_page, *mapped;
+    union { /* one write makes the file whole, whenever its process is killed */
+        TraceHeader first_page;
+        char whole_page[TRACE_HEADER_SIZE];
+    };
+    TraceHeader *mapped;
     char path[PATH_MAX], name[sizeof file_header->forked_from];
     Descriptor held;
     int folder_error; /* why the folder could not be made, or 0 */
@@ -46,7 +50,9 @@ static void warn_once(const char *what, int error) {
     if (error == EDQUOT && config.max_size) why = "the trace reached its size cap";
     if (error == STOP_NO_KEEPER) why = "the trace reached SEEP_KEEP, and no `seep watch` folds it";
     if (error == STOP_KEEPER_BEHIND) why = "the trace grows faster than it can be folded";
-    if (error == STOP_NO_ROOM) why = "the disk is nearly full, and the rest is left to the program";
+    if (error == STOP_NO_ROOM)
+        why =
+            "the trace has taken its share of the free space, and the rest is left to the program";
     if (error == STOP_NO_MEMORY) why = "the trace is in memory (tmpfs), and has taken its share";
     if (error == ENOENT) why = "the trace folder is gone";
     if (error == EAGAIN) why = "too many threads at once";
@@ -230,10 +236,8 @@ static long begin_file(long descriptor, void *place) {
     if (room_is_shared()) file.first_page.flags |= TRACE_COUNTED;
     file.first_page.checksum = trace_header_checksum(&file.first_page);
     put_tag(descriptor);
-    /* On failure the short file stays, as evidence of a process that is missing from the trace. */
     long error = check_limit(TRACE_HEADER_SIZE);
-    if (!error) error = write_at(descriptor, &file.first_page, sizeof file.first_page, 0);
-    if (!error) error = write_at(descriptor, "", 1, TRACE_HEADER_SIZE - 1);
+    if (!error) error = write_at(descriptor, file.whole_page, sizeof file.whole_page, 0);
     if (error) return error;
     room_count_image();
     long mapped = sys(mmap, place, TRACE_HEADER_SIZE, PROT_READ | PROT_WRITE,
@@ -247,6 +251,14 @@ static long begin_file(long descriptor, void *place) {
     return mapped;
 }
 
+/* An empty file alone is that of a process which was killed as it began, and so did nothing. */
+static void leave_evidence(void) {
+    static char path[PATH_MAX];
+    descriptor_close(&file.held);
+    if (text_join(path, sizeof path, file.path, TRACE_FAILED_SUFFIX, NULL))
+        sys(close, open_raw(path, O_WRONLY | O_CREAT));
+}
+
 static long create_and_map(void) {
     if (!text_join(file.path, sizeof file.path, config.folder, "/", file.name, NULL))
         return -ENAMETOOLONG;
@@ -257,7 +269,9 @@ static long create_and_map(void) {
     struct stat status = {0};
     if (sys(fstat, descriptor, &status) == 0 && ~status.st_mode & 0600) /* the program's umask */
         sys(fchmod, descriptor, status.st_mode | 0600);
-    return begin_file(descriptor, NULL);
+    long mapped = begin_file(descriptor, NULL);
+    if (mapped < 0) leave_evidence();
+    return mapped;
 }
 
 bool file_create(uint64_t fork_ticks) {

@@ -49,6 +49,12 @@ def test_a_small_disk_keeps_room_for_the_program(steps, tmp_path, trace):
     assert [gap for gap in result["gaps"] if "left to the program" in gap]
 
 
+def test_many_traces_together_leave_room_too(steps, tmp_path, trace):
+    script = """for i in $(seq 16); do SEEP_OUT=$SEEP_OUT/$i LD_PRELOAD=$0 "$@"; done
+        head -c 450000 /dev/zero >"$SEEP_OUT/log" """
+    on_small_disk(tmp_path, "4m", "sh", "-c", script, SHIM, steps, *LONG, preload="LD_PRELOAD=")
+
+
 def test_a_disk_that_something_else_fills(steps, tmp_path, trace):
     script = """mkfifo "$0"; "$@" <"$0" | { exec 3>"$0"; read -r _
         env -u LD_PRELOAD cat /dev/zero >"$SEEP_OUT/log" 2>&- ; echo >&3; cat; }"""
@@ -62,7 +68,7 @@ def test_a_whole_job_on_a_full_disk_warns_once(steps, tmp_path, trace):
     script = f"for i in $(seq 20); do {steps} late; done"
     done = on_small_disk(tmp_path, "256k", "sh", "-c", script)
     assert done.stdout == "ok\n" * 20
-    one_line(done, "nearly full")
+    one_line(done, "left to the program")
     assert 0 < len(warnings(report(trace))) < 15
     assert "INCOMPLETE" in seep("report", trace).stdout
 

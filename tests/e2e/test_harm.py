@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import struct
+import sys
 import time
 from pathlib import Path
 
@@ -38,6 +39,20 @@ def test_attached_workers_go_on_sharing_their_pages(build, trace):
             wait_until(lambda: workers <= snapshotted(trace))
             let_go(seep)
         check_still_shared(server)
+
+
+SPARSE = """import mmap, sys, time, select
+shared, kept = mmap.mmap(-1, 200 << 20), []
+shared[:: 256 << 10] = b"x" * 800
+while not select.select([sys.stdin], [], [], 0.002)[0]:
+    kept.append(bytes(5000))
+print(open("/proc/self/status").read().split("RssShmem:")[1].split()[0])"""
+
+
+def test_the_holes_in_shared_memory_stay_holes(trace):
+    with started(SEEP, "run", "-q", "-o", trace, "--", sys.executable, "-c", SPARSE) as run:
+        wait_until(lambda: snapshotted(trace))
+        assert int(run.communicate("")[0]) < 10000
 
 
 def waiting_threads(trace):

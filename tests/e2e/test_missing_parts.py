@@ -1,6 +1,7 @@
 """A trace that has lost a part is incomplete, whichever part that is."""
 
 import shutil
+import sys
 
 import pytest
 from harness import SEEP, record, report, seep
@@ -52,3 +53,18 @@ def test_a_leaking_workers_file(build, trace, has_count):
     if not has_count:
         (trace / "total.seep-size").unlink()
     assert "missing from" in seep("check", "--max-peak", "100kB", trace, status=2).stdout
+
+
+def test_an_emptied_count(whole, trace):
+    shutil.copytree(whole, trace)
+    (trace / "total.seep-size").write_bytes(b"")
+    assert report(trace)["gaps"]
+
+
+def test_children_that_are_killed_as_they_begin_are_no_missing_part(trace):
+    script = """import subprocess, time
+for i in range(150):
+    with subprocess.Popen(["sleep", "9"]) as child:
+        time.sleep(i * 2e-5)
+        child.kill()"""
+    assert report(record(trace, sys.executable, "-c", script, flags=["--light"]))["gaps"] == []

@@ -49,6 +49,12 @@ def test_a_program_that_starts_under_a_fatal_filter_gets_no_shim(build, filtered
     seep("check", trace, status=2)
 
 
+def test_a_filter_against_prctl_or_fallocate_kills_no_plain_run(build, filtered, tmp_path):
+    run, steps = [SEEP, "run", "-q", "--force", "-o", tmp_path, "--"], build("steps.c")
+    assert execute(*run, *filtered("prctl", "exec", steps)).stdout == "ok\n"
+    assert execute(*filtered("fallocate", "exec", *run, steps)).stdout == "ok\n"
+
+
 def test_snapshots_neither_pin_nor_write_the_programs_memory(build, filtered, trace):
     run = [SEEP, "run", "-q", "-o", trace, "--", build("answers/wrappers.c")]
     execute(*filtered("process_vm_readv,process_vm_writev", "exec", *run))

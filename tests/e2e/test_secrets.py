@@ -84,6 +84,18 @@ def test_what_a_server_starts_as_another_user_is_recorded(build, public_folder):
 
 
 @needs_root
-def test_a_folder_of_the_users_own_keeps_its_rights(build, public_folder):
+def test_a_check_records_what_starts_as_another_user(build):
+    seep("check", "--max-peak", "1GB", "--", build("steps.c"), "nobody", "[", "late", "]")
+
+
+def test_a_command_that_is_not_found_is_masked_too(tmp_path):
+    done = seep("check", "--junit", tmp_path / "xml", "--", f"app {ARGUMENTS[0]}", status=3)
+    assert SECRET not in done.stdout + done.stderr + (tmp_path / "xml").read_text()
+
+
+@needs_root
+@pytest.mark.parametrize("mode", [0o755, 0o1770, 0o700])
+def test_a_folder_of_the_users_own_keeps_its_rights(build, public_folder, mode):
+    public_folder.chmod(mode)
     execute(build("steps.c"), "nobody", env=preloading(public_folder))
-    assert stat.S_IMODE(public_folder.stat().st_mode) == 0o755 and not os.listxattr(public_folder)
+    assert stat.S_IMODE(public_folder.stat().st_mode) == mode and not os.listxattr(public_folder)

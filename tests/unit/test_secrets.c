@@ -4,7 +4,7 @@
 #include <glib.h>
 
 /* Here "|" ends an argument. */
-static char *masked(const char *command, size_t capacity) {
+static char *copy_of(const char *command, size_t capacity) {
     g_autofree char *arguments = g_strdelimit(g_strdup(command), "|", 0);
     char *out = g_malloc(capacity);
     size_t size = secrets_copy_command(out, capacity, arguments, strlen(command) + 1);
@@ -37,13 +37,25 @@ static const char *const with_secrets[][2] = {
     {"app|{\"user\": \"ann\", \"password\": \"hunter2\"}",
      "app|{\"user\": \"ann\", \"password\": \"***\"}"},
     {"/usr/bin/mysql|-phunter2|shop", "/usr/bin/mysql|-p***|shop"},
-    {"sh|-c|exec sshpass -p hunter2 ssh db", "sh|-c|exec sshpass *** ssh db"},
+    {"sh|-c|exec sshpass -p hunter2 ssh db", "sh|-c|exec sshpass -p *** ssh db"},
     {"app|--no-auth|-password|hunter2|run", "app|--no-auth|***|***|run"},
-    {"sshpass|-phunter2|ssh", "sshpass|***|ssh"},
+    {"sshpass|-phunter2|ssh", "sshpass|-p***|ssh"},
+    {"curl|-su|ann:hunter2|site", "curl|-su|***|site"},
+    {"git|clone|https://hunter2@site/x", "git|clone|https://***@site/x"},
+    {"app|--api-keys|hunter2|/password:hunter2", "app|--api-keys|***|/password:***"},
+    {"python3|-c|env[\"API_TOKEN\"]=\"hunter2\"; go()",
+     "python3|-c|env[\"API_TOKEN\"]=\"***\"; go()"},
+    {"python3|-c|run(['app', '--password', 'hunter2'])",
+     "python3|-c|run(['app', '--password', '***'])"},
+    {"sh|-c|app \"{\\\"password\\\": \\\"hunter2\\\"}\" x",
+     "sh|-c|app \"{\\\"password\\\": \\\"***\" x"},
+    {"sh|-c|app --password \\\n hunter2 x", "sh|-c|app --password \\\n *** x"},
+    {"sh|-ec|PGPASSWORD=hunter2 psql shop", "sh|-ec|PGPASSWORD=*** psql shop"},
+    {"app|--password=\"hunter2", "app|--password=***"},
     {"timeout|9|curl|-u|ann:hunter2|site", "timeout|9|curl|-u|***|site"},
     {"aws|configure|set|aws_secret_access_key|hunter2",
      "aws|configure|set|aws_secret_access_key|***"},
-    {"git|clone|https://xy_a1B2c3D4e5F6g7H8i9J0k1@site/x", "git|clone|https://xy_***@site/x"},
+    {"app|xy_a1B2c3D4e5F6g7H8i9J0k1", "app|xy_***"},
 };
 
 static const char *const without_secrets[] = {
@@ -52,19 +64,20 @@ static const char *const without_secrets[] = {
     "/store/0c5a1b2c3d4e5f6a7b8c9d0e1f2a3b4c-app/bin/auth|config.toml|--seed|179836982217401493000",
     "cc|-pthread|-pipe|-o|x|x.c",
     "app|--no-auth|--verbose||--password=|last",
+    "build/TestHttp2ConnectionPooling|TestHttp2ConnectionPooling|auth:app|-k|auth|tests/x.py",
     "ssh|ann@db|größe",
 };
 
 TEST(secrets_are_masked) {
     for (size_t i = 0; i < G_N_ELEMENTS(with_secrets); i++) {
-        g_autofree char *copy = masked(with_secrets[i][0], 256);
+        g_autofree char *copy = copy_of(with_secrets[i][0], 256);
         assert_string_equal(copy, with_secrets[i][1]);
     }
 }
 
 TEST(other_arguments_stay) {
     for (size_t i = 0; i < G_N_ELEMENTS(without_secrets); i++) {
-        g_autofree char *copy = masked(without_secrets[i], 256);
+        g_autofree char *copy = copy_of(without_secrets[i], 256);
         assert_string_equal(copy, without_secrets[i]);
     }
 }
@@ -72,7 +85,7 @@ TEST(other_arguments_stay) {
 TEST(a_command_that_is_cut_shows_no_part_of_a_secret) {
     for (size_t i = 0; i < G_N_ELEMENTS(with_secrets); i++)
         for (size_t capacity = 1; capacity < strlen(with_secrets[i][0]); capacity++) {
-            g_autofree char *cut = masked(with_secrets[i][0], capacity);
+            g_autofree char *cut = copy_of(with_secrets[i][0], capacity);
             assert_true(g_str_has_prefix(with_secrets[i][1], cut));
         }
 }
@@ -85,7 +98,7 @@ TEST(any_text_is_copied_within_its_room) {
         g_autoptr(GString) command = g_string_new(NULL);
         for (int n = g_rand_int_range(dice, 0, 12); n--;)
             g_string_append(command, pieces[g_rand_int_range(dice, 0, G_N_ELEMENTS(pieces))]);
-        g_free(masked(command->str, g_rand_int_range(dice, 1, 40)));
+        g_free(copy_of(command->str, g_rand_int_range(dice, 1, 40)));
     }
 }
 

@@ -14,11 +14,12 @@
 static const struct {
     const char *name;
     unsigned number;
-} calls[] = {
-    CALL(faccessat), CALL(fchmod),   CALL(geteuid),          CALL(getpgid),          CALL(getppid),
-    CALL(getxattr),  CALL(mincore),  CALL(mknodat),          CALL(nanosleep),        CALL(pwrite64),
-    CALL(sendfile),  CALL(setxattr), CALL(readlinkat),       CALL(sched_yield),      CALL(uname),
-    CALL(writev),    CALL(mkdirat),  CALL(process_vm_readv), CALL(process_vm_writev)};
+} calls[] = {CALL(faccessat),        CALL(fchmod),      CALL(geteuid),   CALL(getpgid),
+             CALL(getppid),          CALL(getxattr),    CALL(mincore),   CALL(mknodat),
+             CALL(nanosleep),        CALL(pwrite64),    CALL(sendfile),  CALL(setxattr),
+             CALL(readlinkat),       CALL(sched_yield), CALL(uname),     CALL(writev),
+             CALL(mkdirat),          CALL(prctl),       CALL(fallocate), CALL(process_vm_readv),
+             CALL(process_vm_writev)};
 enum { CALLS = sizeof calls / sizeof *calls };
 
 int main(int argc, char **argv) {
