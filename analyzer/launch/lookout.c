@@ -28,10 +28,7 @@ static bool rest(double seconds) {
     return ppoll(&(struct pollfd){LINK, POLLIN}, 1, &wait, NULL) <= 0;
 }
 
-/* It is the first that the OOM killer takes. */
 static void run_watcher(const char *folder, bool is_asked) {
-    g_file_set_contents_full("/proc/self/oom_score_adj", "1000", -1, G_FILE_SET_CONTENTS_NONE, 0,
-                             NULL);
     Watcher *watcher = watcher_new(folder, is_asked);
     say_ready();
     while (rest(watcher_poll(watcher))) continue;
@@ -72,6 +69,9 @@ static void stand_apart(int link) {
     sigprocmask(SIG_BLOCK, &all, NULL);
     signal(SIGCHLD, SIG_DFL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    /* The OOM killer is to take this process, and not the program. */
+    g_file_set_contents_full("/proc/self/oom_score_adj", "1000", -1, G_FILE_SET_CONTENTS_NONE, 0,
+                             NULL);
     dup2(link, LINK);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     close_from(STDERR_FILENO + 1);

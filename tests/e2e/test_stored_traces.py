@@ -107,3 +107,25 @@ def test_pack_1(checkpoint_1):
     result = report(checkpoint_1 / "packed")
     assert result["gaps"] == []
     assert [each["command"] for each in result["processes"]].count(["/bin/true"]) == 260
+
+
+def test_version_2_shows_no_secret(tmp_path):
+    """`/bin/true --password=hunter2`, which that version stored as it was."""
+    with tarfile.open(ROOT / "tests/fixtures/v2/secret.tar.xz") as archive:
+        archive.extractall(tmp_path)
+    assert b"hunter2" in next(tmp_path.glob("*.seep")).read_bytes()
+    result = report(tmp_path)
+    assert result["processes"][0]["command"] == ["/bin/true", "--password=***"]
+    assert result["gaps"] == []
+
+
+def test_version_3_with_marks_from_outside(tmp_path_factory):
+    """A shell that ran `steps [ late ] loop=4000 loop=4000`, and marked it twice."""
+    trace = unpack("v3", tmp_path_factory)
+    result = report(trace)
+    assert (result["gaps"], result["iterations"]) == ([], 2)
+    assert {2000, 200 * 4000} <= {site["live_bytes"] for site in sites(result)}
+    (worker,) = (each for each in result["processes"] if live_bytes({"processes": [each]}) == 2000)
+    for file in trace.glob(f"*-{worker['pid']}-*"):
+        file.unlink()
+    assert "1 program" in report(trace)["gaps"][0]
