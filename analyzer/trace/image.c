@@ -133,7 +133,7 @@ void image_check_members(Image *image) {
     if (is_smaller(image, MEMBER_SAMPLES, image->header.samples_size))
         image_damaged(image, "its samples file is missing or cut short");
     if (is_smaller(image, MEMBER_HOLDERS, image->header.holders_size))
-        image_damaged(image, "its holders file is missing or cut short");
+        image_damaged(image, "its file of snapshots is missing or cut short");
 }
 
 /* 0 if it is gone. */

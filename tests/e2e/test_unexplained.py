@@ -35,7 +35,8 @@ def prose(done):
     ],
 )
 def test_its_rate_its_mapping_and_its_cause(bypass, trace, way, mapping, cause):
-    found = report(record(trace, bypass, way, "leaky", "marks"))["unexplained"]
+    # The watcher lists no mappings while it takes a snapshot, and this run is brief.
+    found = report(record(trace, bypass, way, "leaky", "marks", flags=["--light"]))["unexplained"]
     assert found["bytes_per_iteration"] == pytest.approx(STEP, rel=0.2)
     assert mapping in found["mappings"][0]["name"] and cause in found["cause"]
     if cause == "still filling":
@@ -123,7 +124,7 @@ def test_damaged_samples_stop_a_pass_and_a_cut_last_line_does_not(bypass, trace)
     record(trace, bypass, "raw", "healthy")
     (samples,) = trace.glob("*-samples")
     whole = samples.read_text()
-    samples.write_text(whole[:-5])
+    samples.write_text(whole + "s 123")  # as a watcher leaves it that is killed
     seep("check", trace)
     samples.write_text(whole.replace("\ns ", "\ns x", 1))
     assert "samples" in seep("check", trace, status=2).stdout

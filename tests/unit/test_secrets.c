@@ -6,7 +6,7 @@
 /* Here "|" ends an argument. */
 static char *copy_of(const char *command, size_t capacity) {
     g_autofree char *arguments = g_strdelimit(g_strdup(command), "|", 0);
-    char *out = g_malloc(capacity);
+    char *out = memset(g_malloc(capacity), 1, capacity);
     size_t size = secrets_copy_command(out, capacity, arguments, strlen(command) + 1);
     assert_in_range(size, 1, capacity);
     assert_int_equal(out[size - 1], 0);
