@@ -8,38 +8,6 @@ import pytest
 from harness import growing, record, report, seep
 
 SEEDS = range(1, int(os.environ.get("GATE_ROUNDS", 1)) + 1)
-FAILS, NEVER_PASSES = {1}, {1, 2}
-
-# What each scene's leaky form is owed. Every healthy form must pass.
-SCENES = {
-    "load_then_idle": FAILS,
-    "slow_exit": FAILS,
-    "train_then_evaluate": FAILS,
-    "mark_after_cleanup": FAILS,
-    "marks_stop_early": NEVER_PASSES,
-    "warm_up_under_its_own_label": FAILS,
-    "two_unmarked_loops": NEVER_PASSES,
-    "begins_late": NEVER_PASSES,
-    "begins_late_on_a_base": NEVER_PASSES,
-    "rare_and_irregular": NEVER_PASSES,
-    "expiring_keys": FAILS,
-    "under_few_collections": FAILS,
-    "inside_a_wandering_queue": FAILS,
-    "vector_with_many_callers": FAILS,
-    "vector_that_starts_large": NEVER_PASSES,
-    "brief_child": FAILS,
-    "recycled_workers": FAILS,
-    "child_outlives_parent": NEVER_PASSES,
-    "unjoined_threads": FAILS,
-    "shared_mappings": FAILS,
-    "descriptors": FAILS,
-    "raw_system_calls": NEVER_PASSES,
-    "touches_what_it_reserved": NEVER_PASSES,
-    "load_then_serve": None,
-    "cache_fills": None,
-    "cache_with_random_keys": None,
-    "epochs": None,
-}
 
 
 @pytest.fixture(scope="module")

@@ -6,36 +6,14 @@ import time
 from pathlib import Path
 
 import pytest
-import tomllib
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "e2e"))
 from attach_harness import attach, needs_ptrace, ready  # noqa: E402
-from harness import ROOT, execute, record, report, seep  # noqa: E402
+from field_cases import CASES, command_of, record_case  # noqa: E402
+from harness import report, seep  # noqa: E402
 
-CASES = tomllib.loads((HERE / "cases.toml").read_text())
 FIRST_SCREEN = 30  # lines
-
-
-def command_of(name, mode):
-    """The case's command, less its iterations, and its variables."""
-    case = CASES[name]
-    version = case.get("python", "3.11")
-    create = [ROOT / "scripts/conda-environment", f"field-{version}", f"python={version}", "pip"]
-    folder = Path(execute(*create, timeout=900).stdout.strip())
-    python, packages = folder / "bin/python", folder / f"{name}-{mode}/site-packages"
-    pins, stamp = f"{case.get('both', '')} {case.get(mode, '')}", packages / ".pins"
-    if not stamp.exists() or stamp.read_text() != pins:
-        install = ["install", "-q", "--upgrade", "--target", packages, *pins.split()]
-        execute(python, "-m", "pip", *install, timeout=900)
-        stamp.write_text(pins)
-    return [python, "-BW", "ignore", HERE / f"case_{name}.py", mode], {"PYTHONPATH": str(packages)}
-
-
-def record_case(trace, name, mode):
-    command, env = command_of(name, mode)
-    iterations = CASES[name].get(f"{mode}_iterations", CASES[name]["iterations"])
-    return record(trace, *command, iterations, env=env, timeout=900)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -1,18 +1,16 @@
 """`seep check` with no flags and no marks, on real servers under uneven load."""
 
-import contextlib
 import os
 import random
 import socket
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, SEEP, execute, report, seep
-from processes import started
-from servers import accepts, conda, free_port, nginx_command, wait_until
+from loads import WEB_SERVERS, redis, serving, web_server
+from servers import conda, free_port
 
 HERE = Path(__file__).parent
 SEEDS = range(1, int(os.environ.get("ROUNDS", 1)) + 1)
@@ -30,39 +28,6 @@ def check_each_seed(tmp_path, record, status, at_once=5):
     with ThreadPoolExecutor(at_once) as pool:
         results = list(pool.map(check, SEEDS))
     assert not [done.stdout for done in results if done.returncode != status]
-
-
-@contextlib.contextmanager
-def serving(folder, port, command):
-    with started(SEEP, "run", "-q", "-o", "trace", "--", *command, cwd=folder) as server:
-        wait_until(lambda: accepts(port))
-        yield
-        server.terminate()
-        server.communicate(timeout=60)
-
-
-def redis(lasting_share, idle_seconds, program="redis-server"):
-    def record(folder, dice):
-        port = free_port()
-
-        def set_keys():
-            for _ in range(50):
-                expiry = "" if dice.random() < lasting_share else f" PX {dice.randint(100, 500)}"
-                value = "v" * dice.randint(50, 300)
-                link.write(f"SET key{dice.getrandbits(60)} {value}{expiry}\r\n".encode())
-            link.flush()
-            assert all(link.readline() == b"+OK\r\n" for _ in range(50))
-
-        command = [program, "--bind", "127.0.0.1", "--port", port, "--save", ""]
-        with serving(folder, port, command):
-            with socket.create_connection(("127.0.0.1", port)).makefile("rwb") as link:
-                for _ in range(50):
-                    for _ in range(dice.randint(10, 100)):
-                        set_keys()
-                    time.sleep(dice.uniform(0, 0.4))
-            time.sleep(idle_seconds)
-
-    return record
 
 
 @pytest.mark.parametrize(("lasting_share", "status"), [(0.01, 1), (0, 0)])
@@ -113,39 +78,9 @@ def test_a_leaking_redis_with_its_allocator_built_in(
     assert seep("check", tmp_path / "trace", status=None).returncode in (1, 2)
 
 
-def go_command(folder, port):
-    execute("go", "build", "-o", folder / "server", HERE / "server.go", env={"GOPROXY": "off"})
-    return [folder / "server", port]
-
-
-def jvm_command(_, port):
-    return ["java", "-Xmx64m", HERE / "Server.java", port]
-
-
-# How to start each, and the bursts of a second that it takes to be warm for most of its run.
-WEB_SERVERS = {
-    "nginx": (nginx_command, 10),
-    "node": (lambda _, port: ["node", HERE / "server.js", port], 40),
-    "python": (lambda _, port: [sys.executable, HERE / "server.py", port], 10),
-    "jvm": (jvm_command, 40),
-    "go": (go_command, 20),
-}
-
-
 @pytest.mark.parametrize("name", WEB_SERVERS)
 def test_a_healthy_web_server(tmp_path, name):
-    command, bursts = WEB_SERVERS[name]
-
-    def record(folder, dice):
-        port = free_port()
-        with serving(folder, port, command(folder, port)):
-            for _ in range(bursts):
-                address = f"http://127.0.0.1:{port}/{dice.randint(1, 100)}"
-                load = execute("wrk", "-t1", f"-c{dice.randint(1, 16)}", "-d1s", address)
-                assert "Non-2xx" not in load.stdout
-                time.sleep(dice.uniform(0, 0.5))
-
-    check_each_seed(tmp_path, record, 0, at_once=os.cpu_count())
+    check_each_seed(tmp_path, web_server(name), 0, at_once=os.cpu_count())
 
 
 def test_a_managed_heap_that_is_still_filling_says_so(tmp_path):
