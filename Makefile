@@ -28,7 +28,7 @@ $(BUILD)/libseep.so: $(SHIM_OBJECTS) shim/exports.map shim/shim.ld
 # ---- The analyzer ----
 
 LIBRARIES := glib-2.0 libdw libelf libzstd zlib jansson
-ANALYZER_SOURCES := $(wildcard analyzer/*.c analyzer/*/*.c)
+ANALYZER_SOURCES := $(wildcard analyzer/*.c analyzer/*/*.c analyzer/*/*/*.c)
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%=$(BUILD)/%.o)
 # The compiler warns of any call that this GLib lacks. docs/install.md names the same version.
 OLDEST_GLIB := GLIB_VERSION_2_68

@@ -1,5 +1,5 @@
 #include "commands/commands.h"
-#include "launch/program.h"
+#include "record/launch/program.h"
 
 #include <locale.h>
 #include <malloc.h>

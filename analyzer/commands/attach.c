@@ -1,4 +1,4 @@
-#include "attach/attach.h"
+#include "record/attach/attach.h"
 #include "base/units.h"
 #include "commands/commands.h"
 

@@ -1,11 +1,11 @@
 #include "base/format.h"
 #include "commands/commands.h"
-#include "gate/baseline.h"
-#include "gate/uncovered.h"
-#include "launch/folder.h"
-#include "launch/launch.h"
-#include "output/output.h"
-#include "snapshot/trend.h"
+#include "record/launch/folder.h"
+#include "record/launch/launch.h"
+#include "record/snapshot/trend.h"
+#include "report/gate/baseline.h"
+#include "report/gate/gate.h"
+#include "report/output/output.h"
 #include "symbols/suppress.h"
 
 #include <string.h>

@@ -4,7 +4,7 @@
  * Out: the exit status. */
 #pragma once
 
-#include "model/model.h"
+#include "report/model/model.h"
 
 int command_run(char **arguments);
 int command_attach(char **arguments);

@@ -1,7 +1,7 @@
 #include "base/format.h"
 #include "commands/commands.h"
-#include "gate/known.h"
-#include "output/output.h"
+#include "report/gate/known.h"
+#include "report/output/output.h"
 
 static const char *const kind_names[] = {"new",       "faster",  "slower",
                                          "unchanged", "stopped", "inconclusive"};

@@ -1,7 +1,7 @@
 #include "base/format.h"
 #include "commands/commands.h"
 #include "domains.h"
-#include "output/output.h"
+#include "report/output/output.h"
 
 static const ExportFormat *need_format(const char *typed) {
     if (!typed) fail("export needs --format %s", export_format_names());

@@ -1,5 +1,5 @@
 #include "commands/commands.h"
-#include "output/output.h"
+#include "report/output/output.h"
 #include "symbols/perf_map.h"
 
 #include <signal.h>

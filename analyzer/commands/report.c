@@ -1,5 +1,5 @@
 #include "commands/commands.h"
-#include "output/output.h"
+#include "report/output/output.h"
 
 enum { DEFAULT_JSON_SITES = 10000 };
 

@@ -1,5 +1,5 @@
 #include "commands/commands.h"
-#include "launch/launch.h"
+#include "record/launch/launch.h"
 
 #include <signal.h>
 

@@ -1,6 +1,6 @@
 #include "base/format.h"
 #include "commands/commands.h"
-#include "watcher/watcher.h"
+#include "record/watcher/watcher.h"
 
 int command_snapshot(char **arguments) {
     static const char summary[] =

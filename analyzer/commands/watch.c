@@ -1,8 +1,8 @@
 #include "base/format.h"
 #include "commands/commands.h"
-#include "keeper/keeper.h"
-#include "launch/lookout.h"
-#include "output/output.h"
+#include "record/keeper/keeper.h"
+#include "record/launch/lookout.h"
+#include "report/output/output.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>

@@ -4,6 +4,7 @@
 #include "replay/saved.h"
 #include "trace/checkpoint.h"
 #include "trace/notes.h"
+#include "trace/refresh.h"
 
 #include <math.h>
 

@@ -1,4 +1,5 @@
-#include "symbols/julia_names.h"
+/* Julia's frames, as its own stack traces show them. */
+#include "symbols/internal.h"
 
 #include "base/format.h"
 

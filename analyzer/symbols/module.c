@@ -1,9 +1,10 @@
 #include "symbols/module.h"
 
 #include "base/format.h"
+#include "heap/allocators/allocators.h"
 #include "symbols/classify.h"
 #include "symbols/dwarf.h"
-#include "symbols/julia_names.h"
+#include "symbols/internal.h"
 
 #include <fcntl.h>
 #include <libiberty/demangle.h>
@@ -29,8 +30,8 @@ struct Module {
     GHashTable *frames, *fields; /* by offset */
 };
 
-G_LOCK_DEFINE_STATIC(allocators);
-static GHashTable *allocators; /* names, by a frame's module */
+G_LOCK_DEFINE_STATIC(built_in);
+static GHashTable *built_in; /* names, by a frame's module */
 
 static GPtrArray *warnings(void) {
     static GPtrArray *all;
@@ -108,24 +109,22 @@ static void look_for_private_allocator(const Module *module) {
     FOR_EACH_VALUE (Symbol, symbol, module->functions) {
         const char *name = symbol->name;
         if (g_str_equal(name, "malloc") && symbol->rank < LOCAL_RANK) return;
-        if (g_str_has_suffix(name, "_mallocx") && (strstr(name, "je_") || strstr(name, "jem_")))
-            found = "jemalloc";
-        if (g_str_equal(name, "mi_malloc")) found = "mimalloc";
-        if (g_str_equal(name, "tc_malloc")) found = "tcmalloc";
+        const Allocator *allocator = allocator_of_function(name);
+        if (allocator) found = allocator->name;
     }
     if (!found) return;
     warn(text("%s has %s built in; its blocks are judged only as a whole, as resident memory",
               module->note.path, found));
-    G_LOCK(allocators);
-    if (!allocators) allocators = g_hash_table_new(NULL, NULL);
-    g_hash_table_insert(allocators, (void *)intern_text(module->note.path, -1), (void *)found);
-    G_UNLOCK(allocators);
+    G_LOCK(built_in);
+    if (!built_in) built_in = g_hash_table_new(NULL, NULL);
+    g_hash_table_insert(built_in, (void *)intern_text(module->note.path, -1), (void *)found);
+    G_UNLOCK(built_in);
 }
 
 const char *module_allocator(const char *path) {
-    G_LOCK(allocators);
-    const char *name = allocators ? g_hash_table_lookup(allocators, path) : NULL;
-    G_UNLOCK(allocators);
+    G_LOCK(built_in);
+    const char *name = built_in ? g_hash_table_lookup(built_in, path) : NULL;
+    G_UNLOCK(built_in);
     return name;
 }
 

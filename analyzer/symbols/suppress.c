@@ -2,7 +2,7 @@
 
 #include "base/format.h"
 #include "symbols/gram_index.h"
-#include "symbols/suppress_file.h"
+#include "symbols/internal.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,5 @@
-#include "symbols/suppress_file.h"
+/* Reads a file of suppressions. */
+#include "symbols/internal.h"
 
 #include "base/format.h"
 #include "base/units.h"

@@ -2,8 +2,8 @@
 
 #include "base/format.h"
 #include "symbols/classify.h"
+#include "symbols/internal.h"
 #include "symbols/jit_dump.h"
-#include "symbols/julia_names.h"
 #include "symbols/module.h"
 #include "symbols/perf_map.h"
 

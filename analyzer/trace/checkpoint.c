@@ -10,8 +10,6 @@
 /* So many are kept: of each stream's marks, evenly; and of the children, the first and the last. */
 enum { MOST_MARKS = 8192, FIRST_CHILDREN = 1024, LAST_CHILDREN = 4096 };
 
-#define DAMAGED "its checkpoint is damaged"
-
 static void code_stream(Codec *codec, Stream *stream) {
     CODE_BELOW(codec, stream->first_sequence, UINT32_MAX);
     CODE_BELOW(codec, stream->notes_folded.sequence, UINT32_MAX);
@@ -96,54 +94,17 @@ static void code_timing(Codec *codec, Image *image) {
 
 /* ---- Reading ---- */
 
-static const char *header_fault(int file, const Image *image, CheckpointHeader *header) {
-    if (pread(file, header, sizeof *header, 0) != sizeof *header ||
-        memcmp(header->magic, CHECKPOINT_MAGIC, sizeof header->magic) != 0)
-        return DAMAGED;
-    if (header->version > CHECKPOINT_VERSION) return "its checkpoint is from a newer seep";
-    bool is_sound = header->checksum == checkpoint_checksum(header) && header->ticks &&
-                    header->ticks < TRACE_MAX_TICKS &&
-                    header->image_start_ns == image->header.start_realtime_ns;
-    return is_sound ? NULL : DAMAGED;
-}
-
-static GBytes *read_part(int file, const CheckpointHeader *header, CheckpointPart part) {
-    uint64_t offset = sizeof *header;
-    for (CheckpointPart earlier = 0; earlier < part; earlier++)
-        offset += header->parts[earlier].size;
-    return part_read(file, offset, header->parts[part]);
-}
-
 void checkpoint_load(Image *image) {
     int file = image_open_member(image, MEMBER_CHECKPOINT);
     if (file < 0) return;
     CheckpointHeader header;
-    const char *fault = header_fault(file, image, &header);
-    g_autoptr(GBytes) bytes = fault ? NULL : read_part(file, &header, PART_TIMING);
+    const char *fault = checkpoint_header_fault(file, image, &header);
+    g_autoptr(GBytes) bytes = fault ? NULL : checkpoint_read_part(file, &header, PART_TIMING);
     close(file);
     if (!fault) image->folded_ticks = header.ticks;
     Codec codec = {.in = cursor_over_bytes(bytes)};
     if (bytes) code_timing(&codec, image);
-    if (!bytes || codec_has_failed(&codec)) image_damaged(image, fault ?: DAMAGED);
-}
-
-GBytes *checkpoint_part(Image *image, CheckpointPart part) {
-    int file = image_open_member(image, MEMBER_CHECKPOINT);
-    CheckpointHeader header;
-    bool is_same = !header_fault(file, image, &header) && header.ticks == image->folded_ticks;
-    GBytes *bytes = is_same ? read_part(file, &header, part) : NULL;
-    if (file >= 0) close(file);
-    if (!bytes) image_damaged(image, DAMAGED);
-    return bytes;
-}
-
-uint64_t checkpoint_ticks(const Image *image) {
-    int file = image_open_member(image, MEMBER_CHECKPOINT);
-    if (file < 0) return 0;
-    CheckpointHeader header;
-    uint64_t ticks = header_fault(file, image, &header) ? 0 : header.ticks;
-    close(file);
-    return ticks;
+    if (!bytes || codec_has_failed(&codec)) image_damaged(image, fault ?: CHECKPOINT_DAMAGED);
 }
 
 /* ---- Writing ---- */

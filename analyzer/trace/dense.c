@@ -1,5 +1,7 @@
 #include "trace/dense.h"
 
+#include "trace/refresh.h"
+
 #include <string.h>
 #include <unistd.h>
 

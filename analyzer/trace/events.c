@@ -1,6 +1,7 @@
 #include "trace/events.h"
 
 #include "base/cursor.h"
+#include "trace/blocks.h"
 
 #include <string.h>
 

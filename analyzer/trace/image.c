@@ -2,14 +2,10 @@
 
 #include "base/format.h"
 #include "secrets.h"
-#include "trace/blocks.h"
-#include "trace/checkpoint.h"
-#include "trace/notes.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -143,11 +139,6 @@ static uint64_t inode_now(const Image *image) {
     return status.st_ino;
 }
 
-bool image_is_overtaken(const Image *image) {
-    return inode_now(image) != image->inode ||
-           (!image->packed && image->scanned && checkpoint_ticks(image) != image->folded_ticks);
-}
-
 /* Closes `file`. */
 static Image *image_from(int file, const char *path, const PackEntry *entry, const char **why) {
     TraceHeader header = {0};
@@ -190,30 +181,29 @@ Image *image_open_packed(const PackEntry *entry, const char **why) {
     return image_from(pack_open_member(entry, MEMBER_TRACE), path, entry, why);
 }
 
-/* Without locks, only its pid can tell, and only on its own machine. */
-static bool seems_to_run(const Image *image) {
-    const TraceHeader *header = &image->header;
-    return header->flags & TRACE_NO_LOCKS && !header->ended && header->pid > 0 &&
-           strcmp(header->host, g_get_host_name()) == 0 && image_shares_pids(image) &&
-           (kill(header->pid, 0) == 0 || errno == EPERM);
-}
-
-void image_refresh(Image *image) {
-    image_rest(image);
-    image->file = image_open_member(image, MEMBER_TRACE);
+bool image_read_header(Image *image) {
     TraceHeader header;
-    image->running = image_writer(image->file) == WRITER_RUNNING;
     if (pread(image->file, &header, sizeof header, 0) != sizeof header ||
         header_fault(&header, sizeof header)) {
         image_damaged(image, "it can no longer be read");
-        return;
+        return false;
     }
     image->header = header;
     check_changing_fields(image);
-    /* An idle process keeps its lock until it notices that it has been let go. */
-    image->running = (image->running && header.ended != END_LET_GO) || seems_to_run(image);
-    if (!image->scanned) checkpoint_load(image);
-    blocks_refresh(image);
+    return true;
+}
+
+bool image_has_moved(const Image *image) { return inode_now(image) != image->inode; }
+
+void image_drop_definitions(Image *image) {
+    sparse_clear(&image->definitions);
+    sparse_clear(&image->modules);
+    sparse_clear(&image->first_calls);
+    sparse_clear(&image->thread_pointers);
+    g_ptr_array_set_size(image->functions, 0);
+    g_clear_pointer(&image->domains, g_free);
+    FOR_EACH (Stream, stream, image->streams)
+        if (stream) stream->notes_read[NOTES_DEFINITIONS] = stream->notes_folded;
 }
 
 void image_rest(Image *image) {
@@ -230,7 +220,7 @@ void image_rest(Image *image) {
 
 void image_free(Image *image) {
     image_rest(image);
-    notes_drop_definitions(image);
+    image_drop_definitions(image);
     FOR_EACH (Stream, stream, image->streams) {
         if (!stream) continue;
         g_array_unref(stream->chunks);

@@ -158,10 +158,6 @@ bool image_append(const Image *image, Member member, const void *bytes, size_t s
 /* Marks the image as damaged if one of those two is smaller than it has been. */
 void image_check_members(Image *image);
 
-/* Whether a keeper has folded or moved the image since it was first read. What has been read of it
- * may then have gaps, and it should be opened again. */
-bool image_is_overtaken(const Image *image);
-
 /* A process holds a lock on its image's first byte for as long as it runs. */
 typedef enum { WRITER_GONE, WRITER_RUNNING, WRITER_UNKNOWN /* locks do not work there */ } Writer;
 Writer image_writer(int file);
@@ -174,18 +170,16 @@ Writer image_writer(int file);
 double image_age(const Image *image);
 bool image_shares_pids(const Image *image);
 
-/* Finds the blocks written since the last call, and copies the rings. The file stays open, and the
- * copies in memory, until image_rest. */
-void image_refresh(Image *image);
-void image_rest(Image *image);
+/* Reads it again, from the open `file`. Returns false, with the image marked as damaged, if it
+ * cannot. */
+bool image_read_header(Image *image);
+/* Whether its file, or its pack, has been replaced or deleted since it was opened. */
+bool image_has_moved(const Image *image);
 
-/* Checks a chunk, and unpacks its notes or its events into `out`. Returns the size; 0 if damaged.
- */
-size_t image_unpack(Image *image, const Chunk *chunk, bool events, uint8_t *out, size_t capacity);
-/* Adds the stream if it is new. */
-Stream *image_stream(Image *image, uint32_t number);
-/* The stream's first finished chunk from `sequence` on, or NULL. */
-const Chunk *stream_chunk(const Stream *stream, uint32_t sequence);
+/* The first frees what image_refresh (refresh.h) keeps, and the second what NOTES_DEFINITIONS has
+ * read. */
+void image_rest(Image *image);
+void image_drop_definitions(Image *image);
 
 void image_damaged(Image *image, const char *what);
 void image_warn(Image *image, const char *sentence);

@@ -1,5 +1,7 @@
 #include "trace/merge.h"
 
+#include "trace/blocks.h"
+
 uint64_t merge_bytes_read;
 
 typedef struct {

@@ -2,7 +2,8 @@
 
 #include "base/cursor.h"
 #include "domains.h"
-#include "trace/checkpoint.h"
+#include "trace/blocks.h"
+#include "trace/checkpoint_file.h"
 
 #include <string.h>
 
@@ -295,15 +296,4 @@ GString *notes_fold(Image *image) {
         stream->first_sequence = MIN(stream->first_sequence, stream->notes_folded.sequence);
     }
     return copies;
-}
-
-void notes_drop_definitions(Image *image) {
-    sparse_clear(&image->definitions);
-    sparse_clear(&image->modules);
-    sparse_clear(&image->first_calls);
-    sparse_clear(&image->thread_pointers);
-    g_ptr_array_set_size(image->functions, 0);
-    g_clear_pointer(&image->domains, g_free);
-    FOR_EACH (Stream, stream, image->streams)
-        if (stream) stream->notes_read[NOTES_DEFINITIONS] = stream->notes_folded;
 }

@@ -7,7 +7,6 @@ enum { NOTES_MOST_WARNINGS = 20 }; /* and as many gaps */
 
 /* Reads what the pass has not read yet. Call between image_refresh and image_rest. */
 void notes_read(Image *image, NotesPass pass);
-void notes_drop_definitions(Image *image);
 
 /* For a checkpoint: reads all timing notes, and returns all definitions. Each stream's
  * `notes_folded` then says how far that was, and `first_sequence` keeps the chunks from there on.

@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "trace/notes.h"
 #include "trace/outside_marks.h"
+#include "trace/refresh.h"
 #include "trace/samples.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 # html.c embeds. Elsewhere than on Debian, name D3 5's files with D3 and D3_LICENCES.
 D3 ?= /usr/share/nodejs/d3/dist/d3.min.js
 D3_LICENCES ?= $(sort /usr/share/doc/node-d3/copyright $(wildcard /usr/share/doc/node-d3-*/copyright))
-PAGE := analyzer/output/page
+PAGE := analyzer/report/output/page
 PAGE_SCRIPTS := $(patsubst %,$(PAGE)/%.js,format model findings timeline flame main)
 
 $(D3):
@@ -24,4 +24,4 @@ $(BUILD)/page/page.html: $(PAGE)/page.html $(PAGE)/page.css $(BUILD)/page/page.j
 		$(call page_part,SCRIPT,$(BUILD)/page/page.js) \
 		$(call page_part,LICENCES,$(BUILD)/page/licences.html) $< >$@
 
-$(BUILD)/analyzer/output/html.c.o: $(BUILD)/page/page.html
+$(BUILD)/analyzer/report/output/html.c.o: $(BUILD)/page/page.html

@@ -48,9 +48,3 @@ int execveat(int folder, const char *path, char *const arguments[], char *const 
 
 /* False if this glibc cannot tell. */
 INLINE bool libc_has_one_thread(void) { return &__libc_single_threaded && __libc_single_threaded; }
-
-/* strerror would translate, and so allocate. NULL for an unknown number. */
-const char *libc_error_text(int error);
-
-/* Bytes that glibc's malloc has taken from the kernel. It locks each arena in turn. */
-uint64_t libc_heap_size(void);

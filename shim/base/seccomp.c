@@ -1,6 +1,6 @@
 #include "base/seccomp.h"
 
-#include "base/sys.h"
+#include "base/base.h"
 #include "kernel_memory.h"
 
 #include <linux/audit.h>
@@ -29,16 +29,7 @@ static struct {
     struct sock_filter code[MAX_INSTRUCTIONS];
 } filters;
 
-static bool is_readable(const void *start, size_t size) {
-    return sys_readable((uintptr_t)start) && sys_readable((uintptr_t)start + size - 1);
-}
-
 SeccompFilter *seccomp_add(const struct sock_fprog *program) {
-    /* An earlier filter may forbid the probe itself. The new one is then taken as strict. */
-    if (!sys_readable((uintptr_t)&filters)) program = NULL;
-    if (program && !(is_readable(program, sizeof *program) && program->len &&
-                     is_readable(program->filter, program->len * sizeof *program->filter)))
-        return NULL;
     uint32_t index = FETCH_ADD(filters.count, 1), length = program ? program->len : 0;
     if (index >= MAX_FILTERS) return NULL;
     uint32_t start = FETCH_ADD(filters.used, length);
@@ -55,13 +46,7 @@ void seccomp_withdraw(SeccompFilter *filter) {
     if (filter) STORE(filter->in_force, false);
 }
 
-void seccomp_start(void) {
-    static char status[8192];
-    if (sys_read_file("/proc/thread-self/status", status, sizeof status))
-        seccomp_notice(status);
-    else /* this call is the less safe way to ask */
-        filters.has_unknown = sys(prctl, PR_GET_SECCOMP) != 0;
-}
+void seccomp_notice_unknown(void) { STORE(filters.has_unknown, true); }
 
 /* Linux gives the number of filters from 5.9 on. */
 void seccomp_notice(const char *status) {
@@ -70,7 +55,7 @@ void seccomp_notice(const char *status) {
     uint32_t known = 0;
     for (uint32_t i = 0; i < LOAD(filters.count) && i < MAX_FILTERS; i++)
         known += LOAD(filters.all[i].in_force);
-    if (in_force > known) STORE(filters.has_unknown, true);
+    if (in_force > known) seccomp_notice_unknown();
 }
 
 bool seccomp_in_use(void) { return LOAD(filters.count); }

@@ -13,15 +13,13 @@
 
 typedef struct SeccompFilter SeccompFilter;
 
-/* Call before the kernel has it. NULL stands for strict mode. Returns NULL if `program` is one that
- * the kernel will refuse. */
+/* Call before the kernel has it. NULL stands for strict mode. */
 SeccompFilter *seccomp_add(const struct sock_fprog *program);
 /* The kernel refused it. Accepts NULL. */
 void seccomp_withdraw(SeccompFilter *filter);
 
-/* Looks for unknown filters. Call the first before any optional call, and the second with each
- * later reading of /proc's `status`. */
-void seccomp_start(void);
+/* Both note an unknown filter; the second, if this text of /proc's `status` shows one. */
+void seccomp_notice_unknown(void);
 void seccomp_notice(const char *status);
 
 /* Whether there is a known filter. */

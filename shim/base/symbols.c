@@ -25,7 +25,6 @@ struct link_map *object_at(const void *address) {
     return object_around(address, &found) ? found.dlfo_link_map : NULL;
 }
 
-/* This and symbol_next make no system call, as they find the function that does. */
 struct link_map *object_self(void) {
     static struct link_map *self;
     struct dl_find_object found;

@@ -1,7 +1,6 @@
 #include "base/sys.h"
 
 #include "base/seccomp.h"
-#include "base/symbols.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +11,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,16 +23,32 @@ static struct {
     ino_t inode;
 } first_stderr;
 
+/* Not through libc, whose `syscall` sets errno, and is one of the shim's own hooks. */
+static long enter_kernel(long number, const long arguments[static 6]) {
+#ifdef __x86_64__
+    register long fourth __asm__("r10") = arguments[3], fifth __asm__("r8") = arguments[4],
+                         sixth __asm__("r9") = arguments[5];
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(fourth),
+                       "r"(fifth), "r"(sixth)
+                     : "rcx", "r11", "memory");
+    return number;
+#else
+    register long x0 __asm__("x0") = arguments[0], x1 __asm__("x1") = arguments[1],
+                     x2 __asm__("x2") = arguments[2], x3 __asm__("x3") = arguments[3],
+                     x4 __asm__("x4") = arguments[4], x5 __asm__("x5") = arguments[5],
+                     x8 __asm__("x8") = number;
+    __asm__ volatile("svc 0"
+                     : "+r"(x0)
+                     : "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5), "r"(x8)
+                     : "memory");
+    return x0;
+#endif
+}
+
 long sys_call(long number, enum shim_need need, const long arguments[static 6]) {
-    static __typeof__(syscall) *real; /* the name itself would lead to the shim's hook */
-    if (UNLIKELY(!real)) real = symbol_next("syscall");
-    if (!seccomp_allows(number, need, arguments)) return -ENOSYS;
-    int saved = errno;
-    long result = real(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4],
-                       arguments[5]);
-    if (result == -1) result = -errno;
-    errno = saved;
-    return result;
+    return seccomp_allows(number, need, arguments) ? enter_kernel(number, arguments) : -ENOSYS;
 }
 
 void *sys_memory(size_t size) {
@@ -135,6 +151,15 @@ bool sys_read_file(const char *path, char *text, size_t capacity) {
     sys(close, file);
     text[size > 0 ? size : 0] = 0;
     return size > 0;
+}
+
+/* Without /proc, the less safe way to ask is left. */
+void sys_look_for_filters(void) {
+    static char status[8192];
+    if (sys_read_file("/proc/thread-self/status", status, sizeof status))
+        seccomp_notice(status);
+    else if (sys(prctl, PR_GET_SECCOMP) != 0)
+        seccomp_notice_unknown();
 }
 
 bool text_join(char *out, size_t capacity, ...) {

@@ -14,6 +14,9 @@
              (long[]){(long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)})
 long sys_call(long number, enum shim_need need, const long arguments[static 6]);
 
+/* Notes any unknown seccomp filter (seccomp.h). Call before an optional call can be made. */
+void sys_look_for_filters(void);
+
 /* Zeroed memory that a fork copies, or NULL. */
 void *sys_memory(size_t size);
 /* Zeroed memory that is zero again after a fork, or NULL. */

@@ -2,7 +2,6 @@
 
 #include "base/bell.h"
 #include "base/config.h"
-#include "base/seccomp.h"
 #include "base/symbols.h"
 #include "image/order.h"
 #include "image/ptracer.h"
@@ -67,7 +66,7 @@ static int start(Order *order, const int files[static ORDER_FILES]) {
 static void answer_summons(void) {
     Summons summons = bell.summonses[sys_own_pid % BELL_SUMMONSES];
     if (summons.pid != (uint64_t)sys_own_pid || summons.secret == own.answered) return;
-    seccomp_start(); /* a filter may have come unseen while the shim slept */
+    sys_look_for_filters(); /* a filter may have come unseen while the shim slept */
     static Order order;
     int files[ORDER_FILES];
     long link = order_receive(&summons, &order, files);

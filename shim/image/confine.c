@@ -43,12 +43,26 @@ static void stop_recording(int why) {
     thread_leave(thread);
 }
 
+static bool is_readable(const void *start, size_t size) {
+    return sys_readable((uintptr_t)start) && sys_readable((uintptr_t)start + size - 1);
+}
+
+/* NULL if the kernel will refuse it. */
+static SeccompFilter *copy_filter(const struct sock_fprog *program) {
+    /* An earlier filter may forbid the probe itself. The new one is then taken as strict. */
+    if (!sys_readable((uintptr_t)&program)) return seccomp_add(NULL);
+    bool is_whole = is_readable(program, sizeof *program) && program->len &&
+                    is_readable(program->filter, program->len * sizeof *program->filter);
+    return is_whole ? seccomp_add(program) : NULL;
+}
+
 /* The child of a vfork filters itself alone, and must leave its parent's state as it is. */
 static SeccompFilter *before_seccomp(bool strict, long program) {
     if (!(strict || program) || image_is_borrowed()) return NULL;
     image_prepare_for_confinement();
     if (strict) stop_recording(ENOSYS);
-    SeccompFilter *filter = seccomp_add(strict ? NULL : (const struct sock_fprog *)program);
+    SeccompFilter *filter =
+        strict ? seccomp_add(NULL) : copy_filter((const struct sock_fprog *)program);
     environment_leave_if_unsafe();
     return filter;
 }

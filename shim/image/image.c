@@ -1,7 +1,6 @@
 #include "image/image.h"
 
 #include "base/config.h"
-#include "base/seccomp.h"
 #include "base/symbols.h"
 #include "hooks/next.h"
 #include "image/attachment.h"
@@ -43,7 +42,7 @@ static void restart_with_allocator(void) {
 
 static int start_program(void) {
     sys_remember_stderr();
-    seccomp_start();
+    sys_look_for_filters();
     next_find();
     if (!config_read()) return OFF;
     restart_with_allocator();

@@ -1,7 +1,7 @@
 #include "record/footprint.h"
 
 #include "base/clock.h"
-#include "base/libc.h"
+#include "base/libc_calls.h"
 #include "record/pages.h"
 
 /* Measuring walks free lists or page tables, so it gets one part in TIME_SHARE of the time. */

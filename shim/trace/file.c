@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/config.h"
 #include "base/descriptor.h"
-#include "base/libc.h"
+#include "base/libc_calls.h"
 #include "base/seccomp.h"
 #include "trace/identity.h"
 #include "trace/room.h"

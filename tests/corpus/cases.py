@@ -153,7 +153,7 @@ def jobs():
     yield (
         "make.healthy",
         shell(
-            'make -s -j2 -C "$1" BUILD="$PWD" "$PWD/shim/base/bell.c.o" "$PWD/shim/base/clock.c.o" "$PWD/shim/base/libc.c.o"'
+            'make -s -j2 -C "$1" BUILD="$PWD" "$PWD/shim/base/sys.c.o" "$PWD/shim/base/clock.c.o" "$PWD/shim/base/config.c.o"'
         ),
     )
     yield (

@@ -45,6 +45,6 @@ def test_the_shim_has_newer_ones_only_where_zstd_has_asked_the_processor(tmp_pat
 
 
 def test_the_routine_of_an_errand_has_only_xsave(tmp_path):
-    found = newer_instructions(BUILD / "analyzer/attach/errand.c.o", ".rodata", tmp_path)
+    found = newer_instructions(BUILD / "analyzer/record/attach/errand.c.o", ".rodata", tmp_path)
     routine = [names for symbol, names in found.items() if symbol.startswith("routine_")]
     assert routine == [{"xsave64", "xrstor64"}]

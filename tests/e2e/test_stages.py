@@ -16,8 +16,18 @@ def test_both_halves_keep_their_order():
     "file, header, blamed",
     [
         ("analyzer/trace/notes.c", "replay/ledger.h", "trace may not include replay/ledger.h"),
-        ("analyzer/output/json.c", "trace/image.h", "output may not include trace/image.h"),
-        ("analyzer/replay/history.h", "trace/image.h", "verdict may not include trace/image.h"),
+        (
+            "analyzer/report/output/json.c",
+            "trace/image.h",
+            "report/output may not include trace/image.h",
+        ),
+        (
+            "analyzer/replay/history.h",
+            "trace/image.h",
+            "report/verdict may not include trace/image.h",
+        ),
+        ("analyzer/report/model/model.c", "record/launch/launch.h", "report/model may not include"),
+        ("analyzer/trace/image.c", "trace/notes.h", "these include one another"),
         ("shim/trace/trace.h", "../hooks/hooks.h", "trace may not include hooks/hooks.h"),
     ],
 )

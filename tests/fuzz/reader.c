@@ -5,8 +5,8 @@
  * and events of a stream's chunks, and wrapped. An input may also start as a pack does, or be the
  * plain parts of a checkpoint and then a trace file, as plain_checkpoint.py writes them. */
 #include "base/format.h"
-#include "model/model.h"
-#include "output/output.h"
+#include "report/model/model.h"
+#include "report/output/output.h"
 #include "trace/checkpoint.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Reports that no trace stands behind. */
 #pragma once
 
-#include "model/leaks.h"
-#include "model/report.h"
+#include "report/model/leaks.h"
+#include "report/model/report.h"
 #include "stacks.h"
 
 #include <math.h>

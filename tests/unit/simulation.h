@@ -5,8 +5,8 @@
 #include "images.h"
 #include "replay/ledger.h"
 #include "replay/stops.h"
+#include "report/verdict/verdict.h"
 #include "stacks.h"
-#include "verdict/verdict.h"
 
 enum { TICKS_PER_SECOND = 1000000, TICKS_PER_SAMPLE = 4000 };
 

@@ -1,8 +1,8 @@
 /* From a simulated program to findings: roll-up, and the merging of workers. */
 #include "unit.h"
 
+#include "report/verdict/workers.h"
 #include "simulation.h"
-#include "verdict/workers.h"
 
 enum { ITERATIONS = 64 };
 

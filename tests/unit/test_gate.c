@@ -1,8 +1,8 @@
 /* Budgets and baselines, held against reports that are written out by hand. */
 #include "unit.h"
 
-#include "gate/baseline.h"
-#include "gate/gate.h"
+#include "report/gate/baseline.h"
+#include "report/gate/gate.h"
 #include "reports.h"
 
 #include <glib/gstdio.h>

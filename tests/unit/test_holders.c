@@ -1,8 +1,8 @@
 /* Holder paths, from snapshots that are written out by hand. */
 #include "unit.h"
 
-#include "holders/holders.h"
 #include "images.h"
+#include "report/holders/holders.h"
 #include "stacks.h"
 #include "trace/snapshots.h"
 

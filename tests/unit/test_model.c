@@ -2,8 +2,7 @@
 #include "unit.h"
 
 #include "images.h"
-#include "model/process.h"
-#include "model/sites.h"
+#include "report/model/internal.h"
 #include "stacks.h"
 
 enum { MB = 1000000 };

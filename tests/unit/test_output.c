@@ -1,8 +1,8 @@
 /* The outputs, on a report that is written out by hand. */
 #include "unit.h"
 
-#include "output/output.h"
-#include "output/tree.h"
+#include "report/output/internal.h"
+#include "report/output/output.h"
 #include "reports.h"
 
 static int start(void **state) {

@@ -1,10 +1,10 @@
 /* Snapshots of memory that the test lays out in itself. */
 #include "unit.h"
 
+#include "heap/edges.h"
+#include "heap/ownership.h"
+#include "heap/references.h"
 #include "images.h"
-#include "snapshot/edges.h"
-#include "snapshot/ownership.h"
-#include "snapshot/references.h"
 #include "stacks.h"
 #include "trace/snapshots.h"
 

@@ -1,0 +1,18 @@
+/* What seep can know of one allocator. Its file defines `const Allocator NAME_allocator`, and
+ * leaves out what it has no use for. With only the first three, reports name it, and after an
+ * attach the bounds of its older blocks are guessed. */
+#pragma once
+
+#include "heap/allocators/walk.h"
+
+typedef struct {
+    const char *name;    /* as reports show it */
+    const char *library; /* how the name of its shared library begins */
+    /* Whether a file that defines this function has the allocator built in. */
+    bool (*is_its_function)(const char *name);
+
+    /* Walks the range that `brk` gives. */
+    void (*walk_break)(HeapWalk *walk, uint64_t start, uint64_t end);
+    /* If memory of its own starts at this page, walks that and returns its size; else 0. */
+    uint64_t (*walk_page)(HeapWalk *walk, uint64_t address);
+} Allocator;

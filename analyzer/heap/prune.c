@@ -1,0 +1,47 @@
+/* Keeps a snapshot small. A large library's imports leave a million objects, each from a site of
+ * its own, and none of them can be a leak. */
+#include "heap/internal.h"
+
+#include "trace/snapshots.h"
+
+enum { MOST_NODES = 1 << 17 };
+/* A site's weight is its bytes, and this much for each block. */
+enum { BLOCK_WEIGHT = 1024, FIRST_LEAST_WEIGHT = 2 * BLOCK_WEIGHT };
+
+/* Returns how many stay. */
+static guint choose(const GArray *nodes, const uint64_t *weights, uint64_t least, bool *stays) {
+    guint count = 0;
+    for (guint i = 0; i < nodes->len; i++) {
+        const HeldNode *node = &AT(HeldNode, nodes, i);
+        stays[i] = node->kind == HELD_SITE ? stays[node->holder] : node->kind == HELD_LOST;
+    }
+    for (guint i = nodes->len; i--;) {
+        const HeldNode *node = &AT(HeldNode, nodes, i);
+        bool is_heavy = node->kind == HELD_SITE && node->site && weights[node->site] >= least;
+        count += is_heavy && !stays[i];
+        if ((stays[i] |= is_heavy)) stays[node->holder] = true;
+    }
+    return count;
+}
+
+void prune_nodes(GArray *nodes) {
+    if (nodes->len <= MOST_NODES) return;
+    g_autofree uint64_t *weights = g_new0(uint64_t, TRACE_MAX_IDS); /* few pages are touched */
+    FOR_EACH_VALUE (HeldNode, node, nodes)
+        if (node->kind == HELD_SITE)
+            weights[node->site] += node->bytes + BLOCK_WEIGHT * node->blocks;
+    g_autofree bool *stays = g_new(bool, nodes->len);
+    for (uint64_t least = FIRST_LEAST_WEIGHT; choose(nodes, weights, least, stays) > MOST_NODES;)
+        least *= 2;
+
+    g_autofree uint32_t *moved_to = g_new(uint32_t, nodes->len);
+    guint kept = 0;
+    for (guint i = 0; i < nodes->len; i++) {
+        if (!stays[i]) continue;
+        HeldNode node = AT(HeldNode, nodes, i);
+        moved_to[i] = kept;
+        node.holder = moved_to[node.holder];
+        AT(HeldNode, nodes, kept++) = node;
+    }
+    g_array_set_size(nodes, kept);
+}

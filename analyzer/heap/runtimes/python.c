@@ -1,0 +1,52 @@
+/* CPython, recorded with its objects. */
+#include "heap/runtimes/python_pools.h"
+#include "heap/runtimes/python_roots.h"
+#include "heap/runtimes/python_slots.h"
+#include "heap/runtimes/python_types.h"
+
+/* The interpreter keeps its frames in mappings of at most this size. Its arenas are larger. */
+enum { MOST_FRAME_BYTES = 1 << 17 };
+
+static void read_objects(Graph *graph, uint8_t number) {
+    bool has_objects = false;
+    FOR_EACH_VALUE (Block, block, graph->blocks) {
+        if (block->maker & MODULE_PYTHON) {
+            block->made_by_runtime = true;
+            block->holds_frames = block->domain == DOMAIN_MMAP && block->size <= MOST_FRAME_BYTES;
+        }
+        if (block->call != CALL_PYTHON_OBJECT &&
+            !(block->is_old && graph->image->header.python.minor))
+            continue;
+        has_objects = block->in_object_heap = true;
+        block->runtime = number;
+    }
+    PythonHeap *heap = has_objects ? python_heap_new(graph) : NULL;
+    if (!heap) return;
+    python_types_begin(heap);
+    python_slots_read(heap);
+    /* Only now is it known which of malloc's old blocks are Python's. */
+    for (guint i = 0; i < graph->host_count; i++) {
+        Block *block = &AT(Block, graph->blocks, i);
+        block->in_object_heap &=
+            block->call == CALL_PYTHON_OBJECT || block->type || graph_is_storage(graph, i);
+    }
+    python_roots_add(heap);
+    uint32_t state = graph_host_block(graph, python_interpreter(heap));
+    if (state != NO_BLOCK) AT(Block, graph->blocks, state).is_runtime_state = true;
+    graph->collects = python_collector_is_on(heap);
+    python_heap_free(heap);
+}
+
+static bool reuses(const char *type) {
+    return g_strv_contains((const char *[]){"list", "dict", "tuple", "float", "frame", NULL}, type);
+}
+
+const Runtime python_runtime = {
+    .module_flag = MODULE_PYTHON,
+    .object_call = CALL_PYTHON_OBJECT,
+    .local_variable = PYTHON_LOCAL_VARIABLE,
+    .free_lists = "Python's free lists",
+    .walk_page = python_walk_pool,
+    .read_objects = read_objects,
+    .reuses = reuses,
+};

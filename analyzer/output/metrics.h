@@ -1,6 +1,0 @@
-/* A report in Prometheus's text format. docs/production.md lists the metrics. */
-#pragma once
-
-#include "model/report.h"
-
-GString *metrics_text(const Report *report);

@@ -1,0 +1,293 @@
+#include "record/keeper/keeper.h"
+
+#include "base/format.h"
+#include "record/keeper/ended.h"
+#include "record/keeper/fold.h"
+#include "trace/refresh.h"
+#include "trace/trace.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <math.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Seconds between looks: at the bound file's count, at least, and at the folder itself. The count
+ * is left alone for as long as programs that write so many bytes a second need to make a round due.
+ */
+#define FASTEST_WRITING 1e9
+#define COUNT_POLL 0.01
+#define LISTING_POLL 0.5
+/* After a round that freed nothing, it rests this many times as long as that took. */
+#define REST_FACTOR 20
+
+/* Ended images are packed once the folder has more trace files than this. Without a bound, only
+ * those that take at most so many bytes. */
+enum { MOST_FILES = 256, LARGEST_BRIEF = 512 << 10 };
+/* An image is folded once it has this much besides its rings: one that runs, and one that has
+ * ended. */
+enum { LEAST_TO_FOLD = 128 << 10, LEAST_ENDED_TO_FOLD = 16 << 10 };
+
+/* A round is due when this share of the room that the last one left has been used. The rest is for
+ * what is written during the round. If there was no room, the trace may grow by the second share.
+ */
+#define ROOM_SHARE 0.25
+#define OVERFLOW_SHARE 0.25
+/* When a round leaves more than the first share of the bound in use, ended images are removed, to
+ * come down to the second. */
+#define CROWDED_SHARE 0.6
+#define THINNED_SHARE 0.5
+/* Recording stops at this many times the bound, or what the live blocks and rings need if that is
+ * more. */
+enum { CEILING_FACTOR = 4 };
+
+struct Keeper {
+    Folder folder;
+    bool has_begun;
+    uint64_t settled; /* the bytes that the last round left */
+    double next_listing, rested_until;
+};
+
+/* One of this machine's images that has files of its own. */
+typedef struct {
+    char *path;
+    bool is_running, has_running_fork, is_awaited;
+    uint64_t bytes, checkpoint_bytes; /* on the disk */
+} Loose;
+
+Keeper *keeper_new(const char *folder) {
+    return g_memdup2(&(Keeper){folder_open(folder)}, sizeof(Keeper));
+}
+
+void keeper_free(Keeper *keeper) {
+    folder_close(&keeper->folder);
+    g_free(keeper);
+}
+
+/* ---- What the folder holds ---- */
+
+static void clear_loose(void *loose) { g_free(((Loose *)loose)->path); }
+
+/* `seep run` will write into its command's file how that ended. */
+static bool is_seep(int pid) {
+    struct stat own, other;
+    return stat("/proc/self/exe", &own) == 0 && stat(text("/proc/%d/exe", pid), &other) == 0 &&
+           own.st_ino == other.st_ino && own.st_dev == other.st_dev;
+}
+
+static Writer writer_of(const Image *image) {
+    int file = image_open_member(image, MEMBER_TRACE);
+    Writer writer = image_writer(file);
+    if (file >= 0) close(file);
+    return writer;
+}
+
+static GArray *list_loose(const GPtrArray *paths) {
+    GArray *all = ARRAY_OF(Loose);
+    g_array_set_clear_func(all, clear_loose);
+    g_autoptr(GHashTable) forked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    FOR_EACH (char, path, paths) {
+        TEXT_SCOPE;
+        const char *why;
+        Image *image = image_open(path, &why);
+        if (!image) continue;
+        Writer writer = writer_of(image);
+        if (writer == WRITER_RUNNING) g_hash_table_add(forked, g_strdup(image->header.forked_from));
+        if (writer != WRITER_UNKNOWN && strcmp(image->header.host, g_get_host_name()) == 0)
+            APPEND(Loose, all, g_strdup(path), writer == WRITER_RUNNING,
+                   .is_awaited = is_seep(image->header.ppid),
+                   .checkpoint_bytes = disk_bytes(text("%s" TRACE_CHECKPOINT_SUFFIX, path)),
+                   .bytes = disk_bytes(path));
+        image_free(image);
+    }
+    FOR_EACH_VALUE (Loose, loose, all)
+        loose->has_running_fork = g_hash_table_contains(forked, base_name(loose->path));
+    return all;
+}
+
+/* ---- A round ---- */
+
+static uint64_t chunk_bytes(Image *image) {
+    image_refresh(image);
+    image_rest(image);
+    uint64_t bytes = 0;
+    FOR_EACH (Stream, stream, image->streams) {
+        if (!stream) continue;
+        FOR_EACH_VALUE (Chunk, chunk, stream->chunks)
+            bytes += chunk->notes_size + chunk->events_size;
+    }
+    return bytes;
+}
+
+/* A checkpoint is written whole, so that waits until the chunks are a fair part of its size. */
+static bool is_worth_folding(const Loose *loose, uint64_t bytes) {
+    if (!loose->is_running) return loose->checkpoint_bytes || bytes > LEAST_ENDED_TO_FOLD;
+    return bytes > MAX(LEAST_TO_FOLD, loose->checkpoint_bytes / 4);
+}
+
+/* Returns the bytes that should have been folded, and could not be. */
+static uint64_t fold_round(Keeper *keeper, const GArray *all) {
+    g_autoptr(GArray) requests = ARRAY_OF(FoldRequest);
+    bool wants_any = false;
+    FOR_EACH_VALUE (Loose, loose, all) {
+        TEXT_SCOPE;
+        const char *why;
+        Image *image = image_open(loose->path, &why);
+        if (!image) continue;
+        uint64_t bytes = chunk_bytes(image);
+        bool is_wanted = is_worth_folding(loose, bytes);
+        wants_any |= is_wanted;
+        if (is_wanted || loose->is_running)
+            APPEND(FoldRequest, requests, image, is_wanted, loose->has_running_fork, bytes);
+        else
+            image_free(image);
+    }
+    if (wants_any) return fold_images(&keeper->folder, requests);
+    FOR_EACH_VALUE (FoldRequest, request, requests) image_free(request->image);
+    return 0;
+}
+
+/* A fork's snapshots read its parent's file. A perf map is read by its path. */
+static void pack_round(Keeper *keeper, const GArray *all, uint64_t largest) {
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    FOR_EACH_VALUE (Loose, loose, all) {
+        TEXT_SCOPE;
+        if (!loose->is_running && !loose->has_running_fork && !loose->is_awaited &&
+            loose->bytes <= largest &&
+            access(text("%s" TRACE_PERF_MAP_SUFFIX, loose->path), F_OK) != 0)
+            g_ptr_array_add(paths, loose->path);
+    }
+    ended_pack(&keeper->folder, paths);
+}
+
+static void pack_if_many(Keeper *keeper) {
+    g_autoptr(GPtrArray) paths = trace_files(keeper->folder.path);
+    if (paths->len <= MOST_FILES) return;
+    double start = seconds_now();
+    g_autoptr(GArray) all = list_loose(paths);
+    keeper->next_listing += REST_FACTOR * (seconds_now() - start);
+    pack_round(keeper, all, LARGEST_BRIEF);
+    if (keeper->folder.bound) ended_thin(&keeper->folder, 0);
+}
+
+/* Negative once it is due. */
+static double bytes_until_round(const Keeper *keeper) {
+    double settled = (double)keeper->settled, room = (double)keeper->folder.bound->bound - settled;
+    return settled + (room > 0 ? ROOM_SHARE * room : OVERFLOW_SHARE * settled) -
+           (double)folder_used(&keeper->folder);
+}
+
+static void set_ceiling(const Keeper *keeper, uint64_t needed) {
+    TraceBound *bound = keeper->folder.bound;
+    bound->ceiling = CEILING_FACTOR * MIN(MAX(bound->bound, needed), TRACE_MAX_SIZE);
+}
+
+static void make_room(Keeper *keeper) {
+    Folder *folder = &keeper->folder;
+    double start = seconds_now(), bound = (double)folder->bound->bound;
+    uint64_t before = folder_measure(folder), written = folder_written(folder);
+    g_autoptr(GPtrArray) paths = trace_files(folder->path);
+    g_autoptr(GArray) all = list_loose(paths);
+    uint64_t stuck = fold_round(keeper, all);
+    pack_round(keeper, all, UINT64_MAX);
+
+    /* What was written meanwhile is for the next round. */
+    uint64_t used = folder_measure(folder);
+    keeper->settled = used - MIN(used, folder_written(folder) - written);
+    double settled = (double)keeper->settled;
+    ended_thin(folder,
+               settled > CROWDED_SHARE * bound ? (uint64_t)(settled - THINNED_SHARE * bound) : 0);
+    set_ceiling(keeper, keeper->settled - MIN(keeper->settled, stuck));
+    if (keeper->settled >= before)
+        keeper->rested_until =
+            seconds_now() + fmin(REST_FACTOR * (seconds_now() - start), LISTING_POLL);
+    keeper->settled = MIN(keeper->settled, folder_measure(folder));
+    malloc_trim(0);
+}
+
+double keeper_poll(Keeper *keeper) {
+    TEXT_SCOPE;
+    Folder *folder = &keeper->folder;
+    if (!folder_claim(folder)) return LISTING_POLL;
+    if (folder->bound && !keeper->has_begun) {
+        keeper->has_begun = true;
+        folder_remove_drafts(folder);
+        if (folder->bound->ceiling <= folder->bound->bound) set_ceiling(keeper, 0);
+    }
+    if (seconds_now() >= keeper->next_listing) {
+        keeper->next_listing = seconds_now() + LISTING_POLL;
+        pack_if_many(keeper);
+        double start = seconds_now();
+        if (folder->bound) folder_measure(folder);
+        keeper->next_listing += REST_FACTOR * (seconds_now() - start);
+    }
+    if (!folder->bound) return LISTING_POLL;
+    if (bytes_until_round(keeper) < 0 && seconds_now() >= keeper->rested_until) make_room(keeper);
+    return CLAMP(bytes_until_round(keeper) / FASTEST_WRITING, COUNT_POLL, LISTING_POLL);
+}
+
+bool keeper_tidy(Keeper *keeper) {
+    TEXT_SCOPE;
+    Folder *folder = &keeper->folder;
+    if (!folder_claim(folder)) return false;
+    pack_if_many(keeper);
+    if (!folder->bound) return false;
+    if (folder_measure(folder) > folder->bound->bound / 2) make_room(keeper);
+    g_autoptr(GPtrArray) paths = trace_files(folder->path);
+    g_autoptr(GArray) all = list_loose(paths);
+    bool goes_on = false;
+    FOR_EACH_VALUE (Loose, loose, all) {
+        goes_on |= loose->is_running;
+        if (!loose->is_running && loose->checkpoint_bytes) ended_close_up(folder, loose->path);
+    }
+    folder_measure(folder);
+    return goes_on;
+}
+
+/* ---- Before a run ---- */
+
+/* In a process of its own, as a seccomp filter may kill for the call. */
+static const char *why_cannot_punch(int file) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) return g_strerror(errno);
+    int child = fork();
+    bool can = false;
+    if (child == 0) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        can = fold_punch(file, (Extent){0, TRACE_HEADER_SIZE});
+        _exit(write(ends[1], &can, sizeof can) < 0);
+    }
+    close(ends[1]);
+    bool has_answered = read(ends[0], &can, sizeof can) > 0;
+    close(ends[0]);
+    if (child > 0) waitpid(child, NULL, 0);
+    return can            ? NULL
+           : has_answered ? "its file system cannot free a part of a file"
+                          : "seep is not allowed to free a part of a file";
+}
+
+const char *keeper_refusal(const char *folder) {
+    g_autofree char *probe = g_build_filename(folder, ".seep-XXXXXX", NULL);
+    int file = g_mkstemp(probe);
+    if (file < 0) return g_strerror(errno);
+    const char *why = image_writer(file) == WRITER_UNKNOWN ? "its file system has no locks"
+                                                           : why_cannot_punch(file);
+    close(file);
+    unlink(probe);
+    return why;
+}
+
+void keeper_set_bound(const char *folder, TraceBound bound) {
+    const char *path = text("%s/" TRACE_BOUND_FILE, folder);
+    int file = open_private(path, O_WRONLY);
+    if (file < 0 ||
+        !write_at(file, &bound.bound, sizeof bound.bound, offsetof(TraceBound, bound)) ||
+        !write_at(file, &bound.is_default, sizeof bound.is_default,
+                  offsetof(TraceBound, is_default)))
+        fail("cannot write %s: %s", path, g_strerror(errno));
+    close(file);
+}

@@ -1,0 +1,319 @@
+#include "report/holders/holders.h"
+
+#include "base/domain_names.h"
+#include "base/format.h"
+#include "heap/runtimes/runtimes.h"
+#include "report/holders/internal.h"
+#include "symbols/suppress.h"
+#include "trace/snapshots.h"
+
+#include <math.h>
+
+enum { LEAST_NEW_BLOCKS = 16, LEAST_TO_TRUST = 8 };
+#define LEAST_GAIN 0.02
+/* A shutdown may take this share of a short life. */
+#define SHUTDOWN_SHARE 0.25
+/* It has not begun while this share of a finding's blocks is still held. */
+#define WHOLE_SHARE 0.9
+/* Growth is garbage if the other blocks of its sites are at most this share of the garbage. */
+#define MOST_BESIDE_GARBAGE 0.2
+/* Or if they are fewer, and no more than so many passes make. */
+enum { PASSES_UNDER_WAY = 2 };
+/* Where no snapshot tells, it may be: up to so many bytes and this share of its sites' allocations.
+ */
+enum { MOST_UNSEEN_GARBAGE = 512 << 10 };
+#define MOST_SURVIVING 0.75
+/* CPython keeps so many dead tuples of each length, up to this size. A list of them fills only with
+ * tuples that were resized, as any other was taken from it. */
+enum { MOST_SPARE_TUPLES = 2000, LARGEST_SPARE_TUPLE = 208 };
+/* What one line gains beside garbage is a part of it, up to this share. */
+#define GARBAGE_EDGE_SHARE 0.01
+
+struct Holdings {
+    GArray *snapshots;
+    Image *image;
+    Namer *namer;
+    bool is_asked, last_failed;
+    const char *failure; /* the last, or NULL */
+};
+
+Holdings *holdings_new(GArray *snapshots, Image *image, Namer *namer) {
+    Holdings holdings = {snapshots, image, namer, image->header.flags & TRACE_HOLDERS};
+    for (guint i = 0; i < holdings.snapshots->len;) {
+        const char *failure = AT(Snapshot, holdings.snapshots, i).failure;
+        if ((holdings.last_failed = *failure)) {
+            holdings.failure = failure;
+            if (holdings.is_asked) image_warn(image, failure);
+            g_array_remove_index(holdings.snapshots, i);
+        } else {
+            i++;
+        }
+    }
+    if (image->header.flags & TRACE_NO_LOCKS)
+        holdings.failure = NO_LOCKS, holdings.last_failed = true;
+    if (holdings.snapshots->len || image->header.flags & (TRACE_HOLDERS | TRACE_UNASKED_HOLDERS))
+        return g_memdup2(&holdings, sizeof holdings);
+    g_array_unref(holdings.snapshots);
+    return NULL;
+}
+
+void holdings_free(Holdings *holdings) {
+    g_array_unref(holdings->snapshots);
+    g_free(holdings);
+}
+
+static double time_of(const Holdings *holdings, const Blocks *blocks) {
+    return image_seconds(holdings->image, (double)blocks->snapshot->ticks);
+}
+
+/* The last snapshot since which enough was gained to tell what gains; NULL if none. */
+static const Blocks *earlier_than(const GArray *all, const Blocks *now) {
+    for (const Blocks *then = now; then != (Blocks *)all->data;) {
+        then--;
+        if (now->held - then->held >= LEAST_GAIN * now->held &&
+            now->held_blocks - then->held_blocks >= LEAST_NEW_BLOCKS)
+            return then;
+    }
+    return NULL;
+}
+
+static bool is_near_end(const Image *image, double time) {
+    return !image->running &&
+           image_end(image) - time < SHUTDOWN_SHARE * (image_end(image) - image->start);
+}
+
+/* The program ran on during the snapshot, and that hid a holder of more blocks than any other has.
+ * Stale pointers may claim most of the hidden blocks, but each claims only a few. */
+static bool is_blurred(const Blocks *blocks) {
+    return blocks->unknown > (blocks->nodes->len ? node_weight(blocks->nodes->pdata[0]) : 0);
+}
+
+/* In the first passes, a block is held by whatever is working on it. */
+static bool is_too_early(const Holdings *holdings, const Finding *finding, const Blocks *blocks) {
+    return blocks_weight(blocks) <= 0 ||
+           (!holdings->is_asked &&
+            blocks->blocks < fmin(LEAST_TO_TRUST, finding->growth.live_blocks / 2));
+}
+
+static bool is_telling(const Holdings *holdings, const Finding *finding, const Blocks *blocks) {
+    return !is_blurred(blocks) && !is_too_early(holdings, finding, blocks);
+}
+
+static bool is_in_loop(const Holdings *holdings, const Finding *finding, const Blocks *blocks) {
+    return time_of(holdings, blocks) <= AT(Share, finding->shares, 0).end;
+}
+
+/* At exit, main's variables are gone and all that they held looks lost. So the path comes from the
+ * fullest snapshot of the loop itself, if there is one. NULL if none will do. */
+static const Blocks *best_of(const Holdings *holdings, const Finding *finding, const GArray *all) {
+    const Blocks none = {0}, *best = &none;
+    FOR_EACH_VALUE (Blocks, blocks, all) {
+        if (!is_telling(holdings, finding, blocks)) continue;
+        double time = time_of(holdings, blocks);
+        bool in_loop = is_in_loop(holdings, finding, blocks);
+        /* One that nobody timed may have caught a runtime with its variables half cleared. */
+        bool is_whole = blocks->held_blocks >= WHOLE_SHARE * finding->growth.live_blocks;
+        /* An old heap takes longer to read than a pause lasts, so a busy loop can blur a snapshot
+         * unnoticed. One from after the loop is surer. */
+        bool is_surer = holdings->image->header.flags & TRACE_ATTACHED && is_whole &&
+                        !is_near_end(holdings->image, time);
+        if (!in_loop && !holdings->is_asked && !is_surer &&
+            (best->held_blocks >= LEAST_TO_TRUST ||
+             (is_near_end(holdings->image, time) && !is_whole)))
+            continue;
+        if (best == &none || (in_loop ? blocks_weight(blocks) >= blocks_weight(best)
+                                      : blocks->held > 2 * blocks_weight(best)))
+            best = blocks;
+    }
+    return best == &none ? NULL : best;
+}
+
+static void say_why_none(const Holdings *holdings, Finding *finding, const GArray *all) {
+    if (finding->verdict != VERDICT_GROWING) return;
+    bool was_blurred = false;
+    FOR_EACH_VALUE (Blocks, blocks, all) was_blurred |= is_blurred(blocks);
+    if (was_blurred)
+        finding->holder_advice = "Its holder changed while seep read the heap. Use --holders, "
+                                 "which stops the program meanwhile.";
+    else if (!holdings->is_asked)
+        finding->holder_advice =
+            holdings->failure
+                ? g_intern_string(text("There are %s.", holdings->failure))
+                : "No snapshot fell within its growth. Record with --holders to see who holds it.";
+    else if (!holdings->last_failed && !holdings->image->running)
+        image_warn(holdings->image,
+                   "some growth has no holder, as no snapshot fell within its loop: run "
+                   "longer, or call seep_mark() in the loop");
+}
+
+/* Whether what the collector will not free is too little, or gains too little, to be the growth. A
+ * pass that is under way holds some blocks in every snapshot. */
+static bool is_garbage(const Finding *finding, const GArray *all, const Blocks *now) {
+    double rest = now->held + now->lost;
+    bool is_one_pass = rest < now->garbage && finding->passes > 0 &&
+                       now->blocks * rest / blocks_weight(now) <=
+                           PASSES_UNDER_WAY * finding->allocations / finding->passes;
+    if (is_one_pass || rest <= MOST_BESIDE_GARBAGE * now->garbage) return true;
+    for (const Blocks *then = (Blocks *)all->data; then < now; then++) {
+        double gained = now->garbage - then->garbage;
+        if (gained >= now->garbage / 2 && gained > 0 &&
+            rest - then->held - then->lost <= MOST_BESIDE_GARBAGE * gained)
+            return true;
+    }
+    return false;
+}
+
+/* The snapshot that shows it to be garbage, or NULL. A leak does not shrink within its loop, so a
+ * later snapshot tells as much as the fullest. */
+static const Blocks *seen_as_garbage(const Holdings *holdings, const Finding *finding,
+                                     const GArray *all, const Blocks *best) {
+    const Blocks *last = best;
+    FOR_EACH_VALUE (Blocks, blocks, all)
+        if (blocks > best && is_telling(holdings, finding, blocks) &&
+            is_in_loop(holdings, finding, blocks))
+            last = blocks;
+    if (is_garbage(finding, all, best)) return best;
+    return last->garbage > 0 && is_garbage(finding, all, last) ? last : NULL;
+}
+
+static void doubt(Finding *finding, const char *why, const char *remedy) {
+    finding->verdict = VERDICT_INCONCLUSIVE;
+    finding->doubt = why, finding->remedy = remedy;
+}
+
+static void call_it_garbage(Finding *finding, LossKind kind) {
+    finding->loss = (Loss){kind, "", ""};
+    finding->is_material = false;
+    if (kind == LOSS_CACHED)
+        doubt(finding, "the interpreter keeps it in a cache of a fixed size", "It is no leak.");
+    else
+        doubt(finding, "it is garbage that awaits a full collection",
+              "It is no leak. To free it sooner, break its cycles or call gc.collect().");
+}
+
+/* The function that allocated most of it. */
+static enum trace_call call_of(const Holdings *holdings, const Finding *finding) {
+    const Definition *site =
+        finding->sites->len
+            ? image_definition(holdings->image, AT(uint32_t, finding->sites, 0), NOTE_SITE)
+            : NULL;
+    return site ? (uint8_t)(site->link >> 8) : CALL_OTHER;
+}
+
+/* The runtime whose objects it is mostly, or NULL. */
+static const Runtime *runtime_of(const Holdings *holdings, const Finding *finding) {
+    return runtime_allocating_by(call_of(holdings, finding));
+}
+
+static bool may_be_spare_tuples(const Holdings *holdings, const Finding *finding) {
+    const Growth *growth = &finding->growth;
+    return call_of(holdings, finding) == CALL_PYTHON_RESIZED_OBJECT &&
+           growth->live_blocks <= MOST_SPARE_TUPLES &&
+           growth->live <= LARGEST_SPARE_TUPLE * growth->live_blocks;
+}
+
+/* Some objects survive each young collection and wait long for a full one, and some names stay in a
+ * cache. A leak mostly keeps all that its sites make, or is large enough to earn a snapshot. */
+static bool may_be_garbage(const Holdings *holdings, const Finding *finding) {
+    return runtime_of(holdings, finding) && finding->verdict == VERDICT_GROWING &&
+           finding->growth.live < MOST_UNSEEN_GARBAGE &&
+           (finding->growth.live_blocks < MOST_SURVIVING * finding->allocations ||
+            may_be_spare_tuples(holdings, finding));
+}
+
+void holdings_explain(const Holdings *holdings, Finding *finding) {
+    g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
+    FOR_EACH_VALUE (uint32_t, site, finding->sites)
+        g_hash_table_add(sites, GUINT_TO_POINTER(*site));
+    g_autoptr(GArray) all = blocks_in(holdings->snapshots, sites);
+    const Blocks *best = best_of(holdings, finding, all);
+    bool is_untold = best ? best->lost > best->held && best->loss.kind == LOSS_UNTRAVERSED
+                          : !holdings->is_asked && !holdings->failure;
+    /* It stays material: only a snapshot that shows it to be garbage can clear it. */
+    if (is_untold && may_be_garbage(holdings, finding))
+        doubt(
+            finding,
+            best ? "it is little, and may be garbage that awaits a collection"
+                 : "it is little, and no snapshot tells it from garbage or a cache that is filling",
+            best ? "Calling gc.collect() in the loop, or a longer run, would tell."
+                 : "Record with --holders, which would tell.");
+    if (!best) return say_why_none(holdings, finding, all);
+    finding->has_holders = true;
+    finding->holder_limit = runtime_limit(holdings->image);
+    const Blocks *garbage = seen_as_garbage(holdings, finding, all, best);
+    if (garbage) {
+        call_it_garbage(finding,
+                        garbage->cached > garbage->garbage / 2 ? LOSS_CACHED : LOSS_GARBAGE);
+        return types_count(finding, all, garbage, NULL);
+    }
+    /* A stale register or stack slot keeps the newest lost block or two. That is no holder. */
+    bool mostly_lost = best->held < best->lost / 4;
+    const Blocks *earlier = mostly_lost ? NULL : earlier_than(all, best), *last = best;
+    FOR_EACH_VALUE (Blocks, blocks, all)
+        if (mostly_lost && is_telling(holdings, finding, blocks)) last = blocks;
+    finding->lost_bytes = fmax(last->lost_bytes, best->lost_bytes);
+    if (best->lost > best->held && best->loss.kind != LOSS_DROPPED) {
+        finding->loss = best->loss;
+        finding->loss_head =
+            namer_blame(holdings->namer, namer_stack(holdings->namer, best->loss_site, false));
+    }
+    types_count(finding, all, best, earlier);
+    const Runtime *runtime = runtime_of(holdings, finding);
+    finding->is_reused = runtime && finding->type && runtime->reuses(finding->type);
+    if (!mostly_lost) paths_trace(finding, best, earlier, holdings->image, holdings->namer);
+}
+
+void holdings_join_garbage(GPtrArray *findings) {
+    FOR_EACH (Finding, garbage, findings) {
+        if (garbage->loss.kind != LOSS_GARBAGE) continue;
+        FOR_EACH (Finding, finding, findings) {
+            /* A few blocks have the path of the pass that was under way. */
+            bool has_own_cause =
+                (finding->path && finding->growth.live_blocks >= 2 * LEAST_NEW_BLOCKS) ||
+                finding->lost_bytes > 0 || finding_is_garbage(finding);
+            if (!has_own_cause && finding->domain == garbage->domain &&
+                own_line(finding->blamed) == own_line(garbage->blamed) &&
+                finding->growth.live < GARBAGE_EDGE_SHARE * garbage->growth.live &&
+                finding->growth.live_blocks < MOST_SURVIVING * finding->allocations)
+                call_it_garbage(finding, LOSS_GARBAGE);
+        }
+    }
+}
+
+Lost holdings_lost(const Holdings *holdings, const char *domain, const Suppressions *suppressions,
+                   GArray *hidden) {
+    /* Only a snapshot at exit, with new blocks cleared, can say how much is lost in all. */
+    if (holdings->last_failed || !holdings->snapshots->len || !holdings->is_asked) return (Lost){0};
+    const Snapshot *last = &AT(Snapshot, holdings->snapshots, holdings->snapshots->len - 1);
+    const GArray *nodes = last->nodes;
+    g_autofree bool *is_held = g_new0(bool, nodes->len + 1);
+    g_autofree guint *hidden_by = g_new0(guint, nodes->len + 1);
+    Lost lost = {true, image_seconds(holdings->image, (double)last->ticks)};
+    uint64_t largest = 0;
+    for (guint i = 0; i < nodes->len; i++) {
+        const HeldNode *node = &AT(HeldNode, nodes, i);
+        is_held[i] = node->kind == HELD_SITE
+                         ? is_held[node->holder]
+                         : node->kind == HELD_ROOT || node->loss >= LOSS_GARBAGE;
+        if (is_held[i] || node->kind != HELD_SITE) continue;
+        /* As in LeakSanitizer, what a suppressed block holds is suppressed too. */
+        hidden_by[i] = hidden_by[node->holder];
+        const Definition *site = image_definition(holdings->image, node->site, NOTE_SITE);
+        if (!site) continue;
+        if (!hidden_by[i])
+            hidden_by[i] = suppressions_hide(suppressions, holdings->namer, node->site,
+                                             (uint8_t)(site->link >> 8));
+        const char *name = holdings->image->domains[(uint8_t)site->link];
+        if (!domain_matches(domain, name) || (name && domain_is_os(name))) continue;
+        if (hidden_by[i]) {
+            APPEND(Hidden, hidden, hidden_by[i], g_intern_string(name ?: "?"),
+                   .lost = (double)node->bytes);
+            continue;
+        }
+        lost.bytes += (double)node->bytes;
+        if (node->bytes <= largest) continue;
+        largest = node->bytes;
+        lost.largest = namer_stack(holdings->namer, node->site, false);
+    }
+    return lost;
+}

@@ -1,0 +1,19 @@
+/* What the files of this folder offer one another. Each one's opening comment says what it is for.
+ */
+#pragma once
+
+#include "report/holders/blocks.h"
+#include "report/verdict/finding.h"
+#include "symbols/symbols.h"
+
+/* ---- paths.c ---- */
+
+/* Fills in `held_by`, `held_share` and `path`. What `earlier`, which may be NULL, held counts
+ * against a path, so that a full cache loses to a smaller leak. */
+void paths_trace(Finding *finding, const Blocks *now, const Blocks *earlier, const Image *image,
+                 Namer *namer);
+
+/* ---- types.c ---- */
+
+/* Fills in `type` and `types`. `now` and `earlier` are among `all`; `earlier` may be NULL. */
+void types_count(Finding *finding, const GArray *all, const Blocks *now, const Blocks *earlier);

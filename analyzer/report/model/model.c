@@ -1,0 +1,313 @@
+#include "report/model/model.h"
+
+#include "base/format.h"
+#include "replay/past.h"
+#include "replay/stops.h"
+#include "report/model/internal.h"
+#include "report/model/leaks.h"
+#include "report/verdict/workers.h"
+#include "trace/refresh.h"
+
+#include <math.h>
+
+/* How far behind the clock a watch stays: longer than a block can take to be paired. */
+#define WATCH_LAG_SECONDS 0.05
+enum { MOST_TRIES = 5 }; /* to read a trace that is being folded */
+
+struct Analysis {
+    Trace *trace;
+    ReportOptions options;
+    GPtrArray *subjects; /* in the order of the report's processes */
+    Subject *main;
+    double from, to; /* the stretch that was chosen */
+    Report *report;
+};
+
+static double time_of(const Trace *trace, const char *option, Moment moment, double otherwise) {
+    const Marks *marks = &trace->marks;
+    if (moment.kind == MOMENT_SECONDS) return moment.value;
+    if (moment.kind == MOMENT_SHARE)
+        return moment.value < 1 ? moment.value * trace->duration : INFINITY;
+    if (moment.kind != MOMENT_MARK) return moment.kind == MOMENT_END ? INFINITY : otherwise;
+    if (moment.value < 1) return 0;
+    size_t index = count_up_to((double *)marks->counts->data, marks->counts->len, moment.value - 1);
+    if (index == marks->counts->len)
+        fail("%s mark:%.0f: the trace has %s", option, moment.value,
+             format_plural(marks_before(marks, INFINITY), "mark"));
+    return AT(double, marks->times, index);
+}
+
+static bool is_chosen(const Analysis *analysis, const Image *image) {
+    return !analysis->options.pid || image->header.pid == analysis->options.pid;
+}
+
+static Subject *add_subject(Analysis *analysis, Image *image) {
+    Subject *subject = subject_new(image, &analysis->options, report_add_process(analysis->report));
+    g_ptr_array_add(analysis->subjects, subject);
+    analysis->report->sampled |= image->header.sample_interval != 0;
+    return subject;
+}
+
+static double fastest_growth(const Subject *subject) {
+    const Finding *unexplained = subject->verdicts.books.unexplained;
+    double fastest = unexplained && subject->process->judged ? unexplained->growth.per_second : 0;
+    FOR_EACH (Finding, finding, subject->verdicts.findings)
+        if (finding->verdict == VERDICT_GROWING && subject->process->judged)
+            fastest = fmax(fastest, finding->growth.per_second);
+    return fastest;
+}
+
+static bool matters_more(const Subject *a, const Subject *b) {
+    const Process *first = a->process, *second = b->process;
+    if (fastest_growth(a) != fastest_growth(b)) return fastest_growth(a) > fastest_growth(b);
+    if (first->judged != second->judged) return first->judged;
+    if (a->history->makes_marks != b->history->makes_marks) return a->history->makes_marks;
+    if (first->heap_peak != second->heap_peak) return first->heap_peak > second->heap_peak;
+    return first->start < second->start;
+}
+
+/* The times that were typed, and those that a checkpoint could answer. */
+static void note_if_moved(Subject *subject, const char *option, double asked, double used) {
+    if (asked != used)
+        image_warn(subject->image,
+                   text("%s %s has been folded away; the nearest moment that is kept is %s", option,
+                        format_seconds(asked), format_seconds(used)));
+}
+
+static void replay_and_judge(const Analysis *analysis, Subject *subject, bool wants_any_hint) {
+    History *history = subject->history;
+    history->moment_time = analysis->report->moment;
+    history->charts_sites = analysis->options.charts_sites;
+    for (int i = 1; i <= CHART_POINTS; i++)
+        APPEND(double, history->chart_times,
+               history->start + (history->end - history->start) * i / CHART_POINTS);
+    Replay *replay = replay_new(subject->image, history);
+    double from = analysis->from, to = analysis->to;
+    past_chart(replay);
+    past_moment(replay);
+    past_select(replay, &from, &to);
+    note_if_moved(subject, "--at", analysis->report->moment, history->moment_time);
+    note_if_moved(subject, "--from", analysis->from, from);
+    note_if_moved(subject, "--to", analysis->to, to);
+    stops_plan(history, subject->image, &analysis->trace->marks, from, to);
+    replay_until(replay, INFINITY);
+    replay_free(replay);
+    subject_judge(subject, &analysis->trace->marks, wants_any_hint);
+    describe_process(subject, analysis->trace);
+    subject->is_overtaken |= analysis->trace->bound.bound && image_is_overtaken(subject->image);
+}
+
+/* Runs on a worker thread. Only the sites of the likely main process are kept, unless all are
+ * wanted. Packed processes can be very many, so even then they are replayed when they are needed.
+ */
+static void analyse(void *data, void *context) {
+    G_LOCK_DEFINE_STATIC(main_subject);
+    TEXT_SCOPE;
+    Subject *subject = data;
+    Analysis *analysis = context;
+    replay_and_judge(analysis, subject, false);
+    if (!analysis->options.all_sites || subject->image->packed) {
+        G_LOCK(main_subject);
+        Subject *lesser = subject;
+        if (!analysis->main || matters_more(subject, analysis->main))
+            lesser = analysis->main, analysis->main = subject;
+        G_UNLOCK(main_subject);
+        if (lesser) subject_shrink(lesser);
+    }
+}
+
+/* Images come in the order that they began. */
+static GPtrArray *related_workloads(const GPtrArray *subjects) {
+    TEXT_SCOPE;
+    GPtrArray *workloads = g_ptr_array_new();
+    g_autoptr(GHashTable) latest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    FOR_EACH (Subject, subject, subjects) {
+        const TraceHeader *header = &subject->image->header;
+        Workload *workload = &subject->process->workload;
+        workload->command = XXH3_64bits(header->command, header->command_size);
+        workload->parent = g_hash_table_lookup(latest, text("%s %d", header->host, header->ppid));
+        g_hash_table_insert(latest, g_strdup_printf("%s %d", header->host, header->pid), workload);
+        g_ptr_array_add(workloads, workload);
+    }
+    return workloads;
+}
+
+/* Who is a helper can be told only once all are judged. */
+static void choose_main(Analysis *analysis) {
+    g_autoptr(GPtrArray) workloads = related_workloads(analysis->subjects);
+    if (!analysis->options.pid) excuse_helpers(workloads);
+    analysis->report->judged = false;
+    analysis->main = NULL;
+    FOR_EACH (Subject, subject, analysis->subjects) {
+        analysis->report->judged |= subject->process->judged = !subject->process->workload.excuse;
+        if (!analysis->main || matters_more(subject, analysis->main)) analysis->main = subject;
+    }
+}
+
+/* Replays it if its sites were dropped. What it is to the other processes stays as it was. */
+static void judge_again(const Analysis *analysis, Subject *subject, bool wants_any_hint) {
+    Process *process = subject->process;
+    Excuse excuse = process->workload.excuse;
+    if (subject->namer) {
+        subject_judge(subject, &analysis->trace->marks, wants_any_hint);
+        describe_process(subject, analysis->trace);
+    } else {
+        subject_restart(subject);
+        replay_and_judge(analysis, subject, wants_any_hint);
+    }
+    process->workload.excuse = excuse;
+    process->judged = !excuse;
+}
+
+/* The main process needs its sites. If none is judged, its hints are all that the report has. */
+static void finish_main(Analysis *analysis) {
+    Subject *main = analysis->main;
+    g_assert(main);
+    bool is_excused = main->process->workload.excuse;
+    if (!main->namer || is_excused) judge_again(analysis, main, is_excused);
+}
+
+static void gather_findings(Analysis *analysis) {
+    Report *report = analysis->report;
+    g_autoptr(GPtrArray) shown = g_ptr_array_new(), slight = g_ptr_array_new(),
+                         totals = g_ptr_array_new(), unexplained = g_ptr_array_new();
+    FOR_EACH (Subject, subject, analysis->subjects) {
+        if (subject->process->workload.excuse == EXCUSE_LITTLE_WORK) continue;
+        FOR_EACH (Finding, finding, subject->verdicts.findings)
+            g_ptr_array_add(finding->is_slight ? slight : shown, finding);
+        const Books *books = &subject->verdicts.books;
+        if (books->total) g_ptr_array_add(totals, books->total);
+        if (books->unexplained) g_ptr_array_add(unexplained, books->unexplained);
+    }
+    g_ptr_array_unref(report->findings);
+    g_ptr_array_unref(report->slight_doubts);
+    g_clear_pointer(&report->resident_growth, finding_free);
+    g_clear_pointer(&report->unexplained, finding_free);
+    report->resident_growth = merge_all(totals);
+    report->unexplained = merge_all(unexplained);
+    report->findings = merge_workers(shown);
+    report->slight_doubts = merge_workers(slight);
+}
+
+/* What concerns the trace as a whole, once each process is judged. */
+static void gather(Analysis *analysis) {
+    Report *report = analysis->report;
+    report->duration = analysis->trace->duration;
+    report->iterations = marks_before(&report->marks, INFINITY);
+    report->main = analysis->main ? analysis->main->process : NULL;
+    gather_findings(analysis);
+    find_leaks(report);
+    gather_suppressed(report, analysis->subjects, analysis->options.suppressions);
+    warnings_gather(report, analysis->trace, analysis->subjects);
+    find_retention(report, analysis->subjects);
+}
+
+Analysis *analysis_start(Trace *trace, const ReportOptions *options) {
+    Report *report = report_new();
+    report->path = g_strdup(trace->path);
+    report->origin_ns = trace->origin_ns;
+    report->at = options->at;
+    report->is_one_domain = options->domain;
+    report->all_frames = options->all_frames;
+    marks_clear(&report->marks);
+    report->marks = marks_share(&trace->marks);
+    Analysis analysis = {trace, *options, g_ptr_array_new_with_free_func(subject_free),
+                         .report = report};
+    return g_memdup2(&analysis, sizeof analysis);
+}
+
+static Analysis *judge_all(Trace *trace, const ReportOptions *options) {
+    Analysis *analysis = analysis_start(trace, options);
+    Report *report = analysis->report;
+    analysis->from = time_of(trace, "--from", options->from, 0);
+    analysis->to = time_of(trace, "--to", options->to, INFINITY);
+    report->moment = time_of(trace, "--at", options->at, INFINITY);
+    if (analysis->from >= analysis->to) fail("--from must come before --to");
+    if (analysis->from > trace->duration)
+        fail("--from is past the end of the trace, which lasts %s",
+             format_seconds(trace->duration));
+    FOR_EACH (Image, image, trace->images)
+        if (is_chosen(analysis, image)) add_subject(analysis, image);
+    if (!analysis->subjects->len) fail("--pid: the trace has no process %d", options->pid);
+
+    Progress *progress = options->progress ? progress_start(trace) : NULL;
+    in_parallel(analysis->subjects, analyse, analysis);
+    progress_stop(progress);
+    choose_main(analysis);
+    finish_main(analysis);
+    return analysis;
+}
+
+static bool is_overtaken(const Analysis *analysis) {
+    FOR_EACH (Subject, subject, analysis->subjects)
+        if (subject->is_overtaken) return true;
+    return false;
+}
+
+/* A keeper that runs out of room does not wait for a reader. */
+Analysis *analysis_run(Trace *trace, const ReportOptions *options) {
+    Analysis *analysis = judge_all(trace, options);
+    for (int tries = 1; tries < MOST_TRIES && is_overtaken(analysis); tries++) {
+        g_autofree char *path = g_strdup(analysis->trace->path);
+        report_free(analysis_finish(analysis));
+        analysis = judge_all(trace_need(path), options);
+    }
+    gather(analysis);
+    return analysis;
+}
+
+static void follow(const Analysis *analysis, Subject *subject, double horizon) {
+    Image *image = subject->image;
+    History *history = subject->history;
+    bool running = image->running;
+    const Marks *marks = &analysis->trace->marks;
+    stops_plan(history, image, marks, 0, running ? horizon : INFINITY);
+    replay_until(subject->replay, running ? horizon : INFINITY);
+    /* An end in between is for the next refresh to find. */
+    history->running = image->running = running;
+    subject_judge(subject, marks, false);
+    describe_process(subject, analysis->trace);
+    if (running) return;
+    g_clear_pointer(&subject->replay, replay_free);
+    subject_drop_sites(subject);
+}
+
+void analysis_follow(Analysis *analysis) {
+    Trace *trace = analysis->trace;
+    double horizon = trace_now(trace) - WATCH_LAG_SECONDS;
+    trace_refresh(trace);
+    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+    FOR_EACH (Subject, subject, analysis->subjects) g_hash_table_add(known, subject->image);
+    FOR_EACH (Image, image, trace->images) {
+        if (g_hash_table_contains(known, image) || !is_chosen(analysis, image)) continue;
+        Subject *subject = add_subject(analysis, image);
+        subject->replay = replay_new(image, subject->history);
+    }
+
+    FOR_EACH (Subject, subject, analysis->subjects)
+        if (subject->replay) follow(analysis, subject, horizon);
+    choose_main(analysis);
+    gather(analysis);
+    warnings_add_symbols(analysis->report);
+}
+
+const Report *analysis_report(const Analysis *analysis) { return analysis->report; }
+
+void analysis_name_sites(Analysis *analysis, const Process *process, SiteQuery query) {
+    TEXT_SCOPE;
+    Subject *subject = analysis->subjects->pdata[process->name.number];
+    bool was_dropped = !subject->namer;
+    if (was_dropped) judge_again(analysis, subject, false);
+    name_sites(subject, query);
+    if (was_dropped) subject_shrink(subject);
+}
+
+Report *analysis_finish(Analysis *analysis) {
+    Report *report = analysis->report;
+    if (is_overtaken(analysis)) warnings_gather(report, analysis->trace, analysis->subjects);
+    warnings_add_symbols(report);
+    g_ptr_array_unref(analysis->subjects);
+    trace_free(analysis->trace);
+    g_free(analysis);
+    return report;
+}

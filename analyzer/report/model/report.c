@@ -1,0 +1,148 @@
+#include "report/model/report.h"
+
+#include "base/format.h"
+
+#include <math.h>
+
+static void free_usage(void *data) {
+    Usage *usage = data;
+    g_clear_pointer(&usage->level, g_array_unref);
+    g_clear_pointer(&usage->high, g_array_unref);
+    g_clear_pointer(&usage->device_peaks, g_array_unref);
+    g_free(usage);
+}
+
+static void free_site(void *site) {
+    g_free(((Site *)site)->chart);
+    g_free(((Site *)site)->young);
+    g_free(site);
+}
+
+static void free_process(void *data) {
+    Process *process = data;
+    g_strfreev(process->arguments);
+    g_ptr_array_unref(process->usages);
+    g_array_unref(process->reserves);
+    g_array_unref(process->stretches);
+    g_array_unref(process->chart_times);
+    g_array_unref(process->resident_levels);
+    g_ptr_array_unref(process->sites);
+    g_free(process);
+}
+
+static void free_leak(void *data) {
+    Leak *leak = data;
+    g_ptr_array_unref(leak->parts);
+    finding_free(leak->whole);
+    g_free(leak);
+}
+
+static void clear_suppressed(void *row) {
+    g_clear_pointer(&((Suppressed *)row)->growth, finding_free);
+}
+
+Report *report_new(void) {
+    Report report = {.marks = marks_new(),
+                     .moment = INFINITY,
+                     .processes = g_ptr_array_new_with_free_func(free_process),
+                     .findings = finding_list(),
+                     .leaks = g_ptr_array_new_with_free_func(free_leak),
+                     .slight_doubts = finding_list(),
+                     .suppressed = ARRAY_OF(Suppressed),
+                     .warnings = ARRAY_OF(Warning)};
+    g_array_set_clear_func(report.suppressed, clear_suppressed);
+    return g_memdup2(&report, sizeof report);
+}
+
+Process *report_add_process(Report *report) {
+    Process *process = g_new(Process, 1);
+    *process = (Process){.name.number = report->processes->len,
+                         .usages = g_ptr_array_new_with_free_func(free_usage),
+                         .reserves = ARRAY_OF(Reserve),
+                         .stretches = ARRAY_OF(Stretch),
+                         .chart_times = ARRAY_OF(double),
+                         .resident_levels = ARRAY_OF(double),
+                         .sites = g_ptr_array_new_with_free_func(free_site)};
+    g_ptr_array_add(report->processes, process);
+    return process;
+}
+
+void report_free(Report *report) {
+    g_free(report->path);
+    marks_clear(&report->marks);
+    g_ptr_array_unref(report->leaks);
+    g_ptr_array_unref(report->findings);
+    g_ptr_array_unref(report->slight_doubts);
+    g_clear_pointer(&report->resident_growth, finding_free);
+    g_clear_pointer(&report->unexplained, finding_free);
+    g_ptr_array_unref(report->processes);
+    g_array_unref(report->suppressed);
+    g_array_unref(report->warnings);
+    g_free(report);
+}
+
+const Usage *process_usage(const Process *process, const char *domain) {
+    FOR_EACH (Usage, usage, process->usages)
+        if (g_str_equal(usage->domain, domain)) return usage;
+    return NULL;
+}
+
+void site_add_levels(const Site *site, const Series *chart, double levels[CHART_POINTS]) {
+    int64_t own[CHART_POINTS] = {0};
+    series_add_levels(chart, own, CHART_POINTS);
+    for (int i = 0; i < CHART_POINTS; i++)
+        levels[i] += (double)own[i] / (site->usage->handles ? CHART_UNIT : 1);
+}
+
+const char *report_gap(const Report *report) {
+    FOR_EACH_VALUE (Warning, warning, report->warnings)
+        if (warning->incomplete) return warning->text;
+    return NULL;
+}
+
+bool report_checked_resident(const Report *report) {
+    bool any = false;
+    FOR_EACH (Process, process, report->processes) {
+        if (process->judged && process->resident_peak <= 0) return false;
+        any |= process->resident_peak > 0;
+    }
+    return any;
+}
+
+bool report_is_in_doubt(const Report *report) {
+    if (report->unexplained) return true;
+    FOR_EACH (Finding, finding, report->findings)
+        if (finding->is_material) return true;
+    return false;
+}
+
+bool report_hides_growth(const Report *report, const char *domain) {
+    FOR_EACH_VALUE (Suppressed, row, report->suppressed)
+        if (row->growth && (!domain || g_str_equal(row->hidden.domain, domain))) return true;
+    return false;
+}
+
+static const char *what_would_do(const Report *report) {
+    static const char *const marks = "call seep_mark() in each of 10 or more iterations";
+    const Workload *workload = report->main ? &report->main->workload : &(Workload){0};
+    if (report->iterations > 0 && report->iterations < LEAST_MARKS)
+        return text("It marked %s. Run at least 10 iterations.",
+                    format_plural(report->iterations, "iteration"));
+    if (workload->sat_still)
+        return text("It allocated nothing after its start. Give it work; or if that was its work, "
+                    "%s, or check it against a --max-growth budget.",
+                    marks);
+    /* With a margin, as the next run will not be the same. */
+    const char *more =
+        workload->needs > 1 && isfinite(workload->needs)
+            ? text(", with %s times the work", format_count(ceil(2 * workload->needs)))
+            : "";
+    if (workload->excuse == EXCUSE_TOO_SHORT)
+        return text("Run its loop for a second or more%s, or %s.", more, marks);
+    return text("New code ran until the end, as in start-up. Repeat its work 10 times or more, or "
+                "say where its loop begins with --from.");
+}
+
+const char *report_too_short(const Report *report) {
+    return text("the run is too short to judge. %s", what_would_do(report));
+}

@@ -1,0 +1,182 @@
+/* The report: all that the gate and the outputs read. It is plain data, and owns what it shows, so
+ * it stays whole when the trace is closed.
+ *
+ * Times are seconds from the start of the trace. Levels are in bytes, or in handles. */
+#pragma once
+
+#include "base/marks.h"
+#include "base/series.h"
+#include "base/units.h"
+#include "report/verdict/finding.h"
+#include "report/verdict/workload.h"
+
+/* A process's life is divided evenly into this many chart times. The last is its end. */
+enum { CHART_POINTS = 200 };
+
+/* One process's use of one domain. */
+typedef struct {
+    const char *domain;
+    bool handles;
+    bool is_host_heap; /* the domain that every process has */
+    double peak, peak_time;
+    double live;            /* at the report's moment, or else at the end */
+    double unfreed;         /* at the end, less what is suppressed */
+    double sample_interval; /* in bytes; 0 if every block of the domain was recorded */
+    Unseen unseen;
+    GArray *level, *high; /* doubles, for each chart time: the level, and the most since the last */
+    GArray *device_peaks; /* doubles: the peak in bytes on each device, by its number */
+} Usage;
+
+/* What a framework's pool has taken of one device, and how much of it is in use, where the busiest
+ * loop ends. */
+typedef struct {
+    const char *domain;
+    int device;
+    double reserved, in_use;
+} Reserve;
+
+/* What one stack allocated in one domain. Sites whose stacks read the same are summed. */
+typedef struct {
+    const Stack *stack;
+    const Usage *usage;
+    int device;
+    Verdict verdict;
+    bool suppressed;
+    /* At the report's moment; the counts of calls stay those of the end if that is the peak. */
+    int64_t live_bytes, live_blocks, allocations, allocated_bytes;
+    int64_t peak_bytes, peak_blocks; /* when its domain was at its peak */
+    /* See site_add_levels. `young` is the part of a growing site's level that is too young to count
+     * as growth; NULL for none. */
+    Series *chart, *young;
+} Site;
+
+/* Which sites of a process to name. Naming is slow, so each reader asks for what it will show. */
+typedef struct {
+    const char *domain; /* NULL for all that the report shows */
+    bool at_peak;       /* rank by what was live at the peak, whatever the report's moment */
+    guint most;         /* name only so many of the largest; 0 for all */
+} SiteQuery;
+
+typedef struct {
+    double total, heap_live, allocator_free, mappings, files, other;
+} Resident;
+
+typedef enum {
+    ENDED_UNKNOWN,
+    ENDED_EXIT,
+    ENDED_EXEC,
+    ENDED_SIGNAL,
+    ENDED_NOT_YET,
+    ENDED_LET_GO
+} Ending;
+
+/* An image, as users know it. */
+typedef struct {
+    ProcessName name;
+    int parent_pid;
+    char **arguments; /* valid UTF-8, ended by NULL */
+    double start, end;
+    Ending ended;
+    int end_code;      /* the exit status or the signal */
+    bool was_attached; /* recording began in the middle of its life */
+    bool was_cut;      /* recording stopped at `end`, and it ran on */
+    bool running, out_of_memory, recorded_holders;
+    uint64_t sample_interval, lost_events;
+
+    bool judged; /* its work was judged; `workload` says why not */
+    Workload workload;
+    GArray *stretches;               /* Stretch: the parts of its life, if it was judged */
+    guint finding_count;             /* its own, before workers are merged */
+    guint site_count, bounded_sites; /* of the sites in the trace, before any are summed */
+    Lost lost;
+
+    GPtrArray *usages;       /* a Usage for each domain that the report shows */
+    GArray *reserves;        /* Reserve */
+    const char *hidden_pool; /* a sentence on a pool whose blocks were not recorded, or NULL */
+    double heap_peak;        /* whether or not the heap is shown */
+    double resident_peak;    /* 0 if resident memory could not be read */
+    bool has_os_domains;     /* it was recorded by a shim that knows of them */
+    Resident resident;       /* at the report's moment */
+    Resident settled;        /* where the judged stretch ends */
+    GArray *chart_times, *resident_levels; /* doubles; empty while it is being watched */
+
+    GPtrArray *sites; /* those that were asked for, largest first */
+} Process;
+
+/* Findings that have one cause. */
+typedef struct Leak {
+    GPtrArray *parts; /* in the report's order */
+    /* The part that matters most, with the sums of its domain. Its rate is that while the program
+     * worked, and its stack starts above any wrappers. */
+    Finding *whole;
+} Leak;
+
+/* What one suppression hides in one domain, over all processes. */
+typedef struct {
+    const char *name, *file;
+    int line;
+    Hidden hidden;
+    bool handles;
+    Finding *growth; /* the sum of the findings that it hides, or NULL */
+} Suppressed;
+
+typedef struct {
+    const char *text;
+    bool incomplete; /* events are missing, so no pass can rest on this report */
+} Warning;
+
+typedef struct {
+    char *path;         /* of the trace */
+    uint64_t origin_ns; /* the real time that is second 0 */
+    double duration, iterations;
+    Marks marks;
+    Moment at;     /* the moment to show sites at, as it was asked for */
+    double moment; /* as a time; INFINITY for the end or the peak */
+
+    GPtrArray *processes;
+    const Process *main;      /* the one to show first */
+    GPtrArray *findings;      /* in the order to show them */
+    GPtrArray *leaks;         /* the same, grouped */
+    GPtrArray *slight_doubts; /* more findings, which are not shown but count against a budget */
+    /* Resident memory that rose, and the part that no finding accounts for. Each may be NULL. */
+    Finding *resident_growth, *unexplained;
+    GArray *suppressed; /* Suppressed: those that hide growth first, then the largest */
+    GArray *warnings;   /* Warning */
+    bool judged;        /* some process was */
+    bool sampled;
+    bool is_one_domain; /* the user chose a domain or a family, which leaves resident growth out */
+    bool all_frames;    /* stacks keep their plumbing, and outputs show it */
+
+    /* A sentence on memory that is high or rising while nothing live grows, or NULL. */
+    const char *retention;
+    const Process *retaining;
+} Report;
+
+/* Both start empty. */
+Report *report_new(void);
+Process *report_add_process(Report *report);
+void report_free(Report *report);
+
+/* NULL if the report shows no such domain for the process. */
+const Usage *process_usage(const Process *process, const char *domain);
+
+/* Adds one of the site's charts to `levels`. They need the `charts_sites` option. */
+void site_add_levels(const Site *site, const Series *chart, double levels[CHART_POINTS]);
+/* A Site's `chart` holds levels in these fractions, as sampled blocks stand for fractions. */
+enum { CHART_UNIT = 64 };
+
+static inline int64_t site_amount(const Site *site, bool at_peak) {
+    if (site->usage->handles) return at_peak ? site->peak_blocks : site->live_blocks;
+    return at_peak ? site->peak_bytes : site->live_bytes;
+}
+
+/* The first warning that events are missing, or NULL if the report is complete. */
+const char *report_gap(const Report *report);
+/* Whether resident memory was read for each process that was judged, or for any if none was. */
+bool report_checked_resident(const Report *report);
+/* Whether a doubt stands between the report and "nothing grows". */
+bool report_is_in_doubt(const Report *report);
+/* Whether a suppression hides growth in `domain`; NULL for any. */
+bool report_hides_growth(const Report *report, const char *domain);
+/* "the run is too short to judge.", and what would let seep judge it. */
+const char *report_too_short(const Report *report);

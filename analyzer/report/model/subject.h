@@ -1,0 +1,31 @@
+/* One image on its way through the stages. For this folder alone. */
+#pragma once
+
+#include "replay/replay.h"
+#include "report/model/model.h"
+#include "report/verdict/verdict.h"
+#include "symbols/symbols.h"
+
+typedef struct {
+    Image *image;
+    const ReportOptions *options;
+    Replay *replay; /* only while there are events to play */
+    History *history;
+    Namer *namer; /* NULL once its sites are dropped */
+    Verdicts verdicts;
+    GArray *hidden;    /* Hidden: what its suppressed sites hold */
+    Process *process;  /* what the report says of it */
+    bool is_overtaken; /* its image was folded while it was being read */
+} Subject;
+
+Subject *subject_new(Image *image, const ReportOptions *options, Process *process);
+void subject_free(void *subject);
+
+/* Judges what has been played, and finds the holders. */
+void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint);
+/* Frees what only the naming of its sites needs. */
+void subject_drop_sites(Subject *subject);
+/* The same, and its charts unless they were asked for. */
+void subject_shrink(Subject *subject);
+/* After either: makes it ready to be replayed again. */
+void subject_restart(Subject *subject);

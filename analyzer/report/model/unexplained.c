@@ -1,0 +1,159 @@
+/* Says where unexplained resident memory grew, what the likely cause is, and what to try next. */
+#include "report/model/internal.h"
+
+#include "base/area_names.h"
+#include "base/format.h"
+#include "symbols/module.h"
+
+#include <math.h>
+
+/* A mapping is named if it has this share of the unexplained rate. */
+#define WORTH_NAMING 0.1
+
+/* The mappings of one name that the ledger knows of, or those that it does not. The kernel joins
+ * and splits mappings as it likes, so only such sums can be compared. */
+typedef struct {
+    const char *name;
+    bool is_recorded;
+    double gain;
+    const AreaPoint *largest; /* in the later list */
+} Place;
+
+static void add_to_places(GArray *places, const AreaPoint *area, bool is_later) {
+    Place *place = NULL;
+    FOR_EACH_VALUE (Place, each, places)
+        if (each->name == area->name && each->is_recorded == (area->account != 0)) place = each;
+    if (!place) {
+        APPEND(Place, places, area->name, area->account != 0);
+        place = &AT(Place, places, places->len - 1);
+    }
+    place->gain += is_later ? area->bytes : -area->bytes;
+    if (is_later && (!place->largest || area->bytes > place->largest->bytes)) place->largest = area;
+}
+
+static int by_gain(const void *a, const void *b) {
+    return COMPARE(((Place *)b)->gain, ((Place *)a)->gain);
+}
+
+/* Compares the last list of mappings within the growth with the one nearest its first quarter.
+ * Returns the seconds between them, or 0. */
+static double compare_areas(const History *history, const Finding *finding, GArray *places) {
+    double earlier = NAN, later = NAN;
+    FOR_EACH_VALUE (AreaPoint, area, history->areas)
+        if (area->time <= finding->end) later = area->time;
+    FOR_EACH_VALUE (AreaPoint, area, history->areas)
+        if (area->time < later &&
+            (isnan(earlier) || area->time <= (3 * finding->start + finding->end) / 4))
+            earlier = area->time;
+    if (isnan(earlier)) return 0;
+    FOR_EACH_VALUE (AreaPoint, area, history->areas)
+        if (area->time == earlier || area->time == later)
+            add_to_places(places, area, area->time == later);
+    FOR_EACH_VALUE (Place, place, places)
+        if (g_str_equal(place->name, AREA_BREAK))
+            place->gain -= fmax(history_resident_at(history, later).allocator_mapped -
+                                    history_resident_at(history, earlier).allocator_mapped,
+                                0);
+    g_array_sort(places, by_gain);
+    return later - earlier;
+}
+
+static const Stack *stack_of(const Subject *subject, uint32_t account) {
+    return namer_stack(subject->namer, AT(Account, subject->history->accounts, account - 1).site,
+                       subject->options->all_frames);
+}
+
+static void find_mappings(Finding *finding, const Subject *subject) {
+    g_autoptr(GArray) places = ARRAY_OF(Place);
+    double seconds = compare_areas(subject->history, finding, places);
+    Mapping *mapping = finding->mappings;
+    FOR_EACH_VALUE (Place, place, places) {
+        if (mapping == finding->mappings + MOST_MAPPINGS || place->gain <= 0 ||
+            place->gain < WORTH_NAMING * seconds * finding->growth.per_second)
+            break;
+        *mapping++ = (Mapping){
+            place->name, place->is_recorded ? stack_of(subject, place->largest->account) : NULL,
+            place->gain / seconds};
+    }
+}
+
+/* With no list of mappings: the stack that has mapped the most, if that could hold all the growth.
+ */
+static const Stack *likely_mapper(const Finding *finding, const Subject *subject) {
+    const History *history = subject->history;
+    const Account *most = NULL;
+    FOR_EACH_VALUE (Account, account, history->accounts)
+        if (account->domain == DOMAIN_MMAP &&
+            (!most || account->now.allocated_bytes > most->now.allocated_bytes))
+            most = account;
+    double gain = finding->growth.per_second * (finding->end - finding->start);
+    return most && history_resident_at(history, finding->end).mappings >= gain
+               ? stack_of(subject, most - (Account *)history->accounts->data + 1)
+               : NULL;
+}
+
+static void explain(Finding *finding, const char *cause, const char *remedy) {
+    finding->doubt = g_intern_string(cause);
+    finding->remedy = g_intern_string(remedy);
+}
+
+#define UNTIL_FULL \
+    "If it has a limit, run until it is full, or allow it with --max-growth resident=RATE."
+
+static void explain_mapped(Finding *finding) {
+    const Frame *frame = finding->stack->depth ? finding->stack->frames[0] : NULL;
+    const char *allocator = frame && frame->module ? module_allocator(frame->module) : NULL;
+    if (allocator)
+        explain(finding,
+                text("%s has %s built in, whose blocks seep cannot see", base_name(frame->module),
+                     allocator),
+                "Build it with the system's malloc to see which line allocates.");
+    else
+        explain(
+            finding,
+            "memory that was reserved earlier is still filling, as a managed heap or an arena does",
+            UNTIL_FULL " seep_pool_alloc records the blocks of an arena.");
+}
+
+/* For growth in no mapping that tells its own cause. `name` is NULL if no mapping is known. */
+static void explain_anonymous(Finding *finding, const History *history, const char *name) {
+    if (history->was_attached)
+        explain(finding,
+                "older memory is still filling, or an allocator is called in a way that an attach "
+                "cannot reach",
+                "Record it from its start, or start it with SEEP_START=later.");
+    else if (!name)
+        explain(finding, "no recorded call accounts for it",
+                history->areas->len ? "Run it for longer, to see in which mappings it grows."
+                                    : "Record with seep run, to see in which mappings it grows.");
+    else
+        explain(finding,
+                "raw system calls take it, or a managed heap such as Go's is still filling",
+                UNTIL_FULL " strace -k -e trace=memory shows who makes the calls.");
+}
+
+void describe_unexplained(Finding *finding, const Subject *subject) {
+    TEXT_SCOPE;
+    find_mappings(finding, subject);
+    const char *name = finding->mappings[0].name, *kind = name ?: "";
+    const Stack *stack = name ? finding->mappings[0].stack : likely_mapper(finding, subject);
+    finding->stack = finding->blamed = stack ? stack : stack_intern(NULL, 0);
+    finding->shared_frames = finding->stack->depth;
+    if (stack)
+        explain_mapped(finding);
+    else if (g_str_equal(kind, AREA_THREAD_STACKS))
+        explain(finding, "detached threads pile up, or their stacks get deeper",
+                "Count the entries of /proc/PID/task over time.");
+    else if (g_str_equal(kind, AREA_MAIN_STACK))
+        explain(finding, "a recursion gets deeper, or a loop calls alloca",
+                "Look at the main thread's stack in a debugger.");
+    else if (g_str_has_prefix(kind, AREA_STATIC))
+        explain(finding, "a large static array is still filling",
+                UNTIL_FULL " nm --size-sort lists such arrays.");
+    else if (g_str_has_prefix(kind, AREA_SHARED))
+        explain(finding,
+                "shared memory that another process, or no recorded call, mapped is still filling",
+                UNTIL_FULL);
+    else
+        explain_anonymous(finding, subject->history, name);
+}

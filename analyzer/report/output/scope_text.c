@@ -1,0 +1,91 @@
+#include "report/output/scope_text.h"
+
+#include "base/format.h"
+
+enum { MOST_LOOPS = 3, MOST_HELPER_NAMES = 3, LONGEST_NAME = 24 };
+/* A stretch outside the loops is named if it has this share of the calls or of the time. */
+#define WORTH_NAMING 0.05
+
+const char *stretch_kind_name(StretchKind kind) {
+    return (const char *[]){"judged", "start-up", "loading", "no loop"}[kind];
+}
+
+const char *excuse_name(Excuse excuse) {
+    return (const char *[]){NULL, "too short", "only start-up", "little of the work"}[excuse];
+}
+
+static void add_item(GString *list, const char *item) {
+    g_string_append_printf(list, "%s%s", list->len ? "; " : "", item);
+}
+
+static const char *when(const Stretch *stretch) {
+    return text("%s to %s", format_seconds(stretch->start), format_seconds(stretch->end));
+}
+
+static const char *loop_text(const Stretch *loop, bool needs_label) {
+    if (loop->cpu > 0)
+        return text("%s (%s of CPU time, with few calls)", when(loop), format_seconds(loop->cpu));
+    if (!loop->label)
+        return text("%s (%s)", when(loop), format_plural((int64_t)loop->calls, "call"));
+    return text("%s (%s%s)", when(loop), format_plural(loop->iterations, "iteration"),
+                needs_label && *loop->label ? text(" of '%s'", shortened(loop->label, LONGEST_NAME))
+                                            : "");
+}
+
+static void add_stretches(GString *judged, GString *left_out, const Process *process) {
+    const Workload *all = &process->workload;
+    int loops = 0, named = 0;
+    FOR_EACH_VALUE (Stretch, stretch, process->stretches) loops += stretch->kind == STRETCH_JUDGED;
+    FOR_EACH_VALUE (Stretch, stretch, process->stretches) {
+        bool is_busy = stretch->calls >= WORTH_NAMING * all->calls,
+             is_long = stretch->end - stretch->start >= WORTH_NAMING * (all->end - all->start);
+        if (stretch->kind == STRETCH_JUDGED && named++ < MOST_LOOPS)
+            add_item(judged, loop_text(stretch, loops > 1));
+        else if (stretch->kind == STRETCH_LOADING)
+            add_item(left_out, text("a small first loop, %s", loop_text(stretch, true)));
+        else if (stretch->kind == STRETCH_START_UP && stretch->start <= all->start)
+            add_item(left_out, "start-up");
+        else if (stretch->kind == STRETCH_NO_LOOP && (is_busy || is_long))
+            add_item(left_out, text("%s (%s)", when(stretch), is_busy ? "no loop" : "nearly idle"));
+    }
+    if (loops > MOST_LOOPS) add_item(judged, format_plural(loops - MOST_LOOPS, "more loop"));
+}
+
+static int by_calls(const void *a, const void *b) {
+    return COMPARE((*(Process **)b)->workload.calls, (*(Process **)a)->workload.calls);
+}
+
+/* "4 helpers with no loop or little work (cc1, ld, sh, …)", the busiest first. */
+static const char *helpers_text(GPtrArray *helpers) {
+    g_ptr_array_sort(helpers, by_calls);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    FOR_EACH (Process, helper, helpers) {
+        const char *name = base_name(helper->arguments[0] ?: "?");
+        name =
+            g_intern_string(names->len < MOST_HELPER_NAMES ? shortened(name, LONGEST_NAME) : "…");
+        if (!g_ptr_array_find(names, name, NULL)) g_ptr_array_add(names, (char *)name);
+        if (names->len > MOST_HELPER_NAMES) break;
+    }
+    g_ptr_array_add(names, NULL);
+    g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
+    return text("%s with no loop or little work (%s)", format_plural(helpers->len, "helper"), list);
+}
+
+const char *scope_text(const Report *report) {
+    if (!report->judged) return NULL;
+    g_autoptr(GString) judged = g_string_new(NULL), left_out = g_string_new(NULL);
+    add_stretches(judged, left_out, report->main);
+    g_autoptr(GPtrArray) helpers = g_ptr_array_new();
+    FOR_EACH (Process, process, report->processes)
+        if (!process->judged) g_ptr_array_add(helpers, process);
+    guint others = report->processes->len - helpers->len - 1;
+    if (others) add_item(judged, format_plural(others, "other process"));
+    guint running = 0;
+    FOR_EACH (Process, process, report->processes) running += process->running;
+    if (running)
+        add_item(left_out,
+                 text("what is still to come in %s", format_plural(running, "running process")));
+    if (helpers->len) add_item(left_out, helpers_text(helpers));
+    return left_out->len ? text("Judged: %s. Left out: %s.", judged->str, left_out->str)
+                         : text("Judged: %s.", judged->str);
+}

@@ -1,0 +1,11 @@
+/* Says which work was judged, and what was left out and why. */
+#pragma once
+
+#include "report/model/report.h"
+
+/* A few sentences; NULL if nothing was judged. */
+const char *scope_text(const Report *report);
+
+/* Both as JSON has them. The second is NULL for no excuse. */
+const char *stretch_kind_name(StretchKind kind);
+const char *excuse_name(Excuse excuse);

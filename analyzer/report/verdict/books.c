@@ -1,0 +1,169 @@
+#include "report/verdict/books.h"
+
+#include "base/domain_names.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* What malloc adds to a block, on average, by its header and by rounding. */
+enum { BLOCK_OVERHEAD = 16 };
+/* The kernel's counters, stacks and stdio's buffers move by less than this. */
+enum { NOISE = 256 << 10 };
+/* Memory that is taken in smaller steps explains its pages whenever they are touched. */
+enum { LARGE_STEP = 1 << 20 };
+/* A rise matters if it adds these shares to resident memory in half a loop. The first is for a
+ * steady one. The second is for a steady one that untouched memory could still absorb, as in the
+ * code cache of a JIT compiler that is nearly warm. The third is for any other. */
+#define STEADY_SHARE 0.002
+#define ABSORBED_SHARE 0.02
+#define UNSTEADY_SHARE 0.05
+/* And in a small process, if it adds so many bytes. */
+enum { LEAST_STEADY = 512 << 10, LEAST_UNSTEADY = 4 << 20 };
+/* A rise is not steady if this share of it came in so few steps. */
+enum { FEW_STEPS = 4 };
+#define FEW_STEPS_SHARE (2.0 / 3)
+/* Less than this share of a resident rate is the error of the findings that explain the rest. */
+#define LEFT_OVER_SHARE (1.0 / 4)
+
+static double heap_in_use(const ResidentPoint *point) {
+    return (double)point->from_malloc.bytes +
+           BLOCK_OVERHEAD * (double)point->from_malloc.blocks / BLOCK_UNIT;
+}
+
+static double in_ledger(const ResidentPoint *point) {
+    return heap_in_use(point) + point->mapped + point->shared;
+}
+
+/* The most that the ledger and the allocator could have resident. After an attach the allocator
+ * explains nothing, as the program may call it through an address that it took earlier. */
+static double capacity(const History *history, const ResidentPoint *point) {
+    return fmax(history->was_attached ? 0 : point->allocator_mapped, heap_in_use(point)) +
+           point->mapped + point->shared;
+}
+
+/* The last sample by each point of the axis. Returns false if there is none. */
+static bool sample_axis(const History *history, const Axis *axis, const ResidentPoint **samples) {
+    const ResidentPoint *last = NULL;
+    int point = 0;
+    FOR_EACH_VALUE (ResidentPoint, sample, history->resident) {
+        if (sample->charged <= 0) continue;
+        while (last && point <= axis->last && axis->time[point] < sample->time)
+            samples[point++] = last;
+        last = sample;
+    }
+    while (last && point <= axis->last) samples[point++] = last;
+    return last;
+}
+
+/* Resident memory less capacity. A large step of capacity counts only if most of it was touched at
+ * once. So what is touched later shows as a rise, however often more is reserved. */
+static void unexplained_levels(const History *history, const ResidentPoint **samples, int last,
+                               double *levels) {
+    double untouched = 0;
+    for (int i = 0; i <= last; i++) {
+        const ResidentPoint *now = samples[i], *before = samples[MAX(i - 1, 0)];
+        double step = capacity(history, now) - capacity(history, before),
+               asked = in_ledger(now) - in_ledger(before);
+        double touched = fmax(samples[MIN(i + 1, last)]->charged - before->charged, 0);
+        double taken = fmin(step, asked);
+        if (taken - touched > LARGE_STEP)
+            untouched += touched < taken / 2 ? taken : taken - touched;
+        if (step < 0) untouched = fmax(untouched + step, 0);
+        levels[i] = now->charged - capacity(history, now) + untouched;
+    }
+}
+
+static Finding *judge_levels(const Loop *loop, const Axis *axis, const double *levels,
+                             ProcessName process, Judgement *judgement) {
+    Curve curve;
+    curve_of_levels(&curve, axis, levels);
+    *judgement = judge(axis, &curve);
+    if (judgement->verdict == VERDICT_BOUNDED || judgement->gain < NOISE) return NULL;
+    Finding *finding = finding_in_loop(loop, axis, &curve, judgement, process);
+    if (!finding) return NULL;
+    finding->domain = g_intern_static_string(RESIDENT);
+    finding->handles = false, finding->is_material = true;
+    return finding;
+}
+
+/* Pages are touched here and there all the time, so the count of steps tells little. An allocator
+ * that follows its load's peaks gains nearly all in a few. */
+static bool is_steady(const Judgement *judgement, const double *levels) {
+    double steps[MOST_CELLS] = {0}, kept = INFINITY, all = 0, largest = 0;
+    for (int i = judgement->last; i > judgement->first; i--) {
+        kept = fmin(kept, levels[i]);
+        all += steps[i - 1] = fmax(kept - levels[i - 1], 0);
+    }
+    qsort(steps, MOST_CELLS, sizeof *steps, compare_doubles);
+    for (int i = 1; i <= FEW_STEPS; i++) largest += steps[MOST_CELLS - i];
+    return (judgement->verdict == VERDICT_GROWING || judgement->is_steady) &&
+           largest < FEW_STEPS_SHARE * all;
+}
+
+static bool matters(const History *history, const Judgement *judgement, const double *levels,
+                    const ResidentPoint *end) {
+    if (!is_steady(judgement, levels))
+        return judgement->gain >= fmax(UNSTEADY_SHARE * end->charged, LEAST_UNSTEADY);
+    double share = end->charged < capacity(history, end) ? ABSORBED_SHARE : STEADY_SHARE;
+    return judgement->gain >= fmax(share * end->charged, LEAST_STEADY);
+}
+
+static void scale(Finding *finding, double share) {
+    finding->growth.per_second *= share, finding->growth.per_iteration *= share;
+    AT(Share, finding->shares, 0).growth = finding->growth;
+}
+
+Books books_of(const History *history, const Loop *loop, const Axis *axis, double explained,
+               ProcessName process) {
+    const ResidentPoint *samples[MOST_CELLS + 1];
+    if (!sample_axis(history, axis, samples)) return (Books){0};
+    double totals[MOST_CELLS + 1], levels[MOST_CELLS + 1];
+    for (int i = 0; i <= axis->last; i++) totals[i] = samples[i]->charged;
+    unexplained_levels(history, samples, axis->last, levels);
+    Judgement whole, part;
+    Books books = {judge_levels(loop, axis, totals, process, &whole),
+                   judge_levels(loop, axis, levels, process, &part)};
+    const ResidentPoint *end = samples[MIN(MAX(part.last, whole.last), axis->last)];
+    if (books.total) books.total->growth.live = end->charged, scale(books.total, 1);
+    Finding *finding = books.unexplained;
+    if (!finding) return books;
+
+    /* It also rises when capacity that was never touched is given back, and when a finding's blocks
+     * are touched late. So resident memory itself must rise, by more than the findings do. */
+    double rate = finding->growth.per_second,
+           resident = books.total ? books.total->growth.per_second : rate;
+    double left = fmin(rate, resident - explained);
+    if (whole.gain + whole.fall < part.gain / 2 || left < LEFT_OVER_SHARE * resident ||
+        !matters(history, &part, levels, end)) {
+        g_clear_pointer(&books.unexplained, finding_free);
+        return books;
+    }
+    finding->verdict = VERDICT_INCONCLUSIVE;
+    finding->growth.live = end->charged;
+    scale(finding, left / rate);
+    return books;
+}
+
+static double gain_of(const Finding *finding) {
+    return finding ? finding->growth.per_second * (finding->end - finding->start) : 0;
+}
+
+static void keep_larger(Finding **kept, Finding *other) {
+    if (!other) return;
+    bool is_stronger =
+        !*kept || (other->verdict != (*kept)->verdict ? other->verdict > (*kept)->verdict
+                                                      : gain_of(other) > gain_of(*kept));
+    Finding *lesser = is_stronger ? *kept : other;
+    if (is_stronger) *kept = other;
+    if (lesser) finding_free(lesser);
+}
+
+void books_merge(Books *into, Books from) {
+    keep_larger(&into->total, from.total);
+    keep_larger(&into->unexplained, from.unexplained);
+}
+
+void books_clear(Books *books) {
+    g_clear_pointer(&books->total, finding_free);
+    g_clear_pointer(&books->unexplained, finding_free);
+}

@@ -1,0 +1,179 @@
+/* Findings: plain data, which the model takes over and every output reads. */
+#pragma once
+
+#include "base/loss.h"
+#include "symbols/frame.h"
+
+/* In order of importance. */
+typedef enum { VERDICT_BOUNDED, VERDICT_INCONCLUSIVE, VERDICT_GROWING } Verdict;
+
+/* Rates are in bytes, or in handles where the domain has no bytes. */
+typedef struct {
+    double per_second;
+    double per_iteration, blocks_per_iteration; /* NAN without marks */
+    double blocks_per_second;
+    double per_working_second; /* while the program worked */
+    double per_pass; /* of a loop that was inferred; NAN with marks, or if there is none */
+    double error;    /* at 95%, as a share of the rate; 0 unless sampled */
+    double live, live_blocks;
+    double
+        kept; /* bytes that were gained once, and do not go on growing; see report/model/kept.h */
+} Growth;
+
+/* The most growth that sampling could have missed. */
+typedef struct {
+    double per_second, per_iteration;
+} Unseen;
+
+/* Which process an image is of. */
+typedef struct {
+    guint number; /* its place among the report's processes */
+    int pid;
+    const char *host;
+} ProcessName;
+
+/* One process's part in a finding. */
+typedef struct {
+    ProcessName process;
+    Growth growth;
+    double start, end; /* when it grew */
+} Share;
+
+/* One step from a block toward a root: a holder's stack, or the root's name. */
+typedef struct {
+    const Stack *stack;
+    const char *type;          /* of a runtime's object or of a root variable, or NULL */
+    const char *root, *module; /* `module` holds the root, if that is a variable */
+    bool chain;                /* a list or tree of such holders */
+    uint64_t place; /* of a variable without a name: its offset in `module`, plus one; else 0 */
+    const char *members; /* the way from a root variable to the pointer, such as ".open"; or NULL */
+    bool is_older;       /* it was made before `seep attach` came, so it has no stack */
+    bool is_variable;    /* the root is one of the program's variables */
+    /* How it refers to the hop before, or to the blocks, such as ".cache"; or NULL. */
+    const char *via;
+    uint32_t site;
+    uint64_t identity; /* the same for hops that stand for the same holder */
+} Hop;
+
+/* A runtime's objects of one type among a finding's blocks. */
+typedef struct {
+    const char *name;
+    double per_iteration; /* NAN if there is no loop to count */
+    double per_second, live, bytes;
+    guint depth; /* the steps from their root */
+} TypeCount;
+
+/* The blocks of a process that nothing points to. */
+typedef struct {
+    bool is_known; /* there is a snapshot to tell */
+    double time;   /* of that snapshot */
+    double bytes;
+    const Stack *largest;
+} Lost;
+
+/* Blocks of one domain that one suppression keeps out of a process's sums. */
+typedef struct {
+    guint suppression; /* its number */
+    const char *domain;
+    double unfreed, lost;
+} Hidden;
+
+/* Where resident memory grew. */
+typedef struct {
+    const char *name;   /* NULL past the last */
+    const Stack *stack; /* that mapped it, or NULL if no recorded call did */
+    double per_second;
+} Mapping;
+
+enum { SPARK_POINTS = 8, MOST_MAPPINGS = 3 };
+
+/* Sites that grow, or may, for one cause. */
+typedef struct {
+    Verdict verdict;
+    const char *doubt, *remedy; /* why it is inconclusive, and a sentence on what would settle it */
+    bool is_material;           /* it grows, or the doubt is one that could change the answer */
+    bool is_slight;             /* the doubt is too small to show */
+    guint suppression;          /* the number of the one that hides it, or 0 */
+    const char *domain;
+    const char *cache_of; /* a growing pool's domain, if this may be only that pool's cache */
+    bool handles, python_arenas, doubling;
+    int device; /* -1 for none */
+    const Stack *stack;
+    const Stack *blamed; /* the same, from the caller of any wrappers on */
+    const Frame *line;   /* to look at, if that stack lacks it; else NULL */
+    int shared_frames;   /* see Group */
+    bool rolled_up;
+    int stacks;         /* how many distinct stacks it sums */
+    GArray *sites;      /* their IDs, in the image of its first share */
+    double allocations; /* by those sites */
+    Growth growth;
+    double start, end; /* when it grew */
+    GArray *shares;    /* Share */
+    double spark[SPARK_POINTS];
+    double bytes_each;               /* what a handle keeps, as a thread does its stack; or 0 */
+    Mapping mappings[MOST_MAPPINGS]; /* for unexplained resident memory */
+
+    double passes;          /* of its loop, if they were inferred; else 0 */
+    const Frame *pass_line; /* the user's line in that loop, or NULL */
+
+    struct Leak *leak; /* that it is part of; the model sets it, and the next two in a Leak's sum */
+    bool is_inferred;  /* its rate per iteration is per inferred pass */
+    const Frame *making_line; /* that allocates; `line` may be the one that keeps */
+
+    /* holders/ fills in the rest. */
+    bool has_holders;
+    const char *holder_advice; /* without them: how to get them, or NULL */
+    const char *holder_limit;  /* why its holders say less than they might, or NULL */
+    const char *type;          /* of the blocks themselves, if they are a runtime's objects */
+    bool is_reused;            /* dead ones of that type are, so its line may be another object's */
+    GArray *held_by;           /* Hop */
+    double held_share;         /* of its bytes, kept along that path */
+    double root_share;         /* and along any that ends with the same two hops */
+    const char *path;          /* the typed path to the container that grows, or NULL */
+    uint32_t keeping_site;     /* that adds to that container, or 0 */
+    const Frame *keeping_line; /* the user's line of a script there, or NULL; the model sets it */
+    GArray *types;             /* TypeCount, in the order to show them */
+    double lost_bytes;
+    Loss loss;              /* of most of the lost, or of the garbage that it is */
+    const Stack *loss_head; /* that made the object which the lost hang from, or NULL */
+} Finding;
+
+/* A copy of `values` on the heap, with empty arrays. */
+Finding *finding_new(Finding values);
+/* With arrays of its own. */
+Finding *finding_copy(const Finding *finding);
+void finding_free(void *finding);
+/* An array that frees its Findings. */
+GPtrArray *finding_list(void);
+
+/* Gives `into` the holders that `from` has, apart from the types and the lost bytes. */
+void finding_take_holders(Finding *into, const Finding *from);
+/* Adds counts to those of the same types. */
+void finding_add_types(Finding *into, const GArray *types);
+
+static inline bool finding_is_garbage(const Finding *finding) {
+    return finding->loss.kind >= LOSS_GARBAGE;
+}
+
+/* Whether their figures are of one kind. */
+static inline bool finding_adds_to(const Finding *a, const Finding *b) {
+    return a->domain == b->domain && a->verdict == b->verdict && !a->growth.kept == !b->growth.kept;
+}
+
+/* Growing before inconclusive, material doubts before others, bytes before handles, then the
+ * fastest first. */
+int finding_order(const Finding *a, const Finding *b);
+
+/* The line to look at: the user's, or else the first that is not plumbing. NULL without a stack. */
+const Frame *finding_line(const Finding *finding);
+/* The user's line in a stack, unless that only started the event loop that runs the rest; or NULL.
+ */
+const Frame *own_line(const Stack *stack);
+/* The innermost line of an installed package, or else of the standard library; or NULL. */
+const Frame *library_line(const Stack *stack);
+
+static inline double finding_bytes_per_second(const Finding *finding) {
+    return finding->growth.per_second * (finding->handles ? finding->bytes_each : 1);
+}
+
+const char *verdict_name(Verdict verdict);

@@ -1,0 +1,223 @@
+#include "report/verdict/passes.h"
+
+#include <math.h>
+
+/* A site counts passes if each quarter of the loop has at least this share of its calls. */
+#define LEAST_IN_QUARTER (1.0 / 16)
+/* The first and last pass may take another way, so counts that differ by one agree. An interpreter
+ * changes its way after the first few passes, so those that differ by this share do too. */
+#define SLACK_SHARE 0.005
+/* Small counts agree by chance. So a count must be this many times as common as those near it,
+ * within so many times the slack. */
+enum { PROMINENCE = 4, NEAR = 6 };
+/* An outer loop has fewer sites than its inner one: down to one for every so many. */
+enum { INNER_SITES_FOR_OUTER = 8 };
+/* One site may allocate up to so many times in a pass, without being in a loop of its own. */
+enum { MOST_PER_PASS = 3 };
+/* In Python a site is a whole line, and most lines do so. Against so few, one that does not wins.
+ */
+enum { FEW_LINES = 3 };
+enum { SITES_TO_NAME = 64 };
+/* Stacks agree on a frame if this share of them has it. */
+#define AGREEMENT 0.9
+
+/* A site that is called throughout the loop. */
+typedef struct {
+    double calls;
+    guint account;
+} Regular;
+
+static GArray *regulars_of(const Work *work, Span loop) {
+    const GArray *accounts = work->history->accounts;
+    double *quarters[4];
+    for (int n = 0, start = loop.start, end = start; n < 4; n++, start = end) {
+        while (end < loop.end &&
+               work_calls(work, (Span){loop.start, end}) < work_calls(work, loop) * (n + 1) / 4)
+            end++;
+        quarters[n] = work_by_account(work, (Span){start, end});
+    }
+    GArray *regulars = ARRAY_OF(Regular);
+    for (guint i = 0; i < accounts->len; i++) {
+        double calls = (double)AT(Account, accounts, i).now.allocations / BLOCK_UNIT,
+               least = INFINITY;
+        for (int n = 0; n < 4; n++) least = fmin(least, quarters[n][i]);
+        if (calls >= LEAST_MARKS && least >= LEAST_IN_QUARTER * calls)
+            APPEND(Regular, regulars, calls, i);
+    }
+    for (int n = 0; n < 4; n++) g_free(quarters[n]);
+    g_array_sort(regulars, compare_doubles);
+    return regulars;
+}
+
+static double sites_within(const GArray *counts, double count, double distance) {
+    const double *all = (double *)counts->data;
+    return (double)(count_up_to(all, counts->len, count + distance) -
+                    count_up_to(all, counts->len, count - distance - 0.5));
+}
+
+static double slack_of(double count) { return fmax(1, floor(SLACK_SHARE * count)); }
+
+/* How many sites agree on a count; 0 if chance or a commoner neighbour explains them. */
+static double support_for(const GArray *counts, double count) {
+    double slack = slack_of(count), exact = sites_within(counts, count, 0);
+    double agreeing = sites_within(counts, count, slack);
+    double usual = (sites_within(counts, count, NEAR * slack) - agreeing) / (2 * (NEAR - 1));
+    const double *all = (double *)counts->data;
+    for (size_t at = count_up_to(all, counts->len, count - slack - 0.5);
+         at < counts->len && all[at] <= count + slack;) {
+        double other = sites_within(counts, all[at], 0);
+        if (other > exact || (other == exact && all[at] > count)) return 0;
+        at = count_up_to(all, counts->len, all[at]);
+    }
+    return (slack > 1 ? agreeing : exact) >= PROMINENCE * usual ? agreeing : 0;
+}
+
+/* The user's frames of a stack, outermost first. Python's stand alone where there are any. */
+static GPtrArray *user_path(const Stack *stack) {
+    int innermost = stack_user_frame(stack);
+    unsigned wanted =
+        innermost < 0 ? IS_USER : stack->frames[innermost]->flags & (IS_USER | IS_SCRIPT);
+    GPtrArray *path = g_ptr_array_new();
+    for (int i = stack->depth; i--;)
+        if ((stack->frames[i]->flags & wanted) == wanted)
+            g_ptr_array_add(path, (void *)stack->frames[i]);
+    return path;
+}
+
+static const Frame *frame_at(const GPtrArray *path, guint depth) {
+    return depth < path->len ? path->pdata[depth] : NULL;
+}
+
+/* The loop is in the function where the paths part. Returns the first of their lines in it. */
+static const Frame *where_paths_part(const GPtrArray *paths, guint *found_depth) {
+    const Frame *found = NULL;
+    for (guint depth = 0;; depth++) {
+        const Frame *first = NULL;
+        guint same_line = 0;
+        FOR_EACH (GPtrArray, path, paths) {
+            const Frame *frame = frame_at(path, depth);
+            guint in_function = 0, on_line = 0;
+            FOR_EACH (GPtrArray, other, paths) {
+                const Frame *beside = frame_at(other, depth);
+                bool is_same = frame && beside && beside->function == frame->function;
+                in_function += is_same, on_line += is_same && beside->line == frame->line;
+            }
+            same_line = MAX(same_line, on_line);
+            if (frame && in_function >= AGREEMENT * paths->len &&
+                (!first || frame->line < first->line))
+                first = frame;
+        }
+        if (first) found = first, *found_depth = depth;
+        if (!first || same_line < AGREEMENT * paths->len || paths->len == 1) return found;
+    }
+}
+
+/* A count, and the loop that it would be of. */
+typedef struct {
+    double count;
+    const Frame *line;
+    guint depth; /* of that line, among the user's frames */
+} Candidate;
+
+static bool agrees(const Regular *regular, double count) {
+    return fabs(regular->calls - count) <= slack_of(count);
+}
+
+static Candidate candidate_for(const Work *work, const SiteNames *names, const GArray *regulars,
+                               double count) {
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    guint sites = 0, seen = 0;
+    FOR_EACH_VALUE (Regular, regular, regulars) sites += agrees(regular, count);
+    FOR_EACH_VALUE (Regular, regular, regulars) {
+        if (!agrees(regular, count) || seen++ % (sites / SITES_TO_NAME + 1)) continue;
+        g_autoptr(GPtrArray) path = user_path(
+            names->stack(names->context, &AT(Account, work->history->accounts, regular->account)));
+        if (path->len) g_ptr_array_add(paths, g_steal_pointer(&path));
+    }
+    Candidate candidate = {count, .depth = G_MAXUINT};
+    candidate.line = where_paths_part(paths, &candidate.depth);
+    return candidate;
+}
+
+static bool is_few_times(double count, double passes) {
+    return count < (MOST_PER_PASS + 0.5) * passes;
+}
+
+/* Whether a count is only that of sites which are called a few times in each of the candidate's
+ * passes. It is then no pass of a loop around it. Some such site lies below the candidate's line.
+ */
+static bool is_repetition(const Work *work, const SiteNames *names, const GArray *regulars,
+                          double count, Candidate inner) {
+    if (!is_few_times(count, inner.count)) return false;
+    guint named = 0;
+    FOR_EACH_VALUE (Regular, regular, regulars) {
+        if (!agrees(regular, count) || named++ >= SITES_TO_NAME) continue;
+        g_autoptr(GPtrArray) path = user_path(
+            names->stack(names->context, &AT(Account, work->history->accounts, regular->account)));
+        if (inner.line && frame_at(path, inner.depth) == inner.line) return true;
+    }
+    return false;
+}
+
+/* The commonest count is that of some loop. One that divides it is that of a loop around it, unless
+ * its sites lie deeper, as do those of a container that takes memory once in so many passes. */
+static Candidate outermost(const Work *work, const SiteNames *names, const GArray *regulars) {
+    g_autoptr(GArray) counts = ARRAY_OF(double);
+    FOR_EACH_VALUE (Regular, regular, regulars) g_array_append_val(counts, regular->calls);
+    double most = counts->len > 1, commonest = 0, tried = 0;
+    FOR_EACH_VALUE (double, count, counts)
+        if (support_for(counts, *count) > most) most = support_for(counts, commonest = *count);
+    if (!commonest) return (Candidate){0};
+    Candidate inner = candidate_for(work, names, regulars, commonest);
+    /* A branch that is taken now and then may have more sites than the loop around it. */
+    FOR_EACH_VALUE (double, count, counts) {
+        if (*count <= commonest || *count == tried ||
+            support_for(counts, *count) < fmax(2, most / 2))
+            continue;
+        Candidate around = candidate_for(work, names, regulars, tried = *count);
+        if (around.depth < inner.depth && !is_repetition(work, names, regulars, *count, inner))
+            return around;
+    }
+    bool is_coarse = most <= FEW_LINES && inner.line && inner.line->flags & IS_PYTHON;
+    FOR_EACH_VALUE (double, count, counts) {
+        if (*count >= commonest) break;
+        if (*count == tried || fabs(remainder(commonest, *count)) >= slack_of(commonest)) continue;
+        double support = support_for(counts, tried = *count);
+        bool is_per_pass =
+            is_few_times(commonest, *count) && support >= (is_coarse ? 1 : fmax(2, most / 2));
+        if (!is_per_pass && support < fmax(2, most / INNER_SITES_FOR_OUTER)) continue;
+        Candidate outer = candidate_for(work, names, regulars, *count);
+        if (outer.depth <= inner.depth || is_per_pass) return outer;
+    }
+    return inner;
+}
+
+static bool keeps_its_blocks(const Work *work, const Regular *regular) {
+    const Account *account = &AT(Account, work->history->accounts, regular->account);
+    return (double)MAX(account->at_peak.blocks, account->now.live.blocks) / BLOCK_UNIT >
+           regular->calls / 2;
+}
+
+/* Folded calls are known only by the stretch that they fell in. So where some of the sites that
+ * agree keep their blocks, those alone tell when each pass was. */
+static double *passes_by_bucket(const Work *work, const GArray *regulars, double count) {
+    bool any_keeps = false;
+    FOR_EACH_VALUE (Regular, regular, regulars)
+        any_keeps |= agrees(regular, count) && keeps_its_blocks(work, regular);
+    g_autofree bool *counts_passes = g_new0(bool, work->history->accounts->len);
+    guint sites = 0;
+    FOR_EACH_VALUE (Regular, regular, regulars)
+        sites += counts_passes[regular->account] =
+            agrees(regular, count) && (!any_keeps || keeps_its_blocks(work, regular));
+    double *by_bucket = work_calls_of(work, counts_passes);
+    for (int i = 0; i <= work->whole.end; i++) by_bucket[i] /= sites;
+    return by_bucket;
+}
+
+Passes passes_of(const Work *work, const SiteNames *names, Span loop) {
+    if (work->history->sample_interval) return (Passes){0};
+    g_autoptr(GArray) regulars = regulars_of(work, loop);
+    Candidate found = outermost(work, names, regulars);
+    if (!found.count) return (Passes){0};
+    return (Passes){found.count, found.line, passes_by_bucket(work, regulars, found.count)};
+}
