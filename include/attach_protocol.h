@@ -1,8 +1,8 @@
 /* How `seep attach` and a waiting shim talk. docs/architecture.md has the whole exchange.
  *
- * The *bell* is a page of the shim's, which seep can write. seep puts a *summons* for one process
- * in it, and rings. At its next hook that process connects to the summons's socket, and gets an
- * *order* with the descriptor of its trace file. It answers with an int: 0, or an error number. */
+ * The *wake flag* is a page of the shim's, which seep can write. seep puts a *request* for one process
+ * in it, and changes its value. At its next hook that process connects to the request's socket, and gets a
+ * *setup* with the descriptor of its trace file. It answers with an int: 0, or an error number. */
 #pragma once
 
 #include "trace_format.h"
@@ -13,36 +13,36 @@
 
 /* In the path of a shim that `seep attach` loads, so that it knows that it came late. */
 #define ATTACH_LATE_MARK "/./././"
-/* A preloaded shim keeps its bell in a memfd of this name, which seep can open without ptrace. */
-#define ATTACH_BELL_FILE "seep-bell"
+/* A preloaded shim keeps its wake flag in a memfd of this name, which seep can open without ptrace. */
+#define ATTACH_WAKE_FLAG_FILE "seep-bell"
 
 /* The setting that names a process which cannot read this one without its leave. */
 #define ATTACH_READER "SEEP_READER"
 
-enum { ATTACH_VERSION = 2, BELL_SUMMONSES = 64 };
+enum { ATTACH_VERSION = 2, WAKE_FLAG_REQUESTS = 64 };
 
 typedef struct {
     uint64_t pid;     /* as the process itself knows it */
     uint64_t address; /* names the socket, which any local user can list */
-    uint64_t secret;  /* comes back in the order */
-} Summons;
+    uint64_t secret;  /* comes back in the setup */
+} Request;
 
 /* A family of forks may share one. */
 typedef struct {
-    uint32_t rings;                    /* any change is a ring */
+    uint32_t value; /* any change wakes the shim */
     uint32_t version;                  /* 0 in a shim that records from the start */
-    Summons summonses[BELL_SUMMONSES]; /* by pid, modulo their number */
-} Bell;
+    Request requests[WAKE_FLAG_REQUESTS]; /* by pid, modulo their number */
+} WakeFlag;
 
-/* The descriptors that come with an order: the image's, and those of the folder's two counts. */
-enum { ORDER_TRACE, ORDER_SIZE_FILE, ORDER_BOUND_FILE, ORDER_FILES };
+/* The descriptors that come with a setup: the image's, and those of the folder's two counts. */
+enum { SETUP_TRACE, SETUP_SIZE_FILE, SETUP_BOUND_FILE, SETUP_FILES };
 
 typedef struct {
     uint64_t secret;
     TraceHeader header; /* says who the process is, as seep sees it */
     char path[PATH_MAX];
     char settings[1024]; /* "SEEP_NAME=value", each ended by NUL, and then an empty one */
-} Order;
+} Setup;
 
 /* A name in the abstract namespace: it needs no file, and ends with its socket. */
 static inline struct sockaddr_un attach_address(uint64_t number) {

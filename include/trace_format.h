@@ -133,7 +133,7 @@ typedef struct {
 } TraceHeader;
 
 /* Why recording stopped, beside the kernel's errors. EDQUOT also stands for the user's size cap. */
-enum { STOP_NO_KEEPER = 4096, STOP_KEEPER_BEHIND, STOP_NO_CLOCK, STOP_NO_ROOM, STOP_NO_MEMORY };
+enum { STOP_NO_COMPACTOR = 4096, STOP_COMPACTOR_BEHIND, STOP_NO_CLOCK, STOP_NO_ROOM, STOP_NO_MEMORY };
 
 /* The size file, which all processes map. Before version 3 it had only the first field. */
 typedef struct {
@@ -144,13 +144,13 @@ typedef struct {
     uint64_t marks_size; /* how large the marks file has been */
 } TraceCounts;
 
-/* The bound file, which all processes map if there is a bound. A *keeper* holds the trace within
+/* The bound file, which all processes map if there is a bound. A *compactor* holds the trace within
  * the bound, and has a lock on some byte of this file for as long as it runs. Sizes are in bytes.
  */
 typedef struct {
     uint64_t bound;
-    uint64_t used;       /* writers add to it, and the keeper corrects it */
-    uint64_t ceiling;    /* recording stops here even with a keeper; it sets this and the next */
+    uint64_t used;       /* writers add to it, and the compactor corrects it */
+    uint64_t ceiling;    /* recording stops here even with a compactor; it sets this and the next */
     uint64_t most_used;  /* at any time */
     uint64_t unrecorded; /* before version 3; now in TraceCounts */
     uint64_t is_default; /* from version 3: 1 if the user did not choose it */

@@ -1,10 +1,10 @@
-/* Gives pages of their own to the bell (base/bell.h), which may be replaced by shared ones, and to
+/* Gives pages of their own to the wake flag (base/wake_flag.h), which may be replaced by shared ones, and to
  * PER_PROCESS and PER_IMAGE variables (base/base.h), which the kernel zeroes at a fork. */
 SECTIONS
 {
     .image (NOLOAD) : ALIGN(CONSTANT(MAXPAGESIZE))
     {
-        *(.bss.bell)
+        *(.bss.wake_flag)
         . = ALIGN(CONSTANT(MAXPAGESIZE));
         HIDDEN(process_state_start = .);
         *(.bss.process)

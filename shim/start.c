@@ -38,7 +38,7 @@ __attribute__((constructor)) static void start(void) {
 }
 
 /* `seep attach` has a thread call this once it has loaded the shim, and whenever the program makes
- * no call of its own that would hear the bell. Returns whether the shim is recording. */
+ * no call of its own that would notice the wake flag. Returns whether the shim is recording. */
 EXPORT int seep_answer(void);
 
 int seep_answer(void) {
@@ -49,9 +49,9 @@ int seep_answer(void) {
 
 /* For a program that has loaded the shim by itself, as the Python package does. `seep attach` can
  * then wake it without ptrace. */
-EXPORT void seep_share_bell(void);
+EXPORT void seep_share_wake_flag(void);
 
-void seep_share_bell(void) { bell_share(); }
+void seep_share_wake_flag(void) { wake_flag_share(); }
 
 /* The Python package calls this with the GIL held, and with any function of its interpreter. */
 EXPORT void seep_join_python(const void *in_interpreter);

@@ -1,7 +1,7 @@
 #include "base/format.h"
 #include "commands/commands.h"
-#include "record/keeper/keeper.h"
-#include "record/launch/lookout.h"
+#include "record/compactor/compactor.h"
+#include "record/launch/background.h"
 #include "report/output/output.h"
 
 #include <sys/ioctl.h>
@@ -29,12 +29,12 @@ static void wait_for_trace(const char *path) {
 }
 
 /* Under SEEP_KEEP. It has to start before any thread does. */
-static Lookout start_keeper(const char *path) {
-    if (access(text("%s/" TRACE_BOUND_FILE, path), W_OK) != 0) return (Lookout){0};
-    const char *refusal = keeper_refusal(path);
-    if (!refusal) return lookout_start_keeper(path, false);
-    say("cannot fold %s, so recording will stop at its bound: %s", path, refusal);
-    return (Lookout){0};
+static Background start_compactor(const char *path) {
+    if (access(text("%s/" TRACE_BOUND_FILE, path), W_OK) != 0) return (Background){0};
+    const char *refusal = compactor_refusal(path);
+    if (!refusal) return background_start_compactor(path, false);
+    say("cannot compact %s, so recording will stop at its bound: %s", path, refusal);
+    return (Background){0};
 }
 
 /* A terminal is redrawn in place, with as many lines as fit. A pipe gets one view after another. */
@@ -60,7 +60,7 @@ static void draw(const Report *report, bool is_last) {
     finish_stdout();
 }
 
-/* Takes over `trace`. Returns true if a keeper has changed it, and it has to be opened again. */
+/* Takes over `trace`. Returns true if a compactor has changed it, and it has to be opened again. */
 static bool follow(Trace *trace, const ReportOptions *wanted, double interval) {
     Analysis *analysis = analysis_start(trace, wanted);
     bool is_overtaken = false;
@@ -101,9 +101,9 @@ int command_watch(char **arguments) {
         fail("--metrics needs the name of a file");
 
     wait_for_trace(operands[0]);
-    Lookout keeper = start_keeper(operands[0]);
+    Background compactor = start_compactor(operands[0]);
     while (follow(trace_need(operands[0]), &wanted, MIN(interval.value, 86400))) continue;
-    lookout_stop(&keeper);
+    background_stop(&compactor);
 
     /* Only now can the loop be told from start-up and teardown, so the last view starts afresh. */
     Report *report = analysis_finish(analysis_run(trace_need(operands[0]), &wanted));

@@ -38,7 +38,7 @@ void history_drop_accounts(History *history) {
     GArray *lists[] = {history->accounts, history->buckets, history->calls, history->stops};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) g_free(g_array_steal(lists[i], NULL));
     g_clear_pointer(&history->moment, g_array_unref);
-    history->folded_buckets = 0;
+    history->compacted_buckets = 0;
 }
 
 void history_free(History *history) {

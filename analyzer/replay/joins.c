@@ -97,7 +97,7 @@ void join_buckets(Ledger *ledger, const bool *is_kept) {
             AT(Bucket, history->buckets, joins.open++) = AT(Bucket, history->buckets, i);
     }
     g_array_set_size(history->buckets, joins.open);
-    ledger->bucket.number = history->folded_buckets = joins.open;
+    ledger->bucket.number = history->compacted_buckets = joins.open;
 
     FOR_EACH_VALUE (Account, account, history->accounts)
         join_levels(account, &joins), join_deaths(account, &joins);

@@ -8,14 +8,14 @@ static double end_of(const History *history, guint bucket) {
     return AT(Bucket, history->buckets, bucket).end;
 }
 
-static bool is_folded(const History *history, double time) {
-    return history->folded_buckets && time > history->start &&
-           time < end_of(history, history->folded_buckets - 1);
+static bool is_compacted(const History *history, double time) {
+    return history->compacted_buckets && time > history->start &&
+           time < end_of(history, history->compacted_buckets - 1);
 }
 
 static guint nearest_bucket(const History *history, double time) {
     guint best = 0;
-    for (guint i = 1; i < history->folded_buckets; i++)
+    for (guint i = 1; i < history->compacted_buckets; i++)
         if (fabs(end_of(history, i) - time) <= fabs(end_of(history, best) - time)) best = i;
     return best;
 }
@@ -48,7 +48,7 @@ static void chart_domain(Replay *replay, int number, const guint *points) {
     for (guint i = 0; i < history->accounts->len; i++)
         if (AT(Account, history->accounts, i).domain == number)
             chart_account(replay, i + 1, points, changes);
-    for (guint i = 0; i < MIN(domain->bucket_highs->len, history->folded_buckets); i++)
+    for (guint i = 0; i < MIN(domain->bucket_highs->len, history->compacted_buckets); i++)
         highs[points[i]] = MAX(highs[points[i]], AT(int64_t, domain->bucket_highs, i));
     int64_t level = 0;
     for (guint point = 0; point < replay->charted; point++) {
@@ -62,9 +62,9 @@ static void chart_domain(Replay *replay, int number, const guint *points) {
 void past_chart(Replay *replay) {
     History *history = replay->history;
     const GArray *times = history->chart_times;
-    if (!history->folded_buckets || !times->len) return;
-    g_autofree guint *points = g_new(guint, history->folded_buckets);
-    for (guint i = 0; i < history->folded_buckets; i++)
+    if (!history->compacted_buckets || !times->len) return;
+    g_autofree guint *points = g_new(guint, history->compacted_buckets);
+    for (guint i = 0; i < history->compacted_buckets; i++)
         replay->charted = points[i] = count_up_to((double *)times->data, times->len - 1,
                                                   nextafter(end_of(history, i), -INFINITY));
     for (int number = 0; number < TRACE_MAX_DOMAINS; number++)
@@ -74,8 +74,8 @@ void past_chart(Replay *replay) {
 /* Live amounts are exact. The counts of calls up to then are each account's share of its whole. */
 void past_moment(Replay *replay) {
     History *history = replay->history;
-    bool is_before_start = history->folded_buckets && history->moment_time <= history->start;
-    if (!is_before_start && !is_folded(history, history->moment_time)) return;
+    bool is_before_start = history->compacted_buckets && history->moment_time <= history->start;
+    if (!is_before_start && !is_compacted(history, history->moment_time)) return;
     history->moment = ARRAY_OF(Totals);
     if (is_before_start) return;
     guint bucket = nearest_bucket(history, history->moment_time), count = history->accounts->len;
@@ -101,11 +101,11 @@ void past_moment(Replay *replay) {
 
 void past_select(Replay *replay, double *from, double *to) {
     History *history = replay->history;
-    guint count = history->folded_buckets, first = 0, end = count;
+    guint count = history->compacted_buckets, first = 0, end = count;
     if (!count) return;
     double last = end_of(history, count - 1);
-    if (is_folded(history, *from)) *from = end_of(history, first = nearest_bucket(history, *from));
-    if (is_folded(history, *to))
+    if (is_compacted(history, *from)) *from = end_of(history, first = nearest_bucket(history, *from));
+    if (is_compacted(history, *to))
         *to = end_of(history, (end = nearest_bucket(history, *to) + 1) - 1);
     if (*from >= last || *to <= history->start) end = 0;
     if (!first && end == count) return;

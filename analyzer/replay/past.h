@@ -1,4 +1,4 @@
-/* Answers a report's questions about the part of a run that is folded into a checkpoint. Only the
+/* Answers a report's questions about the part of a run that is compacted into a checkpoint. Only the
  * ends of its buckets are left, so each moment is answered with the nearest of those. */
 #pragma once
 

@@ -44,7 +44,7 @@ static void start_from_checkpoint(Replay *replay) {
 Replay *replay_new(Image *image, History *history) {
     if (!image->scanned) image_refresh(image), image_rest(image);
     Replay replay = empty_replay(image, history);
-    if (image->folded_ticks) start_from_checkpoint(&replay);
+    if (image->compacted_ticks) start_from_checkpoint(&replay);
     return g_memdup2(&replay, sizeof replay);
 }
 

@@ -236,7 +236,7 @@ static void drop_played_samples(Replay *replay) {
     g_array_remove_range(image->resident, 0, sampled);
     g_array_remove_range(image->observations, 0, observed);
     g_array_remove_range(image->areas, 0, replay->areas_noted);
-    image->resident_folded += sampled;
+    image->resident_compacted += sampled;
     replay->sampled -= sampled, replay->observed -= observed, replay->areas_noted = 0;
 }
 
@@ -256,7 +256,7 @@ bool saved_restore(Replay *replay, GBytes *bytes) {
     code_replay(&codec, replay);
     if (codec_has_failed(&codec)) return false;
     History *history = replay->history;
-    replay->ledger->bucket.number = history->folded_buckets = history->buckets->len;
+    replay->ledger->bucket.number = history->compacted_buckets = history->buckets->len;
     APPEND(Stop, history->stops, AT(Bucket, history->buckets, history->buckets->len - 1).end);
     replay->stops_made = 1;
     return true;

@@ -18,7 +18,7 @@ enum { MOST_LABELS = 16 };
  * So the count of samples is a clock that stands still while it is idle. */
 static GArray *busy_clock(const Image *image) {
     GArray *ticks = ARRAY_OF(double);
-    if (!image->resident_folded) APPEND(double, ticks, image->start);
+    if (!image->resident_compacted) APPEND(double, ticks, image->start);
     FOR_EACH_VALUE (ResidentSample, sample, image->resident)
         APPEND(double, ticks, image_seconds(image, (double)sample->ticks));
     do APPEND(double, ticks, image_end(image));
@@ -28,7 +28,7 @@ static GArray *busy_clock(const Image *image) {
 
 /* What the clock read at its first tick, which is the oldest sample that a checkpoint has kept. */
 static double busy_origin(const Image *image) {
-    return image->resident_folded ? (double)image->resident_folded + 1 : 0;
+    return image->resident_compacted ? (double)image->resident_compacted + 1 : 0;
 }
 
 static double busy_at(const GArray *clock, double time) {
@@ -49,7 +49,7 @@ typedef struct {
     GArray *stops;
     double from, planned, to;
     Bucket first; /* at `from`, if a checkpoint has that moment; else zeros */
-    bool begins_folded;
+    bool begins_compacted;
 } Plan;
 
 /* From 0 to 1. Stops are spaced unevenly by it, so that they cannot keep step with a sawtooth. */
@@ -67,7 +67,7 @@ static void stop_by_busy_time(const Plan *plan, const Image *image) {
     g_autoptr(GArray) clock = busy_clock(image);
     double start = busy_at(clock, plan->planned), end = busy_at(clock, plan->to);
     double first =
-        plan->begins_folded ? plan->first.busy - busy_origin(image) : busy_at(clock, plan->from);
+        plan->begins_compacted ? plan->first.busy - busy_origin(image) : busy_at(clock, plan->from);
     double width = (end - first) / BY_BUSY_TIME;
     for (int i = 1; width > 0 && start + (i + 0.5) * width < end; i++)
         APPEND(Stop, plan->stops, time_at(clock, start + (i + jitter(plan) / 2) * width));
@@ -107,7 +107,7 @@ static double cpu_at(const Image *image, double time) {
 
 /* For an image whose work makes few calls, and so little of the busy clock. */
 static void stop_by_cpu_time(const Plan *plan, const Image *image, double calls) {
-    double first = plan->begins_folded ? plan->first.cpu : cpu_at(image, plan->from);
+    double first = plan->begins_compacted ? plan->first.cpu : cpu_at(image, plan->from);
     double used = cpu_at(image, plan->to) - first, due = cpu_at(image, plan->planned);
     if (calls >= used * SILENT_CALLS_PER_CPU_SECOND) return;
     FOR_EACH_VALUE (Observation, seen, image->observations) {
@@ -184,7 +184,7 @@ static void stop_by_marks(const Plan *plan, const Marks *marks, size_t end) {
 }
 
 /* A chunk holds a ring's worth of records, unless notes filled the ring first. About half of the
- * records that are not folded are releases. */
+ * records that are not compacted are releases. */
 static double calls_at_most(const Image *image) {
     double records = 0;
     FOR_EACH (Stream, stream, image->streams)
@@ -199,10 +199,10 @@ void stops_plan(History *history, const Image *image, const Marks *marks, double
     GArray *stops = history->stops;
     Plan plan = {ARRAY_OF(Stop), fmax(from, image->start), .to = fmin(to, image_end(image))};
     plan.planned = stops->len ? AT(Stop, stops, stops->len - 1).time : plan.from;
-    if ((plan.begins_folded = history->folded_buckets))
+    if ((plan.begins_compacted = history->compacted_buckets))
         plan.first = AT(Bucket, history->buckets, 0);
     /* However little follows a checkpoint, it is planned at once. */
-    bool is_first = stops->len <= plan.begins_folded;
+    bool is_first = stops->len <= plan.begins_compacted;
     if (plan.to - plan.planned > (is_first ? 0 : (plan.to - plan.from) / BY_TIME)) {
         if (!stops->len) APPEND(Stop, stops, plan.from);
         stop_by_time(&plan);
@@ -217,12 +217,12 @@ void stops_plan(History *history, const Image *image, const Marks *marks, double
     g_array_unref(plan.stops);
 }
 
-/* A keeper does not see the marks of images that have ended, or that run elsewhere, and so ends no
+/* A compactor does not see the marks of images that have ended, or that run elsewhere, and so ends no
  * bucket at them. Where it missed many, each bucket that has some stands in. Else the loop would
  * seem to begin after the checkpoint. */
 static void label_missed_marks(History *history, const Marks *marks) {
     Bucket *buckets = (Bucket *)history->buckets->data;
-    guint count = history->folded_buckets;
+    guint count = history->compacted_buckets;
     g_autoptr(GArray) labels = labels_within(marks, buckets[0].end, history->end);
     double all = marks_before(marks, history->end) - buckets[0].marks;
     for (guint from = 0, to = 1, label = 0; to < count; to++) {
@@ -246,10 +246,10 @@ void stops_describe(History *history, const Image *image, const Marks *marks) {
         bucket->marks = marks_before(marks, bucket->end);
         bucket->sites = (double)count_up_to((double *)births->data, births->len,
                                             (double)image_ticks(image, bucket->end));
-        if (bucket - (Bucket *)history->buckets->data < history->folded_buckets) continue;
+        if (bucket - (Bucket *)history->buckets->data < history->compacted_buckets) continue;
         bucket->cpu = cpu_at(image, bucket->end);
         bucket->busy = busy_origin(image) + busy_at(clock, bucket->end);
     }
-    if (history->folded_buckets && !history->makes_marks && !history->is_for_checkpoint)
+    if (history->compacted_buckets && !history->makes_marks && !history->is_for_checkpoint)
         label_missed_marks(history, marks);
 }

@@ -209,7 +209,7 @@ static int by_start(const void *a, const void *b) {
     return COMPARE(((Extent *)a)->start, ((Extent *)b)->start);
 }
 
-void blocks_drop_folded(Image *image) {
+void blocks_drop_compacted(Image *image) {
     g_autoptr(GArray) pieces = image->dropped;
     FOR_EACH (Stream, stream, image->streams) {
         guint count = stream ? chunk_index(stream, stream->first_sequence) : 0;

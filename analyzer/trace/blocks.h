@@ -6,7 +6,7 @@
 void blocks_refresh(Image *image);
 
 /* Moves the chunks before each stream's `first_sequence` to the image's `dropped`. */
-void blocks_drop_folded(Image *image);
+void blocks_drop_compacted(Image *image);
 
 /* Checks a chunk, and unpacks its notes or its events into `out`. Returns the size; 0 if damaged.
  */

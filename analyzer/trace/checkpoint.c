@@ -12,8 +12,8 @@ enum { MOST_MARKS = 8192, FIRST_CHILDREN = 1024, LAST_CHILDREN = 4096 };
 
 static void code_stream(Codec *codec, Stream *stream) {
     CODE_BELOW(codec, stream->first_sequence, UINT32_MAX);
-    CODE_BELOW(codec, stream->notes_folded.sequence, UINT32_MAX);
-    CODE_BELOW(codec, stream->notes_folded.offset, TRACE_MAX_NOTES + 1);
+    CODE_BELOW(codec, stream->notes_compacted.sequence, UINT32_MAX);
+    CODE_BELOW(codec, stream->notes_compacted.offset, TRACE_MAX_NOTES + 1);
     CODE_BELOW(codec, stream->thread_id, TRACE_MAX_IDS);
     CODE(codec, stream->thread_pointer);
     CODE_BELOW(codec, stream->mark_count, TRACE_MAX_SIZE);
@@ -22,7 +22,7 @@ static void code_stream(Codec *codec, Stream *stream) {
     uint64_t last = 0;
     CODE_EACH (codec, uint64_t, mark, stream->marks)
         last = *mark = codec_rising(codec, *mark, last, TRACE_MAX_TICKS);
-    for (int pass = 0; pass < NOTES_PASSES; pass++) stream->notes_read[pass] = stream->notes_folded;
+    for (int pass = 0; pass < NOTES_PASSES; pass++) stream->notes_read[pass] = stream->notes_compacted;
 }
 
 static void code_memory(Codec *codec, KernelMemory *memory) {
@@ -33,7 +33,7 @@ static void code_memory(Codec *codec, KernelMemory *memory) {
 }
 
 static void code_samples(Codec *codec, Image *image) {
-    CODE_BELOW(codec, image->resident_folded, TRACE_MAX_SIZE);
+    CODE_BELOW(codec, image->resident_compacted, TRACE_MAX_SIZE);
     CODE_BELOW(codec, image->samples_read, TRACE_MAX_SIZE);
     uint64_t last = 0;
     CODE_EACH (codec, ResidentSample, sample, image->resident) {
@@ -63,7 +63,7 @@ static void code_sentences(Codec *codec, GPtrArray *sentences) {
 static void code_timing(Codec *codec, Image *image) {
     CODE_TEXT(codec, image->damage);
     CODE_BELOW(codec, image->last_ticks, TRACE_MAX_TICKS);
-    CODE_BELOW(codec, image->is_all_folded, 2);
+    CODE_BELOW(codec, image->is_all_compacted, 2);
     uint64_t last = TRACE_HEADER_SIZE;
     CODE_EACH (codec, Extent, extent, image->dropped) {
         extent->start = codec_rising(codec, extent->start, last, INT64_MAX);
@@ -101,7 +101,7 @@ void checkpoint_load(Image *image) {
     const char *fault = checkpoint_header_fault(file, image, &header);
     g_autoptr(GBytes) bytes = fault ? NULL : checkpoint_read_part(file, &header, PART_TIMING);
     close(file);
-    if (!fault) image->folded_ticks = header.ticks;
+    if (!fault) image->compacted_ticks = header.ticks;
     Codec codec = {.in = cursor_over_bytes(bytes)};
     if (bytes) code_timing(&codec, image);
     if (!bytes || codec_has_failed(&codec)) image_damaged(image, fault ?: CHECKPOINT_DAMAGED);
@@ -118,8 +118,8 @@ static void thin(Image *image) {
 }
 
 GString *checkpoint_bytes(Image *image, uint64_t ticks, const GString *replay_part) {
-    g_autoptr(GString) definitions = notes_fold(image), timing = g_string_new(NULL);
-    blocks_drop_folded(image);
+    g_autoptr(GString) definitions = notes_compact(image), timing = g_string_new(NULL);
+    blocks_drop_compacted(image);
     thin(image);
     Codec codec = {timing};
     code_timing(&codec, image);

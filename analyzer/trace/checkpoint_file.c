@@ -25,7 +25,7 @@ GBytes *checkpoint_part(Image *image, CheckpointPart part) {
     int file = image_open_member(image, MEMBER_CHECKPOINT);
     CheckpointHeader header;
     bool is_same =
-        !checkpoint_header_fault(file, image, &header) && header.ticks == image->folded_ticks;
+        !checkpoint_header_fault(file, image, &header) && header.ticks == image->compacted_ticks;
     GBytes *bytes = is_same ? checkpoint_read_part(file, &header, part) : NULL;
     if (file >= 0) close(file);
     if (!bytes) image_damaged(image, CHECKPOINT_DAMAGED);

@@ -16,7 +16,7 @@ typedef struct {
     char magic[8];
     uint32_t version, checksum; /* of the fields below */
     uint64_t image_start_ns;    /* says whose it is */
-    uint64_t ticks;             /* the events up to here are folded */
+    uint64_t ticks;             /* the events up to here are compacted */
     FilePart parts[CHECKPOINT_PARTS];
 } CheckpointHeader;
 

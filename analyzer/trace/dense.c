@@ -20,8 +20,8 @@ static bool put_chunk(GString *out, const Image *image, const Chunk *chunk) {
 /* The ring is made just large enough. One with no capacity would not count. */
 static void put_ring(GString *out, const Image *image, uint32_t number) {
     const Stream *stream = image->streams->pdata[number];
-    uint64_t count = image->is_all_folded ? 0 : stream->ring_count,
-             notes_size = image->is_all_folded ? 0 : stream->ring_notes_size,
+    uint64_t count = image->is_all_compacted ? 0 : stream->ring_count,
+             notes_size = image->is_all_compacted ? 0 : stream->ring_notes_size,
              checksum = trace_notes_checksum(0, stream->ring_notes, notes_size);
     TraceRing ring = {(uint64_t)stream->ring_sequence << 32 | count,
                       checksum << 32 | (stream->ring_sequence & 0xffff) << 16 | notes_size,

@@ -66,7 +66,7 @@ static void upgrade_header(TraceHeader *header) {
     memset(header->command, 0, sizeof header->command);
     header->command_size = secrets_copy_command(header->command, sizeof header->command, command,
                                                 header->command_size);
-    header->checksum = trace_header_checksum(header); /* a keeper may write it again */
+    header->checksum = trace_header_checksum(header); /* a compactor may write it again */
 }
 
 /* No checksum covers the fields that change. */
@@ -203,7 +203,7 @@ void image_drop_definitions(Image *image) {
     g_ptr_array_set_size(image->functions, 0);
     g_clear_pointer(&image->domains, g_free);
     FOR_EACH (Stream, stream, image->streams)
-        if (stream) stream->notes_read[NOTES_DEFINITIONS] = stream->notes_folded;
+        if (stream) stream->notes_read[NOTES_DEFINITIONS] = stream->notes_compacted;
 }
 
 void image_rest(Image *image) {

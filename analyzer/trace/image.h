@@ -29,7 +29,7 @@ typedef struct {
 
 typedef struct {
     GArray *chunks;          /* Chunk, by sequence */
-    uint32_t first_sequence; /* earlier chunks are folded into the checkpoint */
+    uint32_t first_sequence; /* earlier chunks are compacted into the checkpoint */
     uint64_t ring_offset, ring_size;
 
     /* The ring as it was at the last refresh, until image_rest. It overrides any chunk of its own
@@ -40,7 +40,7 @@ typedef struct {
     uint8_t *ring_notes;
     uint64_t lost_events;
 
-    NotesPosition notes_read[NOTES_PASSES], notes_folded;
+    NotesPosition notes_read[NOTES_PASSES], notes_compacted;
     uint64_t thread_id, thread_pointer; /* of its last thread, as of the checkpoint */
 
     /* Every `mark_stride`-th mark's ticks. The stride doubles to bound the memory. */
@@ -114,10 +114,10 @@ typedef struct {
     GPtrArray *streams; /* Stream, by number; may hold NULL */
 
     /* checkpoint.h */
-    uint64_t folded_ticks;    /* 0 without a checkpoint */
-    bool is_all_folded;       /* it has ended, and no event is left */
-    GArray *dropped;          /* Extent: where folded chunks were, in order */
-    uint64_t resident_folded; /* how many samples came before those in `resident` */
+    uint64_t compacted_ticks;    /* 0 without a checkpoint */
+    bool is_all_compacted;       /* it has ended, and no event is left */
+    GArray *dropped;          /* Extent: where compacted chunks were, in order */
+    uint64_t resident_compacted; /* how many samples came before those in `resident` */
 
     /* NOTES_TIMING */
     GArray *resident, *labels, *children;

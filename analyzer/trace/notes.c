@@ -263,7 +263,7 @@ static void begin_definitions(Image *image) {
     image->domains = g_new0(const char *, TRACE_MAX_DOMAINS);
     image->domains[DOMAIN_HEAP] = domain_rows[ROW_HEAP].name;
     image->domains[DOMAIN_MMAP] = domain_rows[ROW_MMAP].name;
-    if (!image->folded_ticks) return;
+    if (!image->compacted_ticks) return;
     g_autoptr(GBytes) notes = checkpoint_part(image, PART_DEFINITIONS);
     read_all(&(Reader){image, .pass = NOTES_DEFINITIONS, .in = cursor_over_bytes(notes)});
     FOR_EACH (Stream, stream, image->streams)
@@ -283,17 +283,17 @@ void notes_read(Image *image, NotesPass pass) {
     g_array_sort(image->site_births, compare_doubles);
 }
 
-GString *notes_fold(Image *image) {
+GString *notes_compact(Image *image) {
     g_autoptr(GBytes) earlier =
-        image->folded_ticks ? checkpoint_part(image, PART_DEFINITIONS) : NULL;
+        image->compacted_ticks ? checkpoint_part(image, PART_DEFINITIONS) : NULL;
     Cursor bytes = cursor_over_bytes(earlier);
     GString *copies = g_string_new_len((char *)bytes.at, bytes.end - bytes.at);
     notes_read(image, NOTES_TIMING);
     read_streams(image, NOTES_COPIES, copies);
     FOR_EACH (Stream, stream, image->streams) {
         if (!stream) continue;
-        stream->notes_folded = stream->notes_read[NOTES_COPIES];
-        stream->first_sequence = MIN(stream->first_sequence, stream->notes_folded.sequence);
+        stream->notes_compacted = stream->notes_read[NOTES_COPIES];
+        stream->first_sequence = MIN(stream->first_sequence, stream->notes_compacted.sequence);
     }
     return copies;
 }

@@ -29,5 +29,5 @@ void image_refresh(Image *image) {
 
 bool image_is_overtaken(const Image *image) {
     return image_has_moved(image) ||
-           (!image->packed && image->scanned && checkpoint_ticks(image) != image->folded_ticks);
+           (!image->packed && image->scanned && checkpoint_ticks(image) != image->compacted_ticks);
 }

@@ -16,8 +16,8 @@
 enum { MAX_MARKS = 1 << 22, MOST_LISTINGS = 5 };
 /* How long an exec may take, until the next program's first call. */
 #define EXEC_SECONDS 0.5
-/* A keeper holds the folder's lock for far less than this, unless it has been stopped. */
-#define KEEPER_PATIENCE 5.0
+/* A compactor holds the folder's lock for far less than this, unless it has been stopped. */
+#define COMPACTOR_PATIENCE 5.0
 
 bool trace_owns(const char *name) {
     return g_str_has_suffix(name, TRACE_SUFFIX) ||
@@ -286,7 +286,7 @@ void trace_refresh(Trace *trace) {
         g_hash_table_add(known, (char *)base_name(image->path));
         if (image->running) g_ptr_array_add(changed, image);
     }
-    /* A keeper that is short of room does not wait for readers. */
+    /* A compactor that is short of room does not wait for readers. */
     Finder finder = {trace, known, changed, true};
     for (int i = 0; i < MOST_LISTINGS && finder.has_missed_one; i++) find_images(&finder);
     note_missing(trace);
@@ -295,7 +295,7 @@ void trace_refresh(Trace *trace) {
 }
 
 void trace_hold(const Trace *trace) {
-    double deadline = seconds_now() + KEEPER_PATIENCE;
+    double deadline = seconds_now() + COMPACTOR_PATIENCE;
     while (flock(trace->folder, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
            seconds_now() < deadline)
         g_usleep(1000);

@@ -31,14 +31,14 @@ Trace *trace_need(const char *path);
 void trace_refresh(Trace *trace);
 void trace_free(Trace *trace);
 
-/* For a keeper: only these images of the folder. It takes them over. */
+/* For a compactor: only these images of the folder. It takes them over. */
 Trace *trace_of_images(const char *folder, GPtrArray *images);
 
-/* Readers share a lock on the folder, and a keeper waits for them as long as it can. An open trace
+/* Readers share a lock on the folder, and a compactor waits for them as long as it can. An open trace
  * holds the lock until it is released. */
 void trace_hold(const Trace *trace);
 void trace_release(const Trace *trace);
-/* Whether a keeper has changed an image that was running; under a bound, any image. */
+/* Whether a compactor has changed an image that was running; under a bound, any image. */
 bool trace_is_overtaken(const Trace *trace);
 
 /* The paths of the folder's trace files, or of its packs, sorted. */

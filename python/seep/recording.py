@@ -41,7 +41,7 @@ def load_shim() -> Any:
         ctypes.CDLL(folder + LATE_MARK + name, os.RTLD_NOW | os.RTLD_NOLOAD | os.RTLD_GLOBAL)
     except OSError as error:
         raise SeepError(f"{error}; install a seep that was built for this system") from None
-    shim.seep_share_bell()
+    shim.seep_share_wake_flag()
     seep._find_shim()
     return process
 

@@ -3,7 +3,7 @@
  * In:  the kernel, the loader's list of objects, and the environment.
  * Out: system calls and memory (sys.h), descriptors that stay out of the program's way
  *      (descriptor.h), symbols (symbols.h), ticks (clock.h), the SEEP_ variables (config.h),
- *      and the word by which `seep attach` calls (bell.h). */
+ *      and the word by which `seep attach` calls (wake_flag.h). */
 #pragma once
 
 #include <stdbool.h>

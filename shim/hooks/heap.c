@@ -27,7 +27,7 @@ static SLOW_PATH void *malloc_recorded(size_t size) {
 }
 
 EXPORT void *malloc(size_t size) {
-    return sample_skips_acquire(size) || bell_is_quiet() ? next.malloc(size)
+    return sample_skips_acquire(size) || wake_flag_is_quiet() ? next.malloc(size)
                                                          : malloc_recorded(size);
 }
 
@@ -39,14 +39,14 @@ static SLOW_PATH void free_recorded(void *block, const void *caller) {
 }
 
 EXPORT void free(void *block) {
-    if (sample_skips_release(block) || bell_is_quiet())
+    if (sample_skips_release(block) || wake_flag_is_quiet())
         next.free(block);
     else
         free_recorded(block, __builtin_return_address(0));
 }
 
 EXPORT void *calloc(size_t count, size_t size) {
-    if (sample_skips_acquire(count * size) || bell_is_quiet()) return next.calloc(count, size);
+    if (sample_skips_acquire(count * size) || wake_flag_is_quiet()) return next.calloc(count, size);
     void *block = NEXT(calloc)(count, size);
     record_heap_acquire(block, count * size, CALL_CALLOC, HOOK_FRAME);
     return block;
@@ -64,7 +64,7 @@ INLINE void *resize(void *old, size_t size, void *frame) {
 }
 
 EXPORT void *realloc(void *block, size_t size) {
-    return bell_is_quiet() ? next.realloc(block, size) : resize(block, size, HOOK_FRAME);
+    return wake_flag_is_quiet() ? next.realloc(block, size) : resize(block, size, HOOK_FRAME);
 }
 
 EXPORT void *reallocarray(void *block, size_t count, size_t size) {

@@ -19,7 +19,7 @@ static bool is_in_memory(int file) {
 }
 
 bool shared_memory_mapped(const void *start, size_t length, int flags, int file, void *frame) {
-    if (!(flags & MAP_SHARED) || bell_is_quiet() || !is_in_memory(file)) return false;
+    if (!(flags & MAP_SHARED) || wake_flag_is_quiet() || !is_in_memory(file)) return false;
     record_mapping(record_domain(ROW_OS_SHARED, ""), start, length, frame);
     return true;
 }

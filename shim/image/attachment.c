@@ -1,9 +1,9 @@
 #include "image/attachment.h"
 
-#include "base/bell.h"
+#include "base/wake_flag.h"
 #include "base/config.h"
 #include "base/symbols.h"
-#include "image/order.h"
+#include "image/setup.h"
 #include "image/ptracer.h"
 #include "image/recording.h"
 #include "site/python.h"
@@ -21,13 +21,13 @@ enum { DRAIN_PAUSE_NS = 1000000 };
 PER_PROCESS static struct {
     int state, is_stepping;
     uint32_t heard;
-    uint64_t answered;    /* the secret of the last summons */
+    uint64_t answered;    /* the secret of the last request */
     uint64_t drain_at_ns; /* when to see whether the threads have left */
 } own;
 
 void attachment_offer(void) {
-    bell.version = ATTACH_VERSION;
-    if (!object_came_late()) bell_share();
+    wake_flag.version = ATTACH_VERSION;
+    if (!object_came_late()) wake_flag_share();
     python_remember();
 }
 
@@ -40,22 +40,22 @@ void attachment_forget(void) {
 bool attachment_is_recording(void) { return LOAD(own.state) == RECORDING; }
 
 /* Takes over the descriptors. Returns 0 or an error number. */
-static int start(Order *order, const int files[static ORDER_FILES]) {
+static int start(Setup *setup, const int files[static SETUP_FILES]) {
     char *settings[CONFIG_MAX_VARIABLES + 1] = {0};
-    order_settings(order, settings, CONFIG_MAX_VARIABLES);
+    setup_settings(setup, settings, CONFIG_MAX_VARIABLES);
     int error = !config_read_recording(settings) ? EINVAL : !sample_start() ? ENOMEM : 0;
-    room_adopt(files[ORDER_SIZE_FILE], files[ORDER_BOUND_FILE]);
+    room_adopt(files[SETUP_SIZE_FILE], files[SETUP_BOUND_FILE]);
     if (error)
-        sys(close, files[ORDER_TRACE]);
+        sys(close, files[SETUP_TRACE]);
     else
-        error = file_adopt(files[ORDER_TRACE], order->path, &order->header, recording_flags());
+        error = file_adopt(files[SETUP_TRACE], setup->path, &setup->header, recording_flags());
     if (error) return recording_stop(), room_leave(), error;
     recording_start();
     uint64_t reader = 0;
     parse_size(environment_get(settings, ATTACH_READER) ?: "", &reader);
     ptracer_offer((long)reader);
     python_rejoin();
-    STORE(bell_slept_at, BELL_AWAKE);
+    STORE(wake_flag_slept_at, WAKE_FLAG_AWAKE);
     threads_admit();
     STORE(own.state, RECORDING);
     trace_repeat_warnings();
@@ -63,23 +63,23 @@ static int start(Order *order, const int files[static ORDER_FILES]) {
     return 0;
 }
 
-static void answer_summons(void) {
-    Summons summons = bell.summonses[sys_own_pid % BELL_SUMMONSES];
-    if (summons.pid != (uint64_t)sys_own_pid || summons.secret == own.answered) return;
+static void answer_request(void) {
+    Request request = wake_flag.requests[sys_own_pid % WAKE_FLAG_REQUESTS];
+    if (request.pid != (uint64_t)sys_own_pid || request.secret == own.answered) return;
     sys_look_for_filters(); /* a filter may have come unseen while the shim slept */
-    static Order order;
-    int files[ORDER_FILES];
-    long link = order_receive(&summons, &order, files);
+    static Setup setup;
+    int files[SETUP_FILES];
+    long link = setup_receive(&request, &setup, files);
     if (link < 0) return;
-    own.answered = summons.secret;
+    own.answered = request.secret;
     if (own.state == RECORDING)
-        for (int i = 0; i < ORDER_FILES; i++) sys(close, files[i]);
-    order_answer(link, own.state == RECORDING ? EBUSY : start(&order, files));
+        for (int i = 0; i < SETUP_FILES; i++) sys(close, files[i]);
+    setup_answer(link, own.state == RECORDING ? EBUSY : start(&setup, files));
 }
 
 static void drain_later(void) { STORE(own.drain_at_ns, clock_monotonic_ns() + DRAIN_PAUSE_NS); }
 
-static void step(uint32_t rings) {
+static void step(uint32_t flag_value) {
     if (own.state == RECORDING && (file_stopped() || !file_is_wanted())) {
         threads_bar();
         drain_later();
@@ -92,31 +92,31 @@ static void step(uint32_t rings) {
         file_let_go();
         STORE(own.state, ASLEEP);
     }
-    STORE(own.heard, rings);
-    answer_summons();
-    if (own.state == ASLEEP) STORE(bell_slept_at, rings);
+    STORE(own.heard, flag_value);
+    answer_request();
+    if (own.state == ASLEEP) STORE(wake_flag_slept_at, flag_value);
 }
 
-static bool is_step_due(uint32_t rings) {
+static bool is_step_due(uint32_t flag_value) {
     switch (LOAD(own.state)) {
-    case RECORDING: return rings != LOAD(own.heard) || file_stopped();
+    case RECORDING: return flag_value != LOAD(own.heard) || file_stopped();
     case DRAINING: return clock_monotonic_ns() >= LOAD(own.drain_at_ns);
-    default: return !bell_is_quiet();
+    default: return !wake_flag_is_quiet();
     }
 }
 
-static SLOW_PATH void take_step(uint32_t rings) {
+static SLOW_PATH void take_step(uint32_t flag_value) {
     WITHOUT_SIGNALS;
     int saved = errno;
     if (SWAP_IF(own.is_stepping, 0, 1)) {
-        if (is_step_due(rings) && !sys_is_borrowed()) step(rings);
+        if (is_step_due(flag_value) && !sys_is_borrowed()) step(flag_value);
         STORE(own.is_stepping, 0);
     }
     errno = saved;
 }
 
 bool attachment_attend(void) {
-    uint32_t rings = LOAD(bell.rings);
-    if (is_step_due(rings) && !LOAD(own.is_stepping)) take_step(rings);
+    uint32_t flag_value = LOAD(wake_flag.value);
+    if (is_step_due(flag_value) && !LOAD(own.is_stepping)) take_step(flag_value);
     return attachment_is_recording();
 }

@@ -1,5 +1,5 @@
 /* The life of a shim that waits: one that `seep attach` has loaded, or one that was preloaded with
- * SEEP_START=later. It sleeps, records when it is summoned, and drains once seep is gone:
+ * SEEP_START=later. It sleeps, records when it is woken, and drains once seep is gone:
  *
  *   ASLEEP -> RECORDING -> DRAINING -> ASLEEP
  *

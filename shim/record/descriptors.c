@@ -60,7 +60,7 @@ static SLOW_PATH void verify_some(void) {
 
 void descriptors_opened(int opened, void *frame) {
     unsigned number = opened;
-    if (number >= MOST_DESCRIPTORS || bell_is_quiet() || sys_is_borrowed()) return;
+    if (number >= MOST_DESCRIPTORS || wake_flag_is_quiet() || sys_is_borrowed()) return;
     if (!LOAD(known.domain)) STORE(known.domain, record_domain(ROW_OS_DESCRIPTOR, ""));
     record_acquire(LOAD(known.domain), -1, number, 0, frame);
     if (number >= LOAD(known.end)) STORE(known.end, number + 1);

@@ -25,7 +25,7 @@ HeapMove record_heap_move(void *block, size_t new_size) {
     if (!block || sample_skips_release(block) || (sampling && !sample_forget(block))) return move;
     Thread *thread = thread_enter();
     if (!thread) return move;
-    move.recorded = true, move.rings = thread->rings;
+    move.recorded = true, move.flag_value = thread->flag_value;
     Recent *entry = fold_entry(thread, (uintptr_t)block);
     move.paired = fold_find(thread, entry, (uintptr_t)block);
     if (!move.paired || !fold_pair(thread, entry, move.paired, burst_stamp(thread))) {
@@ -43,7 +43,7 @@ void record_heap_undo(const HeapMove *move) {
     if (sampling) sample_watch(move->block);
     Thread *thread = thread_enter();
     if (!thread) return;
-    if (move->paired && move->rings == thread->rings &&
+    if (move->paired && move->flag_value == thread->flag_value &&
         move->paired->address == (uintptr_t)move->block)
         STORE(move->paired->lifetime, 0);
     else if (ring_has_room(thread))

@@ -111,7 +111,7 @@ SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
     take_sample(thread, now, ask_allocator);
     look_for_namespaces(thread);
     resident_tell_watcher();
-    if (config.waits && !file_is_wanted()) bell_ring(); /* `seep attach` has been killed */
+    if (config.waits && !file_is_wanted()) wake_flag_change(); /* `seep attach` has been killed */
     /* Python clears its variables as it shuts down, so a snapshot would find the wrong holders. */
     if (!park_is_wanted() || python_is_shutting_down()) return;
     STORE(file_header->sample_due, 0); /* so that other threads come here too */

@@ -42,7 +42,7 @@ static long open_in_folder(char path[static PATH_MAX], const char *name) {
                                  : descriptor;
 }
 
-/* A keeper frees space, and so corrects the count of its own. */
+/* A compactor frees space, and so corrects the count of its own. */
 static uint64_t *used(void) { return bound ? &bound->used : &counts->used; }
 
 static struct statfs look_at_disk(long descriptor) {
@@ -85,7 +85,7 @@ bool room_is_shared(void) { return counts != &own_counts; }
 void room_count_image(void) { FETCH_ADD(counts->images, 1); }
 
 /* A process that can no longer open the file relies on the ceiling. */
-static bool has_keeper(void) {
+static bool has_compactor(void) {
     long descriptor = sys(openat, AT_FDCWD, bound_path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) return LOAD(bound->ceiling);
     struct flock lock = {.l_type = F_RDLCK};
@@ -94,13 +94,13 @@ static bool has_keeper(void) {
     return is_locked;
 }
 
-/* Stopping is for good, so a keeper that is merely late gets room to catch up. */
+/* Stopping is for good, so a compactor that is merely late gets room to catch up. */
 static int why_too_large(uint64_t size) {
     if (size > LOAD(disk_allowance)) return STOP_NO_ROOM;
     if (size > memory_allowance) return STOP_NO_MEMORY;
     if (!config.keep || size <= config.keep) return 0;
-    if (!bound) return config.is_keep_default ? 0 : STOP_NO_KEEPER;
-    return !has_keeper() ? STOP_NO_KEEPER : size > LOAD(bound->ceiling) ? STOP_KEEPER_BEHIND : 0;
+    if (!bound) return config.is_keep_default ? 0 : STOP_NO_COMPACTOR;
+    return !has_compactor() ? STOP_NO_COMPACTOR : size > LOAD(bound->ceiling) ? STOP_COMPACTOR_BEHIND : 0;
 }
 
 static int claim(uint64_t size) {

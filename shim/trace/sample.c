@@ -51,8 +51,8 @@ bool sample_take(Thread *thread, size_t size) {
         uint64_t seed[] = {config.sample_seed ? config.sample_seed : clock_ticks(), thread->stream};
         thread->random = XXH3_64bits(seed, sizeof seed);
     }
-    if (!local.until_sample || local.drawn_at != thread->rings) {
-        local.drawn_at = thread->rings;
+    if (!local.until_sample || local.drawn_at != thread->flag_value) {
+        local.drawn_at = thread->flag_value;
         local.until_sample = draw_gap(thread);
         if (sample_skips_acquire(size)) return false;
     }

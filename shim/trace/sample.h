@@ -15,7 +15,7 @@ INLINE uint8_t *sample_slot(const void *block) {
 }
 
 INLINE bool sample_skips_acquire(size_t size) {
-    if (size >= local.until_sample || local.drawn_at != LOAD(bell.rings)) return false;
+    if (size >= local.until_sample || local.drawn_at != LOAD(wake_flag.value)) return false;
     local.until_sample -= size;
     return true;
 }

@@ -171,14 +171,14 @@ static void forgive_jumps(void) {
 }
 
 SLOW_PATH Thread *thread_enter_slow(void) {
-    if (bell_is_quiet() || (local.thread && local.thread->state == THREAD_PAUSED)) return NULL;
-    uint32_t rings = LOAD(bell.rings);
+    if (wake_flag_is_quiet() || (local.thread && local.thread->state == THREAD_PAUSED)) return NULL;
+    uint32_t flag_value = LOAD(wake_flag.value);
     if (!thread_upcalls.image_ready()) return forgive_jumps(), NULL;
     if (!config.waits) return take_recorder();
     WITHOUT_SIGNALS;
     FETCH_ADD(threads.entering, 1);
     Thread *thread = LOAD(threads.is_admitting) ? take_recorder() : NULL;
-    if (thread) thread->rings = rings;
+    if (thread) thread->flag_value = flag_value;
     FETCH_ADD(threads.entering, -1);
     return thread;
 }
@@ -200,7 +200,7 @@ void threads_admit(void) { STORE(threads.is_admitting, true); }
 void threads_bar(void) {
     STORE(threads.is_admitting, false);
     STORE(threads.barred_at_ns, clock_monotonic_ns());
-    bell_ring();
+    wake_flag_change();
 }
 
 static bool is_inside(const Thread *thread) {

@@ -64,22 +64,22 @@ def timed_report(trace):
 
 
 def watch_minutes(minutes, trace, run):
-    keeper, watcher, server, *_ = (
+    compactor, watcher, server, *_ = (
         Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
     )
-    print("minute  written  most disk  most memory  report CPU  keeper CPU  Redis CPU")
+    print("minute  written  most disk  most memory  report CPU  compactor CPU  Redis CPU")
     start = time.monotonic()
     for minute in range(1, minutes + 1):
         disk = memory = 0
         while time.monotonic() < start + 60 * minute:
             disk = max(disk, disk_bytes(trace))
-            memory = max(memory, sum(map(resident, (run.pid, keeper, watcher))))
+            memory = max(memory, sum(map(resident, (run.pid, compactor, watcher))))
             time.sleep(0.1)
         written = sum(file.stat().st_size for file in trace.glob("*.seep"))
         seconds, verdict = timed_report(trace)
         print(
             f"{minute:6} {written / MB:5.0f} MB {disk / MB:7.1f} MB {memory / MB:9.1f} MB"
-            f" {seconds:9.2f} s {cpu_seconds(keeper):9.1f} s {cpu_seconds(server):8.1f} s  {verdict}",
+            f" {seconds:9.2f} s {cpu_seconds(compactor):9.1f} s {cpu_seconds(server):8.1f} s  {verdict}",
             flush=True,
         )
 

@@ -27,7 +27,7 @@ def files_of(trace):
 
 
 def shrink(trace):
-    """`seep watch` does the work, for a trace of its own host that is over its bound."""
+    """`seep watch` compacts it, for a trace of its own host that is over its bound."""
     bound = trace / "keep.seep-bound"
     bound.write_bytes(struct.pack("<6Q", LEAST_BOUND, 0, 0, 0, 0, 1))
     execute(

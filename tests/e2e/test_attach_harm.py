@@ -71,7 +71,7 @@ def test_seep_is_killed_as_it_loads_the_shim(gauntlet, trace):
 
 
 @pytest.mark.parametrize("kind", ["suspend", "epoll"])
-def test_a_signal_that_comes_during_the_errand_is_not_lost(gauntlet, trace, kind):
+def test_a_signal_that_comes_during_the_injection_is_not_lost(gauntlet, trace, kind):
     dice = random.Random(3)
     for _ in range(ROUNDS // KILL_EVERY):
         with ready(*gauntlet, kind) as process:

@@ -44,7 +44,7 @@ def test_the_shim_has_newer_ones_only_where_zstd_has_asked_the_processor(tmp_pat
     assert not [function for function in found if "bmi2" not in function]
 
 
-def test_the_routine_of_an_errand_has_only_xsave(tmp_path):
-    found = newer_instructions(BUILD / "analyzer/record/attach/errand.c.o", ".rodata", tmp_path)
+def test_the_routine_of_an_injection_has_only_xsave(tmp_path):
+    found = newer_instructions(BUILD / "analyzer/record/attach/injection.c.o", ".rodata", tmp_path)
     routine = [names for symbol, names in found.items() if symbol.startswith("routine_")]
     assert routine == [{"xsave64", "xrstor64"}]

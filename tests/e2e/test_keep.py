@@ -88,16 +88,16 @@ def verdicts(result):
 
 
 @pytest.mark.parametrize("seed", range(40 if FULL else 5))
-def test_a_folded_trace_says_what_a_whole_one_does(build, tmp_path, seed):
+def test_a_compacted_trace_says_what_a_whole_one_does(build, tmp_path, seed):
     program = build("keep/seeded.c")
     whole = report(record(tmp_path / "whole", program, seed))
-    folded = report(record(tmp_path / "folded", program, seed, flags=["--keep", "4MB"]))
-    assert checkpoints(tmp_path / "folded") or list((tmp_path / "folded").glob("*-pack"))
-    assert folded["gaps"] == []
-    assert totals(folded) == totals(whole)
-    assert verdicts(folded) == verdicts(whole)
+    compacted = report(record(tmp_path / "compacted", program, seed, flags=["--keep", "4MB"]))
+    assert checkpoints(tmp_path / "compacted") or list((tmp_path / "compacted").glob("*-pack"))
+    assert compacted["gaps"] == []
+    assert totals(compacted) == totals(whole)
+    assert verdicts(compacted) == verdicts(whole)
     assert bool(verdicts(whole)) == bool(seed % 5)
-    assert folded["iterations"] == whole["iterations"]
+    assert compacted["iterations"] == whole["iterations"]
 
 
 # ---- Kills ----
@@ -112,8 +112,8 @@ def is_busy(pid):
     return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "S"
 
 
-def has_folded_for(pid, seconds):
-    """A keeper that only looks at the count is busy for microseconds."""
+def has_compacted_for(pid, seconds):
+    """A compactor that only looks at the count is busy for microseconds."""
     end = time.monotonic() + seconds
     while is_busy(pid):
         if time.monotonic() > end:
@@ -126,11 +126,11 @@ def test_a_kill_at_any_moment_loses_no_completed_call(server, trace, counts, see
     dice = random.Random(seed)
     with kept(trace, "3MB", server, FOREVER, 0, counts, 2) as run:
         wait_until(lambda: counts.exists() and completed(counts).get("remember"))
-        keeper, _, program, *_ = children_of(run.pid)
+        compactor, _, program, *_ = children_of(run.pid)
         time.sleep(dice.uniform(0, 0.8))
         if seed % 2:
-            wait_until(lambda: has_folded_for(keeper, dice.uniform(0.001, 0.03)))
-        for pid in dice.choice([[program], [keeper, program], [program, keeper], [-run.pid]]):
+            wait_until(lambda: has_compacted_for(compactor, dice.uniform(0.001, 0.03)))
+        for pid in dice.choice([[program], [compactor, program], [program, compactor], [-run.pid]]):
             os.kill(pid, signal.SIGKILL)
         run.wait()
     assert_has_every_call(trace, counts, under_way=2)
@@ -139,14 +139,14 @@ def test_a_kill_at_any_moment_loses_no_completed_call(server, trace, counts, see
 @pytest.mark.parametrize(
     "call, when", [("fdatasync", 2), ("rename", 2), ("fsync", 2), ("fallocate", 2)]
 )
-def test_a_keeper_that_is_killed_at_any_step_is_replaced(server, trace, counts, call, when):
+def test_a_compactor_that_is_killed_at_any_step_is_replaced(server, trace, counts, call, when):
     inject = injecting(call, f"signal=KILL:when={when}")
     with preloaded(trace, "12MB", server, FOREVER, 0, counts) as program:
         with started(*inject, SEEP, "watch", trace) as strace:
             wait_until(lambda: checkpoints(trace))
             (watch,) = children_of(strace.pid)
-            (keeper,) = children_of(watch)
-            wait_until(lambda: ") Z " in Path(f"/proc/{keeper}/stat").read_text())
+            (compactor,) = children_of(watch)
+            wait_until(lambda: ") Z " in Path(f"/proc/{compactor}/stat").read_text())
             program.send_signal(signal.SIGSTOP)
         assert_has_every_call(trace, counts, under_way=1)
         with started(SEEP, "watch", trace) as watch:
@@ -160,16 +160,16 @@ def test_a_keeper_that_is_killed_at_any_step_is_replaced(server, trace, counts, 
 
 
 def test_a_full_disk_leaves_a_trace_that_opens(server, trace, counts):
-    """The disk is simulated: each of the keeper's writes fails, from its third on."""
+    """The disk is simulated: each of the compactor's writes fails, from its third on."""
     inject = injecting("pwrite64", "error=ENOSPC:when=3+")
     with preloaded(trace, "4MB", server, 4_000_000, 0, counts):
         assert "No space left on device" in execute(*inject, SEEP, "watch", trace).stderr
     result = report(trace)
-    assert "folding could not keep up" in result["gaps"][0]
+    assert "compacting could not keep up" in result["gaps"][0]
     assert growing(result, "remember") and not list(trace.glob("*-draft"))
 
 
-# ---- Who folds ----
+# ---- Who compacts ----
 
 
 def test_two_watches_do_not_damage_one_trace(server, trace, counts):
@@ -180,11 +180,11 @@ def test_two_watches_do_not_damage_one_trace(server, trace, counts):
     assert growing(assert_has_every_call(trace, counts), "remember")
 
 
-def test_with_nobody_folding_recording_stops_at_the_bound(server, trace, counts):
+def test_with_nobody_compacting_recording_stops_at_the_bound(server, trace, counts):
     with preloaded(
         trace, "2MB", server, 500_000, FOREVER, counts, stderr=subprocess.PIPE
     ) as program:
-        assert b"no `seep watch` folds it" in program.stderr.read()
+        assert b"no `seep watch` compacts it" in program.stderr.read()
     assert completed(counts)["parse"] == 500_000 and disk_bytes(trace) <= 2.05 * MB
     assert "seep watch" in report(trace)["gaps"][0]
     seep("check", trace, status=2)
@@ -234,7 +234,7 @@ def test_a_bound_that_cannot_be_kept_is_refused(trace, size, words):
 # ---- Reports ----
 
 
-def test_reports_are_whole_while_the_trace_is_being_folded(server, trace, counts):
+def test_reports_are_whole_while_the_trace_is_being_compacted(server, trace, counts):
     with kept(trace, "4MB", server, FOREVER, 0, counts):
         wait_until(lambda: checkpoints(trace))
         for _ in range(8):
@@ -247,37 +247,39 @@ def test_reports_are_whole_while_the_trace_is_being_folded(server, trace, counts
 
 
 @pytest.fixture(scope="module")
-def folded(build, tmp_path_factory):
-    """It leaks in its second half, and nearly all of it is folded."""
-    folder = tmp_path_factory.mktemp("folded")
+def compacted(build, tmp_path_factory):
+    """It leaks in its second half, and nearly all of it is compacted."""
+    folder = tmp_path_factory.mktemp("compacted")
     command = build("keep/server.c"), 3_000_000, 1_500_000, folder / "counts"
     return record(folder / "trace", *command, flags=["--keep", "3MB"], status=None)
 
 
-def test_a_moment_that_was_folded_away_is_answered_with_the_nearest(folded):
-    end = sites(report(folded), "remember")[0]["live_bytes"]
-    result = report(folded, "--at", "75%")
+def test_a_moment_that_was_compacted_away_is_answered_with_the_nearest(compacted):
+    end = sites(report(compacted), "remember")[0]["live_bytes"]
+    result = report(compacted, "--at", "75%")
     assert sites(result, "remember")[0]["live_bytes"] == pytest.approx(end / 2, rel=0.4)
-    assert any(re.search("--at .* folded away; the nearest", text) for text in result["warnings"])
+    assert any(
+        re.search("--at .* compacted away; the nearest", text) for text in result["warnings"]
+    )
 
 
-def test_a_stretch_of_the_folded_past_can_be_judged(folded):
-    seep("check", "--to", "30%", folded)
-    seep("check", "--from", "65%", "--to", "85%", folded, status=1)
-    assert growing(report(folded, "--from", "99%"), "open_session") == []
+def test_a_stretch_of_the_compacted_past_can_be_judged(compacted):
+    seep("check", "--to", "30%", compacted)
+    seep("check", "--from", "65%", "--to", "85%", compacted, status=1)
+    assert growing(report(compacted, "--from", "99%"), "open_session") == []
 
 
-def test_the_timeline_covers_the_folded_past(folded, tmp_path):
-    massif = seep("export", "--format", "massif", folded).stdout
+def test_the_timeline_covers_the_compacted_past(compacted, tmp_path):
+    massif = seep("export", "--format", "massif", compacted).stdout
     levels = [int(level) for level in re.findall(r"mem_heap_B=(\d+)", massif)]
-    leaked = sites(report(folded), "remember")[0]["live_bytes"]
+    leaked = sites(report(compacted), "remember")[0]["live_bytes"]
     assert levels[len(levels) // 4] == pytest.approx(levels[-1] - leaked, rel=0.05)
-    seep("report", "--html", tmp_path / "page.html", folded)
+    seep("report", "--html", tmp_path / "page.html", compacted)
 
 
 @pytest.mark.parametrize("harm", ["removed", "cut", "flipped", "newer"])
-def test_a_trace_without_its_checkpoint_never_looks_complete(folded, trace, harm):
-    execute("cp", "-r", folded, trace)
+def test_a_trace_without_its_checkpoint_never_looks_complete(compacted, trace, harm):
+    execute("cp", "-r", compacted, trace)
     (checkpoint,) = checkpoints(trace)
     data = checkpoint.read_bytes()
     checkpoint.unlink()
@@ -292,7 +294,7 @@ def test_a_trace_without_its_checkpoint_never_looks_complete(folded, trace, harm
     assert seep("check", "--to", "30%", trace, status=None).returncode != 0
 
 
-def test_python_holders_come_from_a_folded_trace(trace):
+def test_python_holders_come_from_a_compacted_trace(trace):
     script = """
 import collections, time
 kept, recent = [], collections.deque(maxlen=5000)
@@ -306,38 +308,38 @@ for request in range(2500):
     assert [leak["path"] for leak in result["leaks"]] == ["__main__.kept[…]"]
 
 
-def test_lost_bytes_are_exact_in_a_folded_trace(build, trace):
+def test_lost_bytes_are_exact_in_a_compacted_trace(build, trace):
     flags = ["--keep", "2MB", "--holders"]
     result = report(record(trace, build("keep/families.c"), "marking-children", flags=flags))
     assert checkpoints(trace)
     assert result["processes"][0]["lost_bytes"] == pytest.approx(19 * 50_000, abs=50_000)
 
 
-def test_a_sampled_trace_is_folded_too(server, trace, counts):
+def test_a_sampled_trace_is_compacted_too(server, trace, counts):
     flags = ["--keep", "1MB", "--sample", "1KiB"]
     result = report(record(trace, server, 2_000_000, 0, counts, flags=flags, status=None))
     assert checkpoints(trace) and growing(result) == growing(result, "remember") != []
     assert live_bytes(result, "remember") == pytest.approx(20_000 * LEAK_SIZE, rel=0.1)
 
 
-def folded_scene(build, trace, scene):
+def compacted_scene(build, trace, scene):
     result = report(record(trace, build("keep/families.c"), scene, flags=["--keep", "2MB"]))
     assert checkpoints(trace) and result["gaps"] == []
     return result
 
 
-def test_marks_of_ended_children_count_in_the_folded_past(build, trace):
-    (leak,) = growing(folded_scene(build, trace, "marking-children"))
+def test_marks_of_ended_children_count_in_the_compacted_past(build, trace):
+    (leak,) = growing(compacted_scene(build, trace, "marking-children"))
     assert leak["bytes_per_iteration"] == pytest.approx(5000, rel=0.15)
 
 
-def test_what_a_fork_holds_through_a_folded_block_is_not_called_lost(build, trace):
-    leak = folded_scene(build, trace, "inherited-table")["leaks"][0]
+def test_what_a_fork_holds_through_a_compacted_block_is_not_called_lost(build, trace):
+    leak = compacted_scene(build, trace, "inherited-table")["leaks"][0]
     assert leak["lost_bytes"] == 0 and "before the fork" in leak["held_by"][-1]["root"]
 
 
-def test_sums_in_the_exabytes_survive_a_fold(build, trace):
-    (site,) = sites(folded_scene(build, trace, "vast-mappings"), domain="mmap")
+def test_sums_in_the_exabytes_survive_a_compact(build, trace):
+    (site,) = sites(compacted_scene(build, trace, "vast-mappings"), domain="mmap")
     assert site["allocated_bytes"] == 40_000 << 45
 
 

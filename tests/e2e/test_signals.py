@@ -63,7 +63,7 @@ def test_a_program_that_has_left_the_group_still_gets_it(build, trace):
 def test_a_signal_sent_to_seep_by_name_is_passed_on(build, trace):
     with counting(build, trace) as (pid, count):
         os.kill(pid, signal.SIGTERM)
-        assert count() == 1  # so the witness has started
+        assert count() == 1  # so the signal probe has started
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
         for name in "comm", "cmdline":
             assert not any(

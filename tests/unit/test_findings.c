@@ -11,35 +11,35 @@ typedef struct {
     const Stack *stack;
     uint64_t size;
     int until;
-} Keeper;
+} Compactor;
 
 typedef struct {
     Simulation *simulation;
-    GArray *keepers;
+    GArray *compactors;
 } Run;
 
 static int start(void **state) {
-    *state = g_memdup2(&(Run){simulation_new(), ARRAY_OF(Keeper)}, sizeof(Run));
+    *state = g_memdup2(&(Run){simulation_new(), ARRAY_OF(Compactor)}, sizeof(Run));
     return 0;
 }
 
 static int finish(void **state) {
     Run *run = *state;
     simulation_free(run->simulation);
-    g_array_unref(run->keepers);
+    g_array_unref(run->compactors);
     g_free(run);
     return 0;
 }
 
 static void keeps(Run *run, const char *stack, uint64_t size, int until) {
-    APPEND(Keeper, run->keepers, stack_of(stack), size, until);
+    APPEND(Compactor, run->compactors, stack_of(stack), size, until);
 }
 
 /* An iteration takes a second. */
 static GPtrArray *findings_in_loop(Run *run) {
     for (int i = 0; i < ITERATIONS; i++) {
-        FOR_EACH_VALUE (Keeper, keeper, run->keepers)
-            if (i < keeper->until) acquire(run->simulation, keeper->stack, keeper->size);
+        FOR_EACH_VALUE (Compactor, compactor, run->compactors)
+            if (i < compactor->until) acquire(run->simulation, compactor->stack, compactor->size);
         mark(run->simulation, "step");
         wait_for(run->simulation, 1);
     }

@@ -189,7 +189,7 @@ static Verdict verdict_on_program(uint32_t seed, bool leaks) {
     serve(&program, leaks);
     GPtrArray *findings = findings_of(program.run);
     Verdict verdict =
-        program.run->verdicts.workload.excuse ? VERDICT_INCONCLUSIVE : VERDICT_BOUNDED;
+        program.run->verdicts.workload.skip_reason ? VERDICT_INCONCLUSIVE : VERDICT_BOUNDED;
     FOR_EACH (Finding, finding, findings)
         if (finding->is_material) verdict = MAX(verdict, finding->verdict);
     simulation_free(program.run);

@@ -28,7 +28,7 @@ static Report *report_with(SiteQuery query) {
     APPEND(ResidentPoint, subject.history->resident, 1, 20 * MB, 5 * MB, 9 * MB, 3 * MB);
     subject.verdicts =
         (Verdicts){finding_list(), .of_accounts = g_byte_array_new_take(g_malloc0(3), 3),
-                   .young = g_ptr_array_new(), .stretches = ARRAY_OF(Stretch)};
+                   .young = g_ptr_array_new(), .phases = ARRAY_OF(Phase)};
     subject.verdicts.of_accounts->data[0] = SUPPRESSED;
     describe_process(&subject, &(Trace){0});
     name_sites(&subject, query);

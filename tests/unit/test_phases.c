@@ -58,7 +58,7 @@ TEST(a_loop_of_large_arrays_is_judged_after_a_compiler_has_made_far_more_calls) 
     assert_string_equal(growing_in(*state), "keep_array;");
 }
 
-TEST(a_brief_stretch_that_is_crowded_with_new_code_is_no_loop) {
+TEST(a_brief_phase_that_is_crowded_with_new_code_is_no_loop) {
     for (int i = 0; i < 60; i++) {
         run_new_code(*state, 1, 0);
         play(*state, (Phase){"add_symbol main", 20, 0.002, 4000, .keeps = true});
@@ -82,7 +82,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SIMULATED(a_brief_loop_before_most_of_start_up_is_loading),
         SIMULATED(a_loop_of_large_arrays_is_judged_after_a_compiler_has_made_far_more_calls),
-        SIMULATED(a_brief_stretch_that_is_crowded_with_new_code_is_no_loop),
+        SIMULATED(a_brief_phase_that_is_crowded_with_new_code_is_no_loop),
         SIMULATED(a_late_warm_up_is_told_from_a_leak_beside_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

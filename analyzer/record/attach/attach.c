@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "process/process.h"
 #include "record/attach/family.h"
-#include "record/attach/guest.h"
+#include "record/attach/attachment.h"
 #include "record/launch/folder.h"
 #include "words.h"
 
@@ -24,7 +24,7 @@ typedef struct {
     const AttachWish *wish;
     Recording *recording;
     int root;
-    GArray *guests; /* Guest */
+    GArray *attachments; /* Attachment */
     Family *family;
     int signals;
     int killed;   /* a process that --despite-seccomp may have cost its life, or 0 */
@@ -42,18 +42,18 @@ static void end_status_line(Visit *visit) {
 static void show_progress(Visit *visit) {
     if (visit->wish->is_quiet || !isatty(STDERR_FILENO) || !visit->start) return;
     uint64_t bytes = visit->bytes_of_gone;
-    FOR_EACH_VALUE (Guest, guest, visit->guests) bytes += guest_header(guest).end;
+    FOR_EACH_VALUE (Attachment, attachment, visit->attachments) bytes += attachment_header(attachment).end;
     double seconds = visit->wish->seconds;
     fprintf(stderr, "\rseep: %s%s, %u process%s, %s written\033[K",
             format_seconds(floor(seconds_now() - visit->start)),
-            isinf(seconds) ? "" : text(" of %s", format_seconds(seconds)), visit->guests->len,
-            visit->guests->len == 1 ? "" : "es", format_bytes((double)bytes));
+            isinf(seconds) ? "" : text(" of %s", format_seconds(seconds)), visit->attachments->len,
+            visit->attachments->len == 1 ? "" : "es", format_bytes((double)bytes));
     visit->has_status_line = true;
 }
 
 static _Noreturn void give_up(Visit *visit, const char *why) {
-    lookout_stop(&visit->recording->watcher);
-    lookout_stop(&visit->recording->keeper);
+    background_stop(&visit->recording->watcher);
+    background_stop(&visit->recording->compactor);
     if (!visit->recording->is_shared) folder_remove_trace(visit->recording->folder);
     if (visit->recording->is_new) rmdir(visit->recording->folder);
     fail("cannot attach to pid %d: %s", visit->root, visit->killed ? "it " WAS_KILLED : why);
@@ -61,9 +61,9 @@ static _Noreturn void give_up(Visit *visit, const char *why) {
 
 /* The trace must not look whole without that process. */
 static void note_missed(const Visit *visit) {
-    FOR_EACH_VALUE (Guest, guest, visit->guests)
-        if (guest->commission.path) return guest_note_missed(guest->commission.path);
-    if (visit->path_of_gone) guest_note_missed(visit->path_of_gone);
+    FOR_EACH_VALUE (Attachment, attachment, visit->attachments)
+        if (attachment->open_trace.path) return attachment_note_missed(attachment->open_trace.path);
+    if (visit->path_of_gone) attachment_note_missed(visit->path_of_gone);
 }
 
 static void miss(Visit *visit, int pid, const char *why) {
@@ -86,19 +86,19 @@ static void pass_over(Visit *visit, int child) {
     note_missed(visit);
 }
 
-static void part_with(Visit *visit, Guest *guest) {
-    if (guest_may_be_killed(guest)) visit->killed = guest->target.pid;
-    guest_clear(guest);
+static void part_with(Visit *visit, Attachment *attachment) {
+    if (attachment_may_be_killed(attachment)) visit->killed = attachment->target.pid;
+    attachment_clear(attachment);
 }
 
 static void welcome(Visit *visit, Target target) {
-    Guest guest;
-    const char *why = guest_begin(&guest, target, visit->recording->absolute);
+    Attachment attachment;
+    const char *why = attachment_begin(&attachment, target, visit->recording->absolute);
     if (!why) {
-        g_array_append_val(visit->guests, guest);
+        g_array_append_val(visit->attachments, attachment);
         return;
     }
-    part_with(visit, &guest);
+    part_with(visit, &attachment);
     miss(visit, target.pid, why);
 }
 
@@ -126,25 +126,25 @@ static void announce(Visit *visit) {
         isinf(seconds) ? "" : text(" for %s", format_seconds(seconds)));
 }
 
-static void look_after_guests(Visit *visit) {
-    for (guint i = visit->guests->len; i--;) {
-        Guest *guest = &AT(Guest, visit->guests, i);
-        int pid = guest->target.pid;
-        const char *why = guest_poll(guest);
+static void look_after_attachments(Visit *visit) {
+    for (guint i = visit->attachments->len; i--;) {
+        Attachment *attachment = &AT(Attachment, visit->attachments, i);
+        int pid = attachment->target.pid;
+        const char *why = attachment_poll(attachment);
         if (why) miss(visit, pid, why);
-        if (guest->state == GUEST_RECORDING && !visit->start) announce(visit);
-        if (guest->state != GUEST_GONE) continue;
-        TraceHeader header = guest_header(guest);
+        if (attachment->state == ATTACHMENT_RECORDING && !visit->start) announce(visit);
+        if (attachment->state != ATTACHMENT_GONE) continue;
+        TraceHeader header = attachment_header(attachment);
         if (header.ended == END_EXEC) family_recall(visit->family, pid);
         visit->bytes_of_gone += header.end;
-        visit->path_of_gone = guest->commission.path ?: visit->path_of_gone;
-        part_with(visit, guest);
-        g_array_remove_index(visit->guests, i);
+        visit->path_of_gone = attachment->open_trace.path ?: visit->path_of_gone;
+        part_with(visit, attachment);
+        g_array_remove_index(visit->attachments, i);
     }
 }
 
 static bool goes_on(const Visit *visit) {
-    return visit->guests->len || (family_has_young(visit->family) &&
+    return visit->attachments->len || (family_has_young(visit->family) &&
                                   (visit->wish->children || !process_has_ended(visit->root)));
 }
 
@@ -152,8 +152,8 @@ static bool goes_on(const Visit *visit) {
 static bool rest(const Visit *visit, double seconds) {
     g_autoptr(GArray) waits =
         APPEND(struct pollfd, ARRAY_OF(struct pollfd), visit->signals, POLLIN);
-    FOR_EACH_VALUE (Guest, guest, visit->guests)
-        APPEND(struct pollfd, waits, guest->door.socket, POLLIN);
+    FOR_EACH_VALUE (Attachment, attachment, visit->attachments)
+        APPEND(struct pollfd, waits, attachment->listener.socket, POLLIN);
     poll((struct pollfd *)waits->data, waits->len, (int)ceil(seconds * 1000));
     return read(visit->signals, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo)) < 0;
 }
@@ -161,7 +161,7 @@ static bool rest(const Visit *visit, double seconds) {
 static void stay(Visit *visit) {
     for (double begun = seconds_now();;) {
         TEXT_SCOPE;
-        look_after_guests(visit);
+        look_after_attachments(visit);
         if (visit->start) welcome_newcomers(visit);
         show_progress(visit);
         double left = (visit->start ? visit->start : begun) + visit->wish->seconds - seconds_now();
@@ -185,16 +185,16 @@ static void pass_over_young(Visit *visit) {
 static void leave(Visit *visit) {
     if (!visit->start)
         give_up(visit, "its shim wakes at its next allocation, and has not; wait longer");
-    FOR_EACH_VALUE (Guest, guest, visit->guests)
-        if (guest->state == GUEST_SUMMONED)
-            miss(visit, guest->target.pid, "its shim has not woken; wait longer");
+    FOR_EACH_VALUE (Attachment, attachment, visit->attachments)
+        if (attachment->state == ATTACHMENT_REQUESTED)
+            miss(visit, attachment->target.pid, "its shim has not woken; wait longer");
     pass_over_young(visit);
-    lookout_stop(&visit->recording->watcher);
-    FOR_EACH_VALUE (Guest, guest, visit->guests) guest_dismiss(guest);
+    background_stop(&visit->recording->watcher);
+    FOR_EACH_VALUE (Attachment, attachment, visit->attachments) attachment_dismiss(attachment);
     double deadline = seconds_now() + LEAVING_PATIENCE;
-    FOR_EACH_VALUE (Guest, guest, visit->guests)
-        guest_see_off(guest, deadline), part_with(visit, guest);
-    lookout_stop(&visit->recording->keeper);
+    FOR_EACH_VALUE (Attachment, attachment, visit->attachments)
+        attachment_see_off(attachment, deadline), part_with(visit, attachment);
+    background_stop(&visit->recording->compactor);
 }
 
 /* Each process takes some, and each library of a container one more. */
@@ -222,17 +222,17 @@ void attach(const AttachWish *wish, Recording *recording) {
     Visit visit = {wish,
                    recording,
                    target.pid,
-                   ARRAY_OF(Guest),
+                   ARRAY_OF(Attachment),
                    family_new(target.pid),
                    signalfd(-1, &ending, SFD_NONBLOCK | SFD_CLOEXEC)};
     welcome(&visit, target);
     stay(&visit);
     leave(&visit);
-    g_array_set_size(visit.guests, 0);
+    g_array_set_size(visit.attachments, 0);
     while (!rest(&visit, 0)) continue;
     sigprocmask(SIG_SETMASK, &before, NULL);
     close(visit.signals);
     family_free(visit.family);
-    g_array_unref(visit.guests);
+    g_array_unref(visit.attachments);
     if (visit.killed) fail("pid %d " WAS_KILLED, visit.killed);
 }

@@ -1,4 +1,4 @@
-/* Finds a thread at a safe point (safe_point.h) while the loader is free, and gives it an errand.
+/* Finds a thread at a safe point (safe_point.h) while the loader is free, and gives it an injection.
  */
 #include "record/attach/internal.h"
 
@@ -24,7 +24,7 @@ enum { LEAST_HANDOVERS = 10 };
 
 typedef struct {
     const Target *target;
-    FillErrand *fill;
+    FillInjection *fill;
     void *context;
     GArray *areas, *tids;
     GHashTable *spared; /* threads that a stop would disturb */
@@ -81,7 +81,7 @@ static void try_thread(const GArray *threads, void *context) {
         if ((long)thread->registers.rax == -ERESTARTNOHAND) /* its timeout has started again */
             g_hash_table_add(search->spared, GINT_TO_POINTER(thread->tid));
     } else if (!(search->waits_for_loader = !is_loader_free(search, thread->tid))) {
-        search->has_begun = errand_start(search->target, thread, search->fill, search->context);
+        search->has_begun = injection_start(search->target, thread, search->fill, search->context);
     }
 }
 
@@ -107,7 +107,7 @@ static void try_each_thread(Search *search, double end) {
         }
 }
 
-const char *borrow_thread(const Target *target, double patience, FillErrand *fill, void *context) {
+const char *borrow_thread(const Target *target, double patience, FillInjection *fill, void *context) {
     if (strstr(process_field(target->pid, "x86_Thread_features"), "shstk"))
         return "it has a shadow stack, which seep cannot borrow; " START_LATER;
     g_autoptr(GHashTable) spared = g_hash_table_new(NULL, NULL);
@@ -136,7 +136,7 @@ const char *borrow_thread(const Target *target, double patience, FillErrand *fil
 
 #else
 
-const char *borrow_thread(const Target *target, double patience, FillErrand *fill, void *context) {
+const char *borrow_thread(const Target *target, double patience, FillInjection *fill, void *context) {
     (void)target, (void)patience, (void)fill, (void)context;
     return "seep can load its shim into a running process only on x86-64; " START_LATER;
 }

@@ -32,7 +32,7 @@ Calls calls_of_attach(bool names_reader) {
     add_shims(&calls, names_reader);
     ADD(restart_syscall) /* a thread that sleeps makes it after any stop, such as a snapshot's */
     calls.for_recording = calls.numbers->len;
-    ERRAND_CALLS(ADD)
+    INJECTION_CALLS(ADD)
     LIBC_CALLS(ADD)
     return calls;
 }

@@ -1,4 +1,4 @@
-/* The system calls that attaching can make a process run, beside those of shim_calls.h. An errand
+/* The system calls that attaching can make a process run, beside those of shim_calls.h. An injection
  * does not compile with any other. */
 #pragma once
 
@@ -6,7 +6,7 @@
 #include "shim_calls.h"
 
 // clang-format off
-#define ERRAND_CALLS(X)                                                     \
+#define INJECTION_CALLS(X)                                                     \
     /* Fetching the shim, and saying how that went. */                      \
     X(socket) X(setsockopt) X(connect) X(recvmsg) X(sendto) X(close)        \
     /* Holding signals back, and ending the thread's own call if one came. */ \
@@ -19,8 +19,8 @@
     X(getrandom) X(sched_getaffinity)
 // clang-format on
 
-#define ERRAND_NUMBER(name) ERRAND_SYS_##name = SYS_##name,
-enum { ERRAND_CALLS(ERRAND_NUMBER) };
+#define INJECTION_NUMBER(name) INJECTION_SYS_##name = SYS_##name,
+enum { INJECTION_CALLS(INJECTION_NUMBER) };
 
 typedef struct {
     GArray *numbers; /* long */

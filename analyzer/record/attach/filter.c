@@ -107,11 +107,11 @@ static Danger danger_of(const Reading *reading, int tid) {
     const Calls *calls = reading->calls;
     if (!reading->is_known) return (Danger){why_unknown(tid), why_unknown(tid)};
     if (reading->fatal == calls->names->len) return (Danger){0};
-    bool is_errands = reading->fatal >= calls->for_recording;
+    bool is_injections = reading->fatal >= calls->for_recording;
     const char *why = text("its seccomp filter could kill it for calling %s; %s" OR_RISK,
                            (char *)calls->names->pdata[reading->fatal],
-                           is_errands ? START_LATER : "allow that call");
-    return (Danger){is_errands ? NULL : why, why};
+                           is_injections ? START_LATER : "allow that call");
+    return (Danger){is_injections ? NULL : why, why};
 }
 
 /* Threads can differ in their filters. But a stop would cut a transfer short, so a thread in one is
@@ -134,7 +134,7 @@ static Danger danger_in_threads(const Target *target, const Calls *calls) {
         Reading reading = read_thread(target->pid, *tid, calls, &tried);
         Danger danger = process_has_ended(*tid) ? (Danger){0} : danger_of(&reading, *tid);
         if (danger.of_recording) return danger;
-        if (danger.of_errands)
+        if (danger.of_injections)
             worst = danger;
         else
             g_hash_table_insert(target->safe_threads, key, state), safe_count = count;

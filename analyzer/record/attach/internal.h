@@ -3,15 +3,15 @@
 #pragma once
 
 #include "base/base.h"
-#include "record/attach/door.h"
-#include "record/attach/errand.h"
+#include "record/attach/listener.h"
+#include "record/attach/injection.h"
 
 #include <linux/filter.h>
 
 /* ---- borrow.c ---- */
 
-/* Tries for so many seconds. Returns NULL once the errand has begun, or else why it has not. */
-const char *borrow_thread(const Target *target, double patience, FillErrand *fill, void *context);
+/* Tries for so many seconds. Returns NULL once the injection has begun, or else why it has not. */
+const char *borrow_thread(const Target *target, double patience, FillInjection *fill, void *context);
 
 /* ---- bpf.c ---- */
 
@@ -21,7 +21,7 @@ bool bpf_could_kill(const struct sock_filter *code, size_t length, uint32_t numb
 /* ---- load.c ---- */
 
 /* Has it load the shim at `path`, which then sleeps. Returns NULL, or the cause and the remedy. */
-const char *load_shim(Target *target, const Door *door, const char *path);
+const char *load_shim(Target *target, const Listener *listener, const char *path);
 
-/* Has its shim listen to the bell, as a hook would. Returns as borrow_thread does. */
+/* Has its shim look at the wake flag, as a hook would. Returns as borrow_thread does. */
 const char *load_nudge(const Target *target, double patience);

@@ -1,4 +1,4 @@
-/* The errands that seep gives to a process. */
+/* The injections that seep gives to a process. */
 
 #include "attach_protocol.h"
 #include "base/format.h"
@@ -22,8 +22,8 @@ enum { LONGEST_ERROR = 256 };
 #define COPY_PATH "/proc/self/fd" ATTACH_LATE_MARK "%d"
 
 typedef struct {
-    const Door *door;
-    const char *path; /* NULL for the copy that comes through the door */
+    const Listener *listener;
+    const char *path; /* NULL for the copy that comes through the socket */
 } Loading;
 
 typedef struct {
@@ -32,30 +32,30 @@ typedef struct {
     Cell copy;     /* the descriptor that it sent */
 } Visit;
 
-static Visit visit_door(Errand *errand, const Door *door) {
-    Cell link = ERRAND_SYSTEM_CALL(errand, 0, socket, errand_number(errand, AF_UNIX),
-                                   errand_number(errand, SOCK_SEQPACKET | SOCK_CLOEXEC));
+static Visit visit_listener(Injection *injection, const Listener *listener) {
+    Cell link = INJECTION_SYSTEM_CALL(injection, 0, socket, injection_number(injection, AF_UNIX),
+                                   injection_number(injection, SOCK_SEQPACKET | SOCK_CLOEXEC));
     struct timeval patience = {THREAD_PATIENCE};
-    ERRAND_SYSTEM_CALL(errand, 0, setsockopt, link, errand_number(errand, SOL_SOCKET),
-                       errand_number(errand, SO_RCVTIMEO),
-                       errand_number(errand, errand_data(errand, &patience, sizeof patience)),
-                       errand_number(errand, sizeof patience));
-    struct sockaddr_un address = attach_address(door->address);
-    ERRAND_SYSTEM_CALL(errand, 0, connect, link,
-                       errand_number(errand, errand_data(errand, &address, sizeof address)),
-                       errand_number(errand, sizeof address));
+    INJECTION_SYSTEM_CALL(injection, 0, setsockopt, link, injection_number(injection, SOL_SOCKET),
+                       injection_number(injection, SO_RCVTIMEO),
+                       injection_number(injection, injection_data(injection, &patience, sizeof patience)),
+                       injection_number(injection, sizeof patience));
+    struct sockaddr_un address = attach_address(listener->address);
+    INJECTION_SYSTEM_CALL(injection, 0, connect, link,
+                       injection_number(injection, injection_data(injection, &address, sizeof address)),
+                       injection_number(injection, sizeof address));
 
     char no_file[CMSG_SPACE(sizeof(int))];
-    uint64_t control = errand_data(errand, memset(no_file, -1, sizeof no_file), sizeof no_file);
-    struct iovec byte = {(void *)errand_number(errand, 0), 1};
-    struct msghdr message = {.msg_iov = (void *)errand_data(errand, &byte, sizeof byte),
+    uint64_t control = injection_data(injection, memset(no_file, -1, sizeof no_file), sizeof no_file);
+    struct iovec byte = {(void *)injection_number(injection, 0), 1};
+    struct msghdr message = {.msg_iov = (void *)injection_data(injection, &byte, sizeof byte),
                              .msg_iovlen = 1,
                              .msg_control = (void *)control,
                              .msg_controllen = sizeof no_file};
     Cell size =
-        ERRAND_SYSTEM_CALL(errand, 0, recvmsg, link,
-                           errand_number(errand, errand_data(errand, &message, sizeof message)),
-                           errand_number(errand, MSG_CMSG_CLOEXEC));
+        INJECTION_SYSTEM_CALL(injection, 0, recvmsg, link,
+                           injection_number(injection, injection_data(injection, &message, sizeof message)),
+                           injection_number(injection, MSG_CMSG_CLOEXEC));
     return (Visit){link, size, control + CMSG_LEN(0)};
 }
 
@@ -71,36 +71,36 @@ static const LoaderCalls public_calls = {"dlopen", "dlsym", "dlerror", RTLD_NOW}
                                           RTLD_NOW | AS_IF_BY_DLOPEN};
 
 /* The shim becomes global only after its constructor has hidden the hooks that have no use. */
-static void fill_loading(Errand *errand, void *context) {
+static void fill_loading(Injection *injection, void *context) {
     const Loading *loading = context;
-    Visit visit = visit_door(errand, loading->door);
-    errand_admit_libc_signal(errand);
-    Cell path = errand_text(errand, loading->path ?: COPY_PATH "0123456789"),
-         print = errand_libc(errand, "snprintf");
+    Visit visit = visit_listener(injection, loading->listener);
+    injection_admit_libc_signal(injection);
+    Cell path = injection_text(injection, loading->path ?: COPY_PATH "0123456789"),
+         print = injection_libc(injection, "snprintf");
     if (!loading->path)
-        ERRAND_CALL(errand, 0, errand_libc(errand, "sprintf"), path, errand_text(errand, COPY_PATH),
+        INJECTION_CALL(injection, 0, injection_libc(injection, "sprintf"), path, injection_text(injection, COPY_PATH),
                     visit.copy);
-    const LoaderCalls *calls = errand_has_libc(errand, "dlopen") ? &public_calls : &private_calls;
-    Cell open_library = errand_libc(errand, calls->open),
-         shim = ERRAND_CALL(errand, visit.has_come, open_library, path,
-                            errand_number(errand, calls->mode));
+    const LoaderCalls *calls = injection_has_libc(injection, "dlopen") ? &public_calls : &private_calls;
+    Cell open_library = injection_libc(injection, calls->open),
+         shim = INJECTION_CALL(injection, visit.has_come, open_library, path,
+                            injection_number(injection, calls->mode));
     char unknown[LONGEST_ERROR] = "its loader gives no reason";
-    Cell report = errand_number(errand, errand_data(errand, unknown, sizeof unknown)),
-         report_size = errand_number(errand, sizeof unknown);
+    Cell report = injection_number(injection, injection_data(injection, unknown, sizeof unknown)),
+         report_size = injection_number(injection, sizeof unknown);
     if (calls->error) {
-        Cell error = ERRAND_CALL(errand, visit.has_come, errand_libc(errand, calls->error), 0);
-        ERRAND_CALL(errand, error, print, report, report_size, errand_text(errand, "%s"), error);
+        Cell error = INJECTION_CALL(injection, visit.has_come, injection_libc(injection, calls->error), 0);
+        INJECTION_CALL(injection, error, print, report, report_size, injection_text(injection, "%s"), error);
     }
-    ERRAND_CALL(errand, shim, print, report, report_size, errand_text(errand, ""));
-    ERRAND_CALL(errand, shim, open_library, path,
-                errand_number(errand, calls->mode | RTLD_NOLOAD | RTLD_GLOBAL));
-    Cell answer = ERRAND_CALL(errand, shim, errand_libc(errand, calls->find), shim,
-                              errand_text(errand, "seep_answer"));
-    ERRAND_CALL(errand, answer, answer, 0);
-    ERRAND_SYSTEM_CALL(errand, 0, close, visit.copy);
-    ERRAND_SYSTEM_CALL(errand, 0, sendto, visit.link, report, report_size,
-                       errand_number(errand, MSG_NOSIGNAL));
-    ERRAND_SYSTEM_CALL(errand, 0, close, visit.link);
+    INJECTION_CALL(injection, shim, print, report, report_size, injection_text(injection, ""));
+    INJECTION_CALL(injection, shim, open_library, path,
+                injection_number(injection, calls->mode | RTLD_NOLOAD | RTLD_GLOBAL));
+    Cell answer = INJECTION_CALL(injection, shim, injection_libc(injection, calls->find), shim,
+                              injection_text(injection, "seep_answer"));
+    INJECTION_CALL(injection, answer, answer, 0);
+    INJECTION_SYSTEM_CALL(injection, 0, close, visit.copy);
+    INJECTION_SYSTEM_CALL(injection, 0, sendto, visit.link, report, report_size,
+                       injection_number(injection, MSG_NOSIGNAL));
+    INJECTION_SYSTEM_CALL(injection, 0, close, visit.link);
 }
 
 /* Sealed, as a container must not get a way to write to the host's file. */
@@ -118,7 +118,7 @@ static const char *try_loading(const Target *target, Loading loading, int copy, 
     const char *why = borrow_thread(target, SAFE_POINT_PATIENCE, fill_loading, &loading);
     if (why) return why;
     char error[LONGEST_ERROR];
-    int link = door_accept(loading.door, SAFE_POINT_PATIENCE);
+    int link = listener_accept(loading.listener, SAFE_POINT_PATIENCE);
     if (link < 0)
         return "it could not connect to seep's socket; it may be out of descriptors, or confined";
     bool has_answered =
@@ -139,26 +139,26 @@ static bool sees_same_file(int pid, const char *path) {
 }
 
 /* Debuggers and profilers can follow a real path, so the copy comes second. */
-const char *load_shim(Target *target, const Door *door, const char *path) {
+const char *load_shim(Target *target, const Listener *listener, const char *path) {
     g_autofree char *folder = g_path_get_dirname(path);
     int copy = copy_of(path);
     bool is_refused = !sees_same_file(target->pid, path);
     const char *why = NULL, *marked = text("%s" ATTACH_LATE_MARK "%s", folder, base_name(path));
-    if (!is_refused) why = try_loading(target, (Loading){door, marked}, copy, &is_refused);
-    if (is_refused) why = try_loading(target, (Loading){door}, copy, &is_refused);
+    if (!is_refused) why = try_loading(target, (Loading){listener, marked}, copy, &is_refused);
+    if (is_refused) why = try_loading(target, (Loading){listener}, copy, &is_refused);
     close(copy);
-    return why || target_find_bell(target) ? why : "libseep.so could not start in it; attach again";
+    return why || target_find_wake_flag(target) ? why : "libseep.so could not start in it; attach again";
 }
 
-static void fill_nudge(Errand *errand, void *answer) {
-    Cell function = errand_number(errand, *(uint64_t *)answer);
-    ERRAND_CALL(errand, function, function, 0);
+static void fill_nudge(Injection *injection, void *answer) {
+    Cell function = injection_number(injection, *(uint64_t *)answer);
+    INJECTION_CALL(injection, function, function, 0);
 }
 
 const char *load_nudge(const Target *target, double patience) {
     uint64_t answer = remote_symbol(target->memory, &target->shim, "seep_answer").address;
     /* It may have installed a filter since it was inspected. */
     const char *why = target->untouchable;
-    if (!why && !target->despite_seccomp) why = filter_danger(target).of_errands;
+    if (!why && !target->despite_seccomp) why = filter_danger(target).of_injections;
     return why ?: borrow_thread(target, patience, fill_nudge, &answer);
 }

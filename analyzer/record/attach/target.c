@@ -102,45 +102,45 @@ static const char *read_libraries(Target *target) {
     return why;
 }
 
-/* ---- Its bell ---- */
+/* ---- Its wake flag ---- */
 
-static int open_shared_bell(int pid) {
+static int open_shared_wake_flag(int pid) {
     g_autoptr(GDir) listing = g_dir_open(text("/proc/%d/fd", pid), 0, NULL);
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         TEXT_SCOPE;
         const char *path = text("/proc/%d/fd/%s", pid, name);
         g_autofree char *file = g_file_read_link(path, NULL);
-        if (file && g_str_has_prefix(file, "/memfd:" ATTACH_BELL_FILE " "))
+        if (file && g_str_has_prefix(file, "/memfd:" ATTACH_WAKE_FLAG_FILE " "))
             return open(path, O_RDWR | O_CLOEXEC);
     }
     return -1;
 }
 
-/* 0 without a bell. */
-static uint32_t bell_version(const Target *target) {
-    Bell bell = {0};
-    remote_read(target->bell, target->bell_offset, &bell, sizeof bell);
-    return bell.version;
+/* 0 without a wake flag. */
+static uint32_t wake_flag_version(const Target *target) {
+    WakeFlag wake_flag = {0};
+    remote_read(target->wake_flag, target->wake_flag_offset, &wake_flag, sizeof wake_flag);
+    return wake_flag.version;
 }
 
-bool target_find_bell(Target *target) {
+bool target_find_wake_flag(Target *target) {
     if (!target->shim.dynamic) find_objects(target);
-    if (target->bell < 0 && target->shim.dynamic &&
+    if (target->wake_flag < 0 && target->shim.dynamic &&
         remote_read(target->memory,
                     remote_symbol(target->memory, &target->shim, "seep_bell").address,
-                    &target->bell_offset, sizeof target->bell_offset))
-        target->bell = fcntl(target->memory, F_DUPFD_CLOEXEC, 0);
-    return bell_version(target);
+                    &target->wake_flag_offset, sizeof target->wake_flag_offset))
+        target->wake_flag = fcntl(target->memory, F_DUPFD_CLOEXEC, 0);
+    return wake_flag_version(target);
 }
 
 /* Its constructor may be running now. */
 static const char *unfit_shim(Target *target) {
     bool is_starting = target->shim.dynamic && strstr(target->shim.name, ATTACH_LATE_MARK);
     for (double end = seconds_now() + LOADING_PATIENCE;
-         !target_find_bell(target) && is_starting && seconds_now() < end;)
+         !target_find_wake_flag(target) && is_starting && seconds_now() < end;)
         g_usleep(LOADING_POLL_US);
-    if (bell_version(target) == ATTACH_VERSION) return NULL;
-    return bell_version(target) || is_starting
+    if (wake_flag_version(target) == ATTACH_VERSION) return NULL;
+    return wake_flag_version(target) || is_starting
                ? "it has the shim of another seep; attach with that one, or restart the process"
                : "seep is recording it already; read its trace with seep report or seep watch";
 }
@@ -155,10 +155,10 @@ static bool maps_shim(int pid) {
 
 static const char *unfit_filters(Target *target) {
     Danger danger = filter_danger(target);
-    target->is_at_risk = target->despite_seccomp && danger.of_errands;
+    target->is_at_risk = target->despite_seccomp && danger.of_injections;
     if (target->despite_seccomp) return NULL;
-    if (!target->untouchable) target->untouchable = g_intern_string(danger.of_errands);
-    return danger.of_recording ?: target->bell < 0 ? target->untouchable : NULL;
+    if (!target->untouchable) target->untouchable = g_intern_string(danger.of_injections);
+    return danger.of_recording ?: target->wake_flag < 0 ? target->untouchable : NULL;
 }
 
 const char *target_inspect(Target *target, int pid, bool despite_seccomp) {
@@ -166,17 +166,17 @@ const char *target_inspect(Target *target, int pid, bool despite_seccomp) {
     *target = (Target){pid,
                        process_own_id(pid),
                        .memory = -1,
-                       .bell = -1,
+                       .wake_flag = -1,
                        .despite_seccomp = despite_seccomp,
                        .safe_threads = g_hash_table_new(NULL, NULL)};
     const char *why = unfit_state(pid);
     if (why) return why;
-    target->bell = open_shared_bell(pid);
+    target->wake_flag = open_shared_wake_flag(pid);
     target->memory = open(text("/proc/%d/mem", pid), O_RDWR | O_CLOEXEC);
     if (target->memory < 0 || !trial_allows_ptrace())
         target->untouchable = g_intern_string(why_forbidden(pid));
     if (target->memory >= 0 && (why = read_libraries(target))) return why;
-    if (target->bell >= 0 || target->shim.dynamic)
+    if (target->wake_flag >= 0 || target->shim.dynamic)
         why = unfit_shim(target);
     else if (target->untouchable)
         why = maps_shim(pid) ? unfit_shim(target) : target->untouchable;
@@ -185,7 +185,7 @@ const char *target_inspect(Target *target, int pid, bool despite_seccomp) {
 
 void target_clear(Target *target) {
     if (target->memory >= 0) close(target->memory);
-    if (target->bell >= 0) close(target->bell);
-    target->memory = target->bell = -1;
+    if (target->wake_flag >= 0) close(target->wake_flag);
+    target->memory = target->wake_flag = -1;
     g_clear_pointer(&target->safe_threads, g_hash_table_unref);
 }

@@ -12,9 +12,9 @@ typedef struct {
     RemoteObject program, loader, libc, allocator;
     RemoteObject shim; /* `dynamic` is 0 if it has none */
 
-    int bell; /* a descriptor by which to write to its shim's bell, or -1 */
-    uint64_t bell_offset;
-    /* Why none of its threads may be borrowed, or NULL. One that has a bell can do without. */
+    int wake_flag; /* a descriptor by which to write to its shim's wake flag, or -1 */
+    uint64_t wake_flag_offset;
+    /* Why none of its threads may be borrowed, or NULL. One that has a wake flag can do without. */
     const char *untouchable;
     bool despite_seccomp, is_at_risk; /* the second: a filter was not found safe */
     GHashTable *safe_threads;         /* by ID: how many seccomp filters each had then, plus one */
@@ -24,8 +24,8 @@ typedef struct {
 const char *target_inspect(Target *target, int pid, bool despite_seccomp);
 void target_clear(Target *target);
 
-/* Looks again, once the shim has been loaded. Returns whether there is a bell. */
-bool target_find_bell(Target *target);
+/* Looks again, once the shim has been loaded. Returns whether there is a wake flag. */
+bool target_find_wake_flag(Target *target);
 
 /* Whether seep can take snapshots only if the process names it as its ptracer. */
 bool target_needs_leave(const Target *target);

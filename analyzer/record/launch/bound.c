@@ -3,14 +3,14 @@
 #include "allowance.h"
 #include "base/format.h"
 #include "kernel_files.h"
-#include "record/keeper/keeper.h"
+#include "record/compactor/compactor.h"
 #include "words.h"
 
 #include <inttypes.h>
 
 /* In bytes: on a disk, and on tmpfs. */
 enum { DEFAULT_BOUND = 1000000000, DEFAULT_BOUND_IN_MEMORY = 250000000 };
-/* The rest of the allowance is for a keeper that falls behind. */
+/* The rest of the allowance is for a compactor that falls behind. */
 enum { ALLOWANCE_PARTS = 2 };
 
 static uint64_t default_bound(const char *folder) {
@@ -27,10 +27,10 @@ void bound_begin(const char *folder, const char *name, uint64_t chosen) {
     if (!chosen && *skip_blanks(g_getenv("SEEP_MAX_SIZE") ?: "")) return;
     uint64_t bound = chosen ?: default_bound(folder);
     if (bound < TRACE_LEAST_BOUND) return; /* the shim stops at the allowance */
-    const char *refusal = keeper_refusal(folder);
+    const char *refusal = compactor_refusal(folder);
     if (refusal && chosen)
         fail("cannot keep a bound in %s: %s; record to a local disk", name, refusal);
     if (!chosen)
         g_setenv(refusal ? "SEEP_MAX_SIZE" : "SEEP_DEFAULT_KEEP", text("%" PRIu64, bound), true);
-    if (!refusal) keeper_set_bound(folder, (TraceBound){.bound = bound, .is_default = !chosen});
+    if (!refusal) compactor_set_bound(folder, (TraceBound){.bound = bound, .is_default = !chosen});
 }

@@ -1,7 +1,7 @@
 #include "record/launch/child.h"
 
 #include "record/launch/oom.h"
-#include "record/launch/witness.h"
+#include "record/launch/signal_probe.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -26,10 +26,10 @@ static sigset_t signals_to_take(void) {
 }
 
 /* Returns the exec error, or 0. The command gets the signal mask and actions that seep got. It
- * waits for the witness, which comes second so that it reports no signal from before the command.
+ * waits for the signal probe, which comes second so that it reports no signal from before the command.
  */
 static int start(const char *program, char **command, const sigset_t *mask, ChildEnd *end,
-                 Witness *witness) {
+                 SignalProbe *signal_probe) {
     int ends[2], error = 0;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         fail("cannot start the command: %s", g_strerror(errno));
@@ -46,7 +46,7 @@ static int start(const char *program, char **command, const sigset_t *mask, Chil
     }
     close(ends[1]);
     sigset_t taken = signals_to_take();
-    *witness = witness_start(&taken);
+    *signal_probe = signal_probe_start(&taken);
     shutdown(ends[0], SHUT_WR);
     if (read(ends[0], &error, sizeof error) != sizeof error) error = 0;
     close(ends[0]);
@@ -54,9 +54,9 @@ static int start(const char *program, char **command, const sigset_t *mask, Chil
 }
 
 /* Passes a signal on, unless the command has had it already, or sent it. */
-static void forward(const siginfo_t *info, int command, Witness *witness) {
+static void forward(const siginfo_t *info, int command, SignalProbe *signal_probe) {
     int signal = info->si_signo;
-    bool was_for_group = witness_saw(witness, signal);
+    bool was_for_group = signal_probe_saw(signal_probe, signal);
     if (was_for_group && signal < SIGRTMIN) {
         /* `timeout` signals seep and then its group. That is one signal, as it would be natively.
          */
@@ -75,8 +75,8 @@ ChildEnd child_run(const char *program, char **command) {
     sigset_t taken = signals_to_take(), before;
     sigprocmask(SIG_BLOCK, &taken, &before);
     ChildEnd end = {.start = instant_now()};
-    Witness witness;
-    end.exec_error = start(program, command, &before, &end, &witness);
+    SignalProbe signal_probe;
+    end.exec_error = start(program, command, &before, &end, &signal_probe);
 
     OomWatch memory = {end.pid};
     for (double start = seconds_now(); waitpid(end.pid, &end.status, WNOHANG) == 0;) {
@@ -85,12 +85,12 @@ ChildEnd child_run(const char *program, char **command) {
         siginfo_t info;
         int signal = sigtimedwait(&taken, &info, &(struct timespec){0});
         if (signal < 0)
-            witness_forget(&witness),
+            signal_probe_forget(&signal_probe),
                 signal =
                     sigtimedwait(&taken, &info, &(struct timespec){.tv_nsec = (long)(wait * 1e9)});
-        if (signal > 0 && signal != SIGCHLD) forward(&info, end.pid, &witness);
+        if (signal > 0 && signal != SIGCHLD) forward(&info, end.pid, &signal_probe);
     }
-    witness_stop(&witness);
+    signal_probe_stop(&signal_probe);
     end.out_of_memory =
         oom_finish(&memory) && WIFSIGNALED(end.status) && WTERMSIG(end.status) == SIGKILL;
     while (sigtimedwait(&taken, NULL, &(struct timespec){0}) > 0) continue;

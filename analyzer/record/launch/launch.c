@@ -76,8 +76,8 @@ Launch launch(char **command, const char *default_folder, bool holders) {
     g_unsetenv("SEEP_START");
     g_setenv("SEEP_HOST", g_get_host_name(), true); /* for a shim that cannot ask */
     ChildEnd end = child_run(program, command);
-    lookout_stop(&recording.watcher);
-    lookout_stop(&recording.keeper);
+    background_stop(&recording.watcher);
+    background_stop(&recording.compactor);
     if (end.exec_error) {
         say("cannot run %s: %s", command[0], program_why_failed(program, end.exec_error));
         result.status = end.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;

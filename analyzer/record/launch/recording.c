@@ -35,7 +35,7 @@ const GOptionEntry recording_options[] = {
                 "Take stacks with the fast unwinder, or with libunwind"),
     TEXT_OPTION("max-size", &typed.max_size, "SIZE", "Stop recording when the trace reaches SIZE"),
     TEXT_OPTION("keep", &typed.keep, "SIZE",
-                "Fold old events, to stay within SIZE (by default 1GB)"),
+                "Compact old events, to stay within SIZE (by default 1GB)"),
     {0},
 };
 
@@ -156,7 +156,7 @@ void recording_begin(Recording *recording, const char *default_folder) {
     g_setenv("SEEP_OUT", recording->absolute = g_intern_string(absolute), true);
 
     bound_begin(absolute, folder, recording->bound);
-    recording->keeper = lookout_start_keeper(absolute, recording->outlives_seep);
-    recording->watcher = lookout_start_watcher(absolute, recording->holders);
+    recording->compactor = background_start_compactor(absolute, recording->outlives_seep);
+    recording->watcher = background_start_watcher(absolute, recording->holders);
     export_watcher(recording->holders || !is_light() ? recording->watcher.pid : 0, absolute);
 }

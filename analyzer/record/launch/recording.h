@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/base.h"
-#include "record/launch/lookout.h"
+#include "record/launch/background.h"
 
 /* -o, --append, --force and the recording options. */
 extern const GOptionEntry recording_options[];
@@ -18,7 +18,7 @@ typedef struct {
     /* From recording_begin on. */
     const char *folder, *absolute;
     bool is_new; /* the folder was not there before */
-    Lookout keeper, watcher;
+    Background compactor, watcher;
 } Recording;
 
 /* Checks the options, and fails if they are wrong. With `holders`, snapshots are taken even if

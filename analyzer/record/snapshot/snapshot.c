@@ -73,7 +73,7 @@ Snapshotter *snapshotter_new(const char *path, int file, const Runtime *const *r
     Image *image = image_open(path, &why);
     if (!image) return NULL;
     bool is_asked = image->header.flags & TRACE_HOLDERS;
-    Snapshotter subject = {image,
+    Snapshotter snapshotter = {image,
                            runtimes,
                            replay_new(image, history_of(image)),
                            .ghosts = ghosts_new(),
@@ -81,16 +81,16 @@ Snapshotter *snapshotter_new(const char *path, int file, const Runtime *const *r
                            .schedule =
                                schedule_for(image->header.pid, file, image_age(image), !is_asked),
                            .is_asked = is_asked};
-    return g_memdup2(&subject, sizeof subject);
+    return g_memdup2(&snapshotter, sizeof snapshotter);
 }
 
-void snapshotter_free(Snapshotter *subject) {
-    if (subject->wants_last_pause) pause_want_last(subject->header_file, false);
-    if (subject->pausing_since) pause_end(subject->header_file);
-    free_replay(subject->replay);
-    g_clear_pointer(&subject->ancestors, g_ptr_array_unref);
-    g_array_unref(subject->ghosts);
-    g_free(subject);
+void snapshotter_free(Snapshotter *snapshotter) {
+    if (snapshotter->wants_last_pause) pause_want_last(snapshotter->header_file, false);
+    if (snapshotter->pausing_since) pause_end(snapshotter->header_file);
+    free_replay(snapshotter->replay);
+    g_clear_pointer(&snapshotter->ancestors, g_ptr_array_unref);
+    g_array_unref(snapshotter->ghosts);
+    g_free(snapshotter);
 }
 
 /* Why a process of this machine can have no snapshot, or NULL. */
@@ -102,12 +102,12 @@ static const char *out_of_reach(const Image *image) {
                : "no holders for a process in another PID namespace: run seep inside it";
 }
 
-static bool is_attached(const Snapshotter *subject) {
-    return subject->image->header.flags & TRACE_ATTACHED;
+static bool is_attached(const Snapshotter *snapshotter) {
+    return snapshotter->image->header.flags & TRACE_ATTACHED;
 }
 
-static bool is_running(const Snapshotter *subject) {
-    return image_writer(subject->header_file) == WRITER_RUNNING;
+static bool is_running(const Snapshotter *snapshotter) {
+    return image_writer(snapshotter->header_file) == WRITER_RUNNING;
 }
 
 /* A forked child's blocks may be held by blocks that it inherited, which only its parent recorded.
@@ -128,34 +128,34 @@ static GPtrArray *replay_ancestors(const Image *child) {
     return ancestors;
 }
 
-/* Starts again from the checkpoint, if a keeper has written a new one. Returns whether it did. */
-static bool renew(Snapshotter *subject) {
+/* Starts again from the checkpoint, if a compactor has written a new one. Returns whether it did. */
+static bool renew(Snapshotter *snapshotter) {
     const char *why;
     Image *image =
-        image_is_overtaken(subject->image) ? image_open(subject->image->path, &why) : NULL;
+        image_is_overtaken(snapshotter->image) ? image_open(snapshotter->image->path, &why) : NULL;
     if (!image) return false;
-    free_replay(subject->replay);
-    subject->replay = replay_new(subject->image = image, history_of(image));
-    g_array_set_size(subject->ghosts, 0);
+    free_replay(snapshotter->replay);
+    snapshotter->replay = replay_new(snapshotter->image = image, history_of(image));
+    g_array_set_size(snapshotter->ghosts, 0);
     return true;
 }
 
 /* Stays behind the clock, as a thread may yet write an event that it has already stamped. */
-static void replay_almost_all(Snapshotter *subject) {
-    image_refresh(subject->image); /* for the length of a tick, which gets more exact */
-    ghosts_replay_until(subject->ghosts, subject->replay,
-                        fmax(0, image_age(subject->image) * 0.999 - READ_EVERY));
+static void replay_almost_all(Snapshotter *snapshotter) {
+    image_refresh(snapshotter->image); /* for the length of a tick, which gets more exact */
+    ghosts_replay_until(snapshotter->ghosts, snapshotter->replay,
+                        fmax(0, image_age(snapshotter->image) * 0.999 - READ_EVERY));
 }
 
-static void catch_up(Snapshotter *subject) {
+static void catch_up(Snapshotter *snapshotter) {
     double start = seconds_now();
-    renew(subject);
-    replay_almost_all(subject);
-    subject->next_reading = seconds_now() + fmax(READ_EVERY, seconds_now() - start);
+    renew(snapshotter);
+    replay_almost_all(snapshotter);
+    snapshotter->next_reading = seconds_now() + fmax(READ_EVERY, seconds_now() - start);
 }
 
 typedef struct {
-    Snapshotter *subject;
+    Snapshotter *snapshotter;
     bool in_realloc;
     uint64_t ticks;
     Graph *graph; /* NULL if the process ended */
@@ -169,10 +169,10 @@ static bool is_in_realloc(const Ledger *ledger) {
     return counted > (int64_t)ledger->blocks[DOMAIN_HEAP].count;
 }
 
-static Amount live_now(const Snapshotter *subject) {
+static Amount live_now(const Snapshotter *snapshotter) {
     Amount live = {0};
     for (int number = 0; number < TRACE_MAX_DOMAINS; number++) {
-        const Domain *domain = subject->replay->history->domains[number];
+        const Domain *domain = snapshotter->replay->history->domains[number];
         if (domain) live.bytes += domain->live.bytes, live.blocks += domain->live.blocks;
     }
     return live;
@@ -180,75 +180,75 @@ static Amount live_now(const Snapshotter *subject) {
 
 static void read_graph(const GArray *threads, void *context) {
     Attempt *attempt = context;
-    Snapshotter *subject = attempt->subject;
+    Snapshotter *snapshotter = attempt->snapshotter;
     const FrozenThread *first = (FrozenThread *)threads->data;
-    if (!threads->len || !is_running(subject)) return;
-    attempt->ticks = image_ticks(subject->image, image_age(subject->image));
-    do ghosts_replay_until(subject->ghosts, subject->replay, INFINITY);
-    while (renew(subject));
-    attempt->in_realloc = is_in_realloc(subject->replay->ledger);
-    if (attempt->in_realloc || subject->image->header.stopped_ticks || !is_running(subject)) return;
+    if (!threads->len || !is_running(snapshotter)) return;
+    attempt->ticks = image_ticks(snapshotter->image, image_age(snapshotter->image));
+    do ghosts_replay_until(snapshotter->ghosts, snapshotter->replay, INFINITY);
+    while (renew(snapshotter));
+    attempt->in_realloc = is_in_realloc(snapshotter->replay->ledger);
+    if (attempt->in_realloc || snapshotter->image->header.stopped_ticks || !is_running(snapshotter)) return;
 
     FOR_EACH_VALUE (FrozenThread, thread, threads) {
-        int own_id = is_attached(subject) ? process_own_id(thread->tid) : thread->tid;
+        int own_id = is_attached(snapshotter) ? process_own_id(thread->tid) : thread->tid;
         const uint64_t *noted =
-            sparse_find(&subject->image->thread_pointers, sizeof *noted, own_id);
+            sparse_find(&snapshotter->image->thread_pointers, sizeof *noted, own_id);
         if (noted && !thread->thread_pointer) thread->thread_pointer = *noted;
     }
     g_autoptr(GPtrArray) ledgers = g_ptr_array_new();
-    g_ptr_array_add(ledgers, subject->replay->ledger);
-    FOR_EACH (Replay, ancestor, subject->ancestors) g_ptr_array_add(ledgers, ancestor->ledger);
-    attempt->graph = graph_new(first->tid, ledgers, subject->runtimes);
+    g_ptr_array_add(ledgers, snapshotter->replay->ledger);
+    FOR_EACH (Replay, ancestor, snapshotter->ancestors) g_ptr_array_add(ledgers, ancestor->ledger);
+    attempt->graph = graph_new(first->tid, ledgers, snapshotter->runtimes);
     edges_scan(attempt->graph);
     roots_scan(attempt->graph, threads);
-    subject->seen_ticks = subject->replay->ledger->ticks;
-    subject->seen_live = live_now(subject);
+    snapshotter->seen_ticks = snapshotter->replay->ledger->ticks;
+    snapshotter->seen_live = live_now(snapshotter);
 
     /* It may have been killed meanwhile, or have become another program before it was opened. */
     int error = attempt->graph->memory.error;
-    if (!memory_is_gone(&attempt->graph->memory) && is_running(subject)) return;
-    if (error && error != ESRCH && error != ENOENT && is_running(subject))
+    if (!memory_is_gone(&attempt->graph->memory) && is_running(snapshotter)) return;
+    if (error && error != ESRCH && error != ENOENT && is_running(snapshotter))
         attempt->why =
-            g_intern_string(freeze_refusal(subject->image->header.pid, first->tid, error));
+            g_intern_string(freeze_refusal(snapshotter->image->header.pid, first->tid, error));
     g_clear_pointer(&attempt->graph, graph_free);
 }
 
 /* At its exit, and at some marks, a process waits for a snapshot. */
-static bool is_waiting(const Snapshotter *subject) {
+static bool is_waiting(const Snapshotter *snapshotter) {
     uint32_t waits = 0;
-    return pread(subject->header_file, &waits, sizeof waits,
+    return pread(snapshotter->header_file, &waits, sizeof waits,
                  offsetof(TraceHeader, wants_snapshot)) > 0 &&
            waits;
 }
 
-static void end_wait(const Snapshotter *subject) {
-    if (pwrite(subject->header_file, &(uint32_t){0}, sizeof(uint32_t),
+static void end_wait(const Snapshotter *snapshotter) {
+    if (pwrite(snapshotter->header_file, &(uint32_t){0}, sizeof(uint32_t),
                offsetof(TraceHeader, wants_snapshot)) < 0)
-        say("cannot write to %s: %s", subject->image->path, g_strerror(errno));
+        say("cannot write to %s: %s", snapshotter->image->path, g_strerror(errno));
 }
 
 /* All that can be done before the process is held up. Returns why it can have no snapshot, or NULL.
  */
-static const char *prepare(Snapshotter *subject) {
-    const char *why = out_of_reach(subject->image);
+static const char *prepare(Snapshotter *snapshotter) {
+    const char *why = out_of_reach(snapshotter->image);
     if (why) return why;
-    renew(subject);
-    image_refresh(subject->image);
-    if (!subject->ancestors) subject->ancestors = replay_ancestors(subject->image);
-    if (subject->is_asked || schedule_time_at_work(&subject->schedule) > YOUNG_AGE)
-        catch_up(subject);
+    renew(snapshotter);
+    image_refresh(snapshotter->image);
+    if (!snapshotter->ancestors) snapshotter->ancestors = replay_ancestors(snapshotter->image);
+    if (snapshotter->is_asked || schedule_time_at_work(&snapshotter->schedule) > YOUNG_AGE)
+        catch_up(snapshotter);
     return NULL;
 }
 
-/* If a parent has been folded past the fork, the blocks that it has freed since are unknown. What
+/* If a parent has been compacted past the fork, the blocks that it has freed since are unknown. What
  * only they hold would look lost. */
-static void doubt_losses(const Snapshotter *subject, GArray *nodes) {
-    const Image *child = subject->image;
+static void doubt_losses(const Snapshotter *snapshotter, GArray *nodes) {
+    const Image *child = snapshotter->image;
     bool is_exact = true;
-    FOR_EACH (Replay, ancestor, subject->ancestors) {
+    FOR_EACH (Replay, ancestor, snapshotter->ancestors) {
         const Image *parent = ancestor->image;
-        is_exact &= !parent->folded_ticks ||
-                    parent->header.start_ticks + parent->folded_ticks <= child->header.fork_ticks;
+        is_exact &= !parent->compacted_ticks ||
+                    parent->header.start_ticks + parent->compacted_ticks <= child->header.fork_ticks;
         child = parent;
     }
     FOR_EACH_VALUE (HeldNode, node, nodes)
@@ -260,16 +260,16 @@ static void doubt_losses(const Snapshotter *subject, GArray *nodes) {
 
 /* Returns whether there was a graph to write. */
 static bool write_out(Attempt *attempt, double pause) {
-    Snapshotter *subject = attempt->subject;
+    Snapshotter *snapshotter = attempt->snapshotter;
     bool whole = attempt->graph;
-    schedule_taken(&subject->schedule, pause);
+    schedule_taken(&snapshotter->schedule, pause);
     if (whole) edges_link(attempt->graph), references_drop_stale(attempt->graph);
     Snapshot snapshot = {attempt->ticks, (uint64_t)(pause * 1e9), attempt->why ? attempt->why : "",
                          whole ? ownership_tree(attempt->graph) : ARRAY_OF(HeldNode)};
-    if (whole) doubt_losses(subject, snapshot.nodes);
-    if ((whole || attempt->why) && !snapshots_append(subject->image, &snapshot) &&
-        subject->is_asked)
-        say("cannot write a holders snapshot beside %s", subject->image->path);
+    if (whole) doubt_losses(snapshotter, snapshot.nodes);
+    if ((whole || attempt->why) && !snapshots_append(snapshotter->image, &snapshot) &&
+        snapshotter->is_asked)
+        say("cannot write a holders snapshot beside %s", snapshotter->image->path);
     snapshot_clear(&snapshot);
     if (whole) graph_free(attempt->graph);
     return whole;
@@ -277,14 +277,14 @@ static bool write_out(Attempt *attempt, double pause) {
 
 /* ---- A snapshot that was asked for stops every thread ---- */
 
-bool snapshotter_take(Snapshotter *subject, const char **why) {
-    bool awaited = is_waiting(subject);
-    Attempt attempt = {subject, .why = prepare(subject)};
+bool snapshotter_take(Snapshotter *snapshotter, const char **why) {
+    bool awaited = is_waiting(snapshotter);
+    Attempt attempt = {snapshotter, .why = prepare(snapshotter)};
     double start = seconds_now();
     for (int tries = 1; !attempt.why; tries++) {
         attempt.in_realloc = false;
         start = seconds_now();
-        const char *refusal = freeze(subject->image->header.pid, read_graph, &attempt);
+        const char *refusal = freeze(snapshotter->image->header.pid, read_graph, &attempt);
         if (refusal) attempt.why = refusal;
         if (!attempt.in_realloc) break;
         if (tries == REALLOC_TRIES)
@@ -292,117 +292,117 @@ bool snapshotter_take(Snapshotter *subject, const char **why) {
         g_usleep(g_random_int_range(0, 2000));
     }
     double pause = seconds_now() - start;
-    if (awaited) end_wait(subject);
+    if (awaited) end_wait(snapshotter);
     *why = attempt.why;
     return write_out(&attempt, pause);
 }
 
-static bool is_due(Snapshotter *subject) {
-    if (seconds_now() < subject->postponed_until ||
-        !schedule_is_due(&subject->schedule, subject->replay->ledger->ticks > subject->seen_ticks))
+static bool is_due(Snapshotter *snapshotter) {
+    if (seconds_now() < snapshotter->postponed_until ||
+        !schedule_is_due(&snapshotter->schedule, snapshotter->replay->ledger->ticks > snapshotter->seen_ticks))
         return false;
-    if (!freeze_would_cut_transfer(subject->image->header.pid)) return true;
-    subject->postponed_until = seconds_now() + POSTPONE_BY;
+    if (!freeze_would_cut_transfer(snapshotter->image->header.pid)) return true;
+    snapshotter->postponed_until = seconds_now() + POSTPONE_BY;
     return false;
 }
 
-static double poll_asked(Snapshotter *subject, const char **why) {
-    if (is_waiting(subject) || is_due(subject))
-        snapshotter_take(subject, why);
-    else if (seconds_now() > subject->next_reading && !out_of_reach(subject->image))
-        catch_up(subject);
+static double poll_asked(Snapshotter *snapshotter, const char **why) {
+    if (is_waiting(snapshotter) || is_due(snapshotter))
+        snapshotter_take(snapshotter, why);
+    else if (seconds_now() > snapshotter->next_reading && !out_of_reach(snapshotter->image))
+        catch_up(snapshotter);
     return WAITER_POLL;
 }
 
 /* ---- One that was not waits for the threads to pause, and reads the trace only when it must ----
  */
 
-static void await_pause(const Snapshotter *subject) {
+static void await_pause(const Snapshotter *snapshotter) {
     double until = seconds_now() + PAUSE_PATIENCE;
-    while (!pause_has_begun(subject->header_file) && seconds_now() < until)
+    while (!pause_has_begun(snapshotter->header_file) && seconds_now() < until)
         g_usleep(PAUSE_GRACE_US);
 }
 
 /* Pauses the process once more. Returns whether all could be read within that pause. The graph
  * needs its image, so the replay cannot start again from a new checkpoint. */
-static bool read_newcomers(Snapshotter *subject, Graph *graph) {
-    replay_almost_all(subject);
-    if (pause_request(subject->image, subject->header_file)) return false;
-    await_pause(subject);
-    ghosts_replay_until(subject->ghosts, subject->replay, INFINITY);
-    bool is_known = !image_is_overtaken(subject->image) && !subject->image->header.stopped_ticks &&
-                    !is_in_realloc(subject->replay->ledger);
-    if (is_known && pause_is_wanted(subject->header_file))
-        newcomers_scan(graph, subject->replay->ledger);
-    return is_known && pause_is_wanted(subject->header_file) && is_running(subject);
+static bool read_newcomers(Snapshotter *snapshotter, Graph *graph) {
+    replay_almost_all(snapshotter);
+    if (pause_request(snapshotter->image, snapshotter->header_file)) return false;
+    await_pause(snapshotter);
+    ghosts_replay_until(snapshotter->ghosts, snapshotter->replay, INFINITY);
+    bool is_known = !image_is_overtaken(snapshotter->image) && !snapshotter->image->header.stopped_ticks &&
+                    !is_in_realloc(snapshotter->replay->ledger);
+    if (is_known && pause_is_wanted(snapshotter->header_file))
+        newcomers_scan(graph, snapshotter->replay->ledger);
+    return is_known && pause_is_wanted(snapshotter->header_file) && is_running(snapshotter);
 }
 
-static void take_while_paused(Snapshotter *subject) {
+static void take_while_paused(Snapshotter *snapshotter) {
     double start = seconds_now();
     g_usleep(PAUSE_GRACE_US);
-    Attempt attempt = {subject};
-    g_autoptr(GArray) threads = pause_threads(subject->image->header.pid);
+    Attempt attempt = {snapshotter};
+    g_autoptr(GArray) threads = pause_threads(snapshotter->image->header.pid);
     read_graph(threads, &attempt);
-    bool has_run_on = !pause_is_wanted(subject->header_file);
-    if (attempt.graph && has_run_on && !read_newcomers(subject, attempt.graph))
+    bool has_run_on = !pause_is_wanted(snapshotter->header_file);
+    if (attempt.graph && has_run_on && !read_newcomers(snapshotter, attempt.graph))
         newcomers_assume_any(attempt.graph);
-    pause_end(subject->header_file);
-    subject->pausing_since = 0;
-    subject->has_given_up = attempt.why;
+    pause_end(snapshotter->header_file);
+    snapshotter->pausing_since = 0;
+    snapshotter->has_given_up = attempt.why;
     if (!attempt.in_realloc) write_out(&attempt, seconds_now() - start);
 }
 
-static void begin_pause(Snapshotter *subject, bool has_paused) {
-    Attempt attempt = {subject, .why = prepare(subject)};
+static void begin_pause(Snapshotter *snapshotter, bool has_paused) {
+    Attempt attempt = {snapshotter, .why = prepare(snapshotter)};
     if (!attempt.why)
-        attempt.why = has_paused ? pause_refusal(subject->image->header.pid)
-                                 : pause_request(subject->image, subject->header_file);
-    if ((subject->has_given_up = attempt.why)) write_out(&attempt, 0);
-    subject->pausing_since = attempt.why ? 0 : seconds_now();
+        attempt.why = has_paused ? pause_refusal(snapshotter->image->header.pid)
+                                 : pause_request(snapshotter->image, snapshotter->header_file);
+    if ((snapshotter->has_given_up = attempt.why)) write_out(&attempt, 0);
+    snapshotter->pausing_since = attempt.why ? 0 : seconds_now();
 }
 
 /* A shim that takes up the offer waits for an answer. */
-static void offer_last_pause(Snapshotter *subject) {
-    bool wanted = !subject->has_given_up && !subject->has_had_last_pause &&
-                  schedule_wants_last_pause(&subject->schedule);
-    if (wanted != subject->wants_last_pause) pause_want_last(subject->header_file, wanted);
-    subject->wants_last_pause = wanted;
+static void offer_last_pause(Snapshotter *snapshotter) {
+    bool wanted = !snapshotter->has_given_up && !snapshotter->has_had_last_pause &&
+                  schedule_wants_last_pause(&snapshotter->schedule);
+    if (wanted != snapshotter->wants_last_pause) pause_want_last(snapshotter->header_file, wanted);
+    snapshotter->wants_last_pause = wanted;
 }
 
-static double poll_unasked(Snapshotter *subject) {
-    if (!subject->pausing_since && pause_is_wanted(subject->header_file)) {
-        subject->has_had_last_pause = true;
-        if (!subject->has_given_up && schedule_is_due_at_end(&subject->schedule))
-            begin_pause(subject, true);
-        if (!subject->pausing_since) pause_end(subject->header_file);
-    } else if (!subject->pausing_since && !subject->has_given_up && !subject->has_had_last_pause &&
-               schedule_is_due(&subject->schedule, true)) {
-        begin_pause(subject, false);
+static double poll_unasked(Snapshotter *snapshotter) {
+    if (!snapshotter->pausing_since && pause_is_wanted(snapshotter->header_file)) {
+        snapshotter->has_had_last_pause = true;
+        if (!snapshotter->has_given_up && schedule_is_due_at_end(&snapshotter->schedule))
+            begin_pause(snapshotter, true);
+        if (!snapshotter->pausing_since) pause_end(snapshotter->header_file);
+    } else if (!snapshotter->pausing_since && !snapshotter->has_given_up && !snapshotter->has_had_last_pause &&
+               schedule_is_due(&snapshotter->schedule, true)) {
+        begin_pause(snapshotter, false);
     }
-    if (subject->pausing_since && pause_has_begun(subject->header_file)) take_while_paused(subject);
-    offer_last_pause(subject);
-    if (subject->pausing_since)
-        return fmin((seconds_now() - subject->pausing_since) / 2, SHORTEST_POLL);
-    return CLAMP(schedule_time_at_work(&subject->schedule) * POLL_PER_AGE, SHORTEST_POLL,
+    if (snapshotter->pausing_since && pause_has_begun(snapshotter->header_file)) take_while_paused(snapshotter);
+    offer_last_pause(snapshotter);
+    if (snapshotter->pausing_since)
+        return fmin((seconds_now() - snapshotter->pausing_since) / 2, SHORTEST_POLL);
+    return CLAMP(schedule_time_at_work(&snapshotter->schedule) * POLL_PER_AGE, SHORTEST_POLL,
                  LONGEST_POLL);
 }
 
-double snapshotter_poll(Snapshotter *subject, const char **why) {
-    return subject->is_asked ? poll_asked(subject, why) : poll_unasked(subject);
+double snapshotter_poll(Snapshotter *snapshotter, const char **why) {
+    return snapshotter->is_asked ? poll_asked(snapshotter, why) : poll_unasked(snapshotter);
 }
 
 /* In an old heap, a leak can fill free space for long before the kernel's figures rise. */
-void snapshotter_finish(Snapshotter *subject, const char **why) {
-    if (!is_attached(subject) || subject->has_given_up || !is_running(subject)) return;
-    if (subject->is_asked) return (void)snapshotter_take(subject, why);
-    catch_up(subject);
-    Amount live = live_now(subject), seen = subject->seen_live;
+void snapshotter_finish(Snapshotter *snapshotter, const char **why) {
+    if (!is_attached(snapshotter) || snapshotter->has_given_up || !is_running(snapshotter)) return;
+    if (snapshotter->is_asked) return (void)snapshotter_take(snapshotter, why);
+    catch_up(snapshotter);
+    Amount live = live_now(snapshotter), seen = snapshotter->seen_live;
     if ((double)live.bytes <= LAST_GROWTH * (double)seen.bytes &&
         (double)live.blocks <= LAST_GROWTH * (double)seen.blocks)
         return;
-    for (int tries = 0, taken = subject->schedule.taken;
-         tries < LAST_TRIES && subject->schedule.taken == taken; tries++) {
-        begin_pause(subject, false);
-        if (subject->pausing_since) await_pause(subject), take_while_paused(subject);
+    for (int tries = 0, taken = snapshotter->schedule.taken;
+         tries < LAST_TRIES && snapshotter->schedule.taken == taken; tries++) {
+        begin_pause(snapshotter, false);
+        if (snapshotter->pausing_since) await_pause(snapshotter), take_while_paused(snapshotter);
     }
 }

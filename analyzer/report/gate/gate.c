@@ -243,7 +243,7 @@ static void judge_level(const Report *report, DomainName domain, const Budget *b
         outcome->sites = (SiteQuery){domain.name, is_peak, SITES_TO_BLAME};
     }
     if (!was_attached) return;
-    /* What a stretch has left unfreed is a whole answer. Its peak stands on all that came before.
+    /* What a span has left unfreed is a whole answer. Its peak stands on all that came before.
      */
     if (is_peak)
         doubt_pass(outcome,

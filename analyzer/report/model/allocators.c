@@ -15,8 +15,8 @@ typedef struct {
     guint count;
 } Uses;
 
-static Uses uses_in(const Subject *subject, const char *domain) {
-    const History *history = subject->history;
+static Uses uses_in(const Recorded *recorded, const char *domain) {
+    const History *history = recorded->history;
     g_autoptr(GPtrArray) accounts = g_ptr_array_new();
     FOR_EACH_VALUE (Account, account, history->accounts)
         if (history->domains[account->domain]->name == domain) g_ptr_array_add(accounts, account);
@@ -24,7 +24,7 @@ static Uses uses_in(const Subject *subject, const char *domain) {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < accounts->len; i += accounts->len / MOST_SITES + 1, uses.count++) {
         const Stack *stack =
-            namer_stack(subject->namer, ((Account *)accounts->pdata[i])->site, false);
+            namer_stack(recorded->namer, ((Account *)accounts->pdata[i])->site, false);
         g_hash_table_remove_all(seen);
         for (int at = 0; at < MIN(stack->depth, MOST_FRAMES); at++) {
             void *code = (void *)frame_code(stack->frames[at]);
@@ -52,14 +52,14 @@ static int count_allocator_frames(const Uses *uses, const Finding *finding) {
     return count;
 }
 
-void blame_callers_of_allocators(const Subject *subject) {
+void blame_callers_of_allocators(const Recorded *recorded) {
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
-    FOR_EACH (Finding, first, subject->verdicts.findings) {
+    FOR_EACH (Finding, first, recorded->verdicts.findings) {
         if (!domain_is_gpu_or_pool(first->domain) || !g_hash_table_add(done, (void *)first->domain))
             continue;
-        Uses uses = uses_in(subject, first->domain);
-        FOR_EACH (Finding, finding, subject->verdicts.findings) {
-            if (finding->domain != first->domain || subject->options->all_frames) continue;
+        Uses uses = uses_in(recorded, first->domain);
+        FOR_EACH (Finding, finding, recorded->verdicts.findings) {
+            if (finding->domain != first->domain || recorded->options->all_frames) continue;
             int count = count_allocator_frames(&uses, finding);
             finding->blamed =
                 stack_intern(finding->blamed->frames + count, finding->blamed->depth - count);

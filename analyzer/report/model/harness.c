@@ -40,30 +40,30 @@ static bool is_on_users_behalf(const Stack *stack) {
            !is_generated_python(stack->frames[user]);
 }
 
-bool harness_made(const Subject *subject, uint32_t site) {
-    const Stack *stack = namer_stack(subject->namer, site, false);
-    return runs_harness(subject->options->harness, stack) && !is_on_users_behalf(stack);
+bool harness_made(const Recorded *recorded, uint32_t site) {
+    const Stack *stack = namer_stack(recorded->namer, site, false);
+    return runs_harness(recorded->options->harness, stack) && !is_on_users_behalf(stack);
 }
 
-static bool made_by_harness(const Subject *subject, const Finding *finding) {
+static bool made_by_harness(const Recorded *recorded, const Finding *finding) {
     FOR_EACH_VALUE (uint32_t, site, finding->sites)
-        if (!harness_made(subject, *site)) return false;
+        if (!harness_made(recorded, *site)) return false;
     return finding->sites->len;
 }
 
 /* A reused object has the stack of an earlier one, so only its container tells whose it is. */
-static bool is_harnesses(const Subject *subject, const Finding *finding) {
+static bool is_harnesses(const Recorded *recorded, const Finding *finding) {
     const Growth *growth = &finding->growth;
     bool is_reused = finding->is_reused && growth->live <= LARGEST_REUSED * growth->live_blocks;
     if (finding->lost_bytes > growth->live / 2) return false;
-    if (!finding->keeping_site) return made_by_harness(subject, finding);
-    const Stack *keeper = namer_stack(subject->namer, finding->keeping_site, false);
-    return runs_harness(subject->options->harness, keeper) &&
-           (is_reused || made_by_harness(subject, finding));
+    if (!finding->keeping_site) return made_by_harness(recorded, finding);
+    const Stack *compactor = namer_stack(recorded->namer, finding->keeping_site, false);
+    return runs_harness(recorded->options->harness, compactor) &&
+           (is_reused || made_by_harness(recorded, finding));
 }
 
-void excuse_harness(Subject *subject) {
-    GPtrArray *findings = subject->verdicts.findings;
+void skip_harness(Recorded *recorded) {
+    GPtrArray *findings = recorded->verdicts.findings;
     for (guint i = findings->len; i--;)
-        if (is_harnesses(subject, findings->pdata[i])) g_ptr_array_remove_index(findings, i);
+        if (is_harnesses(recorded, findings->pdata[i])) g_ptr_array_remove_index(findings, i);
 }

@@ -2,39 +2,39 @@
  */
 #pragma once
 
-#include "report/model/subject.h"
+#include "report/model/recorded.h"
 #include "trace/trace.h"
 
 /* ---- allocators.c ---- */
 
-/* Takes those frames off the `blamed` stacks of the subject's findings. */
-void blame_callers_of_allocators(const Subject *subject);
+/* Takes those frames off the `blamed` stacks of the recorded process's findings. */
+void blame_callers_of_allocators(const Recorded *recorded);
 
 /* ---- harness.c ---- */
 
-bool harness_made(const Subject *subject, uint32_t site);
+bool harness_made(const Recorded *recorded, uint32_t site);
 
 /* Removes such findings. Call once their holders are known. */
-void excuse_harness(Subject *subject);
+void skip_harness(Recorded *recorded);
 
 /* ---- kept.c ---- */
 
 /* Adds a finding for each stack that has kept much and is in none, and removes those whose memory
  * was given back. Call before holders are sought. */
-void find_kept(Subject *subject);
+void find_kept(Recorded *recorded);
 
 /* ---- pools.c ---- */
 
 /* Fills in the process's `reserves` and `hidden_pool`. */
-void describe_pools(const Subject *subject);
+void describe_pools(const Recorded *recorded);
 
 /* A sentence on a GPU interface that the image uses and the shim has no hooks for, or NULL. */
 const char *unrecorded_gpu(const Image *image);
 
 /* ---- process.c ---- */
 
-/* Call after subject_judge. */
-void describe_process(const Subject *subject, const Trace *trace);
+/* Call after recorded_judge. */
+void describe_process(const Recorded *recorded, const Trace *trace);
 
 /* ---- progress.c ---- */
 
@@ -49,38 +49,38 @@ void progress_stop(Progress *progress);
 /* The last sample up to `time`, or the first; zeros if there is none. */
 Resident resident_at(const History *history, double time);
 /* Sets the report's `retention`. Call after its warnings are gathered. */
-void find_retention(Report *report, const GPtrArray *subjects);
+void find_retention(Report *report, const GPtrArray *all_recorded);
 
 /* ---- sites.c ---- */
 
-/* Replaces the `sites` of the subject's process. */
-void name_sites(const Subject *subject, SiteQuery query);
+/* Replaces the `sites` of its `process`. */
+void name_sites(const Recorded *recorded, SiteQuery query);
 
 /* ---- suppressed.c ---- */
 
-/* Adds what the suppressed sites hold at the end to the subject's `hidden`. It needs those sites.
+/* Adds what the suppressed sites hold at the end to the recorded process's `hidden`. It needs those sites.
  */
-void tally_suppressed(Subject *subject);
-/* Makes the report's `suppressed` from all subjects. */
-void gather_suppressed(Report *report, const GPtrArray *subjects, const Suppressions *suppressions);
+void tally_suppressed(Recorded *recorded);
+/* Makes the report's `suppressed` from all recorded processes. */
+void gather_suppressed(Report *report, const GPtrArray *all_recorded, const Suppressions *suppressions);
 
 /* ---- turnover.c ---- */
 
 /* Makes the heap's growth inconclusive if that may be all there is to it. */
-void doubt_turnover(const Subject *subject);
+void doubt_turnover(const Recorded *recorded);
 
 /* ---- unexplained.c ---- */
 
 /* Fills in the finding's mappings, stack, doubt and remedy. */
-void describe_unexplained(Finding *finding, const Subject *subject);
+void describe_unexplained(Finding *finding, const Recorded *recorded);
 
 /* ---- warnings.c ---- */
 
-void warnings_gather(Report *report, const Trace *trace, const GPtrArray *subjects);
+void warnings_gather(Report *report, const Trace *trace, const GPtrArray *all_recorded);
 /* Adds warnings about files that could not be named. Call once all stacks are named. */
 void warnings_add_symbols(Report *report);
 
 /* ---- wrappers.c ---- */
 
-/* Tells the subject's namer of them. Call once its findings are known. */
-void find_wrappers(const Subject *subject);
+/* Tells the recorded process's namer of them. Call once its findings are known. */
+void find_wrappers(const Recorded *recorded);

@@ -1,4 +1,4 @@
-/* What a stretch has *kept*: memory that it gained, though not at a steady rate. That is no leak in
+/* What a span has *kept*: memory that it gained, though not at a steady rate. That is no leak in
  * a job's loop. In a notebook, where each step runs once, it is what the user asks about. */
 #include "report/model/internal.h"
 
@@ -30,18 +30,18 @@ static int by_bytes(const void *a, const void *b) {
 }
 
 /* A cell may fill a list that a later one drops. */
-static void drop_given_back(Subject *subject) {
+static void drop_given_back(Recorded *recorded) {
     g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
-    GPtrArray *findings = subject->verdicts.findings;
+    GPtrArray *findings = recorded->verdicts.findings;
     g_autofree double *kept = g_new0(double, findings->len + 1);
     for (guint i = 0; i < findings->len; i++)
         FOR_EACH_VALUE (uint32_t, site, ((Finding *)findings->pdata[i])->sites)
             g_hash_table_insert(owners, GUINT_TO_POINTER(*site), &kept[i]);
-    FOR_EACH_VALUE (Account, account, subject->history->accounts) {
+    FOR_EACH_VALUE (Account, account, recorded->history->accounts) {
         double *sum = g_hash_table_lookup(owners, GUINT_TO_POINTER(account->site));
         if (!sum) continue;
-        Gain gain = gain_of(subject->history, account);
-        *sum += subject->history->domains[account->domain]->handles ? gain.blocks : gain.bytes;
+        Gain gain = gain_of(recorded->history, account);
+        *sum += recorded->history->domains[account->domain]->handles ? gain.blocks : gain.bytes;
     }
     for (guint i = findings->len; i--;) {
         const Finding *finding = findings->pdata[i];
@@ -50,19 +50,19 @@ static void drop_given_back(Subject *subject) {
 }
 
 /* Of the accounts that no finding has, the largest first. */
-static GArray *large_gains(const Subject *subject) {
-    const History *history = subject->history;
+static GArray *large_gains(const Recorded *recorded) {
+    const History *history = recorded->history;
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
-    FOR_EACH (Finding, finding, subject->verdicts.findings)
+    FOR_EACH (Finding, finding, recorded->verdicts.findings)
         FOR_EACH_VALUE (uint32_t, site, finding->sites)
             g_hash_table_add(taken, GUINT_TO_POINTER(*site));
     GArray *gains = ARRAY_OF(Gain);
     for (guint i = 0; i < history->accounts->len; i++) {
         const Account *account = &AT(Account, history->accounts, i);
-        const Domain *domain = history_domain(history, account->domain, subject->options->domain);
+        const Domain *domain = history_domain(history, account->domain, recorded->options->domain);
         Gain gain = gain_of(history, account);
         if (domain && !domain->handles && gain.bytes >= LEAST_BYTES &&
-            subject->verdicts.of_accounts->data[i] != SUPPRESSED &&
+            recorded->verdicts.of_accounts->data[i] != SUPPRESSED &&
             !g_hash_table_contains(taken, GUINT_TO_POINTER(account->site)))
             g_array_append_val(gains, gain);
     }
@@ -76,8 +76,8 @@ static bool is_import(const Stack *stack) {
     return false;
 }
 
-static Finding *finding_of(const Subject *subject, const Gain *gain, const Stack *stack) {
-    const GArray *buckets = subject->history->buckets;
+static Finding *finding_of(const Recorded *recorded, const Gain *gain, const Stack *stack) {
+    const GArray *buckets = recorded->history->buckets;
     double start = AT(Bucket, buckets, 0).end, end = AT(Bucket, buckets, buckets->len - 1).end;
     Growth growth = {.per_second = gain->bytes / (end - start),
                      .per_working_second = gain->bytes / (end - start),
@@ -92,7 +92,7 @@ static Finding *finding_of(const Subject *subject, const Gain *gain, const Stack
         .verdict = VERDICT_INCONCLUSIVE,
         .doubt = "it was kept, but does not grow steadily",
         .remedy = "Repeat that work, to see whether it is kept again.",
-        .domain = subject->history->domains[gain->account->domain]->name,
+        .domain = recorded->history->domains[gain->account->domain]->name,
         .device = gain->account->device,
         .stack = stack,
         .shared_frames = stack->depth,
@@ -103,18 +103,18 @@ static Finding *finding_of(const Subject *subject, const Gain *gain, const Stack
         .end = end,
     });
     g_array_append_val(finding->sites, gain->account->site);
-    APPEND(Share, finding->shares, subject->process->name, growth, start, end);
+    APPEND(Share, finding->shares, recorded->process->name, growth, start, end);
     return finding;
 }
 
-void find_kept(Subject *subject) {
-    if (subject->history->buckets->len < 2) return;
-    drop_given_back(subject);
-    g_autoptr(GArray) gains = large_gains(subject);
+void find_kept(Recorded *recorded) {
+    if (recorded->history->buckets->len < 2) return;
+    drop_given_back(recorded);
+    g_autoptr(GArray) gains = large_gains(recorded);
     FOR_EACH_VALUE (Gain, gain, gains) {
         const Stack *stack =
-            namer_stack(subject->namer, gain->account->site, subject->options->all_frames);
+            namer_stack(recorded->namer, gain->account->site, recorded->options->all_frames);
         if (!is_import(stack))
-            g_ptr_array_add(subject->verdicts.findings, finding_of(subject, gain, stack));
+            g_ptr_array_add(recorded->verdicts.findings, finding_of(recorded, gain, stack));
     }
 }

@@ -12,14 +12,14 @@
 
 /* How far behind the clock a watch stays: longer than a block can take to be paired. */
 #define WATCH_LAG_SECONDS 0.05
-enum { MOST_TRIES = 5 }; /* to read a trace that is being folded */
+enum { MOST_TRIES = 5 }; /* to read a trace that is being compacted */
 
 struct Analysis {
     Trace *trace;
     ReportOptions options;
-    GPtrArray *subjects; /* in the order of the report's processes */
-    Subject *main;
-    double from, to; /* the stretch that was chosen */
+    GPtrArray *all_recorded; /* in the order of the report's processes */
+    Recorded *main;
+    double from, to; /* the span that was chosen */
     Report *report;
 };
 
@@ -41,23 +41,23 @@ static bool is_chosen(const Analysis *analysis, const Image *image) {
     return !analysis->options.pid || image->header.pid == analysis->options.pid;
 }
 
-static Subject *add_subject(Analysis *analysis, Image *image) {
-    Subject *subject = subject_new(image, &analysis->options, report_add_process(analysis->report));
-    g_ptr_array_add(analysis->subjects, subject);
+static Recorded *add_recorded(Analysis *analysis, Image *image) {
+    Recorded *recorded = recorded_new(image, &analysis->options, report_add_process(analysis->report));
+    g_ptr_array_add(analysis->all_recorded, recorded);
     analysis->report->sampled |= image->header.sample_interval != 0;
-    return subject;
+    return recorded;
 }
 
-static double fastest_growth(const Subject *subject) {
-    const Finding *unexplained = subject->verdicts.books.unexplained;
-    double fastest = unexplained && subject->process->judged ? unexplained->growth.per_second : 0;
-    FOR_EACH (Finding, finding, subject->verdicts.findings)
-        if (finding->verdict == VERDICT_GROWING && subject->process->judged)
+static double fastest_growth(const Recorded *recorded) {
+    const Finding *unexplained = recorded->verdicts.resident_check.unexplained;
+    double fastest = unexplained && recorded->process->judged ? unexplained->growth.per_second : 0;
+    FOR_EACH (Finding, finding, recorded->verdicts.findings)
+        if (finding->verdict == VERDICT_GROWING && recorded->process->judged)
             fastest = fmax(fastest, finding->growth.per_second);
     return fastest;
 }
 
-static bool matters_more(const Subject *a, const Subject *b) {
+static bool matters_more(const Recorded *a, const Recorded *b) {
     const Process *first = a->process, *second = b->process;
     if (fastest_growth(a) != fastest_growth(b)) return fastest_growth(a) > fastest_growth(b);
     if (first->judged != second->judged) return first->judged;
@@ -67,63 +67,63 @@ static bool matters_more(const Subject *a, const Subject *b) {
 }
 
 /* The times that were typed, and those that a checkpoint could answer. */
-static void note_if_moved(Subject *subject, const char *option, double asked, double used) {
+static void note_if_moved(Recorded *recorded, const char *option, double asked, double used) {
     if (asked != used)
-        image_warn(subject->image,
-                   text("%s %s has been folded away; the nearest moment that is kept is %s", option,
+        image_warn(recorded->image,
+                   text("%s %s has been compacted away; the nearest moment that is kept is %s", option,
                         format_seconds(asked), format_seconds(used)));
 }
 
-static void replay_and_judge(const Analysis *analysis, Subject *subject, bool wants_any_hint) {
-    History *history = subject->history;
+static void replay_and_judge(const Analysis *analysis, Recorded *recorded, bool wants_any_hint) {
+    History *history = recorded->history;
     history->moment_time = analysis->report->moment;
     history->charts_sites = analysis->options.charts_sites;
     for (int i = 1; i <= CHART_POINTS; i++)
         APPEND(double, history->chart_times,
                history->start + (history->end - history->start) * i / CHART_POINTS);
-    Replay *replay = replay_new(subject->image, history);
+    Replay *replay = replay_new(recorded->image, history);
     double from = analysis->from, to = analysis->to;
     past_chart(replay);
     past_moment(replay);
     past_select(replay, &from, &to);
-    note_if_moved(subject, "--at", analysis->report->moment, history->moment_time);
-    note_if_moved(subject, "--from", analysis->from, from);
-    note_if_moved(subject, "--to", analysis->to, to);
-    stops_plan(history, subject->image, &analysis->trace->marks, from, to);
+    note_if_moved(recorded, "--at", analysis->report->moment, history->moment_time);
+    note_if_moved(recorded, "--from", analysis->from, from);
+    note_if_moved(recorded, "--to", analysis->to, to);
+    stops_plan(history, recorded->image, &analysis->trace->marks, from, to);
     replay_until(replay, INFINITY);
     replay_free(replay);
-    subject_judge(subject, &analysis->trace->marks, wants_any_hint);
-    describe_process(subject, analysis->trace);
-    subject->is_overtaken |= analysis->trace->bound.bound && image_is_overtaken(subject->image);
+    recorded_judge(recorded, &analysis->trace->marks, wants_any_hint);
+    describe_process(recorded, analysis->trace);
+    recorded->is_overtaken |= analysis->trace->bound.bound && image_is_overtaken(recorded->image);
 }
 
 /* Runs on a worker thread. Only the sites of the likely main process are kept, unless all are
  * wanted. Packed processes can be very many, so even then they are replayed when they are needed.
  */
 static void analyse(void *data, void *context) {
-    G_LOCK_DEFINE_STATIC(main_subject);
+    G_LOCK_DEFINE_STATIC(main_recorded);
     TEXT_SCOPE;
-    Subject *subject = data;
+    Recorded *recorded = data;
     Analysis *analysis = context;
-    replay_and_judge(analysis, subject, false);
-    if (!analysis->options.all_sites || subject->image->packed) {
-        G_LOCK(main_subject);
-        Subject *lesser = subject;
-        if (!analysis->main || matters_more(subject, analysis->main))
-            lesser = analysis->main, analysis->main = subject;
-        G_UNLOCK(main_subject);
-        if (lesser) subject_shrink(lesser);
+    replay_and_judge(analysis, recorded, false);
+    if (!analysis->options.all_sites || recorded->image->packed) {
+        G_LOCK(main_recorded);
+        Recorded *lesser = recorded;
+        if (!analysis->main || matters_more(recorded, analysis->main))
+            lesser = analysis->main, analysis->main = recorded;
+        G_UNLOCK(main_recorded);
+        if (lesser) recorded_shrink(lesser);
     }
 }
 
 /* Images come in the order that they began. */
-static GPtrArray *related_workloads(const GPtrArray *subjects) {
+static GPtrArray *related_workloads(const GPtrArray *all_recorded) {
     TEXT_SCOPE;
     GPtrArray *workloads = g_ptr_array_new();
     g_autoptr(GHashTable) latest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    FOR_EACH (Subject, subject, subjects) {
-        const TraceHeader *header = &subject->image->header;
-        Workload *workload = &subject->process->workload;
+    FOR_EACH (Recorded, recorded, all_recorded) {
+        const TraceHeader *header = &recorded->image->header;
+        Workload *workload = &recorded->process->workload;
         workload->command = XXH3_64bits(header->command, header->command_size);
         workload->parent = g_hash_table_lookup(latest, text("%s %d", header->host, header->ppid));
         g_hash_table_insert(latest, g_strdup_printf("%s %d", header->host, header->pid), workload);
@@ -134,50 +134,50 @@ static GPtrArray *related_workloads(const GPtrArray *subjects) {
 
 /* Who is a helper can be told only once all are judged. */
 static void choose_main(Analysis *analysis) {
-    g_autoptr(GPtrArray) workloads = related_workloads(analysis->subjects);
-    if (!analysis->options.pid) excuse_helpers(workloads);
+    g_autoptr(GPtrArray) workloads = related_workloads(analysis->all_recorded);
+    if (!analysis->options.pid) skip_helpers(workloads);
     analysis->report->judged = false;
     analysis->main = NULL;
-    FOR_EACH (Subject, subject, analysis->subjects) {
-        analysis->report->judged |= subject->process->judged = !subject->process->workload.excuse;
-        if (!analysis->main || matters_more(subject, analysis->main)) analysis->main = subject;
+    FOR_EACH (Recorded, recorded, analysis->all_recorded) {
+        analysis->report->judged |= recorded->process->judged = !recorded->process->workload.skip_reason;
+        if (!analysis->main || matters_more(recorded, analysis->main)) analysis->main = recorded;
     }
 }
 
 /* Replays it if its sites were dropped. What it is to the other processes stays as it was. */
-static void judge_again(const Analysis *analysis, Subject *subject, bool wants_any_hint) {
-    Process *process = subject->process;
-    Excuse excuse = process->workload.excuse;
-    if (subject->namer) {
-        subject_judge(subject, &analysis->trace->marks, wants_any_hint);
-        describe_process(subject, analysis->trace);
+static void judge_again(const Analysis *analysis, Recorded *recorded, bool wants_any_hint) {
+    Process *process = recorded->process;
+    SkipReason skip_reason = process->workload.skip_reason;
+    if (recorded->namer) {
+        recorded_judge(recorded, &analysis->trace->marks, wants_any_hint);
+        describe_process(recorded, analysis->trace);
     } else {
-        subject_restart(subject);
-        replay_and_judge(analysis, subject, wants_any_hint);
+        recorded_restart(recorded);
+        replay_and_judge(analysis, recorded, wants_any_hint);
     }
-    process->workload.excuse = excuse;
-    process->judged = !excuse;
+    process->workload.skip_reason = skip_reason;
+    process->judged = !skip_reason;
 }
 
 /* The main process needs its sites. If none is judged, its hints are all that the report has. */
 static void finish_main(Analysis *analysis) {
-    Subject *main = analysis->main;
+    Recorded *main = analysis->main;
     g_assert(main);
-    bool is_excused = main->process->workload.excuse;
-    if (!main->namer || is_excused) judge_again(analysis, main, is_excused);
+    bool is_skipped = main->process->workload.skip_reason;
+    if (!main->namer || is_skipped) judge_again(analysis, main, is_skipped);
 }
 
 static void gather_findings(Analysis *analysis) {
     Report *report = analysis->report;
     g_autoptr(GPtrArray) shown = g_ptr_array_new(), slight = g_ptr_array_new(),
                          totals = g_ptr_array_new(), unexplained = g_ptr_array_new();
-    FOR_EACH (Subject, subject, analysis->subjects) {
-        if (subject->process->workload.excuse == EXCUSE_LITTLE_WORK) continue;
-        FOR_EACH (Finding, finding, subject->verdicts.findings)
+    FOR_EACH (Recorded, recorded, analysis->all_recorded) {
+        if (recorded->process->workload.skip_reason == SKIP_LITTLE_WORK) continue;
+        FOR_EACH (Finding, finding, recorded->verdicts.findings)
             g_ptr_array_add(finding->is_slight ? slight : shown, finding);
-        const Books *books = &subject->verdicts.books;
-        if (books->total) g_ptr_array_add(totals, books->total);
-        if (books->unexplained) g_ptr_array_add(unexplained, books->unexplained);
+        const ResidentCheck *resident_check = &recorded->verdicts.resident_check;
+        if (resident_check->total) g_ptr_array_add(totals, resident_check->total);
+        if (resident_check->unexplained) g_ptr_array_add(unexplained, resident_check->unexplained);
     }
     g_ptr_array_unref(report->findings);
     g_ptr_array_unref(report->slight_doubts);
@@ -197,9 +197,9 @@ static void gather(Analysis *analysis) {
     report->main = analysis->main ? analysis->main->process : NULL;
     gather_findings(analysis);
     find_leaks(report);
-    gather_suppressed(report, analysis->subjects, analysis->options.suppressions);
-    warnings_gather(report, analysis->trace, analysis->subjects);
-    find_retention(report, analysis->subjects);
+    gather_suppressed(report, analysis->all_recorded, analysis->options.suppressions);
+    warnings_gather(report, analysis->trace, analysis->all_recorded);
+    find_retention(report, analysis->all_recorded);
 }
 
 Analysis *analysis_start(Trace *trace, const ReportOptions *options) {
@@ -211,7 +211,7 @@ Analysis *analysis_start(Trace *trace, const ReportOptions *options) {
     report->all_frames = options->all_frames;
     marks_clear(&report->marks);
     report->marks = marks_share(&trace->marks);
-    Analysis analysis = {trace, *options, g_ptr_array_new_with_free_func(subject_free),
+    Analysis analysis = {trace, *options, g_ptr_array_new_with_free_func(recorded_free),
                          .report = report};
     return g_memdup2(&analysis, sizeof analysis);
 }
@@ -227,11 +227,11 @@ static Analysis *judge_all(Trace *trace, const ReportOptions *options) {
         fail("--from is past the end of the trace, which lasts %s",
              format_seconds(trace->duration));
     FOR_EACH (Image, image, trace->images)
-        if (is_chosen(analysis, image)) add_subject(analysis, image);
-    if (!analysis->subjects->len) fail("--pid: the trace has no process %d", options->pid);
+        if (is_chosen(analysis, image)) add_recorded(analysis, image);
+    if (!analysis->all_recorded->len) fail("--pid: the trace has no process %d", options->pid);
 
     Progress *progress = options->progress ? progress_start(trace) : NULL;
-    in_parallel(analysis->subjects, analyse, analysis);
+    in_parallel(analysis->all_recorded, analyse, analysis);
     progress_stop(progress);
     choose_main(analysis);
     finish_main(analysis);
@@ -239,12 +239,12 @@ static Analysis *judge_all(Trace *trace, const ReportOptions *options) {
 }
 
 static bool is_overtaken(const Analysis *analysis) {
-    FOR_EACH (Subject, subject, analysis->subjects)
-        if (subject->is_overtaken) return true;
+    FOR_EACH (Recorded, recorded, analysis->all_recorded)
+        if (recorded->is_overtaken) return true;
     return false;
 }
 
-/* A keeper that runs out of room does not wait for a reader. */
+/* A compactor that runs out of room does not wait for a reader. */
 Analysis *analysis_run(Trace *trace, const ReportOptions *options) {
     Analysis *analysis = judge_all(trace, options);
     for (int tries = 1; tries < MOST_TRIES && is_overtaken(analysis); tries++) {
@@ -256,20 +256,20 @@ Analysis *analysis_run(Trace *trace, const ReportOptions *options) {
     return analysis;
 }
 
-static void follow(const Analysis *analysis, Subject *subject, double horizon) {
-    Image *image = subject->image;
-    History *history = subject->history;
+static void follow(const Analysis *analysis, Recorded *recorded, double horizon) {
+    Image *image = recorded->image;
+    History *history = recorded->history;
     bool running = image->running;
     const Marks *marks = &analysis->trace->marks;
     stops_plan(history, image, marks, 0, running ? horizon : INFINITY);
-    replay_until(subject->replay, running ? horizon : INFINITY);
+    replay_until(recorded->replay, running ? horizon : INFINITY);
     /* An end in between is for the next refresh to find. */
     history->running = image->running = running;
-    subject_judge(subject, marks, false);
-    describe_process(subject, analysis->trace);
+    recorded_judge(recorded, marks, false);
+    describe_process(recorded, analysis->trace);
     if (running) return;
-    g_clear_pointer(&subject->replay, replay_free);
-    subject_drop_sites(subject);
+    g_clear_pointer(&recorded->replay, replay_free);
+    recorded_drop_sites(recorded);
 }
 
 void analysis_follow(Analysis *analysis) {
@@ -277,15 +277,15 @@ void analysis_follow(Analysis *analysis) {
     double horizon = trace_now(trace) - WATCH_LAG_SECONDS;
     trace_refresh(trace);
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
-    FOR_EACH (Subject, subject, analysis->subjects) g_hash_table_add(known, subject->image);
+    FOR_EACH (Recorded, recorded, analysis->all_recorded) g_hash_table_add(known, recorded->image);
     FOR_EACH (Image, image, trace->images) {
         if (g_hash_table_contains(known, image) || !is_chosen(analysis, image)) continue;
-        Subject *subject = add_subject(analysis, image);
-        subject->replay = replay_new(image, subject->history);
+        Recorded *recorded = add_recorded(analysis, image);
+        recorded->replay = replay_new(image, recorded->history);
     }
 
-    FOR_EACH (Subject, subject, analysis->subjects)
-        if (subject->replay) follow(analysis, subject, horizon);
+    FOR_EACH (Recorded, recorded, analysis->all_recorded)
+        if (recorded->replay) follow(analysis, recorded, horizon);
     choose_main(analysis);
     gather(analysis);
     warnings_add_symbols(analysis->report);
@@ -295,18 +295,18 @@ const Report *analysis_report(const Analysis *analysis) { return analysis->repor
 
 void analysis_name_sites(Analysis *analysis, const Process *process, SiteQuery query) {
     TEXT_SCOPE;
-    Subject *subject = analysis->subjects->pdata[process->name.number];
-    bool was_dropped = !subject->namer;
-    if (was_dropped) judge_again(analysis, subject, false);
-    name_sites(subject, query);
-    if (was_dropped) subject_shrink(subject);
+    Recorded *recorded = analysis->all_recorded->pdata[process->name.number];
+    bool was_dropped = !recorded->namer;
+    if (was_dropped) judge_again(analysis, recorded, false);
+    name_sites(recorded, query);
+    if (was_dropped) recorded_shrink(recorded);
 }
 
 Report *analysis_finish(Analysis *analysis) {
     Report *report = analysis->report;
-    if (is_overtaken(analysis)) warnings_gather(report, analysis->trace, analysis->subjects);
+    if (is_overtaken(analysis)) warnings_gather(report, analysis->trace, analysis->all_recorded);
     warnings_add_symbols(report);
-    g_ptr_array_unref(analysis->subjects);
+    g_ptr_array_unref(analysis->all_recorded);
     trace_free(analysis->trace);
     g_free(analysis);
     return report;

@@ -31,13 +31,13 @@ static const Framework *framework_at(const Image *image, uint32_t site) {
 }
 
 /* The last bucket of the busiest loop; past all if there is none. */
-static uint32_t last_bucket(const Subject *subject) {
-    const Stretch *busiest = NULL;
-    FOR_EACH_VALUE (Stretch, stretch, subject->verdicts.stretches)
-        if (stretch->kind == STRETCH_JUDGED && (!busiest || stretch->calls > busiest->calls))
-            busiest = stretch;
+static uint32_t last_bucket(const Recorded *recorded) {
+    const Phase *busiest = NULL;
+    FOR_EACH_VALUE (Phase, phase, recorded->verdicts.phases)
+        if (phase->kind == PHASE_JUDGED && (!busiest || phase->calls > busiest->calls))
+            busiest = phase;
     if (!busiest) return UINT32_MAX;
-    const GArray *buckets = subject->history->buckets;
+    const GArray *buckets = recorded->history->buckets;
     uint32_t last = 0;
     while (last + 1 < buckets->len && AT(Bucket, buckets, last + 1).end <= busiest->end) last++;
     return last;
@@ -60,11 +60,11 @@ static Reserve *reserve_on(GArray *reserves, const char *domain, int device) {
 }
 
 /* `taken` has the Accounts of what the pool took from the driver. */
-static void add_reserves(const Subject *subject, int pool, const GPtrArray *taken) {
-    const History *history = subject->history;
+static void add_reserves(const Recorded *recorded, int pool, const GPtrArray *taken) {
+    const History *history = recorded->history;
     const Domain *domain = history->domains[pool];
-    GArray *reserves = subject->process->reserves;
-    uint32_t bucket = last_bucket(subject);
+    GArray *reserves = recorded->process->reserves;
+    uint32_t bucket = last_bucket(recorded);
     FOR_EACH (Account, account, taken) {
         reserve_on(reserves, domain->name, account->device)->reserved += level_in(account, bucket);
     }
@@ -76,9 +76,9 @@ static void add_reserves(const Subject *subject, int pool, const GPtrArray *take
 
 /* What is freed after the work, as at exit, says nothing. All that a pool had taken before an
  * attach counts as one block. */
-static bool keeps_what_it_takes(const Subject *subject, size_t framework, const GPtrArray *taken) {
-    double all = subject->image->header.hidden_pools >> framework & 1, kept = all;
-    uint32_t bucket = last_bucket(subject);
+static bool keeps_what_it_takes(const Recorded *recorded, size_t framework, const GPtrArray *taken) {
+    double all = recorded->image->header.hidden_pools >> framework & 1, kept = all;
+    uint32_t bucket = last_bucket(recorded);
     FOR_EACH (Account, account, taken) {
         double allocated = (double)account->now.allocated_bytes;
         double blocks = (double)account->now.allocations;
@@ -87,18 +87,18 @@ static bool keeps_what_it_takes(const Subject *subject, size_t framework, const 
     return kept > (1 - POOL_RETURNED_SHARE) * all;
 }
 
-static const char *why_hidden(const Subject *subject, const Framework *framework) {
+static const char *why_hidden(const Recorded *recorded, const Framework *framework) {
     bool may_be_late =
-        subject->image->header.flags & TRACE_ATTACHED && framework->domain < ROW_COUNT;
+        recorded->image->header.flags & TRACE_ATTACHED && framework->domain < ROW_COUNT;
     return text("the pool of this version of %s hides its blocks%s, so a leak inside it is not "
                 "seen; to turn the pool off, %s",
                 framework->name, may_be_late ? ", or was loaded before seep" : "",
                 framework->turn_off);
 }
 
-void describe_pools(const Subject *subject) {
-    const History *history = subject->history;
-    Process *process = subject->process;
+void describe_pools(const Recorded *recorded) {
+    const History *history = recorded->history;
+    Process *process = recorded->process;
     g_array_set_size(process->reserves, 0);
     process->hidden_pool = NULL;
     int device_memory = domain_number(history, ROW_CUDA_DEVICE);
@@ -107,13 +107,13 @@ void describe_pools(const Subject *subject) {
         g_autoptr(GPtrArray) taken = g_ptr_array_new();
         FOR_EACH_VALUE (Account, account, history->accounts)
             if (account->domain == device_memory &&
-                framework_at(subject->image, account->site) == framework)
+                framework_at(recorded->image, account->site) == framework)
                 g_ptr_array_add(taken, account);
         int pool = domain_number(history, framework->domain);
         if (pool >= 0)
-            add_reserves(subject, pool, taken);
-        else if (keeps_what_it_takes(subject, i, taken))
-            process->hidden_pool = g_intern_string(why_hidden(subject, framework));
+            add_reserves(recorded, pool, taken);
+        else if (keeps_what_it_takes(recorded, i, taken))
+            process->hidden_pool = g_intern_string(why_hidden(recorded, framework));
     }
 }
 

@@ -44,14 +44,14 @@ static void describe_ending(Process *process, const Image *image, const Trace *t
     if (signal) process->ended = ENDED_SIGNAL, process->end_code = signal;
 }
 
-static Usage *usage_of(const Subject *subject, int number) {
-    const History *history = subject->history;
+static Usage *usage_of(const Recorded *recorded, int number) {
+    const History *history = recorded->history;
     const Domain *domain = history->domains[number];
     int64_t live = 0, unfreed = 0;
     for (guint i = 0; i < history->accounts->len; i++) {
         const Account *account = &AT(Account, history->accounts, i);
         if (account->domain != number) continue;
-        if (subject->verdicts.of_accounts->data[i] != SUPPRESSED)
+        if (recorded->verdicts.of_accounts->data[i] != SUPPRESSED)
             unfreed += domain_measure(domain, account->now.live);
         live += domain_measure(domain, history_at_moment(history, i).live);
     }
@@ -69,18 +69,18 @@ static Usage *usage_of(const Subject *subject, int number) {
         APPEND(double, usage.device_peaks, (double)device->peak);
     if (number == DOMAIN_HEAP) {
         usage.sample_interval = (double)history->sample_interval;
-        usage.unseen = subject->verdicts.unseen;
+        usage.unseen = recorded->verdicts.unseen;
     }
     return g_memdup2(&usage, sizeof usage);
 }
 
-static void describe_resident(Process *process, const Subject *subject) {
-    const History *history = subject->history;
-    const Workload *workload = &subject->verdicts.workload;
-    bool at_peak = subject->options->at.kind == MOMENT_PEAK;
+static void describe_resident(Process *process, const Recorded *recorded) {
+    const History *history = recorded->history;
+    const Workload *workload = &recorded->verdicts.workload;
+    bool at_peak = recorded->options->at.kind == MOMENT_PEAK;
     process->resident = resident_at(history, at_peak ? history->domains[DOMAIN_HEAP]->peak_time
                                                      : history->moment_time);
-    process->settled = resident_at(history, workload->excuse ? INFINITY : workload->loops.end);
+    process->settled = resident_at(history, workload->skip_reason ? INFINITY : workload->loops.end);
     process->has_os_domains = history->has_os_domains;
     FOR_EACH_VALUE (ResidentPoint, sample, history->resident)
         if (sample->total > sample->files)
@@ -97,11 +97,11 @@ static void describe_resident(Process *process, const Subject *subject) {
     }
 }
 
-void describe_process(const Subject *subject, const Trace *trace) {
-    const Image *image = subject->image;
-    const History *history = subject->history;
-    const Verdicts *verdicts = &subject->verdicts;
-    Process *process = subject->process;
+void describe_process(const Recorded *recorded, const Trace *trace) {
+    const Image *image = recorded->image;
+    const History *history = recorded->history;
+    const Verdicts *verdicts = &recorded->verdicts;
+    Process *process = recorded->process;
     if (!process->arguments) process->arguments = arguments_of(&image->header);
     process->parent_pid = image->header.ppid;
     process->start = history->start;
@@ -112,9 +112,9 @@ void describe_process(const Subject *subject, const Trace *trace) {
     describe_ending(process, image, trace);
 
     process->workload = verdicts->workload;
-    process->judged = !verdicts->workload.excuse;
-    g_array_unref(process->stretches);
-    process->stretches = g_array_ref(verdicts->stretches);
+    process->judged = !verdicts->workload.skip_reason;
+    g_array_unref(process->phases);
+    process->phases = g_array_ref(verdicts->phases);
     process->finding_count = process->site_count = process->bounded_sites = 0;
     FOR_EACH (Finding, finding, verdicts->findings) process->finding_count += !finding->is_slight;
     for (guint i = 0; i < history->accounts->len; i++) {
@@ -125,11 +125,11 @@ void describe_process(const Subject *subject, const Trace *trace) {
 
     g_ptr_array_set_size(process->usages, 0);
     for (int number = 0; number < TRACE_MAX_DOMAINS; number++)
-        if (history_domain(history, number, subject->options->domain))
-            g_ptr_array_add(process->usages, usage_of(subject, number));
+        if (history_domain(history, number, recorded->options->domain))
+            g_ptr_array_add(process->usages, usage_of(recorded, number));
     process->heap_peak = (double)history->domains[DOMAIN_HEAP]->peak;
     g_array_unref(process->chart_times);
     process->chart_times = g_array_ref(history->chart_times);
-    describe_resident(process, subject);
-    describe_pools(subject);
+    describe_resident(process, recorded);
+    describe_pools(recorded);
 }

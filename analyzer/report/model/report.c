@@ -23,7 +23,7 @@ static void free_process(void *data) {
     g_strfreev(process->arguments);
     g_ptr_array_unref(process->usages);
     g_array_unref(process->reserves);
-    g_array_unref(process->stretches);
+    g_array_unref(process->phases);
     g_array_unref(process->chart_times);
     g_array_unref(process->resident_levels);
     g_ptr_array_unref(process->sites);
@@ -59,7 +59,7 @@ Process *report_add_process(Report *report) {
     *process = (Process){.name.number = report->processes->len,
                          .usages = g_ptr_array_new_with_free_func(free_usage),
                          .reserves = ARRAY_OF(Reserve),
-                         .stretches = ARRAY_OF(Stretch),
+                         .phases = ARRAY_OF(Phase),
                          .chart_times = ARRAY_OF(double),
                          .resident_levels = ARRAY_OF(double),
                          .sites = g_ptr_array_new_with_free_func(free_site)};
@@ -137,7 +137,7 @@ static const char *what_would_do(const Report *report) {
         workload->needs > 1 && isfinite(workload->needs)
             ? text(", with %s times the work", format_count(ceil(2 * workload->needs)))
             : "";
-    if (workload->excuse == EXCUSE_TOO_SHORT)
+    if (workload->skip_reason == SKIP_TOO_SHORT)
         return text("Run its loop for a second or more%s, or %s.", more, marks);
     return text("New code ran until the end, as in start-up. Repeat its work 10 times or more, or "
                 "say where its loop begins with --from.");

@@ -85,7 +85,7 @@ typedef struct {
 
     bool judged; /* its work was judged; `workload` says why not */
     Workload workload;
-    GArray *stretches;               /* Stretch: the parts of its life, if it was judged */
+    GArray *phases;               /* Phase: the parts of its life, if it was judged */
     guint finding_count;             /* its own, before workers are merged */
     guint site_count, bounded_sites; /* of the sites in the trace, before any are summed */
     Lost lost;
@@ -97,7 +97,7 @@ typedef struct {
     double resident_peak;    /* 0 if resident memory could not be read */
     bool has_os_domains;     /* it was recorded by a shim that knows of them */
     Resident resident;       /* at the report's moment */
-    Resident settled;        /* where the judged stretch ends */
+    Resident settled;        /* where the judged span ends */
     GArray *chart_times, *resident_levels; /* doubles; empty while it is being watched */
 
     GPtrArray *sites; /* those that were asked for, largest first */

@@ -71,19 +71,19 @@ static double live_bytes(const GPtrArray *findings) {
     return bytes;
 }
 
-void find_retention(Report *report, const GPtrArray *subjects) {
+void find_retention(Report *report, const GPtrArray *all_recorded) {
     report->retention = NULL;
     if (report_gap(report)) return; /* what is missing may be the leak */
-    FOR_EACH (Subject, subject, subjects) {
-        const Process *process = subject->process;
-        const Verdicts *verdicts = &subject->verdicts;
+    FOR_EACH (Recorded, recorded, all_recorded) {
+        const Process *process = recorded->process;
+        const Verdicts *verdicts = &recorded->verdicts;
         double growing = live_bytes(verdicts->findings) + live_bytes(verdicts->suppressed);
         /* Growth that is small beside the process does not explain its size. */
         if (!process->judged || growing > process->settled.total / 20 ||
             (report->retention && process->settled.total < report->retaining->settled.total))
             continue;
         Resident midway = resident_at(
-            subject->history, (process->workload.loops.start + process->workload.loops.end) / 2);
+            recorded->history, (process->workload.loops.start + process->workload.loops.end) / 2);
         const char *said = explain(&midway, &process->settled, growing / 2);
         if (said) report->retention = g_intern_string(said), report->retaining = process;
     }

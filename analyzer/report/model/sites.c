@@ -62,13 +62,13 @@ static void add_entry(Site *site, const Entry *entry, uint8_t verdict) {
 }
 
 /* The accounts that the query asks for, largest first. */
-static GArray *entries_for(const Subject *subject, SiteQuery query) {
-    const History *history = subject->history;
+static GArray *entries_for(const Recorded *recorded, SiteQuery query) {
+    const History *history = recorded->history;
     const Usage *usages[TRACE_MAX_DOMAINS] = {0};
     for (int number = 0; number < TRACE_MAX_DOMAINS; number++) {
         const Domain *domain = history_domain(history, number, NULL);
         if (domain && (!query.domain || g_str_equal(query.domain, domain->name)))
-            usages[number] = process_usage(subject->process, domain->name);
+            usages[number] = process_usage(recorded->process, domain->name);
     }
     GArray *entries = ARRAY_OF(Entry);
     for (guint i = 0; i < history->accounts->len; i++) {
@@ -76,7 +76,7 @@ static GArray *entries_for(const Subject *subject, SiteQuery query) {
         if (!usages[account->domain]) continue;
         Entry entry = {account, usages[account->domain], history_at_moment(history, i),
                        history_at_peak(history, account)};
-        if (subject->options->at.kind == MOMENT_PEAK) entry.shown.live = entry.peak;
+        if (recorded->options->at.kind == MOMENT_PEAK) entry.shown.live = entry.peak;
         entry.rank = query.at_peak ? entry.peak : entry.shown.live;
         if (query.most ? entry.rank.blocks > 0 : account->now.allocations > 0 || account->lineage)
             g_array_append_val(entries, entry);
@@ -86,25 +86,25 @@ static GArray *entries_for(const Subject *subject, SiteQuery query) {
     return entries;
 }
 
-void name_sites(const Subject *subject, SiteQuery query) {
-    GPtrArray *sites = subject->process->sites;
+void name_sites(const Recorded *recorded, SiteQuery query) {
+    GPtrArray *sites = recorded->process->sites;
     g_ptr_array_set_size(sites, 0);
-    g_autoptr(GArray) entries = entries_for(subject, query);
+    g_autoptr(GArray) entries = entries_for(recorded, query);
     g_autoptr(GHashTable) known = g_hash_table_new(hash_site, same_site);
     FOR_EACH_VALUE (Entry, entry, entries) {
         const Account *account = entry->account;
-        Site key = {namer_stack(subject->namer, account->site, subject->options->all_frames),
+        Site key = {namer_stack(recorded->namer, account->site, recorded->options->all_frames),
                     entry->usage, account->device};
         Site *site = g_hash_table_lookup(known, &key);
         if (!site) {
             g_ptr_array_add(sites, site = g_memdup2(&key, sizeof key));
             g_hash_table_add(known, site);
         }
-        size_t index = account - (Account *)subject->history->accounts->data;
-        uint8_t verdict = subject->verdicts.of_accounts->data[index];
-        bool is_known = subject->process->judged || verdict == SUPPRESSED;
+        size_t index = account - (Account *)recorded->history->accounts->data;
+        uint8_t verdict = recorded->verdicts.of_accounts->data[index];
+        bool is_known = recorded->process->judged || verdict == SUPPRESSED;
         add_entry(site, entry, is_known ? verdict : VERDICT_INCONCLUSIVE);
-        const GPtrArray *young = subject->verdicts.young;
+        const GPtrArray *young = recorded->verdicts.young;
         if (index < young->len) add_chart(&site->young, young->pdata[index]);
     }
     g_ptr_array_sort_with_data(sites, sites_by_rank, &query.at_peak);

@@ -3,16 +3,16 @@
 
 #include "report/verdict/workers.h"
 
-void tally_suppressed(Subject *subject) {
-    const History *history = subject->history;
+void tally_suppressed(Recorded *recorded) {
+    const History *history = recorded->history;
     /* An exec gives everything back. */
-    if (subject->image->header.ended == END_EXEC) return;
+    if (recorded->image->header.ended == END_EXEC) return;
     for (guint i = 0; i < history->accounts->len; i++) {
         const Account *account = &AT(Account, history->accounts, i);
         const Domain *domain = history->domains[account->domain];
-        guint suppression = AT(guint, subject->verdicts.suppressions, i);
+        guint suppression = AT(guint, recorded->verdicts.suppressions, i);
         if (suppression && account->now.live.blocks)
-            APPEND(Hidden, subject->hidden, suppression, domain->name,
+            APPEND(Hidden, recorded->hidden, suppression, domain->name,
                    .unfreed = domain_level(domain, domain_measure(domain, account->now.live)));
     }
 }
@@ -73,16 +73,16 @@ static int by_importance(const void *a, const void *b) {
                              ?: g_strcmp0(first->hidden.domain, second->hidden.domain);
 }
 
-void gather_suppressed(Report *report, const GPtrArray *subjects,
+void gather_suppressed(Report *report, const GPtrArray *all_recorded,
                        const Suppressions *suppressions) {
     g_autoptr(GHashTable) tallies =
         g_hash_table_new_full(hash_tally, is_same_tally, free_tally, NULL);
-    FOR_EACH (Subject, subject, subjects) {
-        FOR_EACH_VALUE (Hidden, hidden, subject->hidden) {
+    FOR_EACH (Recorded, recorded, all_recorded) {
+        FOR_EACH_VALUE (Hidden, hidden, recorded->hidden) {
             Hidden *sum = &tally_for(tallies, hidden->suppression, hidden->domain)->sum;
             sum->unfreed += hidden->unfreed, sum->lost += hidden->lost;
         }
-        FOR_EACH (Finding, finding, subject->verdicts.suppressed)
+        FOR_EACH (Finding, finding, recorded->verdicts.suppressed)
             if (finding->is_material)
                 g_ptr_array_add(tally_for(tallies, finding->suppression, finding->domain)->findings,
                                 finding);

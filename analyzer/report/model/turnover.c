@@ -19,11 +19,11 @@ static bool grows_in_heap(const Finding *finding) {
 
 /* Only the later half of the growth counts, as what was in use at the attach is soon freed in any
  * program. */
-void doubt_turnover(const Subject *subject) {
-    const Image *image = subject->image;
-    const History *history = subject->history;
+void doubt_turnover(const Recorded *recorded) {
+    const Image *image = recorded->image;
+    const History *history = recorded->history;
     double start = INFINITY, end = 0, freed = 0, blocks = 0, bytes = 0;
-    FOR_EACH (Finding, finding, subject->verdicts.findings) {
+    FOR_EACH (Finding, finding, recorded->verdicts.findings) {
         if (!grows_in_heap(finding)) continue;
         start = fmin(start, finding->start), end = fmax(end, finding->end);
         blocks += finding->growth.live_blocks, bytes += finding->growth.live;
@@ -38,7 +38,7 @@ void doubt_turnover(const Subject *subject) {
     double rise =
         history_resident_at(history, end).charged - history_resident_at(history, since).charged;
     if (freed < LEAST_REPLACED * blocks || rise >= MOST_RESIDENT * bytes + SHIM_BYTES) return;
-    FOR_EACH (Finding, finding, subject->verdicts.findings) {
+    FOR_EACH (Finding, finding, recorded->verdicts.findings) {
         if (!grows_in_heap(finding)) continue;
         finding->verdict = VERDICT_INCONCLUSIVE;
         finding->doubt =

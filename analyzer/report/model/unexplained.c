@@ -58,29 +58,29 @@ static double compare_areas(const History *history, const Finding *finding, GArr
     return later - earlier;
 }
 
-static const Stack *stack_of(const Subject *subject, uint32_t account) {
-    return namer_stack(subject->namer, AT(Account, subject->history->accounts, account - 1).site,
-                       subject->options->all_frames);
+static const Stack *stack_of(const Recorded *recorded, uint32_t account) {
+    return namer_stack(recorded->namer, AT(Account, recorded->history->accounts, account - 1).site,
+                       recorded->options->all_frames);
 }
 
-static void find_mappings(Finding *finding, const Subject *subject) {
+static void find_mappings(Finding *finding, const Recorded *recorded) {
     g_autoptr(GArray) places = ARRAY_OF(Place);
-    double seconds = compare_areas(subject->history, finding, places);
+    double seconds = compare_areas(recorded->history, finding, places);
     Mapping *mapping = finding->mappings;
     FOR_EACH_VALUE (Place, place, places) {
         if (mapping == finding->mappings + MOST_MAPPINGS || place->gain <= 0 ||
             place->gain < WORTH_NAMING * seconds * finding->growth.per_second)
             break;
         *mapping++ = (Mapping){
-            place->name, place->is_recorded ? stack_of(subject, place->largest->account) : NULL,
+            place->name, place->is_recorded ? stack_of(recorded, place->largest->account) : NULL,
             place->gain / seconds};
     }
 }
 
 /* With no list of mappings: the stack that has mapped the most, if that could hold all the growth.
  */
-static const Stack *likely_mapper(const Finding *finding, const Subject *subject) {
-    const History *history = subject->history;
+static const Stack *likely_mapper(const Finding *finding, const Recorded *recorded) {
+    const History *history = recorded->history;
     const Account *most = NULL;
     FOR_EACH_VALUE (Account, account, history->accounts)
         if (account->domain == DOMAIN_MMAP &&
@@ -88,7 +88,7 @@ static const Stack *likely_mapper(const Finding *finding, const Subject *subject
             most = account;
     double gain = finding->growth.per_second * (finding->end - finding->start);
     return most && history_resident_at(history, finding->end).mappings >= gain
-               ? stack_of(subject, most - (Account *)history->accounts->data + 1)
+               ? stack_of(recorded, most - (Account *)history->accounts->data + 1)
                : NULL;
 }
 
@@ -132,11 +132,11 @@ static void explain_anonymous(Finding *finding, const History *history, const ch
                 UNTIL_FULL " strace -k -e trace=memory shows who makes the calls.");
 }
 
-void describe_unexplained(Finding *finding, const Subject *subject) {
+void describe_unexplained(Finding *finding, const Recorded *recorded) {
     TEXT_SCOPE;
-    find_mappings(finding, subject);
+    find_mappings(finding, recorded);
     const char *name = finding->mappings[0].name, *kind = name ?: "";
-    const Stack *stack = name ? finding->mappings[0].stack : likely_mapper(finding, subject);
+    const Stack *stack = name ? finding->mappings[0].stack : likely_mapper(finding, recorded);
     finding->stack = finding->blamed = stack ? stack : stack_intern(NULL, 0);
     finding->shared_frames = finding->stack->depth;
     if (stack)
@@ -155,5 +155,5 @@ void describe_unexplained(Finding *finding, const Subject *subject) {
                 "shared memory that another process, or no recorded call, mapped is still filling",
                 UNTIL_FULL);
     else
-        explain_anonymous(finding, subject->history, name);
+        explain_anonymous(finding, recorded->history, name);
 }

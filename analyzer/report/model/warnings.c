@@ -21,9 +21,9 @@ static void warn(Report *report, bool incomplete, const char *sentence) {
 static const char *why_stopped(int error) {
     switch (error) {
     case EDQUOT: return "the size cap, which --max-size sets, or a disk quota was reached";
-    case STOP_NO_KEEPER:
-        return "the trace reached SEEP_KEEP with nothing to fold it: run `seep watch` beside it";
-    case STOP_KEEPER_BEHIND: return "folding could not keep up: try --sample";
+    case STOP_NO_COMPACTOR:
+        return "the trace reached SEEP_KEEP with nothing to compact it: run `seep watch` beside it";
+    case STOP_COMPACTOR_BEHIND: return "compacting could not keep up: try --sample";
     case STOP_NO_CLOCK: return "the program turned the processor's clock off, with PR_SET_TSC";
     case STOP_NO_ROOM:
         return "the trace had taken its share of the free space, and the rest was left to the "
@@ -38,11 +38,11 @@ static const char *why_stopped(int error) {
     }
 }
 
-static const char *loss_in(const Subject *subject) {
-    const Image *image = subject->image;
+static const char *loss_in(const Recorded *recorded) {
+    const Image *image = recorded->image;
     const TraceHeader *header = &image->header;
     double lost = (double)image_lost_events(image);
-    if (subject->is_overtaken) return "it was folded each time that it was read; try again";
+    if (recorded->is_overtaken) return "it was compacted each time that it was read; try again";
     if (image->damage)
         return text("%s is damaged (%s); only its intact part is shown", base_name(image->path),
                     image->damage);
@@ -53,9 +53,9 @@ static const char *loss_in(const Subject *subject) {
                     lost > 0 ? text("%s and all later growth are", format_plural(lost, "event"))
                              : "all that came later is");
     if (lost > 0) return text("%s could not be recorded", format_plural(lost, "event"));
-    if (subject->history->unknown_sites && !image->running)
+    if (recorded->history->unknown_sites && !image->running)
         return "the stacks of some blocks are missing from the trace";
-    if (header->flags & TRACE_BYPASSED && !subject->history->domains[DOMAIN_HEAP]->peak)
+    if (header->flags & TRACE_BYPASSED && !recorded->history->domains[DOMAIN_HEAP]->peak)
         return "it has a malloc of its own, built in or preloaded ahead of libseep.so, so its heap "
                "was not recorded";
     if (header->untraced_forks && header->flags & TRACE_ATTACHED)
@@ -170,7 +170,7 @@ static void warn_of_bound(Report *report, const Trace *trace) {
                   format_plural((double)trace->removed.unmatched, "ended program")));
 }
 
-void warnings_gather(Report *report, const Trace *trace, const GPtrArray *subjects) {
+void warnings_gather(Report *report, const Trace *trace, const GPtrArray *all_recorded) {
     g_array_set_size(report->warnings, 0);
     const GPtrArray *skipped = trace->skipped;
     for (guint i = 0; i < MIN(skipped->len, MOST_ALIKE); i++) warn(report, true, skipped->pdata[i]);
@@ -179,9 +179,9 @@ void warnings_gather(Report *report, const Trace *trace, const GPtrArray *subjec
     warn_of_bound(report, trace);
     int losses = 0;
     Family family = family_of(trace);
-    FOR_EACH (Subject, subject, subjects) {
-        const TraceHeader *header = &subject->image->header;
-        const char *loss = loss_in(subject);
+    FOR_EACH (Recorded, recorded, all_recorded) {
+        const TraceHeader *header = &recorded->image->header;
+        const char *loss = loss_in(recorded);
         if (loss && ++losses <= MOST_ALIKE)
             warn(report, true, text("pid %d: %s", header->pid, loss));
         if (!loss && header->flags & TRACE_BYPASSED)
@@ -196,16 +196,16 @@ void warnings_gather(Report *report, const Trace *trace, const GPtrArray *subjec
                  text("pid %d has more than 16 million distinct frames and sites; later ones have "
                       "no stack",
                       header->pid));
-        FOR_EACH (char, sentence, subject->image->warnings) warn(report, false, sentence);
-        FOR_EACH (char, sentence, subject->image->gaps) warn(report, true, sentence);
-        if (subject->process->hidden_pool) warn(report, true, subject->process->hidden_pool);
-        if (unrecorded_gpu(subject->image)) warn(report, false, unrecorded_gpu(subject->image));
+        FOR_EACH (char, sentence, recorded->image->warnings) warn(report, false, sentence);
+        FOR_EACH (char, sentence, recorded->image->gaps) warn(report, true, sentence);
+        if (recorded->process->hidden_pool) warn(report, true, recorded->process->hidden_pool);
+        if (unrecorded_gpu(recorded->image)) warn(report, false, unrecorded_gpu(recorded->image));
         if (header->misses_opencl)
             warn(report, true,
                  "an OpenCL loader ran without seep's layer, so its calls are not recorded; try "
                  "another loader, such as ocl-icd");
-        warn_of_untraced(report, &family, subject->image);
-        if (!trace->counts.images) warn_of_missing_forks(report, &family, subject->image);
+        warn_of_untraced(report, &family, recorded->image);
+        if (!trace->counts.images) warn_of_missing_forks(report, &family, recorded->image);
     }
     g_hash_table_unref(family.last_image);
     g_hash_table_unref(family.reaped);

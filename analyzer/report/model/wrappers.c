@@ -89,18 +89,18 @@ static bool any_is_native(const GPtrArray *findings) {
     return false;
 }
 
-void find_wrappers(const Subject *subject) {
-    namer_forget_wrappers(subject->namer);
-    if (!any_is_native(subject->verdicts.findings)) return;
-    const GArray *accounts = subject->history->accounts;
+void find_wrappers(const Recorded *recorded) {
+    namer_forget_wrappers(recorded->namer);
+    if (!any_is_native(recorded->verdicts.findings)) return;
+    const GArray *accounts = recorded->history->accounts;
     g_autoptr(GHashTable) uses = g_hash_table_new_full(NULL, NULL, NULL, free_use);
     g_autoptr(GPtrArray) stacks = g_ptr_array_new();
     for (guint i = 0, stride = accounts->len / MOST_SITES + 1; i < accounts->len; i++) {
-        bool leaks = subject->verdicts.of_accounts->data[i] == VERDICT_GROWING;
+        bool leaks = recorded->verdicts.of_accounts->data[i] == VERDICT_GROWING;
         if (i % stride && !leaks) continue;
-        const Stack *stack = namer_stack(subject->namer, AT(Account, accounts, i).site, false);
+        const Stack *stack = namer_stack(recorded->namer, AT(Account, accounts, i).site, false);
         add_uses(uses, stack, leaks);
         g_ptr_array_add(stacks, (void *)stack);
     }
-    FOR_EACH (Stack, stack, stacks) mark_wrappers(subject->namer, uses, stack);
+    FOR_EACH (Stack, stack, stacks) mark_wrappers(recorded->namer, uses, stack);
 }

@@ -257,19 +257,19 @@ static json_t *json_of_reserves(const Process *process) {
     return list;
 }
 
-static json_t *json_of_stretches(const Process *process) {
-    json_t *stretches = json_array();
-    FOR_EACH_VALUE (Stretch, stretch, process->stretches) {
-        json_t *object = json_pack("{s:s, s:o}", "kind", stretch_kind_name(stretch->kind), "calls",
-                                   whole(stretch->calls));
-        add_times(object, stretch->start, stretch->end);
-        if (stretch->label)
+static json_t *json_of_phases(const Process *process) {
+    json_t *phases = json_array();
+    FOR_EACH_VALUE (Phase, phase, process->phases) {
+        json_t *object = json_pack("{s:s, s:o}", "kind", phase_kind_name(phase->kind), "calls",
+                                   whole(phase->calls));
+        add_times(object, phase->start, phase->end);
+        if (phase->label)
             json_object_update_new(object,
-                                   json_pack("{s:s, s:o}", "label", printable(stretch->label),
-                                             "iterations", whole(stretch->iterations)));
-        json_array_append_new(stretches, object);
+                                   json_pack("{s:s, s:o}", "label", printable(phase->label),
+                                             "iterations", whole(phase->iterations)));
+        json_array_append_new(phases, object);
     }
-    return stretches;
+    return phases;
 }
 
 static json_t *json_of_process(const Process *process) {
@@ -297,9 +297,9 @@ static json_t *json_of_process(const Process *process) {
     json_object_set_new(object, "peak_resident_bytes", whole(process->resident_peak));
     if (process->reserves->len) json_object_set_new(object, "pools", json_of_reserves(process));
     if (process->judged)
-        json_object_set_new(object, "stretches", json_of_stretches(process));
+        json_object_set_new(object, "stretches", json_of_phases(process));
     else
-        json_object_set_new(object, "left_out", json_string(excuse_name(process->workload.excuse)));
+        json_object_set_new(object, "left_out", json_string(skip_reason_name(process->workload.skip_reason)));
     if (process->ended == ENDED_EXIT)
         json_object_set_new(object, "exit_status", json_integer(process->end_code));
     if (process->ended == ENDED_SIGNAL)

@@ -46,7 +46,7 @@ const char *finding_place(const Finding *finding) {
 
 GPtrArray *finding_remarks(const Report *report, const Finding *finding) {
     GPtrArray *remarks = g_ptr_array_new();
-    const Stretch *loops = &report->main->workload.loops;
+    const Phase *loops = &report->main->workload.loops;
     double margin = (loops->end - loops->start) / 8;
     if (report->judged && !finding->growth.kept &&
         (fabs(finding->start - loops->start) > margin || fabs(finding->end - loops->end) > margin))

@@ -1,7 +1,8 @@
 /* Writes a report for people and for programs.
  *
- * In:  a Report (report/model/report.h), with the sites that the output asks for, and the gate's
- * outcomes. Out: text, JSON, a web page, JUnit XML, metrics, and the formats of other tools. */
+ * In:  a Report (report/model/report.h), with the sites that the output asks for, and the
+ *      gate's outcomes.
+ * Out: text, JSON, a web page, JUnit XML, metrics, and the formats of other tools. */
 #pragma once
 
 #include "report/output/export.h"

@@ -3,26 +3,26 @@
 #include "base/format.h"
 
 enum { MOST_LOOPS = 3, MOST_HELPER_NAMES = 3, LONGEST_NAME = 24 };
-/* A stretch outside the loops is named if it has this share of the calls or of the time. */
+/* A phase outside the loops is named if it has this share of the calls or of the time. */
 #define WORTH_NAMING 0.05
 
-const char *stretch_kind_name(StretchKind kind) {
+const char *phase_kind_name(PhaseKind kind) {
     return (const char *[]){"judged", "start-up", "loading", "no loop"}[kind];
 }
 
-const char *excuse_name(Excuse excuse) {
-    return (const char *[]){NULL, "too short", "only start-up", "little of the work"}[excuse];
+const char *skip_reason_name(SkipReason skip_reason) {
+    return (const char *[]){NULL, "too short", "only start-up", "little of the work"}[skip_reason];
 }
 
 static void add_item(GString *list, const char *item) {
     g_string_append_printf(list, "%s%s", list->len ? "; " : "", item);
 }
 
-static const char *when(const Stretch *stretch) {
-    return text("%s to %s", format_seconds(stretch->start), format_seconds(stretch->end));
+static const char *when(const Phase *phase) {
+    return text("%s to %s", format_seconds(phase->start), format_seconds(phase->end));
 }
 
-static const char *loop_text(const Stretch *loop, bool needs_label) {
+static const char *loop_text(const Phase *loop, bool needs_label) {
     if (loop->cpu > 0)
         return text("%s (%s of CPU time, with few calls)", when(loop), format_seconds(loop->cpu));
     if (!loop->label)
@@ -32,21 +32,21 @@ static const char *loop_text(const Stretch *loop, bool needs_label) {
                                             : "");
 }
 
-static void add_stretches(GString *judged, GString *left_out, const Process *process) {
+static void add_phases(GString *judged, GString *left_out, const Process *process) {
     const Workload *all = &process->workload;
     int loops = 0, named = 0;
-    FOR_EACH_VALUE (Stretch, stretch, process->stretches) loops += stretch->kind == STRETCH_JUDGED;
-    FOR_EACH_VALUE (Stretch, stretch, process->stretches) {
-        bool is_busy = stretch->calls >= WORTH_NAMING * all->calls,
-             is_long = stretch->end - stretch->start >= WORTH_NAMING * (all->end - all->start);
-        if (stretch->kind == STRETCH_JUDGED && named++ < MOST_LOOPS)
-            add_item(judged, loop_text(stretch, loops > 1));
-        else if (stretch->kind == STRETCH_LOADING)
-            add_item(left_out, text("a small first loop, %s", loop_text(stretch, true)));
-        else if (stretch->kind == STRETCH_START_UP && stretch->start <= all->start)
+    FOR_EACH_VALUE (Phase, phase, process->phases) loops += phase->kind == PHASE_JUDGED;
+    FOR_EACH_VALUE (Phase, phase, process->phases) {
+        bool is_busy = phase->calls >= WORTH_NAMING * all->calls,
+             is_long = phase->end - phase->start >= WORTH_NAMING * (all->end - all->start);
+        if (phase->kind == PHASE_JUDGED && named++ < MOST_LOOPS)
+            add_item(judged, loop_text(phase, loops > 1));
+        else if (phase->kind == PHASE_LOADING)
+            add_item(left_out, text("a small first loop, %s", loop_text(phase, true)));
+        else if (phase->kind == PHASE_START_UP && phase->start <= all->start)
             add_item(left_out, "start-up");
-        else if (stretch->kind == STRETCH_NO_LOOP && (is_busy || is_long))
-            add_item(left_out, text("%s (%s)", when(stretch), is_busy ? "no loop" : "nearly idle"));
+        else if (phase->kind == PHASE_NO_LOOP && (is_busy || is_long))
+            add_item(left_out, text("%s (%s)", when(phase), is_busy ? "no loop" : "nearly idle"));
     }
     if (loops > MOST_LOOPS) add_item(judged, format_plural(loops - MOST_LOOPS, "more loop"));
 }
@@ -74,7 +74,7 @@ static const char *helpers_text(GPtrArray *helpers) {
 const char *scope_text(const Report *report) {
     if (!report->judged) return NULL;
     g_autoptr(GString) judged = g_string_new(NULL), left_out = g_string_new(NULL);
-    add_stretches(judged, left_out, report->main);
+    add_phases(judged, left_out, report->main);
     g_autoptr(GPtrArray) helpers = g_ptr_array_new();
     FOR_EACH (Process, process, report->processes)
         if (!process->judged) g_ptr_array_add(helpers, process);

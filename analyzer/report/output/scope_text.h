@@ -6,6 +6,6 @@
 /* A few sentences; NULL if nothing was judged. */
 const char *scope_text(const Report *report);
 
-/* Both as JSON has them. The second is NULL for no excuse. */
-const char *stretch_kind_name(StretchKind kind);
-const char *excuse_name(Excuse excuse);
+/* Both as JSON has them. The second is NULL for none. */
+const char *phase_kind_name(PhaseKind kind);
+const char *skip_reason_name(SkipReason skip_reason);

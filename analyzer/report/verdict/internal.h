@@ -6,10 +6,10 @@
 #include "report/verdict/rollup.h"
 #include "report/verdict/work.h"
 
-/* ---- relay.c ---- */
+/* ---- moving_leak.c ---- */
 
 /* Returns an array of Members for each such leak, the one that grows last first. */
-GPtrArray *find_relays(const Axis *axis, const GPtrArray *members);
+GPtrArray *find_moving_leaks(const Axis *axis, const GPtrArray *members);
 
 /* ---- silence.c ---- */
 

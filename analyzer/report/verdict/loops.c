@@ -146,7 +146,7 @@ static bool goes_on_in(const Work *work, const SiteNames *names, const GArray *l
     const Loop *loop = loop_at(loops, first), *later = loop_at(loops, second);
     if (!loop->label)
         return !later->label && share_by_sites(work, loop->span, later->span) >= GOES_ON_SHARE;
-    /* Marks are not given up for a stretch that is too short to be judged without them. */
+    /* Marks are not given up for a phase that is too short to be judged without them. */
     bool may_be_warm_up =
         first == 0 && second == 1 && is_shorter(work, loop, later) && shortfall(work, later) <= 1;
     if (may_be_warm_up)

@@ -46,7 +46,7 @@ Measures measure(const Axis *axis, const Line *line);
 /* The last point that is at most this share of the way along the line. */
 int point_at(const Axis *axis, const Line *line, double share);
 
-/* Where the line's last stretch of growth began. */
+/* Where the line's last run of growth began. */
 int growth_start(const Axis *axis, const Line *line);
 
 typedef struct {

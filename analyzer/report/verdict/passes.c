@@ -198,7 +198,7 @@ static bool keeps_its_blocks(const Work *work, const Regular *regular) {
            regular->calls / 2;
 }
 
-/* Folded calls are known only by the stretch that they fell in. So where some of the sites that
+/* Folded calls are known only by the span that they fell in. So where some of the sites that
  * agree keep their blocks, those alone tell when each pass was. */
 static double *passes_by_bucket(const Work *work, const GArray *regulars, double count) {
     bool any_keeps = false;

@@ -368,11 +368,11 @@ static void group_arenas(Roll *roll, GPtrArray *members) {
         g_ptr_array_remove(roll->groups, group);
 }
 
-static void group_relays(Roll *roll, const GPtrArray *members) {
-    g_autoptr(GPtrArray) relays = find_relays(roll->axis, members);
-    FOR_EACH (GPtrArray, relay, relays) {
-        Group *group = new_group(roll, ((Member *)relay->pdata[0])->stack);
-        FOR_EACH (Member, member, relay) {
+static void group_moving_leaks(Roll *roll, const GPtrArray *members) {
+    g_autoptr(GPtrArray) moving_leaks = find_moving_leaks(roll->axis, members);
+    FOR_EACH (GPtrArray, moving_leak, moving_leaks) {
+        Group *group = new_group(roll, ((Member *)moving_leak->pdata[0])->stack);
+        FOR_EACH (Member, member, moving_leak) {
             group->shared_frames =
                 MIN(group->shared_frames, shared_inner_frames(group->stack, member->stack));
             take(group, member);
@@ -390,7 +390,7 @@ static void free_group(void *group) {
 GPtrArray *roll_up(const Axis *axis, GPtrArray *members) {
     Roll roll = {axis, g_ptr_array_new_with_free_func(free_group)};
     group_arenas(&roll, members);
-    group_relays(&roll, members);
+    group_moving_leaks(&roll, members);
     g_autoptr(GPtrArray) loose = g_ptr_array_new();
     FOR_EACH (Member, member, members) {
         int user = stack_user_frame(member->stack);

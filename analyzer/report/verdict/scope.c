@@ -14,8 +14,8 @@
 /* Too few marks are a loop that was too short in a run under this long, and else its stages. */
 #define STAGED_SECONDS 2
 
-static Stretch stretch_of(const Work *work, StretchKind kind, Span span, const char *label) {
-    return (Stretch){kind,
+static Phase phase_of(const Work *work, PhaseKind kind, Span span, const char *label) {
+    return (Phase){kind,
                      work->buckets[span.start].end,
                      work->buckets[span.end].end,
                      work_calls(work, span),
@@ -23,24 +23,24 @@ static Stretch stretch_of(const Work *work, StretchKind kind, Span span, const c
                      label};
 }
 
-static GArray *stretches_of(const Work *work, const GArray *loops) {
-    GArray *stretches = ARRAY_OF(Stretch);
-    StretchKind between = STRETCH_START_UP;
+static GArray *phases_of(const Work *work, const GArray *loops) {
+    GArray *phases = ARRAY_OF(Phase);
+    PhaseKind between = PHASE_START_UP;
     Span gap = {0, 0};
     for (guint i = 0; i <= loops->len; i++) {
         const Loop *loop = i < loops->len ? &AT(Loop, loops, i) : NULL;
         gap.end = loop ? loop->span.start : work->whole.end;
-        Stretch found[] = {stretch_of(work, between, gap, NULL), {0}};
-        if (gap.end > gap.start) g_array_append_val(stretches, found[0]);
+        Phase found[] = {phase_of(work, between, gap, NULL), {0}};
+        if (gap.end > gap.start) g_array_append_val(phases, found[0]);
         if (!loop) break;
-        if (loop->kind != LOOP_LOADING) between = STRETCH_NO_LOOP;
-        found[1] = stretch_of(work, loop->kind == LOOP_LOADING ? STRETCH_LOADING : STRETCH_JUDGED,
+        if (loop->kind != LOOP_LOADING) between = PHASE_NO_LOOP;
+        found[1] = phase_of(work, loop->kind == LOOP_LOADING ? PHASE_LOADING : PHASE_JUDGED,
                               loop->span, loop->label);
         if (loop->kind == LOOP_SILENT) found[1].cpu = work_cpu(work, loop->span);
-        g_array_append_val(stretches, found[1]);
+        g_array_append_val(phases, found[1]);
         gap.start = loop->span.end;
     }
-    return stretches;
+    return phases;
 }
 
 /* From the first mark to the last; empty without two. */
@@ -56,34 +56,34 @@ static double sum_loops(Scope *scope, const Work *work) {
     Workload *workload = &scope->workload;
     const GArray *loops = scope->loops;
     scope->span = (Span){AT(Loop, loops, 0).span.start, AT(Loop, loops, loops->len - 1).span.end};
-    workload->loops = stretch_of(work, STRETCH_JUDGED, scope->span, NULL);
+    workload->loops = phase_of(work, PHASE_JUDGED, scope->span, NULL);
     workload->loops.calls = 0;
     double seconds = 0;
     FOR_EACH_VALUE (Loop, loop, loops) {
-        Stretch stretch = stretch_of(work, STRETCH_JUDGED, loop->span, loop->label);
+        Phase phase = phase_of(work, PHASE_JUDGED, loop->span, loop->label);
         workload->by_marks |= loop->label != NULL;
-        workload->loops.calls += stretch.calls;
-        workload->loops.iterations += stretch.iterations;
-        workload->last_loop_start = stretch.start;
-        seconds += stretch.end - stretch.start;
+        workload->loops.calls += phase.calls;
+        workload->loops.iterations += phase.iterations;
+        workload->last_loop_start = phase.start;
+        seconds += phase.end - phase.start;
     }
     return seconds;
 }
 
-static Excuse excuse_for(Scope *scope, const Work *work) {
+static SkipReason skip_reason_for(Scope *scope, const Work *work) {
     Workload *workload = &scope->workload;
     Span marked = marked_span(work);
     if (marked.end > marked.start && work_marks(work, marked) + 1 < LEAST_MARKS &&
         work_seconds(work, work->whole) < STAGED_SECONDS)
-        return EXCUSE_TOO_SHORT;
+        return SKIP_TOO_SHORT;
     if (workload->calls < LEAST_CALLS && !scope->loops->len)
         workload->needs = LEAST_CALLS / workload->calls;
-    if (!scope->loops->len) return workload->needs > 0 ? EXCUSE_TOO_SHORT : EXCUSE_START_UP;
+    if (!scope->loops->len) return workload->needs > 0 ? SKIP_TOO_SHORT : SKIP_START_UP;
     double seconds = sum_loops(scope, work);
     Span rest = {scope->span.start, work->whole.end};
     bool covers = workload->loops.calls >= LEAST_COVER * work_calls(work, rest) ||
                   seconds >= LEAST_COVER * work_seconds(work, rest);
-    return workload->by_marks || covers ? EXCUSE_NONE : EXCUSE_START_UP;
+    return workload->by_marks || covers ? SKIP_NONE : SKIP_START_UP;
 }
 
 static bool sat_still(const Work *work) {
@@ -98,8 +98,8 @@ static bool sat_still(const Work *work) {
 static void judge_only(Scope *scope, const Work *work, Loop loop) {
     g_array_set_size(scope->loops, 0);
     g_array_append_val(scope->loops, loop);
-    g_array_unref(scope->stretches);
-    scope->stretches = stretches_of(work, scope->loops);
+    g_array_unref(scope->phases);
+    scope->phases = phases_of(work, scope->loops);
     scope->span = loop.span;
 }
 
@@ -124,28 +124,28 @@ static bool is_all_there_is(const Work *work, Span silent) {
 }
 
 Scope scope_of(const Work *work, const SiteNames *names, bool is_chosen) {
-    Stretch all = stretch_of(work, STRETCH_JUDGED, work->whole, NULL);
+    Phase all = phase_of(work, PHASE_JUDGED, work->whole, NULL);
     Scope scope = {.workload = {.start = all.start, .end = all.end, .calls = all.calls}};
     scope.loops = loops_of(work, names, &scope.workload.needs);
-    scope.stretches = stretches_of(work, scope.loops);
+    scope.phases = phases_of(work, scope.loops);
     while (scope.loops->len && AT(Loop, scope.loops, 0).kind == LOOP_LOADING)
         g_array_remove_index(scope.loops, 0);
     Workload *workload = &scope.workload;
-    workload->excuse = excuse_for(&scope, work);
+    workload->skip_reason = skip_reason_for(&scope, work);
     Span silent = silent_beside(work, scope.loops);
-    if (workload->excuse && is_all_there_is(work, silent)) {
+    if (workload->skip_reason && is_all_there_is(work, silent)) {
         judge_only(&scope, work, (Loop){silent, .kind = LOOP_SILENT});
         sum_loops(&scope, work);
-        workload->excuse = EXCUSE_NONE;
-    } else if (!workload->excuse) {
+        workload->skip_reason = SKIP_NONE;
+    } else if (!workload->skip_reason) {
         scope.silent = silent;
     }
-    if (workload->excuse && is_chosen && workload->calls >= LEAST_CALLS &&
+    if (workload->skip_reason && is_chosen && workload->calls >= LEAST_CALLS &&
         all.end - all.start >= LEAST_SECONDS) {
         judge_only(&scope, work, (Loop){work->whole});
-        workload->excuse = excuse_for(&scope, work);
+        workload->skip_reason = skip_reason_for(&scope, work);
     }
-    if (!workload->excuse) return scope;
+    if (!workload->skip_reason) return scope;
 
     Span marked = marked_span(work);
     bool has_marks = marked.end > marked.start;
@@ -155,6 +155,6 @@ Scope scope_of(const Work *work, const SiteNames *names, bool is_chosen) {
                       : scope.loops->len ? scope.span
                                          : work->whole,
                       has_marks ? work->buckets[marked.end].label : NULL, LOOP_TOO_SHORT});
-    g_array_set_size(scope.stretches, 0);
+    g_array_set_size(scope.phases, 0);
     return scope;
 }

@@ -8,9 +8,9 @@ typedef struct {
     GArray *loops; /* Loop: those to judge. Without enough work, one that is LOOP_TOO_SHORT. */
     Span span;     /* from the first of them to the last */
     Span silent;   /* silent work beside the loops, in which resident memory is judged; or empty */
-    GArray *stretches; /* Stretch: all of its life, in order */
+    GArray *phases; /* Phase: all of its life, in order */
     Workload workload;
 } Scope;
 
-/* With `is_chosen`, the user named this image or this stretch, and it is no mere start-up. */
+/* With `is_chosen`, the user named this image or this span, and it is no mere start-up. */
 Scope scope_of(const Work *work, const SiteNames *names, bool is_chosen);

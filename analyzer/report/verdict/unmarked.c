@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* A stretch is quiet where new sites appear this many times more slowly than in the whole run. */
+/* A phase is quiet where new sites appear this many times more slowly than in the whole run. */
 #define QUIETER_BY 2
 /* So that the three sites of a small program are not a third of its start-up each. */
 #define FEW_SITES 64
@@ -24,9 +24,9 @@
 #define ALL_NEW_CALLS 10
 /* A loop of this many buckets can spare its last, which it may share with what follows. */
 enum { AMPLE_BUCKETS = 16 };
-/* A quiet stretch with less than this share of the largest one's weight is no loop. */
+/* A quiet phase with less than this share of the largest one's weight is no loop. */
 #define SLIGHT_BESIDE_LARGEST (1.0 / 8)
-/* Nor is a part of a quiet stretch that has less than this share of its calls and of its time. */
+/* Nor is a part of a quiet phase that has less than this share of its calls and of its time. */
 #define SLIGHT_PART (1.0 / 16)
 
 bool runs_new_code(const Work *work, int bucket) {
@@ -62,7 +62,7 @@ static Span quietest(const Work *work, Span within, double *most) {
     return best;
 }
 
-/* The heaviest quiet stretch so far. */
+/* The heaviest quiet phase so far. */
 typedef struct {
     double weight, calls;
     int end;
@@ -125,10 +125,10 @@ static Span while_working(const Work *work, Span span) {
 }
 
 GArray *unmarked_loops(const Work *work, Span span, double other_weight) {
-    g_autoptr(GArray) stretches = ARRAY_OF(Span);
-    find_quiet(work, span, &(Largest){other_weight}, stretches);
+    g_autoptr(GArray) phases = ARRAY_OF(Span);
+    find_quiet(work, span, &(Largest){other_weight}, phases);
     GArray *loops = ARRAY_OF(Span);
-    FOR_EACH_VALUE (Span, quiet, stretches)
+    FOR_EACH_VALUE (Span, quiet, phases)
         for (Span loop = {quiet->start, quiet->start}; loop.end < quiet->end;) {
             loop = loop_from(work, loop.end, *quiet);
             Span working = while_working(work, loop);

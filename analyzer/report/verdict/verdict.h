@@ -6,10 +6,10 @@
  * Calls are the clock (work.h) on which an image's life is divided into loops (loops.h, scope.h).
  * In each loop, accounts become curves (curve.h), which are measured (measure.h) and judged
  * (judge.h). Sites with one cause are grouped (rollup.h), and so are the workers that share it
- * (workers.h). Resident memory is judged as one more curve (books.h). */
+ * (workers.h). Resident memory is judged as one more curve (resident_check.h). */
 #pragma once
 
-#include "report/verdict/books.h"
+#include "report/verdict/resident_check.h"
 #include "report/verdict/finding.h"
 #include "report/verdict/names.h"
 #include "report/verdict/workload.h"
@@ -31,9 +31,9 @@ typedef struct {
     GArray *suppressions;    /* for each: the number of the one that hides it, or 0 */
     GPtrArray *young;        /* for each, if sites are charted: a Series (young.c), or NULL */
     Workload workload;
-    GArray *stretches; /* Stretch; none unless it has enough work */
+    GArray *phases; /* Phase; none unless it has enough work */
     Unseen unseen;     /* in the heap */
-    Books books;
+    ResidentCheck resident_check;
 } Verdicts;
 
 Verdicts verdicts_on(const History *history, const Question *question);

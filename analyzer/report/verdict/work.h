@@ -10,7 +10,7 @@ typedef struct {
 
 static inline bool spans_overlap(Span a, Span b) { return a.start < b.end && b.start < a.end; }
 
-/* A stretch is idle if it is this many times less busy than most of the CPU time was. */
+/* A span is idle if it is this many times less busy than most of the CPU time was. */
 enum { IDLER_BY = 10 };
 
 typedef struct {

@@ -19,14 +19,14 @@ static double calls_beside(const Workload *image, const Workload *other) {
 /* Whether its work began before the last loop of another program that started it. */
 static bool prepares_for_starter(const Workload *image) {
     for (const Workload *starter = image->parent; starter; starter = starter->parent)
-        if (starter->command != image->command && !starter->excuse &&
+        if (starter->command != image->command && !starter->skip_reason &&
             image->loops.start <=
                 starter->last_loop_start + START_DOUBT * (starter->end - starter->start))
-            return !image->excuse && !image->by_marks;
+            return !image->skip_reason && !image->by_marks;
     return false;
 }
 
-static void excuse_preparations(const GPtrArray *workloads, double job_seconds) {
+static void skip_preparations(const GPtrArray *workloads, double job_seconds) {
     g_autoptr(GPtrArray) found = g_ptr_array_new();
     double seconds = 0;
     FOR_EACH (Workload, image, workloads) {
@@ -35,16 +35,16 @@ static void excuse_preparations(const GPtrArray *workloads, double job_seconds) 
         seconds += image->loops.end - image->loops.start;
     }
     FOR_EACH (Workload, image, found)
-        if (seconds < PREPARATION_SHARE * job_seconds) image->excuse = EXCUSE_LITTLE_WORK;
+        if (seconds < PREPARATION_SHARE * job_seconds) image->skip_reason = SKIP_LITTLE_WORK;
 }
 
-void excuse_helpers(const GPtrArray *workloads) {
+void skip_helpers(const GPtrArray *workloads) {
     double most_calls = 0, peak = 0, start = INFINITY, end = 0;
     const Workload *unjudged = NULL; /* the busiest */
     FOR_EACH (Workload, image, workloads) {
-        if (image->excuse == EXCUSE_LITTLE_WORK) image->excuse = EXCUSE_NONE;
-        if (!image->excuse) most_calls = fmax(most_calls, image->loops.calls);
-        if (image->excuse && (!unjudged || image->calls > unjudged->calls)) unjudged = image;
+        if (image->skip_reason == SKIP_LITTLE_WORK) image->skip_reason = SKIP_NONE;
+        if (!image->skip_reason) most_calls = fmax(most_calls, image->loops.calls);
+        if (image->skip_reason && (!unjudged || image->calls > unjudged->calls)) unjudged = image;
         peak = fmax(peak, image->peak);
         start = fmin(start, image->start), end = fmax(end, image->end);
     }
@@ -53,8 +53,8 @@ void excuse_helpers(const GPtrArray *workloads) {
         bool matters = image->by_marks || (image->end - image->start > (end - start) / 2 &&
                                            image->gain * OUTWEIGHED > peak);
         double others = fmax(most_calls, unjudged ? calls_beside(image, unjudged) : 0);
-        if (!image->excuse && !matters && image->loops.calls * OUTWEIGHED < others)
-            image->excuse = EXCUSE_LITTLE_WORK;
+        if (!image->skip_reason && !matters && image->loops.calls * OUTWEIGHED < others)
+            image->skip_reason = SKIP_LITTLE_WORK;
     }
-    excuse_preparations(workloads, end - start);
+    skip_preparations(workloads, end - start);
 }

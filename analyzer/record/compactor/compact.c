@@ -1,4 +1,4 @@
-#include "record/keeper/fold.h"
+#include "record/compactor/compact.h"
 
 #include "base/format.h"
 #include "replay/coarsen.h"
@@ -12,15 +12,15 @@
 #include <math.h>
 #include <unistd.h>
 
-/* Seconds. A fold stays this far behind an image's last call, as a young record can still change.
+/* Seconds. A compaction stays this far behind an image's last call, as a young record can still change.
  */
 #define LAG 0.1
 enum { DISK_BLOCK = 4096 };
 
 typedef struct {
-    FoldRequest request;
+    CompactionRequest request;
     char *draft; /* of its checkpoint; NULL if none was written */
-} Fold;
+} Compaction;
 
 typedef struct {
     Folder *folder;
@@ -28,7 +28,7 @@ typedef struct {
 } Round;
 
 /* Only whole blocks of the disk: what shares one with the range may still be written to. */
-bool fold_punch(int file, Extent extent) {
+bool punch_hole(int file, Extent extent) {
     uint64_t start = (extent.start + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK,
              end = extent.end / DISK_BLOCK * DISK_BLOCK;
     return start >= end || fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)start,
@@ -50,21 +50,21 @@ static uint64_t play(Replay *replay, const Marks *marks) {
     if (!history->stops->len || (!has_ended && history->stops->len == planned)) return 0;
     double end = AT(Stop, history->stops, history->stops->len - 1).time;
     replay_until(replay, has_ended ? INFINITY : end);
-    image->is_all_folded = has_ended;
+    image->is_all_compacted = has_ended;
     stops_describe(history, image, marks);
     coarsen(replay->ledger);
-    return MAX(image_ticks(image, end), image->folded_ticks + 1);
+    return MAX(image_ticks(image, end), image->compacted_ticks + 1);
 }
 
-/* NULL if there is nothing to fold. */
-static GString *next_checkpoint(const FoldRequest *request, const Marks *marks) {
+/* NULL if there is nothing to compact. */
+static GString *next_checkpoint(const CompactionRequest *request, const Marks *marks) {
     Image *image = request->image;
     History *history = history_of(image);
     history->is_for_checkpoint = true;
     Replay *replay = replay_new(image, history);
     uint64_t ticks = play(replay, marks);
     g_autoptr(GString) state =
-        ticks ? saved_bytes(replay, !image->is_all_folded || request->keeps_blocks) : NULL;
+        ticks ? saved_bytes(replay, !image->is_all_compacted || request->keeps_blocks) : NULL;
     replay_free(replay);
     history_free(history);
     if (!state) return NULL;
@@ -77,15 +77,15 @@ static GString *next_checkpoint(const FoldRequest *request, const Marks *marks) 
 /* Runs on a worker thread. A damaged image is left as it is, for whatever can still be read. */
 static void write_draft(void *data, void *context) {
     TEXT_SCOPE;
-    Fold *fold = data;
+    Compaction *compaction = data;
     const Round *round = context;
-    const Image *image = fold->request.image;
-    if (image->damage || image->is_all_folded) return;
-    g_autoptr(GString) bytes = next_checkpoint(&fold->request, round->marks);
+    const Image *image = compaction->request.image;
+    if (image->damage || image->is_all_compacted) return;
+    g_autoptr(GString) bytes = next_checkpoint(&compaction->request, round->marks);
     if (!bytes || image->damage) return;
     const char *draft = folder_draft(round->folder, base_name(image->path));
     if (write_durably(draft, bytes))
-        fold->draft = g_strdup(draft);
+        compaction->draft = g_strdup(draft);
     else
         folder_failed(round->folder, "write a checkpoint");
 }
@@ -95,18 +95,18 @@ static void punch_member(Folder *folder, const Image *image, Member member, cons
     int file = open_own(text("%s%s", image->path, member_suffixes[member]), O_WRONLY);
     if (file < 0) return;
     for (guint i = 0; i < count; i++)
-        if (!fold_punch(file, extents[i])) folder_failed(folder, "free a part of a file");
+        if (!punch_hole(file, extents[i])) folder_failed(folder, "free a part of a file");
     close(file);
 }
 
-/* All ranges are punched again, in case the keeper before was killed between the two steps. */
-static bool commit(Folder *folder, const Fold *fold) {
+/* All ranges are punched again, in case the compactor before was killed between the two steps. */
+static bool commit(Folder *folder, const Compaction *compaction) {
     TEXT_SCOPE;
-    const Image *image = fold->request.image;
-    if (rename(fold->draft, text("%s" TRACE_CHECKPOINT_SUFFIX, image->path)) != 0 ||
+    const Image *image = compaction->request.image;
+    if (rename(compaction->draft, text("%s" TRACE_CHECKPOINT_SUFFIX, image->path)) != 0 ||
         fsync(folder->descriptor) != 0) {
         folder_failed(folder, "replace a checkpoint");
-        unlink(fold->draft);
+        unlink(compaction->draft);
         return false;
     }
     punch_member(folder, image, MEMBER_TRACE, (Extent *)image->dropped->data, image->dropped->len);
@@ -114,20 +114,20 @@ static bool commit(Folder *folder, const Fold *fold) {
     return true;
 }
 
-uint64_t fold_images(Folder *folder, const GArray *requests) {
-    g_autoptr(GPtrArray) images = g_ptr_array_new(), folds = g_ptr_array_new_with_free_func(g_free);
-    FOR_EACH_VALUE (FoldRequest, request, requests) {
+uint64_t compact_images(Folder *folder, const GArray *requests) {
+    g_autoptr(GPtrArray) images = g_ptr_array_new(), compactions = g_ptr_array_new_with_free_func(g_free);
+    FOR_EACH_VALUE (CompactionRequest, request, requests) {
         g_ptr_array_add(images, request->image);
-        if (request->is_wanted) g_ptr_array_add(folds, g_memdup2(&(Fold){*request}, sizeof(Fold)));
+        if (request->is_wanted) g_ptr_array_add(compactions, g_memdup2(&(Compaction){*request}, sizeof(Compaction)));
     }
     Trace *trace = trace_of_images(folder->path, images);
-    in_parallel(folds, write_draft, &(Round){folder, &trace->marks});
+    in_parallel(compactions, write_draft, &(Round){folder, &trace->marks});
     folder_measure(folder); /* this is when it takes most */
     folder_begin_change(folder);
     uint64_t stuck = 0;
-    FOR_EACH (Fold, fold, folds) {
-        if (!fold->draft || !commit(folder, fold)) stuck += fold->request.bytes;
-        g_free(fold->draft);
+    FOR_EACH (Compaction, compaction, compactions) {
+        if (!compaction->draft || !commit(folder, compaction)) stuck += compaction->request.bytes;
+        g_free(compaction->draft);
     }
     folder_end_change(folder);
     trace_free(trace);

@@ -1,4 +1,4 @@
-#include "record/attach/door.h"
+#include "record/attach/listener.h"
 
 #include "attach_protocol.h"
 #include "base/format.h"
@@ -22,8 +22,8 @@ static int new_socket(void) {
 }
 
 /* A socket stays in the network namespace where it was made. So a child, which shares seep's
- * descriptors, goes there and makes one in the place of `door`. */
-static bool move_to_namespace(int door, int pid) {
+ * descriptors, goes there and makes one in the place of `listener`. */
+static bool move_to_namespace(int listener, int pid) {
     int users = open(text("/proc/%d/ns/user", pid), O_RDONLY | O_CLOEXEC),
         network = open(text("/proc/%d/ns/net", pid), O_RDONLY | O_CLOEXEC), status = -1;
     long child = syscall(SYS_clone, CLONE_FILES, 0, 0, 0, 0);
@@ -31,7 +31,7 @@ static bool move_to_namespace(int door, int pid) {
         bool is_there = setns(network, CLONE_NEWNET) == 0 ||
                         (setns(users, CLONE_NEWUSER) == 0 && setns(network, CLONE_NEWNET) == 0);
         int made = is_there ? new_socket() : -1;
-        _exit(made < 0 || dup3(made, door, O_CLOEXEC) < 0 || close(made) != 0);
+        _exit(made < 0 || dup3(made, listener, O_CLOEXEC) < 0 || close(made) != 0);
     }
     if (child > 0) waitpid((int)child, &status, __WALL);
     close(users);
@@ -39,38 +39,38 @@ static bool move_to_namespace(int door, int pid) {
     return status == 0;
 }
 
-const char *door_open(Door *door, const Target *target) {
-    *door = (Door){new_socket(), target->pid};
-    if (!target_shares(target, "net") && !move_to_namespace(door->socket, target->pid))
+const char *listener_open(Listener *listener, const Target *target) {
+    *listener = (Listener){new_socket(), target->pid};
+    if (!target_shares(target, "net") && !move_to_namespace(listener->socket, target->pid))
         return "it has a network namespace that seep may not enter; run seep as root on the host, "
                "or in the same namespace";
-    bool has_name = getrandom(&door->address, sizeof door->address, 0) > 0;
-    struct sockaddr_un address = attach_address(door->address);
-    return has_name && bind(door->socket, (struct sockaddr *)&address, sizeof address) == 0 &&
-                   listen(door->socket, BACKLOG) == 0
+    bool has_name = getrandom(&listener->address, sizeof listener->address, 0) > 0;
+    struct sockaddr_un address = attach_address(listener->address);
+    return has_name && bind(listener->socket, (struct sockaddr *)&address, sizeof address) == 0 &&
+                   listen(listener->socket, BACKLOG) == 0
                ? NULL
                : text("seep cannot open a socket to it: %s", g_strerror(errno));
 }
 
-void door_close(Door *door) {
-    if (door->socket >= 0) close(door->socket);
-    door->socket = -1;
+void listener_close(Listener *listener) {
+    if (listener->socket >= 0) close(listener->socket);
+    listener->socket = -1;
 }
 
 static bool is_ready(int descriptor, double patience) {
     return poll(&(struct pollfd){descriptor, POLLIN}, 1, (int)ceil(fmax(patience, 0) * 1000)) > 0;
 }
 
-int door_accept(const Door *door, double patience) {
+int listener_accept(const Listener *listener, double patience) {
     double end = seconds_now() + patience;
     do {
-        int link = is_ready(door->socket, end - seconds_now())
-                       ? accept4(door->socket, NULL, NULL, SOCK_CLOEXEC)
+        int link = is_ready(listener->socket, end - seconds_now())
+                       ? accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC)
                        : -1;
         if (link < 0) continue;
         struct ucred peer = {0};
         getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-        if (peer.pid == door->pid) return link;
+        if (peer.pid == listener->pid) return link;
         close(link);
     } while (seconds_now() < end);
     return -1;

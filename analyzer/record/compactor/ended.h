@@ -1,7 +1,7 @@
 /* Moves ended images into this machine's pack, and under a bound removes the least telling. */
 #pragma once
 
-#include "record/keeper/folder.h"
+#include "record/compactor/folder.h"
 
 /* Nothing of these images is lost. One that is damaged stays where it is. */
 void ended_pack(Folder *folder, const GPtrArray *paths);

@@ -1,4 +1,4 @@
-/* The folder that a keeper looks after: what it holds, and when it may be changed. */
+/* The folder that a compactor looks after: what it holds, and when it may be changed. */
 #pragma once
 
 #include "trace/image.h"
@@ -14,7 +14,7 @@ typedef struct {
 Folder folder_open(const char *path);
 void folder_close(Folder *folder);
 
-/* Maps the bound file, if one has appeared. Returns false if another keeper of this machine has it.
+/* Maps the bound file, if one has appeared. Returns false if another compactor of this machine has it.
  */
 bool folder_claim(Folder *folder);
 
@@ -34,7 +34,7 @@ static inline uint64_t folder_written(const Folder *folder) {
 bool folder_begin_change(const Folder *folder);
 void folder_end_change(const Folder *folder);
 
-/* Where this machine's keeper writes a file until it is whole. `name` tells several apart. */
+/* Where this machine's compactor writes a file until it is whole. `name` tells several apart. */
 const char *folder_draft(const Folder *folder, const char *name);
 /* This machine's pack. */
 const char *folder_pack(const Folder *folder);

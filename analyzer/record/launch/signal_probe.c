@@ -1,4 +1,4 @@
-#include "record/launch/witness.h"
+#include "record/launch/signal_probe.h"
 
 #include "base/base.h"
 
@@ -12,7 +12,7 @@
 
 /* A sender that signals each process in turn, as `timeout` and systemd do, takes a moment. */
 enum { SENDER_PATIENCE_MS = 20 };
-/* On a busy machine the witness may be slow to run. One that was stopped never answers. */
+/* On a busy machine the signal probe may be slow to run. One that was stopped never answers. */
 enum { ANSWER_PATIENCE_MS = 1000 };
 enum { END_OF_REPORTS = 0 };
 
@@ -28,7 +28,7 @@ static void change_name(void) {
 }
 
 /* Answers each byte from seep with the signals that have come, and ends when seep does. */
-static _Noreturn void bear_witness(int link, const sigset_t *signals) {
+static _Noreturn void report_signals(int link, const sigset_t *signals) {
     change_name();
     dup2(link, STDIN_FILENO);
     close_from(STDIN_FILENO + 1);
@@ -40,40 +40,40 @@ static _Noreturn void bear_witness(int link, const sigset_t *signals) {
     _exit(0);
 }
 
-Witness witness_start(const sigset_t *signals) {
+SignalProbe signal_probe_start(const sigset_t *signals) {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return (Witness){0};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return (SignalProbe){0};
     int pid = fork();
-    if (pid == 0) bear_witness(ends[1], signals);
+    if (pid == 0) report_signals(ends[1], signals);
     close(ends[1]);
     if (pid < 0) close(ends[0]);
-    return (Witness){MAX(pid, 0), ends[0]};
+    return (SignalProbe){MAX(pid, 0), ends[0]};
 }
 
-void witness_stop(Witness *witness) {
-    if (!witness->pid) return;
-    kill(witness->pid, SIGKILL);
-    waitpid(witness->pid, NULL, 0);
-    close(witness->link);
+void signal_probe_stop(SignalProbe *signal_probe) {
+    if (!signal_probe->pid) return;
+    kill(signal_probe->pid, SIGKILL);
+    waitpid(signal_probe->pid, NULL, 0);
+    close(signal_probe->link);
 }
 
-static void ask(Witness *witness) {
+static void ask(SignalProbe *signal_probe) {
     uint8_t byte = 0;
-    if (!witness->pid || send(witness->link, &byte, 1, MSG_NOSIGNAL) != 1) return;
-    while (poll(&(struct pollfd){witness->link, POLLIN}, 1, ANSWER_PATIENCE_MS) == 1 &&
-           read(witness->link, &byte, 1) == 1 && byte != END_OF_REPORTS)
-        witness->unmatched[byte % NSIG]++;
+    if (!signal_probe->pid || send(signal_probe->link, &byte, 1, MSG_NOSIGNAL) != 1) return;
+    while (poll(&(struct pollfd){signal_probe->link, POLLIN}, 1, ANSWER_PATIENCE_MS) == 1 &&
+           read(signal_probe->link, &byte, 1) == 1 && byte != END_OF_REPORTS)
+        signal_probe->unmatched[byte % NSIG]++;
 }
 
-bool witness_saw(Witness *witness, int signal) {
-    ask(witness);
-    if (!witness->unmatched[signal]) {
+bool signal_probe_saw(SignalProbe *signal_probe, int signal) {
+    ask(signal_probe);
+    if (!signal_probe->unmatched[signal]) {
         g_usleep(SENDER_PATIENCE_MS * 1000UL);
-        ask(witness);
+        ask(signal_probe);
     }
-    if (!witness->unmatched[signal]) return false;
-    witness->unmatched[signal]--;
+    if (!signal_probe->unmatched[signal]) return false;
+    signal_probe->unmatched[signal]--;
     return true;
 }
 
-void witness_forget(Witness *witness) { memset(witness->unmatched, 0, sizeof witness->unmatched); }
+void signal_probe_forget(SignalProbe *signal_probe) { memset(signal_probe->unmatched, 0, sizeof signal_probe->unmatched); }

@@ -9,13 +9,13 @@
 typedef struct {
     int pid, link;       /* `pid` is 0 if it could not be started */
     int unmatched[NSIG]; /* signals that it has reported, and that seep has not asked about */
-} Witness;
+} SignalProbe;
 
 /* `signals` are blocked in the caller. */
-Witness witness_start(const sigset_t *signals);
-void witness_stop(Witness *witness);
+SignalProbe signal_probe_start(const sigset_t *signals);
+void signal_probe_stop(SignalProbe *signal_probe);
 
 /* Whether it got `signal` too. This waits a moment for its report. */
-bool witness_saw(Witness *witness, int signal);
+bool signal_probe_saw(SignalProbe *signal_probe, int signal);
 /* Call while no signal is pending, so that a report that nothing matched cannot match later. */
-void witness_forget(Witness *witness);
+void signal_probe_forget(SignalProbe *signal_probe);

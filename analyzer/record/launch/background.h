@@ -1,4 +1,4 @@
-/* Runs the watcher, or the keeper, in a process of its own, so that nothing which befalls it can
+/* Runs the watcher, or the compactor, in a process of its own, so that nothing which befalls it can
  * cost the command's status. */
 #pragma once
 
@@ -6,11 +6,11 @@
 
 typedef struct {
     int pid, link; /* `pid` is 0 if it could not be started */
-} Lookout;
+} Background;
 
 /* With `is_asked`, the user wants holders, so processes will wait for their snapshots. */
-Lookout lookout_start_watcher(const char *folder, bool is_asked);
+Background background_start_watcher(const char *folder, bool is_asked);
 /* With `stays`, it outlives seep for as long as a bounded trace has processes, such as a daemon. */
-Lookout lookout_start_keeper(const char *folder, bool stays);
+Background background_start_compactor(const char *folder, bool stays);
 /* Waits for what it is doing. */
-void lookout_stop(Lookout *lookout);
+void background_stop(Background *background);

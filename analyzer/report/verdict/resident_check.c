@@ -1,4 +1,4 @@
-#include "report/verdict/books.h"
+#include "report/verdict/resident_check.h"
 
 #include "base/domain_names.h"
 
@@ -113,35 +113,35 @@ static void scale(Finding *finding, double share) {
     AT(Share, finding->shares, 0).growth = finding->growth;
 }
 
-Books books_of(const History *history, const Loop *loop, const Axis *axis, double explained,
+ResidentCheck resident_check_of(const History *history, const Loop *loop, const Axis *axis, double explained,
                ProcessName process) {
     const ResidentPoint *samples[MOST_CELLS + 1];
-    if (!sample_axis(history, axis, samples)) return (Books){0};
+    if (!sample_axis(history, axis, samples)) return (ResidentCheck){0};
     double totals[MOST_CELLS + 1], levels[MOST_CELLS + 1];
     for (int i = 0; i <= axis->last; i++) totals[i] = samples[i]->charged;
     unexplained_levels(history, samples, axis->last, levels);
     Judgement whole, part;
-    Books books = {judge_levels(loop, axis, totals, process, &whole),
+    ResidentCheck resident_check = {judge_levels(loop, axis, totals, process, &whole),
                    judge_levels(loop, axis, levels, process, &part)};
     const ResidentPoint *end = samples[MIN(MAX(part.last, whole.last), axis->last)];
-    if (books.total) books.total->growth.live = end->charged, scale(books.total, 1);
-    Finding *finding = books.unexplained;
-    if (!finding) return books;
+    if (resident_check.total) resident_check.total->growth.live = end->charged, scale(resident_check.total, 1);
+    Finding *finding = resident_check.unexplained;
+    if (!finding) return resident_check;
 
     /* It also rises when capacity that was never touched is given back, and when a finding's blocks
      * are touched late. So resident memory itself must rise, by more than the findings do. */
     double rate = finding->growth.per_second,
-           resident = books.total ? books.total->growth.per_second : rate;
+           resident = resident_check.total ? resident_check.total->growth.per_second : rate;
     double left = fmin(rate, resident - explained);
     if (whole.gain + whole.fall < part.gain / 2 || left < LEFT_OVER_SHARE * resident ||
         !matters(history, &part, levels, end)) {
-        g_clear_pointer(&books.unexplained, finding_free);
-        return books;
+        g_clear_pointer(&resident_check.unexplained, finding_free);
+        return resident_check;
     }
     finding->verdict = VERDICT_INCONCLUSIVE;
     finding->growth.live = end->charged;
     scale(finding, left / rate);
-    return books;
+    return resident_check;
 }
 
 static double gain_of(const Finding *finding) {
@@ -158,12 +158,12 @@ static void keep_larger(Finding **kept, Finding *other) {
     if (lesser) finding_free(lesser);
 }
 
-void books_merge(Books *into, Books from) {
+void resident_check_merge(ResidentCheck *into, ResidentCheck from) {
     keep_larger(&into->total, from.total);
     keep_larger(&into->unexplained, from.unexplained);
 }
 
-void books_clear(Books *books) {
-    g_clear_pointer(&books->total, finding_free);
-    g_clear_pointer(&books->unexplained, finding_free);
+void resident_check_clear(ResidentCheck *resident_check) {
+    g_clear_pointer(&resident_check->total, finding_free);
+    g_clear_pointer(&resident_check->unexplained, finding_free);
 }

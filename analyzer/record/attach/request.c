@@ -1,4 +1,4 @@
-#include "record/attach/summons.h"
+#include "record/attach/request.h"
 
 #include "attach_protocol.h"
 #include "base/format.h"
@@ -16,20 +16,20 @@
 #define ANSWER_PATIENCE 10.0 /* seconds */
 
 /* A failure shows as a shim that does not come. */
-static bool write_bell(const Target *target, size_t offset, const void *bytes, size_t size) {
-    return pwrite(target->bell, bytes, size, (off_t)(target->bell_offset + offset)) > 0;
+static bool write_wake_flag(const Target *target, size_t offset, const void *bytes, size_t size) {
+    return pwrite(target->wake_flag, bytes, size, (off_t)(target->wake_flag_offset + offset)) > 0;
 }
 
-void summons_ring(const Target *target) {
-    write_bell(target, offsetof(Bell, rings), &(uint32_t){g_random_int()}, sizeof(uint32_t));
+void request_wake(const Target *target) {
+    write_wake_flag(target, offsetof(WakeFlag, value), &(uint32_t){g_random_int()}, sizeof(uint32_t));
 }
 
-void summons_post(const Target *target, const Door *door, uint64_t secret) {
-    Summons summons = {target->own_pid, door->address, secret};
-    write_bell(target,
-               offsetof(Bell, summonses) + target->own_pid % BELL_SUMMONSES * sizeof summons,
-               &summons, sizeof summons);
-    summons_ring(target);
+void request_post(const Target *target, const Listener *listener, uint64_t secret) {
+    Request request = {target->own_pid, listener->address, secret};
+    write_wake_flag(target,
+               offsetof(WakeFlag, requests) + target->own_pid % WAKE_FLAG_REQUESTS * sizeof request,
+               &request, sizeof request);
+    request_wake(target);
 }
 
 /* The watcher and the user know the process by these, whatever namespaces it is in. */
@@ -54,12 +54,12 @@ static int reader_for(const Target *target) {
     return target->pid == getppid() ? target->pid : getpid();
 }
 
-static void add_settings(Order *order, const Target *target) {
+static void add_settings(Setup *setup, const Target *target) {
     static const char *const names[] = {
         "SEEP_SAMPLE",         "SEEP_SAMPLE_SEED", "SEEP_MAX_SIZE", "SEEP_KEEP",
         "SEEP_FOLD",           "SEEP_HOLDERS",     "SEEP_WATCHER",  "SEEP_INTERPRETER_FRAMES",
         "SEEP_PYTHON_OBJECTS", "SEEP_DEFAULT_KEEP"};
-    char *at = order->settings, *end = at + sizeof order->settings - 1;
+    char *at = setup->settings, *end = at + sizeof setup->settings - 1;
     for (size_t i = 0; i < G_N_ELEMENTS(names) && at < end; i++) {
         const char *value = g_getenv(names[i]);
         if (value) at += g_snprintf(at, end - at, "%s=%s", names[i], value) + 1;
@@ -69,37 +69,37 @@ static void add_settings(Order *order, const Target *target) {
 }
 
 /* Files are handed over, and never the folder, from which a container could reach the host's. */
-static int send_order(int link, const Order *order, const char *folder) {
-    int opened[ORDER_FILES] = {open_own(order->path, O_RDWR),
+static int send_setup(int link, const Setup *setup, const char *folder) {
+    int opened[SETUP_FILES] = {open_own(setup->path, O_RDWR),
                                open_private(text("%s/" TRACE_SIZE_FILE, folder), O_RDWR),
                                open_own(text("%s/" TRACE_BOUND_FILE, folder), O_RDWR)};
     /* Without a bound the shim ignores the last, but something has to stand there. */
     bool has_bound = *skip_blanks(g_getenv("SEEP_KEEP") ?: "") || g_getenv("SEEP_DEFAULT_KEEP");
-    int files[ORDER_FILES] = {opened[ORDER_TRACE], opened[ORDER_SIZE_FILE],
-                              opened[has_bound ? ORDER_BOUND_FILE : ORDER_TRACE]},
+    int files[SETUP_FILES] = {opened[SETUP_TRACE], opened[SETUP_SIZE_FILE],
+                              opened[has_bound ? SETUP_BOUND_FILE : SETUP_TRACE]},
         error = ETIMEDOUT;
-    bool is_sent = link_send(link, order, sizeof *order, files, ORDER_FILES);
-    for (int i = 0; i < ORDER_FILES; i++)
+    bool is_sent = link_send(link, setup, sizeof *setup, files, SETUP_FILES);
+    for (int i = 0; i < SETUP_FILES; i++)
         if (opened[i] >= 0) close(opened[i]);
     if (is_sent) link_receive(link, &error, sizeof error, ANSWER_PATIENCE);
     return error;
 }
 
-const char *summons_give_order(const Target *target, int link, uint64_t secret, const char *folder,
-                               Commission *commission) {
-    g_autofree Order *order = g_new0(Order, 1);
-    order->secret = secret;
-    describe(&order->header, target->pid);
-    add_settings(order, target);
-    g_autofree char *host = g_strdelimit(g_strdup(order->header.host), "/", '_');
-    g_snprintf(order->path, sizeof order->path, "%s/%s-%d-%ld" TRACE_SUFFIX, folder, host,
+const char *request_give_setup(const Target *target, int link, uint64_t secret, const char *folder,
+                               OpenTrace *open_trace) {
+    g_autofree Setup *setup = g_new0(Setup, 1);
+    setup->secret = secret;
+    describe(&setup->header, target->pid);
+    add_settings(setup, target);
+    g_autofree char *host = g_strdelimit(g_strdup(setup->header.host), "/", '_');
+    g_snprintf(setup->path, sizeof setup->path, "%s/%s-%d-%ld" TRACE_SUFFIX, folder, host,
                target->pid, g_get_real_time() * 1000);
-    int file = open_private(order->path, O_RDWR | O_EXCL);
+    int file = open_private(setup->path, O_RDWR | O_EXCL);
     if (file < 0) return text("cannot write to the folder %s: %s", folder, g_strerror(errno));
     struct flock lock = {.l_type = F_WRLCK, .l_start = LOCK_ATTACHED, .l_len = 1};
-    int error = fcntl(file, F_OFD_SETLK, &lock) == 0 ? send_order(link, order, folder) : ENOLCK;
-    if (!error) return *commission = (Commission){g_intern_string(order->path), file}, NULL;
-    unlink(order->path);
+    int error = fcntl(file, F_OFD_SETLK, &lock) == 0 ? send_setup(link, setup, folder) : ENOLCK;
+    if (!error) return *open_trace = (OpenTrace){g_intern_string(setup->path), file}, NULL;
+    unlink(setup->path);
     close(file);
     if (error == EBUSY) return "seep is recording it already; end the other seep attach first";
     if (error == ENOLCK)

@@ -1,4 +1,4 @@
-#include "report/verdict/claim.h"
+#include "report/verdict/candidate.h"
 
 #include "base/format.h"
 

@@ -1,4 +1,4 @@
-#include "record/attach/errand.h"
+#include "record/attach/injection.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -31,7 +31,7 @@ typedef struct {
     uint8_t data[MOST_DATA];
 } Frame;
 
-struct Errand {
+struct Injection {
     const Target *target;
     uint64_t start; /* of the frame, in the process */
     Frame frame;
@@ -40,38 +40,38 @@ struct Errand {
     bool is_broken; /* it is too large, or libc lacks a function */
 };
 
-#define ADDRESS_OF(errand, member) ((errand)->start + offsetof(Frame, member))
+#define ADDRESS_OF(injection, member) ((injection)->start + offsetof(Frame, member))
 
-uint64_t errand_data(Errand *errand, const void *bytes, size_t size) {
-    size_t at = errand->used;
-    if ((errand->is_broken |= at + size > MOST_DATA)) return 0;
-    if (bytes) memcpy(errand->frame.data + at, bytes, size);
-    errand->used += (size + 7) & ~7UL;
-    return ADDRESS_OF(errand, data) + at;
+uint64_t injection_data(Injection *injection, const void *bytes, size_t size) {
+    size_t at = injection->used;
+    if ((injection->is_broken |= at + size > MOST_DATA)) return 0;
+    if (bytes) memcpy(injection->frame.data + at, bytes, size);
+    injection->used += (size + 7) & ~7UL;
+    return ADDRESS_OF(injection, data) + at;
 }
 
-Cell errand_number(Errand *errand, uint64_t value) {
-    return errand_data(errand, &value, sizeof value);
+Cell injection_number(Injection *injection, uint64_t value) {
+    return injection_data(injection, &value, sizeof value);
 }
 
-Cell errand_text(Errand *errand, const char *text) {
-    return errand_number(errand, errand_data(errand, text, strlen(text) + 1));
+Cell injection_text(Injection *injection, const char *text) {
+    return injection_number(injection, injection_data(injection, text, strlen(text) + 1));
 }
 
-bool errand_has_libc(const Errand *errand, const char *name) {
-    return remote_symbol(errand->target->memory, &errand->target->libc, name).address;
+bool injection_has_libc(const Injection *injection, const char *name) {
+    return remote_symbol(injection->target->memory, &injection->target->libc, name).address;
 }
 
-Cell errand_libc(Errand *errand, const char *name) {
-    uint64_t address = remote_symbol(errand->target->memory, &errand->target->libc, name).address;
-    errand->is_broken |= !address;
-    return errand_number(errand, address);
+Cell injection_libc(Injection *injection, const char *name) {
+    uint64_t address = remote_symbol(injection->target->memory, &injection->target->libc, name).address;
+    injection->is_broken |= !address;
+    return injection_number(injection, address);
 }
 
-Cell errand_call(Errand *errand, Cell when, Cell function, const Cell arguments[static 6]) {
-    if ((errand->is_broken |= errand->calls == MOST_CALLS)) return 0;
-    Call *call = &errand->frame.calls[errand->calls++];
-    *call = (Call){when ?: errand_number(errand, 1), function, .result = errand_number(errand, 0)};
+Cell injection_call(Injection *injection, Cell when, Cell function, const Cell arguments[static 6]) {
+    if ((injection->is_broken |= injection->calls == MOST_CALLS)) return 0;
+    Call *call = &injection->frame.calls[injection->calls++];
+    *call = (Call){when ?: injection_number(injection, 1), function, .result = injection_number(injection, 0)};
     for (size_t i = 0; i < G_N_ELEMENTS(call->arguments); i++)
         call->arguments[i] = arguments[i] ?: call->result;
     return call->result;
@@ -164,79 +164,79 @@ static Registers resumed(const struct user_regs_struct *now) {
 }
 
 /* A cell that points to a copy of `value`, with room for a whole sigset_t or sigaction there. */
-static Cell room_with(Errand *errand, uint64_t value) {
+static Cell room_with(Injection *injection, uint64_t value) {
     uint64_t words[2 * sizeof(sigset_t) / sizeof value] = {value};
-    return errand_number(errand, errand_data(errand, words, sizeof words));
+    return injection_number(injection, injection_data(injection, words, sizeof words));
 }
 
 /* The address that a cell was made with, which is itself a cell. */
-static Cell pointed_to(const Errand *errand, Cell cell) {
+static Cell pointed_to(const Injection *injection, Cell cell) {
     Cell address = 0;
     if (cell)
-        memcpy(&address, errand->frame.data + (cell - ADDRESS_OF(errand, data)), sizeof address);
+        memcpy(&address, injection->frame.data + (cell - ADDRESS_OF(injection, data)), sizeof address);
     return address;
 }
 
 /* Positive if a signal is pending whose handler would end a call such as read. */
-static Cell would_interrupt(Errand *errand, int tid) {
+static Cell would_interrupt(Injection *injection, int tid) {
     uint64_t wanted = process_signals(tid, "SigCgt") & ~process_signals(tid, "SigBlk");
-    Cell pending = room_with(errand, 0), action = room_with(errand, 0),
-         size = errand_number(errand, sizeof(long)), both = errand_libc(errand, "sigandset");
-    ERRAND_SYSTEM_CALL(errand, 0, rt_sigpending, pending, size);
-    ERRAND_CALL(errand, 0, both, pending, pending, room_with(errand, wanted));
-    Cell signal = ERRAND_CALL(errand, 0, errand_libc(errand, "ffsl"), pointed_to(errand, pending));
-    ERRAND_SYSTEM_CALL(errand, signal, rt_sigaction, signal, 0, action, size);
-    Cell restarts = pointed_to(errand, action) + sizeof(void *),
-         flags = errand_number(errand, restarts);
-    ERRAND_CALL(errand, 0, both, flags, flags, room_with(errand, SA_RESTART));
-    ERRAND_CALL(errand, restarts, errand->copy, errand_number(errand, signal), room_with(errand, 0),
+    Cell pending = room_with(injection, 0), action = room_with(injection, 0),
+         size = injection_number(injection, sizeof(long)), both = injection_libc(injection, "sigandset");
+    INJECTION_SYSTEM_CALL(injection, 0, rt_sigpending, pending, size);
+    INJECTION_CALL(injection, 0, both, pending, pending, room_with(injection, wanted));
+    Cell signal = INJECTION_CALL(injection, 0, injection_libc(injection, "ffsl"), pointed_to(injection, pending));
+    INJECTION_SYSTEM_CALL(injection, signal, rt_sigaction, signal, 0, action, size);
+    Cell restarts = pointed_to(injection, action) + sizeof(void *),
+         flags = injection_number(injection, restarts);
+    INJECTION_CALL(injection, 0, both, flags, flags, room_with(injection, SA_RESTART));
+    INJECTION_CALL(injection, restarts, injection->copy, injection_number(injection, signal), room_with(injection, 0),
                 size);
     return signal;
 }
 
-/* Signals wait until the errand is over. If a handler then runs, the thread's call ends as it would
+/* Signals wait until the injection is over. If a handler then runs, the thread's call ends as it would
  * have. The kernel sees to that by itself for one that keeps the rest of its timeout. */
-static void let_signals_in(Errand *errand, const FrozenThread *thread, Cell mask) {
+static void let_signals_in(Injection *injection, const FrozenThread *thread, Cell mask) {
     const struct user_regs_struct *now = &thread->registers;
-    Cell mask_size = errand_number(errand, sizeof(long));
+    Cell mask_size = injection_number(injection, sizeof(long));
     long error = (long)now->orig_rax < 0 ? 0 : -(long)now->rax;
     if (error == ERESTARTNOHAND || error == ERESTARTSYS) {
-        Cell when = error == ERESTARTSYS ? would_interrupt(errand, thread->tid) : 0,
-             result = ERRAND_SYSTEM_CALL(errand, when, ppoll, 0, 0, room_with(errand, 0), mask,
+        Cell when = error == ERESTARTSYS ? would_interrupt(injection, thread->tid) : 0,
+             result = INJECTION_SYSTEM_CALL(injection, when, ppoll, 0, 0, room_with(injection, 0), mask,
                                          mask_size),
-             was_signalled = ERRAND_CALL(errand, 0, errand_libc(errand, "labs"), result);
+             was_signalled = INJECTION_CALL(injection, 0, injection_libc(injection, "labs"), result);
         uint64_t rax_and_rip[] = {-EINTR, now->rip};
-        ERRAND_CALL(errand, was_signalled, errand->copy,
-                    errand_number(errand, ADDRESS_OF(errand, registers.rax)),
-                    errand_number(errand, errand_data(errand, rax_and_rip, sizeof rax_and_rip)),
-                    errand_number(errand, sizeof rax_and_rip));
+        INJECTION_CALL(injection, was_signalled, injection->copy,
+                    injection_number(injection, ADDRESS_OF(injection, registers.rax)),
+                    injection_number(injection, injection_data(injection, rax_and_rip, sizeof rax_and_rip)),
+                    injection_number(injection, sizeof rax_and_rip));
     }
-    ERRAND_SYSTEM_CALL(errand, 0, rt_sigprocmask, errand_number(errand, SIG_SETMASK), mask, 0,
+    INJECTION_SYSTEM_CALL(injection, 0, rt_sigprocmask, injection_number(injection, SIG_SETMASK), mask, 0,
                        mask_size);
 }
 
-void errand_admit_libc_signal(Errand *errand) {
+void injection_admit_libc_signal(Injection *injection) {
     enum { SIGSETXID = 33 };
-    ERRAND_SYSTEM_CALL(errand, 0, rt_sigprocmask, errand_number(errand, SIG_UNBLOCK),
-                       room_with(errand, UINT64_C(1) << (SIGSETXID - 1)), 0,
-                       errand_number(errand, sizeof(long)));
+    INJECTION_SYSTEM_CALL(injection, 0, rt_sigprocmask, injection_number(injection, SIG_UNBLOCK),
+                       room_with(injection, UINT64_C(1) << (SIGSETXID - 1)), 0,
+                       injection_number(injection, sizeof(long)));
 }
 
-/* A thread-local variable of libc's, which the errand finds empty and the thread as it was. */
+/* A thread-local variable of libc's, which the injection finds empty and the thread as it was. */
 typedef struct {
     Cell place, saved, size; /* all 0 if this libc has no such variable */
 } Kept;
 
-static Kept keep(Errand *errand, Cell error, const char *name) {
-    const Target *target = errand->target;
+static Kept keep(Injection *injection, Cell error, const char *name) {
+    const Target *target = injection->target;
     RemoteSymbol variable = remote_symbol(target->memory, &target->libc, name);
     if (!variable.size) return (Kept){0};
     uint64_t distance =
         variable.address - remote_symbol(target->memory, &target->libc, "errno").address;
-    Kept kept = {ERRAND_CALL(errand, 0, errand->sum, error, errand_number(errand, distance)),
-                 room_with(errand, 0), errand_number(errand, MIN(variable.size, sizeof(long)))};
-    ERRAND_CALL(errand, 0, errand->copy, kept.saved, kept.place, kept.size);
-    ERRAND_CALL(errand, 0, errand->copy, kept.place, room_with(errand, 0), kept.size);
+    Kept kept = {INJECTION_CALL(injection, 0, injection->sum, error, injection_number(injection, distance)),
+                 room_with(injection, 0), injection_number(injection, MIN(variable.size, sizeof(long)))};
+    INJECTION_CALL(injection, 0, injection->copy, kept.saved, kept.place, kept.size);
+    INJECTION_CALL(injection, 0, injection->copy, kept.place, room_with(injection, 0), kept.size);
     return kept;
 }
 
@@ -246,52 +246,52 @@ static const uint64_t ALL_SIGNALS = ~(UINT64_C(1) << (SIGKILL - 1) | UINT64_C(1)
 /* Returns the thread's own mask. Mostly seep has blocked every signal already, so that none that
  * came during the stop is handled unseen. If it has not, the mask that the thread finds is right.
  */
-static Cell block_signals(Errand *errand, int tid) {
+static Cell block_signals(Injection *injection, int tid) {
     uint64_t own = 0;
-    errand->is_broken |= ptrace(PTRACE_GETSIGMASK, tid, sizeof own, &own) != 0;
-    Cell mask = room_with(errand, own), found = room_with(errand, 0),
-         size = errand_number(errand, sizeof own);
-    ERRAND_SYSTEM_CALL(errand, 0, rt_sigprocmask, errand_number(errand, SIG_SETMASK),
-                       room_with(errand, ALL_SIGNALS), found, size);
-    Cell difference = ERRAND_CALL(errand, 0, errand->sum, pointed_to(errand, found),
-                                  errand_number(errand, -ALL_SIGNALS)),
-         differs = ERRAND_CALL(errand, 0, errand_libc(errand, "labs"), difference);
-    ERRAND_CALL(errand, differs, errand->copy, mask, found, size);
+    injection->is_broken |= ptrace(PTRACE_GETSIGMASK, tid, sizeof own, &own) != 0;
+    Cell mask = room_with(injection, own), found = room_with(injection, 0),
+         size = injection_number(injection, sizeof own);
+    INJECTION_SYSTEM_CALL(injection, 0, rt_sigprocmask, injection_number(injection, SIG_SETMASK),
+                       room_with(injection, ALL_SIGNALS), found, size);
+    Cell difference = INJECTION_CALL(injection, 0, injection->sum, pointed_to(injection, found),
+                                  injection_number(injection, -ALL_SIGNALS)),
+         differs = INJECTION_CALL(injection, 0, injection_libc(injection, "labs"), difference);
+    INJECTION_CALL(injection, differs, injection->copy, mask, found, size);
     return mask;
 }
 
 /* Puts the calls between those that keep the thread's signal mask, errno and dlerror. */
-static void write_list(Errand *errand, const FrozenThread *thread, FillErrand *fill,
+static void write_list(Injection *injection, const FrozenThread *thread, FillInjection *fill,
                        void *context) {
-    Cell mask = block_signals(errand, thread->tid);
-    Cell error = ERRAND_CALL(errand, 0, errand_libc(errand, "__errno_location"), 0);
-    Kept number = keep(errand, error, "errno"), text = keep(errand, error, "__libc_dlerror_result");
-    fill(errand, context);
-    if (text.place) ERRAND_CALL(errand, 0, errand->copy, text.place, text.saved, text.size);
-    let_signals_in(errand, thread, mask);
-    if (number.place) ERRAND_CALL(errand, 0, errand->copy, number.place, number.saved, number.size);
+    Cell mask = block_signals(injection, thread->tid);
+    Cell error = INJECTION_CALL(injection, 0, injection_libc(injection, "__errno_location"), 0);
+    Kept number = keep(injection, error, "errno"), text = keep(injection, error, "__libc_dlerror_result");
+    fill(injection, context);
+    if (text.place) INJECTION_CALL(injection, 0, injection->copy, text.place, text.saved, text.size);
+    let_signals_in(injection, thread, mask);
+    if (number.place) INJECTION_CALL(injection, 0, injection->copy, number.place, number.saved, number.size);
 }
 
-bool errand_start(const Target *target, const FrozenThread *thread, FillErrand *fill,
+bool injection_start(const Target *target, const FrozenThread *thread, FillInjection *fill,
                   void *context) {
     struct user_regs_struct now = thread->registers;
-    g_autofree Errand *errand = g_new0(Errand, 1);
-    errand->target = target;
-    errand->start = (now.rsp - RED_ZONE - sizeof(Frame)) & ~63UL;
-    errand->frame.registers = resumed(&now);
+    g_autofree Injection *injection = g_new0(Injection, 1);
+    injection->target = target;
+    injection->start = (now.rsp - RED_ZONE - sizeof(Frame)) & ~63UL;
+    injection->frame.registers = resumed(&now);
     uint64_t routine = place_for_routine(target);
-    errand->copy = errand_number(errand, routine + (routine_copy - routine_start));
-    errand->sum = errand_number(errand, routine + (routine_sum - routine_start));
-    write_list(errand, thread, fill, context);
-    size_t size = offsetof(Frame, data) + errand->used - VECTORS_SIZE;
-    if (!routine || errand->is_broken ||
+    injection->copy = injection_number(injection, routine + (routine_copy - routine_start));
+    injection->sum = injection_number(injection, routine + (routine_sum - routine_start));
+    write_list(injection, thread, fill, context);
+    size_t size = offsetof(Frame, data) + injection->used - VECTORS_SIZE;
+    if (!routine || injection->is_broken ||
         !poke(thread->tid, routine, routine_start, routine_end - routine_start) ||
-        !poke(thread->tid, errand->start + VECTORS_HEADER, errand->frame.vectors,
+        !poke(thread->tid, injection->start + VECTORS_HEADER, injection->frame.vectors,
               VECTORS_HEADER_SIZE) ||
-        !poke(thread->tid, ADDRESS_OF(errand, registers), &errand->frame.registers, size))
+        !poke(thread->tid, ADDRESS_OF(injection, registers), &injection->frame.registers, size))
         return false;
-    now.rip = routine, now.rsp = errand->start;
-    now.r12 = ADDRESS_OF(errand, calls), now.r13 = ADDRESS_OF(errand, registers);
+    now.rip = routine, now.rsp = injection->start;
+    now.r12 = ADDRESS_OF(injection, calls), now.r13 = ADDRESS_OF(injection, registers);
     now.r14 = vectors_to_keep();
     now.orig_rax = -1, now.eflags &= ~DIRECTION_FLAG;
     if (ptrace(PTRACE_SETREGS, thread->tid, 0, &now) != 0) return false;
@@ -301,9 +301,9 @@ bool errand_start(const Target *target, const FrozenThread *thread, FillErrand *
 
 #else
 
-void errand_admit_libc_signal(Errand *errand) { (void)errand; }
+void injection_admit_libc_signal(Injection *injection) { (void)injection; }
 
-bool errand_start(const Target *target, const FrozenThread *thread, FillErrand *fill,
+bool injection_start(const Target *target, const FrozenThread *thread, FillInjection *fill,
                   void *context) {
     return (void)target, (void)thread, (void)fill, (void)context, false;
 }

@@ -42,24 +42,24 @@ static const Stack *place_of(const Stack *stack) {
 
 /* The fastest leg that still runs, and those that ran before it at a like pace. NULL unless their
  * sum grows. */
-static GPtrArray *relay_among(const Axis *axis, const GArray *legs) {
+static GPtrArray *moving_leak_among(const Axis *axis, const GArray *legs) {
     const Leg *last = NULL;
     FOR_EACH_VALUE (Leg, leg, legs)
         if (leg->at_end && (!last || leg->rate > last->rate)) last = leg;
     if (!last) return NULL;
-    g_autoptr(GPtrArray) relay = g_ptr_array_new();
-    g_ptr_array_add(relay, last->member);
+    g_autoptr(GPtrArray) moving_leak = g_ptr_array_new();
+    g_ptr_array_add(moving_leak, last->member);
     FOR_EACH_VALUE (Leg, leg, legs)
         if (!leg->at_end && leg->rate < RATE_FACTOR * last->rate &&
             last->rate < RATE_FACTOR * leg->rate)
-            g_ptr_array_add(relay, leg->member);
+            g_ptr_array_add(moving_leak, leg->member);
     g_autoptr(GPtrArray) accounts = g_ptr_array_new();
-    FOR_EACH (Member, member, relay) g_ptr_array_extend(accounts, member->accounts, NULL, NULL);
-    bool grows = relay->len > 1 && judge_accounts(axis, accounts).verdict == VERDICT_GROWING;
-    return grows ? g_steal_pointer(&relay) : NULL;
+    FOR_EACH (Member, member, moving_leak) g_ptr_array_extend(accounts, member->accounts, NULL, NULL);
+    bool grows = moving_leak->len > 1 && judge_accounts(axis, accounts).verdict == VERDICT_GROWING;
+    return grows ? g_steal_pointer(&moving_leak) : NULL;
 }
 
-GPtrArray *find_relays(const Axis *axis, const GPtrArray *members) {
+GPtrArray *find_moving_leaks(const Axis *axis, const GPtrArray *members) {
     g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     g_autoptr(GHashTable) legs_at = g_hash_table_new(NULL, NULL);
     FOR_EACH (Member, member, members) {
@@ -73,10 +73,10 @@ GPtrArray *find_relays(const Axis *axis, const GPtrArray *members) {
         }
         g_array_append_val(legs, leg);
     }
-    GPtrArray *relays = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    GPtrArray *moving_leaks = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     FOR_EACH (GArray, legs, places) {
-        GPtrArray *relay = relay_among(axis, legs);
-        if (relay) g_ptr_array_add(relays, relay);
+        GPtrArray *moving_leak = moving_leak_among(axis, legs);
+        if (moving_leak) g_ptr_array_add(moving_leaks, moving_leak);
     }
-    return relays;
+    return moving_leaks;
 }

@@ -1,4 +1,4 @@
-#include "record/keeper/folder.h"
+#include "record/compactor/folder.h"
 
 #include "base/format.h"
 #include "trace/trace.h"

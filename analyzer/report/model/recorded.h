@@ -15,17 +15,17 @@ typedef struct {
     Verdicts verdicts;
     GArray *hidden;    /* Hidden: what its suppressed sites hold */
     Process *process;  /* what the report says of it */
-    bool is_overtaken; /* its image was folded while it was being read */
-} Subject;
+    bool is_overtaken; /* its image was compacted while it was being read */
+} Recorded;
 
-Subject *subject_new(Image *image, const ReportOptions *options, Process *process);
-void subject_free(void *subject);
+Recorded *recorded_new(Image *image, const ReportOptions *options, Process *process);
+void recorded_free(void *recorded);
 
 /* Judges what has been played, and finds the holders. */
-void subject_judge(Subject *subject, const Marks *marks, bool wants_any_hint);
+void recorded_judge(Recorded *recorded, const Marks *marks, bool wants_any_hint);
 /* Frees what only the naming of its sites needs. */
-void subject_drop_sites(Subject *subject);
+void recorded_drop_sites(Recorded *recorded);
 /* The same, and its charts unless they were asked for. */
-void subject_shrink(Subject *subject);
+void recorded_shrink(Recorded *recorded);
 /* After either: makes it ready to be replayed again. */
-void subject_restart(Subject *subject);
+void recorded_restart(Recorded *recorded);

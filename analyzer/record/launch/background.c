@@ -1,6 +1,6 @@
-#include "record/launch/lookout.h"
+#include "record/launch/background.h"
 
-#include "record/keeper/keeper.h"
+#include "record/compactor/compactor.h"
 #include "record/watcher/watcher.h"
 
 #include <errno.h>
@@ -13,10 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A lookout's link to seep is its standard input. It sends a byte when it is ready. seep shuts the
+/* A background process's link to seep is its standard input. It sends a byte when it is ready. seep shuts the
  * link, or dies, to end it; one that stays all the same sends another byte. */
 enum { LINK = STDIN_FILENO };
-/* Seconds between a keeper's looks at whether processes still run, once seep has ended. */
+/* Seconds between a compactor's looks at whether processes still run, once seep has ended. */
 #define STAY_POLL 1.0
 
 static void say_ready(void) { send(LINK, "", 1, MSG_NOSIGNAL); }
@@ -37,7 +37,7 @@ static void run_watcher(const char *folder, bool is_asked) {
 }
 
 /* Whoever reads seep's output must not wait for this. */
-static void stay(Keeper *keeper) {
+static void stay(Compactor *compactor) {
     send(LINK, "s", 1, MSG_NOSIGNAL);
     int nothing = open("/dev/null", O_RDWR);
     for (int number = 0; number <= STDERR_FILENO; number++) dup2(nothing, number);
@@ -48,17 +48,17 @@ static void stay(Keeper *keeper) {
     sigprocmask(SIG_SETMASK, &none, NULL);
     do
         for (double next = seconds_now() + STAY_POLL; seconds_now() < next;)
-            g_usleep((gulong)(keeper_poll(keeper) * G_USEC_PER_SEC));
-    while (keeper_tidy(keeper));
+            g_usleep((gulong)(compactor_poll(compactor) * G_USEC_PER_SEC));
+    while (compactor_tidy(compactor));
 }
 
-static void run_keeper(const char *folder, bool stays) {
-    Keeper *keeper = keeper_new(folder);
-    double wait = keeper_poll(keeper);
+static void run_compactor(const char *folder, bool stays) {
+    Compactor *compactor = compactor_new(folder);
+    double wait = compactor_poll(compactor);
     say_ready();
-    while (rest(wait)) wait = keeper_poll(keeper);
-    if (keeper_tidy(keeper) && stays) stay(keeper);
-    keeper_free(keeper);
+    while (rest(wait)) wait = compactor_poll(compactor);
+    if (compactor_tidy(compactor) && stays) stay(compactor);
+    compactor_free(compactor);
 }
 
 /* What else seep inherited is the command's, which may close it to tell a reader that it is done.
@@ -77,9 +77,9 @@ static void stand_apart(int link) {
     close_from(STDERR_FILENO + 1);
 }
 
-static Lookout start(void (*run)(const char *, bool), const char *folder, bool option) {
+static Background start(void (*run)(const char *, bool), const char *folder, bool option) {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return (Lookout){0};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return (Background){0};
     int pid = fork();
     if (pid == 0) {
         close(ends[0]);
@@ -89,23 +89,23 @@ static Lookout start(void (*run)(const char *, bool), const char *folder, bool o
     }
     close(ends[1]);
     if (pid < 0 || read(ends[0], &(char){0}, 1) < 0) close(ends[0]), pid = 0;
-    return (Lookout){pid, ends[0]};
+    return (Background){pid, ends[0]};
 }
 
-Lookout lookout_start_watcher(const char *folder, bool is_asked) {
+Background background_start_watcher(const char *folder, bool is_asked) {
     return start(run_watcher, folder, is_asked);
 }
 
-Lookout lookout_start_keeper(const char *folder, bool stays) {
-    return start(run_keeper, folder, stays);
+Background background_start_compactor(const char *folder, bool stays) {
+    return start(run_compactor, folder, stays);
 }
 
-void lookout_stop(Lookout *lookout) {
-    if (!lookout->pid) return;
-    shutdown(lookout->link, SHUT_WR);
-    kill(lookout->pid, SIGCONT);
+void background_stop(Background *background) {
+    if (!background->pid) return;
+    shutdown(background->link, SHUT_WR);
+    kill(background->pid, SIGCONT);
     char stays = 0;
-    while (read(lookout->link, &stays, 1) < 0 && errno == EINTR) continue;
-    close(lookout->link);
-    if (!stays) waitpid(lookout->pid, NULL, 0);
+    while (read(background->link, &stays, 1) < 0 && errno == EINTR) continue;
+    close(background->link);
+    if (!stays) waitpid(background->pid, NULL, 0);
 }

@@ -1,8 +1,8 @@
-#include "record/keeper/keeper.h"
+#include "record/compactor/compactor.h"
 
 #include "base/format.h"
-#include "record/keeper/ended.h"
-#include "record/keeper/fold.h"
+#include "record/compactor/ended.h"
+#include "record/compactor/compact.h"
 #include "trace/refresh.h"
 #include "trace/trace.h"
 
@@ -28,9 +28,9 @@
 /* Ended images are packed once the folder has more trace files than this. Without a bound, only
  * those that take at most so many bytes. */
 enum { MOST_FILES = 256, LARGEST_BRIEF = 512 << 10 };
-/* An image is folded once it has this much besides its rings: one that runs, and one that has
+/* An image is compacted once it has this much besides its rings: one that runs, and one that has
  * ended. */
-enum { LEAST_TO_FOLD = 128 << 10, LEAST_ENDED_TO_FOLD = 16 << 10 };
+enum { LEAST_TO_COMPACT = 128 << 10, LEAST_ENDED_TO_COMPACT = 16 << 10 };
 
 /* A round is due when this share of the room that the last one left has been used. The rest is for
  * what is written during the round. If there was no room, the trace may grow by the second share.
@@ -45,7 +45,7 @@ enum { LEAST_TO_FOLD = 128 << 10, LEAST_ENDED_TO_FOLD = 16 << 10 };
  * more. */
 enum { CEILING_FACTOR = 4 };
 
-struct Keeper {
+struct Compactor {
     Folder folder;
     bool has_begun;
     uint64_t settled; /* the bytes that the last round left */
@@ -59,13 +59,13 @@ typedef struct {
     uint64_t bytes, checkpoint_bytes; /* on the disk */
 } Loose;
 
-Keeper *keeper_new(const char *folder) {
-    return g_memdup2(&(Keeper){folder_open(folder)}, sizeof(Keeper));
+Compactor *compactor_new(const char *folder) {
+    return g_memdup2(&(Compactor){folder_open(folder)}, sizeof(Compactor));
 }
 
-void keeper_free(Keeper *keeper) {
-    folder_close(&keeper->folder);
-    g_free(keeper);
+void compactor_free(Compactor *compactor) {
+    folder_close(&compactor->folder);
+    g_free(compactor);
 }
 
 /* ---- What the folder holds ---- */
@@ -124,14 +124,14 @@ static uint64_t chunk_bytes(Image *image) {
 }
 
 /* A checkpoint is written whole, so that waits until the chunks are a fair part of its size. */
-static bool is_worth_folding(const Loose *loose, uint64_t bytes) {
-    if (!loose->is_running) return loose->checkpoint_bytes || bytes > LEAST_ENDED_TO_FOLD;
-    return bytes > MAX(LEAST_TO_FOLD, loose->checkpoint_bytes / 4);
+static bool is_worth_compacting(const Loose *loose, uint64_t bytes) {
+    if (!loose->is_running) return loose->checkpoint_bytes || bytes > LEAST_ENDED_TO_COMPACT;
+    return bytes > MAX(LEAST_TO_COMPACT, loose->checkpoint_bytes / 4);
 }
 
-/* Returns the bytes that should have been folded, and could not be. */
-static uint64_t fold_round(Keeper *keeper, const GArray *all) {
-    g_autoptr(GArray) requests = ARRAY_OF(FoldRequest);
+/* Returns the bytes that should have been compacted, and could not be. */
+static uint64_t compact_round(Compactor *compactor, const GArray *all) {
+    g_autoptr(GArray) requests = ARRAY_OF(CompactionRequest);
     bool wants_any = false;
     FOR_EACH_VALUE (Loose, loose, all) {
         TEXT_SCOPE;
@@ -139,20 +139,20 @@ static uint64_t fold_round(Keeper *keeper, const GArray *all) {
         Image *image = image_open(loose->path, &why);
         if (!image) continue;
         uint64_t bytes = chunk_bytes(image);
-        bool is_wanted = is_worth_folding(loose, bytes);
+        bool is_wanted = is_worth_compacting(loose, bytes);
         wants_any |= is_wanted;
         if (is_wanted || loose->is_running)
-            APPEND(FoldRequest, requests, image, is_wanted, loose->has_running_fork, bytes);
+            APPEND(CompactionRequest, requests, image, is_wanted, loose->has_running_fork, bytes);
         else
             image_free(image);
     }
-    if (wants_any) return fold_images(&keeper->folder, requests);
-    FOR_EACH_VALUE (FoldRequest, request, requests) image_free(request->image);
+    if (wants_any) return compact_images(&compactor->folder, requests);
+    FOR_EACH_VALUE (CompactionRequest, request, requests) image_free(request->image);
     return 0;
 }
 
 /* A fork's snapshots read its parent's file. A perf map is read by its path. */
-static void pack_round(Keeper *keeper, const GArray *all, uint64_t largest) {
+static void pack_round(Compactor *compactor, const GArray *all, uint64_t largest) {
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
     FOR_EACH_VALUE (Loose, loose, all) {
         TEXT_SCOPE;
@@ -161,82 +161,82 @@ static void pack_round(Keeper *keeper, const GArray *all, uint64_t largest) {
             access(text("%s" TRACE_PERF_MAP_SUFFIX, loose->path), F_OK) != 0)
             g_ptr_array_add(paths, loose->path);
     }
-    ended_pack(&keeper->folder, paths);
+    ended_pack(&compactor->folder, paths);
 }
 
-static void pack_if_many(Keeper *keeper) {
-    g_autoptr(GPtrArray) paths = trace_files(keeper->folder.path);
+static void pack_if_many(Compactor *compactor) {
+    g_autoptr(GPtrArray) paths = trace_files(compactor->folder.path);
     if (paths->len <= MOST_FILES) return;
     double start = seconds_now();
     g_autoptr(GArray) all = list_loose(paths);
-    keeper->next_listing += REST_FACTOR * (seconds_now() - start);
-    pack_round(keeper, all, LARGEST_BRIEF);
-    if (keeper->folder.bound) ended_thin(&keeper->folder, 0);
+    compactor->next_listing += REST_FACTOR * (seconds_now() - start);
+    pack_round(compactor, all, LARGEST_BRIEF);
+    if (compactor->folder.bound) ended_thin(&compactor->folder, 0);
 }
 
 /* Negative once it is due. */
-static double bytes_until_round(const Keeper *keeper) {
-    double settled = (double)keeper->settled, room = (double)keeper->folder.bound->bound - settled;
+static double bytes_until_round(const Compactor *compactor) {
+    double settled = (double)compactor->settled, room = (double)compactor->folder.bound->bound - settled;
     return settled + (room > 0 ? ROOM_SHARE * room : OVERFLOW_SHARE * settled) -
-           (double)folder_used(&keeper->folder);
+           (double)folder_used(&compactor->folder);
 }
 
-static void set_ceiling(const Keeper *keeper, uint64_t needed) {
-    TraceBound *bound = keeper->folder.bound;
+static void set_ceiling(const Compactor *compactor, uint64_t needed) {
+    TraceBound *bound = compactor->folder.bound;
     bound->ceiling = CEILING_FACTOR * MIN(MAX(bound->bound, needed), TRACE_MAX_SIZE);
 }
 
-static void make_room(Keeper *keeper) {
-    Folder *folder = &keeper->folder;
+static void make_room(Compactor *compactor) {
+    Folder *folder = &compactor->folder;
     double start = seconds_now(), bound = (double)folder->bound->bound;
     uint64_t before = folder_measure(folder), written = folder_written(folder);
     g_autoptr(GPtrArray) paths = trace_files(folder->path);
     g_autoptr(GArray) all = list_loose(paths);
-    uint64_t stuck = fold_round(keeper, all);
-    pack_round(keeper, all, UINT64_MAX);
+    uint64_t stuck = compact_round(compactor, all);
+    pack_round(compactor, all, UINT64_MAX);
 
     /* What was written meanwhile is for the next round. */
     uint64_t used = folder_measure(folder);
-    keeper->settled = used - MIN(used, folder_written(folder) - written);
-    double settled = (double)keeper->settled;
+    compactor->settled = used - MIN(used, folder_written(folder) - written);
+    double settled = (double)compactor->settled;
     ended_thin(folder,
                settled > CROWDED_SHARE * bound ? (uint64_t)(settled - THINNED_SHARE * bound) : 0);
-    set_ceiling(keeper, keeper->settled - MIN(keeper->settled, stuck));
-    if (keeper->settled >= before)
-        keeper->rested_until =
+    set_ceiling(compactor, compactor->settled - MIN(compactor->settled, stuck));
+    if (compactor->settled >= before)
+        compactor->rested_until =
             seconds_now() + fmin(REST_FACTOR * (seconds_now() - start), LISTING_POLL);
-    keeper->settled = MIN(keeper->settled, folder_measure(folder));
+    compactor->settled = MIN(compactor->settled, folder_measure(folder));
     malloc_trim(0);
 }
 
-double keeper_poll(Keeper *keeper) {
+double compactor_poll(Compactor *compactor) {
     TEXT_SCOPE;
-    Folder *folder = &keeper->folder;
+    Folder *folder = &compactor->folder;
     if (!folder_claim(folder)) return LISTING_POLL;
-    if (folder->bound && !keeper->has_begun) {
-        keeper->has_begun = true;
+    if (folder->bound && !compactor->has_begun) {
+        compactor->has_begun = true;
         folder_remove_drafts(folder);
-        if (folder->bound->ceiling <= folder->bound->bound) set_ceiling(keeper, 0);
+        if (folder->bound->ceiling <= folder->bound->bound) set_ceiling(compactor, 0);
     }
-    if (seconds_now() >= keeper->next_listing) {
-        keeper->next_listing = seconds_now() + LISTING_POLL;
-        pack_if_many(keeper);
+    if (seconds_now() >= compactor->next_listing) {
+        compactor->next_listing = seconds_now() + LISTING_POLL;
+        pack_if_many(compactor);
         double start = seconds_now();
         if (folder->bound) folder_measure(folder);
-        keeper->next_listing += REST_FACTOR * (seconds_now() - start);
+        compactor->next_listing += REST_FACTOR * (seconds_now() - start);
     }
     if (!folder->bound) return LISTING_POLL;
-    if (bytes_until_round(keeper) < 0 && seconds_now() >= keeper->rested_until) make_room(keeper);
-    return CLAMP(bytes_until_round(keeper) / FASTEST_WRITING, COUNT_POLL, LISTING_POLL);
+    if (bytes_until_round(compactor) < 0 && seconds_now() >= compactor->rested_until) make_room(compactor);
+    return CLAMP(bytes_until_round(compactor) / FASTEST_WRITING, COUNT_POLL, LISTING_POLL);
 }
 
-bool keeper_tidy(Keeper *keeper) {
+bool compactor_tidy(Compactor *compactor) {
     TEXT_SCOPE;
-    Folder *folder = &keeper->folder;
+    Folder *folder = &compactor->folder;
     if (!folder_claim(folder)) return false;
-    pack_if_many(keeper);
+    pack_if_many(compactor);
     if (!folder->bound) return false;
-    if (folder_measure(folder) > folder->bound->bound / 2) make_room(keeper);
+    if (folder_measure(folder) > folder->bound->bound / 2) make_room(compactor);
     g_autoptr(GPtrArray) paths = trace_files(folder->path);
     g_autoptr(GArray) all = list_loose(paths);
     bool goes_on = false;
@@ -258,7 +258,7 @@ static const char *why_cannot_punch(int file) {
     bool can = false;
     if (child == 0) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-        can = fold_punch(file, (Extent){0, TRACE_HEADER_SIZE});
+        can = punch_hole(file, (Extent){0, TRACE_HEADER_SIZE});
         _exit(write(ends[1], &can, sizeof can) < 0);
     }
     close(ends[1]);
@@ -270,7 +270,7 @@ static const char *why_cannot_punch(int file) {
                           : "seep is not allowed to free a part of a file";
 }
 
-const char *keeper_refusal(const char *folder) {
+const char *compactor_refusal(const char *folder) {
     g_autofree char *probe = g_build_filename(folder, ".seep-XXXXXX", NULL);
     int file = g_mkstemp(probe);
     if (file < 0) return g_strerror(errno);
@@ -281,7 +281,7 @@ const char *keeper_refusal(const char *folder) {
     return why;
 }
 
-void keeper_set_bound(const char *folder, TraceBound bound) {
+void compactor_set_bound(const char *folder, TraceBound bound) {
     const char *path = text("%s/" TRACE_BOUND_FILE, folder);
     int file = open_private(path, O_WRONLY);
     if (file < 0 ||

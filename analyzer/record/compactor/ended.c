@@ -1,4 +1,4 @@
-#include "record/keeper/ended.h"
+#include "record/compactor/ended.h"
 
 #include "base/format.h"
 #include "replay/replay.h"
@@ -61,7 +61,7 @@ static bool put_image(GString *entries, const char *path) {
     return is_whole;
 }
 
-/* The trace file goes last, so that a later keeper finds whatever a kill has left. */
+/* The trace file goes last, so that a later compactor finds whatever a kill has left. */
 static void remove_files(const char *path) {
     TEXT_SCOPE;
     for (Member i = MEMBERS; i--;) unlink(text("%s%s", path, member_suffixes[i]));

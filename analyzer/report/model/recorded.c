@@ -1,0 +1,166 @@
+#include "report/model/recorded.h"
+
+#include "base/domain_names.h"
+#include "replay/stops.h"
+#include "report/holders/holders.h"
+#include "report/model/internal.h"
+#include "symbols/suppress.h"
+#include "trace/notes.h"
+#include "trace/snapshots.h"
+
+enum { SITES_FOR_A_LINE = 16 }; /* those that gained most */
+
+Recorded *recorded_new(Image *image, const ReportOptions *options, Process *process) {
+    Recorded recorded = {image,
+                       options,
+                       .history = history_of(image),
+                       .namer = namer_new(image),
+                       .hidden = ARRAY_OF(Hidden),
+                       .process = process};
+    process->name.pid = image->header.pid;
+    process->name.host = intern_text(image->header.host, -1);
+    return g_memdup2(&recorded, sizeof recorded);
+}
+
+/* Only the main process has a chart in the text, and that keeps its sites. */
+static void drop_charts(Recorded *recorded) {
+    g_free(g_array_steal(recorded->process->chart_times, NULL));
+    g_free(g_array_steal(recorded->process->resident_levels, NULL));
+    FOR_EACH (Usage, usage, recorded->process->usages)
+        g_free(g_array_steal(usage->level, NULL)), g_free(g_array_steal(usage->high, NULL));
+}
+
+void recorded_shrink(Recorded *recorded) {
+    recorded_drop_sites(recorded);
+    if (!recorded->options->charts_sites) drop_charts(recorded);
+}
+
+void recorded_drop_sites(Recorded *recorded) {
+    history_drop_accounts(recorded->history);
+    g_clear_pointer(&recorded->namer, namer_free);
+    image_drop_definitions(recorded->image);
+}
+
+void recorded_restart(Recorded *recorded) {
+    history_free(recorded->history);
+    recorded->history = history_of(recorded->image);
+    recorded->namer = namer_new(recorded->image);
+}
+
+void recorded_free(void *data) {
+    Recorded *recorded = data;
+    g_clear_pointer(&recorded->replay, replay_free);
+    recorded_drop_sites(recorded);
+    history_free(recorded->history);
+    verdicts_clear(&recorded->verdicts);
+    g_array_unref(recorded->hidden);
+    g_free(recorded);
+}
+
+static const Stack *stack_of(void *context, const Account *account) {
+    const Recorded *recorded = context;
+    return namer_stack(recorded->namer, account->site, recorded->options->all_frames);
+}
+
+static guint suppression_of(void *context, const Account *account) {
+    const Recorded *recorded = context;
+    return suppressions_hide(recorded->options->suppressions, recorded->namer, account->site,
+                             account->call);
+}
+
+static bool is_harnesses(void *context, const Account *account) {
+    return harness_made(context, account->site);
+}
+
+/* The frames that many stacks share may end in an event loop, above all that a task runs. */
+static const Frame *line_below(const Recorded *recorded, const Finding *finding) {
+    if (!finding->rolled_up || own_line(finding->blamed)) return NULL;
+    const Frame *library = NULL;
+    for (guint i = 0; i < MIN(finding->sites->len, SITES_FOR_A_LINE); i++) {
+        const Stack *stack = namer_stack(recorded->namer, AT(uint32_t, finding->sites, i), false);
+        const Frame *own = own_line(stack);
+        if (own && own->flags & IS_SCRIPT) return own;
+        if (!library || !frame_package(library)) library = library_line(stack) ?: library;
+    }
+    return library;
+}
+
+/* A site that allocated once made its container in advance, and says nothing of who fills it. */
+static void find_keeping_lines(const Recorded *recorded) {
+    g_autoptr(GHashTable) calls = g_hash_table_new(NULL, NULL);
+    FOR_EACH (Finding, finding, recorded->verdicts.findings)
+        if (finding->keeping_site)
+            g_hash_table_insert(calls, GUINT_TO_POINTER(finding->keeping_site), NULL);
+    FOR_EACH_VALUE (Account, account, recorded->history->accounts)
+        if (account->now.allocations > BLOCK_UNIT &&
+            g_hash_table_contains(calls, GUINT_TO_POINTER(account->site)))
+            g_hash_table_insert(calls, GUINT_TO_POINTER(account->site), account);
+    FOR_EACH (Finding, finding, recorded->verdicts.findings) {
+        if (!g_hash_table_lookup(calls, GUINT_TO_POINTER(finding->keeping_site))) continue;
+        const Frame *line = own_line(namer_stack(recorded->namer, finding->keeping_site, false));
+        finding->keeping_line = line && line->flags & IS_SCRIPT ? line : NULL;
+    }
+}
+
+static void explain_each(const Holdings *holdings, GPtrArray *findings) {
+    FOR_EACH (Finding, finding, findings)
+        if (!finding->handles || !domain_is_os(finding->domain))
+            holdings_explain(holdings, finding);
+    holdings_join_garbage(findings);
+}
+
+static void explain_findings(Recorded *recorded) {
+    Holdings *holdings =
+        holdings_new(snapshots_read(recorded->image), recorded->image, recorded->namer);
+    if (!holdings) return;
+    explain_each(holdings, recorded->verdicts.findings);
+    explain_each(holdings, recorded->verdicts.suppressed); /* garbage is no hidden growth */
+    find_keeping_lines(recorded);
+    recorded->process->lost = holdings_lost(holdings, recorded->options->domain,
+                                           recorded->options->suppressions, recorded->hidden);
+    holdings_free(holdings);
+}
+
+/* A finding may have lost its verdict since it was judged, and its sites must follow. */
+static void pass_doubts_to_sites(Recorded *recorded) {
+    g_autoptr(GHashTable) doubted = g_hash_table_new(NULL, NULL);
+    FOR_EACH (Finding, finding, recorded->verdicts.findings) {
+        if (finding->verdict == VERDICT_GROWING) continue;
+        FOR_EACH_VALUE (uint32_t, site, finding->sites)
+            g_hash_table_add(doubted, GUINT_TO_POINTER(*site));
+    }
+    const GArray *accounts = recorded->history->accounts;
+    uint8_t *verdicts = recorded->verdicts.of_accounts->data;
+    for (guint i = 0; g_hash_table_size(doubted) && i < accounts->len; i++)
+        if (verdicts[i] == VERDICT_GROWING &&
+            g_hash_table_contains(doubted, GUINT_TO_POINTER(AT(Account, accounts, i).site)))
+            verdicts[i] = VERDICT_INCONCLUSIVE;
+}
+
+void recorded_judge(Recorded *recorded, const Marks *marks, bool wants_any_hint) {
+    const ReportOptions *options = recorded->options;
+    Process *process = recorded->process;
+    stops_describe(recorded->history, recorded->image, marks);
+    verdicts_clear(&recorded->verdicts);
+    SiteNames names = {stack_of, suppression_of, recorded, options->harness ? is_harnesses : NULL};
+    recorded->verdicts = verdicts_on(
+        recorded->history, &(Question){process->name, options->domain,
+                                      options->pid || options->from.kind, wants_any_hint, names});
+
+    if (recorded->verdicts.resident_check.unexplained)
+        describe_unexplained(recorded->verdicts.resident_check.unexplained, recorded);
+
+    if (options->wants_kept) find_kept(recorded);
+    find_wrappers(recorded);
+    FOR_EACH (Finding, finding, recorded->verdicts.findings) {
+        finding->blamed = namer_blame(recorded->namer, finding->stack);
+        finding->line = line_below(recorded, finding);
+    }
+    blame_callers_of_allocators(recorded);
+    g_array_set_size(recorded->hidden, 0);
+    tally_suppressed(recorded);
+    explain_findings(recorded);
+    if (options->harness) skip_harness(recorded);
+    doubt_turnover(recorded);
+    pass_doubts_to_sites(recorded);
+}
