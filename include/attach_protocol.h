@@ -1,8 +1,9 @@
 /* How `seep attach` and a waiting shim talk. docs/architecture.md has the whole exchange.
  *
- * The *wake flag* is a page of the shim's, which seep can write. seep puts a *request* for one process
- * in it, and changes its value. At its next hook that process connects to the request's socket, and gets a
- * *setup* with the descriptor of its trace file. It answers with an int: 0, or an error number. */
+ * The *wake flag* is a page of the shim's, which seep can write. seep puts a *request* for one
+ * process in it, and changes its value. At its next hook that process connects to the request's
+ * socket, and gets a *setup* with the descriptor of its trace file. It answers with an int: 0, or
+ * an error number. */
 #pragma once
 
 #include "trace_format.h"
@@ -13,7 +14,8 @@
 
 /* In the path of a shim that `seep attach` loads, so that it knows that it came late. */
 #define ATTACH_LATE_MARK "/./././"
-/* A preloaded shim keeps its wake flag in a memfd of this name, which seep can open without ptrace. */
+/* A preloaded shim keeps its wake flag in a memfd of this name, which seep can open without ptrace.
+ */
 #define ATTACH_WAKE_FLAG_FILE "seep-bell"
 
 /* The setting that names a process which cannot read this one without its leave. */
@@ -29,8 +31,8 @@ typedef struct {
 
 /* A family of forks may share one. */
 typedef struct {
-    uint32_t value; /* any change wakes the shim */
-    uint32_t version;                  /* 0 in a shim that records from the start */
+    uint32_t value;                       /* any change wakes the shim */
+    uint32_t version;                     /* 0 in a shim that records from the start */
     Request requests[WAKE_FLAG_REQUESTS]; /* by pid, modulo their number */
 } WakeFlag;
 

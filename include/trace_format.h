@@ -133,7 +133,13 @@ typedef struct {
 } TraceHeader;
 
 /* Why recording stopped, beside the kernel's errors. EDQUOT also stands for the user's size cap. */
-enum { STOP_NO_COMPACTOR = 4096, STOP_COMPACTOR_BEHIND, STOP_NO_CLOCK, STOP_NO_ROOM, STOP_NO_MEMORY };
+enum {
+    STOP_NO_COMPACTOR = 4096,
+    STOP_COMPACTOR_BEHIND,
+    STOP_NO_CLOCK,
+    STOP_NO_ROOM,
+    STOP_NO_MEMORY
+};
 
 /* The size file, which all processes map. Before version 3 it had only the first field. */
 typedef struct {

@@ -1,5 +1,6 @@
-/* Gives pages of their own to the wake flag (base/wake_flag.h), which may be replaced by shared ones, and to
- * PER_PROCESS and PER_IMAGE variables (base/base.h), which the kernel zeroes at a fork. */
+/* Gives pages of their own to the wake flag (base/wake_flag.h), which may be replaced by shared
+ * ones, and to PER_PROCESS and PER_IMAGE variables (base/base.h), which the kernel zeroes at a fork.
+ */
 SECTIONS
 {
     .image (NOLOAD) : ALIGN(CONSTANT(MAXPAGESIZE))

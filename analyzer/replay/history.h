@@ -149,7 +149,7 @@ typedef struct {
     Domain *domains[TRACE_MAX_DOMAINS]; /* by the image's own numbers; NULL without a site */
     GArray *resident, *areas;           /* ResidentPoint; AreaPoint */
     GArray *buckets, *calls;            /* Bucket; Calls */
-    guint compacted_buckets;               /* how many of the first came from a checkpoint */
+    guint compacted_buckets;            /* how many of the first came from a checkpoint */
 
     /* Where replay stops to look. Set these before it begins. */
     GArray *stops;       /* Stop */

@@ -104,7 +104,8 @@ void past_select(Replay *replay, double *from, double *to) {
     guint count = history->compacted_buckets, first = 0, end = count;
     if (!count) return;
     double last = end_of(history, count - 1);
-    if (is_compacted(history, *from)) *from = end_of(history, first = nearest_bucket(history, *from));
+    if (is_compacted(history, *from))
+        *from = end_of(history, first = nearest_bucket(history, *from));
     if (is_compacted(history, *to))
         *to = end_of(history, (end = nearest_bucket(history, *to) + 1) - 1);
     if (*from >= last || *to <= history->start) end = 0;

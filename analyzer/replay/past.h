@@ -1,5 +1,5 @@
-/* Answers a report's questions about the part of a run that is compacted into a checkpoint. Only the
- * ends of its buckets are left, so each moment is answered with the nearest of those. */
+/* Answers a report's questions about the part of a run that is compacted into a checkpoint. Only
+ * the ends of its buckets are left, so each moment is answered with the nearest of those. */
 #pragma once
 
 #include "replay/replay.h"

@@ -217,8 +217,8 @@ void stops_plan(History *history, const Image *image, const Marks *marks, double
     g_array_unref(plan.stops);
 }
 
-/* A compactor does not see the marks of images that have ended, or that run elsewhere, and so ends no
- * bucket at them. Where it missed many, each bucket that has some stands in. Else the loop would
+/* A compactor does not see the marks of images that have ended, or that run elsewhere, and so ends
+ * no bucket at them. Where it missed many, each bucket that has some stands in. Else the loop would
  * seem to begin after the checkpoint. */
 static void label_missed_marks(History *history, const Marks *marks) {
     Bucket *buckets = (Bucket *)history->buckets->data;

@@ -22,7 +22,8 @@ static void code_stream(Codec *codec, Stream *stream) {
     uint64_t last = 0;
     CODE_EACH (codec, uint64_t, mark, stream->marks)
         last = *mark = codec_rising(codec, *mark, last, TRACE_MAX_TICKS);
-    for (int pass = 0; pass < NOTES_PASSES; pass++) stream->notes_read[pass] = stream->notes_compacted;
+    for (int pass = 0; pass < NOTES_PASSES; pass++)
+        stream->notes_read[pass] = stream->notes_compacted;
 }
 
 static void code_memory(Codec *codec, KernelMemory *memory) {

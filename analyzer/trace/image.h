@@ -116,7 +116,7 @@ typedef struct {
     /* checkpoint.h */
     uint64_t compacted_ticks;    /* 0 without a checkpoint */
     bool is_all_compacted;       /* it has ended, and no event is left */
-    GArray *dropped;          /* Extent: where compacted chunks were, in order */
+    GArray *dropped;             /* Extent: where compacted chunks were, in order */
     uint64_t resident_compacted; /* how many samples came before those in `resident` */
 
     /* NOTES_TIMING */

@@ -9,7 +9,8 @@ enum { NOTES_MOST_WARNINGS = 20 }; /* and as many gaps */
 void notes_read(Image *image, NotesPass pass);
 
 /* For a checkpoint: reads all timing notes, and returns all definitions. Each stream's
- * `notes_compacted` then says how far that was, and `first_sequence` keeps the chunks from there on.
+ * `notes_compacted` then says how far that was, and `first_sequence` keeps the chunks from there
+ * on.
  */
 GString *notes_compact(Image *image);
 /* Keeps every other mark. */

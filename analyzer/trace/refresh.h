@@ -7,6 +7,6 @@
  * copies in memory, until image_rest. */
 void image_refresh(Image *image);
 
-/* Whether a compactor has compacted or moved the image since it was first read. What has been read of it
- * may then have gaps, and it should be opened again. */
+/* Whether a compactor has compacted or moved the image since it was first read. What has been read
+ * of it may then have gaps, and it should be opened again. */
 bool image_is_overtaken(const Image *image);

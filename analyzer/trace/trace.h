@@ -34,8 +34,8 @@ void trace_free(Trace *trace);
 /* For a compactor: only these images of the folder. It takes them over. */
 Trace *trace_of_images(const char *folder, GPtrArray *images);
 
-/* Readers share a lock on the folder, and a compactor waits for them as long as it can. An open trace
- * holds the lock until it is released. */
+/* Readers share a lock on the folder, and a compactor waits for them as long as it can. An open
+ * trace holds the lock until it is released. */
 void trace_hold(const Trace *trace);
 void trace_release(const Trace *trace);
 /* Whether a compactor has changed an image that was running; under a bound, any image. */

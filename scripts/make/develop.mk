@@ -7,7 +7,7 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fra
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 ANALYZER_PARTS = $(filter-out %/main.c.o,$(ANALYZER_OBJECTS))
 
-.PHONY: demo test unit-tests lint
+.PHONY: demo test test-long test-builds unit-tests lint
 
 demo:
 	@scripts/install-packages build
@@ -21,11 +21,17 @@ $(BUILD)/examples/%: examples/%.c include/seep.h
 
 # The analyzer is built a second time under ASan and UBSan. The unit tests link that build, and the
 # end-to-end tests read their traces with it.
-test:
+test-builds:
 	@scripts/install-packages build test
 	@$(MAKE) -s -j$(JOBS) all
 	@$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/checked CFLAGS='-O1 -g $(SANITIZE)' $(BUILD)/checked/seep unit-tests
-	$(PYTEST) -n $(TEST_JOBS) tests/e2e
+
+test: test-builds
+	$(PYTEST) -n $(TEST_JOBS) tests/e2e --part quick
+
+# The rest of each sweep, of the browser's tests and of installation.
+test-long: test-builds
+	$(PYTEST) -n $(TEST_JOBS) tests/e2e --part long
 
 # Before 2.76, GLib's own allocator would hide leaks from ASan.
 unit-tests: $(UNIT_TESTS)

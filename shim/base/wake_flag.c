@@ -14,14 +14,17 @@ uint64_t wake_flag_slept_at = WAKE_FLAG_AWAKE;
 static Descriptor shared;
 
 /* seep writes random numbers. Neither side counts, so a lost race cannot bring an old one back. */
-void wake_flag_change(void) { STORE(wake_flag.value, (uint32_t)(clock_ticks() * TRACE_MIXER >> 32)); }
+void wake_flag_change(void) {
+    STORE(wake_flag.value, (uint32_t)(clock_ticks() * TRACE_MIXER >> 32));
+}
 
 void wake_flag_share(void) {
     struct rlimit limit = {0}; /* writing past it would raise SIGXFSZ */
     if (sys(prlimit64, 0, RLIMIT_FSIZE, 0, &limit) < 0 || limit.rlim_cur < sizeof wake_flag) return;
     long file = descriptor_adopt(&shared, sys(memfd_create, ATTACH_WAKE_FLAG_FILE, MFD_CLOEXEC));
     if (file >= 0 && sys(pwrite64, file, &wake_flag, sizeof wake_flag, 0) == sizeof wake_flag)
-        sys(mmap, &wake_flag, sizeof wake_flag, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0);
+        sys(mmap, &wake_flag, sizeof wake_flag, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+            file, 0);
 }
 
 void wake_flag_after_closing(unsigned first, unsigned last) {

@@ -52,7 +52,7 @@ static int of_folder(long folder) { return folder ? dirfd((DIR *)folder) : -1; }
         unsigned from = (unsigned)(first), to = (unsigned)(last); \
         descriptors_closing_range(from, to);                      \
         long result = PASS_ON(name);                              \
-        wake_flag_after_closing(from, to);                             \
+        wake_flag_after_closing(from, to);                        \
         return result;                                            \
     }
 /* Programs find their open descriptors by trying each number, and the shim's are not theirs. */

@@ -28,7 +28,7 @@ static SLOW_PATH void *malloc_recorded(size_t size) {
 
 EXPORT void *malloc(size_t size) {
     return sample_skips_acquire(size) || wake_flag_is_quiet() ? next.malloc(size)
-                                                         : malloc_recorded(size);
+                                                              : malloc_recorded(size);
 }
 
 static SLOW_PATH void free_recorded(void *block, const void *caller) {

@@ -1,8 +1,9 @@
 /* Stage: makes the hooks through which a program takes and gives back host memory, threads and
  * descriptors.
  *
- * In:  the program's calls of malloc, new, mallocx, mmap, pymalloc, open, pthread_create and
- * seep.h. Out: each call passed on to the next definition (next.h), and told to record/record.h.
+ * In:  the program's calls of malloc, new, mallocx, mmap, pymalloc, open, pthread_create
+ *      and seep.h.
+ * Out: each call passed on to the next definition (next.h), and told to record/record.h.
  *
  * A hook that stands in for a library's function is also listed in next.h and in exports.map. */
 #pragma once

@@ -1,11 +1,11 @@
 #include "image/attachment.h"
 
-#include "base/wake_flag.h"
 #include "base/config.h"
 #include "base/symbols.h"
-#include "image/setup.h"
+#include "base/wake_flag.h"
 #include "image/ptracer.h"
 #include "image/recording.h"
+#include "image/setup.h"
 #include "site/python.h"
 #include "sizes.h"
 #include "trace/room.h"

@@ -25,7 +25,8 @@ void record_heap_release(void *block);
 typedef struct {
     void *block;
     TraceRecord *paired;
-    uint32_t flag_value; /* the wake flag's; after a change, `paired` may be in a trace that has been closed */
+    uint32_t flag_value; /* the wake flag's; after a change, `paired` may be in a trace that has
+                            been closed */
     bool recorded;
 } HeapMove;
 

@@ -48,7 +48,8 @@ static void warn_once(const char *what, int error) {
     if (!SWAP_IF(*file.warned, 0, 1) || !first_of_job_to_warn()) return;
     const char *why = libc_error_text(error);
     if (error == EDQUOT && config.max_size) why = "the trace reached its size cap";
-    if (error == STOP_NO_COMPACTOR) why = "the trace reached SEEP_KEEP, and no `seep watch` compacts it";
+    if (error == STOP_NO_COMPACTOR)
+        why = "the trace reached SEEP_KEEP, and no `seep watch` compacts it";
     if (error == STOP_COMPACTOR_BEHIND) why = "the trace grows faster than it can be compacted";
     if (error == STOP_NO_ROOM)
         why =

@@ -100,7 +100,9 @@ static int why_too_large(uint64_t size) {
     if (size > memory_allowance) return STOP_NO_MEMORY;
     if (!config.keep || size <= config.keep) return 0;
     if (!bound) return config.is_keep_default ? 0 : STOP_NO_COMPACTOR;
-    return !has_compactor() ? STOP_NO_COMPACTOR : size > LOAD(bound->ceiling) ? STOP_COMPACTOR_BEHIND : 0;
+    return !has_compactor()              ? STOP_NO_COMPACTOR
+           : size > LOAD(bound->ceiling) ? STOP_COMPACTOR_BEHIND
+                                         : 0;
 }
 
 static int claim(uint64_t size) {

@@ -2,8 +2,8 @@
  * itself outlives its thread and passes to a later one, stream and all. */
 #pragma once
 
-#include "base/wake_flag.h"
 #include "base/sys.h"
+#include "base/wake_flag.h"
 #include "trace_format.h"
 
 enum { RECENT_BITS = 14 };
@@ -45,11 +45,11 @@ typedef struct Thread {
     /* Touched by every call. Not at the start of the page, as the ring's count is: a load waits for
      * any earlier store to the same offset in another page. */
     _Alignas(64) volatile ThreadState state;
-    uint32_t flag_value;     /* the wake flag's, when it last took the slow path */
-    uint32_t capacity;  /* 0 once recording has stopped */
-    uint32_t high_slot; /* the record that reached `high`, plus one */
-    uint64_t written;   /* a copy of ring->state */
-    TraceRing *ring;    /* NULL from when `seep attach` lets go */
+    uint32_t flag_value; /* the wake flag's, when it last took the slow path */
+    uint32_t capacity;   /* 0 once recording has stopped */
+    uint32_t high_slot;  /* the record that reached `high`, plus one */
+    uint64_t written;    /* a copy of ring->state */
+    TraceRing *ring;     /* NULL from when `seep attach` lets go */
     uint64_t last_ticks;
     int64_t balance, high; /* heap bytes gained since the last flush, and the most there were */
     Burst burst;
@@ -70,7 +70,8 @@ extern const ThreadUpcalls thread_upcalls;
 
 typedef struct {
     uint64_t until_sample; /* bytes; 0 until drawn, so always 0 when every call is recorded */
-    uint32_t drawn_at; /* the wake flag's value then; after a change, it may be for an earlier trace */
+    uint32_t
+        drawn_at; /* the wake flag's value then; after a change, it may be for an earlier trace */
     int uncounted_objects; /* see count_objects */
     Thread *thread;
 } ThreadLocal;
@@ -79,8 +80,8 @@ extern __thread ThreadLocal local __attribute__((tls_model("initial-exec")));
 
 Thread *thread_enter_slow(void);
 
-/* The caller's recorder, now busy, if nothing stands in the way; else NULL. It looks at the wake flag
- * last, so whoever changes that and then finds it idle knows that it will not write. */
+/* The caller's recorder, now busy, if nothing stands in the way; else NULL. It looks at the wake
+ * flag last, so whoever changes that and then finds it idle knows that it will not write. */
 INLINE Thread *thread_try_enter(void) {
     Thread *thread = local.thread;
     if (UNLIKELY(!thread || thread->state != THREAD_IDLE)) return NULL;

@@ -44,8 +44,12 @@ class Tool:
 
 
 SEEP_REPORT = f"'{SEEP}' report trace"
+PLAIN_RUN = Tool(
+    "seep run", [SEEP, "run", "-q", "-o", "trace", "--"], report=SEEP_REPORT, rounds=ROUNDS
+)
 TOOLS = [
-    Tool("seep", env=preloaded("trace"), report=SEEP_REPORT, rounds=ROUNDS),
+    PLAIN_RUN,
+    Tool("seep, preloaded", env=preloaded("trace"), report=SEEP_REPORT, rounds=ROUNDS),
     Tool(
         "seep --sample 512KiB",
         env=preloaded("trace", SEEP_SAMPLE="512KiB"),
@@ -74,7 +78,7 @@ TOOLS = [
 ]
 # These see the objects inside pymalloc's arenas.
 OBJECT_TOOLS = [
-    Tool("seep run", [SEEP, "run", "-q", "-o", "trace", "--"], report=SEEP_REPORT, rounds=ROUNDS),
+    PLAIN_RUN,
     Tool(
         "memray --trace-python-allocators",
         [PYTHON, "-m", "memray", "run", "--trace-python-allocators", "-o", "out"],

@@ -58,6 +58,12 @@ SCENES = {
     "cache_with_random_keys": None,
     "epochs": None,
 }
+SCENE_RATES = {
+    "train_then_evaluate": 50_000,
+    "under_few_collections": 1000,
+    "inside_a_wandering_queue": 1000,
+    "vector_with_many_callers": 8000,
+}
 PHASES = {
     "small_marked_first_loop": FAILS,
     "lost_in_first_loop": FAILS,
@@ -91,7 +97,10 @@ def scenes(source, table):
     for name, owed in table.items():
         yield f"{name}.healthy", Case(PASSES, functools.partial(play, name, "healthy"))
         if owed:
-            yield f"{name}.leaky", Case(owed, functools.partial(play, name, "leaky"))
+            yield (
+                f"{name}.leaky",
+                Case(owed, functools.partial(play, name, "leaky"), SCENE_RATES.get(name)),
+            )
 
 
 def both_forms(name, play, rate=None, file=None):
@@ -122,6 +131,8 @@ def large_programs():
         "julia": 16392,
     }.items():
         yield from both_forms(name, play, kib * 1024)
+    # With its remedy, TileDB still keeps about 7 KiB an iteration.
+    yield "tiledb.fixed", Case(NEVER_PASSES, functools.partial(play, "tiledb", "fixed"))
 
 
 def servers():
@@ -186,8 +197,8 @@ def traces_in(folder):
     }
 
 
-def unpack_stored(folder):
-    for archive in STORED.glob("*.tar.xz"):
+def unpack_stored(folder, group="*"):
+    for archive in STORED.glob(f"{group}.tar.xz"):
         execute("tar", "-C", folder, "-xf", archive)
     return traces_in(folder)
 

@@ -75,6 +75,7 @@ def main():
     parser.add_argument("patterns", nargs="*", default=["*"], help="such as 'field/*'")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--load", choices=["idle", "busy"], action="append")
+    parser.add_argument("--loops", type=int, default=os.cpu_count(), help="that make it busy")
     options = parser.parse_intermixed_args()
     if ROOT != INSIDE / "seep":
         enter_namespaces(options.folder.resolve())
@@ -84,14 +85,14 @@ def main():
     ]
     results = []
     for load in options.load or ["idle", "busy"]:
-        with busy_loops(os.cpu_count() if load == "busy" else 0):
+        with busy_loops(options.loops if load == "busy" else 0):
             for group in dict.fromkeys(name.split("/")[0] for name in names):
-                first, *others = [
+                first, *others = (
                     (name, load, seed + 1)
                     for name in names
                     if name.startswith(f"{group}/")
                     for seed in range(options.seeds)
-                ]
+                )
                 results.append(record_one(*first))  # alone, as it may build the program
                 with ThreadPoolExecutor(AT_ONCE.get(group, 1)) as pool:
                     results += pool.map(lambda job: record_one(*job), others)

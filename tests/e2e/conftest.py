@@ -1,3 +1,4 @@
+import collections
 import functools
 import os
 import shutil
@@ -9,6 +10,29 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import BUILD, ROOT, compile_program, execute  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--part", choices=["quick", "long"], help="as `make test` or `make test-long`")
+
+
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "long(but=N): left to `make test-long`, but for its first N cases"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    part = config.getoption("--part", None)
+    if not part:
+        return
+    seen, parts = collections.Counter(), {"quick": [], "long": []}
+    for item in items:
+        mark, test = item.get_closest_marker("long"), item.nodeid.split("[")[0]
+        seen[test] += 1
+        parts["long" if mark and seen[test] > mark.kwargs.get("but", 0) else "quick"].append(item)
+    items[:] = parts.pop(part)
+    config.hook.pytest_deselected(items=parts.popitem()[1])
 
 
 @pytest.fixture(scope="session")

@@ -172,6 +172,7 @@ def test_what_a_suppression_matches(three, file, text, hidden):
         ("holders/containers.cpp", "-O2", [20]),
     ],
 )
+@pytest.mark.long(but=1)
 def test_suppressions_that_valgrind_wrote(build, trace, file, source, level, arguments):
     program = build(source, level)
     flags = ("-q", "--leak-check=full", "--show-leak-kinds=all", "--gen-suppressions=all")

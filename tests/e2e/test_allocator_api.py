@@ -39,6 +39,7 @@ def calls_for(library):
 
 
 @pytest.mark.parametrize("name", LIBRARIES)
+@pytest.mark.long(but=1)
 def test_each_exported_function(build, tmp_path, name):
     library = library_path(name)
     calls = list(calls_for(library))

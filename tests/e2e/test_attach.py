@@ -62,6 +62,7 @@ def assert_finds_the_journal(trace):
 @pytest.mark.parametrize(
     "flags", ["", "-fno-plt -Wl,-z,now", "-no-pie -fno-pic", "-Wl,-z,lazy -Wl,--hash-style=sysv"]
 )
+@pytest.mark.long(but=2)
 def test_the_line_the_rate_and_an_older_holder(build, trace, flags):
     with ready(build("attach/server.c", *flags.split())) as process:
         done = attach(trace, process.pid, "1s")
@@ -115,6 +116,7 @@ def leak_beside_a_large_heap(trace, kind, *flags):
     return report(trace)["leaks"][0]
 
 
+@pytest.mark.long
 def test_a_holder_that_moves_during_a_long_snapshot_is_no_loss(trace):
     leak = leak_beside_a_large_heap(trace, "chain")
     assert leak["verdict"] == "growing" and "cause" not in leak and not leak.get("lost_bytes")
@@ -154,6 +156,7 @@ def test_a_library_that_is_loaded_later(server, build, trace):
 
 @pytest.mark.parametrize("library", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
 @pytest.mark.parametrize("mode", ["leak", "healthy"])
+@pytest.mark.long(but=1)
 def test_another_allocator(server, trace, library, mode):
     with ready(server, mode, env={"LD_PRELOAD": library}) as process:
         attach(trace, process.pid, "1s")
@@ -470,6 +473,7 @@ def test_a_process_that_is_being_recorded(server, trace, tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["deadlock", "coroutine", "handler"])
+@pytest.mark.long(but=1)
 def test_no_safe_point(server, trace, mode):
     with ready(server, mode) as process:
         assert_refused(trace, process.pid, "safe point")

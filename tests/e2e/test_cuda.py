@@ -112,6 +112,7 @@ ROUTES = [
 
 
 @pytest.mark.parametrize("how, route", ROUTES)
+@pytest.mark.long(but=3)
 def test_ledger_equals_the_simulated_drivers(shim, driver, command, trace, how, route):
     calls = [*command("cuda_calls.c", how), route, 100 * ROUTES.index((how, route)), 1]
     done = preloaded(calls, driver, trace, shim)

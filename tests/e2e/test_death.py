@@ -3,12 +3,10 @@
 import itertools
 import json
 import mmap
-import os
 import random
 import signal
 import struct
 import time
-from pathlib import Path
 
 import pytest
 from harness import SEEP, execute, functions, growing, live_bytes, record, report, seep, sites
@@ -37,6 +35,7 @@ def outcomes(state):
     yield tuple(totals)
 
 
+@pytest.mark.long
 def test_killed_at_random_moments_the_report_matches_the_log(build, tmp_path):
     program, moments, calls = build("logs_itself.c"), random.Random(1), []
     for run in range(100):

@@ -220,6 +220,7 @@ def calls_of_the_shim(log):
 
 
 @pytest.mark.parametrize("lasting", ["", "+"], ids=["once", "from_then_on"])
+@pytest.mark.long(but=1)
 def test_each_system_call_of_the_shim_fails_in_turn(steps, tmp_path, lasting):
     command, log = [steps, "early", "many=6000", "late"], tmp_path / "log"
     if under_strace(tmp_path / "plain", log, command).returncode:

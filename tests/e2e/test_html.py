@@ -154,6 +154,7 @@ def test_dragging_a_range_changes_the_flame_graph(shapes, show):
     assert page.search("grows_reachable") == 0  # freed by the end
 
 
+@pytest.mark.long
 def test_a_range_shows_old_blocks_and_not_the_churn_at_their_site(build, trace, show):
     page = show(record(trace, build("gate/scenes.cpp"), "under_few_collections", "leaky", 1))
     page.choose("#measure", "What grew steadily")
@@ -222,12 +223,14 @@ def test_the_page_labels_findings_and_holders_as_the_terminal_does(build, trace,
     assert page.texts(".finding .where")[-1] in seep("report", trace).stdout
 
 
+@pytest.mark.long
 def test_sampled_rates_have_error_bars(build, trace, show):
     page = show(record(trace, build("two_workers.c"), flags=["--sample", "16KiB"]))
     assert "±" in page.texts(".finding .rate")[0] and page.all(".finding > summary .error-bar")
     assert "Sampled" in page.one("#notices").text
 
 
+@pytest.mark.long
 def test_unexplained_growth_comes_first(build, trace, show):
     page = show(record(trace, build("bypass.c"), "heap_and_raw", "leaky", "marks"))
     assert page.one("#headline").text.startswith("Unexplained resident growth, and 1 growing")
@@ -235,11 +238,13 @@ def test_unexplained_growth_comes_first(build, trace, show):
     assert "raw system calls" in page.one(".finding[open] .about").text
 
 
+@pytest.mark.long
 def test_retention_is_explained(build, trace, show):
     page = show(record(trace, build("retention.c")))
     assert report(trace)["retention"] in page.one("#notices").text
 
 
+@pytest.mark.long
 def test_too_short_and_incomplete_runs_say_so(build, tmp_path, show):
     page = show(record(tmp_path / "short", "true"))
     assert page.one("#headline").text == "Too short to judge"
@@ -261,6 +266,7 @@ def test_odd_names_stay_text(build, trace, show):
     assert not page.all("img, b") and len(page.all("script")) == 3
 
 
+@pytest.mark.long
 def test_many_stacks_are_merged_and_still_counted(build, trace, show):
     page = show(record(trace, build("many_stacks.c"), 17, 2), "--at", "end")
     assert page.path.stat().st_size < 5_000_000
@@ -273,6 +279,7 @@ def test_many_stacks_are_merged_and_still_counted(build, trace, show):
     assert 100 < len(page.texts(".box")) <= 2500
 
 
+@pytest.mark.long
 def test_busy_histories_are_merged_until_the_page_fits(build, trace, show):
     """With every stack changing at every charted time, the first attempt is twice too large."""
     page = show(record(trace, build("many_stacks.c"), 13, 200, flags=["--light"]), "--at", "end")
@@ -281,6 +288,7 @@ def test_busy_histories_are_merged_until_the_page_fits(build, trace, show):
     assert page.total() == pytest.approx(200 * 16 * (2**13 + 4096), rel=0.005)
 
 
+@pytest.mark.long
 def test_many_processes_are_summed(build, trace, show):
     record(
         trace, "sh", "-c", 'for i in $(seq 110); do "$0" 4 1 & done; wait', build("many_stacks.c")

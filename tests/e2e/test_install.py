@@ -88,6 +88,7 @@ def assert_finds_the_growers(prefix, build, trace):
     assert "d3js.org" in execute(seep, "report", "--html", "-", trace).stdout
 
 
+@pytest.mark.long
 def test_installed_from_a_clone(made, build, trace):
     assert files_under(made / "seep") == FILES
     assert_finds_the_growers(made / "seep", build, trace)
@@ -217,6 +218,7 @@ def test_github_example(made, project, leak):
         assert_leak_is_reported(project)
 
 
+@pytest.mark.long
 def test_gitlab_example(project, job):
     steps = yaml.safe_load((EXAMPLES / "gitlab-ci.yml").read_text())["leaks"]
     env = {**job, "CI_PROJECT_DIR": project}

@@ -88,6 +88,7 @@ def verdicts(result):
 
 
 @pytest.mark.parametrize("seed", range(40 if FULL else 5))
+@pytest.mark.long(but=1)
 def test_a_compacted_trace_says_what_a_whole_one_does(build, tmp_path, seed):
     program = build("keep/seeded.c")
     whole = report(record(tmp_path / "whole", program, seed))
@@ -122,6 +123,7 @@ def has_compacted_for(pid, seconds):
 
 
 @pytest.mark.parametrize("seed", range(200 if FULL else 8))
+@pytest.mark.long(but=2)
 def test_a_kill_at_any_moment_loses_no_completed_call(server, trace, counts, seed):
     dice = random.Random(seed)
     with kept(trace, "3MB", server, FOREVER, 0, counts, 2) as run:
@@ -139,6 +141,7 @@ def test_a_kill_at_any_moment_loses_no_completed_call(server, trace, counts, see
 @pytest.mark.parametrize(
     "call, when", [("fdatasync", 2), ("rename", 2), ("fsync", 2), ("fallocate", 2)]
 )
+@pytest.mark.long(but=1)
 def test_a_compactor_that_is_killed_at_any_step_is_replaced(server, trace, counts, call, when):
     inject = injecting(call, f"signal=KILL:when={when}")
     with preloaded(trace, "12MB", server, FOREVER, 0, counts) as program:
@@ -159,6 +162,7 @@ def test_a_compactor_that_is_killed_at_any_step_is_replaced(server, trace, count
     assert not list(trace.glob("*-draft"))
 
 
+@pytest.mark.long
 def test_a_full_disk_leaves_a_trace_that_opens(server, trace, counts):
     """The disk is simulated: each of the compactor's writes fails, from its third on."""
     inject = injecting("pwrite64", "error=ENOSPC:when=3+")
@@ -172,6 +176,7 @@ def test_a_full_disk_leaves_a_trace_that_opens(server, trace, counts):
 # ---- Who compacts ----
 
 
+@pytest.mark.long
 def test_two_watches_do_not_damage_one_trace(server, trace, counts):
     with preloaded(trace, "8MB", server, 3_000_000, 0, counts) as program:
         with started(SEEP, "watch", trace) as first, started(SEEP, "watch", trace) as second:

@@ -64,6 +64,7 @@ def test_a_damaged_pack_is_a_gap(job, trace, harm):
     assert bool(report(trace)["gaps"]) == (harm in harmed)
 
 
+@pytest.mark.long
 def test_any_number_of_commands_stays_within_a_bound(trace):
     count = 50_000 if FULL else 2400
     with kept(trace, 10 * MB, *commands(count)) as run:
@@ -84,6 +85,7 @@ def test_recycled_workers_add_up_to_one_leak(build, trace, tmp_path):
     seep("check", trace, status=1)
 
 
+@pytest.mark.long
 def test_a_leak_of_few_calls_is_not_left_out(build, trace):
     script = f"{build('keep/families.c')} few-calls; {commands(1200, 'sleep 0.001')[-1]}"
     result = report(record(trace, "sh", "-c", script, flags=["--keep", "2MB"]))

@@ -62,6 +62,7 @@ def kernel(installed, tmp_path_factory):
     return {**dict(zip(names, cells, strict=True)), "folder": folder}
 
 
+@pytest.mark.long
 def test_the_example(kernel, browser):  # noqa: F811
     assert not kernel["load"].outputs
     assert re.search("Nothing (live )?grows", text_of(kernel["fixed"]))
@@ -84,6 +85,7 @@ def test_the_example(kernel, browser):  # noqa: F811
     browser.switch_to.default_content()
 
 
+@pytest.mark.long
 def test_the_out_history_is_named_and_what_was_freed_is_not(kernel):
     report = text_of(kernel["report"])
     assert "KEPT  heap  +24.0 MB\n  at In[4]:1   np.ones(3_000_000)" in report

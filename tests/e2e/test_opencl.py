@@ -64,6 +64,7 @@ def assert_matches_model(output, trace):
 
 
 @pytest.mark.parametrize("seed, threads", [(1, 1), (20, 4), (300, 8)])
+@pytest.mark.long(but=1)
 def test_ledger_equals_the_model(calls, trace, seed, threads):
     done = seep("run", "-q", "-o", trace, "--", calls, seed, threads)
     result = assert_matches_model(done.stdout, trace)
@@ -286,6 +287,7 @@ def test_watch_shows_memory_and_handles_while_they_grow(trace):
 
 @pytest.mark.skipif(not importlib.util.find_spec("pyopencl"), reason="pyopencl is not installed")
 @pytest.mark.parametrize("mode", ["leaky", "fixed"])
+@pytest.mark.long
 def test_pyopencl_events_grow_beside_the_heap(trace, mode):
     record(trace, sys.executable, ROOT / "examples/cases/pyopencl/case.py", mode, 40)
     result = report(trace, "--top", "0")

@@ -18,6 +18,7 @@ def routes(build, tmp_path_factory):
 
 
 @pytest.mark.parametrize("flags", [(), ("-gsplit-dwarf",)], ids=["whole", "split"])
+@pytest.mark.long(but=1)
 def test_two_causes_are_two_leaks(build, trace, flags):
     result = report(record(trace, build("answers/sessions.cpp", *flags)), "--top", 0)
     sessions, audit = leaks(result)

@@ -34,6 +34,7 @@ def test_a_short_string_fails_and_a_large_object_passes(run, round):
     assert "kept in test_marked.names[…]" in leak and "Each iteration keeps 1 str." in leak
 
 
+@pytest.mark.long
 def test_other_leaks_under_xdist(run):
     said, failures = run("marked.py", "-n2", "-k", "not (short_string or large_object or bad)")
     wanted = {

@@ -123,6 +123,7 @@ def test_flaky_tests_are_rerun_and_then_checked(run):
     assert steps == ["set", "torn"][: 1 if "rerunfailures-14.0" in said else 2]
 
 
+@pytest.mark.long
 def test_a_time_limit_is_for_each_run(run):
     _, failures = run((PROGRAMS / "pytest/unsteady.py").read_text(), "-k", "timed", status=1)
     assert failures["test_timed_as_one_run"] is None

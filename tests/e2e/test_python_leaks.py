@@ -41,6 +41,7 @@ def counts(leak):
 
 
 @pytest.mark.parametrize("kind", PATHS)
+@pytest.mark.long(but=4)
 def test_the_path_to_a_container_and_the_types_in_it(leak_of, kind):
     leak = leak_of(kind)
     assert (leak["verdict"], leak["path"]) == ("growing", PATHS[kind])
@@ -146,6 +147,7 @@ def test_the_interpreters_caches_are_no_leak(python, trace, kind):  # noqa: F811
     assert [leak for leak in report(trace)["leaks"] if leak["verdict"] == "growing"] == []
 
 
+@pytest.mark.long
 def test_a_stop_at_any_moment_gives_no_wrong_path(python, trace):  # noqa: F811
     program = PROGRAMS / "holders/restless.py"
     with started(python, program, env={**preloading(trace), "SEEP_HOLDERS": "1"}) as process:

@@ -13,6 +13,7 @@ def sampled(trace, *command, seed=1, size="64KiB"):
     )
 
 
+@pytest.mark.long
 def test_estimates_are_unbiased_and_error_bars_cover_the_truth(build, trace):
     rates, totals, covered = [], [], 0
     for seed in range(1, 101):

@@ -2,10 +2,14 @@
 
 import os
 import re
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import growing, record, report, seep
+from harness import ROOT, growing, record, report, seep
+
+sys.path.append(str(ROOT / "tests/corpus"))
+from cases import SCENE_RATES, SCENES, sysroot_of, unpack_stored  # noqa: E402
 
 SEEDS = range(1, int(os.environ.get("GATE_ROUNDS", 1)) + 1)
 
@@ -15,11 +19,19 @@ def scenes(build):
     return build("gate/scenes.cpp")
 
 
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    """stored("epochs.healthy") gives the arguments that name that scene's trace in the corpus."""
+    traces = unpack_stored(tmp_path_factory.mktemp("corpus"), "scenes")
+    return lambda case: [trace := traces[f"scenes/{case}.idle.1"], *sysroot_of(trace)]
+
+
 def prose(done):
     return " ".join(done.stdout.split())
 
 
 @pytest.mark.parametrize("name", SCENES)
+@pytest.mark.long(but=2)
 def test_the_exit_code(scenes, tmp_path, name):
     def check(run):
         trace = tmp_path / "-".join(map(str, run))
@@ -32,52 +44,46 @@ def test_the_exit_code(scenes, tmp_path, name):
             assert done.returncode in owed[run[0]], (run, done.stdout)
 
 
-@pytest.mark.parametrize(
-    ("name", "rate"),
-    [
-        ("train_then_evaluate", 50_000),
-        ("under_few_collections", 1000),
-        ("inside_a_wandering_queue", 1000),
-        ("vector_with_many_callers", 8000),
-    ],
-)
+@pytest.mark.parametrize(("name", "rate"), SCENE_RATES.items())
+@pytest.mark.long
 def test_the_rate_is_the_leaks_own(scenes, tmp_path, name, rate):
     for seed in range(1, 11):
         (finding,) = growing(report(record(tmp_path / str(seed), scenes, name, "leaky", seed)))
         assert finding["bytes_per_iteration"] == pytest.approx(rate, rel=0.1)
 
 
-def test_the_report_says_when_it_grew_and_what_was_left_out(scenes, trace):
-    result = report(record(trace, scenes, "load_then_idle", "leaky", 1))
+def test_the_report_says_when_it_grew_and_what_was_left_out(stored):
+    trace = stored("load_then_idle.leaky")
+    result = report(*trace)
     (finding,), (process,) = result["findings"], result["processes"]
     idle_from = process["seconds"] - 2
     assert finding["from_seconds"] < 0.2 * idle_from
     assert finding["to_seconds"] == pytest.approx(idle_from, abs=0.5)
     assert [each["kind"] for each in process["stretches"]].count("judged") == 1
-    assert re.search(r"Judged: .* calls\)\. Left out: .*nearly idle", prose(seep("report", trace)))
+    assert re.search(r"Judged: .* calls\)\. Left out: .*nearly idle", prose(seep("report", *trace)))
 
 
-def test_a_finding_that_grew_in_only_one_loop_says_when(scenes, trace):
-    record(trace, scenes, "two_unmarked_loops", "leaky", 1)
-    assert "It grew from" in prose(seep("report", trace))
+def test_a_finding_that_grew_in_only_one_loop_says_when(stored):
+    assert "It grew from" in prose(seep("report", *stored("two_unmarked_loops.leaky")))
 
 
-def test_each_label_is_a_loop(scenes, trace):
-    said = prose(seep("check", "-o", trace, "--", scenes, "train_then_evaluate", "healthy", 1))
+def test_each_label_is_a_loop(stored):
+    said = prose(seep("check", *stored("train_then_evaluate.healthy")))
     assert re.search("Judged: .* of 'train'.* of 'evaluate'", said)
 
 
-def test_a_small_first_loop_is_named_as_left_out(scenes, trace):
-    said = prose(seep("check", "-o", trace, "--", scenes, "load_then_serve", "healthy", 1))
+def test_a_small_first_loop_is_named_as_left_out(stored):
+    said = prose(seep("check", *stored("load_then_serve.healthy")))
     assert re.search("Left out: .*a small first loop", said)
 
 
-def test_the_remedy_for_a_large_first_loop_settles_it(scenes, trace):
-    (finding,) = report(record(trace, scenes, "two_unmarked_loops", "leaky", 1))["findings"]
+def test_the_remedy_for_a_large_first_loop_settles_it(stored):
+    trace = stored("two_unmarked_loops.leaky")
+    (finding,) = report(*trace)["findings"]
     assert finding["verdict"] == "inconclusive" and finding["material"]
     rest, first = re.findall(r"(--from|--to) ([\d.]+s)", finding["remedy"])
-    seep("check", *rest, trace, status=0)
-    seep("check", *first, trace, status=1)
+    seep("check", *rest, *trace, status=0)
+    seep("check", *first, *trace, status=1)
 
 
 def test_too_little_work_says_how_much_is_needed(build, trace):

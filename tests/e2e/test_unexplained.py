@@ -34,6 +34,7 @@ def prose(done):
         ("heap_and_raw", "anonymous memory", "raw system calls"),
     ],
 )
+@pytest.mark.long(but=3)
 def test_its_rate_its_mapping_and_its_cause(bypass, trace, way, mapping, cause):
     # The watcher lists no mappings while it takes a snapshot, and this run is brief.
     found = report(record(trace, bypass, way, "leaky", "marks", flags=["--light"]))["unexplained"]
@@ -47,6 +48,7 @@ def test_its_rate_its_mapping_and_its_cause(bypass, trace, way, mapping, cause):
 
 @pytest.mark.parametrize("style", ["marks", "plain", "silent"])
 @pytest.mark.parametrize("way", ["raw", "arena"])
+@pytest.mark.long(but=2)
 def test_it_never_passes_until_it_levels_off(bypass, tmp_path, way, style):
     for form, status in ("leaky", 2), ("healthy", 0):
         seep("check", "-o", tmp_path / form, "--", bypass, way, form, style, status=status)

@@ -2,8 +2,8 @@
 
 #include "base/format.h"
 #include "process/process.h"
-#include "record/attach/family.h"
 #include "record/attach/attachment.h"
+#include "record/attach/family.h"
 #include "record/launch/folder.h"
 #include "words.h"
 
@@ -42,7 +42,8 @@ static void end_status_line(Visit *visit) {
 static void show_progress(Visit *visit) {
     if (visit->wish->is_quiet || !isatty(STDERR_FILENO) || !visit->start) return;
     uint64_t bytes = visit->bytes_of_gone;
-    FOR_EACH_VALUE (Attachment, attachment, visit->attachments) bytes += attachment_header(attachment).end;
+    FOR_EACH_VALUE (Attachment, attachment, visit->attachments)
+        bytes += attachment_header(attachment).end;
     double seconds = visit->wish->seconds;
     fprintf(stderr, "\rseep: %s%s, %u process%s, %s written\033[K",
             format_seconds(floor(seconds_now() - visit->start)),
@@ -145,7 +146,7 @@ static void look_after_attachments(Visit *visit) {
 
 static bool goes_on(const Visit *visit) {
     return visit->attachments->len || (family_has_young(visit->family) &&
-                                  (visit->wish->children || !process_has_ended(visit->root)));
+                                       (visit->wish->children || !process_has_ended(visit->root)));
 }
 
 /* Returns false if a signal has come. A process that knocks must not be kept waiting. */

@@ -3,8 +3,8 @@
  * In:  a process ID, and the recording options.
  * Out: a trace folder.
  *
- * Each process is an *attachment* (attachment.h). It is inspected (target.h); one of its threads is borrowed
- * to load the shim (load.c); and that is asked to record (request.h). */
+ * Each process is an *attachment* (attachment.h). It is inspected (target.h); one of its threads is
+ * borrowed to load the shim (load.c); and that is asked to record (request.h). */
 #pragma once
 
 #include "record/launch/recording.h"

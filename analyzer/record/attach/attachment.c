@@ -10,7 +10,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-/* Seconds. A process gets the first to notice the wake flag by itself, before a thread is borrowed. */
+/* Seconds. A process gets the first to notice the wake flag by itself, before a thread is borrowed.
+ */
 #define NOTICE_TIME 0.02
 #define REQUEST_PATIENCE 5.0
 #define NUDGE_PATIENCE 0.5
@@ -19,8 +20,8 @@ static const char *send_request(Attachment *attachment, double patience) {
     request_post(&attachment->target, &attachment->listener, attachment->secret);
     int link = listener_accept(&attachment->listener, patience);
     if (link < 0) return NULL;
-    const char *why =
-        request_give_setup(&attachment->target, link, attachment->secret, attachment->folder, &attachment->open_trace);
+    const char *why = request_give_setup(&attachment->target, link, attachment->secret,
+                                         attachment->folder, &attachment->open_trace);
     close(link);
     listener_close(&attachment->listener);
     attachment->state = why ? ATTACHMENT_GONE : ATTACHMENT_RECORDING;
@@ -45,7 +46,8 @@ const char *attachment_begin(Attachment *attachment, Target target, const char *
 }
 
 static bool is_writing(const Attachment *attachment) {
-    return attachment->open_trace.path && image_writer(attachment->open_trace.file) == WRITER_RUNNING;
+    return attachment->open_trace.path &&
+           image_writer(attachment->open_trace.file) == WRITER_RUNNING;
 }
 
 const char *attachment_poll(Attachment *attachment) {
@@ -66,8 +68,10 @@ TraceHeader attachment_header(const Attachment *attachment) {
                : (TraceHeader){0};
 }
 
-static void write_field(const Attachment *attachment, size_t offset, const void *value, size_t size) {
-    if (attachment->open_trace.path && pwrite(attachment->open_trace.file, value, size, (off_t)offset) < 0)
+static void write_field(const Attachment *attachment, size_t offset, const void *value,
+                        size_t size) {
+    if (attachment->open_trace.path &&
+        pwrite(attachment->open_trace.file, value, size, (off_t)offset) < 0)
         say("cannot write to %s", attachment->open_trace.path);
 }
 
@@ -85,7 +89,8 @@ void attachment_dismiss(Attachment *attachment) {
     double age_ns = (double)instant_ns_between(instant_of_start(&header), instant_now());
     uint64_t ticks = header.start_ticks + (uint64_t)MAX(age_ns / header.ns_per_tick, 0);
     write_field(attachment, offsetof(TraceHeader, ended_ticks), &ticks, sizeof ticks);
-    write_field(attachment, offsetof(TraceHeader, ended), &(uint32_t){END_LET_GO}, sizeof(uint32_t));
+    write_field(attachment, offsetof(TraceHeader, ended), &(uint32_t){END_LET_GO},
+                sizeof(uint32_t));
     struct flock unlock = {.l_type = F_UNLCK, .l_start = LOCK_ATTACHED, .l_len = 1};
     fcntl(attachment->open_trace.file, F_OFD_SETLK, &unlock);
     request_wake(&attachment->target);

@@ -28,7 +28,8 @@ const char *attachment_poll(Attachment *attachment);
 
 /* The header as it is now; zeros if there is none. */
 TraceHeader attachment_header(const Attachment *attachment);
-/* Notes in the file of an attachment, which may have gone, that a process of its family has none. */
+/* Notes in the file of an attachment, which may have gone, that a process of its family has none.
+ */
 void attachment_note_missed(const char *path);
 
 /* Ends its trace. The second waits, until `deadline` at most, for the shim to close the file. */

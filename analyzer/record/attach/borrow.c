@@ -1,4 +1,5 @@
-/* Finds a thread at a safe point (safe_point.h) while the loader is free, and gives it an injection.
+/* Finds a thread at a safe point (safe_point.h) while the loader is free, and gives it an
+ * injection.
  */
 #include "record/attach/internal.h"
 
@@ -107,7 +108,8 @@ static void try_each_thread(Search *search, double end) {
         }
 }
 
-const char *borrow_thread(const Target *target, double patience, FillInjection *fill, void *context) {
+const char *borrow_thread(const Target *target, double patience, FillInjection *fill,
+                          void *context) {
     if (strstr(process_field(target->pid, "x86_Thread_features"), "shstk"))
         return "it has a shadow stack, which seep cannot borrow; " START_LATER;
     g_autoptr(GHashTable) spared = g_hash_table_new(NULL, NULL);
@@ -136,7 +138,8 @@ const char *borrow_thread(const Target *target, double patience, FillInjection *
 
 #else
 
-const char *borrow_thread(const Target *target, double patience, FillInjection *fill, void *context) {
+const char *borrow_thread(const Target *target, double patience, FillInjection *fill,
+                          void *context) {
     (void)target, (void)patience, (void)fill, (void)context;
     return "seep can load its shim into a running process only on x86-64; " START_LATER;
 }

@@ -1,5 +1,5 @@
-/* The system calls that attaching can make a process run, beside those of shim_calls.h. An injection
- * does not compile with any other. */
+/* The system calls that attaching can make a process run, beside those of shim_calls.h. An
+ * injection does not compile with any other. */
 #pragma once
 
 #include "base/base.h"

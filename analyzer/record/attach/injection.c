@@ -63,15 +63,18 @@ bool injection_has_libc(const Injection *injection, const char *name) {
 }
 
 Cell injection_libc(Injection *injection, const char *name) {
-    uint64_t address = remote_symbol(injection->target->memory, &injection->target->libc, name).address;
+    uint64_t address =
+        remote_symbol(injection->target->memory, &injection->target->libc, name).address;
     injection->is_broken |= !address;
     return injection_number(injection, address);
 }
 
-Cell injection_call(Injection *injection, Cell when, Cell function, const Cell arguments[static 6]) {
+Cell injection_call(Injection *injection, Cell when, Cell function,
+                    const Cell arguments[static 6]) {
     if ((injection->is_broken |= injection->calls == MOST_CALLS)) return 0;
     Call *call = &injection->frame.calls[injection->calls++];
-    *call = (Call){when ?: injection_number(injection, 1), function, .result = injection_number(injection, 0)};
+    *call = (Call){when ?: injection_number(injection, 1), function,
+                   .result = injection_number(injection, 0)};
     for (size_t i = 0; i < G_N_ELEMENTS(call->arguments); i++)
         call->arguments[i] = arguments[i] ?: call->result;
     return call->result;
@@ -173,7 +176,8 @@ static Cell room_with(Injection *injection, uint64_t value) {
 static Cell pointed_to(const Injection *injection, Cell cell) {
     Cell address = 0;
     if (cell)
-        memcpy(&address, injection->frame.data + (cell - ADDRESS_OF(injection, data)), sizeof address);
+        memcpy(&address, injection->frame.data + (cell - ADDRESS_OF(injection, data)),
+               sizeof address);
     return address;
 }
 
@@ -181,45 +185,49 @@ static Cell pointed_to(const Injection *injection, Cell cell) {
 static Cell would_interrupt(Injection *injection, int tid) {
     uint64_t wanted = process_signals(tid, "SigCgt") & ~process_signals(tid, "SigBlk");
     Cell pending = room_with(injection, 0), action = room_with(injection, 0),
-         size = injection_number(injection, sizeof(long)), both = injection_libc(injection, "sigandset");
+         size = injection_number(injection, sizeof(long)),
+         both = injection_libc(injection, "sigandset");
     INJECTION_SYSTEM_CALL(injection, 0, rt_sigpending, pending, size);
     INJECTION_CALL(injection, 0, both, pending, pending, room_with(injection, wanted));
-    Cell signal = INJECTION_CALL(injection, 0, injection_libc(injection, "ffsl"), pointed_to(injection, pending));
+    Cell signal = INJECTION_CALL(injection, 0, injection_libc(injection, "ffsl"),
+                                 pointed_to(injection, pending));
     INJECTION_SYSTEM_CALL(injection, signal, rt_sigaction, signal, 0, action, size);
     Cell restarts = pointed_to(injection, action) + sizeof(void *),
          flags = injection_number(injection, restarts);
     INJECTION_CALL(injection, 0, both, flags, flags, room_with(injection, SA_RESTART));
-    INJECTION_CALL(injection, restarts, injection->copy, injection_number(injection, signal), room_with(injection, 0),
-                size);
+    INJECTION_CALL(injection, restarts, injection->copy, injection_number(injection, signal),
+                   room_with(injection, 0), size);
     return signal;
 }
 
-/* Signals wait until the injection is over. If a handler then runs, the thread's call ends as it would
- * have. The kernel sees to that by itself for one that keeps the rest of its timeout. */
+/* Signals wait until the injection is over. If a handler then runs, the thread's call ends as it
+ * would have. The kernel sees to that by itself for one that keeps the rest of its timeout. */
 static void let_signals_in(Injection *injection, const FrozenThread *thread, Cell mask) {
     const struct user_regs_struct *now = &thread->registers;
     Cell mask_size = injection_number(injection, sizeof(long));
     long error = (long)now->orig_rax < 0 ? 0 : -(long)now->rax;
     if (error == ERESTARTNOHAND || error == ERESTARTSYS) {
         Cell when = error == ERESTARTSYS ? would_interrupt(injection, thread->tid) : 0,
-             result = INJECTION_SYSTEM_CALL(injection, when, ppoll, 0, 0, room_with(injection, 0), mask,
-                                         mask_size),
-             was_signalled = INJECTION_CALL(injection, 0, injection_libc(injection, "labs"), result);
+             result = INJECTION_SYSTEM_CALL(injection, when, ppoll, 0, 0, room_with(injection, 0),
+                                            mask, mask_size),
+             was_signalled =
+                 INJECTION_CALL(injection, 0, injection_libc(injection, "labs"), result);
         uint64_t rax_and_rip[] = {-EINTR, now->rip};
-        INJECTION_CALL(injection, was_signalled, injection->copy,
-                    injection_number(injection, ADDRESS_OF(injection, registers.rax)),
-                    injection_number(injection, injection_data(injection, rax_and_rip, sizeof rax_and_rip)),
-                    injection_number(injection, sizeof rax_and_rip));
+        INJECTION_CALL(
+            injection, was_signalled, injection->copy,
+            injection_number(injection, ADDRESS_OF(injection, registers.rax)),
+            injection_number(injection, injection_data(injection, rax_and_rip, sizeof rax_and_rip)),
+            injection_number(injection, sizeof rax_and_rip));
     }
-    INJECTION_SYSTEM_CALL(injection, 0, rt_sigprocmask, injection_number(injection, SIG_SETMASK), mask, 0,
-                       mask_size);
+    INJECTION_SYSTEM_CALL(injection, 0, rt_sigprocmask, injection_number(injection, SIG_SETMASK),
+                          mask, 0, mask_size);
 }
 
 void injection_admit_libc_signal(Injection *injection) {
     enum { SIGSETXID = 33 };
     INJECTION_SYSTEM_CALL(injection, 0, rt_sigprocmask, injection_number(injection, SIG_UNBLOCK),
-                       room_with(injection, UINT64_C(1) << (SIGSETXID - 1)), 0,
-                       injection_number(injection, sizeof(long)));
+                          room_with(injection, UINT64_C(1) << (SIGSETXID - 1)), 0,
+                          injection_number(injection, sizeof(long)));
 }
 
 /* A thread-local variable of libc's, which the injection finds empty and the thread as it was. */
@@ -233,8 +241,9 @@ static Kept keep(Injection *injection, Cell error, const char *name) {
     if (!variable.size) return (Kept){0};
     uint64_t distance =
         variable.address - remote_symbol(target->memory, &target->libc, "errno").address;
-    Kept kept = {INJECTION_CALL(injection, 0, injection->sum, error, injection_number(injection, distance)),
-                 room_with(injection, 0), injection_number(injection, MIN(variable.size, sizeof(long)))};
+    Kept kept = {
+        INJECTION_CALL(injection, 0, injection->sum, error, injection_number(injection, distance)),
+        room_with(injection, 0), injection_number(injection, MIN(variable.size, sizeof(long)))};
     INJECTION_CALL(injection, 0, injection->copy, kept.saved, kept.place, kept.size);
     INJECTION_CALL(injection, 0, injection->copy, kept.place, room_with(injection, 0), kept.size);
     return kept;
@@ -252,9 +261,9 @@ static Cell block_signals(Injection *injection, int tid) {
     Cell mask = room_with(injection, own), found = room_with(injection, 0),
          size = injection_number(injection, sizeof own);
     INJECTION_SYSTEM_CALL(injection, 0, rt_sigprocmask, injection_number(injection, SIG_SETMASK),
-                       room_with(injection, ALL_SIGNALS), found, size);
+                          room_with(injection, ALL_SIGNALS), found, size);
     Cell difference = INJECTION_CALL(injection, 0, injection->sum, pointed_to(injection, found),
-                                  injection_number(injection, -ALL_SIGNALS)),
+                                     injection_number(injection, -ALL_SIGNALS)),
          differs = INJECTION_CALL(injection, 0, injection_libc(injection, "labs"), difference);
     INJECTION_CALL(injection, differs, injection->copy, mask, found, size);
     return mask;
@@ -265,15 +274,18 @@ static void write_list(Injection *injection, const FrozenThread *thread, FillInj
                        void *context) {
     Cell mask = block_signals(injection, thread->tid);
     Cell error = INJECTION_CALL(injection, 0, injection_libc(injection, "__errno_location"), 0);
-    Kept number = keep(injection, error, "errno"), text = keep(injection, error, "__libc_dlerror_result");
+    Kept number = keep(injection, error, "errno"),
+         text = keep(injection, error, "__libc_dlerror_result");
     fill(injection, context);
-    if (text.place) INJECTION_CALL(injection, 0, injection->copy, text.place, text.saved, text.size);
+    if (text.place)
+        INJECTION_CALL(injection, 0, injection->copy, text.place, text.saved, text.size);
     let_signals_in(injection, thread, mask);
-    if (number.place) INJECTION_CALL(injection, 0, injection->copy, number.place, number.saved, number.size);
+    if (number.place)
+        INJECTION_CALL(injection, 0, injection->copy, number.place, number.saved, number.size);
 }
 
 bool injection_start(const Target *target, const FrozenThread *thread, FillInjection *fill,
-                  void *context) {
+                     void *context) {
     struct user_regs_struct now = thread->registers;
     g_autofree Injection *injection = g_new0(Injection, 1);
     injection->target = target;
@@ -304,7 +316,7 @@ bool injection_start(const Target *target, const FrozenThread *thread, FillInjec
 void injection_admit_libc_signal(Injection *injection) { (void)injection; }
 
 bool injection_start(const Target *target, const FrozenThread *thread, FillInjection *fill,
-                  void *context) {
+                     void *context) {
     return (void)target, (void)thread, (void)fill, (void)context, false;
 }
 

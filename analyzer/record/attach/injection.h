@@ -1,4 +1,5 @@
-/* An *injection* is a list of calls that a borrowed thread makes before it goes back to its own work.
+/* An *injection* is a list of calls that a borrowed thread makes before it goes back to its own
+ * work.
  *
  * The list, its data and the thread's own registers go on its stack, and a small routine that runs
  * such lists goes in the padding after a library's code. One change of registers then sets it off.
@@ -18,7 +19,7 @@ typedef void FillInjection(Injection *injection, void *context);
 
 /* For a thread that is frozen. Returns false if it has been left as it was. */
 bool injection_start(const Target *target, const FrozenThread *thread, FillInjection *fill,
-                  void *context);
+                     void *context);
 
 /* Puts bytes in the process, or zeros for NULL, and returns their address. */
 uint64_t injection_data(Injection *injection, const void *bytes, size_t size);
@@ -35,10 +36,10 @@ bool injection_has_libc(const Injection *injection, const char *name);
     injection_call(injection, when, function, (Cell[6]){__VA_ARGS__})
 Cell injection_call(Injection *injection, Cell when, Cell function, const Cell arguments[static 6]);
 
-#define INJECTION_SYSTEM_CALL(injection, when, name, ...)           \
+#define INJECTION_SYSTEM_CALL(injection, when, name, ...)                 \
     INJECTION_CALL(injection, when, injection_libc(injection, "syscall"), \
-                injection_number(injection, INJECTION_SYS_##name), __VA_ARGS__)
+                   injection_number(injection, INJECTION_SYS_##name), __VA_ARGS__)
 
-/* Signals are blocked during an injection. setuid sends one to every thread, and waits for them with a
- * lock that dlopen needs, so that one must be let in first. */
+/* Signals are blocked during an injection. setuid sends one to every thread, and waits for them
+ * with a lock that dlopen needs, so that one must be let in first. */
 void injection_admit_libc_signal(Injection *injection);

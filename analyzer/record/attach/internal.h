@@ -3,15 +3,16 @@
 #pragma once
 
 #include "base/base.h"
-#include "record/attach/listener.h"
 #include "record/attach/injection.h"
+#include "record/attach/listener.h"
 
 #include <linux/filter.h>
 
 /* ---- borrow.c ---- */
 
 /* Tries for so many seconds. Returns NULL once the injection has begun, or else why it has not. */
-const char *borrow_thread(const Target *target, double patience, FillInjection *fill, void *context);
+const char *borrow_thread(const Target *target, double patience, FillInjection *fill,
+                          void *context);
 
 /* ---- bpf.c ---- */
 

@@ -1,5 +1,5 @@
-/* A *listener* is a socket on which seep waits for one process. It needs no file that both can see, so
- * it reaches into a container, and descriptors pass through it. */
+/* A *listener* is a socket on which seep waits for one process. It needs no file that both can see,
+ * so it reaches into a container, and descriptors pass through it. */
 #pragma once
 
 #include "record/attach/target.h"

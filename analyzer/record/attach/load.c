@@ -34,28 +34,31 @@ typedef struct {
 
 static Visit visit_listener(Injection *injection, const Listener *listener) {
     Cell link = INJECTION_SYSTEM_CALL(injection, 0, socket, injection_number(injection, AF_UNIX),
-                                   injection_number(injection, SOCK_SEQPACKET | SOCK_CLOEXEC));
+                                      injection_number(injection, SOCK_SEQPACKET | SOCK_CLOEXEC));
     struct timeval patience = {THREAD_PATIENCE};
-    INJECTION_SYSTEM_CALL(injection, 0, setsockopt, link, injection_number(injection, SOL_SOCKET),
-                       injection_number(injection, SO_RCVTIMEO),
-                       injection_number(injection, injection_data(injection, &patience, sizeof patience)),
-                       injection_number(injection, sizeof patience));
+    INJECTION_SYSTEM_CALL(
+        injection, 0, setsockopt, link, injection_number(injection, SOL_SOCKET),
+        injection_number(injection, SO_RCVTIMEO),
+        injection_number(injection, injection_data(injection, &patience, sizeof patience)),
+        injection_number(injection, sizeof patience));
     struct sockaddr_un address = attach_address(listener->address);
-    INJECTION_SYSTEM_CALL(injection, 0, connect, link,
-                       injection_number(injection, injection_data(injection, &address, sizeof address)),
-                       injection_number(injection, sizeof address));
+    INJECTION_SYSTEM_CALL(
+        injection, 0, connect, link,
+        injection_number(injection, injection_data(injection, &address, sizeof address)),
+        injection_number(injection, sizeof address));
 
     char no_file[CMSG_SPACE(sizeof(int))];
-    uint64_t control = injection_data(injection, memset(no_file, -1, sizeof no_file), sizeof no_file);
+    uint64_t control =
+        injection_data(injection, memset(no_file, -1, sizeof no_file), sizeof no_file);
     struct iovec byte = {(void *)injection_number(injection, 0), 1};
     struct msghdr message = {.msg_iov = (void *)injection_data(injection, &byte, sizeof byte),
                              .msg_iovlen = 1,
                              .msg_control = (void *)control,
                              .msg_controllen = sizeof no_file};
-    Cell size =
-        INJECTION_SYSTEM_CALL(injection, 0, recvmsg, link,
-                           injection_number(injection, injection_data(injection, &message, sizeof message)),
-                           injection_number(injection, MSG_CMSG_CLOEXEC));
+    Cell size = INJECTION_SYSTEM_CALL(
+        injection, 0, recvmsg, link,
+        injection_number(injection, injection_data(injection, &message, sizeof message)),
+        injection_number(injection, MSG_CMSG_CLOEXEC));
     return (Visit){link, size, control + CMSG_LEN(0)};
 }
 
@@ -78,28 +81,31 @@ static void fill_loading(Injection *injection, void *context) {
     Cell path = injection_text(injection, loading->path ?: COPY_PATH "0123456789"),
          print = injection_libc(injection, "snprintf");
     if (!loading->path)
-        INJECTION_CALL(injection, 0, injection_libc(injection, "sprintf"), path, injection_text(injection, COPY_PATH),
-                    visit.copy);
-    const LoaderCalls *calls = injection_has_libc(injection, "dlopen") ? &public_calls : &private_calls;
+        INJECTION_CALL(injection, 0, injection_libc(injection, "sprintf"), path,
+                       injection_text(injection, COPY_PATH), visit.copy);
+    const LoaderCalls *calls =
+        injection_has_libc(injection, "dlopen") ? &public_calls : &private_calls;
     Cell open_library = injection_libc(injection, calls->open),
          shim = INJECTION_CALL(injection, visit.has_come, open_library, path,
-                            injection_number(injection, calls->mode));
+                               injection_number(injection, calls->mode));
     char unknown[LONGEST_ERROR] = "its loader gives no reason";
     Cell report = injection_number(injection, injection_data(injection, unknown, sizeof unknown)),
          report_size = injection_number(injection, sizeof unknown);
     if (calls->error) {
-        Cell error = INJECTION_CALL(injection, visit.has_come, injection_libc(injection, calls->error), 0);
-        INJECTION_CALL(injection, error, print, report, report_size, injection_text(injection, "%s"), error);
+        Cell error =
+            INJECTION_CALL(injection, visit.has_come, injection_libc(injection, calls->error), 0);
+        INJECTION_CALL(injection, error, print, report, report_size,
+                       injection_text(injection, "%s"), error);
     }
     INJECTION_CALL(injection, shim, print, report, report_size, injection_text(injection, ""));
     INJECTION_CALL(injection, shim, open_library, path,
-                injection_number(injection, calls->mode | RTLD_NOLOAD | RTLD_GLOBAL));
+                   injection_number(injection, calls->mode | RTLD_NOLOAD | RTLD_GLOBAL));
     Cell answer = INJECTION_CALL(injection, shim, injection_libc(injection, calls->find), shim,
-                              injection_text(injection, "seep_answer"));
+                                 injection_text(injection, "seep_answer"));
     INJECTION_CALL(injection, answer, answer, 0);
     INJECTION_SYSTEM_CALL(injection, 0, close, visit.copy);
     INJECTION_SYSTEM_CALL(injection, 0, sendto, visit.link, report, report_size,
-                       injection_number(injection, MSG_NOSIGNAL));
+                          injection_number(injection, MSG_NOSIGNAL));
     INJECTION_SYSTEM_CALL(injection, 0, close, visit.link);
 }
 
@@ -147,7 +153,8 @@ const char *load_shim(Target *target, const Listener *listener, const char *path
     if (!is_refused) why = try_loading(target, (Loading){listener, marked}, copy, &is_refused);
     if (is_refused) why = try_loading(target, (Loading){listener}, copy, &is_refused);
     close(copy);
-    return why || target_find_wake_flag(target) ? why : "libseep.so could not start in it; attach again";
+    return why || target_find_wake_flag(target) ? why
+                                                : "libseep.so could not start in it; attach again";
 }
 
 static void fill_nudge(Injection *injection, void *answer) {

@@ -21,14 +21,16 @@ static bool write_wake_flag(const Target *target, size_t offset, const void *byt
 }
 
 void request_wake(const Target *target) {
-    write_wake_flag(target, offsetof(WakeFlag, value), &(uint32_t){g_random_int()}, sizeof(uint32_t));
+    write_wake_flag(target, offsetof(WakeFlag, value), &(uint32_t){g_random_int()},
+                    sizeof(uint32_t));
 }
 
 void request_post(const Target *target, const Listener *listener, uint64_t secret) {
     Request request = {target->own_pid, listener->address, secret};
     write_wake_flag(target,
-               offsetof(WakeFlag, requests) + target->own_pid % WAKE_FLAG_REQUESTS * sizeof request,
-               &request, sizeof request);
+                    offsetof(WakeFlag, requests) +
+                        target->own_pid % WAKE_FLAG_REQUESTS * sizeof request,
+                    &request, sizeof request);
     request_wake(target);
 }
 

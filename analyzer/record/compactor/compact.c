@@ -12,7 +12,8 @@
 #include <math.h>
 #include <unistd.h>
 
-/* Seconds. A compaction stays this far behind an image's last call, as a young record can still change.
+/* Seconds. A compaction stays this far behind an image's last call, as a young record can still
+ * change.
  */
 #define LAG 0.1
 enum { DISK_BLOCK = 4096 };
@@ -115,10 +116,12 @@ static bool commit(Folder *folder, const Compaction *compaction) {
 }
 
 uint64_t compact_images(Folder *folder, const GArray *requests) {
-    g_autoptr(GPtrArray) images = g_ptr_array_new(), compactions = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) images = g_ptr_array_new(),
+                         compactions = g_ptr_array_new_with_free_func(g_free);
     FOR_EACH_VALUE (CompactionRequest, request, requests) {
         g_ptr_array_add(images, request->image);
-        if (request->is_wanted) g_ptr_array_add(compactions, g_memdup2(&(Compaction){*request}, sizeof(Compaction)));
+        if (request->is_wanted)
+            g_ptr_array_add(compactions, g_memdup2(&(Compaction){*request}, sizeof(Compaction)));
     }
     Trace *trace = trace_of_images(folder->path, images);
     in_parallel(compactions, write_draft, &(Round){folder, &trace->marks});

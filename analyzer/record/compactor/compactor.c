@@ -1,8 +1,8 @@
 #include "record/compactor/compactor.h"
 
 #include "base/format.h"
-#include "record/compactor/ended.h"
 #include "record/compactor/compact.h"
+#include "record/compactor/ended.h"
 #include "trace/refresh.h"
 #include "trace/trace.h"
 
@@ -176,7 +176,8 @@ static void pack_if_many(Compactor *compactor) {
 
 /* Negative once it is due. */
 static double bytes_until_round(const Compactor *compactor) {
-    double settled = (double)compactor->settled, room = (double)compactor->folder.bound->bound - settled;
+    double settled = (double)compactor->settled,
+           room = (double)compactor->folder.bound->bound - settled;
     return settled + (room > 0 ? ROOM_SHARE * room : OVERFLOW_SHARE * settled) -
            (double)folder_used(&compactor->folder);
 }
@@ -226,7 +227,8 @@ double compactor_poll(Compactor *compactor) {
         compactor->next_listing += REST_FACTOR * (seconds_now() - start);
     }
     if (!folder->bound) return LISTING_POLL;
-    if (bytes_until_round(compactor) < 0 && seconds_now() >= compactor->rested_until) make_room(compactor);
+    if (bytes_until_round(compactor) < 0 && seconds_now() >= compactor->rested_until)
+        make_room(compactor);
     return CLAMP(bytes_until_round(compactor) / FASTEST_WRITING, COUNT_POLL, LISTING_POLL);
 }
 

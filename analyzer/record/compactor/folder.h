@@ -14,7 +14,8 @@ typedef struct {
 Folder folder_open(const char *path);
 void folder_close(Folder *folder);
 
-/* Maps the bound file, if one has appeared. Returns false if another compactor of this machine has it.
+/* Maps the bound file, if one has appeared. Returns false if another compactor of this machine has
+ * it.
  */
 bool folder_claim(Folder *folder);
 

@@ -13,8 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A background process's link to seep is its standard input. It sends a byte when it is ready. seep shuts the
- * link, or dies, to end it; one that stays all the same sends another byte. */
+/* A background process's link to seep is its standard input. It sends a byte when it is ready. seep
+ * shuts the link, or dies, to end it; one that stays all the same sends another byte. */
 enum { LINK = STDIN_FILENO };
 /* Seconds between a compactor's looks at whether processes still run, once seep has ended. */
 #define STAY_POLL 1.0

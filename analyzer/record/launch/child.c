@@ -26,7 +26,8 @@ static sigset_t signals_to_take(void) {
 }
 
 /* Returns the exec error, or 0. The command gets the signal mask and actions that seep got. It
- * waits for the signal probe, which comes second so that it reports no signal from before the command.
+ * waits for the signal probe, which comes second so that it reports no signal from before the
+ * command.
  */
 static int start(const char *program, char **command, const sigset_t *mask, ChildEnd *end,
                  SignalProbe *signal_probe) {

@@ -76,4 +76,6 @@ bool signal_probe_saw(SignalProbe *signal_probe, int signal) {
     return true;
 }
 
-void signal_probe_forget(SignalProbe *signal_probe) { memset(signal_probe->unmatched, 0, sizeof signal_probe->unmatched); }
+void signal_probe_forget(SignalProbe *signal_probe) {
+    memset(signal_probe->unmatched, 0, sizeof signal_probe->unmatched);
+}

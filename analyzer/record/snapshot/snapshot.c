@@ -73,14 +73,14 @@ Snapshotter *snapshotter_new(const char *path, int file, const Runtime *const *r
     Image *image = image_open(path, &why);
     if (!image) return NULL;
     bool is_asked = image->header.flags & TRACE_HOLDERS;
-    Snapshotter snapshotter = {image,
-                           runtimes,
-                           replay_new(image, history_of(image)),
-                           .ghosts = ghosts_new(),
-                           .header_file = file,
-                           .schedule =
-                               schedule_for(image->header.pid, file, image_age(image), !is_asked),
-                           .is_asked = is_asked};
+    Snapshotter snapshotter = {
+        image,
+        runtimes,
+        replay_new(image, history_of(image)),
+        .ghosts = ghosts_new(),
+        .header_file = file,
+        .schedule = schedule_for(image->header.pid, file, image_age(image), !is_asked),
+        .is_asked = is_asked};
     return g_memdup2(&snapshotter, sizeof snapshotter);
 }
 
@@ -128,7 +128,8 @@ static GPtrArray *replay_ancestors(const Image *child) {
     return ancestors;
 }
 
-/* Starts again from the checkpoint, if a compactor has written a new one. Returns whether it did. */
+/* Starts again from the checkpoint, if a compactor has written a new one. Returns whether it did.
+ */
 static bool renew(Snapshotter *snapshotter) {
     const char *why;
     Image *image =
@@ -187,7 +188,8 @@ static void read_graph(const GArray *threads, void *context) {
     do ghosts_replay_until(snapshotter->ghosts, snapshotter->replay, INFINITY);
     while (renew(snapshotter));
     attempt->in_realloc = is_in_realloc(snapshotter->replay->ledger);
-    if (attempt->in_realloc || snapshotter->image->header.stopped_ticks || !is_running(snapshotter)) return;
+    if (attempt->in_realloc || snapshotter->image->header.stopped_ticks || !is_running(snapshotter))
+        return;
 
     FOR_EACH_VALUE (FrozenThread, thread, threads) {
         int own_id = is_attached(snapshotter) ? process_own_id(thread->tid) : thread->tid;
@@ -240,15 +242,16 @@ static const char *prepare(Snapshotter *snapshotter) {
     return NULL;
 }
 
-/* If a parent has been compacted past the fork, the blocks that it has freed since are unknown. What
- * only they hold would look lost. */
+/* If a parent has been compacted past the fork, the blocks that it has freed since are unknown.
+ * What only they hold would look lost. */
 static void doubt_losses(const Snapshotter *snapshotter, GArray *nodes) {
     const Image *child = snapshotter->image;
     bool is_exact = true;
     FOR_EACH (Replay, ancestor, snapshotter->ancestors) {
         const Image *parent = ancestor->image;
-        is_exact &= !parent->compacted_ticks ||
-                    parent->header.start_ticks + parent->compacted_ticks <= child->header.fork_ticks;
+        is_exact &=
+            !parent->compacted_ticks ||
+            parent->header.start_ticks + parent->compacted_ticks <= child->header.fork_ticks;
         child = parent;
     }
     FOR_EACH_VALUE (HeldNode, node, nodes)
@@ -299,7 +302,8 @@ bool snapshotter_take(Snapshotter *snapshotter, const char **why) {
 
 static bool is_due(Snapshotter *snapshotter) {
     if (seconds_now() < snapshotter->postponed_until ||
-        !schedule_is_due(&snapshotter->schedule, snapshotter->replay->ledger->ticks > snapshotter->seen_ticks))
+        !schedule_is_due(&snapshotter->schedule,
+                         snapshotter->replay->ledger->ticks > snapshotter->seen_ticks))
         return false;
     if (!freeze_would_cut_transfer(snapshotter->image->header.pid)) return true;
     snapshotter->postponed_until = seconds_now() + POSTPONE_BY;
@@ -330,7 +334,8 @@ static bool read_newcomers(Snapshotter *snapshotter, Graph *graph) {
     if (pause_request(snapshotter->image, snapshotter->header_file)) return false;
     await_pause(snapshotter);
     ghosts_replay_until(snapshotter->ghosts, snapshotter->replay, INFINITY);
-    bool is_known = !image_is_overtaken(snapshotter->image) && !snapshotter->image->header.stopped_ticks &&
+    bool is_known = !image_is_overtaken(snapshotter->image) &&
+                    !snapshotter->image->header.stopped_ticks &&
                     !is_in_realloc(snapshotter->replay->ledger);
     if (is_known && pause_is_wanted(snapshotter->header_file))
         newcomers_scan(graph, snapshotter->replay->ledger);
@@ -375,11 +380,12 @@ static double poll_unasked(Snapshotter *snapshotter) {
         if (!snapshotter->has_given_up && schedule_is_due_at_end(&snapshotter->schedule))
             begin_pause(snapshotter, true);
         if (!snapshotter->pausing_since) pause_end(snapshotter->header_file);
-    } else if (!snapshotter->pausing_since && !snapshotter->has_given_up && !snapshotter->has_had_last_pause &&
-               schedule_is_due(&snapshotter->schedule, true)) {
+    } else if (!snapshotter->pausing_since && !snapshotter->has_given_up &&
+               !snapshotter->has_had_last_pause && schedule_is_due(&snapshotter->schedule, true)) {
         begin_pause(snapshotter, false);
     }
-    if (snapshotter->pausing_since && pause_has_begun(snapshotter->header_file)) take_while_paused(snapshotter);
+    if (snapshotter->pausing_since && pause_has_begun(snapshotter->header_file))
+        take_while_paused(snapshotter);
     offer_last_pause(snapshotter);
     if (snapshotter->pausing_since)
         return fmin((seconds_now() - snapshotter->pausing_since) / 2, SHORTEST_POLL);

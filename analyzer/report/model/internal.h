@@ -58,11 +58,13 @@ void name_sites(const Recorded *recorded, SiteQuery query);
 
 /* ---- suppressed.c ---- */
 
-/* Adds what the suppressed sites hold at the end to the recorded process's `hidden`. It needs those sites.
+/* Adds what the suppressed sites hold at the end to the recorded process's `hidden`. It needs those
+ * sites.
  */
 void tally_suppressed(Recorded *recorded);
 /* Makes the report's `suppressed` from all recorded processes. */
-void gather_suppressed(Report *report, const GPtrArray *all_recorded, const Suppressions *suppressions);
+void gather_suppressed(Report *report, const GPtrArray *all_recorded,
+                       const Suppressions *suppressions);
 
 /* ---- turnover.c ---- */
 

@@ -42,7 +42,8 @@ static bool is_chosen(const Analysis *analysis, const Image *image) {
 }
 
 static Recorded *add_recorded(Analysis *analysis, Image *image) {
-    Recorded *recorded = recorded_new(image, &analysis->options, report_add_process(analysis->report));
+    Recorded *recorded =
+        recorded_new(image, &analysis->options, report_add_process(analysis->report));
     g_ptr_array_add(analysis->all_recorded, recorded);
     analysis->report->sampled |= image->header.sample_interval != 0;
     return recorded;
@@ -70,8 +71,8 @@ static bool matters_more(const Recorded *a, const Recorded *b) {
 static void note_if_moved(Recorded *recorded, const char *option, double asked, double used) {
     if (asked != used)
         image_warn(recorded->image,
-                   text("%s %s has been compacted away; the nearest moment that is kept is %s", option,
-                        format_seconds(asked), format_seconds(used)));
+                   text("%s %s has been compacted away; the nearest moment that is kept is %s",
+                        option, format_seconds(asked), format_seconds(used)));
 }
 
 static void replay_and_judge(const Analysis *analysis, Recorded *recorded, bool wants_any_hint) {
@@ -139,7 +140,8 @@ static void choose_main(Analysis *analysis) {
     analysis->report->judged = false;
     analysis->main = NULL;
     FOR_EACH (Recorded, recorded, analysis->all_recorded) {
-        analysis->report->judged |= recorded->process->judged = !recorded->process->workload.skip_reason;
+        analysis->report->judged |= recorded->process->judged =
+            !recorded->process->workload.skip_reason;
         if (!analysis->main || matters_more(recorded, analysis->main)) analysis->main = recorded;
     }
 }

@@ -76,7 +76,8 @@ static void add_reserves(const Recorded *recorded, int pool, const GPtrArray *ta
 
 /* What is freed after the work, as at exit, says nothing. All that a pool had taken before an
  * attach counts as one block. */
-static bool keeps_what_it_takes(const Recorded *recorded, size_t framework, const GPtrArray *taken) {
+static bool keeps_what_it_takes(const Recorded *recorded, size_t framework,
+                                const GPtrArray *taken) {
     double all = recorded->image->header.hidden_pools >> framework & 1, kept = all;
     uint32_t bucket = last_bucket(recorded);
     FOR_EACH (Account, account, taken) {

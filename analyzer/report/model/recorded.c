@@ -12,11 +12,11 @@ enum { SITES_FOR_A_LINE = 16 }; /* those that gained most */
 
 Recorded *recorded_new(Image *image, const ReportOptions *options, Process *process) {
     Recorded recorded = {image,
-                       options,
-                       .history = history_of(image),
-                       .namer = namer_new(image),
-                       .hidden = ARRAY_OF(Hidden),
-                       .process = process};
+                         options,
+                         .history = history_of(image),
+                         .namer = namer_new(image),
+                         .hidden = ARRAY_OF(Hidden),
+                         .process = process};
     process->name.pid = image->header.pid;
     process->name.host = intern_text(image->header.host, -1);
     return g_memdup2(&recorded, sizeof recorded);
@@ -117,7 +117,7 @@ static void explain_findings(Recorded *recorded) {
     explain_each(holdings, recorded->verdicts.suppressed); /* garbage is no hidden growth */
     find_keeping_lines(recorded);
     recorded->process->lost = holdings_lost(holdings, recorded->options->domain,
-                                           recorded->options->suppressions, recorded->hidden);
+                                            recorded->options->suppressions, recorded->hidden);
     holdings_free(holdings);
 }
 
@@ -145,7 +145,7 @@ void recorded_judge(Recorded *recorded, const Marks *marks, bool wants_any_hint)
     SiteNames names = {stack_of, suppression_of, recorded, options->harness ? is_harnesses : NULL};
     recorded->verdicts = verdicts_on(
         recorded->history, &(Question){process->name, options->domain,
-                                      options->pid || options->from.kind, wants_any_hint, names});
+                                       options->pid || options->from.kind, wants_any_hint, names});
 
     if (recorded->verdicts.resident_check.unexplained)
         describe_unexplained(recorded->verdicts.resident_check.unexplained, recorded);

@@ -85,7 +85,7 @@ typedef struct {
 
     bool judged; /* its work was judged; `workload` says why not */
     Workload workload;
-    GArray *phases;               /* Phase: the parts of its life, if it was judged */
+    GArray *phases;                  /* Phase: the parts of its life, if it was judged */
     guint finding_count;             /* its own, before workers are merged */
     guint site_count, bounded_sites; /* of the sites in the trace, before any are summed */
     Lost lost;

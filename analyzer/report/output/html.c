@@ -167,8 +167,7 @@ static json_t *json_of_page(const Report *report, const Timeline *timeline, guin
         if (json_array_size(findings) < most_findings)
             json_array_append_new(findings, json_of_page_finding(report, finding, &frames));
     }
-    Phase judged =
-        report->judged ? report->main->workload.loops : (Phase){.end = report->duration};
+    Phase judged = report->judged ? report->main->workload.loops : (Phase){.end = report->duration};
     TEXT_SCOPE;
     json_t *page = json_pack(
         "{s:s, s:o, s:o, s:o, s:b, s:i, s:i, s:o, s:[o, o], s:o, s:o, s:o, s:O}", "version",

@@ -264,9 +264,8 @@ static json_t *json_of_phases(const Process *process) {
                                    whole(phase->calls));
         add_times(object, phase->start, phase->end);
         if (phase->label)
-            json_object_update_new(object,
-                                   json_pack("{s:s, s:o}", "label", printable(phase->label),
-                                             "iterations", whole(phase->iterations)));
+            json_object_update_new(object, json_pack("{s:s, s:o}", "label", printable(phase->label),
+                                                     "iterations", whole(phase->iterations)));
         json_array_append_new(phases, object);
     }
     return phases;
@@ -299,7 +298,8 @@ static json_t *json_of_process(const Process *process) {
     if (process->judged)
         json_object_set_new(object, "stretches", json_of_phases(process));
     else
-        json_object_set_new(object, "left_out", json_string(skip_reason_name(process->workload.skip_reason)));
+        json_object_set_new(object, "left_out",
+                            json_string(skip_reason_name(process->workload.skip_reason)));
     if (process->ended == ENDED_EXIT)
         json_object_set_new(object, "exit_status", json_integer(process->end_code));
     if (process->ended == ENDED_SIGNAL)

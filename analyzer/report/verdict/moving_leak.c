@@ -54,7 +54,8 @@ static GPtrArray *moving_leak_among(const Axis *axis, const GArray *legs) {
             last->rate < RATE_FACTOR * leg->rate)
             g_ptr_array_add(moving_leak, leg->member);
     g_autoptr(GPtrArray) accounts = g_ptr_array_new();
-    FOR_EACH (Member, member, moving_leak) g_ptr_array_extend(accounts, member->accounts, NULL, NULL);
+    FOR_EACH (Member, member, moving_leak)
+        g_ptr_array_extend(accounts, member->accounts, NULL, NULL);
     bool grows = moving_leak->len > 1 && judge_accounts(axis, accounts).verdict == VERDICT_GROWING;
     return grows ? g_steal_pointer(&moving_leak) : NULL;
 }

@@ -113,8 +113,8 @@ static void scale(Finding *finding, double share) {
     AT(Share, finding->shares, 0).growth = finding->growth;
 }
 
-ResidentCheck resident_check_of(const History *history, const Loop *loop, const Axis *axis, double explained,
-               ProcessName process) {
+ResidentCheck resident_check_of(const History *history, const Loop *loop, const Axis *axis,
+                                double explained, ProcessName process) {
     const ResidentPoint *samples[MOST_CELLS + 1];
     if (!sample_axis(history, axis, samples)) return (ResidentCheck){0};
     double totals[MOST_CELLS + 1], levels[MOST_CELLS + 1];
@@ -122,9 +122,10 @@ ResidentCheck resident_check_of(const History *history, const Loop *loop, const 
     unexplained_levels(history, samples, axis->last, levels);
     Judgement whole, part;
     ResidentCheck resident_check = {judge_levels(loop, axis, totals, process, &whole),
-                   judge_levels(loop, axis, levels, process, &part)};
+                                    judge_levels(loop, axis, levels, process, &part)};
     const ResidentPoint *end = samples[MIN(MAX(part.last, whole.last), axis->last)];
-    if (resident_check.total) resident_check.total->growth.live = end->charged, scale(resident_check.total, 1);
+    if (resident_check.total)
+        resident_check.total->growth.live = end->charged, scale(resident_check.total, 1);
     Finding *finding = resident_check.unexplained;
     if (!finding) return resident_check;
 

@@ -16,11 +16,11 @@
 
 static Phase phase_of(const Work *work, PhaseKind kind, Span span, const char *label) {
     return (Phase){kind,
-                     work->buckets[span.start].end,
-                     work->buckets[span.end].end,
-                     work_calls(work, span),
-                     label ? work_marks(work, span) + 1 : 0,
-                     label};
+                   work->buckets[span.start].end,
+                   work->buckets[span.end].end,
+                   work_calls(work, span),
+                   label ? work_marks(work, span) + 1 : 0,
+                   label};
 }
 
 static GArray *phases_of(const Work *work, const GArray *loops) {
@@ -35,7 +35,7 @@ static GArray *phases_of(const Work *work, const GArray *loops) {
         if (!loop) break;
         if (loop->kind != LOOP_LOADING) between = PHASE_NO_LOOP;
         found[1] = phase_of(work, loop->kind == LOOP_LOADING ? PHASE_LOADING : PHASE_JUDGED,
-                              loop->span, loop->label);
+                            loop->span, loop->label);
         if (loop->kind == LOOP_SILENT) found[1].cpu = work_cpu(work, loop->span);
         g_array_append_val(phases, found[1]);
         gap.start = loop->span.end;

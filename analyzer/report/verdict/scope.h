@@ -5,9 +5,9 @@
 #include "report/verdict/workload.h"
 
 typedef struct {
-    GArray *loops; /* Loop: those to judge. Without enough work, one that is LOOP_TOO_SHORT. */
-    Span span;     /* from the first of them to the last */
-    Span silent;   /* silent work beside the loops, in which resident memory is judged; or empty */
+    GArray *loops;  /* Loop: those to judge. Without enough work, one that is LOOP_TOO_SHORT. */
+    Span span;      /* from the first of them to the last */
+    Span silent;    /* silent work beside the loops, in which resident memory is judged; or empty */
     GArray *phases; /* Phase: all of its life, in order */
     Workload workload;
 } Scope;

@@ -127,7 +127,8 @@ static void add_candidate(const Context *context, const Group *group) {
         candidate.finding->stacks++;
         g_ptr_array_extend(candidate.accounts, member->accounts, NULL, NULL);
     }
-    if (explains_resident(&candidate)) candidate.resident_rate = finding_bytes_per_second(candidate.finding);
+    if (explains_resident(&candidate))
+        candidate.resident_rate = finding_bytes_per_second(candidate.finding);
     g_array_append_val(context->candidates, candidate);
 
     const Line *line = judged_line(&curve, &group->judgement);
@@ -260,7 +261,8 @@ static double explained_within(const Context *context) {
     const Axis *axis = &context->axis;
     double rate = 0;
     FOR_EACH_VALUE (Candidate, candidate, context->candidates)
-        if (candidate->finding->start < axis->time[axis->last] && candidate->finding->end > axis->time[0])
+        if (candidate->finding->start < axis->time[axis->last] &&
+            candidate->finding->end > axis->time[0])
             rate += candidate->resident_rate;
     return rate;
 }
@@ -268,8 +270,9 @@ static double explained_within(const Context *context) {
 static void hear_resident(const Context *context) {
     const Question *question = context->question;
     if (question->domain || context->axis.too_short) return;
-    resident_check_merge(&context->out->resident_check, resident_check_of(context->history, context->loop, &context->axis,
-                                               explained_within(context), question->process));
+    resident_check_merge(&context->out->resident_check,
+                         resident_check_of(context->history, context->loop, &context->axis,
+                                           explained_within(context), question->process));
 }
 
 static void hear_loops(Context *context, const Work *work, const Scope *scope) {

@@ -9,9 +9,9 @@
  * (workers.h). Resident memory is judged as one more curve (resident_check.h). */
 #pragma once
 
-#include "report/verdict/resident_check.h"
 #include "report/verdict/finding.h"
 #include "report/verdict/names.h"
+#include "report/verdict/resident_check.h"
 #include "report/verdict/workload.h"
 
 typedef struct {
@@ -32,7 +32,7 @@ typedef struct {
     GPtrArray *young;        /* for each, if sites are charted: a Series (young.c), or NULL */
     Workload workload;
     GArray *phases; /* Phase; none unless it has enough work */
-    Unseen unseen;     /* in the heap */
+    Unseen unseen;  /* in the heap */
     ResidentCheck resident_check;
 } Verdicts;
 

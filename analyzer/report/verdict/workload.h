@@ -32,7 +32,7 @@ typedef struct Workload {
     bool by_marks;
     bool sat_still;           /* it has no loop, and made no call for most of its life */
     double start, end, calls; /* of all its life that was chosen */
-    Phase loops;     /* from the first judged loop to the last; its calls are only theirs */
+    Phase loops;       /* from the first judged loop to the last; its calls are only theirs */
     double needs;      /* if it is too short: how many times its work would do; 0 if unknown */
     double peak, gain; /* bytes: its heap's peak, and what its growing findings gained */
     double last_loop_start;
