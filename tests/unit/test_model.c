@@ -17,25 +17,25 @@ static Report *report_with(SiteQuery query) {
     image_make(&made);
     made.image.header.ended = END_EXIT;
     Report *report = report_new();
-    Subject subject = {&made.image, &(ReportOptions){.pid = 0}, .history = history_new(),
-                       .namer = namer_new(&made.image), .process = report_add_process(report)};
-    Ledger *ledger = ledger_new(&made.image, subject.history);
+    Recorded recorded = {&made.image, &(ReportOptions){.pid = 0}, .history = history_new(),
+                         .namer = namer_new(&made.image), .process = report_add_process(report)};
+    Ledger *ledger = ledger_new(&made.image, recorded.history);
     allocate(ledger, 16, 1UL * MB, define_site(&made, "load main", "/app/a.py", CALL_MALLOC));
     allocate(ledger, 32, 2UL * MB, define_site(&made, "load main", "/app/a.py", CALL_CALLOC));
     allocate(ledger, 48, 6UL * MB, define_site(&made, "scratch main", "/app/a.py", CALL_MALLOC));
     ledger_apply(ledger, &(Event){2, 48, 0, DOMAIN_HEAP, OP_RELEASE}, 1, 0);
     ledger_free(ledger);
-    APPEND(ResidentPoint, subject.history->resident, 1, 20 * MB, 5 * MB, 9 * MB, 3 * MB);
-    subject.verdicts =
+    APPEND(ResidentPoint, recorded.history->resident, 1, 20 * MB, 5 * MB, 9 * MB, 3 * MB);
+    recorded.verdicts =
         (Verdicts){finding_list(), .of_accounts = g_byte_array_new_take(g_malloc0(3), 3),
                    .young = g_ptr_array_new(), .phases = ARRAY_OF(Phase)};
-    subject.verdicts.of_accounts->data[0] = SUPPRESSED;
-    describe_process(&subject, &(Trace){0});
-    name_sites(&subject, query);
+    recorded.verdicts.of_accounts->data[0] = SUPPRESSED;
+    describe_process(&recorded, &(Trace){0});
+    name_sites(&recorded, query);
 
-    verdicts_clear(&subject.verdicts);
-    namer_free(subject.namer);
-    history_free(subject.history);
+    verdicts_clear(&recorded.verdicts);
+    namer_free(recorded.namer);
+    history_free(recorded.history);
     image_unmake(&made);
     return report;
 }

@@ -16,23 +16,22 @@ typedef struct {
     double seconds;
     uint64_t size;
     bool keeps;
-} Phase;
+} Act;
 
-static void play(Simulation *run, Phase phase) {
-    const Stack *stack = stack_of(phase.stack);
-    for (int i = 0; i < phase.passes; i++) {
-        uint64_t block = acquire(run, stack, phase.size);
-        wait_for(run, phase.seconds / phase.passes);
-        if (!phase.keeps) release(run, block);
+static void play(Simulation *run, Act act) {
+    const Stack *stack = stack_of(act.stack);
+    for (int i = 0; i < act.passes; i++) {
+        uint64_t block = acquire(run, stack, act.size);
+        wait_for(run, act.seconds / act.passes);
+        if (!act.keeps) release(run, block);
     }
 }
 
 static void run_new_code(Simulation *run, int sites, double seconds) {
     TEXT_SCOPE;
     for (int i = 0; i < sites; i++)
-        play(run,
-             (Phase){text("make%u load%u main", run->stacks->len % 100, run->stacks->len / 100), 1,
-                     seconds / sites, 100});
+        play(run, (Act){text("make%u load%u main", run->stacks->len % 100, run->stacks->len / 100),
+                        1, seconds / sites, 100});
 }
 
 static const char *growing_in(Simulation *run) {
@@ -45,23 +44,23 @@ static const char *growing_in(Simulation *run) {
 
 TEST(a_brief_loop_before_most_of_start_up_is_loading) {
     run_new_code(*state, 100, 0.05);
-    play(*state, (Phase){"read_certificate main", 40000, 0.2, 100, .keeps = true});
+    play(*state, (Act){"read_certificate main", 40000, 0.2, 100, .keeps = true});
     run_new_code(*state, 1000, 0.5);
-    play(*state, (Phase){"serve main", 20000, 20, 100});
+    play(*state, (Act){"serve main", 20000, 20, 100});
     assert_int_equal(findings_of(*state)->len, 0);
 }
 
 TEST(a_loop_of_large_arrays_is_judged_after_a_compiler_has_made_far_more_calls) {
     run_new_code(*state, 100, 0.5);
-    play(*state, (Phase){"compile main", 100000, 3, 100, .keeps = true});
-    play(*state, (Phase){"keep_array main", 200, 0.6, 100000, .keeps = true});
+    play(*state, (Act){"compile main", 100000, 3, 100, .keeps = true});
+    play(*state, (Act){"keep_array main", 200, 0.6, 100000, .keeps = true});
     assert_string_equal(growing_in(*state), "keep_array;");
 }
 
 TEST(a_brief_phase_that_is_crowded_with_new_code_is_no_loop) {
     for (int i = 0; i < 60; i++) {
         run_new_code(*state, 1, 0);
-        play(*state, (Phase){"add_symbol main", 20, 0.002, 4000, .keeps = true});
+        play(*state, (Act){"add_symbol main", 20, 0.002, 4000, .keeps = true});
     }
     assert_string_equal(growing_in(*state), "");
 }
@@ -70,8 +69,8 @@ TEST(a_late_warm_up_is_told_from_a_leak_beside_it) {
     run_new_code(*state, 4000, 2);
     for (int i = 0; i < 30; i++) {
         run_new_code(*state, 5, 0);
-        play(*state, (Phase){"install_code compiler", 1, 0, 10000, .keeps = true});
-        play(*state, (Phase){"keep_buffer serve", 100, 1, 100, .keeps = true});
+        play(*state, (Act){"install_code compiler", 1, 0, 10000, .keeps = true});
+        play(*state, (Act){"keep_buffer serve", 100, 1, 100, .keeps = true});
     }
     assert_string_equal(growing_in(*state), "keep_buffer;");
 }
