@@ -185,7 +185,7 @@ static uint32_t node_through(Tree *tree, uint32_t root, const TypePath *path) {
 static bool is_cached(const Graph *graph, Claim claim) {
     const Block *block = &AT(Block, graph->blocks, claim.block);
     if (block->is_spare) return true;
-    if (!block->type || block->size > LARGEST_CACHED ||
+    if (!block->type || !graph->contents || block->size > LARGEST_CACHED ||
         block->first_edge != graph_edges_end(graph, claim.block) ||
         graph->contents[claim.block].references != 1)
         return false;

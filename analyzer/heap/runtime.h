@@ -7,8 +7,10 @@
 
 typedef struct Graph Graph;
 
-/* A runtime's file defines `const Runtime NAME_runtime`, and leaves out what it has no use for. */
+/* A runtime's file defines `const Runtime NAME_runtime`, and leaves out what it has no use for. Its
+ * functions run for every process, so they first look for their runtime in `graph->areas`. */
 typedef struct {
+    /* Leave these two 0, unless the shim knows the runtime (trace_format.h). */
     unsigned module_flag;        /* the MODULE_ flag of the file that holds the runtime */
     enum trace_call object_call; /* how the trace shows its allocator of objects */
     /* The names of two roots: what its running code holds, and what it keeps for reuse. */
@@ -18,10 +20,12 @@ typedef struct {
      * (old_heap.h), and returns its size; else 0. */
     uint64_t (*walk_page)(Graph *graph, uint64_t address, uint64_t end);
 
-    /* Both run while the process is stopped, and may add the program's variables as roots. The
-     * first runs before the blocks are scanned, and fills in what a Block and its Contents say of a
-     * runtime. `number` is for a Block's `runtime`. The second runs after the stacks are. */
+    /* Runs before the blocks are scanned. It may give each Block a `type`, and name its slots in
+     * `graph->contents` (slots.h). `number` is for a Block's `runtime`. */
     void (*read_objects)(Graph *graph, uint8_t number);
+    /* Runs after the threads' stacks are scanned. For each variable of the program's, it appends a
+     * RootEdge (graph.h) to `graph->roots`: ROOT_RUNTIME_VARIABLE, with `edge`, `name` and
+     * `is_variable`. */
     void (*add_roots)(Graph *graph);
 
     /* Why a module's release of the runtime cannot be read, as a sentence; or NULL. */

@@ -186,5 +186,5 @@ def test_a_damaged_snapshot_file_is_no_evidence(build, trace):
         file.write_bytes(damaged)
         assert "snapshot" in seep("check", "--max-lost", "1GB", trace, status=2).stdout
     file.unlink()
-    assert "no snapshot" in seep("check", "--max-lost", "1GB", trace, status=2).stdout
+    assert "snapshots is missing" in seep("check", "--max-lost", "1GB", trace, status=2).stdout
     assert any("has no holder" in warning for warning in report(trace)["warnings"])

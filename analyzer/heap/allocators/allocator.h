@@ -1,13 +1,13 @@
 /* What seep can know of one allocator. Its file defines `const Allocator NAME_allocator`, and
- * leaves out what it has no use for. With only the first three, reports name it, and after an
- * attach the bounds of its older blocks are guessed. */
+ * leaves out what it has no use for. Without a walk, the bounds of blocks that the trace lacks are
+ * guessed. */
 #pragma once
 
 #include "heap/allocators/walk.h"
 
 typedef struct {
-    const char *name;    /* as reports show it */
-    const char *library; /* how the name of its shared library begins */
+    const char *name;    /* a report shows it when a file has the allocator built in */
+    const char *library; /* how its shared library's name begins; that one's data is no root */
     /* Whether a file that defines this function has the allocator built in. */
     bool (*is_its_function)(const char *name);
 
