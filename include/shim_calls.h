@@ -30,6 +30,9 @@ enum shim_need {
     X(shmctl, ON_REQUEST)          /* after the program's shmat */                              \
     X(clock_gettime, ON_REQUEST)   /* after the program has turned the TSC off */               \
     X(rt_sigtimedwait, ON_REQUEST) /* a warning to a closed pipe */                             \
+    /* A clone, once the watcher has tried these under the same filters. */                     \
+    X(clone, ON_REQUEST)    X(close_range, ON_REQUEST)   X(setsid, ON_REQUEST)                  \
+    X(wait4, ON_REQUEST)    X(pipe2, ON_REQUEST)                                                \
     /* `seep attach`, and SEEP_START=later. */                                                  \
     X(connect, ON_REQUEST)  X(memfd_create, ON_REQUEST)  X(mremap, ON_REQUEST)                  \
     X(ppoll, ON_REQUEST)    X(recvmsg, ON_REQUEST)       X(sendto, ON_REQUEST)                  \

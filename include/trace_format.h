@@ -4,6 +4,8 @@
  * stream. A stream is its chunks, numbered from zero, followed by what is still in its ring. */
 #pragma once
 
+#include "snapshot_protocol.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -62,14 +64,6 @@ enum trace_flag {
     TRACE_COUNTED = 128,        /* it is one of the `images` of its folder's TraceCounts */
 };
 
-/* What tells a watcher when a snapshot is worth taking, as of the last sample. */
-typedef struct {
-    int64_t objects;               /* live in Python's allocator, from an arbitrary start */
-    int64_t gpu_blocks;            /* live in pools and on devices, from another */
-    uint32_t functions, samples;   /* how many Python functions have run, and samples were taken */
-    uint32_t import_sites, unused; /* how many sites came about while a module was imported */
-} TraceActivity;
-
 /* The process's CPython, for a snapshot to read. All 0 without one. */
 typedef struct {
     uint64_t runtime; /* the address of _PyRuntime */
@@ -114,22 +108,21 @@ typedef struct {
     uint32_t streams;
     uint32_t untraced_forks; /* children that could not create a file */
     uint32_t past_limit;     /* 1 once calls are recorded without a stack, after TRACE_MAX_IDS */
-    uint32_t wants_snapshot; /* set at exit under --holders; cleared by `seep run` */
-    /* For snapshots that nobody asked for. The watcher sets the first, and clears `sample_due`
-     * so that each thread looks at it. With the third, Python pauses as it shuts down. */
-    uint32_t wants_pause, parked, wants_last_pause;
-    uint64_t sample_due; /* in ticks: the next sample of resident memory */
-    TraceActivity activity;
+    uint32_t unused_words[4];
+    uint64_t
+        sample_due; /* in ticks: the next sample of resident memory; the watcher may clear it */
+    uint64_t unused_numbers[4];
     TracePython python;
     uint32_t is_dense;      /* 1 in a copy that has only the blocks which are still needed */
     uint16_t hidden_pools;  /* if attached: a bit for each of frameworks.h that had one by then */
     uint16_t misses_opencl; /* 1 while a loader runs without the shim's hooks */
-    uint64_t own_memory_at; /* if attached: the address of the shim's TraceOwnMemory */
+    uint64_t own_memory_at; /* the address of the shim's TraceOwnMemory */
 
     /* From version 3. The first two never change: CLOCK_MONOTONIC at the start, and which one it
      * is. The others are how large the image's two files have been, so that a loss shows. */
     uint64_t start_steady_ns, steady_clock;
     uint64_t samples_size, holders_size;
+    SnapshotCall snapshot;
 } TraceHeader;
 
 /* Why recording stopped, beside the kernel's errors. EDQUOT also stands for the user's size cap. */
@@ -148,6 +141,8 @@ typedef struct {
     uint64_t images;     /* that have made a file */
     uint64_t unrecorded; /* images that began when there was no room */
     uint64_t marks_size; /* how large the marks file has been */
+    uint32_t calls;      /* counts the calls for a watcher, which waits on it */
+    uint32_t unused;
 } TraceCounts;
 
 /* The bound file, which all processes map if there is a bound. A *compactor* holds the trace within

@@ -7,7 +7,7 @@
 #include "image/attachment.h"
 #include "image/environment.h"
 #include "image/image.h"
-#include "record/park.h"
+#include "record/schedule.h"
 #include "site/stacks.h"
 
 #include <errno.h>
@@ -18,7 +18,7 @@ const ThreadUpcalls thread_upcalls = {.image_ready = image_ready,
                                       .stacks_repair = stacks_repair};
 
 void (*const python_upcall_running)(const struct link_map *interpreter) = pymalloc_hook;
-void (*const python_upcall_ending)(void) = park_at_end;
+void (*const python_upcall_ending)(void) = schedule_end;
 void (*const attachment_upcall_started)(void) = gpu_describe;
 
 __attribute__((constructor)) static void start(void) {

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -148,4 +149,13 @@ void close_from(int first) {
         if (number >= first && number != dirfd(listing)) close(number);
     }
     if (listing) closedir(listing);
+}
+
+void release_used(void *buffer, size_t used, size_t *released) {
+    enum { STEP = 1 << 20 };
+    if (used < *released + 2UL * STEP) return;
+    uintptr_t start = ((uintptr_t)buffer + *released + STEP - 1) & -(uintptr_t)STEP,
+              end = ((uintptr_t)buffer + used) & -(uintptr_t)STEP;
+    madvise((void *)start, end - start, MADV_DONTNEED);
+    *released = end - (uintptr_t)buffer;
 }

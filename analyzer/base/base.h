@@ -66,3 +66,7 @@ GRegex *regex_for(const char *pattern);
 
 /* Runs `work(item, context)` for each item, on all processors. */
 void in_parallel(GPtrArray *items, GFunc work, void *context);
+
+/* For a large buffer that is used up in order. Gives back the pages of its first `used` bytes, and
+ * leaves them as zeros. `released` starts at 0, and says how far that has been done. */
+void release_used(void *buffer, size_t used, size_t *released);

@@ -10,7 +10,7 @@ typedef enum {
     LOSS_UNCOLLECTED, /* a cycle, and the collector is off */
     LOSS_GARBAGE,     /* a cycle that the next full collection frees */
     LOSS_CACHED,      /* no loss either: the runtime keeps it in a cache of a fixed size */
-    LOSS_UNKNOWN,     /* its holder may have moved while the snapshot was taken */
+    LOSS_UNKNOWN,     /* its holder may have moved during the snapshot, or could not be read */
     LOSS_KINDS
 } LossKind;
 

@@ -2,7 +2,6 @@
 #include "commands/commands.h"
 #include "record/launch/folder.h"
 #include "record/launch/launch.h"
-#include "record/snapshot/trend.h"
 #include "report/gate/baseline.h"
 #include "report/gate/gate.h"
 #include "report/output/output.h"
@@ -56,7 +55,6 @@ static const char *record(char **command, bool holders, GArray *outcomes, bool *
     if (!(scratch_folder = g_dir_make_tmp("seep-XXXXXX", &error))) fail("%s", error->message);
     chmod(scratch_folder, TRACE_FOLDER_MODE);
     atexit(remove_scratch_folder);
-    trend_takes_any_rise = true;
     Launch run = launch(command, scratch_folder, holders);
     if ((*failed = run.status != 0))
         outcomes_add(outcomes, "command", RESULT_UNKNOWN,

@@ -37,6 +37,13 @@ static Background start_compactor(const char *path) {
     return (Background){0};
 }
 
+/* For the processes that were only preloaded. */
+static Background start_watcher(const char *path) {
+    return access(text("%s/" TRACE_SIZE_FILE, path), W_OK) == 0
+               ? background_start_watcher(path, WATCH_PRELOADED)
+               : (Background){0};
+}
+
 /* A terminal is redrawn in place, with as many lines as fit. A pipe gets one view after another. */
 static void draw(const Report *report, bool is_last) {
     g_autoptr(GString) metrics = metrics_path ? metrics_text(report) : NULL;
@@ -102,7 +109,9 @@ int command_watch(char **arguments) {
 
     wait_for_trace(operands[0]);
     Background compactor = start_compactor(operands[0]);
+    Background watcher = start_watcher(operands[0]);
     while (follow(trace_need(operands[0]), &wanted, MIN(interval.value, 86400))) continue;
+    background_stop(&watcher);
     background_stop(&compactor);
 
     /* Only now can the loop be told from start-up and teardown, so the last view starts afresh. */

@@ -82,7 +82,7 @@ static Allocator *allocator_of(const Graph *graph, Allocator *all, uint32_t bloc
 }
 
 static void measure_reach(const Graph *graph, Allocator *all, const GArray *pointers) {
-    for (guint block = graph->host_count; block < graph->blocks->len; block++)
+    for (guint block = graph->host_count; block < graph->listed_count; block++)
         allocator_of(graph, all, block)->blocks++;
     g_autoptr(GHashTable) last_block = g_hash_table_new(NULL, NULL); /* by root, plus one */
     FOR_EACH_VALUE (Pointer, pointer, pointers) {

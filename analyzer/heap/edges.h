@@ -5,7 +5,9 @@
 
 /* Reads every block in host memory. */
 void edges_scan(Graph *graph);
-/* Turns what was read into edges. The process need not be stopped for this. */
+/* The same for those that came late, which roots may then point to as well. */
+void edges_scan_passing(Graph *graph);
+/* Turns what was read into edges. This needs the memory no longer. */
 void edges_link(Graph *graph);
 
 typedef struct {
@@ -15,5 +17,3 @@ typedef struct {
 
 /* Adds an edge from a root for each block that the word `at` points into. */
 void edges_add_root(Graph *graph, RootEdge root, Words words, size_t at);
-/* The same for a word of a block that the graph lacks; see newcomers.h. */
-void edges_add_from_newcomer(Graph *graph, Words words, size_t at);

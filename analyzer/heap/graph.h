@@ -1,37 +1,47 @@
-/* The pointer graph of a stopped process: its live blocks, its roots, and what points to what. */
+/* The pointer graph of an address space: its live blocks, its roots, and what points to what. */
 #pragma once
 
 #include "heap/runtime.h"
 #include "heap/slots.h"
-#include "process/memory.h"
+#include "process/space.h"
 #include "replay/ledger.h"
 
 #define NO_BLOCK UINT32_MAX
 
-/* An object is a block that a runtime manages, and whose type is known. */
-typedef struct {
-    uint64_t start, size;
-    uint32_t site;       /* 0 for a block inherited through fork, or an old one */
+/* An object is a block that a runtime manages, and whose type is known. There may be a hundred
+ * million of these, so each bit counts. */
+typedef struct __attribute__((packed, aligned(4))) {
+    uint64_t start, size : 40;
+    uint32_t site : 24;  /* 0 for a block that the trace lacks */
     uint32_t first_edge; /* until edges_link, an index into `pointers` */
-    uint8_t domain, call;
-    uint8_t maker; /* the MODULE_ flags of the code that allocated it */
+    uint8_t domain, call : 5;
     bool on_gpu : 1;
-    bool is_old : 1;               /* from before an attach; its size is rounded up */
-    bool is_handle : 1;            /* `start` names a GPU object, and is not where its bytes are */
-    bool newcomer_points_here : 1; /* see newcomers.h */
+    bool is_walked : 1;  /* an allocator's records gave it, so its size is rounded up */
+    bool is_handle : 1;  /* `start` names a GPU object, and is not where its bytes are */
+    bool is_passing : 1; /* see passing.h */
+    uint8_t maker : 5;   /* the MODULE_ flags of the code that allocated it */
 
     /* The rest is for a runtime's read_objects to fill in. */
     bool in_object_heap : 1;   /* from its allocator of objects: one, or the storage of one */
     bool made_by_runtime : 1;  /* its own code allocated it, and no extension's */
+    uint8_t object_offset;     /* where an object begins, after the collector's header */
     bool is_runtime_state : 1; /* what the runtime has one of, where that is no static data */
     bool holds_frames : 1;     /* the objects that it points to are variables of running code */
     bool is_frame : 1;         /* an object that stands for running code */
     bool is_dead : 1;          /* an object on a free list, whose pointers are stale */
-    bool is_spare : 1;     /* such an object on one of the runtime's own lists, which have limits */
-    uint8_t runtime;       /* an index into the graph's `runtimes` */
-    uint8_t object_offset; /* where an object begins, after the collector's header */
-    const char *type;      /* of an object, or NULL */
+    bool is_spare : 1;   /* such an object on one of the runtime's own lists, which have limits */
+    uint8_t runtime : 3; /* an index into the graph's `runtimes` */
+    GQuark type : 24;    /* the name of an object's, or 0 */
 } Block;
+
+_Static_assert(sizeof(Block) == 28 && CALL_COUNT <= 1 << 5, "a Block's fields must fit their bits");
+
+static inline bool block_is_host(const Block *block) { return block->domain <= DOMAIN_MMAP; }
+
+/* Interned; NULL unless it is an object. */
+static inline const char *block_type(const Block *block) {
+    return block->type ? g_quark_to_string(block->type) : NULL;
+}
 
 /* A block's index, shifted left, and flags for a pointer that is not to its start, or that is
  * unlikely to own it, such as the end of a vector in the block before. */
@@ -47,11 +57,12 @@ typedef enum {
     ROOT_GLOBAL,
     ROOT_THREAD_LOCAL,
     ROOT_STACK,
-    ROOT_OLD_MEMORY,
+    ROOT_UNKNOWN_MEMORY,
     ROOT_MAPPING,
     ROOT_REGISTERS,
     ROOT_LOADER,
-    ROOT_FREE_LIST
+    ROOT_FREE_LIST,
+    ROOT_UNSURE_STACK /* it names no holder, but what it leads to is not lost */
 } RootKind;
 
 /* The objects between a root and a block, where they are no blocks themselves. Innermost first. */
@@ -71,6 +82,12 @@ typedef struct {
     const char *via; /* of a local variable: its name, as a slot's */
 } RootEdge;
 
+/* A root's word that may point to a block which has not been listed yet. */
+typedef struct {
+    RootEdge root;
+    uint64_t value;
+} LooseRoot;
+
 /* The host blocks [first, end) start or end within one aligned stretch of addresses. */
 typedef struct {
     uint64_t number;
@@ -78,37 +95,41 @@ typedef struct {
 } Granule;
 
 struct Graph {
-    int pid;
+    Space space;
     const Image *image;
     const GArray *accounts;         /* its ledger's */
     const Runtime *const *runtimes; /* ends with NULL */
-    GArray *blocks; /* Block: host memory by address, then the other domains by address */
-    guint host_count;
-    GArray *pointers; /* the words that may be pointers, grouped by block */
-    GArray *edges;    /* Edge, grouped by block */
+    /* Block: host memory, then the other domains, then those that came late (passing.h). Each part
+     * is in order of address. */
+    GArray *blocks;
+    guint host_count, listed_count; /* where the first two parts end */
+    bool is_walked;                 /* the trace lacks some */
+    bool has_moving_block; /* a realloc was under way, so its pointers may be at neither address */
+    GArray *missing;       /* the indexes of those whose memory is not there */
+    uint64_t unread;       /* bytes that may have pointers, and could not be read */
+    GArray *pointers;      /* the words that may be pointers, grouped by block */
+    GArray *edges;         /* Edge, grouped by block */
     /* These are NULL unless a runtime knows slots. */
-    Contents *contents;
+    GArray *contents; /* Contents */
     GHashTable *slots;
     GArray *edge_slots; /* uint16_t: the slot of each edge */
     bool collects;      /* the runtime's collector of cycles is on */
 
-    GArray *roots;     /* RootEdge */
-    GArray *on_stacks; /* the words on threads' stacks that point into host blocks */
+    GArray *roots;       /* RootEdge */
+    GArray *loose_roots; /* LooseRoot */
+    GArray *on_stacks;   /* the words on threads' stacks that point into host blocks */
     GHashTable *type_paths;
-    GArray *areas;
-    GArray *old_ranges; /* TraceRange: memory from before an attach, where no blocks were found */
-    Memory memory;
+    GArray *unknown_ranges; /* TraceRange: walked memory in which no blocks were found */
     Window window;
     GPtrArray *runtime_files; /* the paths of the modules that hold a runtime */
     uint64_t low, high;       /* no block is outside */
-    uint64_t *starts;         /* the blocks' addresses again, packed for searching */
     Granule *granules;        /* a hash table by number */
     size_t granule_mask;
-    GArray *large, *large_starts; /* the blocks that cover a whole granule, and their addresses */
+    GArray *large; /* the indexes of the blocks that cover a whole granule */
 };
 
-/* `ledgers` holds the process's own, then those of its ancestors as they were at each fork. */
-Graph *graph_new(int pid, const GPtrArray *ledgers, const Runtime *const *runtimes);
+/* Takes over `space`, and the live blocks of `ledger`. */
+Graph *graph_new(Space space, Ledger *ledger, const Runtime *const *runtimes);
 void graph_free(Graph *graph);
 
 /* The file that the process knows as `path`, or NULL. */
@@ -118,10 +139,12 @@ struct Module *graph_module(const Graph *graph, const char *path);
 uint32_t graph_host_block(const Graph *graph, uint64_t address);
 /* The last block of another domain that starts at or before `address`, or NO_BLOCK. */
 uint32_t graph_other_block(const Graph *graph, uint64_t address);
+/* The same among those that came late. */
+uint32_t graph_late_block(const Graph *graph, uint64_t address);
 
-/* It may be a part of a block, or free memory, so it is never lost. See old_pieces.c. */
+/* It may be a part of a block, or free memory, so it is never lost. See pieces.c. */
 static inline bool block_is_guessed(const Block *block) {
-    return block->is_old && block->call == CALL_OTHER;
+    return block->is_walked && block->call == CALL_OTHER;
 }
 
 static inline bool block_holds(const Block *block, uint64_t address) {
@@ -142,12 +165,16 @@ static inline guint graph_edges_end(const Graph *graph, guint block) {
     for (guint at = AT(Block, (graph)->blocks, block).first_edge; \
          (at) < graph_edges_end(graph, block); (at)++)
 
+static inline Contents *graph_contents(const Graph *graph, guint block) {
+    return &AT(Contents, graph->contents, block);
+}
+
 static inline const Slots *graph_slots(const Graph *graph, guint block) {
-    return graph->contents ? graph->contents[block].slots : NULL;
+    return graph->contents ? graph_contents(graph, block)->slots : NULL;
 }
 
 static inline bool graph_is_storage(const Graph *graph, guint block) {
-    return graph->contents && graph->contents[block].is_storage;
+    return graph->contents && graph_contents(graph, block)->is_storage;
 }
 
 /* The name of the slot that the edge at `index` starts from; NULL unless it is a counted reference.

@@ -11,13 +11,27 @@
  * the others. The caller frees the result. */
 uint32_t *components_of(const Graph *graph, const uint32_t *is_left_out);
 
-/* ---- old_pieces.c ---- */
+/* ---- pieces.c ---- */
 
-/* Turns what it can of `old_ranges` into blocks, up to `most` in the graph. */
-void old_pieces_cut(Graph *graph, guint most);
+/* Turns what it can of `unknown_ranges` into blocks. */
+void pieces_cut(Graph *graph);
 
 /* ---- prune.c ---- */
 
 /* If there are too many HeldNodes, drops those of the sites that have least, unless they are lost
  * or hold a node that stays. */
 void prune_nodes(GArray *nodes);
+
+/* ---- sort.c ---- */
+
+/* Host blocks first, and then by address. */
+void blocks_sort(Block *blocks, size_t count);
+
+/* ---- unrecorded.c ---- */
+
+/* Call both once the recorded blocks are there, in any order. */
+bool unrecorded_exist(const Graph *graph);
+/* Adds to `blocks` and `unknown_ranges`. Returns addresses in added blocks that are free after all.
+ */
+GArray *unrecorded_add(Graph *graph);
+void unrecorded_add_block(void *graph, uint64_t start, uint64_t size, enum trace_call call);

@@ -99,7 +99,7 @@ static const char *way_round(const Lost *lost, uint32_t start, uint32_t holder, 
     guint steps = 0;
     for (guint at = reached->len - 1; at; at = AT(Reached, reached, at).from) {
         const Reached *step = &AT(Reached, reached, at);
-        const char *type = AT(Block, graph->blocks, step->block).type;
+        const char *type = block_type(&AT(Block, graph->blocks, step->block));
         if (type && (step->block == start || !graph_is_storage(graph, step->block))) {
             if (steps++ == MOST_CYCLE_STEPS) {
                 g_string_prepend(way, PATH_JUMP "…");
@@ -109,7 +109,8 @@ static const char *way_round(const Lost *lost, uint32_t start, uint32_t holder, 
         }
         if (step->via) g_string_prepend(way, step->via);
     }
-    return g_intern_string(g_string_prepend(way, AT(Block, graph->blocks, start).type)->str);
+    return g_intern_string(
+        g_string_prepend(way, block_type(&AT(Block, graph->blocks, start)))->str);
 }
 
 /* ---- Causes ---- */
@@ -128,7 +129,7 @@ static bool is_surely_hidden(const Lost *lost, uint32_t holder, guint edge) {
 
 static void weigh_block(const Lost *lost, uint32_t block, Evidence *evidence) {
     const Graph *graph = lost->graph;
-    uint32_t references = graph->contents[block].references;
+    uint32_t references = graph_contents(graph, block)->references;
     if (references && (!evidence->object || !graph_is_storage(graph, block)))
         evidence->object = block + 1;
     if (references > lost->pointers[block]) evidence->forgotten = block + 1;
@@ -136,7 +137,7 @@ static void weigh_block(const Lost *lost, uint32_t block, Evidence *evidence) {
         uint32_t target = target_of(graph, edge);
         if (lost->component[target] != lost->component[block] ||
             AT(Edge, graph->edges, edge) & EDGE_INSIDE || hider_of(lost, block, edge) == NO_BLOCK ||
-            graph->contents[target].references <= lost->followed[target])
+            graph_contents(graph, target)->references <= lost->followed[target])
             continue;
         if (!evidence->holder || is_surely_hidden(lost, block, edge))
             evidence->holder = block + 1, evidence->edge = edge;
@@ -150,13 +151,13 @@ static LostHead head_of(const Lost *lost, uint32_t component, const Evidence *ev
         return (LostHead){
             start,
             {is_surely_hidden(lost, holder, evidence->edge) ? LOSS_HIDDEN : LOSS_UNTRAVERSED,
-             AT(Block, graph->blocks, hider_of(lost, holder, evidence->edge)).type,
+             block_type(&AT(Block, graph->blocks, hider_of(lost, holder, evidence->edge))),
              way_round(lost, start, holder, evidence->edge)}};
     }
     if (evidence->forgotten)
         return (LostHead){
             evidence->forgotten - 1,
-            {LOSS_FORGOTTEN, AT(Block, graph->blocks, evidence->forgotten - 1).type, ""}};
+            {LOSS_FORGOTTEN, block_type(&AT(Block, graph->blocks, evidence->forgotten - 1)), ""}};
     if (!evidence->object) return (LostHead){component, {LOSS_DROPPED, "", ""}};
     return (LostHead){evidence->object - 1,
                       {graph->collects ? LOSS_GARBAGE : LOSS_UNCOLLECTED, "", ""}};

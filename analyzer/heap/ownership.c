@@ -9,6 +9,8 @@
 #include "heap/roots.h"
 #include "trace/snapshots.h"
 
+#include <math.h>
+
 /* How doubtful a step is. */
 typedef enum {
     PART,           /* an object's own storage, which makes no path longer */
@@ -24,7 +26,7 @@ typedef enum {
     INTO_LIST, /* a pointer to the middle of a list, as stale ones mostly are */
     POINTS_INSIDE, /* which array libraries do, and so do cursors */
     FROM_STACK,    /* where old values linger */
-    FROM_NEWCOMER, /* which has no known holder itself; see newcomers.h */
+    PASSING,       /* a block that came or went meanwhile, and has no known holder (passing.h) */
     BORROWS,       /* C code's pointer to an object: usually a registry or a cache */
     SHARES,        /* C code's pointer to an object's buffer, which that object outlives */
     LAST_RESORT,
@@ -38,8 +40,8 @@ enum { LARGEST_CACHED = 512 };
 
 typedef struct {
     uint32_t block, holder; /* a block, or NO_BLOCK */
-    uint32_t root;   /* where the holder is no block: the RootEdge's index, or NO_BLOCK if lost */
-    const char *via; /* the name of the slot, or NULL */
+    /* The edge's index. Where the holder is no block, the RootEdge's; or NO_BLOCK if it is lost. */
+    uint32_t source;
 } Claim;
 
 /* A claim on a block of a pool or a device. Such a block holds nothing, so it can wait for all. */
@@ -187,11 +189,11 @@ static bool is_cached(const Graph *graph, Claim claim) {
     if (block->is_spare) return true;
     if (!block->type || !graph->contents || block->size > LARGEST_CACHED ||
         block->first_edge != graph_edges_end(graph, claim.block) ||
-        graph->contents[claim.block].references != 1)
+        graph_contents(graph, claim.block)->references != 1)
         return false;
     if (claim.holder != NO_BLOCK) return AT(Block, graph->blocks, claim.holder).is_runtime_state;
-    return claim.root != NO_BLOCK &&
-           g_ptr_array_find(graph->runtime_files, AT(RootEdge, graph->roots, claim.root).module,
+    return claim.source != NO_BLOCK &&
+           g_ptr_array_find(graph->runtime_files, AT(RootEdge, graph->roots, claim.source).module,
                             NULL);
 }
 
@@ -204,10 +206,10 @@ static uint32_t holder_node(Tree *tree, Claim claim) {
         return node_like(tree, (HeldNode){NO_BLOCK, HELD_ROOT, .name = runtime->local_variable});
     }
     if (claim.holder != NO_BLOCK) return tree->node_of[claim.holder] - 1;
-    if (claim.root == NO_BLOCK)
+    if (claim.source == NO_BLOCK)
         return node_like(tree, (HeldNode){NO_BLOCK, HELD_LOST, .name = tree->loss.type,
                                           .via = tree->loss.cycle, .loss = tree->loss.kind});
-    const RootEdge *root = &AT(RootEdge, graph->roots, claim.root);
+    const RootEdge *root = &AT(RootEdge, graph->roots, claim.source);
     HeldNode key = {NO_BLOCK, HELD_ROOT, .name = root_name(tree->graph, root),
                     .module = root->module};
     if (root->module)
@@ -218,10 +220,26 @@ static uint32_t holder_node(Tree *tree, Claim claim) {
 }
 
 static void add_claim(Tree *tree, Doubt doubt, Claim claim) {
-    if (claim.block >= tree->graph->host_count && tree->late_claims)
+    if (!block_is_host(&AT(Block, tree->graph->blocks, claim.block)) && tree->late_claims)
         APPEND(LateClaim, tree->late_claims, claim, doubt);
     else
         g_array_append_val(tree->claims[doubt], claim);
+}
+
+/* The name of the slot, or NULL. */
+static const char *via_of(const Graph *graph, Claim claim) {
+    if (claim.source == NO_BLOCK) return NULL;
+    return claim.holder == NO_BLOCK ? AT(RootEdge, graph->roots, claim.source).via
+                                    : graph_edge_name(graph, claim.holder, claim.source);
+}
+
+/* A sampled block stands for others of its kind. */
+static void count_in(HeldNode *node, const Block *block, uint64_t sample_interval) {
+    bool is_sampled =
+        sample_interval && block->domain == DOMAIN_HEAP && !block->is_walked && block->size;
+    double weight = is_sampled ? -1 / expm1(-(double)block->size / (double)sample_interval) : 1;
+    node->bytes += (uint64_t)(weight * (double)block->size + 0.5);
+    node->blocks += (uint64_t)(weight + 0.5);
 }
 
 static void settle(Tree *tree, Claim claim) {
@@ -229,22 +247,21 @@ static void settle(Tree *tree, Claim claim) {
     const Block *block = &AT(Block, graph->blocks, claim.block);
     uint32_t node = node_below(tree, holder_node(tree, claim),
                                (HeldNode){.site = block->site,
-                                          .name = block->type,
-                                          .via = claim.via,
+                                          .name = block_type(block),
+                                          .via = via_of(graph, claim),
                                           .is_storage = graph_is_storage(graph, claim.block)});
     tree->node_of[claim.block] = node + 1;
     tree->in_object[claim.block] =
         block->type || graph_is_storage(graph, claim.block) ||
         (claim.holder != NO_BLOCK && AT(Block, graph->blocks, claim.holder).type &&
          block->in_object_heap);
-    AT(HeldNode, tree->nodes, node).bytes += block->size;
-    AT(HeldNode, tree->nodes, node).blocks++;
+    count_in(&AT(HeldNode, tree->nodes, node), block, graph->image->header.sample_interval);
     FOR_EACH_EDGE (graph, claim.block, i) {
         Edge edge = AT(Edge, graph->edges, i);
         if (tree->node_of[edge_block(edge)]) continue;
         const char *via = graph_edge_name(graph, claim.block, i);
         Doubt doubt = via ? doubt_of_slot(via) : doubt_of(tree, claim.block, edge);
-        add_claim(tree, doubt, (Claim){edge_block(edge), claim.block, 0, via});
+        add_claim(tree, doubt, (Claim){edge_block(edge), claim.block, i});
     }
 }
 
@@ -269,6 +286,10 @@ static void claim_from_roots(Tree *tree) {
                                    BORROWS,   LAST_RESORT, LAST_RESORT, LAST_RESORT, LAST_RESORT};
     const Graph *graph = tree->graph;
     FOR_EACH_VALUE (RootEdge, root, graph->roots) {
+        if (root->kind == ROOT_UNSURE_STACK) {
+            add_claim(tree, PASSING, (Claim){edge_block(root->edge), NO_BLOCK, NO_BLOCK});
+            continue;
+        }
         Doubt doubt = MAX(doubts[root->kind], root->edge & EDGE_INSIDE ? POINTS_INSIDE : REFERENCE);
         if (doubt == OWNS && g_ptr_array_find(graph->runtime_files, root->module, NULL))
             doubt = from_interpreter(&AT(Block, graph->blocks, edge_block(root->edge)));
@@ -277,23 +298,22 @@ static void claim_from_roots(Tree *tree) {
         if (tree->is_buffer[edge_block(root->edge)]) doubt = MAX(doubt, SHARES);
         if (root->edge & EDGE_UNLIKELY) doubt = LAST_RESORT;
         add_claim(tree, doubt,
-                  (Claim){edge_block(root->edge), NO_BLOCK, root - (RootEdge *)graph->roots->data,
-                          root->via});
+                  (Claim){edge_block(root->edge), NO_BLOCK, root - (RootEdge *)graph->roots->data});
         uint32_t block = edge_block(root->edge);
         for (guint i = AT(Block, graph->blocks, block).first_edge;
              root->kind == ROOT_MAPPING && i < graph_edges_end(graph, block); i++) {
             Edge edge = AT(Edge, graph->edges, i);
             if (!(edge & EDGE_INSIDE) && is_local_variable(graph, block, edge_block(edge)))
-                APPEND(Claim, tree->claims[RUNNING_FRAME], edge_block(edge), block, 0);
+                APPEND(Claim, tree->claims[RUNNING_FRAME], edge_block(edge), block, i);
         }
     }
 }
 
-static void claim_from_newcomers(Tree *tree) {
+static void claim_passing(Tree *tree) {
     tree->loss = (Loss){LOSS_UNKNOWN, "", ""};
     for (guint i = 0; i < tree->graph->blocks->len; i++)
-        if (AT(Block, tree->graph->blocks, i).newcomer_points_here)
-            add_claim(tree, FROM_NEWCOMER, (Claim){i, NO_BLOCK, NO_BLOCK});
+        if (AT(Block, tree->graph->blocks, i).is_passing)
+            add_claim(tree, PASSING, (Claim){i, NO_BLOCK, NO_BLOCK});
 }
 
 /* ---- The blocks of pools and devices ---- */
@@ -301,8 +321,8 @@ static void claim_from_newcomers(Tree *tree) {
 /* Stands for the global variable that a claim hangs from, or is NULL. */
 static const void *global_of(const Tree *tree, Claim claim) {
     if (claim.holder == NO_BLOCK) {
-        if (claim.root == NO_BLOCK) return NULL;
-        const RootEdge *root = &AT(RootEdge, tree->graph->roots, claim.root);
+        if (claim.source == NO_BLOCK) return NULL;
+        const RootEdge *root = &AT(RootEdge, tree->graph->roots, claim.source);
         return root->module ? root_name(tree->graph, root) : NULL;
     }
     const HeldNode *node = &AT(HeldNode, tree->nodes, tree->node_of[claim.holder] - 1);
@@ -389,7 +409,7 @@ GArray *ownership_tree(const Graph *graph) {
     for (Doubt level = PART; level < DOUBTS; level++) tree.claims[level] = ARRAY_OF(Claim);
     classify_targets(&tree);
     claim_from_roots(&tree);
-    claim_from_newcomers(&tree);
+    claim_passing(&tree);
     settle_claims(&tree);
     settle_late_claims(&tree);
 

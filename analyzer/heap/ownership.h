@@ -1,4 +1,4 @@
-/* Gives each block one holder, and sums the result by site. Runs after the process has resumed. */
+/* Gives each block one holder, and sums the result by site. It needs the memory no longer. */
 #pragma once
 
 #include "heap/graph.h"

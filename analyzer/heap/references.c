@@ -6,14 +6,16 @@
 static bool *find_explained(const Graph *graph) {
     guint count = graph->blocks->len;
     g_autofree uint32_t *found = g_new0(uint32_t, count + 1);
-    for (guint i = 0; i < count; i++)
+    for (guint i = 0; i < count; i++) {
+        if (AT(Block, graph->blocks, i).is_passing) continue; /* its references may have moved */
         FOR_EACH_EDGE (graph, i, at)
             found[edge_block(AT(Edge, graph->edges, at))] += graph_edge_name(graph, i, at) != NULL;
+    }
     bool *is_explained = g_new(bool, count + 1);
     for (guint i = 0; i < count; i++)
         is_explained[i] = found[i] && (AT(Block, graph->blocks, i).type
-                                           ? found[i] == graph->contents[i].references
-                                           : graph->contents[i].is_storage);
+                                           ? found[i] == graph_contents(graph, i)->references
+                                           : graph_contents(graph, i)->is_storage);
     return is_explained;
 }
 
@@ -45,9 +47,9 @@ static const char *reused_type(const Graph *graph, const RootEdge *root) {
     const Block *block = &AT(Block, graph->blocks, edge_block(root->edge));
     if (!block->type || block->is_dead || block->is_spare) return NULL;
     const Runtime *runtime = graph->runtimes[block->runtime];
-    return runtime->reuses && runtime->reuses(block->type) &&
+    return runtime->reuses && runtime->reuses(block_type(block)) &&
                    g_ptr_array_find(graph->runtime_files, root->module, NULL)
-               ? block->type
+               ? block_type(block)
                : NULL;
 }
 

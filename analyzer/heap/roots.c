@@ -3,7 +3,6 @@
 #include "base/format.h"
 #include "heap/allocators/allocators.h"
 #include "heap/edges.h"
-#include "process/freeze.h"
 #include "symbols/module.h"
 #include "trace/snapshots.h"
 
@@ -55,10 +54,10 @@ static void scan_module(Scan *scan, const Area *area) {
     Graph *graph = scan->graph;
     ElfW(Ehdr) header;
     ElfW(Phdr) segments[MAX_HEADERS];
-    if (!memory_read(&graph->memory, area->start, &header, sizeof header) ||
+    if (!memory_read(&graph->space.memory, area->start, &header, sizeof header) ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_phnum > MAX_HEADERS)
         return;
-    if (!memory_read(&graph->memory, area->start + header.e_phoff, segments,
+    if (!memory_read(&graph->space.memory, area->start + header.e_phoff, segments,
                      header.e_phnum * sizeof *segments))
         return;
     uint64_t bias = UINT64_MAX;
@@ -74,7 +73,7 @@ static void scan_module(Scan *scan, const Area *area) {
             continue;
         /* A file that is only mapped, not loaded, has no data there. */
         const Area *data =
-            memory_area_at(graph->areas, bias + segment->p_vaddr + segment->p_memsz - 1);
+            memory_area_at(graph->space.areas, bias + segment->p_vaddr + segment->p_memsz - 1);
         if (data && data->writable)
             scan_range(graph, (RootEdge){ROOT_GLOBAL, area->path, segment->p_vaddr},
                        bias + segment->p_vaddr, bias + segment->p_vaddr + segment->p_memsz);
@@ -88,8 +87,8 @@ static void scan_thread(const Scan *scan, const FrozenThread *thread) {
         edges_add_root(graph, (RootEdge){.kind = ROOT_REGISTERS}, (Words){registers + i, 1}, 0);
 
     uint64_t pointer = thread->thread_pointer, own = pointer - scan->program_tls_size;
-    const Area *tls = memory_area_at(graph->areas, pointer),
-               *stack = memory_area_at(graph->areas, thread->sp);
+    const Area *tls = memory_area_at(graph->space.areas, pointer),
+               *stack = memory_area_at(graph->space.areas, thread->sp);
     uint64_t tls_start =
         tls ? MAX(tls->start, pointer - MIN(pointer, scan->tls_size + TLS_SPARE)) : 0;
     if (tls) {
@@ -106,30 +105,39 @@ static void scan_thread(const Scan *scan, const FrozenThread *thread) {
     if (stack && (on_own_stack || graph_host_block(graph, thread->sp) == NO_BLOCK))
         scan_range(graph, (RootEdge){.kind = ROOT_STACK}, MAX(stack->start, thread->sp - RED_ZONE),
                    stack == tls ? own : stack->end);
-    if (on_own_stack) return;
-    FOR_EACH_VALUE (Area, area, graph->areas)
-        if (thread->tid == graph->pid ? g_str_equal(area->path, "[stack]") : area == tls)
+    if (on_own_stack || (graph->space.maker_sp && !thread->sp)) return;
+    FOR_EACH_VALUE (Area, area, graph->space.areas)
+        if (thread->tid == graph->space.pid ? g_str_equal(area->path, "[stack]") : area == tls)
             scan_range(graph, (RootEdge){.kind = ROOT_STACK}, area->start,
                        area == tls ? own : area->end);
 }
 
-void roots_scan(Graph *graph, const GArray *threads) {
-    g_autofree char *program = g_file_read_link(text("/proc/%d/exe", graph->pid), NULL);
-    Scan scan = {.graph = graph, .program = g_intern_string(program)};
-    FOR_EACH_VALUE (Area, area, graph->areas)
+/* A clone has no registers of the other threads, so any part of their stacks may be in use. */
+static void scan_other_stacks(Graph *graph) {
+    const Area *own = memory_area_at(graph->space.areas, graph->space.maker_sp);
+    FOR_EACH_VALUE (Area, area, graph->space.areas)
+        if (area != own && area->writable && *area->path != '/' &&
+            memory_is_stack(graph->space.areas, area))
+            scan_range(graph, (RootEdge){.kind = ROOT_UNSURE_STACK}, area->start, area->end);
+}
+
+void roots_scan(Graph *graph) {
+    Scan scan = {.graph = graph, .program = graph->space.program};
+    FOR_EACH_VALUE (Area, area, graph->space.areas)
         if (*area->path == '/' && !area->offset && area->readable &&
             !g_str_has_prefix(area->path, "/dev/"))
             scan_module(&scan, area);
-    FOR_EACH_VALUE (FrozenThread, thread, threads) scan_thread(&scan, thread);
-    FOR_EACH_VALUE (TraceRange, range, graph->old_ranges)
-        scan_range(graph, (RootEdge){.kind = ROOT_OLD_MEMORY}, range->start,
+    FOR_EACH_VALUE (FrozenThread, thread, graph->space.threads) scan_thread(&scan, thread);
+    if (graph->space.maker_sp) scan_other_stacks(graph);
+    FOR_EACH_VALUE (TraceRange, range, graph->unknown_ranges)
+        scan_range(graph, (RootEdge){.kind = ROOT_UNKNOWN_MEMORY}, range->start,
                    range->start + range->size);
     for (const Runtime *const *runtime = graph->runtimes; *runtime; runtime++)
         if ((*runtime)->add_roots) (*runtime)->add_roots(graph);
     for (guint i = 0; i < graph->host_count; i++) {
         const Block *block = &AT(Block, graph->blocks, i);
         if (block_is_guessed(block))
-            APPEND(RootEdge, graph->roots, ROOT_OLD_MEMORY, .edge = i << EDGE_SHIFT);
+            APPEND(RootEdge, graph->roots, ROOT_UNKNOWN_MEMORY, .edge = i << EDGE_SHIFT);
         if (block->is_dead)
             APPEND(RootEdge, graph->roots, ROOT_FREE_LIST, .edge = i << EDGE_SHIFT,
                    .name = graph->runtimes[block->runtime]->free_lists);
@@ -145,11 +153,13 @@ const char *root_name(const Graph *graph, const RootEdge *root) {
         [ROOT_GLOBAL] = UNNAMED_GLOBAL,
         [ROOT_THREAD_LOCAL] = UNNAMED_THREAD_LOCAL,
         [ROOT_STACK] = "a thread's stack",
-        [ROOT_OLD_MEMORY] = "memory from before the attach",
+        [ROOT_UNKNOWN_MEMORY] = "memory that was not recorded",
         [ROOT_MAPPING] = "no pointer (a mapping is its own root)",
         [ROOT_REGISTERS] = "a thread's registers",
         [ROOT_LOADER] = "the dynamic loader",
     };
+    if (root->kind == ROOT_UNKNOWN_MEMORY && graph->image->header.flags & TRACE_ATTACHED)
+        return "memory from before the attach";
     const char *name = root->module ? module_variable(graph_module(graph, root->module),
                                                       root->offset, root->kind == ROOT_THREAD_LOCAL)
                                           .name

@@ -6,9 +6,10 @@
 #include <stdbool.h>
 
 typedef struct Graph Graph;
+typedef struct HeapWalk HeapWalk;
 
 /* A runtime's file defines `const Runtime NAME_runtime`, and leaves out what it has no use for. Its
- * functions run for every process, so they first look for their runtime in `graph->areas`. */
+ * functions run for every process, so they first look for their runtime in `graph->space.areas`. */
 typedef struct {
     /* Leave these two 0, unless the shim knows the runtime (trace_format.h). */
     unsigned module_flag;        /* the MODULE_ flag of the file that holds the runtime */
@@ -16,9 +17,8 @@ typedef struct {
     /* The names of two roots: what its running code holds, and what it keeps for reuse. */
     const char *local_variable, *free_lists;
 
-    /* After an attach: if a page of its allocator's starts at `address`, adds the blocks in it
-     * (old_heap.h), and returns its size; else 0. */
-    uint64_t (*walk_page)(Graph *graph, uint64_t address, uint64_t end);
+    /* Where the trace lacks blocks: adds those of its own allocator, as an Allocator does. */
+    void (*walk)(HeapWalk *walk, const TraceHeader *header);
 
     /* Runs before the blocks are scanned. It may give each Block a `type`, and name its slots in
      * `graph->contents` (slots.h). `number` is for a Block's `runtime`. */

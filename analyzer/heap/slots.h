@@ -39,9 +39,9 @@ static inline guint slot_of_word(const Slots *slots, uint64_t word) {
 }
 
 /* One for each block, where a runtime has objects. All 0 for a block that it does not know. */
-typedef struct {
+typedef struct __attribute__((packed, aligned(4))) {
     const Slots *slots;
     uint32_t first_word, end_word; /* the part that is in use, where the slots lie */
-    uint32_t references;           /* an object's own count of them; 0 if it keeps none */
-    bool is_storage;               /* to the language it is a part of its holder */
+    uint32_t references : 31;      /* an object's own count of them; 0 if it keeps none */
+    bool is_storage : 1;           /* to the language it is a part of its holder */
 } Contents;

@@ -71,6 +71,24 @@ int memory_range_order(const void *a, const void *b) {
     return COMPARE(((const TraceRange *)a)->start, ((const TraceRange *)b)->start);
 }
 
+void memory_ranges_remove(GArray *ranges, GArray *removed, uint64_t least) {
+    g_autoptr(GArray) before = g_array_copy(ranges);
+    g_array_sort(removed, memory_range_order);
+    g_array_set_size(ranges, 0);
+    guint next = 0;
+    uint64_t at = 0;
+    FOR_EACH_VALUE (TraceRange, range, before) {
+        uint64_t end = range->start + range->size;
+        for (at = MAX(at, range->start);
+             next < removed->len && AT(TraceRange, removed, next).start < end; next++) {
+            TraceRange gone = AT(TraceRange, removed, next);
+            if (gone.start >= at + least) APPEND(TraceRange, ranges, at, gone.start - at);
+            at = MAX(at, (gone.start + gone.size + 15) & ~15UL);
+        }
+        if (at + least <= end) APPEND(TraceRange, ranges, at, end - at);
+    }
+}
+
 static int area_holds(const void *area, const void *address) {
     return ((Area *)area)->end <= *(uint64_t *)address
                ? -1
@@ -82,6 +100,13 @@ const Area *memory_area_at(const GArray *areas, uint64_t address) {
     return g_array_binary_search((GArray *)areas, &address, area_holds, &index)
                ? &AT(Area, areas, index)
                : NULL;
+}
+
+bool memory_is_stack(const GArray *areas, const Area *area) {
+    const Area *below = area == (Area *)areas->data ? NULL : area - 1;
+    return g_str_equal(area->path, "[stack]") ||
+           (below && !below->readable && *below->path != '/' && below->end == area->start &&
+            below->end - below->start <= LARGEST_GUARD);
 }
 
 /* The kernel gives the paths of a mere chroot as they are from here. */
@@ -133,10 +158,25 @@ static size_t safe_to_read(const Memory *memory, uint64_t address, size_t size) 
     return MIN(end - address, size);
 }
 
+/* A core leaves out what a mapped file has. */
+static ssize_t read_dumped(const Memory *memory, uint64_t address, void *out, size_t size) {
+    const Area *area = memory_area_at(memory->areas, address);
+    uint64_t into = address - area->start;
+    if (into < area->dump_size)
+        return pread(memory->file, out, MIN(size, area->dump_size - into),
+                     (off_t)(area->dump_offset + into));
+    int file = open(area->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0) return -1;
+    ssize_t count = pread(file, out, MIN(size, area->end - address), (off_t)(area->offset + into));
+    close(file);
+    return count;
+}
+
 /* An address that is not mapped gives an error, and only an address space that has ended gives 0.
  */
 static ssize_t read_some(Memory *memory, uint64_t address, void *out, size_t size) {
     if (memory->is_gone || !(size = safe_to_read(memory, address, size))) return 0;
+    if (memory->is_core) return read_dumped(memory, address, out, size);
     ssize_t count = pread(memory->file, out, size, (off_t)address);
     memory->is_gone = count == 0;
     return count;
@@ -154,6 +194,14 @@ Window window_open(Memory *memory) { return (Window){memory, .words = g_malloc(W
 
 void window_close(Window *window) { g_free(window->words); }
 
+/* How many pages from here on have nothing in a core file, nor a mapped file to stand in. */
+static uint64_t pages_not_dumped(const Memory *memory, uint64_t address) {
+    const Area *area = memory_area_at(memory->areas, address);
+    return area && !*area->path && address - area->start >= area->dump_size
+               ? area->end / getpagesize() - address / getpagesize()
+               : 0;
+}
+
 size_t window_words(Window *window, uint64_t address, uint64_t end, uint64_t wanted_end,
                     const uint64_t **words) {
     if (address < window->start || address >= window->end) {
@@ -164,6 +212,7 @@ size_t window_words(Window *window, uint64_t address, uint64_t end, uint64_t wan
             end - address > WINDOW_SIZE
                 ? run_of_pages(window->memory, address / page, (end - address) / page, false)
                 : 0;
+        if (window->memory->is_core) skipped = pages_not_dumped(window->memory, address);
         if (address != window->untouched_end) window->untouched_start = address;
         window->untouched_end = skipped ? (address / page + skipped) * page : 0;
         if (skipped && address - window->untouched_start > LONGEST_UNTOUCHED)

@@ -1,4 +1,4 @@
-/* Another process's memory and its layout, read while it is stopped. */
+/* Another process's memory and its layout. */
 #pragma once
 
 #include "base/base.h"
@@ -6,19 +6,25 @@
 typedef struct {
     uint64_t start, end, offset;
     bool readable, writable, executable, is_shared;
-    bool is_device;   /* reading it could move a GPU's memory, so it is never read */
-    const char *path; /* "" for anonymous memory */
+    bool is_device;                  /* reading it could move a GPU's memory, so it is never read */
+    const char *path;                /* "" for anonymous memory */
+    uint64_t dump_offset, dump_size; /* in a core file: where its first bytes are, and how many */
 } Area;
 
 /* The process's Areas, in order. */
 GArray *memory_areas(int pid);
 const Area *memory_area_at(const GArray *areas, uint64_t address);
+/* Whether one of `areas` is the first thread's stack, or lies above a guard as another's does. */
+bool memory_is_stack(const GArray *areas, const Area *area);
 
 /* The way from here to the file that the process knows as `path`. */
 const char *memory_path(int pid, const char *path);
 
 /* For sorting TraceRanges by address. */
 int memory_range_order(const void *a, const void *b);
+/* Both are arrays of TraceRange, and the first is in order. Removes the second from it, and what is
+ * then left in pieces of under `least` bytes. */
+void memory_ranges_remove(GArray *ranges, GArray *removed, uint64_t least);
 
 /* One address space. After an exec it stays the old one, which is gone.
  *
@@ -29,6 +35,7 @@ typedef struct {
     int error;           /* why it could not be opened, or 0 */
     bool is_gone;        /* a read has found that; later ones fail at once */
     const GArray *areas; /* only the readable ones that are no device's are read */
+    bool is_core;        /* `file` is a core file */
 } Memory;
 
 Memory memory_open(int pid, const GArray *areas);

@@ -8,7 +8,7 @@
 const char *process_field(int pid, const char *field) {
     g_autofree char *status = NULL;
     g_file_get_contents(text("/proc/%d/status", pid), &status, NULL, NULL);
-    const char *found = status ? strstr(status, text("\n%s:\t", field)) : NULL;
+    const char *found = status ? strstr(text("\n%s", status), text("\n%s:\t", field)) : NULL;
     if (found) found = strchr(found, '\t') + 1;
     return found ? text("%.*s", (int)strcspn(found, "\n"), found) : "";
 }

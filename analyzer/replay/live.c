@@ -3,17 +3,27 @@
 /* Up to so many slots, memory is cheap, and a table is kept half empty for shorter searches. */
 enum { SMALL_TABLE = 1 << 16 };
 
-/* A large table grows by half, not double: both are in memory while this runs. */
+void live_drain(LiveBlocks *live, void (*take)(LiveBlock block, void *context), void *context) {
+    for (size_t index = 0, released = 0; index < live->capacity; index++) {
+        if (live->slots[index].size_and_account) take(live_block(&live->slots[index]), context);
+        if (index % SMALL_TABLE == 0)
+            release_used(live->slots, index * sizeof(LiveSlot), &released);
+    }
+    live_clear(live);
+}
+
+static void put_again(LiveBlock block, void *live) { live_put(live, block); }
+
+/* A large table grows by half, not double. It fills in the order in which the old one empties, so
+ * the two are never in memory together. */
 void live_grow(LiveBlocks *live) {
     LiveBlocks old = *live;
     bool is_small = old.capacity < SMALL_TABLE;
     live->capacity = is_small ? MAX(64, 2 * old.capacity) : old.capacity + old.capacity / 2;
     live->most = is_small ? live->capacity / 2 : live->capacity / 4 * 3;
     live->slots = g_new0(LiveSlot, live->capacity);
-    for (size_t index = 0; index < old.capacity; index++)
-        if (old.slots[index].size_and_account)
-            *live_slot(live, old.slots[index].address) = old.slots[index];
-    g_free(old.slots);
+    live->count = 0;
+    live_drain(&old, put_again, live);
 }
 
 /* Moves back each later block that the gap would cut off from its home. */

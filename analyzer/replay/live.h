@@ -28,6 +28,8 @@ typedef struct {
 void live_grow(LiveBlocks *live);
 void live_remove(LiveBlocks *live, LiveSlot *slot);
 void live_clear(LiveBlocks *live);
+/* Empties the table, whose memory goes back as the blocks come out. */
+void live_drain(LiveBlocks *live, void (*take)(LiveBlock block, void *context), void *context);
 
 static inline LiveBlock live_block(const LiveSlot *slot) {
     return (LiveBlock){slot->address, slot->size_and_account & LIVE_MAX_ACCOUNTS,

@@ -174,13 +174,28 @@ static bool next_stop(Replay *replay, double limit) {
     return true;
 }
 
-void replay_until(Replay *replay, double time) {
+static void read_on(Replay *replay, double time) {
     Image *image = replay->image;
     double ns_per_tick = image->header.ns_per_tick;
     image_refresh(image);
     image->header.ns_per_tick = ns_per_tick; /* the stops were placed with this one */
     notes_read(image, NOTES_DEFINITIONS);
     merge_resume(replay->merge, image_ticks(image, time));
+}
+
+void replay_skim(Replay *replay, double time, TakeEvent *take, void *context) {
+    read_on(replay, time);
+    const Event *events;
+    uint32_t stream;
+    uint64_t until = image_ticks(replay->image, time);
+    for (size_t count; (count = merge_next(replay->merge, until, &events, &stream));)
+        for (size_t i = 0; i < count; i++) take(&events[i], stream, context);
+    image_rest(replay->image);
+}
+
+void replay_until(Replay *replay, double time) {
+    Image *image = replay->image;
+    read_on(replay, time);
     while (next_stop(replay, time)) continue;
     play(replay, image_ticks(image, time));
     if (isinf(time)) ledger_finish(replay->ledger);

@@ -25,3 +25,6 @@ void replay_free(Replay *replay);
 
 /* Reads what is new in the file, and plays it up to `time`, which may be INFINITY. */
 void replay_until(Replay *replay, double time);
+typedef void TakeEvent(const Event *event, uint32_t stream, void *context);
+/* In place of replay_until: gives the events to `take`, and leaves the ledger as it is. */
+void replay_skim(Replay *replay, double time, TakeEvent *take, void *context);

@@ -7,7 +7,7 @@
 
 #define SNAPSHOT_MAGIC "seephld\n"
 
-enum { SNAPSHOT_VERSION = 2, MAX_COMPRESSION = 200 };
+enum { SNAPSHOT_VERSION = 3, MAX_COMPRESSION = 200 };
 /* A node's second number: its kind lies between these flags and the last. */
 enum { IS_CHAIN = 1, KIND_SHIFT = 1, KIND_MASK = 3, IS_STORAGE = 8, HAS_VIA = 16, ALL_FLAGS = 31 };
 
@@ -27,6 +27,8 @@ bool snapshots_append(const Image *image, const Snapshot *snapshot) {
     g_autoptr(GString) out = g_string_new(NULL);
     append_number(out, snapshot->ticks);
     append_number(out, snapshot->pause_ns);
+    append_number(out, snapshot->ran_on);
+    append_number(out, snapshot->unread);
     append_text(out, snapshot->failure);
     FOR_EACH_VALUE (HeldNode, node, snapshot->nodes) {
         append_number(out, node->holder);
@@ -61,6 +63,7 @@ static bool read_snapshot(Cursor packed, uint32_t version, Snapshot *snapshot) {
     Cursor in = cursor_over(bytes, size);
     *snapshot = (Snapshot){.ticks = cursor_number(&in), .nodes = ARRAY_OF(HeldNode)};
     snapshot->pause_ns = cursor_number(&in);
+    if (version >= 3) snapshot->ran_on = cursor_number(&in), snapshot->unread = cursor_number(&in);
     snapshot->failure = cursor_text(cursor_bytes(&in));
     while (cursor_more(&in)) {
         guint index = snapshot->nodes->len;

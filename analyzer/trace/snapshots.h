@@ -16,7 +16,7 @@ typedef struct {
     uint32_t holder; /* an earlier node; its own index for a root, and for the lost */
     HeldKind kind;
     bool chain;         /* some of its blocks are held by others of its own */
-    uint32_t site;      /* HELD_SITE; 0 for blocks inherited through fork */
+    uint32_t site;      /* HELD_SITE; 0 for blocks that the trace lacks */
     const char *name;   /* a root's name, a Python type, or "" */
     const char *module; /* of a root that is a variable; else "" or NULL */
     uint64_t bytes, blocks;
@@ -33,6 +33,8 @@ typedef struct {
     uint64_t ticks, pause_ns;
     const char *failure; /* why it could not be taken, or "" */
     GArray *nodes;       /* HeldNode */
+    bool ran_on;         /* the process was read with no clone, and changed meanwhile */
+    uint64_t unread;     /* bytes that could not be read; nothing is then called lost */
 } Snapshot;
 
 void snapshot_clear(void *snapshot);

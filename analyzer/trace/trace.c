@@ -251,7 +251,7 @@ static void note_missing(Trace *trace) {
     known += counted;
     struct stat file;
     if (counted && fstatat(trace->folder, TRACE_SIZE_FILE, &file, 0) == 0 &&
-        file.st_size < (off_t)sizeof trace->counts)
+        file.st_size < (off_t)offsetof(TraceCounts, calls))
         g_ptr_array_add(trace->skipped,
                         g_strdup_printf("%s/" TRACE_SIZE_FILE
                                         " is cut short, so other files may be missing",

@@ -24,7 +24,8 @@ $(BUILD)/examples/%: examples/%.c include/seep.h
 test-builds:
 	@scripts/install-packages build test
 	@$(MAKE) -s -j$(JOBS) all
-	@$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/checked CFLAGS='-O1 -g $(SANITIZE)' $(BUILD)/checked/seep unit-tests
+	@$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/checked CFLAGS='-O1 -g $(SANITIZE)' $(BUILD)/checked/seep \
+		$(BUILD)/checked/tests/compare_walk unit-tests
 
 test: test-builds
 	$(PYTEST) -n $(TEST_JOBS) tests/e2e --part quick

@@ -8,9 +8,10 @@ test-gate:
 	@trap 'kill $$load' EXIT; trap 'exit 1' INT TERM; \
 	for i in $$(seq $$(nproc)); do while :; do :; done & load="$$load $$!"; done; \
 	GATE_ROUNDS=50 $(PYTEST) tests/e2e/test_check.py -k noise && \
-	GATE_ROUNDS=10 $(PYTEST) tests/e2e/test_scenes.py
+	GATE_ROUNDS=10 $(PYTEST) tests/e2e/test_scenes.py && \
+	CLONE_ROUNDS=20 $(PYTEST) tests/e2e/test_clones.py -k 50_ms
 
 bench-holders:
 	@scripts/install-packages build bench
-	@$(MAKE) -s -j$(JOBS) all $(BUILD)/bench/pause
-	@/usr/bin/python3 tests/bench/pause.py $(BUILD) $(RUNS)
+	@$(MAKE) -s -j$(JOBS) all $(BUILD)/bench/stalls
+	$(BENCH)snapshots.py

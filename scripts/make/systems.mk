@@ -19,7 +19,7 @@ test-debian:
 	for release in $(RELEASE); do scripts/in-debian $$release make test || exit; done
 
 # The guest has no compiler.
-VM_PROGRAMS := $(addprefix $(BUILD)/vm/,server gauntlet hog peers)
+VM_PROGRAMS := $(addprefix $(BUILD)/vm/,server gauntlet hog peers rewriter)
 BUILD_FOR_VM = mkdir -p $(@D) && $(CC) -O2 -g -w -pthread -Iinclude $< -lm -o $@
 
 $(BUILD)/vm/%: tests/vm/%.c

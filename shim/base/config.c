@@ -111,8 +111,9 @@ bool config_read_recording(char *const *variables) {
     if (!config.keep && !read_size("SEEP_DEFAULT_KEEP", &config.keep, UINT64_MAX, "a size"))
         return false;
     config.python_objects |= config.holders;
-    config.unasked_holders = config.watcher && !config.holders && !config.sample_interval;
-    config.unasked_objects = config.unasked_holders && !variable("SEEP_PYTHON_OBJECTS");
+    config.unasked_holders = config.watcher && !config.holders;
+    config.unasked_objects =
+        config.unasked_holders && !config.sample_interval && !variable("SEEP_PYTHON_OBJECTS");
     return true;
 }
 

@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-PER_PROCESS TraceOwnMemory sys_own_memory;
+TraceOwnMemory sys_own_memory;
 PER_PROCESS int sys_own_pid;
 
 static struct {
@@ -71,6 +71,12 @@ static void list_own(uintptr_t start, size_t size) {
             SWAP_IF(sys_own_memory.count, count, i + 1);
         return;
     }
+}
+
+void *sys_listed_memory(size_t size) {
+    void *memory = sys_memory(size);
+    if (memory) list_own((uintptr_t)memory, size);
+    return memory;
 }
 
 void *sys_image_memory(size_t size) {

@@ -19,11 +19,13 @@ void sys_look_for_filters(void);
 
 /* Zeroed memory that a fork copies, or NULL. */
 void *sys_memory(size_t size);
-/* Zeroed memory that is zero again after a fork, or NULL. */
+/* The same, but a snapshot knows that it is the shim's. */
+void *sys_listed_memory(size_t size);
+/* Listed memory that is zero again after a fork, or NULL. */
 void *sys_image_memory(size_t size);
 void sys_free_image_memory(void *memory, size_t size);
 
-/* What sys_image_memory has given to this process. The function returns false past the last. */
+/* The listed memory. The function returns false past the last. */
 extern TraceOwnMemory sys_own_memory;
 bool sys_image_memory_at(uint32_t index, TraceRange *own);
 

@@ -84,7 +84,8 @@ static bool list_node(Node *node) {
 /* NULL if there is no memory for it. */
 static Node *add_node(Object object, int domain, Pool *pool) {
     if (!table.spare) {
-        Node *chunk = sys_image_memory(NODES_PER_CHUNK * sizeof *chunk);
+        /* A snapshot reads the keys from a clone. */
+        Node *chunk = sys_listed_memory(NODES_PER_CHUNK * sizeof *chunk);
         if (!chunk) return NULL;
         for (int i = 0; i < NODES_PER_CHUNK; i++) push(&table.spare, &chunk[i]);
     }

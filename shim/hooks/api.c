@@ -1,23 +1,23 @@
 /* The functions of seep.h. */
 #include "base/config.h"
 #include "record/record.h"
-#include "trace/file.h"
+#include "record/wish.h"
 #include "trace/thread.h"
 
 EXPORT void seep_mark(const char *label);
 EXPORT void seep_pool_alloc(const char *pool, void *block, size_t size);
 EXPORT void seep_pool_free(const char *pool, void *block);
 
-/* A short loop could end between two timed snapshots, so marks 8, 32, 128 and so on wait for one.
- */
+/* The heap is at its plainest between two iterations, so marks 8, 32, 128 and so on wait for a
+ * snapshot. */
 static void await_snapshot_if_due(void) {
     PER_IMAGE static uint64_t marks;
     uint64_t count = __atomic_add_fetch(&marks, 1, __ATOMIC_RELAXED);
     bool due = count >= 8 && !(count & (count - 1)) && __builtin_ctzll(count) % 2;
     Thread *thread = due ? thread_enter() : NULL;
     if (!thread) return;
+    if (!file_stopped()) wish_now();
     thread_leave(thread);
-    if (!file_stopped()) file_await_snapshot();
 }
 
 void seep_mark(const char *label) {

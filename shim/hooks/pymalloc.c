@@ -8,7 +8,6 @@
 #include "site/modules.h"
 #include "site/python.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { PYMEM_DOMAIN_RAW, PYMEM_DOMAIN_MEM, PYMEM_DOMAIN_OBJ };
@@ -63,23 +62,6 @@ INLINE enum trace_call call_for(size_t size) {
     return keeps_arenas && is_in_arena(size) ? CALL_PYTHON_SMALL_OBJECT : CALL_PYTHON_OBJECT;
 }
 
-/* By this count a watcher sees a leak that is too slow to show in resident memory. Without a GIL,
- * threads add to it in batches. */
-INLINE void count_objects(int change) {
-    enum { BATCH = 32 };
-    if (LIKELY(has_gil)) {
-        resident_objects += change;
-    } else if (abs(local.uncounted_objects += change) >= BATCH) {
-        FETCH_ADD(resident_objects, local.uncounted_objects);
-        local.uncounted_objects = 0;
-    }
-}
-
-INLINE void *counted(void *block) {
-    count_objects(block != NULL);
-    return block;
-}
-
 static SLOW_PATH void *malloc_slow(const PyAllocator *inner, size_t size, void *frame) {
     void *block;
     UNRECORDED(block = inner->malloc(inner->context, size));
@@ -89,19 +71,19 @@ static SLOW_PATH void *malloc_slow(const PyAllocator *inner, size_t size, void *
 INLINE void *object_malloc(const PyAllocator *inner, size_t size, void *frame) {
     if (UNLIKELY(is_resting)) return inner->malloc(inner->context, size);
     Thread *thread = is_in_arena(size) && has_gil ? objects_enter() : NULL;
-    if (UNLIKELY(!thread)) return counted(malloc_slow(inner, size, frame));
+    if (UNLIKELY(!thread)) return malloc_slow(inner, size, frame);
     void *block;
     UNRECORDED_IN(thread, block = inner->malloc(inner->context, size));
     if (block) objects_acquire(thread, heap_scrubbed(block, 0, size), size, call_for(size), frame);
     thread_leave(thread);
-    return counted(block);
+    return block;
 }
 
 INLINE void *object_calloc(const PyAllocator *inner, size_t count, size_t size, void *frame) {
     if (UNLIKELY(is_resting)) return inner->calloc(inner->context, count, size);
     void *block;
     UNRECORDED(block = inner->calloc(inner->context, count, size));
-    return counted(heap_acquired_as_is(block, count * size, call_for(count * size), frame));
+    return heap_acquired_as_is(block, count * size, call_for(count * size), frame);
 }
 
 INLINE void *object_realloc(const PyAllocator *inner, void *old, size_t size, void *frame) {
@@ -119,7 +101,6 @@ INLINE void *object_realloc(const PyAllocator *inner, void *old, size_t size, vo
 INLINE void object_free(const PyAllocator *inner, void *block) {
     if (UNLIKELY(is_resting)) return inner->free(inner->context, block);
     if (!block) return;
-    count_objects(-1);
     Thread *thread = has_gil ? objects_enter() : NULL;
     if (UNLIKELY(!thread)) {
         heap_releasing(block);

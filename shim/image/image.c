@@ -11,6 +11,8 @@
 #include "record/footprint.h"
 #include "record/record.h"
 #include "record/resident.h"
+#include "record/schedule.h"
+#include "record/wish.h"
 #include "site/modules.h"
 #include "trace/file.h"
 #include "trace/fold.h"
@@ -103,14 +105,16 @@ void image_end(enum trace_end how, int code) {
         if (how != END_EXIT) record_child(NOTE_SPAWNED, (int)sys(getpid), how != END_EXEC);
         return;
     }
+    if (how != END_EXIT) wish_bar_clones(how == END_EXEC);
     if (how == END_EXIT) descriptors_verify();
     /* The rings stay as they are: a crash handler's stack has no room for a flush. */
     Thread *thread = how == END_EXIT && !file_stopped() ? thread_enter() : NULL;
     if (thread) {
         resident_sample(thread, false);
-        thread_leave(thread);
         if (!config.waits) file_copy_perf_map();
-        if (config.holders) file_await_snapshot();
+        schedule_end();
+        if (config.holders) wish_now();
+        thread_leave(thread);
     }
     file_check();
     file_calibrate();
@@ -124,10 +128,7 @@ static void at_exit(int status, void *unused) {
     image_end(END_EXIT, status & 0xff);
 }
 
-static void before_fork(void) {
-    fold_cut();
-    STORE(fork_ticks, clock_ticks());
-}
+static void before_fork(void) { STORE(fork_ticks, fold_cut()); }
 
 /* The child makes its file at once: it may give up the right to before its first malloc. */
 static void after_fork(void) { image_ready(); }

@@ -8,7 +8,7 @@
 
 /* The kernel cannot be asked for the ptracer, and a fork does not inherit it. */
 PER_PROCESS static struct {
-    long chosen, offered;         /* by the program, and by seep; 0 for none */
+    long chosen;                  /* by the program; 0 for none */
     bool has_chosen, has_offered; /* at any time in this image */
     char variable[sizeof PTRACER_VARIABLE + 24];
 } own;
@@ -29,13 +29,13 @@ static void name_unless_taken(long reader) {
 }
 
 void ptracer_offer(long reader) {
-    STORE(own.offered, reader);
+    STORE(config.reader, reader);
     if (reader) name_unless_taken(reader);
 }
 
 void ptracer_withdraw(void) {
-    if (LOAD(own.offered)) name_unless_taken(0);
-    STORE(own.offered, 0);
+    if (LOAD(config.reader)) name_unless_taken(0);
+    STORE(config.reader, 0);
 }
 
 void ptracer_chosen(long ptracer) {
@@ -44,7 +44,7 @@ void ptracer_chosen(long ptracer) {
     STORE(own.chosen, ptracer);
     STORE(own.has_chosen, true);
     /* seep's offer may have overtaken the choice, or may stand again now that there is none. */
-    if (LOAD(own.has_offered)) sys(prctl, PR_SET_PTRACER, ptracer ?: LOAD(own.offered));
+    if (LOAD(own.has_offered)) sys(prctl, PR_SET_PTRACER, ptracer ?: (long)LOAD(config.reader));
 }
 
 char *ptracer_variable(void) { return LOAD(own.has_chosen) ? own.variable : NULL; }

@@ -25,6 +25,8 @@ HeapMove record_heap_move(void *block, size_t new_size) {
     if (!block || sample_skips_release(block) || (sampling && !sample_forget(block))) return move;
     Thread *thread = thread_enter();
     if (!thread) return move;
+    if (thread->pace.until_look < 0) schedule_look(thread, 0);
+    schedule_released(thread);
     move.recorded = true, move.flag_value = thread->flag_value;
     Recent *entry = fold_entry(thread, (uintptr_t)block);
     move.paired = fold_find(thread, entry, (uintptr_t)block);
@@ -34,6 +36,7 @@ HeapMove record_heap_move(void *block, size_t new_size) {
         heap_release_unpaired(thread, (uintptr_t)block,
                               sampling || !new_size ? OP_RELEASE : OP_MOVE);
     }
+    thread->pace.moved_at = thread->written + 1;
     thread_leave(thread);
     return move;
 }

@@ -4,6 +4,7 @@
 
 #include "record/record.h"
 #include "record/resident.h"
+#include "record/schedule.h"
 #include "site/site.h"
 #include "trace/burst.h"
 #include "trace/sample.h"
@@ -18,6 +19,7 @@ INLINE void heap_acquire(void *block, size_t size, enum trace_call call, void *f
     if (LIKELY(!sampling) || heap_sampled(thread, block, size)) {
         if (LOAD(folding.shared)) clock_fence();
         uint32_t site = site_here(thread, ORIGIN(DOMAIN_HEAP, call, -1), frame);
+        schedule_acquiring(thread, site, size);
         if (ring_has_room(thread)) {
             ring_put(thread, OP_ACQUIRE, burst_stamp(thread), (uintptr_t)block, size, site);
             fold_acquired(thread, (uintptr_t)block, size);
@@ -31,6 +33,7 @@ INLINE void heap_release(void *block) {
     if (UNLIKELY(sampling) && !sample_forget(block)) return;
     Thread *thread = thread_enter();
     if (UNLIKELY(!thread)) return;
+    schedule_released(thread);
     Recent *entry = fold_entry(thread, (uintptr_t)block);
     TraceRecord *record = fold_find(thread, entry, (uintptr_t)block);
     if (!record || !fold_pair(thread, entry, record, burst_stamp(thread)))

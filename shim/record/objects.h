@@ -13,6 +13,7 @@ INLINE void objects_acquire(Thread *thread, void *block, size_t size, enum trace
                             void *frame) {
     uint32_t site =
         site_guessed(thread, ORIGIN(DOMAIN_HEAP, call, -1), frame, python_key_with_gil());
+    schedule_acquiring(thread, site, size);
     if (!ring_has_room(thread)) return;
     ring_put(thread, OP_ACQUIRE, burst_stamp_with_gil(thread), (uintptr_t)block, size, site);
     fold_acquired(thread, (uintptr_t)block, size);
@@ -20,6 +21,7 @@ INLINE void objects_acquire(Thread *thread, void *block, size_t size, enum trace
 }
 
 INLINE void objects_release(Thread *thread, void *block) {
+    schedule_released(thread);
     Recent *entry = fold_entry(thread, (uintptr_t)block);
     TraceRecord *record = fold_find(thread, entry, (uintptr_t)block);
     if ((record && fold_pair(thread, entry, record, burst_stamp_with_gil(thread))) ||

@@ -2,6 +2,7 @@
 
 #include "base/config.h"
 #include "record/resident.h"
+#include "record/schedule.h"
 #include "site/site.h"
 #include "trace/fold.h"
 
@@ -12,6 +13,8 @@ static void record_event(enum trace_op op, uint64_t ticks, uintptr_t key, size_t
     /* Defining a site takes a stamp, which an earlier one could then not precede. */
     uint64_t last = thread->last_ticks;
     uint32_t subject = frame ? site_here(thread, origin, frame) : origin;
+    if (op == OP_ACQUIRE || op == OP_MAP) schedule_acquiring(thread, subject, size);
+    if (op == OP_RELEASE || op == OP_UNMAP) schedule_released(thread);
     if (ring_has_room(thread)) {
         if (ticks) thread->last_ticks = last;
         /* The real call may have begun before `seep attach` came. */
@@ -20,8 +23,6 @@ static void record_event(enum trace_op op, uint64_t ticks, uintptr_t key, size_t
         clock_fence();
         ring_put(thread, op, ticks ? ring_stamp_at(thread, ticks) : ring_stamp(thread), key,
                  size < TRACE_MAX_SIZE ? size : TRACE_MAX_SIZE, subject);
-        if (op <= OP_RELEASE && domain_is_gpu_or_pool((uint8_t)origin))
-            FETCH_ADD(file_header->activity.gpu_blocks, op == OP_ACQUIRE ? 1 : -1);
         if (frame) resident_poll(thread, false);
     }
     thread_leave(thread);

@@ -2,7 +2,8 @@
  *
  * In:  a block's key and size, its domain, and the hook's frame; marks; children.
  * Out: stamped records that name their sites, and notes, in the thread's ring. Now and then a
- *      sample of resident memory goes with them (resident.h).
+ *      sample of resident memory goes with them (resident.h), or a wish for a snapshot
+ * (schedule.h).
  *
  * Record an acquire after the real call and a release before it, so that stamps order the reuse of
  * an address across threads. These take no lock, keep errno, and work in signal handlers. */

@@ -6,7 +6,8 @@
 #include "kernel_memory.h"
 #include "record/footprint.h"
 #include "record/pages.h"
-#include "record/park.h"
+#include "record/schedule.h"
+#include "record/wish.h"
 #include "site/python.h"
 #include "site/unwind.h"
 #include "trace/trace.h"
@@ -19,7 +20,6 @@ enum { SHORTEST_NS = 4000000, LONGEST_NS = 1000000000, LONGER_BY_NS = 20000 };
 /* At marks, one is taken each time that their count has grown by one part in this many. */
 enum { MARKS_PER_SAMPLE = 32 };
 
-int64_t resident_objects;
 PER_IMAGE static uint64_t samples, marks, marks_due;
 PER_IMAGE static int warned, warned_of_pages;
 PER_IMAGE static uintptr_t reader; /* the thread that is using the buffer, or 0 */
@@ -90,16 +90,11 @@ static void take_sample(Thread *thread, uint64_t now, bool ask_allocator) {
     Note note = note_begin(thread, NOTE_RESIDENT, 0);
     for (size_t i = 0; i < COUNT(figures); i++) note_number(&note, figures[i]);
     note_publish(&note);
+    schedule_note_resident(kernel_charged(&memory));
     if (memory.total && pages_are_hidden() && SWAP_IF(warned_of_pages, 0, 1))
         note_warning(
             thread, NOTE_WARNING,
             "a sandbox hides which pages are resident, so resident memory is split only roughly");
-}
-
-void resident_tell_watcher(void) {
-    python_describe();
-    STORE(file_header->activity.objects, resident_objects);
-    STORE(file_header->activity.samples, LOAD(samples));
 }
 
 SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
@@ -110,12 +105,9 @@ SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
     file_calibrate();
     take_sample(thread, now, ask_allocator);
     look_for_namespaces(thread);
-    resident_tell_watcher();
+    python_describe();
     if (config.waits && !file_is_wanted()) wake_flag_change(); /* `seep attach` has been killed */
-    /* Python clears its variables as it shuts down, so a snapshot would find the wrong holders. */
-    if (!park_is_wanted() || python_is_shutting_down()) return;
-    STORE(file_header->sample_due, 0); /* so that other threads come here too */
-    park();
+    if (wish_is_granted()) pace_hasten(&thread->pace, 0);
 }
 
 void resident_poll_at_mark(Thread *thread) {

@@ -4,16 +4,11 @@
 #include "trace/file.h"
 #include "trace/thread.h"
 
-extern int64_t resident_objects; /* the live blocks of an interpreter's allocator, roughly */
-
 /* At the start of each image. */
 void resident_open(void);
 void resident_close(void);
 /* `ask_allocator` takes glibc's arena locks, so only a caller of malloc may set it. */
 void resident_sample(Thread *thread, bool ask_allocator);
-
-/* Brings the figures in the trace's header up to date. */
-void resident_tell_watcher(void);
 
 /* A loop can be over within a few intervals, so its marks set a pace of their own. */
 void resident_poll_at_mark(Thread *thread);

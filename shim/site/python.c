@@ -78,7 +78,6 @@ static SLOW_PATH uint32_t define_function(Thread *thread, const char *code) {
         note_text(&note, texts[1]);
         note_publish(&note);
         intern_add(hash, id);
-        FETCH_ADD(file_header->activity.functions, 1);
         if (text_is(texts[0], "_find_and_load")) STORE(python.importer, id);
     }
     if (id) STORE(*code_entry(code), code_tag(code) * TRACE_MAX_IDS + id);

@@ -76,8 +76,9 @@ static uint32_t write_site(Thread *thread, uint32_t id, uint32_t origin, uint64_
 }
 
 static SLOW_PATH uint32_t site_define(Thread *thread, uint32_t origin, uint64_t hash) {
-    if (python_is_importing(&stacks_of(thread)->python))
-        FETCH_ADD(file_header->activity.import_sites, 1);
+    /* A loop that begins here may be brief. */
+    thread->pace.since_new_site = 0;
+    pace_hasten(&thread->pace, 2);
     uint32_t native = define_native_frames(thread);
     uint32_t python = define_python_frames(thread), id = native ? intern_new_ids(1) : 0;
     if (id) return write_site(thread, id, origin, hash, native, python);

@@ -9,7 +9,7 @@ enum { NAMED = TRACE_MAX_DOMAINS - DOMAIN_FIRST_NAMED };
 
 static struct {
     uint64_t hash;
-    bool written, counts_handles, is_gpu_or_pool;
+    bool written, counts_handles;
     char name[TRACE_MAX_LABEL];
 } domains[TRACE_MAX_DOMAINS];
 
@@ -25,7 +25,6 @@ int domain_number(enum domain_row row, const char *member) {
             /* Threads that race here all write the same bytes. */
             memcpy(domains[domain].name, whole, strlen(whole) + 1);
             domains[domain].counts_handles = domain_rows[row].unit == UNIT_HANDLES;
-            domains[domain].is_gpu_or_pool = domain_row_is_gpu_or_pool(&domain_rows[row]);
             STORE(domains[domain].written, true);
         }
         return domain;
@@ -36,5 +35,3 @@ int domain_number(enum domain_row row, const char *member) {
 const char *domain_name(int domain) { return domains[domain].name; }
 
 bool domain_counts_handles(int domain) { return domains[domain].counts_handles; }
-
-bool domain_is_gpu_or_pool(int domain) { return domains[domain].is_gpu_or_pool; }

@@ -12,4 +12,3 @@ int domain_number(enum domain_row row, const char *member);
 /* "" for heap and mmap. */
 const char *domain_name(int domain);
 bool domain_counts_handles(int domain);
-bool domain_is_gpu_or_pool(int domain);

@@ -15,7 +15,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#define SNAPSHOT_PATIENCE_NS (30 * SECOND_NS)
 /* Each time that the file has grown by this much, the shim looks whether it is still there. */
 enum { PATH_CHECK_BYTES = 256 << 10 };
 
@@ -205,6 +204,7 @@ static void describe_recording(TraceHeader *header, uint32_t flags) {
     header->flags = flags;
     header->sample_interval = config.sample_interval;
     header->end = TRACE_HEADER_SIZE;
+    header->own_memory_at = (uintptr_t)&sys_own_memory;
 }
 
 void file_prepare(uint32_t flags) {
@@ -293,7 +293,6 @@ bool file_create(uint64_t fork_ticks) {
 
 int file_adopt(int given, const char *path, const TraceHeader *identity, uint32_t flags) {
     file.first_page = *identity;
-    file.first_page.own_memory_at = (uintptr_t)&sys_own_memory;
     describe_recording(&file.first_page, flags | TRACE_ATTACHED);
     identity_start(&file.first_page);
     text_join(file.path, sizeof file.path, path, NULL);
@@ -362,19 +361,15 @@ static bool is_locked(long descriptor, off_t byte) {
     return sys(fcntl, descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-bool file_is_watched(void) { return is_locked(usable_descriptor(), LOCK_SNAPSHOTS); }
-
-bool file_is_wanted(void) { return is_locked(usable_descriptor(), LOCK_ATTACHED); }
-
-void file_await_snapshot(void) {
+bool file_is_watched(void) {
     static char path[PATH_MAX];
-    if (config.waits) return;
+    if (is_locked(usable_descriptor(), LOCK_SNAPSHOTS)) return true;
+    if (config.waits || !(config.watcher || config.holders)) return false;
     text_join(path, sizeof path, config.folder, "/" TRACE_LOCK_FILE, NULL);
     long lock = open_raw(path, O_RDONLY);
-    STORE(file_header->wants_snapshot, 1);
-    uint64_t deadline = clock_monotonic_ns() + SNAPSHOT_PATIENCE_NS;
-    while (LOAD(file_header->wants_snapshot) && (is_locked(lock, 0) || file_is_watched()) &&
-           clock_monotonic_ns() < deadline)
-        sys_sleep(MILLISECOND_NS, NULL, 0);
+    bool is_held = is_locked(lock, 0);
     sys(close, lock);
+    return is_held;
 }
+
+bool file_is_wanted(void) { return is_locked(usable_descriptor(), LOCK_ATTACHED); }

@@ -38,9 +38,7 @@ INLINE uint64_t file_ticks(double nanoseconds) {
 
 /* Keeps the JIT's /tmp/perf-PID.map beside the trace, before the pid is reused. */
 void file_copy_perf_map(void);
-/* Waits until the `seep run --holders` of this trace, if there is one, has taken a snapshot. */
-void file_await_snapshot(void);
-/* Whether the process that takes this image's snapshots is still there. */
+/* Whether a process is there that takes this image's snapshots, or will once it has seen it. */
 bool file_is_watched(void);
 /* Warns if the trace has been deleted. */
 void file_check(void);

@@ -26,7 +26,9 @@ void fold_raise(uint64_t *place, uint64_t ticks) {
     while ((seen = LOAD(*place)) < ticks && !SWAP_IF(*place, seen, ticks)) continue;
 }
 
-void fold_cut(void) {
-    fold_raise(&folding.cut, clock_ticks());
+uint64_t fold_cut(void) {
+    uint64_t now = clock_ticks();
+    fold_raise(&folding.cut, now);
     if (local.thread) local.thread->burst.granted = local.thread->burst.left = 0;
+    return now;
 }

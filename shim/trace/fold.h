@@ -22,8 +22,8 @@ extern Folding folding;
 
 void fold_start(void);
 void fold_share(void);
-/* Keeps every block that is live now from being folded. */
-void fold_cut(void);
+/* Keeps every block that is live now from being folded. Returns the ticks now. */
+uint64_t fold_cut(void);
 /* Sets `place` to `ticks`, unless it is later already. */
 void fold_raise(uint64_t *place, uint64_t ticks);
 

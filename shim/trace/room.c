@@ -84,6 +84,11 @@ bool room_is_shared(void) { return counts != &own_counts; }
 
 void room_count_image(void) { FETCH_ADD(counts->images, 1); }
 
+void room_wake_watchers(void) {
+    FETCH_ADD(counts->calls, 1);
+    sys_wake(&counts->calls);
+}
+
 /* A process that can no longer open the file relies on the ceiling. */
 static bool has_compactor(void) {
     long descriptor = sys(openat, AT_FDCWD, bound_path, O_RDONLY | O_CLOEXEC);

@@ -20,3 +20,5 @@ int room_for(long descriptor, size_t size);
 bool room_is_shared(void);
 /* Once an image has its file, so that a reader can tell if that goes missing. */
 void room_count_image(void);
+/* Whoever watches the folder waits on one of the counts. */
+void room_wake_watchers(void);

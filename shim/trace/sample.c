@@ -16,7 +16,7 @@ static bool overflowed;
 
 bool sample_start(void) {
     if (!config.sample_interval) return true;
-    if (!watched) watched = sys_memory(WATCHED_SIZE);
+    if (!watched) watched = sys_listed_memory(WATCHED_SIZE);
     return sampling = watched != NULL;
 }
 

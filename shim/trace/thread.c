@@ -90,7 +90,7 @@ static void release_levels(Thread *thread) {
 
 /* A snapshot that stops no thread cannot ask for its registers. */
 static void note_thread(Thread *thread) {
-    if (!config.unasked_holders || !thread->ring || !thread->owner) return;
+    if (!thread->ring || !thread->owner) return;
     Note note = note_begin(thread, NOTE_THREAD, 0);
     note_number(&note, thread->owner);
     note_number(&note, (uintptr_t)__builtin_thread_pointer());

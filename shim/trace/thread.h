@@ -29,6 +29,19 @@ typedef struct {
     uint64_t coarse, read_at, streak;
 } Burst;
 
+/* What a thread has done since it last looked at the schedule of snapshots (record/schedule.h). */
+typedef struct {
+    int64_t until_look, stride; /* work: what is left, and what it began with */
+    int64_t blocks, fewest;     /* gained, and the least of that */
+    uint64_t since_new_site;    /* work */
+    uint64_t moved_at;          /* `written`, plus one, when its last realloc began */
+} Pace;
+
+/* Has the thread look within so much work. */
+INLINE void pace_hasten(Pace *pace, int64_t work) {
+    if (pace->until_look > work) pace->stride -= pace->until_look - work, pace->until_look = work;
+}
+
 typedef struct Thread {
     uint32_t stream;
     int owner;             /* thread ID */
@@ -53,6 +66,7 @@ typedef struct Thread {
     uint64_t last_ticks;
     int64_t balance, high; /* heap bytes gained since the last flush, and the most there were */
     Burst burst;
+    Pace pace;
 
     Recent recent[1 << RECENT_BITS];
 } Thread;
@@ -72,7 +86,6 @@ typedef struct {
     uint64_t until_sample; /* bytes; 0 until drawn, so always 0 when every call is recorded */
     uint32_t
         drawn_at; /* the wake flag's value then; after a change, it may be for an earlier trace */
-    int uncounted_objects; /* see count_objects */
     Thread *thread;
 } ThreadLocal;
 

@@ -81,7 +81,7 @@ def test_a_python_baseline_survives_moved_lines(file, tmp_path):
     seep("check", "--write-baseline", file, *command)
     script.write_text("import json\n\n" + source)
     seep("check", "--baseline", file, *command)
-    script.write_text(source.replace("mark(b", "events.append(bytes(9000)), mark(b"))
+    script.write_text("more = []\n" + source.replace("mark(b", "more.append(bytes(9000)), mark(b"))
     done = seep("check", "--baseline", file, *command, status=1)
     assert done.stdout.count("GROWING") == 1 and "bytes(9000)" in done.stdout
 

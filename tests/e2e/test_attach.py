@@ -120,7 +120,7 @@ def leak_beside_a_large_heap(trace, kind, *flags):
 def test_a_holder_that_moves_during_a_long_snapshot_is_no_loss(trace):
     leak = leak_beside_a_large_heap(trace, "chain")
     assert leak["verdict"] == "growing" and "cause" not in leak and not leak.get("lost_bytes")
-    assert "Use --holders" in leak["hint"] or leak["path"].startswith("__main__.newest")
+    assert leak["path"].startswith("__main__.newest")
     leak = leak_beside_a_large_heap(trace, "chain", "--holders")
     assert leak["path"].startswith("__main__.newest")
 

@@ -68,7 +68,7 @@ def test_max_lost_needs_snapshots_and_every_block(build, tmp_path):
     for flags, cause in ([], "without --holders"), (["--sample", "4KiB"], "sampled"):
         trace = record(tmp_path / cause, program, 10, flags=flags)
         assert cause in seep("check", "--max-lost", "1GB", trace, status=2).stdout
-        assert all("held_by" not in found for found in report(trace)["findings"])
+        assert "lost_bytes" not in report(trace)["processes"][0]
     done = seep("check", "--max-lost", 0, "--sample", "4KiB", "--", program, status=2)
     assert "--sample" in done.stderr
 

@@ -148,7 +148,7 @@ def test_a_compactor_that_is_killed_at_any_step_is_replaced(server, trace, count
         with started(*inject, SEEP, "watch", trace) as strace:
             wait_until(lambda: checkpoints(trace))
             (watch,) = children_of(strace.pid)
-            (compactor,) = children_of(watch)
+            compactor, _watcher = children_of(watch)
             wait_until(lambda: ") Z " in Path(f"/proc/{compactor}/stat").read_text())
             program.send_signal(signal.SIGSTOP)
         assert_has_every_call(trace, counts, under_way=1)
@@ -340,7 +340,7 @@ def test_marks_of_ended_children_count_in_the_compacted_past(build, trace):
 
 def test_what_a_fork_holds_through_a_compacted_block_is_not_called_lost(build, trace):
     leak = compacted_scene(build, trace, "inherited-table")["leaks"][0]
-    assert leak["lost_bytes"] == 0 and "before the fork" in leak["held_by"][-1]["root"]
+    assert leak["lost_bytes"] == 0 and leak["held_by"][-1]["root"] == "table"
 
 
 def test_sums_in_the_exabytes_survive_a_compact(build, trace):

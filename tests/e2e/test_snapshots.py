@@ -187,10 +187,10 @@ def test_with_a_debugger_attached(build, trace):
     assert_recorded_without_holders(done, trace, "debugger", "detach")
 
 
-def test_a_sampled_child_is_not_kept_waiting(build, trace):
+def test_a_sampled_child_has_holders_but_no_sum_of_losses(build, trace):
     command = ("env", "SEEP_SAMPLE=4KiB", build("holders.c"), 20)
     done = seep("run", "-q", "--holders", "-o", trace, "--", *command, timeout=25)
-    one_line(done, "sampled")
+    assert not done.stderr and snapshot_count(trace)
     seep("check", "--max-lost", "1GB", trace, status=2)
 
 

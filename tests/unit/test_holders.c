@@ -164,7 +164,7 @@ TEST(garbage_is_named_by_most_of_it_and_not_by_its_largest_part) {
     assert_int_equal(explain(world, leak)->loss.kind, LOSS_GARBAGE);
 }
 
-TEST(a_blurred_snapshot_gives_way_to_a_smaller_one) {
+TEST(a_snapshot_that_missed_the_holder_gives_way_to_a_smaller_one) {
     World *world = *state;
     uint32_t leak = site(world, "read");
     snapshot_at(world, 2, "");
@@ -177,7 +177,7 @@ TEST(a_blurred_snapshot_gives_way_to_a_smaller_one) {
     assert_float_equal(finding->lost_bytes, 0, 0);
 }
 
-TEST(stale_pointers_do_not_make_a_blurred_snapshot_look_sharp) {
+TEST(stale_pointers_do_not_stand_in_for_a_missed_holder) {
     World *world = *state;
     uint32_t leak = site(world, "read");
     snapshot_at(world, 2, "");
@@ -198,6 +198,24 @@ TEST(after_an_attach_a_whole_snapshot_at_rest_wins_over_an_early_one) {
     snapshot_at(world, LOOP_END + 1, "");
     held(world, root(world, "rows"), leak, "", 300);
     assert_string_equal(path_of(explain(world, leak)), "rows");
+}
+
+static double lost_in_running_snapshots(World *world, uint64_t count) {
+    uint32_t leak = site(world, "read");
+    for (uint64_t n = 1; n <= count; n++) {
+        snapshot_at(world, 3 * n, "");
+        AT(Snapshot, world->snapshots, n - 1).ran_on = true;
+        held(world, root(world, NULL), leak, "", 100 * n);
+    }
+    return explain(world, leak)->lost_bytes;
+}
+
+TEST(one_snapshot_of_a_running_process_calls_nothing_lost) {
+    assert_float_equal(lost_in_running_snapshots(*state, 1), 0, 0);
+}
+
+TEST(two_that_agree_do) {
+    assert_float_equal(lost_in_running_snapshots(*state, 2), 200 * BLOCK_SIZE, 0);
 }
 
 /* One site leaks a Row in each of 1000 iterations between snapshots, and makes garbage too. */
@@ -237,9 +255,11 @@ int main(void) {
         WITH_WORLD(a_later_snapshot_can_show_that_it_is_garbage),
         WITH_WORLD(what_turns_to_garbage_after_the_loop_is_still_a_leak),
         WITH_WORLD(garbage_is_named_by_most_of_it_and_not_by_its_largest_part),
-        WITH_WORLD(a_blurred_snapshot_gives_way_to_a_smaller_one),
-        WITH_WORLD(stale_pointers_do_not_make_a_blurred_snapshot_look_sharp),
+        WITH_WORLD(a_snapshot_that_missed_the_holder_gives_way_to_a_smaller_one),
+        WITH_WORLD(stale_pointers_do_not_stand_in_for_a_missed_holder),
         WITH_WORLD(after_an_attach_a_whole_snapshot_at_rest_wins_over_an_early_one),
+        WITH_WORLD(one_snapshot_of_a_running_process_calls_nothing_lost),
+        WITH_WORLD(two_that_agree_do),
         WITH_WORLD(a_collection_between_snapshots_does_not_change_the_types),
         WITH_WORLD(garbage_since_a_collection_does_not_change_the_types),
         WITH_WORLD(garbage_that_piles_up_is_not_counted_as_kept),

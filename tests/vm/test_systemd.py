@@ -103,3 +103,11 @@ def test_a_plain_kill_while_another_cgroup_runs_out(start):
     eventually(lambda: state("Result", "hog") == "oom-kill")
     os.kill(server_pid(), signal.SIGKILL)
     assert_was_killed(for_memory=False)
+
+
+def test_a_program_that_fills_its_cgroup_and_rewrites_it_lives_and_has_its_holder(start):
+    start("rewriter", "MemoryMax=200M", "OOMPolicy=kill", "Restart=no")
+    await_leak(TRACE, "journal")
+    events = Path("/sys/fs/cgroup/system.slice/server.service/memory.events").read_text()
+    assert "\noom_kill 0\n" in events
+    assert_stops_cleanly()

@@ -11,8 +11,6 @@ typedef struct {
     /* Whether a file that defines this function has the allocator built in. */
     bool (*is_its_function)(const char *name);
 
-    /* Walks the range that `brk` gives. */
-    void (*walk_break)(HeapWalk *walk, uint64_t start, uint64_t end);
-    /* If memory of its own starts at this page, walks that and returns its size; else 0. */
-    uint64_t (*walk_page)(HeapWalk *walk, uint64_t address);
+    /* Adds its live blocks, and takes its memory. It runs for every process that is walked. */
+    void (*walk)(HeapWalk *walk);
 } Allocator;

@@ -12,7 +12,7 @@
 
 #define LIBRARY "libjulia.so."
 
-/* The process waits meanwhile. Past this many objects, the rest keep the holders that C would see.
+/* Past this many objects, the rest keep the holders that C would see.
  */
 enum { MOST_OBJECTS = 1 << 22 };
 /* How many of an object's words are searched for pointers to C's memory. */
@@ -115,7 +115,7 @@ static uint64_t address_of(const Graph *graph, const Area *library, const char *
 
 static void add_roots(Graph *graph) {
     const Area *library = NULL;
-    FOR_EACH_VALUE (Area, area, graph->areas)
+    FOR_EACH_VALUE (Area, area, graph->space.areas)
         if (!library && !area->offset && version_in(area->path)) library = area;
     const JuliaRelease *release = library ? julia_release(version_in(library->path)) : NULL;
     if (!release) return;
@@ -124,7 +124,7 @@ static void add_roots(Graph *graph) {
     g_autoptr(GArray) modules = ARRAY_OF(uint64_t);
     g_autoptr(GArray) queue = ARRAY_OF(Visit);
     Walk walk = {graph,
-                 julia_heap_new(pages_new(&graph->memory), release,
+                 julia_heap_new(pages_new(&graph->space.memory), release,
                                 address_of(graph, library, "jl_small_typeof")),
                  seen,
                  is_claimed,

@@ -1,4 +1,4 @@
-/* CPython, recorded with its objects. */
+/* CPython. */
 #include "heap/runtimes/python_pools.h"
 #include "heap/runtimes/python_roots.h"
 #include "heap/runtimes/python_slots.h"
@@ -14,9 +14,11 @@ static void read_objects(Graph *graph, uint8_t number) {
             block->made_by_runtime = true;
             block->holds_frames = block->domain == DOMAIN_MMAP && block->size <= MOST_FRAME_BYTES;
         }
-        if (block->call != CALL_PYTHON_OBJECT &&
-            !(block->is_old && graph->image->header.python.minor))
-            continue;
+        /* Unless Python's allocator was wrapped all along, malloc has its larger objects. */
+        bool may_be_object = graph->is_walked && graph->image->header.python.minor &&
+                             block->domain == DOMAIN_HEAP &&
+                             (block->is_walked || block->made_by_runtime);
+        if (block->call != CALL_PYTHON_OBJECT && !may_be_object) continue;
         has_objects = block->in_object_heap = true;
         block->runtime = number;
     }
@@ -24,7 +26,7 @@ static void read_objects(Graph *graph, uint8_t number) {
     if (!heap) return;
     python_types_begin(heap);
     python_slots_read(heap);
-    /* Only now is it known which of malloc's old blocks are Python's. */
+    /* Only now is it known which of malloc's blocks are Python's. */
     for (guint i = 0; i < graph->host_count; i++) {
         Block *block = &AT(Block, graph->blocks, i);
         block->in_object_heap &=
@@ -46,7 +48,7 @@ const Runtime python_runtime = {
     .object_call = CALL_PYTHON_OBJECT,
     .local_variable = PYTHON_LOCAL_VARIABLE,
     .free_lists = "Python's free lists",
-    .walk_page = python_walk_pool,
+    .walk = python_walk_pools,
     .read_objects = read_objects,
     .reuses = reuses,
 };

@@ -31,7 +31,7 @@ PythonHeap *python_heap_new(Graph *graph) {
         if (layouts[i].minor == (int)python->minor) heap.objects = &layouts[i];
     if (!heap.frames || !heap.objects) return NULL;
     heap.header = heap.frames->header;
-    heap.pages = pages_new(&graph->memory);
+    heap.pages = pages_new(&graph->space.memory);
     heap.attributes = g_hash_table_new(NULL, NULL);
     heap.locals = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     return g_memdup2(&heap, sizeof heap);

@@ -1,4 +1,4 @@
-/* Reads the objects of a stopped CPython process. What cannot be read is 0 or NULL. */
+/* Reads the objects of a CPython process. What cannot be read is 0 or NULL. */
 #pragma once
 
 #include "heap/graph.h"

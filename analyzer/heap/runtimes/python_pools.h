@@ -1,7 +1,6 @@
-/* pymalloc's pools, for the objects that a process had before `seep attach` came. */
+/* Walks the pools of CPython's allocator for small objects. */
 #pragma once
 
-#include "heap/graph.h"
+#include "heap/allocators/walk.h"
 
-/* A Runtime's `carve`. */
-uint64_t python_walk_pool(Graph *graph, uint64_t address, uint64_t end);
+void python_walk_pools(HeapWalk *walk, const TraceHeader *header);

@@ -60,7 +60,8 @@ static void read_module(const PythonHeap *heap, uint64_t module, const char *nam
 
 /* The dict sys.modules. A module that is not in it lives only while something refers to it. */
 static uint64_t imported_modules(const PythonHeap *heap) {
-    const char *module = g_intern_static_string("module"), *sys = g_intern_static_string("sys");
+    GQuark module = g_quark_from_static_string("module");
+    const char *sys = g_intern_static_string("sys");
     FOR_EACH_VALUE (Block, block, heap->graph->blocks) {
         uint64_t object = block->start + block->object_offset;
         if (block->type == module && !block->is_dead &&

@@ -67,10 +67,10 @@ static void own(Reader *reader, uint64_t address, uint64_t words, const Slots *s
     Block *block = index == NO_BLOCK ? NULL : &AT(Block, graph->blocks, index);
     if (!block || !block->in_object_heap) return;
     uint64_t first = (address - block->start) / 8;
-    graph->contents[index] = (Contents){
+    *graph_contents(graph, index) = (Contents){
         slots, first, MIN(first + MIN(words, block->size), block->size / 8), .is_storage = true};
     reader->is_owned[index] = true;
-    block->type = NULL, block->object_offset = 0,
+    block->type = 0, block->object_offset = 0,
     block->is_dead = block->is_spare = block->is_frame = false;
 }
 
@@ -82,8 +82,8 @@ static Contents *absorb(Reader *reader, uint64_t object, PythonKind kind) {
                          ? graph_host_block(graph, object)
                          : NO_BLOCK;
     if (index == NO_BLOCK) return NULL;
-    graph->contents[index].is_storage = true;
-    return &graph->contents[index];
+    graph_contents(graph, index)->is_storage = true;
+    return graph_contents(graph, index);
 }
 
 static void add_shared_attributes(Reader *reader, uint64_t table) {
@@ -122,7 +122,7 @@ static void read_dict(Reader *reader, uint32_t index) {
     uint64_t dict = block->start + block->object_offset,
              table = python_field(heap, dict, DICT_KEYS),
              values = python_field(heap, dict, DICT_VALUES);
-    bool is_namespace = heap->graph->contents[index].is_storage;
+    bool is_namespace = graph_contents(heap->graph, index)->is_storage;
     PythonKeys keys = python_keys(heap, table);
     if (!keys.entries) return;
     own(reader, keys.entries, keys.count * keys.words_each,
@@ -351,7 +351,7 @@ static const Slots *slots_of(Reader *reader, PythonType *type, uint64_t object) 
     return slots;
 }
 
-/* Of an old block only the room is known. What follows the object in it is stale, and would pass
+/* Of a walked block only the room is known. What follows the object in it is stale, and would pass
  * for a reference. This is where the object ends, if its type tells. */
 static uint64_t own_words(const Reader *reader, const PythonType *type, uint64_t object) {
     const PythonHeap *heap = reader->heap;
@@ -372,13 +372,13 @@ static uint64_t own_words(const Reader *reader, const PythonType *type, uint64_t
 static void read_block(Reader *reader, uint32_t index) {
     Graph *graph = reader->heap->graph;
     const Block *block = &AT(Block, graph->blocks, index);
-    Contents *contents = &graph->contents[index];
+    Contents *contents = graph_contents(graph, index);
     if (!block->in_object_heap || block->start % 8 || reader->is_owned[index]) return;
     PythonType *type = python_identify(reader->heap, index);
     if (!type || block->is_dead) return;
     uint64_t object = block->start + block->object_offset;
     contents->end_word = MIN(block->size / 8, UINT32_MAX);
-    if (block->is_old)
+    if (block->is_walked)
         contents->end_word = MIN(contents->end_word, own_words(reader, type, object));
     if (!contents->slots) contents->slots = slots_of(reader, type, object);
     read_storage(reader, index, type, object);
@@ -386,7 +386,7 @@ static void read_block(Reader *reader, uint32_t index) {
 
 void python_slots_read(const PythonHeap *heap) {
     Graph *graph = heap->graph;
-    graph->contents = g_new0(Contents, graph->blocks->len + 1);
+    graph->contents = g_array_set_size(ARRAY_OF(Contents), graph->blocks->len);
     graph->slots = slots_set();
     g_autoptr(GArray) dicts = ARRAY_OF(uint32_t);
     g_autoptr(GHashTable) values = g_hash_table_new(NULL, NULL);

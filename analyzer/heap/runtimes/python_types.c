@@ -103,7 +103,7 @@ static bool is_type(const PythonHeap *heap, uint64_t address) {
 
 static const char *file_of_destructor(const PythonHeap *heap, uint64_t type) {
     const Area *area =
-        memory_area_at(heap->graph->areas, python_field(heap, type, TYPE_DESTRUCTOR));
+        memory_area_at(heap->graph->space.areas, python_field(heap, type, TYPE_DESTRUCTOR));
     return area ? area->path : "";
 }
 
@@ -144,6 +144,7 @@ static PythonType read_type(const PythonHeap *heap, uint64_t address) {
                        .basic_size = python_field(heap, address, TYPE_BASIC_SIZE),
                        .has_managed_dict = minor >= 11 && flags & HAS_MANAGED_DICT,
                        .has_inline_values = minor >= 13 && flags & HAS_INLINE_VALUES};
+    type.quark = g_quark_from_static_string(type.name);
     int collector = flags & IS_COLLECTED && !header ? COLLECTOR_HEADER : 0;
     bool is_managed = type.has_managed_dict || (minor >= 12 && flags & HAS_MANAGED_WEAK_LIST);
     type.object_offset = collector + (is_managed ? MANAGED_HEADER : 0);
@@ -166,7 +167,7 @@ static PythonType *type_at(const PythonHeap *heap, uint64_t address) {
     uint32_t found = graph_host_block(heap->graph, address);
     const Block *block = found == NO_BLOCK ? NULL : &AT(Block, heap->graph->blocks, found);
     if (block ? block->start + block->size - address < LEAST_TYPE_SIZE
-              : !memory_area_at(heap->graph->areas, address))
+              : !memory_area_at(heap->graph->space.areas, address))
         return NULL;
     PythonType read = read_type(heap, address);
     g_hash_table_insert(heap->types, GSIZE_TO_POINTER(address),
@@ -198,13 +199,13 @@ PythonType *python_identify(const PythonHeap *heap, uint32_t index) {
         int64_t references =
             type && type->object_offset == offset ? references_of(heap, block->start + offset) : -1;
         if (references < 0) continue;
-        block->type = type->name;
+        block->type = type->quark;
         block->is_frame = type->kind == PYTHON_FRAME || type->kind == PYTHON_GENERATOR;
         block->is_dead = !references;
         block->is_spare = block->is_dead && type->is_standard;
         /* A free list may link its objects by their first byte. */
         block->object_offset = block->is_dead ? 0 : offset;
-        heap->graph->contents[index].references = references < IMMORTAL ? references : 0;
+        graph_contents(heap->graph, index)->references = references < IMMORTAL ? references : 0;
         return type;
     }
     return NULL;

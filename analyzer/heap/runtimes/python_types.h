@@ -29,6 +29,7 @@ typedef enum {
 typedef struct {
     uint64_t address;
     const char *name; /* NULL if the address holds no type */
+    GQuark quark;     /* of that name */
     PythonKind kind;
     bool is_standard; /* the interpreter's own */
     bool is_derived;  /* from the type that `kind` stands for */

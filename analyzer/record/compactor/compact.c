@@ -64,8 +64,7 @@ static GString *next_checkpoint(const CompactionRequest *request, const Marks *m
     history->is_for_checkpoint = true;
     Replay *replay = replay_new(image, history);
     uint64_t ticks = play(replay, marks);
-    g_autoptr(GString) state =
-        ticks ? saved_bytes(replay, !image->is_all_compacted || request->keeps_blocks) : NULL;
+    g_autoptr(GString) state = ticks ? saved_bytes(replay, !image->is_all_compacted) : NULL;
     replay_free(replay);
     history_free(history);
     if (!state) return NULL;

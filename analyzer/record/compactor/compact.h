@@ -7,10 +7,9 @@
 #include "record/compactor/folder.h"
 
 typedef struct {
-    Image *image;      /* newly opened */
-    bool is_wanted;    /* else it only has marks that count for the others */
-    bool keeps_blocks; /* even if it has ended */
-    uint64_t bytes;    /* in its chunks */
+    Image *image;   /* newly opened */
+    bool is_wanted; /* else it only has marks that count for the others */
+    uint64_t bytes; /* in its chunks */
 } CompactionRequest;
 
 /* Takes over the images of the CompactionRequests. Returns the bytes of those that were wanted, and

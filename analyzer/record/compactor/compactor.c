@@ -55,7 +55,7 @@ struct Compactor {
 /* One of this machine's images that has files of its own. */
 typedef struct {
     char *path;
-    bool is_running, has_running_fork, is_awaited;
+    bool is_running, is_awaited, has_snapshots_to_come;
     uint64_t bytes, checkpoint_bytes; /* on the disk */
 } Loose;
 
@@ -86,26 +86,32 @@ static Writer writer_of(const Image *image) {
     return writer;
 }
 
+/* A clone outlives its process. */
+static bool has_snapshots_to_come(const Image *image) {
+    int file = image_open_member(image, MEMBER_TRACE);
+    struct flock lock = {.l_type = F_RDLCK, .l_start = LOCK_SNAPSHOTS, .l_len = 1};
+    bool is_locked = fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    if (file >= 0) close(file);
+    return is_locked;
+}
+
 static GArray *list_loose(const GPtrArray *paths) {
     GArray *all = ARRAY_OF(Loose);
     g_array_set_clear_func(all, clear_loose);
-    g_autoptr(GHashTable) forked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     FOR_EACH (char, path, paths) {
         TEXT_SCOPE;
         const char *why;
         Image *image = image_open(path, &why);
         if (!image) continue;
         Writer writer = writer_of(image);
-        if (writer == WRITER_RUNNING) g_hash_table_add(forked, g_strdup(image->header.forked_from));
         if (writer != WRITER_UNKNOWN && strcmp(image->header.host, g_get_host_name()) == 0)
             APPEND(Loose, all, g_strdup(path), writer == WRITER_RUNNING,
                    .is_awaited = is_seep(image->header.ppid),
+                   .has_snapshots_to_come = has_snapshots_to_come(image),
                    .checkpoint_bytes = disk_bytes(text("%s" TRACE_CHECKPOINT_SUFFIX, path)),
                    .bytes = disk_bytes(path));
         image_free(image);
     }
-    FOR_EACH_VALUE (Loose, loose, all)
-        loose->has_running_fork = g_hash_table_contains(forked, base_name(loose->path));
     return all;
 }
 
@@ -125,7 +131,9 @@ static uint64_t chunk_bytes(Image *image) {
 
 /* A checkpoint is written whole, so that waits until the chunks are a fair part of its size. */
 static bool is_worth_compacting(const Loose *loose, uint64_t bytes) {
-    if (!loose->is_running) return loose->checkpoint_bytes || bytes > LEAST_ENDED_TO_COMPACT;
+    if (!loose->is_running)
+        return !loose->has_snapshots_to_come &&
+               (loose->checkpoint_bytes || bytes > LEAST_ENDED_TO_COMPACT);
     return bytes > MAX(LEAST_TO_COMPACT, loose->checkpoint_bytes / 4);
 }
 
@@ -142,7 +150,7 @@ static uint64_t compact_round(Compactor *compactor, const GArray *all) {
         bool is_wanted = is_worth_compacting(loose, bytes);
         wants_any |= is_wanted;
         if (is_wanted || loose->is_running)
-            APPEND(CompactionRequest, requests, image, is_wanted, loose->has_running_fork, bytes);
+            APPEND(CompactionRequest, requests, image, is_wanted, bytes);
         else
             image_free(image);
     }
@@ -151,12 +159,12 @@ static uint64_t compact_round(Compactor *compactor, const GArray *all) {
     return 0;
 }
 
-/* A fork's snapshots read its parent's file. A perf map is read by its path. */
+/* A perf map is read by its path. */
 static void pack_round(Compactor *compactor, const GArray *all, uint64_t largest) {
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
     FOR_EACH_VALUE (Loose, loose, all) {
         TEXT_SCOPE;
-        if (!loose->is_running && !loose->has_running_fork && !loose->is_awaited &&
+        if (!loose->is_running && !loose->has_snapshots_to_come && !loose->is_awaited &&
             loose->bytes <= largest &&
             access(text("%s" TRACE_PERF_MAP_SUFFIX, loose->path), F_OK) != 0)
             g_ptr_array_add(paths, loose->path);

@@ -1,7 +1,6 @@
 #include "record/launch/background.h"
 
 #include "record/compactor/compactor.h"
-#include "record/watcher/watcher.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,10 +27,10 @@ static bool rest(double seconds) {
     return ppoll(&(struct pollfd){LINK, POLLIN}, 1, &wait, NULL) <= 0;
 }
 
-static void run_watcher(const char *folder, bool is_asked) {
-    Watcher *watcher = watcher_new(folder, is_asked);
+static void run_watcher(const char *folder, int purpose) {
+    Watcher *watcher = watcher_new(folder, purpose);
     say_ready();
-    while (rest(watcher_poll(watcher))) continue;
+    while (watcher_serve(watcher, LINK)) continue;
     watcher_finish(watcher);
     watcher_free(watcher);
 }
@@ -52,7 +51,7 @@ static void stay(Compactor *compactor) {
     while (compactor_tidy(compactor));
 }
 
-static void run_compactor(const char *folder, bool stays) {
+static void run_compactor(const char *folder, int stays) {
     Compactor *compactor = compactor_new(folder);
     double wait = compactor_poll(compactor);
     say_ready();
@@ -77,7 +76,7 @@ static void stand_apart(int link) {
     close_from(STDERR_FILENO + 1);
 }
 
-static Background start(void (*run)(const char *, bool), const char *folder, bool option) {
+static Background start(void (*run)(const char *, int), const char *folder, int option) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return (Background){0};
     int pid = fork();
@@ -92,8 +91,8 @@ static Background start(void (*run)(const char *, bool), const char *folder, boo
     return (Background){pid, ends[0]};
 }
 
-Background background_start_watcher(const char *folder, bool is_asked) {
-    return start(run_watcher, folder, is_asked);
+Background background_start_watcher(const char *folder, WatchPurpose purpose) {
+    return start(run_watcher, folder, purpose);
 }
 
 Background background_start_compactor(const char *folder, bool stays) {
@@ -103,7 +102,7 @@ Background background_start_compactor(const char *folder, bool stays) {
 void background_stop(Background *background) {
     if (!background->pid) return;
     shutdown(background->link, SHUT_WR);
-    kill(background->pid, SIGCONT);
+    if (waitpid(background->pid, NULL, WNOHANG) == 0) kill(background->pid, SIGCONT);
     char stays = 0;
     while (read(background->link, &stays, 1) < 0 && errno == EINTR) continue;
     close(background->link);

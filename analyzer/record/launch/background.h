@@ -2,14 +2,13 @@
  * cost the command's status. */
 #pragma once
 
-#include <stdbool.h>
+#include "record/watcher/watcher.h"
 
 typedef struct {
     int pid, link; /* `pid` is 0 if it could not be started */
 } Background;
 
-/* With `is_asked`, the user wants holders, so processes will wait for their snapshots. */
-Background background_start_watcher(const char *folder, bool is_asked);
+Background background_start_watcher(const char *folder, WatchPurpose purpose);
 /* With `stays`, it outlives seep for as long as a bounded trace has processes, such as a daemon. */
 Background background_start_compactor(const char *folder, bool stays);
 /* Waits for what it is doing. */

@@ -1,7 +1,10 @@
 #include "record/launch/child.h"
 
+#include "base/format.h"
+#include "process/process.h"
 #include "record/launch/oom.h"
 #include "record/launch/signal_probe.h"
+#include "snapshot_protocol.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -72,6 +75,24 @@ static void forward(const siginfo_t *info, int command, SignalProbe *signal_prob
         kill(command, signal);
 }
 
+/* Clones of the command are children of seep too (shim/record/clone.h). */
+static bool has_ended(ChildEnd *end) {
+    for (int pid; (pid = waitpid(-1, &end->status, WNOHANG));)
+        if (pid == end->pid || pid < 0) return true;
+    return false;
+}
+
+static bool is_clone(int pid) { return g_str_equal(process_field(pid, "Name"), CLONE_NAME); }
+
+void child_reap_clones(void) {
+    g_auto(GStrv) lines = read_lines(text("/proc/self/task/%d/children", getpid()), NULL);
+    for (char *at = lines ? *lines : NULL; at && *at;) {
+        int pid = (int)strtol(at, &at, 10);
+        if (is_clone(pid) && kill(pid, SIGKILL) == 0) waitpid(pid, NULL, 0);
+    }
+    while (waitpid(-1, NULL, WNOHANG) > 0) continue;
+}
+
 ChildEnd child_run(const char *program, char **command) {
     sigset_t taken = signals_to_take(), before;
     sigprocmask(SIG_BLOCK, &taken, &before);
@@ -80,7 +101,7 @@ ChildEnd child_run(const char *program, char **command) {
     end.exec_error = start(program, command, &before, &end, &signal_probe);
 
     OomWatch memory = {end.pid};
-    for (double start = seconds_now(); waitpid(end.pid, &end.status, WNOHANG) == 0;) {
+    for (double start = seconds_now(); !has_ended(&end);) {
         oom_look(&memory);
         double wait = CLAMP((seconds_now() - start) * LOOK_PER_AGE, SHORTEST_LOOK, LONGEST_LOOK);
         siginfo_t info;

@@ -12,3 +12,5 @@ typedef struct {
 } ChildEnd;
 
 ChildEnd child_run(const char *program, char **command);
+/* Call once the watcher has ended. Ends and collects the clones that the command has left. */
+void child_reap_clones(void);

@@ -69,7 +69,7 @@ Launch launch(char **command, const char *default_folder, bool holders) {
     const char *allocator = recording.allocator;
     if (allocator) allocator = program_find_allocator(allocator);
     const char *shim = program_find_shim(true);
-    recording.outlives_seep = true;
+    recording.outlives_seep = true, recording.is_check = default_folder;
     recording_begin(&recording, default_folder);
     result.folder = recording.folder;
     export_preload(shim, allocator);
@@ -78,6 +78,7 @@ Launch launch(char **command, const char *default_folder, bool holders) {
     ChildEnd end = child_run(program, command);
     background_stop(&recording.watcher);
     background_stop(&recording.compactor);
+    child_reap_clones();
     if (end.exec_error) {
         say("cannot run %s: %s", command[0], program_why_failed(program, end.exec_error));
         result.status = end.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;

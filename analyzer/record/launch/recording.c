@@ -68,8 +68,6 @@ static void export_options(bool holders) {
     const char *name = source(typed.sample, "--sample", "SEEP_SAMPLE");
     if (sample && need_size(name, sample) - 1 >= SAMPLE_MAX)
         fail("%s: '%s' is not between 1 byte and 1GiB", name, sample);
-    if (sample && holders)
-        fail("holders and lost bytes need every block, so they cannot be combined with %s", name);
     name = source(typed.max_size, "--max-size", "SEEP_MAX_SIZE");
     if (max_size && need_size(name, max_size) < 65536)
         fail("%s: '%s' is less than the least, 64KiB", name, max_size);
@@ -96,8 +94,7 @@ static uint64_t export_bound(void) {
 }
 
 static bool is_light(void) {
-    return typed.light || setting(typed.sample, "SEEP_SAMPLE") ||
-           (setting(NULL, "SEEP_HOLDERS") && !is_on("SEEP_HOLDERS"));
+    return typed.light || (setting(NULL, "SEEP_HOLDERS") && !is_on("SEEP_HOLDERS"));
 }
 
 /* `pid` is 0 for a light recording. */
@@ -136,6 +133,9 @@ Recording recording_plan(bool holders) {
     if (typed.folder && !*typed.folder) fail("-o needs the name of a folder");
     if (typed.light && (holders || typed.holders))
         fail("--light takes no snapshots, which holders and lost bytes need");
+    if (holders && setting(typed.sample, "SEEP_SAMPLE"))
+        fail("lost bytes need every block, so they cannot be counted with %s",
+             source(typed.sample, "--sample", "SEEP_SAMPLE"));
     holders |= typed.holders || is_on("SEEP_HOLDERS");
     export_options(holders);
     return (Recording){.holders = holders,
@@ -157,6 +157,8 @@ void recording_begin(Recording *recording, const char *default_folder) {
 
     bound_begin(absolute, folder, recording->bound);
     recording->compactor = background_start_compactor(absolute, recording->outlives_seep);
-    recording->watcher = background_start_watcher(absolute, recording->holders);
+    recording->watcher = background_start_watcher(absolute, recording->holders    ? WATCH_HOLDERS
+                                                            : recording->is_check ? WATCH_CHECK
+                                                                                  : WATCH_RUN);
     export_watcher(recording->holders || !is_light() ? recording->watcher.pid : 0, absolute);
 }

@@ -19,6 +19,7 @@ typedef struct {
     const char *folder, *absolute;
     bool is_new; /* the folder was not there before */
     Background compactor, watcher;
+    bool is_check; /* for `seep check` */
 } Recording;
 
 /* Checks the options, and fails if they are wrong. With `holders`, snapshots are taken even if

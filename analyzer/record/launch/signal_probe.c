@@ -52,8 +52,8 @@ SignalProbe signal_probe_start(const sigset_t *signals) {
 
 void signal_probe_stop(SignalProbe *signal_probe) {
     if (!signal_probe->pid) return;
-    kill(signal_probe->pid, SIGKILL);
-    waitpid(signal_probe->pid, NULL, 0);
+    if (waitpid(signal_probe->pid, NULL, WNOHANG) == 0)
+        kill(signal_probe->pid, SIGKILL), waitpid(signal_probe->pid, NULL, 0);
     close(signal_probe->link);
 }
 

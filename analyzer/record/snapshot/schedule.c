@@ -1,114 +1,221 @@
 #include "record/snapshot/schedule.h"
 
 #include "base/format.h"
-#include "kernel_memory.h"
+#include "process/space.h"
+#include "record/snapshot/clones.h"
+#include "trace/parts.h"
 
+#include <linux/futex.h>
 #include <math.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-/* A snapshot is due when the process's age, or its resident memory, has grown by a factor. */
-#define FIRST_AGE 0.1
-#define AGE_GROWTH 1.6
-#define MEMORY_GROWTH 1.3
-#define LEAST_REST 2.0 /* times the last pause */
-/* Python's pauses are long, so it rests longer. It does not rest before its first few snapshots, as
- * one may have come too early to show what gains. */
-#define LEAST_PYTHON_REST 4.0
-enum { UNRESTED = 2 };
-/* For one that nobody asked for, memory must have risen by the first size since the
- * last look; and to bring it forward, by the second. */
-#define UNASKED_FIRST_AGE 0.2
-enum { LEAST_RISE = 32 << 10, LEAST_JUMP = 32 << 20 };
-enum { LEAST_GPU_RISE = 8 }; /* blocks, which do as well as the first */
-/* Python's imports take much, so during them a jump must be larger. */
-enum { LEAST_JUMP_IN_START_UP = 1 << 30 };
+/* Clones may hold the process up for so many seconds, and beyond that for this share of its time.
+ * After each it runs for at least so many times the pause. */
+#define FIRST_PAUSES 0.03
+#define PAUSE_SHARE 0.02
+enum { REST_PER_PAUSE = 4 };
+/* Reading may take so many seconds before its share counts. */
+#define FIRST_READINGS 0.1
+/* A clone is made so many seconds before its reading can be afforded, as its phase may be over by
+ * then. */
+#define LONGEST_HOLD 30.0
+/* Seconds. A process that does not take up a grant in this time makes no calls, so it can be read
+ * as it is. */
+#define GRANT_PATIENCE 0.1
+/* Where there is no clone to hold, the wish must stand instead: for this share of the process's
+ * age, but at most so many seconds. */
+#define STANDING_SHARE 0.2
+#define LONGEST_STANDING 2.0
+/* Seconds: after a refusal, and between polls while something is under way. */
+#define REFUSAL_REST 1.0
+#define BUSY_POLL 0.005
 
-typedef struct {
-    uint64_t resident, size; /* `size` rises with untouched blocks and a GPU's memory too */
-    TraceActivity activity;
-} Level;
+struct Schedule {
+    Client client;
+    Queue *queue;
+    TraceHeader *header;
+    double share;
+    /* Times are on the clock of seconds_now. */
+    double born, rest_until, paused;
+    double wished_at, granted_at; /* 0 for none */
+    GArray *threads;              /* FrozenThread, as of the grant */
+    uint64_t cost;                /* of the granted clone */
+    bool has_refused, is_finishing, is_owed_one;
+};
 
-static Level level_of(const Schedule *schedule) {
-    g_autofree char *status = NULL;
-    Level level = {0};
-    if (!g_file_get_contents(text("/proc/%d/status", schedule->pid), &status, NULL, NULL) ||
-        pread(schedule->header_file, &level.activity, sizeof level.activity,
-              offsetof(TraceHeader, activity)) < 0)
-        return level;
-    level.resident = kernel_bytes(status, "\nRssAnon:");
-    level.size = level.resident + kernel_bytes(status, "\nVmSize:");
-    return level;
+#define GET(field) __atomic_load_n(&schedule->header->snapshot.field, __ATOMIC_ACQUIRE)
+#define SET(field, value) \
+    __atomic_store_n(&schedule->header->snapshot.field, value, __ATOMIC_RELEASE)
+
+Schedule *schedule_new(const Image *image, int file, Queue *queue, double share) {
+    TraceHeader *header = map_shared(file, sizeof *header);
+    if (!header) return NULL;
+    Schedule schedule = {
+        {image, &header->snapshot}, queue, header, share, seconds_now() - image_age(image)};
+    if (!g_file_get_contents(text("/proc/%d/cgroup", image->header.pid), &schedule.client.cgroups,
+                             NULL, NULL))
+        schedule.client.cgroups = g_strdup("");
+    return g_memdup2(&schedule, sizeof schedule);
 }
 
-static Amounts amounts_of(Level level) {
-    return (Amounts){{[GAUGE_SIZE] = (int64_t)level.size,
-                      [GAUGE_RESIDENT] = (int64_t)level.resident,
-                      [GAUGE_OBJECTS] = level.activity.objects,
-                      [GAUGE_GPU_BLOCKS] = level.activity.gpu_blocks}};
+void schedule_free(Schedule *schedule) {
+    munmap(schedule->header, sizeof *schedule->header);
+    g_clear_pointer(&schedule->threads, g_array_unref);
+    g_free(schedule->client.cgroups);
+    g_free(schedule);
 }
 
-Schedule schedule_for(int pid, int header_file, double age, bool only_if_rising) {
-    double born = seconds_now() - age;
-    return (Schedule){pid,
-                      header_file,
-                      only_if_rising,
-                      born,
-                      born + (only_if_rising ? UNASKED_FIRST_AGE : FIRST_AGE),
-                      born + FIRST_AGE};
+static void answer(Schedule *schedule) {
+    SET(answers, GET(answers) + 1);
+    syscall(SYS_futex, &schedule->header->snapshot.answers, FUTEX_WAKE, INT_MAX);
 }
 
-static void move_on(Schedule *schedule, Level level) {
-    schedule->next_time = schedule->born + (seconds_now() - schedule->born) * AGE_GROWTH;
-    schedule->last_size = level.size, schedule->last_gpu_blocks = level.activity.gpu_blocks;
+static void set_resting(Schedule *schedule, bool is_resting) {
+    if (GET(is_resting) == is_resting) return;
+    SET(is_resting, is_resting);
+    answer(schedule);
 }
 
-static bool python_is_due(Schedule *schedule, Level level, bool has_jumped) {
-    bool was_starting = trend_is_starting(&schedule->trend),
-         rises = trend_rises(&schedule->trend, seconds_now() - schedule->born, level.activity,
-                             amounts_of(level));
-    if (was_starting && !trend_is_starting(&schedule->trend))
-        schedule->most_resident = MAX(schedule->most_resident, level.resident);
-    uint64_t least_jump = was_starting ? LEAST_JUMP_IN_START_UP : LEAST_JUMP;
-    if (seconds_now() < schedule->rested_until) return rises && schedule->taken < UNRESTED;
-    return rises || (has_jumped && level.resident >= schedule->most_resident + least_jump);
+static bool change_step(Schedule *schedule, uint32_t from, uint32_t to) {
+    return __sync_bool_compare_and_swap(&schedule->header->snapshot.step, from, to);
 }
 
-bool schedule_is_due(Schedule *schedule, bool has_worked) {
-    if (seconds_now() < schedule->rested_until && !schedule->runs_python) return false;
-    Level level = level_of(schedule);
-    if (!schedule->last_size) schedule->last_size = level.size;
-    bool is_late = seconds_now() > schedule->next_time,
-         has_jumped = (double)level.resident > MEMORY_GROWTH * (double)schedule->most_resident;
-    if (!schedule->only_if_rising) return has_jumped || (is_late && has_worked);
-    if ((schedule->runs_python = level.activity.functions))
-        return python_is_due(schedule, level, has_jumped);
-    bool has_risen = level.size >= schedule->last_size + LEAST_RISE ||
-                     level.activity.gpu_blocks >= schedule->last_gpu_blocks + LEAST_GPU_RISE;
-    if (is_late && !has_risen) move_on(schedule, level);
-    return has_risen &&
-           (is_late || (has_jumped && level.resident >= schedule->most_resident + LEAST_JUMP));
+static bool is_exact(const Schedule *schedule) { return schedule->header->flags & TRACE_HOLDERS; }
+
+/* ---- The three answers ---- */
+
+static void decline(Schedule *schedule) {
+    SET(wish, WISH_NONE);
+    answer(schedule);
 }
 
-double schedule_time_at_work(const Schedule *schedule) {
-    return seconds_now() - schedule->born - schedule->trend.new_code_age;
+static void grant_clone(Schedule *schedule) {
+    const Image *image = schedule->client.image;
+    g_clear_pointer(&schedule->threads, g_array_unref);
+    schedule->threads = space_running_threads(image->header.pid);
+    schedule->granted_at = seconds_now();
+    SET(adopter, clone_adopter(image));
+    SET(filters, process_status(image->header.pid, "Seccomp_filters"));
+    SET(step, STEP_GRANTED);
+    SET(is_resting, true);
+    /* Each allocation checks whether a sample is due, and looks no further unless it is. */
+    __atomic_store_n(&schedule->header->sample_due, 0, __ATOMIC_RELEASE);
+    answer(schedule);
 }
 
-bool schedule_wants_last_pause(const Schedule *schedule) {
-    return schedule->runs_python &&
-           trend_may_end_unseen(&schedule->trend, seconds_now() - schedule->born);
+static void read_in_place(Schedule *schedule) {
+    SET(step, STEP_READING);
+    SET(is_resting, true);
+    decline(schedule);
+    queue_add(schedule->queue, &schedule->client,
+              (SnapshotOrder){is_exact(schedule) ? FROM_STOPPED : FROM_RUNNING}, 0);
 }
 
-bool schedule_is_due_at_end(const Schedule *schedule) {
-    return trend_ended_unseen(&schedule->trend, amounts_of(level_of(schedule)));
+/* ---- Choosing ---- */
+
+static bool is_affordable(const Schedule *schedule) {
+    double now = seconds_now();
+    return now >= schedule->rest_until && now + LONGEST_HOLD >= schedule->client.reads_from &&
+           schedule->paused <= FIRST_PAUSES + PAUSE_SHARE * (now - schedule->born);
 }
 
-void schedule_taken(Schedule *schedule, double pause) {
-    Level level = level_of(schedule);
-    move_on(schedule, level);
-    schedule->taken++;
-    trend_note_snapshot(&schedule->trend, seconds_now() - schedule->born, pause);
-    schedule->most_resident = MAX(schedule->most_resident, level.resident);
-    schedule->rested_until =
-        seconds_now() +
-        (trend_is_starting(&schedule->trend) ? LEAST_REST : LEAST_PYTHON_REST) * pause;
+static bool may_clone(Schedule *schedule) {
+    if (is_exact(schedule) || schedule->client.cannot_clone) return false;
+    schedule->cost = clone_cost(schedule->client.image->header.pid);
+    return queue_has_room(schedule->queue, &schedule->client, schedule->cost) &&
+           !(schedule->client.cannot_clone = !clone_is_safe(schedule->client.image));
+}
+
+static bool may_read_in_place(const Schedule *schedule) {
+    if (!queue_is_empty(schedule->queue) || seconds_now() < schedule->client.reads_from)
+        return false;
+    if (is_exact(schedule)) return !freeze_would_cut_transfer(schedule->client.image->header.pid);
+    double age = seconds_now() - schedule->born;
+    return seconds_now() - schedule->wished_at >= fmin(STANDING_SHARE * age, LONGEST_STANDING);
+}
+
+static void meet(Schedule *schedule, bool is_urgent) {
+    const char *refusal = snapshot_refusal(schedule->client.image);
+    if (refusal) {
+        if (!schedule->has_refused) queue_note_failure(schedule->queue, &schedule->client, refusal);
+        schedule->has_refused = true, schedule->rest_until = seconds_now() + REFUSAL_REST;
+        return decline(schedule);
+    }
+    schedule->has_refused = false;
+    if (queue_is_full(schedule->queue) && !is_exact(schedule))
+        decline(schedule);
+    else if (may_clone(schedule))
+        grant_clone(schedule);
+    else if (is_urgent || may_read_in_place(schedule))
+        read_in_place(schedule);
+    else
+        set_resting(schedule, true), schedule->rest_until = seconds_now() + GRANT_PATIENCE / 2;
+}
+
+static void collect_clone(Schedule *schedule) {
+    SnapshotCall call = schedule->header->snapshot;
+    double pause =
+        (double)(call.end_ticks - call.began_ticks) * schedule->header->ns_per_tick * 1e-9;
+    schedule->paused += pause;
+    schedule->rest_until = seconds_now() + REST_PER_PAUSE * pause;
+    schedule->client.cannot_clone |= !call.clone;
+    /* If the watcher has been stopped for long, the pid may be another process's by now. */
+    int handle = call.clone && schedule->threads &&
+                         seconds_now() < schedule->granted_at + CLONE_LEASE_SECONDS + pause
+                     ? clone_open(call.clone)
+                     : -1;
+    if (handle >= 0)
+        queue_add(schedule->queue, &schedule->client,
+                  (SnapshotOrder){FROM_CLONE, call, handle, g_steal_pointer(&schedule->threads)},
+                  schedule->cost);
+    SET(step, STEP_IDLE);
+}
+
+/* Ends a step that is over. Returns whether none is under way now. */
+static bool end_step(Schedule *schedule, bool is_running) {
+    if (GET(step) == STEP_CLONED) collect_clone(schedule);
+    if (GET(step) == STEP_READING && !schedule->client.jobs) SET(step, STEP_IDLE), answer(schedule);
+    if (GET(step) == STEP_GRANTED && seconds_now() > schedule->granted_at + GRANT_PATIENCE &&
+        change_step(schedule, STEP_GRANTED, STEP_IDLE) && is_running &&
+        (schedule->is_finishing || seconds_now() >= schedule->client.reads_from))
+        read_in_place(schedule);
+    if (!is_running)
+        change_step(schedule, STEP_CLONING, STEP_IDLE),
+            change_step(schedule, STEP_GRANTED, STEP_IDLE);
+    return GET(step) == STEP_IDLE;
+}
+
+double schedule_poll(Schedule *schedule, bool is_running) {
+    schedule->client.is_ending |= !is_running;
+    schedule->client.reads_from =
+        schedule->born + (schedule->client.reading_seconds - FIRST_READINGS) / schedule->share;
+    if (!GET(answers)) answer(schedule);
+    if (!end_step(schedule, is_running)) return BUSY_POLL;
+    if (!is_running || schedule->header->stopped_ticks) return INFINITY;
+    uint32_t wish = GET(wish);
+    if (schedule->is_finishing && !schedule->is_owed_one) return decline(schedule), INFINITY;
+    bool is_urgent = wish == WISH_NOW || schedule->is_owed_one;
+    schedule->is_owed_one = false;
+    schedule->wished_at = wish ? schedule->wished_at ?: seconds_now() : 0;
+    /* Only under --holders do marks wait for a snapshot. */
+    schedule->client.is_ending |= wish == WISH_NOW && !is_exact(schedule);
+    if (is_urgent || (wish && is_affordable(schedule)))
+        meet(schedule, is_urgent);
+    else
+        set_resting(schedule, !is_affordable(schedule));
+    return GET(step) || seconds_now() < schedule->rest_until ? BUSY_POLL : INFINITY;
+}
+
+bool schedule_is_idle(const Schedule *schedule) {
+    return !schedule->client.jobs && GET(step) == STEP_IDLE;
+}
+
+void schedule_finish(Schedule *schedule) {
+    schedule->is_finishing = schedule->client.is_ending = true;
+    bool has_none = !schedule->client.jobs && !schedule->client.readings;
+    schedule->is_owed_one =
+        schedule->header->flags & TRACE_ATTACHED && (has_none || is_exact(schedule));
+    if (schedule->is_owed_one) SET(lapses_at, UINT64_MAX);
+    schedule->is_owed_one |= GET(wish) != WISH_NONE;
 }

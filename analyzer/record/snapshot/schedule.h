@@ -1,27 +1,19 @@
-/* When a process's next snapshot is due. There are few, the last is never far from the end, and the
- * first comes before an early kill. */
+/* Answers one process's wishes for snapshots (snapshot_protocol.h). The shim says when one would
+ * tell something; this says whether it can be afforded, and how it is taken. */
 #pragma once
 
-#include "record/snapshot/trend.h"
+#include "record/snapshot/queue.h"
 
-typedef struct {
-    int pid, header_file;
-    bool only_if_rising;
-    double born, next_time, rested_until; /* on the clock of seconds_now */
-    uint64_t most_resident, last_size;
-    int64_t last_gpu_blocks;
-    bool runs_python;
-    Trend trend; /* decides in place of these where Python runs */
-    int taken;
-} Schedule;
+typedef struct Schedule Schedule;
 
-Schedule schedule_for(int pid, int header_file, double age, bool only_if_rising);
+/* `file` is open on the image, and both outlive the schedule. Reading takes at most `share` of the
+ * process's time. Returns NULL if the file cannot be mapped. */
+Schedule *schedule_new(const Image *image, int file, Queue *queue, double share);
+void schedule_free(Schedule *schedule);
 
-/* `has_worked` says that it has made calls since its last snapshot. */
-bool schedule_is_due(Schedule *schedule, bool has_worked);
-/* The seconds since Python's start-up; for another program, its age. */
-double schedule_time_at_work(const Schedule *schedule);
-/* Whether Python should pause as it shuts down, and once it has, whether a snapshot is due. */
-bool schedule_wants_last_pause(const Schedule *schedule);
-bool schedule_is_due_at_end(const Schedule *schedule);
-void schedule_taken(Schedule *schedule, double pause);
+/* Returns the seconds until it should be called again, if the shim does not call before. */
+double schedule_poll(Schedule *schedule, bool is_running);
+/* Whether nothing is under way. */
+bool schedule_is_idle(const Schedule *schedule);
+/* The watcher is about to end. A process that `seep attach` lets go gets a last snapshot. */
+void schedule_finish(Schedule *schedule);

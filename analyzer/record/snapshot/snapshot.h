@@ -1,23 +1,39 @@
-/* Decides when to take snapshots of one process, and takes them.
+/* Takes one snapshot: reads an address space beside its trace, and stores who holds what.
  *
- * In:  a running process, its image so far, and the runtimes that it may hold (runtime.h).
- * Out: snapshots beside the image (trace/snapshots.h). holders/ reads them. */
+ * In:  an image, and a clone of its process, that process itself, or its core file.
+ * Out: a snapshot beside the image (trace/snapshots.h). report/holders/ reads it. */
 #pragma once
 
 #include "heap/runtime.h"
 #include "trace/image.h"
 
-typedef struct Snapshotter Snapshotter;
+typedef enum {
+    FROM_CLONE,
+    FROM_RUNNING, /* the process, as it runs on */
+    FROM_STOPPED, /* the process, with all its threads stopped meanwhile */
+    FROM_CORE,
+} SnapshotSource;
 
-/* `file` is open on the image at `path`, and outlives the snapshotter. `runtimes` ends with NULL.
- * Returns NULL if the image cannot be read. */
-Snapshotter *snapshotter_new(const char *path, int file, const Runtime *const *runtimes);
-void snapshotter_free(Snapshotter *snapshotter);
+typedef struct {
+    SnapshotSource source;
+    SnapshotCall call; /* FROM_CLONE: as the shim left it */
+    int handle;        /* FROM_CLONE: see clones.h */
+    GArray *threads;   /* FROM_CLONE: FrozenThreads, from just before */
+    const char *core;  /* FROM_CORE: its path */
+} SnapshotOrder;
 
-/* Takes a snapshot if one is due, and returns the seconds until it should be called again. `why` is
- * set if one that was asked for failed. */
-double snapshotter_poll(Snapshotter *snapshotter, const char **why);
-/* Returns whether it took one. `why` stays NULL if the process merely ended. */
-bool snapshotter_take(Snapshotter *snapshotter, const char **why);
-/* Takes a last one, if that is due, of a process that `seep attach` is about to let go. */
-void snapshotter_finish(Snapshotter *snapshotter, const char **why);
+typedef enum {
+    SNAPSHOT_NONE,
+    SNAPSHOT_TAKEN,
+    SNAPSHOT_TAKEN_IN_PART, /* much of the process's memory is kept out of its clones */
+} SnapshotResult;
+
+/* `runtimes` ends with NULL. If none is taken, `why` says what to change; it is NULL if the process
+ * merely ended. */
+SnapshotResult snapshot_take(const char *path, SnapshotOrder order, const Runtime *const *runtimes,
+                             const char **why);
+
+/* Why a running process may not be read, or NULL. */
+const char *snapshot_refusal(const Image *image);
+/* Leaves that reason, or another, in place of a snapshot. */
+void snapshot_note_failure(const Image *image, const char *why);

@@ -2,18 +2,23 @@
 
 #include "base/format.h"
 #include "heap/runtimes/runtimes.h"
-#include "record/snapshot/snapshot.h"
+#include "record/snapshot/schedule.h"
+#include "record/watcher/calls.h"
 #include "record/watcher/sampler.h"
 #include "trace/trace.h"
 
 #include <fcntl.h>
 #include <math.h>
+#include <poll.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
-/* Seconds. A process may be waiting for its snapshot, so those are looked after more often. */
-#define SNAPSHOT_POLL 0.002
+/* Of a process's time, for reading its snapshots: by default, and where the user waits for them. */
+#define READING_SHARE 0.1
+#define ASKED_READING_SHARE 0.4
+/* Seconds. */
+#define QUEUE_POLL 0.01
 #define LISTING_POLL 0.02
 #define LISTING_POLL_PER_FILE 1e-4
 /* Waking costs more than most jobs do, so one that is nearly due is done early. */
@@ -22,26 +27,25 @@
 typedef struct {
     Image *image;
     int file;
-    Sampler *sampler;         /* NULL if it is out of reach, or another's */
-    Snapshotter *snapshotter; /* NULL if it wants no snapshots */
-    double next_snapshot_poll;
+    Sampler *sampler;   /* NULL if it is out of reach, or another's */
+    Schedule *schedule; /* NULL if it gets no snapshots */
 } Watched;
 
 struct Watcher {
     char *folder;
-    bool is_asked, has_said_why;
-    int lock;
-    GHashTable *seen;       /* paths */
-    GPtrArray *all;         /* Watched */
-    struct timespec listed; /* the folder's mtime at the last look */
+    WatchPurpose purpose;
+    int lock, calls;
+    Queue *queue;
+    GHashTable *seen; /* paths */
+    GPtrArray *all;   /* Watched */
     double next_listing;
-    uint32_t wanted_flags; /* an image with one of these gets snapshots */
+    bool is_finishing; /* it takes on no more processes */
 };
 
 static void free_watched(void *data) {
     Watched *watched = data;
     g_clear_pointer(&watched->sampler, sampler_free);
-    g_clear_pointer(&watched->snapshotter, snapshotter_free);
+    g_clear_pointer(&watched->schedule, schedule_free);
     image_free(watched->image);
     if (watched->file >= 0) close(watched->file);
     g_free(watched);
@@ -51,22 +55,21 @@ static GHashTable *set_of_paths(void) {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-Watcher *watcher_new(const char *folder, bool is_asked) {
+Watcher *watcher_new(const char *folder, WatchPurpose purpose) {
     Watcher watcher = {g_strdup(folder),
-                       is_asked,
-                       .wanted_flags = is_asked ? TRACE_HOLDERS : TRACE_UNASKED_HOLDERS,
-                       .lock = -1,
-                       .seen = set_of_paths(),
-                       .all = g_ptr_array_new_with_free_func(free_watched)};
-    if (is_asked) {
-        /* While this is held, a process that exits waits for its last snapshot. */
-        watcher.lock = open_private(text("%s/" TRACE_LOCK_FILE, folder), O_RDWR);
-        fcntl(watcher.lock, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK, .l_len = 1});
-    }
+                       purpose,
+                       open_private(text("%s/" TRACE_LOCK_FILE, folder), O_RDWR),
+                       calls_open(folder),
+                       queue_new(runtimes, purpose == WATCH_HOLDERS),
+                       set_of_paths(),
+                       g_ptr_array_new_with_free_func(free_watched)};
+    /* While this is held, a process waits for an answer even before it has been found. */
+    fcntl(watcher.lock, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK, .l_len = 1});
     return g_memdup2(&watcher, sizeof watcher);
 }
 
 void watcher_free(Watcher *watcher) {
+    queue_free(watcher->queue);
     g_ptr_array_unref(watcher->all);
     g_hash_table_unref(watcher->seen);
     if (watcher->lock >= 0) close(watcher->lock);
@@ -84,26 +87,27 @@ static bool claim(const Watched *watched, int byte) {
     return fcntl(watched->file, F_OFD_SETLK, &lock) == 0;
 }
 
+static bool wants_snapshots(const Watcher *watcher, const Watched *watched) {
+    return watched->image->header.flags & (TRACE_HOLDERS | TRACE_UNASKED_HOLDERS) ||
+           (watcher->purpose == WATCH_PRELOADED && watched->sampler);
+}
+
 static void watch(Watcher *watcher, Image *image) {
     Watched *watched = g_memdup2(&(Watched){image, open_own(image->path, O_RDWR)}, sizeof *watched);
     /* With a shared folder, another machine's seep looks after that machine's processes. */
-    if (strcmp(image->header.host, g_get_host_name()) != 0 || !is_running(watched))
+    if (strcmp(image->header.host, g_get_host_name()) != 0 || !is_running(watched) ||
+        watcher->is_finishing)
         return free_watched(watched);
-    if (image->header.flags & watcher->wanted_flags)
-        watched->snapshotter = snapshotter_new(image->path, watched->file, runtimes);
     if (image_shares_pids(image) && claim(watched, LOCK_SAMPLES))
         watched->sampler = sampler_new(image, watched->file);
+    bool is_asked = watcher->purpose == WATCH_CHECK || image->header.flags & TRACE_HOLDERS;
+    if (wants_snapshots(watcher, watched))
+        watched->schedule = schedule_new(image, watched->file, watcher->queue,
+                                         is_asked ? ASKED_READING_SHARE : READING_SHARE);
     g_ptr_array_add(watcher->all, watched);
 }
 
 static void find_new(Watcher *watcher) {
-    struct stat folder = {0};
-    stat(watcher->folder, &folder);
-    /* An mtime is coarse, so look now and then even if it is the same. */
-    bool has_changed = memcmp(&folder.st_mtim, &watcher->listed, sizeof watcher->listed) != 0;
-    if (!(has_changed && watcher->is_asked) && seconds_now() + NEARLY_DUE < watcher->next_listing)
-        return;
-    watcher->listed = folder.st_mtim;
     watcher->next_listing =
         seconds_now() + LISTING_POLL + LISTING_POLL_PER_FILE * g_hash_table_size(watcher->seen);
     g_autoptr(GPtrArray) paths = trace_files(watcher->folder);
@@ -119,51 +123,52 @@ static void find_new(Watcher *watcher) {
     }
 }
 
-static void say_once(Watcher *watcher, const char *why) {
-    if (why && !watcher->has_said_why) say("%s", why);
-    watcher->has_said_why |= why != NULL;
-}
-
-double watcher_poll(Watcher *watcher) {
+/* Returns when it should be called again. */
+static double poll_all(Watcher *watcher) {
     TEXT_SCOPE;
-    find_new(watcher);
-    double next = watcher->is_asked ? seconds_now() + SNAPSHOT_POLL : watcher->next_listing;
+    bool was_called = eventfd_read(watcher->calls, &(eventfd_t){0}) == 0;
+    if (was_called || seconds_now() + NEARLY_DUE >= watcher->next_listing) find_new(watcher);
+    queue_poll(watcher->queue);
+    double next = watcher->next_listing;
     for (guint i = watcher->all->len; i--;) {
         Watched *watched = watcher->all->pdata[i];
-        if (!is_running(watched)) {
+        bool runs = is_running(watched),
+             has_snapshots = watched->schedule && claim(watched, LOCK_SNAPSHOTS);
+        if (has_snapshots)
+            next = fmin(next, seconds_now() + schedule_poll(watched->schedule, runs));
+        if (runs && watched->sampler) next = fmin(next, sampler_poll(watched->sampler));
+        if (!runs && (!has_snapshots || schedule_is_idle(watched->schedule)))
             g_ptr_array_remove_index_fast(watcher->all, i);
-            continue;
-        }
-        if (watched->sampler) next = fmin(next, sampler_poll(watched->sampler));
-        if (!watched->snapshotter || !claim(watched, LOCK_SNAPSHOTS)) continue;
-        if (seconds_now() + NEARLY_DUE >= watched->next_snapshot_poll) {
-            const char *why = NULL;
-            double wait = snapshotter_poll(watched->snapshotter, &why);
-            watched->next_snapshot_poll = seconds_now() + wait;
-            say_once(watcher, why);
-        }
-        next = fmin(next, watched->next_snapshot_poll);
     }
-    return fmax(next - seconds_now(), 0);
+    if (queue_is_empty(watcher->queue)) return next;
+    queue_poll(watcher->queue);
+    return fmin(next, seconds_now() + QUEUE_POLL);
 }
 
-int watcher_take_all(Watcher *watcher) {
-    watcher->wanted_flags = TRACE_HOLDERS | TRACE_UNASKED_HOLDERS;
-    find_new(watcher);
-    int taken = 0;
-    FOR_EACH (Watched, watched, watcher->all) {
-        const char *why = NULL;
-        taken += watched->snapshotter && snapshotter_take(watched->snapshotter, &why);
-        say_once(watcher, why);
-    }
-    return !taken && watcher->has_said_why ? -1 : taken;
+/* Returns whether `link` can be read. */
+static bool wait_until(const Watcher *watcher, double time, int link) {
+    double whole, part = modf(fmax(time - seconds_now(), 0), &whole);
+    struct pollfd waits[] = {{link, POLLIN}, {watcher->calls, POLLIN}};
+    ppoll(waits, G_N_ELEMENTS(waits), &(struct timespec){(time_t)whole, (long)(part * 1e9)}, NULL);
+    return waits[0].revents;
+}
+
+bool watcher_serve(Watcher *watcher, int link) {
+    return !wait_until(watcher, poll_all(watcher), link);
+}
+
+static bool is_busy(const Watcher *watcher) {
+    FOR_EACH (Watched, watched, watcher->all)
+        if (watched->schedule && claim(watched, LOCK_SNAPSHOTS) &&
+            !schedule_is_idle(watched->schedule))
+            return true;
+    return false;
 }
 
 void watcher_finish(Watcher *watcher) {
-    FOR_EACH (Watched, watched, watcher->all) {
-        const char *why = NULL;
-        if (watched->snapshotter && claim(watched, LOCK_SNAPSHOTS))
-            snapshotter_finish(watched->snapshotter, &why);
-        say_once(watcher, why);
-    }
+    watcher->is_finishing = true;
+    fcntl(watcher->lock, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_len = 1});
+    FOR_EACH (Watched, watched, watcher->all)
+        if (watched->schedule && claim(watched, LOCK_SNAPSHOTS)) schedule_finish(watched->schedule);
+    for (double next; next = poll_all(watcher), is_busy(watcher);) wait_until(watcher, next, -1);
 }

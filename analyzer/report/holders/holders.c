@@ -11,10 +11,10 @@
 
 enum { LEAST_NEW_BLOCKS = 16, LEAST_TO_TRUST = 8 };
 #define LEAST_GAIN 0.02
-/* A shutdown may take this share of a short life. */
-#define SHUTDOWN_SHARE 0.25
-/* It has not begun while this share of a finding's blocks is still held. */
-#define WHOLE_SHARE 0.9
+/* After its phase, a leak's holder may be a function that has returned. So a later snapshot counts
+ * for this share of what it shows as held, and for less of what it shows as lost. */
+#define LATER_HELD 0.5
+#define LATER_LOST 0.05
 /* Growth is garbage if the other blocks of its sites are at most this share of the garbage. */
 #define MOST_BESIDE_GARBAGE 0.2
 /* Or if they are fewer, and no more than so many passes make. */
@@ -77,15 +77,19 @@ static const Blocks *earlier_than(const GArray *all, const Blocks *now) {
     return NULL;
 }
 
-static bool is_near_end(const Image *image, double time) {
-    return !image->running &&
-           image_end(image) - time < SHUTDOWN_SHARE * (image_end(image) - image->start);
+/* More of the blocks hang from something that was not seen than from any holder that was. Stale
+ * pointers may claim most of those, but each claims only a few. */
+static bool is_mostly_unknown(const Blocks *blocks) {
+    return blocks->unknown > (blocks->nodes->len ? node_weight(blocks->nodes->pdata[0]) : 0);
 }
 
-/* The program ran on during the snapshot, and that hid a holder of more blocks than any other has.
- * Stale pointers may claim most of the hidden blocks, but each claims only a few. */
-static bool is_blurred(const Blocks *blocks) {
-    return blocks->unknown > (blocks->nodes->len ? node_weight(blocks->nodes->pdata[0]) : 0);
+/* A pointer that moves while a running process is read can be missed. That would not happen twice.
+ */
+static bool is_lost_once(const GArray *all, const Blocks *blocks) {
+    if (!blocks->snapshot->ran_on || blocks->lost <= blocks->held) return false;
+    FOR_EACH_VALUE (Blocks, other, all)
+        if (other != blocks && other->lost > other->held) return false;
+    return true;
 }
 
 /* In the first passes, a block is held by whatever is working on it. */
@@ -95,46 +99,53 @@ static bool is_too_early(const Holdings *holdings, const Finding *finding, const
             blocks->blocks < fmin(LEAST_TO_TRUST, finding->growth.live_blocks / 2));
 }
 
-static bool is_telling(const Holdings *holdings, const Finding *finding, const Blocks *blocks) {
-    return !is_blurred(blocks) && !is_too_early(holdings, finding, blocks);
+static bool is_telling(const Holdings *holdings, const Finding *finding, const GArray *all,
+                       const Blocks *blocks) {
+    return !is_mostly_unknown(blocks) && !is_lost_once(all, blocks) &&
+           !is_too_early(holdings, finding, blocks);
 }
 
 static bool is_in_loop(const Holdings *holdings, const Finding *finding, const Blocks *blocks) {
     return time_of(holdings, blocks) <= AT(Share, finding->shares, 0).end;
 }
 
-/* At exit, main's variables are gone and all that they held looks lost. So the path comes from the
- * fullest snapshot of the loop itself, if there is one. NULL if none will do. */
+/* The snapshot that shows most of the finding: as it grows, that is the last in its phase. NULL if
+ * none will do. */
 static const Blocks *best_of(const Holdings *holdings, const Finding *finding, const GArray *all) {
-    const Blocks none = {0}, *best = &none;
+    const Blocks *best = NULL;
+    double most = 0;
     FOR_EACH_VALUE (Blocks, blocks, all) {
-        if (!is_telling(holdings, finding, blocks)) continue;
-        double time = time_of(holdings, blocks);
-        bool in_loop = is_in_loop(holdings, finding, blocks);
-        /* One that nobody timed may have caught a runtime with its variables half cleared. */
-        bool is_whole = blocks->held_blocks >= WHOLE_SHARE * finding->growth.live_blocks;
-        /* An old heap takes longer to read than a pause lasts, so a busy loop can blur a snapshot
-         * unnoticed. One from after the loop is surer. */
-        bool is_surer = holdings->image->header.flags & TRACE_ATTACHED && is_whole &&
-                        !is_near_end(holdings->image, time);
-        if (!in_loop && !holdings->is_asked && !is_surer &&
-            (best->held_blocks >= LEAST_TO_TRUST ||
-             (is_near_end(holdings->image, time) && !is_whole)))
-            continue;
-        if (best == &none || (in_loop ? blocks_weight(blocks) >= blocks_weight(best)
-                                      : blocks->held > 2 * blocks_weight(best)))
-            best = blocks;
+        double shown = is_in_loop(holdings, finding, blocks)
+                           ? blocks_weight(blocks)
+                           : LATER_HELD * blocks->held + LATER_LOST * blocks->lost;
+        if (shown > 0 && shown >= most && is_telling(holdings, finding, all, blocks))
+            best = blocks, most = shown;
     }
-    return best == &none ? NULL : best;
+    return best;
+}
+
+/* Why a snapshot's answer is less sure, or NULL. */
+static const char *limit_of(const Blocks *blocks) {
+    const Snapshot *snapshot = blocks->snapshot;
+    if (snapshot->unread && blocks->unknown > 0)
+        return g_intern_string(text("seep could not read %s of the heap, so it calls nothing lost.",
+                                    format_bytes((double)snapshot->unread)));
+    return snapshot->ran_on ? "The heap changed while seep read it, so the holder is less sure. "
+                              "--holders stops the program meanwhile."
+                            : NULL;
 }
 
 static void say_why_none(const Holdings *holdings, Finding *finding, const GArray *all) {
     if (finding->verdict != VERDICT_GROWING) return;
-    bool was_blurred = false;
-    FOR_EACH_VALUE (Blocks, blocks, all) was_blurred |= is_blurred(blocks);
-    if (was_blurred)
-        finding->holder_advice = "Its holder changed while seep read the heap. Use --holders, "
-                                 "which stops the program meanwhile.";
+    const Blocks *unsure = NULL;
+    FOR_EACH_VALUE (Blocks, blocks, all)
+        if (is_mostly_unknown(blocks) || is_lost_once(all, blocks)) unsure = blocks;
+    if (unsure)
+        finding->holder_advice =
+            unsure->snapshot->unread
+                ? limit_of(unsure)
+                : "Its holder changed while seep read the heap. Use --holders, "
+                  "which stops the program meanwhile.";
     else if (!holdings->is_asked)
         finding->holder_advice =
             holdings->failure
@@ -169,9 +180,10 @@ static const Blocks *seen_as_garbage(const Holdings *holdings, const Finding *fi
                                      const GArray *all, const Blocks *best) {
     const Blocks *last = best;
     FOR_EACH_VALUE (Blocks, blocks, all)
-        if (blocks > best && is_telling(holdings, finding, blocks) &&
+        if (blocks > best && is_telling(holdings, finding, all, blocks) &&
             is_in_loop(holdings, finding, blocks))
             last = blocks;
+    if (!is_in_loop(holdings, finding, best)) return NULL;
     if (is_garbage(finding, all, best)) return best;
     return last->garbage > 0 && is_garbage(finding, all, last) ? last : NULL;
 }
@@ -239,7 +251,7 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
                  : "Record with --holders, which would tell.");
     if (!best) return say_why_none(holdings, finding, all);
     finding->has_holders = true;
-    finding->holder_limit = runtime_limit(holdings->image);
+    finding->holder_limit = runtime_limit(holdings->image) ?: limit_of(best);
     const Blocks *garbage = seen_as_garbage(holdings, finding, all, best);
     if (garbage) {
         call_it_garbage(finding,
@@ -250,14 +262,15 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
     bool mostly_lost = best->held < best->lost / 4;
     const Blocks *earlier = mostly_lost ? NULL : earlier_than(all, best), *last = best;
     FOR_EACH_VALUE (Blocks, blocks, all)
-        if (mostly_lost && is_telling(holdings, finding, blocks)) last = blocks;
+        if (mostly_lost && is_telling(holdings, finding, all, blocks)) last = blocks;
     finding->lost_bytes = fmax(last->lost_bytes, best->lost_bytes);
     if (best->lost > best->held && best->loss.kind != LOSS_DROPPED) {
         finding->loss = best->loss;
         finding->loss_head =
             namer_blame(holdings->namer, namer_stack(holdings->namer, best->loss_site, false));
     }
-    types_count(finding, all, best, earlier);
+    /* The blocks of an arena's site are the objects in it, which the trace does not count. */
+    if (call_of(holdings, finding) != CALL_PYTHON_ARENA) types_count(finding, all, best, earlier);
     const Runtime *runtime = runtime_of(holdings, finding);
     finding->is_reused = runtime && finding->type && runtime->reuses(finding->type);
     if (!mostly_lost) paths_trace(finding, best, earlier, holdings->image, holdings->namer);
@@ -285,6 +298,7 @@ Lost holdings_lost(const Holdings *holdings, const char *domain, const Suppressi
     /* Only a snapshot at exit, with new blocks cleared, can say how much is lost in all. */
     if (holdings->last_failed || !holdings->snapshots->len || !holdings->is_asked) return (Lost){0};
     const Snapshot *last = &AT(Snapshot, holdings->snapshots, holdings->snapshots->len - 1);
+    if (last->unread || holdings->image->header.sample_interval) return (Lost){0};
     const GArray *nodes = last->nodes;
     g_autofree bool *is_held = g_new0(bool, nodes->len + 1);
     g_autofree guint *hidden_by = g_new0(guint, nodes->len + 1);

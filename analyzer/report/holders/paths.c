@@ -58,6 +58,14 @@ static Step root_step(const Tracer *tracer, const HeldNode *node) {
                   hop};
 }
 
+/* NULL if it is not known. */
+static const char *why_unrecorded(const TraceHeader *header) {
+    return header->sample_interval          ? "that was not sampled"
+           : header->flags & TRACE_ATTACHED ? "from before the attach"
+           : *header->forked_from           ? "from before the fork"
+                                            : NULL;
+}
+
 static Step step_for(const Tracer *tracer, const HeldNode *node) {
     if (node->kind == HELD_ROOT) return root_step(tracer, node);
     const Stack *stack = namer_blame(tracer->namer, namer_stack(tracer->namer, node->site, false));
@@ -65,7 +73,7 @@ static Step step_for(const Tracer *tracer, const HeldNode *node) {
                  {.stack = stack,
                   .type = *node->name ? node->name : NULL,
                   .chain = node->chain,
-                  .is_older = !node->site && tracer->image->header.flags & TRACE_ATTACHED,
+                  .why_unrecorded = node->site ? NULL : why_unrecorded(&tracer->image->header),
                   .site = node->site}};
     int maker = stack_maker(stack);
     if (maker < 0) return step;

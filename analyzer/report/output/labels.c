@@ -174,8 +174,7 @@ static const char *object_text(const Hop *hop) {
 /* A library's block is known by the library's function first. */
 static const char *block_text(const Hop *hop) {
     const Stack *stack = hop->stack;
-    if (!stack->depth)
-        return hop->is_older ? "a block from before the attach" : "a block from before the fork";
+    if (!stack->depth) return text("a block %s", hop->why_unrecorded ?: "that was not recorded");
     int user = stack_user_frame(stack);
     if (user <= stack_maker(stack)) return stack_summary(stack);
     return text("%s, from %s", stack_summary(stack_intern(stack->frames, user)),

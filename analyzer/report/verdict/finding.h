@@ -47,8 +47,8 @@ typedef struct {
     bool chain;                /* a list or tree of such holders */
     uint64_t place; /* of a variable without a name: its offset in `module`, plus one; else 0 */
     const char *members; /* the way from a root variable to the pointer, such as ".open"; or NULL */
-    bool is_older;       /* it was made before `seep attach` came, so it has no stack */
-    bool is_variable;    /* the root is one of the program's variables */
+    const char *why_unrecorded; /* if it has no stack, such as "from before the fork" */
+    bool is_variable;           /* the root is one of the program's variables */
     /* How it refers to the hop before, or to the blocks, such as ".cache"; or NULL. */
     const char *via;
     uint32_t site;

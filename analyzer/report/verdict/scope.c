@@ -95,6 +95,20 @@ static bool sat_still(const Work *work) {
     return false;
 }
 
+/* The longest span in which no new code runs, if that is much of the run; else all of the run. A
+ * brief loop has few calls beside an interpreter's start-up. */
+static Span after_start_up(const Work *work) {
+    Span longest = {0, 0};
+    for (Span span = {0, 1}; span.end <= work->whole.end; span.end++) {
+        if (runs_new_code(work, span.end)) span.start = span.end;
+        if (work_seconds(work, span) > work_seconds(work, longest)) longest = span;
+    }
+    return work_seconds(work, longest) >= LEAST_COVER * work_seconds(work, work->whole) &&
+                   work_calls(work, longest) >= LEAST_CALLS
+               ? longest
+               : work->whole;
+}
+
 static void judge_only(Scope *scope, const Work *work, Loop loop) {
     g_array_set_size(scope->loops, 0);
     g_array_append_val(scope->loops, loop);
@@ -153,7 +167,7 @@ Scope scope_of(const Work *work, const SiteNames *names, bool is_chosen) {
     judge_only(&scope, work,
                (Loop){has_marks          ? marked
                       : scope.loops->len ? scope.span
-                                         : work->whole,
+                                         : after_start_up(work),
                       has_marks ? work->buckets[marked.end].label : NULL, LOOP_TOO_SHORT});
     g_array_set_size(scope.phases, 0);
     return scope;

@@ -1,0 +1,189 @@
+#include "record/snapshot/queue.h"
+
+#include "base/format.h"
+#include "process/headroom.h"
+#include "record/snapshot/clones.h"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Seconds that a clone waits, and between the signals that keep it. */
+#define HOLD 2.0
+#define RENEW_EVERY (CLONE_LEASE_SECONDS / 4.0)
+enum { MOST_JOBS = 32 };
+/* One part in so many of the limit on memory is left to the program, but at most so many bytes. A
+ * reader goes at half of that. */
+enum { RESERVE_PARTS = 16, MOST_RESERVE = 512 << 20 };
+/* With less than so many reserves to spare, a clone does not wait: it may have to go soon. */
+enum { HASTE_RESERVES = 6 };
+enum { READER_FAILED = 1, READER_FOUND_CLONE_LACKING };
+
+typedef struct {
+    Client *client;
+    SnapshotOrder order;
+    uint64_t cost;
+    double due;
+    int reader; /* its pid, once it has begun */
+    const char *why_ended;
+} Job;
+
+struct Queue {
+    const Runtime *const *runtimes;
+    bool must_say_why;
+    GArray *jobs;
+    double next_renewal;
+};
+
+static void clear_job(void *data) {
+    Job *job = data;
+    if (job->order.source == FROM_CLONE)
+        clone_signal(job->order.handle, CLONE_END), close(job->order.handle);
+    g_clear_pointer(&job->order.threads, g_array_unref);
+    job->client->jobs--;
+}
+
+Queue *queue_new(const Runtime *const *runtimes, bool is_asked) {
+    Queue queue = {runtimes, is_asked, ARRAY_OF(Job)};
+    g_array_set_clear_func(queue.jobs, clear_job);
+    return g_memdup2(&queue, sizeof queue);
+}
+
+void queue_free(Queue *queue) {
+    g_array_unref(queue->jobs);
+    g_free(queue);
+}
+
+bool queue_is_empty(const Queue *queue) { return !queue->jobs->len; }
+
+bool queue_is_full(const Queue *queue) { return queue->jobs->len >= MOST_JOBS; }
+
+void queue_note_failure(Queue *queue, const Client *client, const char *why) {
+    snapshot_note_failure(client->image, why);
+    if (queue->must_say_why) say("%s", why);
+    queue->must_say_why = false;
+}
+
+/* ---- Memory ---- */
+
+static uint64_t reserve_of(Headroom room) { return MIN(room.limit / RESERVE_PARTS, MOST_RESERVE); }
+
+/* The second reserve is for the reader. */
+bool queue_has_room(const Queue *queue, const Client *client, uint64_t cost) {
+    Headroom room = headroom_in(client->cgroups);
+    FOR_EACH_VALUE (Job, job, queue->jobs) cost += job->cost;
+    return room.free >= cost + 2 * reserve_of(room);
+}
+
+/* Clones go before readers do. Returns false if the job is to be dropped. */
+static bool keep_room(Job *job, Headroom room) {
+    bool is_clone = job->order.source == FROM_CLONE;
+    if (room.free < job->cost + HASTE_RESERVES * reserve_of(room)) job->due = 0;
+    if (room.free >= reserve_of(room) / (is_clone ? 1 : 2)) return true;
+    job->client->cannot_clone |= is_clone;
+    if (job->reader) {
+        job->why_ended =
+            "no holders, as reading them would have taken memory that the program needs";
+        kill(job->reader, SIGKILL);
+    }
+    return job->reader;
+}
+
+/* ---- Readers ---- */
+
+static _Noreturn void be_reader(const Queue *queue, const Job *job, int watcher) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != watcher) _exit(0);
+    const char *why = NULL, *path = job->client->image->path;
+    bool is_lacking =
+        snapshot_take(path, job->order, queue->runtimes, &why) == SNAPSHOT_TAKEN_IN_PART;
+    if (is_lacking) snapshot_take(path, (SnapshotOrder){FROM_RUNNING}, queue->runtimes, &why);
+    if (why && queue->must_say_why) say("%s", why);
+    _exit(why ? READER_FAILED : is_lacking ? READER_FOUND_CLONE_LACKING : 0);
+}
+
+static bool start_reader(const Queue *queue, Job *job) {
+    int watcher = getpid(), pid = fork();
+    if (pid == 0) be_reader(queue, job, watcher);
+    job->reader = MAX(pid, 0);
+    return job->reader;
+}
+
+static double seconds_of(struct timeval time) {
+    return (double)time.tv_sec + (double)time.tv_usec * 1e-6;
+}
+
+/* Returns whether it has ended. */
+static bool collect_reader(Queue *queue, const Job *job) {
+    int status = 0;
+    struct rusage used = {0};
+    if (wait4(job->reader, &status, WNOHANG, &used) == 0) return false;
+    job->client->readings++;
+    job->client->reading_seconds += seconds_of(used.ru_utime) + seconds_of(used.ru_stime);
+    if (WIFSIGNALED(status))
+        queue_note_failure(queue, job->client,
+                           job->why_ended
+                               ?: text("no holders, as the process that read them died: %s",
+                                       g_strsignal(WTERMSIG(status))));
+    else if (WEXITSTATUS(status) == READER_FAILED)
+        queue->must_say_why = false;
+    else if (WEXITSTATUS(status) == READER_FOUND_CLONE_LACKING)
+        job->client->cannot_clone = true;
+    return true;
+}
+
+/* ---- The order of jobs ---- */
+
+/* A later clone tells all that an earlier one does, unless blocks have been freed since. */
+void queue_add(Queue *queue, Client *client, SnapshotOrder order, uint64_t cost) {
+    Job job = {client, order, cost, seconds_now() + (order.source == FROM_CLONE ? HOLD : 0)};
+    for (guint i = queue->jobs->len; order.source == FROM_CLONE && i--;) {
+        const Job *earlier = &AT(Job, queue->jobs, i);
+        if (earlier->client != client || earlier->reader ||
+            earlier->order.call.blocks > order.call.blocks)
+            continue;
+        /* One from the end may have lost its function's variables. */
+        if (client->is_ending) continue;
+        job.due = MIN(job.due, earlier->due);
+        job.order.call.lapses_at = MAX(job.order.call.lapses_at, earlier->order.call.lapses_at);
+        g_array_remove_index(queue->jobs, i);
+    }
+    client->jobs++;
+    g_array_append_val(queue->jobs, job);
+}
+
+/* Returns false if the job is over. */
+static bool look_after(Queue *queue, Job *job, bool must_renew) {
+    if (job->reader && collect_reader(queue, job)) return false;
+    if (job->order.source != FROM_CLONE) return true;
+    if (must_renew && !clone_signal(job->order.handle, CLONE_STAY) && !job->reader) return false;
+    return job->reader || job->client->call->work <= job->order.call.lapses_at;
+}
+
+static bool is_due(const Job *job) {
+    return job->client->is_ending || !job->due ||
+           seconds_now() >= MAX(job->due, job->client->reads_from);
+}
+
+void queue_poll(Queue *queue) {
+    bool must_renew = seconds_now() > queue->next_renewal, is_reading = false;
+    if (must_renew) queue->next_renewal = seconds_now() + RENEW_EVERY;
+    const char *cgroups = NULL;
+    Headroom room = {0};
+    for (guint i = queue->jobs->len; i--;) {
+        Job *job = &AT(Job, queue->jobs, i);
+        if (g_strcmp0(cgroups, job->client->cgroups))
+            room = headroom_in(cgroups = job->client->cgroups);
+        if (look_after(queue, job, must_renew) && keep_room(job, room))
+            is_reading |= job->reader != 0;
+        else
+            g_array_remove_index(queue->jobs, i);
+    }
+    /* A thread may be waiting for one that is no clone. */
+    Job *next = NULL;
+    FOR_EACH_VALUE (Job, job, queue->jobs)
+        if (job->order.source != FROM_CLONE || (!next && is_due(job))) next = job;
+    if (next && !is_reading && !start_reader(queue, next))
+        g_array_remove_index(queue->jobs, next - (Job *)queue->jobs->data);
+}

@@ -1,0 +1,39 @@
+/* The snapshots that wait to be read, for all processes of a watcher. One is read at a time, by a
+ * *reader*: a process of its own, so that the watcher goes on meanwhile, and can end it. */
+#pragma once
+
+#include "record/snapshot/snapshot.h"
+
+/* A process, as the queue knows it. It must stay until it has no jobs. */
+typedef struct {
+    const Image *image;
+    const SnapshotCall *call; /* in the image's file, so always up to date */
+    char *cgroups;            /* the text of its /proc/PID/cgroup */
+    bool is_ending;           /* no later snapshot will come */
+    double reads_from;        /* when it can afford another reading, on the clock of seconds_now */
+    bool cannot_clone;        /* the queue sets it too, if a clone had to go or was of no use */
+
+    /* The queue keeps these. */
+    int jobs, readings;
+    double reading_seconds; /* of CPU time */
+} Client;
+
+typedef struct Queue Queue;
+
+/* With `is_asked`, the first failure is printed. */
+Queue *queue_new(const Runtime *const *runtimes, bool is_asked);
+void queue_free(Queue *queue);
+
+bool queue_is_empty(const Queue *queue);
+/* Whether there is memory for another clone of this cost (clones.h), beside those that wait. */
+bool queue_has_room(const Queue *queue, const Client *client, uint64_t cost);
+bool queue_is_full(const Queue *queue);
+
+/* Takes over the order's threads and handle. A clone waits a while before it is read: a later one
+ * may take its place, or its wish may lapse. */
+void queue_add(Queue *queue, Client *client, SnapshotOrder order, uint64_t cost);
+/* Starts and collects readers, and ends the clones that are of no use or take too much memory. */
+void queue_poll(Queue *queue);
+
+/* Notes beside the image why it has no snapshot. */
+void queue_note_failure(Queue *queue, const Client *client, const char *why);

@@ -1,0 +1,43 @@
+/* How a shim and its watcher agree on a snapshot, through the header of the image's file.
+ *
+ * The shim makes a *wish* when its memory has risen. The watcher may *grant* it, and the shim then
+ * makes a *clone*: a copy-on-write copy of the process, which only waits to be read. Or the watcher
+ * reads the process itself. */
+#pragma once
+
+#include <signal.h>
+#include <stdint.h>
+
+enum snapshot_wish {
+    WISH_NONE,
+    WISH_SOON, /* it stands until it is met, or lapses */
+    WISH_NOW,  /* a thread waits for it, as at the exit */
+};
+
+enum snapshot_step {
+    STEP_IDLE,
+    STEP_GRANTED, /* by the watcher, which may take it back */
+    STEP_CLONING,
+    STEP_CLONED,  /* or that has failed; the watcher ends this step */
+    STEP_READING, /* the watcher reads the process itself */
+};
+
+typedef struct {
+    uint32_t wish, step;
+    /* The watcher's. */
+    uint32_t answers;    /* counts its changes, for a thread to wait on */
+    uint32_t is_resting; /* it will not meet a WISH_SOON at once */
+    int32_t adopter;  /* the process's parent if that is seep, which then reaps the clone; or 0 */
+    uint32_t filters; /* how many seccomp filters the calls of a clone have been tried under */
+    uint32_t unused;
+    /* The shim's. `work` is its clock (shim/record/schedule.h). */
+    int32_t clone; /* its pid; 0 if it could not be made */
+    uint64_t work, lapses_at;
+    int64_t blocks;                  /* live, from an arbitrary start */
+    uint64_t began_ticks, end_ticks; /* of the cloning */
+    uint64_t thread, sp;             /* who made the clone, and where its stack ended */
+} SnapshotCall;
+
+/* A clone ends by itself, unless it gets the first signal every so many seconds. */
+enum { CLONE_STAY = SIGCONT, CLONE_END = SIGTERM, CLONE_LEASE_SECONDS = 2 };
+#define CLONE_NAME "seep-snapshot"
