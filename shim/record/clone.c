@@ -38,7 +38,7 @@ static void unmap_if_shared(const char *line) {
 
 /* A mapping keeps its file open, and so the file's locks. One of those is the trace's. */
 static void unmap_shared_files(void) {
-    char text[4096], line[128];
+    char text[4096] = "", line[128] = "";
     long maps = sys(openat, AT_FDCWD, "/proc/self/maps", O_RDONLY);
     size_t length = 0;
     for (long size; (size = sys(read, maps, text, sizeof text)) > 0;)

@@ -55,7 +55,9 @@ def test_the_program_cannot_tell(build, trace, tmp_path, parent):
     with started(SEEP, "run", "-q", "-o", trace, "--", *program) as run:
         run.stdout.readline()
         seen = set()
-        wait_until(lambda: seen.update(clones_of(trace)) or len(seen) >= 3 or run.poll() is not None)
+        wait_until(
+            lambda: seen.update(clones_of(trace)) or len(seen) >= 3 or run.poll() is not None
+        )
         assert run.communicate("") == ("", "") and run.returncode == 0
     wait_until(lambda: not clones_of(trace))
     assert root_of(first_leak(trace)) == "kept"
@@ -66,7 +68,9 @@ def test_no_clone_stays_whoever_is_killed(keeper, trace, victim):
     with started(SEEP, "run", "-q", "-o", trace, "--", keeper, "global", 0) as run:
         pid = int(run.stdout.readline())
         wait_until(lambda: clones_of(trace))
-        os.kill({"watcher": watcher_of(pid), "seep": run.pid, "all": -run.pid}[victim], signal.SIGKILL)
+        os.kill(
+            {"watcher": watcher_of(pid), "seep": run.pid, "all": -run.pid}[victim], signal.SIGKILL
+        )
         wait_until(lambda: not clones_of(trace))
         assert run.communicate("")[1] == ""
         assert run.returncode == (0 if victim == "watcher" else -signal.SIGKILL)
@@ -94,7 +98,9 @@ def test_a_stopped_watcher_holds_nothing_up(keeper, trace):
 @pytest.mark.parametrize("how, root", [("global", "replies"), ("static", "archive")])
 def test_a_loop_of_50_ms(keeper, trace, how, root):
     for _ in range(ROUNDS):
-        assert root_of(first_leak(record(trace, keeper, how, 0.05, flags=["--force"]))).startswith(root)
+        assert root_of(first_leak(record(trace, keeper, how, 0.05, flags=["--force"]))).startswith(
+            root
+        )
 
 
 BRIEF = """import time
@@ -170,13 +176,20 @@ def test_a_core_file(keeper, trace, tmp_path):
         resource.setrlimit(resource.RLIMIT_CORE, (resource.getrlimit(resource.RLIMIT_CORE)[1],) * 2)
 
     crash = (keeper, "global", 0.5, "crash")
-    execute(*crash, env=preloading(trace), cwd=tmp_path, preexec_fn=allow_core, status=-signal.SIGABRT)
-    core = next(tmp_path.glob("core*"), None) or pytest.skip("cores do not go to the working folder")
+    execute(
+        *crash, env=preloading(trace), cwd=tmp_path, preexec_fn=allow_core, status=-signal.SIGABRT
+    )
+    core = next(tmp_path.glob("core*"), None) or pytest.skip(
+        "cores do not go to the working folder"
+    )
     assert not root_of(first_leak(trace))
     seep("snapshot", "--core", core, trace)
     assert root_of(first_leak(trace)) == "replies"
 
     one_line(seep("snapshot", "--core", keeper, trace, status=2), "no core file")
-    one_line(seep("snapshot", "--core", core, record(tmp_path / "other", "true"), status=2), "does not have")
+    one_line(
+        seep("snapshot", "--core", core, record(tmp_path / "other", "true"), status=2),
+        "does not have",
+    )
     core.write_bytes(core.read_bytes()[:100_000])
     one_line(seep("snapshot", "--core", core, trace, status=2), "cut short")

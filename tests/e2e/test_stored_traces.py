@@ -129,3 +129,11 @@ def test_version_3_with_marks_from_outside(tmp_path_factory):
     for file in trace.glob(f"*-{worker['pid']}-*"):
         file.unlink()
     assert "1 program" in report(trace)["gaps"][0]
+
+
+def test_holders_version_3(tmp_path_factory):
+    """`keeper global 0.3 hidden` and `keeper global 0.5 locked`."""
+    folder = unpack("holders-3", tmp_path_factory)
+    assert "could not read 4.10 kB" in report(folder / "unread")["leaks"][0]["hint"]
+    leak = report(folder / "running")["leaks"][0]
+    assert leak["held_by"][-1]["root"] == "replies" and "less sure" in leak["hint"]

@@ -21,8 +21,10 @@ static void add_block(void *blocks, uint64_t start, uint64_t size, enum trace_ca
 }
 
 static int make_space(__attribute__((unused)) void **state) {
-    space.areas = APPEND(Area, ARRAY_OF(Area), START, START + SIZE, .readable = true, .path = "[heap]");
-    space.blocks = ARRAY_OF(TraceRange), space.unknown = APPEND(TraceRange, ARRAY_OF(TraceRange), START, SIZE);
+    space.areas =
+        APPEND(Area, ARRAY_OF(Area), START, START + SIZE, .readable = true, .path = "[heap]");
+    space.blocks = ARRAY_OF(TraceRange),
+    space.unknown = APPEND(TraceRange, ARRAY_OF(TraceRange), START, SIZE);
     space.memory = (Memory){memfd_create("space", 0), .pagemap = -1, .areas = space.areas};
     space.walk = (HeapWalk){.add_block = add_block, .context = space.blocks};
     walk_open(&space.walk, &space.memory, space.unknown);

@@ -20,7 +20,7 @@ typedef struct {
     uint64_t memory[BLOCKS][2 * WORDS]; /* the second half of each is a gap */
     uint32_t sites[BLOCKS];
     uint32_t references; /* unless 0, blocks 1 and 2 are objects, and the second has this count */
-    guint passing; /* a block, plus one */
+    guint passing;       /* a block, plus one */
     GArray *nodes;
 } World;
 
@@ -65,7 +65,8 @@ static void make_objects(Graph *graph, uint32_t references) {
 /* The roots are a global and a stack slot. */
 static void take_snapshot(World *world, uint64_t global, uint64_t on_stack) {
     g_autoptr(GArray) threads = ARRAY_OF(FrozenThread);
-    Graph *graph = graph_new(space_of_process(getpid(), getpid(), threads), world->ledger, (const Runtime *const[]){NULL});
+    Graph *graph = graph_new(space_of_process(getpid(), getpid(), threads), world->ledger,
+                             (const Runtime *const[]){NULL});
     if (world->passing) AT(Block, graph->blocks, world->passing - 1).is_passing = true;
     if (world->references) make_objects(graph, world->references);
     edges_scan(graph);
@@ -86,7 +87,10 @@ static const char *path_of(const World *world, int block) {
         for (block = 0; world->sites[block] != node->site; block++) continue;
         path = text("%s%s < ", path, *node->name ? node->name : text("%d", block));
     }
-    return text("%s%s", path, node->kind != HELD_LOST ? node->name : node->loss == LOSS_UNKNOWN ? "unknown" : "lost");
+    return text("%s%s", path,
+                node->kind != HELD_LOST      ? node->name
+                : node->loss == LOSS_UNKNOWN ? "unknown"
+                                             : "lost");
 }
 
 TEST(an_owner_wins_over_a_shorter_path_from_the_stack) {

@@ -10,7 +10,8 @@ void *volatile journal;
 int main(void) {
     for (int row = 0; row < ROWS; row++) table[row] = memset(malloc(ROW_SIZE), 1, ROW_SIZE);
     for (unsigned request = 0, row = 0;; request++) {
-        for (int i = 0; i < ROWS_PER_REQUEST; i++) memset(table[row++ % ROWS], (int)request, ROW_SIZE);
+        for (int i = 0; i < ROWS_PER_REQUEST; i++)
+            memset(table[row++ % ROWS], (int)request, ROW_SIZE);
         void **entry = calloc(1, 100);
         *entry = journal, journal = entry;
     }

@@ -17,7 +17,10 @@ static void *scatter(void *number) {
     unsigned state = seed + (unsigned)(long)number;
     for (int step = 0; step < STEPS; step++) {
         int slot = rand_r(&state) % SLOTS, kind = rand_r(&state) % 400;
-        size_t size = 1 + rand_r(&state) % (!kind ? 600000 : kind < 20 ? 20000 : kind < 200 ? 1100 : 120);
+        size_t size = 1 + rand_r(&state) % (!kind        ? 600000
+                                            : kind < 20  ? 20000
+                                            : kind < 200 ? 1100
+                                                         : 120);
         free(own[slot]);
         own[slot] = kind % 3 == 1 ? NULL : kind % 50 == 2 ? aligned_alloc(256, size) : malloc(size);
         for (size_t i = 0; own[slot] && i < size && i < 2000; i++)

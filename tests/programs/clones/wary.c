@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -15,10 +16,7 @@
 
 void *volatile kept;
 
-static void fail(const char *sign) {
-    dprintf(1, "%s\n", sign);
-    _exit(1);
-}
+static void fail(const char *sign) { _exit(write(1, sign, strlen(sign)) < 0 ? 2 : 1); }
 
 static void on_signal(int signal) { fail(signal == SIGCHLD ? "SIGCHLD" : "another signal"); }
 static void on_fork(void) { fail("a fork handler"); }
