@@ -22,6 +22,16 @@ enum snapshot_step {
     STEP_READING, /* the watcher reads the process itself */
 };
 
+/* The rise that a wish is about. */
+typedef struct {
+    uint64_t lapses_at; /* on the shim's clock of work */
+    int64_t half_way;   /* with fewer blocks live, most of it has been freed */
+    uint64_t is_brief;  /* its wish then lapses too */
+} Rise;
+
+/* For a wish that does not lapse. */
+#define RISE_FOR_GOOD ((Rise){UINT64_MAX, INT64_MIN})
+
 typedef struct {
     uint32_t wish, step;
     /* The watcher's. */
@@ -32,11 +42,16 @@ typedef struct {
     uint32_t unused;
     /* The shim's. `work` is its clock (shim/record/schedule.h). */
     int32_t clone; /* its pid; 0 if it could not be made */
-    uint64_t work, lapses_at;
+    Rise rise;
+    uint64_t work;
     int64_t blocks;                  /* live, from an arbitrary start */
     uint64_t began_ticks, end_ticks; /* of the cloning */
     uint64_t thread, sp;             /* who made the clone, and where its stack ended */
 } SnapshotCall;
+
+static inline int has_lapsed(Rise rise, uint64_t work, int64_t blocks) {
+    return work > rise.lapses_at || (rise.is_brief && blocks < rise.half_way);
+}
 
 /* A clone ends by itself, unless it gets the first signal every so many seconds. */
 enum { CLONE_STAY = SIGCONT, CLONE_END = SIGTERM, CLONE_LEASE_SECONDS = 2 };

@@ -3,8 +3,6 @@
 /* Tarjan's method, with a stack of its own: a list can be millions of blocks deep. */
 #include "heap/internal.h"
 
-#include <string.h>
-
 typedef struct {
     uint32_t block, next_edge;
     uint32_t earliest; /* the first place in `open` that it leads back to */
@@ -34,7 +32,7 @@ static void leave(Search *search) {
         return;
     }
     for (guint i = done.earliest - 1; i < search->open->len; i++)
-        search->component[AT(uint32_t, search->open, i)] = done.block;
+        search->component[AT(uint32_t, search->open, i)] = done.block + 1;
     g_array_set_size(search->open, done.earliest - 1);
 }
 
@@ -42,8 +40,7 @@ uint32_t *components_of(const Graph *graph, const uint32_t *is_left_out) {
     guint count = graph->blocks->len;
     g_autofree uint32_t *place = g_new0(uint32_t, count + 1);
     g_autoptr(GArray) open = ARRAY_OF(uint32_t), visits = ARRAY_OF(Visit);
-    Search search = {graph, g_new(uint32_t, count + 1), place, open, visits};
-    memset(search.component, 0xff, count * sizeof(uint32_t));
+    Search search = {graph, g_new0(uint32_t, count + 1), place, open, visits};
     for (guint start = 0; start < count; start++) {
         if (!is_left_out[start] && !place[start]) enter(&search, start);
         while (visits->len) {
@@ -53,7 +50,7 @@ uint32_t *components_of(const Graph *graph, const uint32_t *is_left_out) {
                 continue;
             }
             uint32_t next = edge_block(AT(Edge, graph->edges, visit->next_edge++));
-            if (is_left_out[next] || search.component[next] != NO_BLOCK) continue;
+            if (is_left_out[next] || search.component[next]) continue;
             if (place[next])
                 visit->earliest = MIN(visit->earliest, place[next]);
             else

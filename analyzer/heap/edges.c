@@ -83,7 +83,7 @@ static void scan_block(Graph *graph, guint index) {
     uint64_t start = (block->start + 7) & ~7UL, end = (block->start + block->size) & ~7UL;
     if (slots) {
         end = MIN(end, start + 8UL * graph_contents(graph, index)->end_word);
-        start += 8UL * graph_contents(graph, index)->first_word;
+        if (!block->type) start += 8UL * graph_contents(graph, index)->first_word;
     }
     uint64_t low = graph->low, span = graph->high - low, last = 0, repeats = 0;
     for (uint64_t at = start; at < end;) {

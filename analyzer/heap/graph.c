@@ -203,8 +203,12 @@ Graph *graph_new(Space space, Ledger *ledger, const Runtime *const *runtimes) {
     graph->is_walked = unrecorded_exist(graph);
     g_autoptr(GArray) cached = graph->is_walked ? unrecorded_add(graph) : NULL;
     blocks_sort((Block *)graph->blocks->data, graph->blocks->len);
+    size_t listed = graph->blocks->len;
     if (cached) drop_cached(graph, cached);
     drop_overlaps(graph);
+    if (listed)
+        release_used(&AT(Block, graph->blocks, graph->blocks->len),
+                     (listed - graph->blocks->len) * sizeof(Block), &(size_t){0});
     find_bounds(graph);
     index_granules(graph);
     /* A CUDA array has bytes too, but its handle points to the driver's small record. */

@@ -169,6 +169,12 @@ static inline Contents *graph_contents(const Graph *graph, guint block) {
     return &AT(Contents, graph->contents, block);
 }
 
+static inline uint32_t graph_references(const Graph *graph, guint block) {
+    return graph->contents && AT(Block, graph->blocks, block).type
+               ? graph_contents(graph, block)->references
+               : 0;
+}
+
 static inline const Slots *graph_slots(const Graph *graph, guint block) {
     return graph->contents ? graph_contents(graph, block)->slots : NULL;
 }

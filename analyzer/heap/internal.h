@@ -7,8 +7,8 @@
 
 /* ---- components.c ---- */
 
-/* For each block that `is_left_out` has 0 for, a block that stands for its component; NO_BLOCK for
- * the others. The caller frees the result. */
+/* For each block that `is_left_out` has 0 for, a block that stands for its component, plus one;
+ * 0 for the others. The caller frees the result. */
 uint32_t *components_of(const Graph *graph, const uint32_t *is_left_out);
 
 /* ---- pieces.c ---- */

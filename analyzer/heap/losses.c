@@ -36,7 +36,7 @@ static void spread_hiders(Lost *lost) {
     const Graph *graph = lost->graph;
     g_autoptr(GArray) queue = ARRAY_OF(uint32_t);
     for (uint32_t i = 0; i < graph->blocks->len; i++)
-        if (lost->component[i] != NO_BLOCK && graph_slots(graph, i)) g_array_append_val(queue, i);
+        if (lost->component[i] && graph_slots(graph, i)) g_array_append_val(queue, i);
     for (guint next = 0; next < queue->len; next++) {
         uint32_t holder = AT(uint32_t, queue, next);
         FOR_EACH_EDGE (graph, holder, edge) {
@@ -53,7 +53,7 @@ static void spread_hiders(Lost *lost) {
 static void count_pointers(Lost *lost) {
     const Graph *graph = lost->graph;
     for (uint32_t i = 0; i < graph->blocks->len; i++) {
-        if (lost->component[i] == NO_BLOCK) continue;
+        if (!lost->component[i]) continue;
         FOR_EACH_EDGE (graph, i, edge) {
             if (AT(Edge, graph->edges, edge) & EDGE_INSIDE) continue;
             lost->pointers[target_of(graph, edge)]++;
@@ -129,7 +129,7 @@ static bool is_surely_hidden(const Lost *lost, uint32_t holder, guint edge) {
 
 static void weigh_block(const Lost *lost, uint32_t block, Evidence *evidence) {
     const Graph *graph = lost->graph;
-    uint32_t references = graph_contents(graph, block)->references;
+    uint32_t references = graph_references(graph, block);
     if (references && (!evidence->object || !graph_is_storage(graph, block)))
         evidence->object = block + 1;
     if (references > lost->pointers[block]) evidence->forgotten = block + 1;
@@ -137,7 +137,7 @@ static void weigh_block(const Lost *lost, uint32_t block, Evidence *evidence) {
         uint32_t target = target_of(graph, edge);
         if (lost->component[target] != lost->component[block] ||
             AT(Edge, graph->edges, edge) & EDGE_INSIDE || hider_of(lost, block, edge) == NO_BLOCK ||
-            graph_contents(graph, target)->references <= lost->followed[target])
+            graph_references(graph, target) <= lost->followed[target])
             continue;
         if (!evidence->holder || is_surely_hidden(lost, block, edge))
             evidence->holder = block + 1, evidence->edge = edge;
@@ -176,18 +176,17 @@ GArray *losses_find(const Graph *graph, const uint32_t *is_held) {
     Lost lost = {graph, component, hider, pointers, followed};
     if (counted) spread_hiders(&lost), count_pointers(&lost);
     for (uint32_t i = 0; i < count; i++) {
-        if (component[i] == NO_BLOCK) continue;
+        if (!component[i]) continue;
         if (counted) weigh_block(&lost, i, &evidence[component[i]]);
         FOR_EACH_EDGE (graph, i, edge) {
             uint32_t other = component[target_of(graph, edge)];
-            if (other != NO_BLOCK && other != component[i])
-                evidence[other].is_held_by_another = true;
+            if (other && other != component[i]) evidence[other].is_held_by_another = true;
         }
     }
     GArray *heads = ARRAY_OF(LostHead);
     for (uint32_t i = 0; i < count; i++) {
-        if (component[i] != i || evidence[i].is_held_by_another) continue;
-        LostHead head = head_of(&lost, i, &evidence[i]);
+        if (component[i] != i + 1 || evidence[i + 1].is_held_by_another) continue;
+        LostHead head = head_of(&lost, i, &evidence[i + 1]);
         g_array_append_val(heads, head);
     }
     g_array_sort(heads, by_kind);

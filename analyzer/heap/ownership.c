@@ -37,6 +37,8 @@ enum { MAX_NODES = 1 << 21, ANCESTORS_TO_CHECK = 16 };
 /* Past so many places that point to one site's blocks, they are taken for one array. */
 enum { MOST_PLACES = 8 };
 enum { LARGEST_CACHED = 512 };
+/* So many claims may stay in a queue after they have been settled. */
+enum { FEW_CLAIMS = 1 << 16 };
 
 typedef struct {
     uint32_t block, holder; /* a block, or NO_BLOCK */
@@ -51,13 +53,17 @@ typedef struct {
 } LateClaim;
 
 typedef struct {
+    bool in_object : 1; /* it is an object, or storage that one owns directly */
+    bool is_buffer : 1; /* C memory whose start an object points to */
+    bool is_linked : 1; /* C memory that another block of its own site points to */
+} Role;
+
+typedef struct {
     const Graph *graph;
     GArray *claims[DOUBTS];
     GArray *late_claims; /* NULL once they are settled */
     uint32_t *node_of;   /* for each block: its node, plus one, once it has a holder */
-    bool *in_object;     /* it is an object, or storage that one owns directly */
-    bool *is_buffer;     /* C memory whose start an object points to */
-    bool *is_linked;     /* C memory that another block of its own site points to */
+    Role *roles;         /* for each block */
     GArray *nodes;
     uint32_t
         *index; /* a hash table of the nodes, each plus one: there may be one for every object */
@@ -145,15 +151,15 @@ static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
     const Block *from = &AT(Block, tree->graph->blocks, holder),
                 *to = &AT(Block, tree->graph->blocks, edge_block(edge));
     if (edge & EDGE_UNLIKELY) return LAST_RESORT;
-    if (tree->is_buffer[edge_block(edge)] && !tree->in_object[holder]) return SHARES;
+    if (tree->roles[edge_block(edge)].is_buffer && !tree->roles[holder].in_object) return SHARES;
     if (is_local_variable(tree->graph, holder, edge_block(edge)) || (from->is_frame && to->type))
         return RUNNING_FRAME;
     if (from->domain == DOMAIN_MMAP) return FROM_STACK; /* it may be a coroutine's */
-    Doubt doubt = tree->in_object[holder]                         ? OBJECT_OWNS
+    Doubt doubt = tree->roles[holder].in_object                   ? OBJECT_OWNS
                   : from->made_by_runtime || from->in_object_heap ? from_interpreter(to)
                                                                   : OWNS;
     if (to->type && (doubt == OWNS || edge & EDGE_INSIDE)) return BORROWS;
-    if (doubt == OWNS && !(edge & EDGE_INSIDE) && tree->is_linked[edge_block(edge)] &&
+    if (doubt == OWNS && !(edge & EDGE_INSIDE) && tree->roles[edge_block(edge)].is_linked &&
         from->site != to->site)
         return INTO_LIST;
     if (!(edge & EDGE_INSIDE)) return doubt;
@@ -187,9 +193,9 @@ static uint32_t node_through(Tree *tree, uint32_t root, const TypePath *path) {
 static bool is_cached(const Graph *graph, Claim claim) {
     const Block *block = &AT(Block, graph->blocks, claim.block);
     if (block->is_spare) return true;
-    if (!block->type || !graph->contents || block->size > LARGEST_CACHED ||
+    if (!block->type || block->size > LARGEST_CACHED ||
         block->first_edge != graph_edges_end(graph, claim.block) ||
-        graph_contents(graph, claim.block)->references != 1)
+        graph_references(graph, claim.block) != 1)
         return false;
     if (claim.holder != NO_BLOCK) return AT(Block, graph->blocks, claim.holder).is_runtime_state;
     return claim.source != NO_BLOCK &&
@@ -251,7 +257,7 @@ static void settle(Tree *tree, Claim claim) {
                                           .via = via_of(graph, claim),
                                           .is_storage = graph_is_storage(graph, claim.block)});
     tree->node_of[claim.block] = node + 1;
-    tree->in_object[claim.block] =
+    tree->roles[claim.block].in_object =
         block->type || graph_is_storage(graph, claim.block) ||
         (claim.holder != NO_BLOCK && AT(Block, graph->blocks, claim.holder).type &&
          block->in_object_heap);
@@ -274,6 +280,8 @@ static void settle_claims(Tree *tree) {
             level++;
             continue;
         }
+        if (next[level] > FEW_CLAIMS && next[level] > tree->claims[level]->len / 2)
+            g_array_remove_range(tree->claims[level], 0, next[level]), next[level] = 0;
         Claim claim = AT(Claim, tree->claims[level], next[level]++);
         if (tree->node_of[claim.block]) continue;
         settle(tree, claim);
@@ -295,7 +303,7 @@ static void claim_from_roots(Tree *tree) {
             doubt = from_interpreter(&AT(Block, graph->blocks, edge_block(root->edge)));
         else if (doubt == OWNS && AT(Block, graph->blocks, edge_block(root->edge)).type)
             doubt = BORROWS;
-        if (tree->is_buffer[edge_block(root->edge)]) doubt = MAX(doubt, SHARES);
+        if (tree->roles[edge_block(root->edge)].is_buffer) doubt = MAX(doubt, SHARES);
         if (root->edge & EDGE_UNLIKELY) doubt = LAST_RESORT;
         add_claim(tree, doubt,
                   (Claim){edge_block(root->edge), NO_BLOCK, root - (RootEdge *)graph->roots->data});
@@ -388,9 +396,9 @@ static void classify_targets(Tree *tree) {
             Edge edge = AT(Edge, graph->edges, at);
             const Block *to = &AT(Block, graph->blocks, edge_block(edge));
             if (edge & EDGE_INSIDE) continue;
-            tree->is_buffer[edge_block(edge)] |=
+            tree->roles[edge_block(edge)].is_buffer |=
                 from->type && !to->in_object_heap && !to->made_by_runtime;
-            tree->is_linked[edge_block(edge)] |=
+            tree->roles[edge_block(edge)].is_linked |=
                 !(edge & EDGE_UNLIKELY) && from->site && to->site == from->site && !to->type;
         }
     }
@@ -400,9 +408,7 @@ GArray *ownership_tree(const Graph *graph) {
     guint count = graph->blocks->len;
     Tree tree = {graph,
                  .node_of = g_new0(uint32_t, count + 1),
-                 .in_object = g_new0(bool, count + 1),
-                 .is_buffer = g_new0(bool, count + 1),
-                 .is_linked = g_new0(bool, count + 1),
+                 .roles = g_new0(Role, count + 1),
                  .nodes = ARRAY_OF(HeldNode),
                  .late_claims = ARRAY_OF(LateClaim),
                  .places = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
@@ -424,9 +430,7 @@ GArray *ownership_tree(const Graph *graph) {
     g_free(tree.index);
     g_hash_table_unref(tree.places);
     g_free(tree.node_of);
-    g_free(tree.in_object);
-    g_free(tree.is_buffer);
-    g_free(tree.is_linked);
+    g_free(tree.roles);
     prune_nodes(tree.nodes);
     return tree.nodes;
 }

@@ -13,9 +13,9 @@ static bool *find_explained(const Graph *graph) {
     }
     bool *is_explained = g_new(bool, count + 1);
     for (guint i = 0; i < count; i++)
-        is_explained[i] = found[i] && (AT(Block, graph->blocks, i).type
-                                           ? found[i] == graph_contents(graph, i)->references
-                                           : graph_contents(graph, i)->is_storage);
+        is_explained[i] =
+            found[i] && (AT(Block, graph->blocks, i).type ? found[i] == graph_references(graph, i)
+                                                          : graph_contents(graph, i)->is_storage);
     return is_explained;
 }
 

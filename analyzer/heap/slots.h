@@ -39,9 +39,12 @@ static inline guint slot_of_word(const Slots *slots, uint64_t word) {
 }
 
 /* One for each block, where a runtime has objects. All 0 for a block that it does not know. */
-typedef struct __attribute__((packed, aligned(4))) {
+typedef struct {
     const Slots *slots;
-    uint32_t first_word, end_word; /* the part that is in use, where the slots lie */
-    uint32_t references : 31;      /* an object's own count of them; 0 if it keeps none */
-    bool is_storage : 1;           /* to the language it is a part of its holder */
+    union {
+        uint32_t references; /* of an object: its own count of them; 0 if it keeps none */
+        uint32_t first_word; /* of another block: where the slots begin */
+    };
+    uint32_t end_word : 31; /* where the part that is in use ends */
+    bool is_storage : 1;    /* to the language it is a part of its holder */
 } Contents;

@@ -15,9 +15,13 @@ bool unrecorded_exist(const Graph *graph) {
     const TraceHeader *header = &graph->image->header;
     if (header->sample_interval || header->flags & TRACE_ATTACHED || *header->forked_from)
         return true;
-    FOR_EACH_VALUE (Block, block, graph->blocks)
-        if (is_arena(block)) return true;
-    return false;
+    /* Python maps its first arena before its objects can be recorded. */
+    bool has_arenas = false;
+    FOR_EACH_VALUE (Block, block, graph->blocks) {
+        if (block->call == CALL_PYTHON_OBJECT) return false;
+        has_arenas |= is_arena(block);
+    }
+    return has_arenas;
 }
 
 void unrecorded_add_block(void *graph, uint64_t start, uint64_t size, enum trace_call call) {

@@ -1,5 +1,6 @@
 #include "record/schedule.h"
 
+#include "base/clock.h"
 #include "base/config.h"
 #include "record/wish.h"
 #include "site/stacks.h"
@@ -8,17 +9,34 @@
 enum { FIRST_ROUND = 4, ROUND_PARTS = 2 };
 /* A thread looks so many times in the work since its last new site, but at least this often. */
 enum { LOOKS = 32, LONGEST_STRIDE = 1024 };
-/* A rise counts once it has lasted so many rounds, and has added one of these. */
-enum { LEAST_ROUNDS = 2, LEAST_BLOCKS = 4, LEAST_BYTES = 128 << 10 };
-/* A rise that has stopped may have been a part of one iteration. Its wish lapses when the program
- * has done so many times its work since. */
-enum { LAPSE = 10 };
 /* Every import keeps what it makes. A rise inside one counts only after so much work. */
 enum { LONGEST_IMPORT = 1 << 15 };
+/* A rise may have been a part of one iteration. So its wish lapses when the program has done so
+ * many times its work since. It also does when half of it is freed, unless it took one part in so
+ * many of all the work or time. */
+enum { LAPSE = 10 };
 
 typedef struct {
     int64_t blocks, bytes;
 } Level;
+
+/* A rise counts once it has lasted so many rounds, and has added either figure of the level. */
+typedef struct {
+    int rounds;
+    Level gain;
+} LeastRise;
+
+enum { IN_NEW_CODE, IN_ALL, SERIES };
+static const LeastRise least_rises[SERIES] = {{2, {4, 128 << 10}}, {4, {256, 1 << 20}}};
+
+typedef struct {
+    uint64_t start, length;  /* of this round */
+    Level floor, last_floor; /* of this round, and of the one before */
+    int risen;               /* rounds in a row; -1 in a first round, which has none before it */
+    uint64_t rise_start, rise_ticks;
+    Level rise_floor;
+    bool has_wished; /* at the end of the last round */
+} Rounds;
 
 PER_IMAGE static struct {
     /* All threads add to these. */
@@ -28,56 +46,62 @@ PER_IMAGE static struct {
 
     uintptr_t keeper; /* the thread that is changing the rest, or 0 */
     uint32_t newest_site;
-    uint64_t round_start, round_length;
-    Level floor, last_floor; /* of this round, and of the one before */
-    int rounds_risen;        /* in a row; -1 in a first round, which has none before it */
-    uint64_t rise_start;
-    Level rise_floor;
+    Rounds rounds[SERIES];
 } schedule;
 
 void schedule_note_resident(uint64_t bytes) { STORE(schedule.now.bytes, (int64_t)bytes); }
 
-static void begin_round(uint64_t work, uint64_t length) {
-    schedule.round_start = work, schedule.round_length = length;
-    schedule.floor = (Level){INT64_MAX, INT64_MAX};
+static void begin_round(Rounds *rounds, uint64_t work, uint64_t length) {
+    rounds->start = work, rounds->length = length;
+    rounds->floor = (Level){INT64_MAX, INT64_MAX};
 }
 
-static void start_over(uint64_t work) {
-    schedule.rounds_risen = -1;
-    begin_round(work, FIRST_ROUND);
+static void start_over(Rounds *rounds, uint64_t work) {
+    rounds->risen = -1, rounds->has_wished = false;
+    begin_round(rounds, work, FIRST_ROUND);
 }
 
-/* Returns the work that the rise has lasted, or 0 if there is none that counts. */
-static uint64_t end_round(uint64_t work) {
-    Level floor = schedule.floor, last = schedule.last_floor;
-    /* With --holders, snapshots are wanted whether or not memory rises. */
+/* Returns whether there is a rise that counts. With --holders, snapshots need none. */
+static bool end_round(Rounds *rounds, const LeastRise *least, uint64_t work) {
+    Level floor = rounds->floor, last = rounds->last_floor;
     bool rose = config.holders || floor.blocks > last.blocks || floor.bytes > last.bytes;
-    schedule.rounds_risen = rose ? schedule.rounds_risen + 1 : 0;
-    if (!schedule.rounds_risen) schedule.rise_start = work, schedule.rise_floor = floor;
-    schedule.last_floor = floor;
-    /* A large block is a round by itself, and does not lengthen the next. */
-    begin_round(work, schedule.round_length + schedule.round_length / ROUND_PARTS);
-    bool is_enough = config.holders || floor.blocks >= schedule.rise_floor.blocks + LEAST_BLOCKS ||
-                     floor.bytes >= schedule.rise_floor.bytes + LEAST_BYTES;
-    return schedule.rounds_risen >= LEAST_ROUNDS && is_enough ? work - schedule.rise_start : 0;
+    rounds->risen = rose ? rounds->risen + 1 : 0;
+    if (!rounds->risen)
+        rounds->rise_start = work, rounds->rise_ticks = clock_ticks(), rounds->rise_floor = floor;
+    rounds->last_floor = floor;
+    begin_round(rounds, work, rounds->length + rounds->length / ROUND_PARTS);
+    return rounds->risen >= least->rounds &&
+           (config.holders || floor.blocks >= rounds->rise_floor.blocks + least->gain.blocks ||
+            floor.bytes >= rounds->rise_floor.bytes + least->gain.bytes);
 }
 
-/* Sites are numbered as they appear. A look seldom falls on one that runs seldom. */
-static uint64_t advance(uint64_t work, Level lowest, uint32_t site, bool is_last) {
-    if (site > schedule.newest_site || !schedule.round_length) {
-        schedule.newest_site = site;
-        start_over(work);
-        return 0;
-    }
-    if (lowest.blocks < schedule.floor.blocks) schedule.floor.blocks = lowest.blocks;
-    if (lowest.bytes < schedule.floor.bytes) schedule.floor.bytes = lowest.bytes;
-    return is_last || work >= schedule.round_start + schedule.round_length ? end_round(work) : 0;
+static Rise rise_of(const Rounds *rounds, uint64_t work) {
+    uint64_t rise = work - rounds->rise_start, now = clock_ticks();
+    int64_t gain = rounds->last_floor.blocks - rounds->rise_floor.blocks;
+    bool is_brief =
+        LAPSE * rise < work && LAPSE * (now - rounds->rise_ticks) < now - file_header->start_ticks;
+    return (Rise){work + LAPSE * rise, gain > 0 ? rounds->rise_floor.blocks + gain / 2 : INT64_MIN,
+                  is_brief};
 }
 
 static bool is_importing(Thread *thread) {
     if (!LOAD(python_found)) return false;
     python_walk(thread, python_key(thread));
     return python_is_importing(&stacks_of(thread)->python);
+}
+
+/* Returns whether the series wishes for a snapshot. The end of the program ends a round early,
+ * unless the round before has had its wish. */
+static bool advance(Thread *thread, int series, uint64_t work, Level lowest, bool is_last) {
+    Rounds *rounds = &schedule.rounds[series];
+    if (!rounds->length) return start_over(rounds, work), false;
+    if (lowest.blocks < rounds->floor.blocks) rounds->floor.blocks = lowest.blocks;
+    if (lowest.bytes < rounds->floor.bytes) rounds->floor.bytes = lowest.bytes;
+    if (work < rounds->start + rounds->length && (!is_last || rounds->has_wished)) return false;
+    bool rises = end_round(rounds, &least_rises[series], work);
+    if (rises && series == IN_ALL && is_importing(thread)) return start_over(rounds, work), false;
+    return rounds->has_wished =
+               rises && (work - rounds->rise_start >= LONGEST_IMPORT || !is_importing(thread));
 }
 
 /* Returns whether it has made a wish. */
@@ -95,11 +119,19 @@ static bool take_stock(Thread *thread, uint32_t site, bool is_last) {
     /* A thread is the keeper still if a signal handler jumped out of its last look. */
     uintptr_t self = (uintptr_t)&local;
     if (LOAD(schedule.keeper) != self && !SWAP_IF(schedule.keeper, 0, self)) return false;
-    uint64_t rise = advance(work, lowest, site, is_last);
-    if (rise && rise < LONGEST_IMPORT && is_importing(thread)) rise = 0;
-    wish_update(work, blocks, rise ? work + LAPSE * rise : 0);
+    /* Sites are numbered as they appear. A look seldom falls on one that runs seldom. */
+    if (site > schedule.newest_site)
+        schedule.newest_site = site, schedule.rounds[IN_NEW_CODE].length = 0;
+    bool wishes = false;
+    for (int series = 0; series < SERIES; series++) {
+        if (!advance(thread, series, work, lowest, is_last)) continue;
+        Rise rise = rise_of(&schedule.rounds[series], work);
+        wish_update(work, blocks, &rise);
+        wishes = true;
+    }
+    if (!wishes) wish_update(work, blocks, NULL);
     STORE(schedule.keeper, 0);
-    return rise;
+    return wishes;
 }
 
 SLOW_PATH void schedule_look(Thread *thread, uint32_t site) {

@@ -2,9 +2,13 @@
  * machine gets the snapshots that a slow one does. Each call is one unit of work, and so is each
  * page that it asks for.
  *
- * The work is cut into ever longer *rounds*, which start short again whenever new code takes over.
- * A round's *floor* is the least that was live in it, which leaves out what comes and goes. While
- * the floors rise, the end of each round is a wish for a snapshot (wish.h). */
+ * The work is cut into ever longer *rounds*. A round's *floor* is the least that was live in it,
+ * which leaves out what comes and goes. While the floors rise, the end of each round is a wish for
+ * a snapshot (wish.h).
+ *
+ * There are two series of rounds. One starts short again whenever new code takes over, and so finds
+ * a brief loop. The other does not, and so finds a leak in a program that keeps meeting new code.
+ */
 #pragma once
 
 #include "trace/thread.h"

@@ -20,16 +20,15 @@
 
 PER_IMAGE static int clones_are_barred;
 
-void wish_update(uint64_t work, int64_t blocks, uint64_t lapses_at) {
+void wish_update(uint64_t work, int64_t blocks, const Rise *rise) {
     SnapshotCall *call = &file_header->snapshot;
     STORE(call->work, work), STORE(call->blocks, blocks);
-    if (lapses_at) {
-        python_describe();
-        if (!LOAD(call->wish) || lapses_at > call->lapses_at) STORE(call->lapses_at, lapses_at);
-        SWAP_IF(call->wish, WISH_NONE, WISH_SOON);
-    } else if (work > call->lapses_at && LOAD(call->wish)) {
+    if (LOAD(call->wish) && has_lapsed(call->rise, work, blocks))
         SWAP_IF(call->wish, WISH_SOON, WISH_NONE);
-    }
+    if (!rise) return;
+    python_describe();
+    if (!LOAD(call->wish) || rise->lapses_at > call->rise.lapses_at) call->rise = *rise;
+    SWAP_IF(call->wish, WISH_NONE, WISH_SOON);
 }
 
 SLOW_PATH void wish_take_grant(void) {
@@ -103,6 +102,7 @@ void wish_soon(void) {
 
 void wish_now(void) {
     python_describe();
+    file_header->snapshot.rise = RISE_FOR_GOOD;
     STORE(file_header->snapshot.wish, WISH_NOW);
     await(LAST_ANSWER_PATIENCE_NS, READING_PATIENCE_NS);
     SWAP_IF(file_header->snapshot.wish, WISH_NOW, WISH_NONE);

@@ -3,9 +3,9 @@
 
 #include "trace/file.h"
 
-/* Tells the watcher how things stand. Unless `lapses_at` is 0, it also makes a wish. One thread at
- * a time may call this. */
-void wish_update(uint64_t work, int64_t blocks, uint64_t lapses_at);
+/* Tells the watcher how things stand. With a `rise`, it also makes a wish. One thread at a time
+ * may call this. */
+void wish_update(uint64_t work, int64_t blocks, const Rise *rise);
 
 /* After a new wish: wakes the watcher, and gives it a moment to answer. */
 void wish_soon(void);

@@ -56,7 +56,7 @@ static void make_objects(Graph *graph, uint32_t references) {
     graph->slots = slots_set();
     graph->contents = g_array_set_size(ARRAY_OF(Contents), graph->blocks->len);
     *graph_contents(graph, 1) =
-        (Contents){slots_new(graph->slots, names, 1, (ExtensionSlots){0}), 0, WORDS};
+        (Contents){slots_new(graph->slots, names, 1, (ExtensionSlots){0}), .end_word = WORDS};
     graph_contents(graph, 2)->references = references;
     AT(Block, graph->blocks, 1).type = g_quark_from_string("Table");
     AT(Block, graph->blocks, 2).type = g_quark_from_string("Row");

@@ -67,8 +67,9 @@ static void own(Reader *reader, uint64_t address, uint64_t words, const Slots *s
     Block *block = index == NO_BLOCK ? NULL : &AT(Block, graph->blocks, index);
     if (!block || !block->in_object_heap) return;
     uint64_t first = (address - block->start) / 8;
-    *graph_contents(graph, index) = (Contents){
-        slots, first, MIN(first + MIN(words, block->size), block->size / 8), .is_storage = true};
+    *graph_contents(graph, index) =
+        (Contents){slots, .first_word = first,
+                   MIN(MIN(first + MIN(words, block->size), block->size / 8), INT32_MAX), true};
     reader->is_owned[index] = true;
     block->type = 0, block->object_offset = 0,
     block->is_dead = block->is_spare = block->is_frame = false;
@@ -377,7 +378,7 @@ static void read_block(Reader *reader, uint32_t index) {
     PythonType *type = python_identify(reader->heap, index);
     if (!type || block->is_dead) return;
     uint64_t object = block->start + block->object_offset;
-    contents->end_word = MIN(block->size / 8, UINT32_MAX);
+    contents->end_word = MIN(block->size / 8, INT32_MAX);
     if (block->is_walked)
         contents->end_word = MIN(contents->end_word, own_words(reader, type, object));
     if (!contents->slots) contents->slots = slots_of(reader, type, object);

@@ -9,8 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Seconds that a clone waits, and between the signals that keep it. */
+/* Seconds: that a clone waits, between looks at the free memory, and between the signals that keep
+ * a clone. */
 #define HOLD 2.0
+#define ROOM_EVERY 0.02
 #define RENEW_EVERY (CLONE_LEASE_SECONDS / 4.0)
 enum { MOST_JOBS = 32 };
 /* One part in so many of the limit on memory is left to the program, but at most so many bytes. A
@@ -25,7 +27,8 @@ typedef struct {
     SnapshotOrder order;
     uint64_t cost;
     double due;
-    int reader; /* its pid, once it has begun */
+    GArray *rises; /* of the wishes that it meets, until they lapse */
+    int reader;    /* its pid, once it has begun */
     const char *why_ended;
 } Job;
 
@@ -33,7 +36,7 @@ struct Queue {
     const Runtime *const *runtimes;
     bool must_say_why;
     GArray *jobs;
-    double next_renewal;
+    double next_renewal, next_room;
 };
 
 static void clear_job(void *data) {
@@ -41,6 +44,7 @@ static void clear_job(void *data) {
     if (job->order.source == FROM_CLONE)
         clone_signal(job->order.handle, CLONE_END), close(job->order.handle);
     g_clear_pointer(&job->order.threads, g_array_unref);
+    g_array_unref(job->rises);
     job->client->jobs--;
 }
 
@@ -135,20 +139,25 @@ static bool collect_reader(Queue *queue, const Job *job) {
 
 /* ---- The order of jobs ---- */
 
-/* A later clone tells all that an earlier one does, unless blocks have been freed since. */
-void queue_add(Queue *queue, Client *client, SnapshotOrder order, uint64_t cost) {
-    Job job = {client, order, cost, seconds_now() + (order.source == FROM_CLONE ? HOLD : 0)};
-    for (guint i = queue->jobs->len; order.source == FROM_CLONE && i--;) {
-        const Job *earlier = &AT(Job, queue->jobs, i);
-        if (earlier->client != client || earlier->reader ||
-            earlier->order.call.blocks > order.call.blocks)
-            continue;
-        /* One from the end may have lost its function's variables. */
-        if (client->is_ending) continue;
-        job.due = MIN(job.due, earlier->due);
-        job.order.call.lapses_at = MAX(job.order.call.lapses_at, earlier->order.call.lapses_at);
-        g_array_remove_index(queue->jobs, i);
+/* A later clone shows a rise as well as an earlier one does, unless that has been freed since. */
+static void take_over_rises(Job *later, Job *earlier) {
+    for (guint i = earlier->rises->len; i--;) {
+        if (later->order.call.blocks < AT(Rise, earlier->rises, i).half_way) continue;
+        g_array_append_val(later->rises, AT(Rise, earlier->rises, i));
+        g_array_remove_index_fast(earlier->rises, i);
+        later->due = MIN(later->due, earlier->due);
     }
+}
+
+void queue_add(Queue *queue, Client *client, SnapshotOrder order, uint64_t cost) {
+    Job job = {client, order, cost, seconds_now() + (order.source == FROM_CLONE ? HOLD : 0),
+               ARRAY_OF(Rise)};
+    g_array_append_val(job.rises, order.call.rise);
+    /* One from the end may lack the variables of functions that have returned. */
+    FOR_EACH_VALUE (Job, earlier, queue->jobs)
+        if (order.source == FROM_CLONE && earlier->client == client && !earlier->reader &&
+            !client->is_ending)
+            take_over_rises(&job, earlier);
     client->jobs++;
     g_array_append_val(queue->jobs, job);
 }
@@ -158,7 +167,11 @@ static bool look_after(Queue *queue, Job *job, bool must_renew) {
     if (job->reader && collect_reader(queue, job)) return false;
     if (job->order.source != FROM_CLONE) return true;
     if (must_renew && !clone_signal(job->order.handle, CLONE_STAY) && !job->reader) return false;
-    return job->reader || job->client->call->work <= job->order.call.lapses_at;
+    const SnapshotCall *now = job->client->call;
+    for (guint i = job->rises->len; i--;)
+        if (has_lapsed(AT(Rise, job->rises, i), now->work, now->blocks))
+            g_array_remove_index_fast(job->rises, i);
+    return job->reader || job->rises->len;
 }
 
 static bool is_due(const Job *job) {
@@ -169,13 +182,15 @@ static bool is_due(const Job *job) {
 void queue_poll(Queue *queue) {
     bool must_renew = seconds_now() > queue->next_renewal, is_reading = false;
     if (must_renew) queue->next_renewal = seconds_now() + RENEW_EVERY;
+    bool must_look = queue->jobs->len && seconds_now() > queue->next_room;
+    if (must_look) queue->next_room = seconds_now() + ROOM_EVERY;
     const char *cgroups = NULL;
     Headroom room = {0};
     for (guint i = queue->jobs->len; i--;) {
         Job *job = &AT(Job, queue->jobs, i);
-        if (g_strcmp0(cgroups, job->client->cgroups))
+        if (must_look && g_strcmp0(cgroups, job->client->cgroups))
             room = headroom_in(cgroups = job->client->cgroups);
-        if (look_after(queue, job, must_renew) && keep_room(job, room))
+        if (look_after(queue, job, must_renew) && (!must_look || keep_room(job, room)))
             is_reading |= job->reader != 0;
         else
             g_array_remove_index(queue->jobs, i);

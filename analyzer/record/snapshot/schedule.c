@@ -216,6 +216,6 @@ void schedule_finish(Schedule *schedule) {
     bool has_none = !schedule->client.jobs && !schedule->client.readings;
     schedule->is_owed_one =
         schedule->header->flags & TRACE_ATTACHED && (has_none || is_exact(schedule));
-    if (schedule->is_owed_one) SET(lapses_at, UINT64_MAX);
+    if (schedule->is_owed_one) schedule->header->snapshot.rise = RISE_FOR_GOOD;
     schedule->is_owed_one |= GET(wish) != WISH_NONE;
 }
