@@ -99,12 +99,13 @@ static inline Amount stands_for(uint64_t size, double odds) {
 }
 
 static inline void count_block(Ledger *ledger, LiveBlock block, int sign) {
-    if (!block.account) return;
+    if (!block.account || ledger->only_lists) return;
     Amount amount = stands_for(block.size, chance(ledger, block.account, block.size));
     change(ledger, block.account, block.born, (Amount){sign * amount.bytes, sign * amount.blocks});
 }
 
 static inline void count_allocation(Ledger *ledger, LiveBlock block) {
+    if (ledger->only_lists) return;
     double odds = chance(ledger, block.account, block.size);
     Amount amount = stands_for(block.size, odds);
     Account *account = account_at(ledger, block.account);

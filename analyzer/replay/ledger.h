@@ -27,6 +27,7 @@ typedef struct {
     LiveBlocks blocks[TRACE_MAX_DOMAINS];
     Ranges mappings;
     uint64_t ticks;
+    bool only_lists; /* it keeps the live blocks, and counts none in its account */
 
     OpenBucket bucket;
     GHashTable *heirs;     /* account numbers, by site and lineage */

@@ -11,9 +11,12 @@
 #include <unistd.h>
 
 /* Clones may hold the process up for so many seconds, and beyond that for this share of its time.
- * After each it runs for at least so many times the pause. */
-#define FIRST_PAUSES 0.03
+ * The faults that follow one cost several times as much. Most brief rises are a part of an
+ * iteration, so they get less. After each clone the process runs for at least so many times the
+ * pause. */
+#define FIRST_PAUSES 0.015
 #define PAUSE_SHARE 0.02
+#define BRIEF_PAUSE_SHARE 0.002
 enum { REST_PER_PAUSE = 4 };
 /* Reading may take so many seconds before its share counts. */
 #define FIRST_READINGS 0.1
@@ -115,9 +118,9 @@ static void read_in_place(Schedule *schedule) {
 /* ---- Choosing ---- */
 
 static bool is_affordable(const Schedule *schedule) {
-    double now = seconds_now();
+    double now = seconds_now(), share = GET(rise.is_brief) ? BRIEF_PAUSE_SHARE : PAUSE_SHARE;
     return now >= schedule->rest_until && now + LONGEST_HOLD >= schedule->client.reads_from &&
-           schedule->paused <= FIRST_PAUSES + PAUSE_SHARE * (now - schedule->born);
+           schedule->paused <= FIRST_PAUSES + share * (now - schedule->born);
 }
 
 static bool may_clone(Schedule *schedule) {
@@ -204,7 +207,8 @@ double schedule_poll(Schedule *schedule, bool is_running) {
         meet(schedule, is_urgent);
     else
         set_resting(schedule, !is_affordable(schedule));
-    return GET(step) || seconds_now() < schedule->rest_until ? BUSY_POLL : INFINITY;
+    double rest = schedule->rest_until - seconds_now();
+    return GET(step) ? BUSY_POLL : rest > 0 ? rest : INFINITY;
 }
 
 bool schedule_is_idle(const Schedule *schedule) {

@@ -70,6 +70,7 @@ static bool open_trace(Reading *reading, const char *path) {
     const char *why;
     if (!(reading->image = image_open(path, &why))) return false;
     reading->replay = replay_new(reading->image, history_of(reading->image));
+    reading->replay->ledger->only_lists = true;
     return true;
 }
 

@@ -18,7 +18,7 @@
 #define READING_SHARE 0.1
 #define ASKED_READING_SHARE 0.4
 /* Seconds. */
-#define QUEUE_POLL 0.01
+#define LAST_POLL 0.004
 #define LISTING_POLL 0.02
 #define LISTING_POLL_PER_FILE 1e-4
 /* Waking costs more than most jobs do, so one that is nearly due is done early. */
@@ -129,7 +129,8 @@ static double poll_all(Watcher *watcher) {
     bool was_called = eventfd_read(watcher->calls, &(eventfd_t){0}) == 0;
     if (was_called || seconds_now() + NEARLY_DUE >= watcher->next_listing) find_new(watcher);
     queue_poll(watcher->queue);
-    double next = watcher->next_listing;
+    double next = fmin(watcher->next_listing,
+                       queue_is_empty(watcher->queue) ? INFINITY : seconds_now() + LISTING_POLL);
     for (guint i = watcher->all->len; i--;) {
         Watched *watched = watcher->all->pdata[i];
         bool runs = is_running(watched),
@@ -142,7 +143,7 @@ static double poll_all(Watcher *watcher) {
     }
     if (queue_is_empty(watcher->queue)) return next;
     queue_poll(watcher->queue);
-    return fmin(next, seconds_now() + QUEUE_POLL);
+    return watcher->is_finishing ? fmin(next, seconds_now() + LAST_POLL) : next;
 }
 
 /* Returns whether `link` can be read. */
