@@ -39,14 +39,16 @@ typedef struct {
     uint32_t is_resting; /* it will not meet a WISH_SOON at once */
     int32_t adopter;  /* the process's parent if that is seep, which then reaps the clone; or 0 */
     uint32_t filters; /* how many seccomp filters the calls of a clone have been tried under */
-    uint32_t unused;
     /* The shim's. `work` is its clock (shim/record/schedule.h). */
-    int32_t clone; /* its pid; 0 if it could not be made */
+    uint32_t is_exiting; /* it has made its last wish; never set under --holders */
+    int32_t clone;       /* its pid; 0 if it could not be made */
     Rise rise;
     uint64_t work;
+    uint64_t phase;                  /* changes when new code takes over */
     int64_t blocks;                  /* live, from an arbitrary start */
     uint64_t began_ticks, end_ticks; /* of the cloning */
     uint64_t thread, sp;             /* who made the clone, and where its stack ended */
+    int64_t sp_place; /* from each thread's pointer to a word that has a recent `sp` of it */
 } SnapshotCall;
 
 static inline int has_lapsed(Rise rise, uint64_t work, int64_t blocks) {

@@ -7,8 +7,12 @@
 
 #include "heap/allocators/allocators.h"
 
+enum { LEAST_ARENA = 256 << 10 };
+
+/* The shim cannot tell Python's first from any other mapping. */
 static bool is_arena(const Block *block) {
-    return block->domain == DOMAIN_MMAP && block->call == CALL_PYTHON_ARENA;
+    return block->domain == DOMAIN_MMAP && block->maker & MODULE_PYTHON &&
+           block->size >= LEAST_ARENA;
 }
 
 bool unrecorded_exist(const Graph *graph) {

@@ -8,6 +8,7 @@
 #define SNAPSHOT_MAGIC "seephld\n"
 
 enum { SNAPSHOT_VERSION = 3, MAX_COMPRESSION = 200 };
+enum { RAN_ON = 1, AT_EXIT = 2 };
 /* A node's second number: its kind lies between these flags and the last. */
 enum { IS_CHAIN = 1, KIND_SHIFT = 1, KIND_MASK = 3, IS_STORAGE = 8, HAS_VIA = 16, ALL_FLAGS = 31 };
 
@@ -27,7 +28,7 @@ bool snapshots_append(const Image *image, const Snapshot *snapshot) {
     g_autoptr(GString) out = g_string_new(NULL);
     append_number(out, snapshot->ticks);
     append_number(out, snapshot->pause_ns);
-    append_number(out, snapshot->ran_on);
+    append_number(out, (snapshot->ran_on ? RAN_ON : 0) | (snapshot->at_exit ? AT_EXIT : 0));
     append_number(out, snapshot->unread);
     append_text(out, snapshot->failure);
     FOR_EACH_VALUE (HeldNode, node, snapshot->nodes) {
@@ -63,7 +64,9 @@ static bool read_snapshot(Cursor packed, uint32_t version, Snapshot *snapshot) {
     Cursor in = cursor_over(bytes, size);
     *snapshot = (Snapshot){.ticks = cursor_number(&in), .nodes = ARRAY_OF(HeldNode)};
     snapshot->pause_ns = cursor_number(&in);
-    if (version >= 3) snapshot->ran_on = cursor_number(&in), snapshot->unread = cursor_number(&in);
+    uint64_t how = version >= 3 ? cursor_number(&in) : 0;
+    snapshot->ran_on = how & RAN_ON, snapshot->at_exit = how & AT_EXIT;
+    snapshot->unread = version >= 3 ? cursor_number(&in) : 0;
     snapshot->failure = cursor_text(cursor_bytes(&in));
     while (cursor_more(&in)) {
         guint index = snapshot->nodes->len;

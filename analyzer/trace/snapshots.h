@@ -34,6 +34,7 @@ typedef struct {
     const char *failure; /* why it could not be taken, or "" */
     GArray *nodes;       /* HeldNode */
     bool ran_on;         /* the process was read with no clone, and changed meanwhile */
+    bool at_exit;        /* and nobody asked for it: destructors may have run */
     uint64_t unread;     /* bytes that could not be read; nothing is then called lost */
 } Snapshot;
 

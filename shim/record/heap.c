@@ -1,5 +1,10 @@
 #include "record/heap.h"
 
+#include "base/config.h"
+
+/* A block of so many intervals is left out less than once in ten million times. */
+enum { SURELY_SAMPLED = 17 };
+
 SLOW_PATH bool heap_sampled(Thread *thread, void *block, size_t size) {
     if (!sample_take(thread, size)) return false;
     sample_watch(block);
@@ -33,8 +38,8 @@ HeapMove record_heap_move(void *block, size_t new_size) {
     if (!move.paired || !fold_pair(thread, entry, move.paired, burst_stamp(thread))) {
         move.paired = NULL;
         /* An OP_MOVE needs an acquire that is sure to follow. */
-        heap_release_unpaired(thread, (uintptr_t)block,
-                              sampling || !new_size ? OP_RELEASE : OP_MOVE);
+        bool is_sure = new_size > SURELY_SAMPLED * config.sample_interval;
+        heap_release_unpaired(thread, (uintptr_t)block, is_sure ? OP_MOVE : OP_RELEASE);
     }
     thread->pace.moved_at = thread->written + 1;
     thread_leave(thread);

@@ -121,7 +121,8 @@ static bool take_stock(Thread *thread, uint32_t site, bool is_last) {
     if (LOAD(schedule.keeper) != self && !SWAP_IF(schedule.keeper, 0, self)) return false;
     /* Sites are numbered as they appear. A look seldom falls on one that runs seldom. */
     if (site > schedule.newest_site)
-        schedule.newest_site = site, schedule.rounds[IN_NEW_CODE].length = 0;
+        file_header->snapshot.phase = schedule.newest_site = site,
+        schedule.rounds[IN_NEW_CODE].length = 0;
     bool wishes = false;
     for (int series = 0; series < SERIES; series++) {
         if (!advance(thread, series, work, lowest, is_last)) continue;
@@ -135,6 +136,7 @@ static bool take_stock(Thread *thread, uint32_t site, bool is_last) {
 }
 
 SLOW_PATH void schedule_look(Thread *thread, uint32_t site) {
+    local.recent_sp = (uintptr_t)__builtin_frame_address(0);
     /* In a realloc, the program still points to where the block was. The next call looks. */
     if (site && thread->pace.moved_at == thread->written + 1) return;
     if (LOAD(schedule.has_ended))

@@ -26,6 +26,7 @@ void wish_update(uint64_t work, int64_t blocks, const Rise *rise) {
     if (LOAD(call->wish) && has_lapsed(call->rise, work, blocks))
         SWAP_IF(call->wish, WISH_SOON, WISH_NONE);
     if (!rise) return;
+    call->sp_place = (char *)&local.recent_sp - (char *)__builtin_thread_pointer();
     python_describe();
     if (!LOAD(call->wish) || rise->lapses_at > call->rise.lapses_at) call->rise = *rise;
     SWAP_IF(call->wish, WISH_NONE, WISH_SOON);
@@ -112,7 +113,7 @@ void wish_before_end(void) {
     if (is_young())
         STORE(file_header->snapshot.wish, WISH_NONE);
     else if (LOAD(file_header->snapshot.wish))
-        wish_now();
+        STORE(file_header->snapshot.is_exiting, true), wish_now();
     else
         await(0, READING_PATIENCE_NS);
 }

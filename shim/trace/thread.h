@@ -87,6 +87,7 @@ typedef struct {
     uint32_t
         drawn_at; /* the wake flag's value then; after a change, it may be for an earlier trace */
     Thread *thread;
+    uintptr_t recent_sp; /* for snapshots */
 } ThreadLocal;
 
 extern __thread ThreadLocal local __attribute__((tls_model("initial-exec")));

@@ -193,3 +193,32 @@ def test_a_core_file(keeper, trace, tmp_path):
     )
     core.write_bytes(core.read_bytes()[:100_000])
     one_line(seep("snapshot", "--core", core, trace, status=2), "cut short")
+
+
+TEARDOWN = """import time
+def work():
+    for _ in range(3000):
+        replies.append(bytearray(1000)), time.sleep(0.0002)
+def tear_down():
+    leaving = [replies.pop() for _ in range(len(replies))]
+    for reply in leaving[:1000]:
+        notes.append(str(id(reply))), time.sleep(0.00002)
+replies, notes = [], []
+work(), tear_down()"""
+
+
+def test_a_teardown_that_moves_the_blocks_is_not_their_holder(trace):
+    leak = first_leak(record(trace, sys.executable, "-c", TEARDOWN))
+    assert leak["path"] == "__main__.replies[…]"
+
+
+def test_a_sampled_python_has_the_variable_and_no_line_of_an_arena(trace):
+    script = "import time\nrows = []\nfor _ in range(2000): rows.append(bytearray(5000)), time.sleep(3e-4)"
+    leak = first_leak(record(trace, sys.executable, "-c", script, flags=["--sample", "16KiB"]))
+    assert root_of(leak) == "__main__.rows"
+    assert "<frozen" not in seep("report", trace).stdout.split("Judged")[0]
+
+
+def test_a_sampled_buffer_that_realloc_grows(keeper, trace):
+    leak = first_leak(record(trace, keeper, "buffer", 1, flags=["--sample", "4KiB"]))
+    assert (leak["verdict"], root_of(leak)) == ("growing", "replies")

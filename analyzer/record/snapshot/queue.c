@@ -139,6 +139,12 @@ static bool collect_reader(Queue *queue, const Job *job) {
 
 /* ---- The order of jobs ---- */
 
+static bool has_long_rise(const Job *job) {
+    FOR_EACH_VALUE (Rise, rise, job->rises)
+        if (!rise->is_brief) return true;
+    return false;
+}
+
 /* A later clone shows a rise as well as an earlier one does, unless that has been freed since. */
 static void take_over_rises(Job *later, Job *earlier) {
     for (guint i = earlier->rises->len; i--;) {
@@ -149,15 +155,26 @@ static void take_over_rises(Job *later, Job *earlier) {
     }
 }
 
+/* New code may be a teardown, which moves or frees the holders. So the last clone of a long rise
+ * stays beside one from another phase, and every clone beside one from the end. */
+static void replace_earlier(Queue *queue, Job *later) {
+    bool has_kept_one = false, is_long = has_long_rise(later);
+    for (guint i = queue->jobs->len; i-- && !later->client->is_ending;) {
+        Job *earlier = &AT(Job, queue->jobs, i);
+        if (earlier->client != later->client || earlier->reader) continue;
+        if (earlier->order.call.phase != later->order.call.phase && has_long_rise(earlier) &&
+            !(has_kept_one && is_long))
+            has_kept_one = true;
+        else
+            take_over_rises(later, earlier);
+    }
+}
+
 void queue_add(Queue *queue, Client *client, SnapshotOrder order, uint64_t cost) {
     Job job = {client, order, cost, seconds_now() + (order.source == FROM_CLONE ? HOLD : 0),
                ARRAY_OF(Rise)};
     g_array_append_val(job.rises, order.call.rise);
-    /* One from the end may lack the variables of functions that have returned. */
-    FOR_EACH_VALUE (Job, earlier, queue->jobs)
-        if (order.source == FROM_CLONE && earlier->client == client && !earlier->reader &&
-            !client->is_ending)
-            take_over_rises(&job, earlier);
+    if (order.source == FROM_CLONE) replace_earlier(queue, &job);
     client->jobs++;
     g_array_append_val(queue->jobs, job);
 }

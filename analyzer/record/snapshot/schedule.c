@@ -23,9 +23,10 @@ enum { REST_PER_PAUSE = 4 };
 /* A clone is made so many seconds before its reading can be afforded, as its phase may be over by
  * then. */
 #define LONGEST_HOLD 30.0
-/* Seconds. A process that does not take up a grant in this time makes no calls, so it can be read
- * as it is. */
-#define GRANT_PATIENCE 0.1
+/* Seconds. What a grant rests on may change, so it stands only for the first. A process that takes
+ * up none for the second makes no calls, and is read as it is. */
+#define GRANT_LIFE 0.1
+#define GRANT_PATIENCE 2.0
 /* Where there is no clone to hold, the wish must stand instead: for this share of the process's
  * age, but at most so many seconds. */
 #define STANDING_SHARE 0.2
@@ -42,6 +43,7 @@ struct Schedule {
     /* Times are on the clock of seconds_now. */
     double born, rest_until, paused;
     double wished_at, granted_at; /* 0 for none */
+    double first_granted_at;      /* of the grants in a row that have not been taken up */
     GArray *threads;              /* FrozenThread, as of the grant */
     uint64_t cost;                /* of the granted clone */
     bool has_refused, is_finishing, is_owed_one;
@@ -97,6 +99,8 @@ static void grant_clone(Schedule *schedule) {
     const Image *image = schedule->client.image;
     g_clear_pointer(&schedule->threads, g_array_unref);
     schedule->threads = space_running_threads(image->header.pid);
+    if (seconds_now() > schedule->granted_at + 2 * GRANT_LIFE || !schedule->first_granted_at)
+        schedule->first_granted_at = seconds_now();
     schedule->granted_at = seconds_now();
     SET(adopter, clone_adopter(image));
     SET(filters, process_status(image->header.pid, "Seccomp_filters"));
@@ -112,7 +116,9 @@ static void read_in_place(Schedule *schedule) {
     SET(is_resting, true);
     decline(schedule);
     queue_add(schedule->queue, &schedule->client,
-              (SnapshotOrder){is_exact(schedule) ? FROM_STOPPED : FROM_RUNNING}, 0);
+              (SnapshotOrder){is_exact(schedule) ? FROM_STOPPED : FROM_RUNNING,
+                              .at_exit = GET(is_exiting)},
+              0);
 }
 
 /* ---- Choosing ---- */
@@ -153,14 +159,14 @@ static void meet(Schedule *schedule, bool is_urgent) {
     else if (is_urgent || may_read_in_place(schedule))
         read_in_place(schedule);
     else
-        set_resting(schedule, true), schedule->rest_until = seconds_now() + GRANT_PATIENCE / 2;
+        set_resting(schedule, true), schedule->rest_until = seconds_now() + GRANT_LIFE / 2;
 }
 
 static void collect_clone(Schedule *schedule) {
     SnapshotCall call = schedule->header->snapshot;
     double pause =
         (double)(call.end_ticks - call.began_ticks) * schedule->header->ns_per_tick * 1e-9;
-    schedule->paused += pause;
+    schedule->paused += pause, schedule->first_granted_at = 0;
     schedule->rest_until = seconds_now() + REST_PER_PAUSE * pause;
     schedule->client.cannot_clone |= !call.clone;
     /* If the watcher has been stopped for long, the pid may be another process's by now. */
@@ -170,7 +176,8 @@ static void collect_clone(Schedule *schedule) {
                      : -1;
     if (handle >= 0)
         queue_add(schedule->queue, &schedule->client,
-                  (SnapshotOrder){FROM_CLONE, call, handle, g_steal_pointer(&schedule->threads)},
+                  (SnapshotOrder){FROM_CLONE, call, handle, g_steal_pointer(&schedule->threads),
+                                  .at_exit = GET(is_exiting)},
                   schedule->cost);
     SET(step, STEP_IDLE);
 }
@@ -179,9 +186,10 @@ static void collect_clone(Schedule *schedule) {
 static bool end_step(Schedule *schedule, bool is_running) {
     if (GET(step) == STEP_CLONED) collect_clone(schedule);
     if (GET(step) == STEP_READING && !schedule->client.jobs) SET(step, STEP_IDLE), answer(schedule);
-    if (GET(step) == STEP_GRANTED && seconds_now() > schedule->granted_at + GRANT_PATIENCE &&
+    if (GET(step) == STEP_GRANTED && seconds_now() > schedule->granted_at + GRANT_LIFE &&
         change_step(schedule, STEP_GRANTED, STEP_IDLE) && is_running &&
-        (schedule->is_finishing || seconds_now() >= schedule->client.reads_from))
+        (schedule->is_finishing || (seconds_now() >= schedule->client.reads_from &&
+                                    seconds_now() > schedule->first_granted_at + GRANT_PATIENCE)))
         read_in_place(schedule);
     if (!is_running)
         change_step(schedule, STEP_CLONING, STEP_IDLE),
@@ -190,7 +198,7 @@ static bool end_step(Schedule *schedule, bool is_running) {
 }
 
 double schedule_poll(Schedule *schedule, bool is_running) {
-    schedule->client.is_ending |= !is_running;
+    schedule->client.is_ending |= !is_running || GET(is_exiting);
     schedule->client.reads_from =
         schedule->born + (schedule->client.reading_seconds - FIRST_READINGS) / schedule->share;
     if (!GET(answers)) answer(schedule);
@@ -201,8 +209,6 @@ double schedule_poll(Schedule *schedule, bool is_running) {
     bool is_urgent = wish == WISH_NOW || schedule->is_owed_one;
     schedule->is_owed_one = false;
     schedule->wished_at = wish ? schedule->wished_at ?: seconds_now() : 0;
-    /* Only under --holders do marks wait for a snapshot. */
-    schedule->client.is_ending |= wish == WISH_NOW && !is_exact(schedule);
     if (is_urgent || (wish && is_affordable(schedule)))
         meet(schedule, is_urgent);
     else

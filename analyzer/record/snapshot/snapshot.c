@@ -106,18 +106,23 @@ static double seconds_at(const Image *image, uint64_t ticks) {
 
 /* ---- The memory ---- */
 
-/* Without its registers, a thread's pointer is known only from the trace. */
-static void find_thread_pointers(const Image *image, GArray *threads) {
-    FOR_EACH_VALUE (FrozenThread, thread, threads) {
+/* Without its registers, a thread's pointer is known only from the trace. Where the stack of a busy
+ * one ends is known only from the shim. */
+static void locate_threads(const Image *image, Space *space) {
+    int64_t sp_place = image->header.snapshot.sp_place;
+    FOR_EACH_VALUE (FrozenThread, thread, space->threads) {
         int own_id =
             image->header.flags & TRACE_ATTACHED ? process_own_id(thread->tid) : thread->tid;
         const uint64_t *noted = sparse_find(&image->thread_pointers, sizeof *noted, own_id);
         if (noted && !thread->thread_pointer) thread->thread_pointer = *noted;
+        if (!thread->sp && thread->thread_pointer && sp_place)
+            memory_read(&space->memory, thread->thread_pointer + sp_place, &thread->sp,
+                        sizeof thread->sp);
     }
 }
 
 static void scan(Reading *reading, Space space) {
-    find_thread_pointers(reading->image, space.threads);
+    locate_threads(reading->image, &space);
     reading->graph = graph_new(space, reading->replay->ledger, reading->runtimes);
     edges_scan(reading->graph);
     roots_scan(reading->graph);
@@ -237,7 +242,7 @@ static bool store(Reading *reading, const SnapshotOrder *order) {
     references_drop_stale(graph);
     Snapshot *snapshot = &reading->snapshot;
     snapshot->failure = "", snapshot->nodes = ownership_tree(graph);
-    snapshot->unread = graph->unread;
+    snapshot->unread = graph->unread, snapshot->at_exit = order->at_exit;
     bool lacks_events = order->source != FROM_STOPPED && image_is_overtaken(reading->image);
     if (graph->unread || graph->has_moving_block || lacks_events) doubt_losses(snapshot->nodes);
     if (!image_has_moved(reading->image) && !snapshots_append(reading->image, snapshot))

@@ -20,6 +20,7 @@ typedef struct {
     int handle;        /* FROM_CLONE: see clones.h */
     GArray *threads;   /* FROM_CLONE: FrozenThreads, from just before */
     const char *core;  /* FROM_CORE: its path */
+    bool at_exit;      /* as in a Snapshot */
 } SnapshotOrder;
 
 typedef enum {

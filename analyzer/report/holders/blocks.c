@@ -29,6 +29,12 @@ static void add_node(Blocks *blocks, const HeldNode *node) {
     }
 }
 
+/* By the exit, a destructor may have dropped the pointers that held the blocks all along. */
+static bool has_unknown_holder(const Snapshot *snapshot, const HeldNode *root) {
+    return root->kind == HELD_LOST &&
+           (root->loss == LOSS_UNKNOWN || (root->loss == LOSS_DROPPED && snapshot->at_exit));
+}
+
 static void clear_blocks(void *blocks) { g_ptr_array_unref(((Blocks *)blocks)->nodes); }
 
 GArray *blocks_in(const GArray *snapshots, GHashTable *sites) {
@@ -38,7 +44,7 @@ GArray *blocks_in(const GArray *snapshots, GHashTable *sites) {
         Blocks blocks = {snapshot, sites, g_ptr_array_new()};
         FOR_EACH_VALUE (HeldNode, node, snapshot->nodes) {
             if (!blocks_include(&blocks, node) || !node->blocks) continue;
-            if (node_root(snapshot, node)->loss == LOSS_UNKNOWN)
+            if (has_unknown_holder(snapshot, node_root(snapshot, node)))
                 blocks.unknown = MAX(blocks.unknown, node_weight(node));
             else
                 g_ptr_array_add(blocks.nodes, node);

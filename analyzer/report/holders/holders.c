@@ -13,7 +13,7 @@ enum { LEAST_NEW_BLOCKS = 16, LEAST_TO_TRUST = 8 };
 #define LEAST_GAIN 0.02
 /* After its phase, a leak's holder may be a function that has returned. So a later snapshot counts
  * for this share of what it shows as held, and for less of what it shows as lost. */
-#define LATER_HELD 0.5
+#define LATER_HELD 0.2
 #define LATER_LOST 0.05
 /* Growth is garbage if the other blocks of its sites are at most this share of the garbage. */
 #define MOST_BESIDE_GARBAGE 0.2
@@ -106,7 +106,8 @@ static bool is_telling(const Holdings *holdings, const Finding *finding, const G
 }
 
 static bool is_in_loop(const Holdings *holdings, const Finding *finding, const Blocks *blocks) {
-    return time_of(holdings, blocks) <= AT(Share, finding->shares, 0).end;
+    return !blocks->snapshot->at_exit &&
+           time_of(holdings, blocks) <= AT(Share, finding->shares, 0).end;
 }
 
 /* The snapshot that shows most of the finding: as it grows, that is the last in its phase. NULL if
@@ -139,7 +140,8 @@ static void say_why_none(const Holdings *holdings, Finding *finding, const GArra
     if (finding->verdict != VERDICT_GROWING) return;
     const Blocks *unsure = NULL;
     FOR_EACH_VALUE (Blocks, blocks, all)
-        if (is_mostly_unknown(blocks) || is_lost_once(all, blocks)) unsure = blocks;
+        if (!blocks->snapshot->at_exit && (is_mostly_unknown(blocks) || is_lost_once(all, blocks)))
+            unsure = blocks;
     if (unsure)
         finding->holder_advice =
             unsure->snapshot->unread

@@ -66,6 +66,12 @@ static const char *why_unrecorded(const TraceHeader *header) {
                                             : NULL;
 }
 
+/* 0 for an object that has only its arena's site, whose line made some other object. */
+static uint32_t own_site(const Tracer *tracer, const HeldNode *node) {
+    const Definition *site = image_definition(tracer->image, node->site, NOTE_SITE);
+    return site && (uint8_t)(site->link >> 8) == CALL_PYTHON_ARENA ? 0 : node->site;
+}
+
 static Step step_for(const Tracer *tracer, const HeldNode *node) {
     if (node->kind == HELD_ROOT) return root_step(tracer, node);
     const Stack *stack = namer_blame(tracer->namer, namer_stack(tracer->namer, node->site, false));
@@ -127,6 +133,7 @@ static Trail trail_from(const Tracer *tracer, const Blocks *blocks, const HeldNo
         HeldNode shown = *node;
         const Runtime *runtime = storage_runtime(tracer, snapshot, held);
         if (runtime && runtime->reuses(node->name) && held->site) shown.site = held->site;
+        shown.site = own_site(tracer, &shown);
         onward = node->blocks < LEAST_KEPT && *via && !g_str_has_prefix(via, PATH_JUMP)
                      ? text("%s%s", via, onward)
                      : "";

@@ -1,6 +1,6 @@
 // keeper HOW SECONDS [WITH...]: keeps 1,000 bytes of each request, for so many seconds or, with 0,
 // until its input ends.
-//   HOW:  global, local, static or lost
+//   HOW:  global, local, static, buffer or lost
 //   WITH: locked   has locked memory, so that it cannot be cloned
 //         hidden   keeps the list's head where a fork does not copy it
 //         wiped    or where a fork leaves zeros
@@ -74,6 +74,7 @@ static int serve(int argc, char **argv) {
         if (how == "global") push(list);
         if (how == "local") batch.emplace_back(1000, 'x');
         if (how == "static") archive.emplace_back(1000, 'x');
+        if (how == "buffer") *list = realloc(*list, 1000 * (request + 1));
         if (how == "lost") push(list), *list = nullptr;
         for (size_t i = 0; i < table.size() / 16; i++)
             memset(table[request % 16 * (table.size() / 16) + i].data(), (int)request, 1 << 16);
