@@ -80,3 +80,13 @@ if not os.fork(): work(1), os._exit(0)
 os.wait()
 """
     assert "kept by the allocator" not in seep("report", run(script)).stdout
+
+
+def test_stalls_do_not_turn_a_brief_leak_into_a_pass(run):
+    script = """
+rows = [str(number) for number in range(100_000)]
+for number in range(200):
+    kept.append(bytes(100_000))
+    if number % 70 == 20: time.sleep(0.04)
+"""
+    assert seep("check", run(script), status=None).returncode in (1, 2)

@@ -191,7 +191,9 @@ Judgement judge(const Axis *axis, const Curve *curve) {
         Judgement second = young_blocks_pile_up(&all) ? decide(&all) : out;
         if (second.verdict > out.verdict) out = second, out.by_all = true, m = all;
     }
-    if (axis->too_short)
+    /* A stall can make a brief loop seem long. Its few cells could not show a trend. */
+    bool is_coarse = !axis->by_marks && axis->last < MANY_STEPS && out.verdict == VERDICT_BOUNDED;
+    if (axis->too_short || is_coarse)
         out = m.rise > m.fall ? doubt("the run is too short", false) : (Judgement){VERDICT_BOUNDED};
     if (!m.cells) return out;
 
