@@ -24,13 +24,21 @@ enum snapshot_step {
 
 /* The rise that a wish is about. */
 typedef struct {
-    uint64_t lapses_at; /* on the shim's clock of work */
-    int64_t half_way;   /* with fewer blocks live, most of it has been freed */
-    uint64_t is_brief;  /* its wish then lapses too */
+    uint64_t lapses_at; /* on the shim's clock of work; unless its blocks are still live then */
+    int64_t half_way;   /* with fewer blocks live, most of them have been freed */
+    uint64_t is_brief;  /* its wish then lapses at once */
 } Rise;
 
+/* The `half_way` of a rise in bytes alone. */
+#define NO_BLOCKS INT64_MIN
 /* For a wish that does not lapse. */
-#define RISE_FOR_GOOD ((Rise){UINT64_MAX, INT64_MIN})
+#define RISE_FOR_GOOD ((Rise){UINT64_MAX, NO_BLOCKS})
+
+enum snapshot_exit {
+    NOT_EXITING,
+    EXITING_AFTER_RISE,
+    EXITING_AT_REST, /* the wish is only for what is lost, and not worth a wait for a reading */
+};
 
 typedef struct {
     uint32_t wish, step;
@@ -40,7 +48,7 @@ typedef struct {
     int32_t adopter;  /* the process's parent if that is seep, which then reaps the clone; or 0 */
     uint32_t filters; /* how many seccomp filters the calls of a clone have been tried under */
     /* The shim's. `work` is its clock (shim/record/schedule.h). */
-    uint32_t is_exiting; /* it has made its last wish; never set under --holders */
+    uint32_t is_exiting; /* a snapshot_exit; never set under --holders */
     int32_t clone;       /* its pid; 0 if it could not be made */
     Rise rise;
     uint64_t work;
@@ -52,7 +60,8 @@ typedef struct {
 } SnapshotCall;
 
 static inline int has_lapsed(Rise rise, uint64_t work, int64_t blocks) {
-    return work > rise.lapses_at || (rise.is_brief && blocks < rise.half_way);
+    if (blocks < rise.half_way) return rise.is_brief || work > rise.lapses_at;
+    return rise.half_way == NO_BLOCKS && work > rise.lapses_at;
 }
 
 /* A clone ends by itself, unless it gets the first signal every so many seconds. */

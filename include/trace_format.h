@@ -26,6 +26,7 @@
 #define TRACE_FAILED_SUFFIX ".seep-failed" /* beside a file whose header could not be written */
 #define TRACE_WARNED_SUFFIX ".seep-warned"
 #define TRACE_MARKS_FILE "outside.seep-marks"
+#define TRACE_LOAD_FILE "load.seep-marks" /* when the client of --load began and ended */
 #define TRACE_LOCK_FILE "snapshots.seep-lock"
 #define TRACE_SIZE_FILE "total.seep-size"
 #define TRACE_BOUND_FILE "keep.seep-bound"

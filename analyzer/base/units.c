@@ -58,3 +58,12 @@ Moment need_moment(const char *option, const char *typed, bool allow_peak) {
     }
     fail("%s: '%s' is not a time such as 90s, 5min, 50%% or mark:12", option, typed);
 }
+
+double need_seconds(const char *option, const char *typed) {
+    if (!typed) return INFINITY;
+    double value;
+    const char *unit = scan_decimal(skip_blanks(typed), &value);
+    if (!unit || value * seconds_in(unit) <= 0)
+        fail("%s: '%s' is not a length of time, such as 60s or 10min", option, typed);
+    return value * seconds_in(unit);
+}

@@ -16,5 +16,7 @@ typedef struct {
 
 uint64_t need_size(const char *option, const char *typed);
 Rate need_rate(const char *option, const char *typed);
+/* A length of time, in seconds. NULL gives INFINITY. */
+double need_seconds(const char *option, const char *typed);
 /* NULL gives MOMENT_UNSET. "peak" is accepted only if `allow_peak`. */
 Moment need_moment(const char *option, const char *typed, bool allow_peak);

@@ -20,13 +20,11 @@ int command_attach(char **arguments) {
     char **operands = parse_arguments(
         arguments, &(Syntax){"PID", "Record a running process until Ctrl-C, then leave it running.",
                              options, recording_options, 1, 1, false, NULL});
-    Moment time = need_moment("--for", typed_time, false);
-    if (typed_time && (time.kind != MOMENT_SECONDS || time.value <= 0))
-        fail("--for: '%s' is not a length of time, such as 60s or 10min", typed_time);
+    double seconds = need_seconds("--for", typed_time);
     if (children && alone) fail("--children and --alone cannot be combined");
     Recording recording = recording_plan(false);
-    attach(&(AttachWish){need_count("PID", operands[0], 0), typed_time ? time.value : INFINITY,
-                         children, alone, despite_seccomp, quiet},
+    attach(&(AttachWish){need_count("PID", operands[0], 0), seconds, children, alone,
+                         despite_seccomp, quiet},
            &recording);
     signal(SIGPIPE, SIG_IGN);
     if (!quiet) try_headline(recording.folder);

@@ -11,7 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { EXIT_COMMAND_FAILED = 3 };
 enum { MOST_UNUSED = 100 };
 /* How long to wait for processes that outlive the command. A daemon would never end. */
 enum { STRAGGLER_SECONDS = 10, STRAGGLER_POLLS_PER_SECOND = 20 };
@@ -58,7 +57,8 @@ static const char *record(char **command, bool holders, GArray *outcomes, bool *
     Launch run = launch(command, scratch_folder, holders);
     if ((*failed = run.status != 0))
         outcomes_add(outcomes, "command", RESULT_UNKNOWN,
-                     text("%s failed with status %d", masked(command[0]), run.status));
+                     run.load_failure
+                         ?: text("%s failed with status %d", masked(command[0]), run.status));
     else if (!run.traced)
         outcomes_add(outcomes, "evidence", RESULT_UNKNOWN, "the command was not traced");
     return outcomes->len ? NULL : run.folder;
@@ -148,9 +148,11 @@ static Result announce(const Report *report, const GArray *outcomes,
 }
 
 int command_check(char **arguments) {
-    char **operands =
-        parse_arguments(arguments, &(Syntax){"(TRACE | -- COMMAND...)", summary, options,
-                                             selection_options, 1, 1, false, recording_options});
+    char **operands = parse_arguments(arguments, &(Syntax){"(TRACE | -- COMMAND...)", summary,
+                                                           options, selection_options, 1, 1, false,
+                                                           recording_options, load_options});
+    if (load_is_wanted() && strcmp(*operands, "--") != 0)
+        fail("--for and --load need a command to run, after --");
     g_autoptr(GArray) budgets = ARRAY_OF(Budget), outcomes = outcomes_new();
     for (Measure measure = 0; measure < MEASURES; measure++)
         budgets_add(budgets, measure, typed.budgets[measure]);

@@ -22,6 +22,7 @@ typedef struct {
     int least, most;                            /* how many operands */
     bool options_first;                         /* the first operand ends the options */
     const GOptionEntry *command_options; /* set if "-- COMMAND..." may replace the operands */
+    const GOptionEntry *more_command_options;
 } Syntax;
 
 /* Parses the options, answers --help, and fails on bad usage. Returns the operands, ended by NULL.

@@ -19,6 +19,8 @@ char **parse_arguments(char **arguments, const Syntax *syntax) {
 
     if (syntax->command_options)
         g_option_context_add_main_entries(context, syntax->command_options, NULL);
+    if (syntax->more_command_options)
+        g_option_context_add_main_entries(context, syntax->more_command_options, NULL);
 
     /* GLib drops or keeps a "--" by what follows it, so it parses only what comes before. */
     int all = (int)g_strv_length(arguments), count = 1;

@@ -11,12 +11,13 @@ int command_run(char **arguments) {
     char **command = parse_arguments(
         arguments, &(Syntax){"-- COMMAND...",
                              "Record a command and its children. Ends with the command's status.",
-                             options, NULL, 1, G_MAXINT, true, recording_options});
+                             options, NULL, 1, G_MAXINT, true, recording_options, load_options});
     Launch run = launch(command + (strcmp(*command, "--") == 0), NULL, false);
     /* Nothing that goes wrong from here on may replace the command's status. */
     failure_status = run.status;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    if (run.load_failure) say("%s", run.load_failure);
     if (run.started && !quiet) try_headline(run.folder);
     return run.status;
 }

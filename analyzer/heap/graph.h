@@ -183,6 +183,10 @@ static inline bool graph_is_storage(const Graph *graph, guint block) {
     return graph->contents && graph_contents(graph, block)->is_storage;
 }
 
+static inline bool graph_has_bound(const Graph *graph, guint block) {
+    return graph->contents && graph_contents(graph, block)->has_bound;
+}
+
 /* The name of the slot that the edge at `index` starts from; NULL unless it is a counted reference.
  */
 static inline const char *graph_edge_name(const Graph *graph, guint holder, guint index) {

@@ -51,3 +51,20 @@ SystemCall process_call(int pid, int tid) {
         call.arguments[i] = strtoull(words[i + 1], NULL, 16);
     return call;
 }
+
+GArray *process_tree(int pid) {
+    GArray *tree = ARRAY_OF(int);
+    g_array_append_val(tree, pid);
+    for (guint i = 0; i < tree->len; i++) {
+        TEXT_SCOPE;
+        int parent = AT(int, tree, i);
+        g_autoptr(GArray) threads = process_threads(parent);
+        FOR_EACH_VALUE (int, thread, threads) {
+            g_auto(GStrv) lines =
+                read_lines(text("/proc/%d/task/%d/children", parent, *thread), NULL);
+            for (char *at = lines ? *lines : NULL; at && *at;)
+                APPEND(int, tree, (int)strtol(at, &at, 10));
+        }
+    }
+    return tree;
+}

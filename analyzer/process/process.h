@@ -15,6 +15,8 @@ int process_own_id(int pid);
 
 /* The IDs of its threads. */
 GArray *process_threads(int pid);
+/* Its ID, and those of all its descendants. */
+GArray *process_tree(int pid);
 
 typedef struct {
     long number; /* -1 if the thread is not blocked in a call */

@@ -13,9 +13,8 @@
 #define FILE_HEADER "seep marks 2"
 #define FIRST_FILE_HEADER "seep marks 1"
 
-void outside_marks_add(const char *folder, const char *label) {
+uint64_t outside_marks_append(const char *path, const char *label) {
     Instant now = instant_now();
-    const char *path = text("%s/" TRACE_MARKS_FILE, folder);
     int file = open_private(path, O_WRONLY | O_APPEND);
     /* One write in append mode, so that marks from several callers cannot mix. */
     const char *line = text("%s%" PRIu64 ",%" PRIu64 ",%" PRIu64 " %s\n",
@@ -24,6 +23,11 @@ void outside_marks_add(const char *folder, const char *label) {
     bool is_written = file >= 0 && write(file, line, strlen(line)) == (ssize_t)strlen(line);
     uint64_t size = lseek(file, 0, SEEK_CUR);
     if (!is_written || close(file) != 0) fail("cannot write %s: %s", path, g_strerror(errno));
+    return size;
+}
+
+void outside_marks_add(const char *folder, const char *label) {
+    uint64_t size = outside_marks_append(text("%s/" TRACE_MARKS_FILE, folder), label);
     write_into(text("%s/" TRACE_SIZE_FILE, folder), &size, sizeof size,
                offsetof(TraceCounts, marks_size));
 }
@@ -41,8 +45,7 @@ static bool read_mark(const char *line, GArray *marks) {
     return true;
 }
 
-const char *outside_marks_read(const char *folder, uint64_t least_size, GArray *marks) {
-    const char *path = text("%s/" TRACE_MARKS_FILE, folder);
+const char *outside_marks_read(const char *path, uint64_t least_size, GArray *marks) {
     struct stat status = {0};
     bool exists = stat(path, &status) == 0 && S_ISREG(status.st_mode);
     g_auto(GStrv) lines = exists ? read_lines(path, NULL) : NULL;

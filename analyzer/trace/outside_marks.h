@@ -9,8 +9,10 @@ typedef struct {
     const char *label; /* interned */
 } OutsideMark;
 
-/* Adds one, now. Fails if it cannot. */
+/* Both add one, now, and fail if they cannot. The first is for any file of this layout, and returns
+ * its size. The second ends an iteration. */
+uint64_t outside_marks_append(const char *path, const char *label);
 void outside_marks_add(const char *folder, const char *label);
 /* Appends the OutsideMarks to `marks`. `least_size` is how large their file has been. Returns NULL,
  * or why some are missing. */
-const char *outside_marks_read(const char *folder, uint64_t least_size, GArray *marks);
+const char *outside_marks_read(const char *path, uint64_t least_size, GArray *marks);

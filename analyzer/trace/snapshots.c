@@ -10,7 +10,15 @@
 enum { SNAPSHOT_VERSION = 3, MAX_COMPRESSION = 200 };
 enum { RAN_ON = 1, AT_EXIT = 2 };
 /* A node's second number: its kind lies between these flags and the last. */
-enum { IS_CHAIN = 1, KIND_SHIFT = 1, KIND_MASK = 3, IS_STORAGE = 8, HAS_VIA = 16, ALL_FLAGS = 31 };
+enum {
+    IS_CHAIN = 1,
+    KIND_SHIFT = 1,
+    KIND_MASK = 3,
+    IS_STORAGE = 8,
+    HAS_VIA = 16,
+    HAS_BOUND = 32,
+    ALL_FLAGS = 63
+};
 
 typedef struct {
     char magic[8];
@@ -35,7 +43,8 @@ bool snapshots_append(const Image *image, const Snapshot *snapshot) {
         append_number(out, node->holder);
         bool has_via = node->via && *node->via;
         append_number(out, node->kind << KIND_SHIFT | (node->chain ? IS_CHAIN : 0) |
-                               (node->is_storage ? IS_STORAGE : 0) | (has_via ? HAS_VIA : 0));
+                               (node->is_storage ? IS_STORAGE : 0) | (has_via ? HAS_VIA : 0) |
+                               (node->has_bound ? HAS_BOUND : 0));
         append_number(out, node->kind == HELD_LOST ? node->loss : node->site);
         append_text(out, node->name);
         append_text(out, node->module ? node->module : "");
@@ -74,6 +83,7 @@ static bool read_snapshot(Cursor packed, uint32_t version, Snapshot *snapshot) {
         uint64_t flags = cursor_below(&in, ALL_FLAGS + 1);
         node.kind = flags >> KIND_SHIFT & KIND_MASK;
         node.chain = flags & IS_CHAIN, node.is_storage = flags & IS_STORAGE;
+        node.has_bound = flags & HAS_BOUND;
         if (node.kind == HELD_LOST)
             node.loss = cursor_below(&in, LOSS_KINDS);
         else

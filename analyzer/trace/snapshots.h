@@ -24,6 +24,7 @@ typedef struct {
         place; /* of a root in a module's data: its offset there or in the TLS, plus one; else 0 */
     bool is_variable, is_thread_local; /* a variable is one of the program's, in any language */
     bool is_storage;                   /* to the language, its blocks are parts of their holders */
+    bool has_bound; /* they are containers that declare how many entries they will hold */
     /* How its holder refers to it, such as ".cache"; for the lost, their cycle. Else "" or NULL. */
     const char *via;
     LossKind loss; /* HELD_LOST, whose `name` is the type to blame */

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -30,7 +31,8 @@ bool trace_owns(const char *name) {
            g_str_has_suffix(name, TRACE_FAILED_SUFFIX) ||
            g_str_has_suffix(name, TRACE_DRAFT_SUFFIX) || strcmp(name, TRACE_BOUND_FILE) == 0 ||
            g_str_has_suffix(name, TRACE_WARNED_SUFFIX) || strcmp(name, TRACE_MARKS_FILE) == 0 ||
-           strcmp(name, TRACE_SIZE_FILE) == 0 || strcmp(name, TRACE_LOCK_FILE) == 0;
+           strcmp(name, TRACE_LOAD_FILE) == 0 || strcmp(name, TRACE_SIZE_FILE) == 0 ||
+           strcmp(name, TRACE_LOCK_FILE) == 0;
 }
 
 static int by_name(const void *a, const void *b) { return strcmp(*(char **)a, *(char **)b); }
@@ -136,13 +138,29 @@ bool trace_goes_on(const Trace *trace, int pid) {
     return trace_is_running(trace, pid);
 }
 
-static void gather_outside_marks(Trace *trace, GArray *runs) {
+static GArray *read_outside(Trace *trace, const char *name, uint64_t least_size) {
     g_autofree char *folder = g_file_test(trace->path, G_FILE_TEST_IS_DIR)
                                   ? g_strdup(trace->path)
                                   : g_path_get_dirname(trace->path);
-    g_autoptr(GArray) marks = ARRAY_OF(OutsideMark);
-    const char *fault = outside_marks_read(folder, trace->counts.marks_size, marks), *last = "";
+    GArray *marks = ARRAY_OF(OutsideMark);
+    const char *fault = outside_marks_read(text("%s/%s", folder, name), least_size, marks);
     if (fault) g_ptr_array_add(trace->skipped, g_strdup(fault));
+    return marks;
+}
+
+/* Each client adds a mark as it begins, and one as it ends. */
+static void find_load(Trace *trace) {
+    g_autoptr(GArray) marks = read_outside(trace, TRACE_LOAD_FILE, 0);
+    trace->load_start = 0, trace->load_end = INFINITY;
+    if (!marks->len) return;
+    trace->load_start = seconds_from_origin(trace, AT(OutsideMark, marks, 0).when);
+    if (marks->len % 2 == 0)
+        trace->load_end = seconds_from_origin(trace, AT(OutsideMark, marks, marks->len - 1).when);
+}
+
+static void gather_outside_marks(Trace *trace, GArray *runs) {
+    g_autoptr(GArray) marks = read_outside(trace, TRACE_MARKS_FILE, trace->counts.marks_size);
+    const char *last = "";
     FOR_EACH_VALUE (OutsideMark, mark, marks) {
         double time = seconds_from_origin(trace, mark->when);
         APPEND(MarkRun, runs, time, 1);
@@ -184,6 +202,7 @@ static void place_in_time(Trace *trace, GPtrArray *changed) {
     }
     g_ptr_array_sort(trace->images, by_start);
     gather_marks(trace);
+    find_load(trace);
 }
 
 typedef struct {

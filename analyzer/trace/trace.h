@@ -17,10 +17,11 @@ typedef struct {
     GArray *
         clocks; /* Instant: the first start by each steady clock, which ties it to the wall clock */
     double duration;
-    Removed removed;    /* from all packs */
-    TraceBound bound;   /* zeros without one */
-    TraceCounts counts; /* zeros without the size file */
-    int folder;         /* open, or -1 */
+    double load_start, load_end; /* of the client of --load; else 0 and INFINITY */
+    Removed removed;             /* from all packs */
+    TraceBound bound;            /* zeros without one */
+    TraceCounts counts;          /* zeros without the size file */
+    int folder;                  /* open, or -1 */
 } Trace;
 
 /* Reads the headers and the timing notes. On failure returns NULL, and `why` names the cause. */

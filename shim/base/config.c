@@ -105,7 +105,9 @@ bool config_read_recording(char *const *variables) {
         !read_switch("SEEP_INTERPRETER_FRAMES", &config.interpreter_frames) ||
         !read_switch("SEEP_PYTHON_OBJECTS", &config.python_objects))
         return false;
-    if (!read_size("SEEP_WATCHER", &config.watcher, INT32_MAX, "a process ID")) return false;
+    if (!read_size("SEEP_WATCHER", &config.watcher, INT32_MAX, "a process ID") ||
+        !read_size("SEEP_STARTER", &config.starter, INT32_MAX, "a process ID"))
+        return false;
     if (config.keep && config.keep < TRACE_LEAST_BOUND) return refuse("SEEP_KEEP", "at least 1MB");
     config.is_keep_default = !config.keep;
     if (!config.keep && !read_size("SEEP_DEFAULT_KEEP", &config.keep, UINT64_MAX, "a size"))

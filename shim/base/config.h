@@ -10,6 +10,7 @@ enum { CONFIG_MAX_VARIABLES = 20 };
 typedef struct {
     uint64_t sample_interval, sample_seed, max_size, keep;
     uint64_t watcher;                      /* the pid of the process that takes snapshots, or 0 */
+    uint64_t starter;                      /* the pid of the seep that started the command, or 0 */
     uint64_t reader;                       /* the pid that was last offered as a ptracer, or 0 */
     bool unasked_holders, unasked_objects; /* what `seep run` adds by default */
     bool libunwind, holders, python_objects, interpreter_frames, fold;

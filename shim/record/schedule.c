@@ -11,9 +11,9 @@ enum { FIRST_ROUND = 4, ROUND_PARTS = 2 };
 enum { LOOKS = 32, LONGEST_STRIDE = 1024 };
 /* Every import keeps what it makes. A rise inside one counts only after so much work. */
 enum { LONGEST_IMPORT = 1 << 15 };
-/* A rise may have been a part of one iteration. So its wish lapses when the program has done so
- * many times its work since. It also does when half of it is freed, unless it took one part in so
- * many of all the work or time. */
+/* A rise may have been a part of one iteration. So its wish lapses when half of it is freed. If it
+ * took one part in so many of all the work or time, the program must also have done so many times
+ * its work since. Blocks that stay may be lost, so their wish stands. */
 enum { LAPSE = 10 };
 
 typedef struct {
@@ -80,7 +80,7 @@ static Rise rise_of(const Rounds *rounds, uint64_t work) {
     int64_t gain = rounds->last_floor.blocks - rounds->rise_floor.blocks;
     bool is_brief =
         LAPSE * rise < work && LAPSE * (now - rounds->rise_ticks) < now - file_header->start_ticks;
-    return (Rise){work + LAPSE * rise, gain > 0 ? rounds->rise_floor.blocks + gain / 2 : INT64_MIN,
+    return (Rise){work + LAPSE * rise, gain > 0 ? rounds->rise_floor.blocks + gain / 2 : NO_BLOCKS,
                   is_brief};
 }
 

@@ -17,6 +17,9 @@
 #define LOOK_EVERY_NS (20 * MILLISECOND_NS)
 /* A snapshot would cost a younger process much of its life, and nothing so brief is judged. */
 #define YOUNGEST_NS (10 * MILLISECOND_NS)
+/* A process so old gets a snapshot at its exit even if nothing rises. So does the command itself.
+ */
+#define WORTH_A_LAST_LOOK_NS SECOND_NS
 
 PER_IMAGE static int clones_are_barred;
 
@@ -93,9 +96,8 @@ static void await(uint64_t answer_patience, uint64_t reading_patience) {
     }
 }
 
-static bool is_young(void) {
-    return clock_monotonic_ns() - file_header->start_steady_ns < YOUNGEST_NS;
-}
+static uint64_t age_ns(void) { return clock_monotonic_ns() - file_header->start_steady_ns; }
+static bool is_young(void) { return age_ns() < YOUNGEST_NS; }
 
 void wish_soon(void) {
     if (!is_young()) await(ANSWER_PATIENCE_NS, 0);
@@ -110,10 +112,14 @@ void wish_now(void) {
 }
 
 void wish_before_end(void) {
-    if (is_young())
-        STORE(file_header->snapshot.wish, WISH_NONE);
-    else if (LOAD(file_header->snapshot.wish))
-        STORE(file_header->snapshot.is_exiting, true), wish_now();
+    SnapshotCall *call = &file_header->snapshot;
+    bool is_command = config.starter && config.starter == (uint64_t)file_header->ppid;
+    if (is_young() && !is_command)
+        STORE(call->wish, WISH_NONE);
+    else if (LOAD(call->wish))
+        STORE(call->is_exiting, EXITING_AFTER_RISE), wish_now();
+    else if (is_command || age_ns() >= WORTH_A_LAST_LOOK_NS)
+        STORE(call->is_exiting, EXITING_AT_REST), wish_now();
     else
         await(0, READING_PATIENCE_NS);
 }

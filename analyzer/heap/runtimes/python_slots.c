@@ -22,8 +22,13 @@ enum {
     DEQUE_LAST = 32,
     DEQUE_FIRST_INDEX = 40,
     DEQUE_LAST_INDEX = 48,
+    DEQUE_BOUND = 64,
     DEQUE_BLOCK_ITEMS = 64
 };
+enum { CACHE_DICT = 72, CACHE_BOUND = 96 };
+
+/* A bound of more than so many times the entries so far is as good as none. */
+enum { FARTHEST_BOUND = 1000 };
 
 /* A namespace with more names than this is used as a table, and its keys are data. */
 enum { MOST_ATTRIBUTES = 1024 };
@@ -69,7 +74,7 @@ static void own(Reader *reader, uint64_t address, uint64_t words, const Slots *s
     uint64_t first = (address - block->start) / 8;
     *graph_contents(graph, index) =
         (Contents){slots, .first_word = first,
-                   MIN(MIN(first + MIN(words, block->size), block->size / 8), INT32_MAX), true};
+                   MIN(MIN(first + MIN(words, block->size), block->size / 8), MOST_WORDS), true};
     reader->is_owned[index] = true;
     block->type = 0, block->object_offset = 0,
     block->is_dead = block->is_spare = block->is_frame = false;
@@ -171,6 +176,14 @@ static void read_function(Reader *reader, uint64_t function) {
     cells->slots = finish_with(reader, NULL);
 }
 
+/* A dict's and a deque's count of entries are in the same place. `bound` is -1 for none. */
+static void note_bound(const PythonHeap *heap, uint64_t container, uint64_t bound) {
+    uint32_t index = graph_host_block(heap->graph, container);
+    uint64_t entries = python_field(heap, container, OBJECT_SIZE);
+    if (index != NO_BLOCK && entries <= bound && bound / FARTHEST_BOUND < entries)
+        graph_contents(heap->graph, index)->has_bound = true;
+}
+
 static void read_storage(Reader *reader, uint32_t index, const PythonType *type, uint64_t object) {
     const PythonHeap *heap = reader->heap;
     uint64_t dict = type->dict_offset ? python_word(heap, object + type->dict_offset) : 0;
@@ -187,7 +200,15 @@ static void read_storage(Reader *reader, uint32_t index, const PythonType *type,
 
     switch (type->kind) {
     case PYTHON_DICT: g_array_append_val(reader->dicts, index); break;
-    case PYTHON_DEQUE: read_deque(reader, object); break;
+    case PYTHON_DEQUE:
+        read_deque(reader, object);
+        note_bound(heap, object, python_field(heap, object, DEQUE_BOUND));
+        break;
+    case PYTHON_CACHE:
+        if (python_is(heap, python_field(heap, object, CACHE_DICT), PYTHON_DICT))
+            note_bound(heap, python_field(heap, object, CACHE_DICT),
+                       python_field(heap, object, CACHE_BOUND));
+        break;
     case PYTHON_FUNCTION: read_function(reader, object); break;
     case PYTHON_CELL: absorb(reader, object, PYTHON_CELL); break;
     case PYTHON_LIST:
@@ -378,7 +399,7 @@ static void read_block(Reader *reader, uint32_t index) {
     PythonType *type = python_identify(reader->heap, index);
     if (!type || block->is_dead) return;
     uint64_t object = block->start + block->object_offset;
-    contents->end_word = MIN(block->size / 8, INT32_MAX);
+    contents->end_word = MIN(block->size / 8, MOST_WORDS);
     if (block->is_walked)
         contents->end_word = MIN(contents->end_word, own_words(reader, type, object));
     if (!contents->slots) contents->slots = slots_of(reader, type, object);

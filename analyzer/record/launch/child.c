@@ -76,9 +76,11 @@ static void forward(const siginfo_t *info, int command, SignalProbe *signal_prob
 }
 
 /* Clones of the command are children of seep too (shim/record/clone.h). */
-static bool has_ended(ChildEnd *end) {
-    for (int pid; (pid = waitpid(-1, &end->status, WNOHANG));)
+static bool has_ended(ChildEnd *end, Load *load) {
+    for (int pid; (pid = waitpid(-1, &end->status, WNOHANG));) {
         if (pid == end->pid || pid < 0) return true;
+        load_note_child(load, end->pid, pid, end->status);
+    }
     return false;
 }
 
@@ -93,7 +95,7 @@ void child_reap_clones(void) {
     while (waitpid(-1, NULL, WNOHANG) > 0) continue;
 }
 
-ChildEnd child_run(const char *program, char **command) {
+ChildEnd child_run(const char *program, char **command, Load *load) {
     sigset_t taken = signals_to_take(), before;
     sigprocmask(SIG_BLOCK, &taken, &before);
     ChildEnd end = {.start = instant_now()};
@@ -101,9 +103,11 @@ ChildEnd child_run(const char *program, char **command) {
     end.exec_error = start(program, command, &before, &end, &signal_probe);
 
     OomWatch memory = {end.pid};
-    for (double start = seconds_now(); !has_ended(&end);) {
+    for (double start = seconds_now(); !has_ended(&end, load);) {
         oom_look(&memory);
         double wait = CLAMP((seconds_now() - start) * LOOK_PER_AGE, SHORTEST_LOOK, LONGEST_LOOK);
+        double until_due = load_poll(load, end.pid);
+        wait = MIN(wait, until_due);
         siginfo_t info;
         int signal = sigtimedwait(&taken, &info, &(struct timespec){0});
         if (signal < 0)
@@ -113,6 +117,7 @@ ChildEnd child_run(const char *program, char **command) {
         if (signal > 0 && signal != SIGCHLD) forward(&info, end.pid, &signal_probe);
     }
     signal_probe_stop(&signal_probe);
+    end.was_ended = load_finish(load, end.status);
     end.out_of_memory =
         oom_finish(&memory) && WIFSIGNALED(end.status) && WTERMSIG(end.status) == SIGKILL;
     while (sigtimedwait(&taken, NULL, &(struct timespec){0}) > 0) continue;

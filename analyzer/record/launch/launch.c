@@ -62,6 +62,7 @@ static bool note_ending(const char *folder, const ChildEnd *end) {
 }
 
 Launch launch(char **command, const char *default_folder, bool holders) {
+    Load load = load_plan();
     Recording recording = recording_plan(holders);
     Launch result = {.shared_folder = recording.is_shared};
     g_autofree char *program = program_find(command[0], &result.status);
@@ -75,7 +76,9 @@ Launch launch(char **command, const char *default_folder, bool holders) {
     export_preload(shim, allocator);
     g_unsetenv("SEEP_START");
     g_setenv("SEEP_HOST", g_get_host_name(), true); /* for a shim that cannot ask */
-    ChildEnd end = child_run(program, command);
+    g_setenv("SEEP_STARTER", text("%d", getpid()), true);
+    load.folder = recording.absolute;
+    ChildEnd end = child_run(program, command, &load);
     background_stop(&recording.watcher);
     background_stop(&recording.compactor);
     child_reap_clones();
@@ -86,6 +89,8 @@ Launch launch(char **command, const char *default_folder, bool holders) {
     }
     result.started = true;
     result.status = WIFSIGNALED(end.status) ? 128 + WTERMSIG(end.status) : WEXITSTATUS(end.status);
+    if (end.was_ended && !end.out_of_memory) result.status = 0;
+    if (!result.status && (result.load_failure = load.failure)) result.status = EXIT_COMMAND_FAILED;
     result.traced = note_ending(result.folder, &end);
     if (!result.traced)
         say("%s was traced: %s",

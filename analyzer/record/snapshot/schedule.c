@@ -156,6 +156,8 @@ static void meet(Schedule *schedule, bool is_urgent) {
         decline(schedule);
     else if (may_clone(schedule))
         grant_clone(schedule);
+    else if (GET(is_exiting) == EXITING_AT_REST)
+        decline(schedule);
     else if (is_urgent || may_read_in_place(schedule))
         read_in_place(schedule);
     else

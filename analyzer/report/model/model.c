@@ -221,8 +221,9 @@ Analysis *analysis_start(Trace *trace, const ReportOptions *options) {
 static Analysis *judge_all(Trace *trace, const ReportOptions *options) {
     Analysis *analysis = analysis_start(trace, options);
     Report *report = analysis->report;
-    analysis->from = time_of(trace, "--from", options->from, 0);
-    analysis->to = time_of(trace, "--to", options->to, INFINITY);
+    analysis->from =
+        time_of(trace, "--from", options->from, fmin(trace->load_start, trace->duration));
+    analysis->to = time_of(trace, "--to", options->to, trace->load_end);
     report->moment = time_of(trace, "--at", options->at, INFINITY);
     if (analysis->from >= analysis->to) fail("--from must come before --to");
     if (analysis->from > trace->duration)
