@@ -37,7 +37,7 @@ static const GOptionEntry options[] = {
 };
 
 static const char summary[] =
-    "Fail when memory grows or passes a budget. With no budget, any growth fails.\n"
+    "Fail when memory grows or passes a budget. With no budget, all but slight growth fails.\n"
     "Exits 0 within budget, 1 over it, 2 if it cannot judge, 3 if the command failed.";
 
 static char *scratch_folder;
@@ -117,19 +117,21 @@ static void put_unused(Screen *screen, const Suppressions *suppressions) {
             format_plural(unused - MOST_UNUSED, "more unused suppression"));
 }
 
-static Result announce(const Report *report, const GArray *outcomes,
-                       const Suppressions *suppressions) {
+/* With whole evidence, one budget that is surely broken is a failure, whatever else is open. */
+static int by_weight(const void *a, const void *b) {
+    static const int ranks[RESULTS] = {
+        [RESULT_FAIL] = 0, [RESULT_UNKNOWN] = 1, [RESULT_PASS] = 2, [RESULT_UNCOVERED] = 3};
+    return COMPARE(ranks[((const Outcome *)a)->result], ranks[((const Outcome *)b)->result]);
+}
+
+/* The first line is the result. */
+static Result announce(const Report *report, GArray *outcomes, const Suppressions *suppressions) {
     Screen screen = screen_for(stdout);
-    Result worst = RESULT_PASS;
+    g_array_sort(outcomes, by_weight);
+    Result worst = AT(Outcome, outcomes, 0).result;
     g_autoptr(GHashTable) shown = g_hash_table_new(NULL, NULL);
-    FOR_EACH_VALUE (Outcome, outcome, outcomes) {
-        put_outcome(&screen, report, outcome, shown);
-        /* With whole evidence, one budget that is surely broken is a failure, whatever else is
-         * open. */
-        if (outcome->result == RESULT_FAIL ||
-            (outcome->result == RESULT_UNKNOWN && worst == RESULT_PASS))
-            worst = outcome->result;
-    }
+    FOR_EACH_VALUE (Outcome, outcome, outcomes) put_outcome(&screen, report, outcome, shown);
+    if (report) put_kept(&screen, report, !typed.budgets[MEASURE_LOST]);
     const char *scope = report ? scope_text(report) : NULL;
     if (scope) put_paragraph(&screen, DIM, scope);
     if (report) put_suppressed(&screen, report);

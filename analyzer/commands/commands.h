@@ -29,7 +29,8 @@ typedef struct {
  * A "--" before a command stays as the first of them. */
 char **parse_arguments(char **arguments, const Syntax *syntax);
 
-/* The options of every command that builds a report: --from, --to, --pid, --domain, --suppress,
+/* The options of every command that builds a report: --from, --to, --pid, --only, --except,
+ * --domain, --suppress,
  * --skip, --harness, --sysroot and --all-frames. */
 extern const GOptionEntry selection_options[];
 ReportOptions selection(void);

@@ -55,7 +55,7 @@ int need_count(const char *option, const char *typed, int otherwise) {
 }
 
 static struct {
-    char *from, *to, *pid, *domain, *sysroot, **suppress, **skip, **harness;
+    char *from, *to, *pid, *domain, *sysroot, **suppress, **skip, **harness, **only, **except;
     gboolean all_frames;
 } typed;
 
@@ -64,6 +64,10 @@ const GOptionEntry selection_options[] = {
                 "Judge growth from TIME on: 90s, 5min, 50% or mark:12"),
     TEXT_OPTION("to", &typed.to, "TIME", "Judge growth up to TIME"),
     TEXT_OPTION("pid", &typed.pid, "N", "Only this process"),
+    {"only", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.only,
+     "Only the processes of this program or script", "NAME"},
+    {"except", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.except,
+     "Not the processes of this program or script", "NAME"},
     TEXT_OPTION("domain", &typed.domain, "NAME",
                 "Only this domain (heap, cuda.device) or family (cuda)"),
     {"suppress", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.suppress,
@@ -77,6 +81,11 @@ const GOptionEntry selection_options[] = {
     {0},
 };
 
+static void need_names(char **names, const char *option, const char *of_what) {
+    for (; names && *names; names++)
+        if (!*g_strstrip(*names)) fail("%s needs the name of %s", option, of_what);
+}
+
 ReportOptions selection(void) {
     static Suppressions *suppressions;
     if (!suppressions) suppressions = suppressions_read(typed.suppress);
@@ -84,14 +93,16 @@ ReportOptions selection(void) {
         fail("--sysroot: %s is not a folder", typed.sysroot);
     if (typed.sysroot && !module_sysroot)
         module_sysroot = g_canonicalize_filename(typed.sysroot, NULL);
-    for (char **name = namer_skipped = typed.skip; name && *name; name++)
-        if (!*g_strstrip(*name)) fail("--skip needs the name of a function");
-    for (char **name = typed.harness; name && *name; name++)
-        if (!*g_strstrip(*name)) fail("--harness needs the name of a Python package");
+    need_names(namer_skipped = typed.skip, "--skip", "a function");
+    need_names(typed.harness, "--harness", "a Python package");
+    need_names(typed.only, "--only", "a program or a script");
+    need_names(typed.except, "--except", "a program or a script");
     if (typed.domain) need_domain("--domain", g_strstrip(typed.domain));
     return (ReportOptions){.from = need_moment("--from", typed.from, false),
                            .to = need_moment("--to", typed.to, false),
                            .pid = need_count("--pid", typed.pid, 0),
+                           .only = typed.only,
+                           .except = typed.except,
                            .domain = typed.domain,
                            .suppressions = suppressions,
                            .harness = typed.harness,

@@ -20,20 +20,23 @@ static Report *write_page(Analysis *analysis, int top, const char *path) {
     return report;
 }
 
-static Report *write_text(Analysis *analysis, int top) {
+static Report *write_text(Analysis *analysis, int top, bool lost) {
     SiteQuery query;
-    if (text_sites(analysis_report(analysis), top, &query))
+    if (!lost && text_sites(analysis_report(analysis), top, &query))
         analysis_name_sites(analysis, analysis_report(analysis)->main, query);
     Report *report = analysis_finish(analysis);
     Screen screen = screen_for(stdout);
     screen.whole_stacks = report->all_frames;
-    text_report(&screen, report, top);
+    if (lost)
+        text_lost(&screen, report);
+    else
+        text_report(&screen, report, top);
     screen_flush(&screen, stdout);
     return report;
 }
 
 int command_report(char **arguments) {
-    static gboolean json, kept;
+    static gboolean json, kept, lost;
     static char *html, *typed_top, *typed_sites, *at;
     static const GOptionEntry options[] = {
         FLAG_OPTION("json", &json, "Print JSON"),
@@ -43,12 +46,14 @@ int command_report(char **arguments) {
         TEXT_OPTION("at", &at, "WHEN", "Show the sites at end, peak or a TIME"),
         FLAG_OPTION("kept", &kept,
                     "Show all that is still kept at the end, even if it was gained only once"),
+        FLAG_OPTION("lost", &lost, "List every stack that lost blocks"),
         {0},
     };
     char **operands =
         parse_arguments(arguments, &(Syntax){"TRACE", "Say what grows, how fast, and who holds it.",
                                              options, selection_options, 1, 1, false});
     if (json && html) fail("give either --json or --html");
+    if (lost && html) fail("--lost is a list for the terminal; it cannot go with --html");
     ReportOptions wanted = selection();
     wanted.at = need_moment("--at", at, true);
     wanted.wants_kept = kept;
@@ -62,7 +67,7 @@ int command_report(char **arguments) {
     Analysis *analysis = analysis_run(trace_need(operands[0]), &wanted);
     Report *report = json   ? write_json(analysis, top, sites)
                      : html ? write_page(analysis, top, html)
-                            : write_text(analysis, top);
+                            : write_text(analysis, top, lost);
     finish_stdout();
     print_warnings(report);
     report_free(report);

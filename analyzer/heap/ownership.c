@@ -123,6 +123,8 @@ static uint32_t node_below(Tree *tree, uint32_t holder, HeldNode key) {
     for (int i = 0; i < ANCESTORS_TO_CHECK; i++) {
         HeldNode *node = &AT(HeldNode, tree->nodes, at);
         if (node->kind != HELD_SITE || (key.is_storage && !node->is_storage)) break;
+        /* The heads of what is lost are counted apart. */
+        if (AT(HeldNode, tree->nodes, node->holder).kind == HELD_LOST) break;
         if (node->site == key.site && node->name == key.name && node->via == key.via) {
             node->chain = true;
             return at;

@@ -4,7 +4,7 @@
 
 #include "trace/snapshots.h"
 
-enum { MOST_NODES = 1 << 17 };
+enum { MOST_NODES = 1 << 17, NEWEST_PARTS = 4 };
 /* A site's weight is its bytes, and this much for each block. */
 enum { BLOCK_WEIGHT = 1024, FIRST_LEAST_WEIGHT = 2 * BLOCK_WEIGHT };
 
@@ -24,12 +24,24 @@ static guint choose(const GArray *nodes, const uint64_t *weights, uint64_t least
     return count;
 }
 
+/* Sites are numbered as they appear, so the newest are those of the work that is under way. This
+ * gives them, up to a part of the nodes, more than any least weight. */
+static void favour_newest(const GArray *nodes, uint64_t *weights) {
+    g_autofree uint32_t *counts = g_new0(uint32_t, TRACE_MAX_IDS);
+    uint32_t site = 0;
+    FOR_EACH_VALUE (HeldNode, node, nodes)
+        if (node->kind == HELD_SITE) counts[node->site]++, site = MAX(site, node->site);
+    for (guint taken = 0; site && (taken += counts[site]) <= MOST_NODES / NEWEST_PARTS; site--)
+        if (counts[site]) weights[site] = UINT64_MAX;
+}
+
 void prune_nodes(GArray *nodes) {
     if (nodes->len <= MOST_NODES) return;
     g_autofree uint64_t *weights = g_new0(uint64_t, TRACE_MAX_IDS); /* few pages are touched */
     FOR_EACH_VALUE (HeldNode, node, nodes)
         if (node->kind == HELD_SITE)
             weights[node->site] += node->bytes + BLOCK_WEIGHT * node->blocks;
+    favour_newest(nodes, weights);
     g_autofree bool *stays = g_new(bool, nodes->len);
     for (uint64_t least = FIRST_LEAST_WEIGHT; choose(nodes, weights, least, stays) > MOST_NODES;)
         least *= 2;

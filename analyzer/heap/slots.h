@@ -46,6 +46,6 @@ typedef struct {
         uint32_t first_word; /* of another block: where the slots begin */
     };
     uint32_t end_word : 30; /* where the part that is in use ends */
-    bool has_bound : 1;     /* it is a container that declares how many entries it will hold */
     bool is_storage : 1;    /* to the language it is a part of its holder */
+    bool has_bound : 1;     /* it is a container that declares how many entries it will hold */
 } Contents;

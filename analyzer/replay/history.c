@@ -12,6 +12,7 @@ History *history_new(void) {
         .areas = ARRAY_OF(AreaPoint),
         .buckets = ARRAY_OF(Bucket),
         .calls = ARRAY_OF(Calls),
+        .thread_ends = ARRAY_OF(double),
         .stops = ARRAY_OF(Stop),
         .chart_times = ARRAY_OF(double),
         .moment_time = INFINITY,
@@ -43,6 +44,7 @@ void history_drop_accounts(History *history) {
 
 void history_free(History *history) {
     history_drop_accounts(history);
+    g_array_unref(history->thread_ends);
     for (int number = 0; number < TRACE_MAX_DOMAINS; number++) {
         Domain *domain = history->domains[number];
         if (!domain) continue;

@@ -32,6 +32,8 @@ typedef struct {
  * a GPU object but not the mapping behind it. The mappings only explain resident memory. */
 typedef enum { VIEW_NONE, VIEW_OBJECTS, VIEW_ARENAS, VIEW_BACKING, VIEWS } View;
 
+enum { MANY_THREADS = UINT16_MAX };
+
 /* All that is known of one site's blocks of one lineage.
  *
  * A buffer that is resized by several callers passes from site to site. Its lineage is the account
@@ -46,6 +48,7 @@ typedef struct {
     uint32_t lineage; /* an account's index plus one; 0 for blocks that were never resized */
     uint8_t domain, call;
     int16_t device;
+    uint16_t thread;          /* the stream of its calls, plus one; 0 if unknown, or MANY_THREADS */
     uint8_t view;             /* a View */
     bool in_bucket, in_chart; /* changed since the last point of that series */
     uint64_t calls;           /* so far in this bucket */
@@ -149,6 +152,7 @@ typedef struct {
     Domain *domains[TRACE_MAX_DOMAINS]; /* by the image's own numbers; NULL without a site */
     GArray *resident, *areas;           /* ResidentPoint; AreaPoint */
     GArray *buckets, *calls;            /* Bucket; Calls */
+    GArray *thread_ends;                /* doubles: when each stream had its last event or mark */
     guint compacted_buckets;            /* how many of the first came from a checkpoint */
 
     /* Where replay stops to look. Set these before it begins. */

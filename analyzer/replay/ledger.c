@@ -110,6 +110,8 @@ static inline void count_allocation(Ledger *ledger, LiveBlock block) {
     Amount amount = stands_for(block.size, odds);
     Account *account = account_at(ledger, block.account);
     if (!account_counts(account)) return change(ledger, block.account, block.born, amount);
+    account->thread =
+        !account->thread || account->thread == ledger->thread ? ledger->thread : MANY_THREADS;
     account->now.allocations += amount.blocks;
     account->now.allocated_bytes += amount.bytes;
     if (odds < 1) account->spread += (double)amount.bytes * (double)amount.bytes * (1 - odds);
@@ -300,9 +302,19 @@ static inline void apply_tally(Ledger *ledger, ThreadMemory *thread, const Event
     folded_add(&thread->folded, block.account, (uint32_t)event->address);
 }
 
+/* Folded calls may have gone on long after the time of their tally. */
+static void note_thread_end(const Ledger *ledger, uint32_t stream, const Event *last) {
+    GArray *ends = ledger->history->thread_ends;
+    if (stream >= ends->len) g_array_set_size(ends, stream + 1);
+    AT(double, ends, stream) =
+        last->op == OP_TALLY ? INFINITY : image_seconds(ledger->image, (double)last->ticks);
+}
+
 void ledger_apply(Ledger *ledger, const Event *events, size_t count, uint32_t stream) {
     if (stream >= ledger->threads->len) g_array_set_size(ledger->threads, stream + 1);
     ThreadMemory *thread = &AT(ThreadMemory, ledger->threads, stream);
+    ledger->thread = stream + 1;
+    if (count) note_thread_end(ledger, stream, &events[count - 1]);
     for (size_t i = 0; i < count; i++) {
         const Event *event = &events[i];
         if (i + PREFETCH_AHEAD < count)

@@ -27,6 +27,7 @@ typedef struct {
     LiveBlocks blocks[TRACE_MAX_DOMAINS];
     Ranges mappings;
     uint64_t ticks;
+    uint16_t thread; /* as in an Account, of the events that are being applied */
     bool only_lists; /* it keeps the live blocks, and counts none in its account */
 
     OpenBucket bucket;

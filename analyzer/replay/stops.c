@@ -119,11 +119,7 @@ static void stop_by_cpu_time(const Plan *plan, const Image *image, double calls)
     }
 }
 
-static bool makes_marks(const Image *image) {
-    uint64_t own = 0;
-    FOR_EACH (Stream, stream, image->streams) own += stream ? stream->mark_count : 0;
-    return own >= LEAST_MARKS;
-}
+static bool makes_marks(const Image *image) { return image_mark_count(image) >= LEAST_MARKS; }
 
 /* One past the last mark that counts for the image. One that makes marks itself is done with its
  * last, even if others go on. */
@@ -249,6 +245,12 @@ void stops_describe(History *history, const Image *image, const Marks *marks) {
         if (bucket - (Bucket *)history->buckets->data < history->compacted_buckets) continue;
         bucket->cpu = cpu_at(image, bucket->end);
         bucket->busy = busy_origin(image) + busy_at(clock, bucket->end);
+    }
+    for (guint i = 0; i < history->thread_ends->len && i < image->streams->len; i++) {
+        const Stream *stream = image->streams->pdata[i];
+        double *end = &AT(double, history->thread_ends, i);
+        if (stream && stream->mark_count)
+            *end = fmax(*end, image_seconds(image, (double)stream->last_mark));
     }
     if (history->compacted_buckets && !history->makes_marks && !history->is_for_checkpoint)
         label_missed_marks(history, marks);

@@ -20,13 +20,23 @@ static bool in_python_package(const char *path) {
            strstr(path, "/lib/python3") || strstr(path, "/lib64/python3");
 }
 
+/* People put their own programs in /usr/local and /usr/src. */
+static bool is_packaged(const ModuleNote *note) {
+    return STARTS_WITH(note->path, "/usr/bin/", "/usr/sbin/", "/usr/lib", "/bin/", "/sbin/", "/lib",
+                       "/nix/store/") ||
+           in_python_package(note->path) || note->flags & MODULE_INSTALLED;
+}
+
 unsigned classify_module(const ModuleNote *note) {
     const char *name = base_name(note->path);
     if (note->flags & MODULE_PYTHON || STARTS_WITH(name, "libpython"))
         return STARTS_WITH(name, "python", "libpython") ? IS_INTERPRETER : IS_USER | EMBEDS_PYTHON;
     if (g_str_equal(name, "julia") || STARTS_WITH(name, "libjulia.", "libjulia-"))
         return IS_PLUMBING;
-    if (note->flags & MODULE_PROGRAM) return STARTS_WITH(name, "python") ? IS_INTERPRETER : IS_USER;
+    if (note->flags & MODULE_PROGRAM)
+        return STARTS_WITH(name, "python") ? IS_INTERPRETER
+               : is_packaged(note)         ? IS_USER | IS_INSTALLED
+                                           : IS_USER;
     if (STARTS_WITH(name, "libffi.", "libffi-", "_ctypes.", "libstdc++.", "libc++."))
         return IS_PLUMBING;
     bool installed =

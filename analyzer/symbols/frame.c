@@ -99,3 +99,30 @@ bool frame_is_called(const Frame *frame, const char *name) {
     return brief && (g_str_equal(name, frame->function) || g_str_equal(name, brief) ||
                      g_str_has_suffix(brief, text("::%s", name)));
 }
+
+bool stack_has(const Stack *stack, unsigned flag) {
+    for (int i = 0; i < stack->depth; i++)
+        if (stack->frames[i]->flags & flag) return true;
+    return false;
+}
+
+static bool is_users(const Frame *frame) {
+    return (frame->flags & (IS_USER | IS_INSTALLED)) == IS_USER;
+}
+
+/* What libc allocates in strdup or fopen, it hands to its caller. */
+bool stack_is_users(const Stack *stack) {
+    for (int i = 0; i < stack->depth; i++) {
+        const Frame *frame = stack->frames[i];
+        if (!(frame->flags & (IS_PLUMBING | IS_INTERPRETER)) &&
+            !(frame->module && g_str_has_prefix(base_name(frame->module), "libc.so")))
+            return is_users(frame);
+    }
+    return false;
+}
+
+bool stack_has_users_code(const Stack *stack) {
+    for (int i = 0; i < stack->depth; i++)
+        if (is_users(stack->frames[i])) return true;
+    return false;
+}

@@ -14,6 +14,7 @@ enum {
     IS_SCRIPT = 128, /* in Python or Julia, whose lines say more than the native code below them */
     IS_EVENT_LOOP = 256, /* it runs tasks, which have nothing to do with its callers */
     IS_IMPORT = 512,     /* it imports a Python module */
+    IS_INSTALLED = 1024, /* in a program that came with the system or an environment */
 };
 
 /* Texts are valid UTF-8, and NULL if unknown. */
@@ -45,6 +46,11 @@ int stack_user_frame(const Stack *stack);
 
 /* The index of the innermost frame that is not plumbing, or -1. */
 int stack_maker(const Stack *stack);
+
+bool stack_has(const Stack *stack, unsigned flag);
+/* Whether code that the user can change made the allocation itself, or is anywhere in its stack. */
+bool stack_is_users(const Stack *stack);
+bool stack_has_users_code(const Stack *stack);
 
 /* "read_chunk", or "libstore.so+0x1a2b" without a name. Valid as long as `text` results are. */
 const char *frame_name(const Frame *frame);

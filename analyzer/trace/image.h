@@ -207,3 +207,9 @@ static inline const Definition *image_definition(const Image *image, uint32_t id
 }
 
 const ModuleNote *image_module(const Image *image, unsigned number);
+
+static inline uint64_t image_mark_count(const Image *image) {
+    uint64_t count = 0;
+    FOR_EACH (Stream, stream, image->streams) count += stream ? stream->mark_count : 0;
+    return count;
+}

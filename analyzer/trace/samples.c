@@ -62,7 +62,7 @@ void samples_read(Image *image) {
     /* A last line without its end is still being written, or its writer was killed. */
     for (ssize_t size;
          is_whole && (size = getline(&line, &capacity, file)) > 0 && line[size - 1] == '\n';) {
-        bool is_header = !image->samples_read && strcmp(line, SAMPLES_FILE_HEADER) == 0;
+        bool is_header = strcmp(line, SAMPLES_FILE_HEADER) == 0;
         line[size - 1] = 0;
         is_whole = is_header || (image->samples_read && read_line(image, line));
         if (is_whole) image->samples_read += size;

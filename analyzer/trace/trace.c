@@ -169,21 +169,9 @@ static void gather_outside_marks(Trace *trace, GArray *runs) {
     }
 }
 
-static void gather_marks(Trace *trace) {
-    Marks *marks = &trace->marks;
-    g_autoptr(GArray) runs = ARRAY_OF(MarkRun);
-    g_array_set_size(marks->labels, 0);
-    uint64_t kept = 0;
-    FOR_EACH (Image, image, trace->images)
-        FOR_EACH (Stream, stream, image->streams) kept += stream ? stream->marks->len : 0;
-    /* If only the later marks of ended images were left, all before them would seem start-up. */
-    FOR_EACH (Image, image, trace->images)
-        if (!image->packed || !trace->removed.marking)
-            gather_image_marks(image, kept / MAX_MARKS + 1, runs, marks->labels);
-    gather_outside_marks(trace, runs);
+static void count_marks(Marks *marks, GArray *runs) {
     g_array_sort(runs, compare_doubles);
     g_array_sort(marks->labels, compare_doubles);
-
     g_array_set_size(marks->times, 0);
     g_array_set_size(marks->counts, 0);
     double count = 0;
@@ -191,6 +179,34 @@ static void gather_marks(Trace *trace) {
         APPEND(double, marks->times, run->time);
         APPEND(double, marks->counts, count += run->count);
     }
+}
+
+static void gather_marks(Trace *trace) {
+    Marks *marks = &trace->marks;
+    g_autoptr(GArray) runs = ARRAY_OF(MarkRun);
+    g_array_set_size(marks->labels, 0);
+    uint64_t kept = 0;
+    trace->markers = 0;
+    FOR_EACH (Image, image, trace->images) {
+        FOR_EACH (Stream, stream, image->streams) kept += stream ? stream->marks->len : 0;
+        trace->markers += image_mark_count(image) >= LEAST_MARKS;
+    }
+    /* If only the later marks of ended images were left, all before them would seem start-up. */
+    FOR_EACH (Image, image, trace->images)
+        if (!image->packed || !trace->removed.marking)
+            gather_image_marks(image, kept / MAX_MARKS + 1, runs, marks->labels);
+    gather_outside_marks(trace, runs);
+    count_marks(marks, runs);
+}
+
+Marks trace_marks_for(const Trace *trace, const Image *image) {
+    if (trace->markers < 2 || image_mark_count(image) < LEAST_MARKS)
+        return marks_share(&trace->marks);
+    Marks own = marks_new();
+    g_autoptr(GArray) runs = ARRAY_OF(MarkRun);
+    gather_image_marks(image, 1, runs, own.labels);
+    count_marks(&own, runs);
+    return own;
 }
 
 static void place_in_time(Trace *trace, GPtrArray *changed) {

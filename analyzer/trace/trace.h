@@ -13,6 +13,7 @@ typedef struct {
     GPtrArray *images;  /* in order of start */
     GPtrArray *skipped; /* a sentence for each file that is missing or not readable */
     Marks marks;
+    guint markers;      /* how many images have a marked loop of their own */
     uint64_t origin_ns; /* the real time that is second 0 */
     GArray *
         clocks; /* Instant: the first start by each steady clock, which ties it to the wall clock */
@@ -31,6 +32,10 @@ Trace *trace_need(const char *path);
 /* Takes in new files, and what running images have written. */
 void trace_refresh(Trace *trace);
 void trace_free(Trace *trace);
+
+/* Those that count an image's iterations: its own, if other images make marks too. The caller calls
+ * marks_clear. */
+Marks trace_marks_for(const Trace *trace, const Image *image);
 
 /* For a compactor: only these images of the folder. It takes them over. */
 Trace *trace_of_images(const char *folder, GPtrArray *images);

@@ -2,7 +2,7 @@
 FUZZ_SECONDS ?= 120
 FUZZ := $(BUILD)/fuzz
 
-.PHONY: real-programs real-verdicts test-julia fuzz
+.PHONY: real-programs real-verdicts test-healthy test-julia fuzz
 
 real-programs:
 	@scripts/install-packages build real-programs
@@ -19,6 +19,11 @@ real-verdicts:
 	@scripts/install-packages build real-programs
 	@$(MAKE) -s -j$(JOBS) all
 	$(PYTEST) tests/real/test_verdicts.py
+
+test-healthy:
+	@scripts/install-packages build real-programs healthy-programs
+	@$(MAKE) -s -j$(JOBS) all
+	$(PYTEST) tests/real/test_healthy.py
 
 # Starts from a real trace, checkpoint and pack. What it finds stays in the corpus for the next run; an input that fails
 # is left in $(FUZZ), and $(FUZZ)/reader FILE runs it again.

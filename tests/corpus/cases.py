@@ -80,6 +80,12 @@ PHASES = {
     "brief_load_midway": None,
     "loses_one_block": None,
 }
+SERVICES = dict.fromkeys(
+    """validation_in_each_epoch second_of_three_labels reload_keeps_the_old_settings after_a_long_load
+    few_lost_in_a_brief_storm one_in_a_thousand_of_a_busy_site thread_that_ends_first
+    thread_for_each_request reader_falls_behind grandchild_beside_a_busy_parent""".split(),
+    FAILS,
+)
 
 
 def program(group_folder, name):

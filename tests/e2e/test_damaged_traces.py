@@ -83,7 +83,8 @@ def test_repeated_blocks_and_a_long_tail_cost_no_memory(original, tmp_path):
 
 
 def test_one_bad_file_does_not_hide_the_others(original, tmp_path):
-    (tmp_path / "good.seep").write_bytes(original.read_bytes())
+    for file in original.parent.glob(f"{original.name}*"):
+        (tmp_path / file.name.replace(original.name, "good.seep")).write_bytes(file.read_bytes())
     (tmp_path / "bad.seep").write_bytes(b"something else entirely")
     result = report(tmp_path)
     assert live_bytes(result, "leak_late") == 2000

@@ -140,7 +140,7 @@ def test_a_brief_worker_in_a_long_job_is_judged(build, trace):
     result = report(trace)
     assert [each["command"][-1] for each in result["processes"] if each["judged"]] == ["60"]
     assert growing(result, "grows_reachable")
-    assert "helpers with no loop or little work" in " ".join(seep("report", trace).stdout.split())
+    assert "processes with no loop" in " ".join(seep("report", trace).stdout.split())
 
 
 def test_the_heap_peak_is_within_a_hundredth_of_massifs(trace, tmp_path):

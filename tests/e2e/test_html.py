@@ -263,7 +263,8 @@ def test_odd_names_stay_text(build, trace, show):
     for selector in (".where", ".frame", "#legend", ".box", "#tip"):
         assert any("<img src=x onerror=alert(3)>;#' 12" in text for text in page.texts(selector))
     assert "pool.<b>;#\\x1b" in page.texts("#domain option")
-    assert not page.all("img, b") and len(page.all("script")) == 3
+    assert not page.all("img") and not any(";#" in text for text in page.texts("b"))
+    assert len(page.all("script")) == 3
 
 
 @pytest.mark.long

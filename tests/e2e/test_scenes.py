@@ -9,7 +9,7 @@ import pytest
 from harness import ROOT, growing, record, report, seep
 
 sys.path.append(str(ROOT / "tests/corpus"))
-from cases import SCENE_RATES, SCENES, sysroot_of, unpack_stored  # noqa: E402
+from cases import PHASES, SCENE_RATES, SCENES, SERVICES, sysroot_of, unpack_stored  # noqa: E402
 
 SEEDS = range(1, int(os.environ.get("GATE_ROUNDS", 1)) + 1)
 
@@ -30,14 +30,21 @@ def prose(done):
     return " ".join(done.stdout.split())
 
 
-@pytest.mark.parametrize("name", SCENES)
+OWED = {"scenes": SCENES, "phases": PHASES, "services": SERVICES}
+
+
+@pytest.mark.parametrize(
+    "source, name", [(source, name) for source in OWED for name in OWED[source]]
+)
 @pytest.mark.long(but=2)
-def test_the_exit_code(scenes, tmp_path, name):
+def test_the_exit_code(build, tmp_path, source, name):
+    scenes = build(f"gate/{source}.cpp")
+
     def check(run):
         trace = tmp_path / "-".join(map(str, run))
         return seep("check", "-o", trace, "--", scenes, name, *run, status=None)
 
-    owed = {"healthy": {0}, "leaky": SCENES[name]}
+    owed = {"healthy": {0}, "leaky": OWED[source][name]}
     runs = [(form, seed) for form in owed if owed[form] for seed in SEEDS]
     with ThreadPoolExecutor(4) as pool:
         for run, done in zip(runs, pool.map(check, runs)):
@@ -72,9 +79,9 @@ def test_each_label_is_a_loop(stored):
     assert re.search("Judged: .* of 'train'.* of 'evaluate'", said)
 
 
-def test_a_small_first_loop_is_named_as_left_out(stored):
+def test_loading_is_named_with_its_bytes(stored):
     said = prose(seep("check", *stored("load_then_serve.healthy")))
-    assert re.search("Left out: .*a small first loop", said)
+    assert re.search(r"Loaded: [\d.]+ MB at .*Left out: .*loading", said)
 
 
 def test_the_remedy_for_a_large_first_loop_settles_it(stored):

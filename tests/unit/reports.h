@@ -33,10 +33,10 @@ static inline Finding *add_finding(Report *report, Verdict verdict, const char *
     Growth growth = {
         per_second,     NAN, NAN, .live = 10 * per_second, .per_working_second = per_second,
         .per_pass = NAN};
-    Finding *finding =
-        finding_new((Finding){verdict, "it is slowing down", "Run longer.", .is_material = true,
-                              .domain = g_intern_string("heap"), .device = -1,
-                              .stack = stack_of(stack), .stacks = 1, .growth = growth, .end = 10});
+    Finding *finding = finding_new((Finding){
+        verdict, verdict == VERDICT_GROWING ? KIND_GROWING : KIND_OPEN, "it is slowing down",
+        "Run longer.", .is_material = true, .domain = g_intern_string("heap"), .device = -1,
+        .stack = stack_of(stack), .stacks = 1, .growth = growth, .end = 10});
     APPEND(Share, finding->shares, report->main->name, growth, 0, 10);
     finding->blamed = finding->stack;
     g_ptr_array_add(report->findings, finding);

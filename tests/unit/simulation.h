@@ -12,7 +12,8 @@ enum { TICKS_PER_SECOND = 1000000, TICKS_PER_SAMPLE = 4000 };
 
 typedef struct {
     MadeImage made;
-    GArray *events;
+    GArray *events, *threads; /* the second has the stream of each event */
+    uint32_t thread;          /* that makes the next */
     Marks marks;
     GHashTable *sites; /* by interned stack */
     GPtrArray *stacks; /* by site */
@@ -24,6 +25,7 @@ typedef struct {
 static inline Simulation *simulation_new(void) {
     Simulation *run = g_new(Simulation, 1);
     *run = (Simulation){.events = ARRAY_OF(Event),
+                        .threads = ARRAY_OF(uint32_t),
                         .marks = marks_new(),
                         .sites = g_hash_table_new(NULL, NULL),
                         .stacks = g_ptr_array_new(),
@@ -47,6 +49,7 @@ static inline void simulation_free(Simulation *run) {
     g_hash_table_unref(run->sites);
     marks_clear(&run->marks);
     g_array_unref(run->events);
+    g_array_unref(run->threads);
     g_free(run);
 }
 
@@ -73,11 +76,14 @@ static inline uint64_t acquire(Simulation *run, const Stack *stack, uint64_t siz
     }
     APPEND(Event, run->events, run->ticks, 16 * ++run->blocks, size, site_for(run, stack),
            OP_ACQUIRE);
+    g_array_append_val(run->threads, run->thread);
     return 16 * run->blocks;
 }
 
 static inline void release(Simulation *run, uint64_t block) {
-    if (block) APPEND(Event, run->events, ++run->ticks, block, 0, DOMAIN_HEAP, OP_RELEASE);
+    if (!block) return;
+    APPEND(Event, run->events, ++run->ticks, block, 0, DOMAIN_HEAP, OP_RELEASE);
+    g_array_append_val(run->threads, run->thread);
 }
 
 static inline void wait_for(Simulation *run, double seconds) {
@@ -111,10 +117,10 @@ static inline void replay_simulation(Simulation *run) {
     Ledger *ledger = ledger_new(image, history);
     guint played = 0;
     FOR_EACH_VALUE (Stop, stop, history->stops) {
-        guint first = played;
         uint64_t until = image_ticks(image, stop->time);
-        while (played < run->events->len && AT(Event, run->events, played).ticks <= until) played++;
-        ledger_apply(ledger, &AT(Event, run->events, first), played - first, 0);
+        for (; played < run->events->len && AT(Event, run->events, played).ticks <= until; played++)
+            ledger_apply(ledger, &AT(Event, run->events, played), 1,
+                         AT(uint32_t, run->threads, played));
         bucket_end(&ledger->bucket, *stop);
         ledger->bucket.most_calls = run->blocks / 128 + 1;
     }

@@ -62,8 +62,13 @@ TEST(two_leaks_stay_apart_from_each_other_and_from_a_cache) {
     assert_int_equal(findings->len, 2);
     assert_finding(findings->pdata[0], "keep_frame main", 4096);
     assert_finding(findings->pdata[1], "log_request main", 100);
-    const uint8_t expected[] = {VERDICT_BOUNDED, VERDICT_GROWING, VERDICT_GROWING, SUPPRESSED};
-    assert_memory_equal(run->simulation->verdicts.of_accounts->data, expected, sizeof expected);
+    const Verdicts *verdicts = &run->simulation->verdicts;
+    assert_int_equal(verdicts->suppressed->len, 1);
+    assert_int_equal(verdicts->kept->len, 1);
+    const Kept *cache = &AT(Kept, verdicts->kept, 0);
+    assert_string_equal(names_in(cache->stack), "fill_cache main");
+    assert_int_equal(cache->kind, KIND_BOUNDED);
+    assert_float_equal(cache->bytes, 8000000, 1);
 }
 
 TEST(growth_spread_through_a_library_rolls_up_to_its_caller) {

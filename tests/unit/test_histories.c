@@ -2,11 +2,20 @@
  */
 #include "unit.h"
 
+#include "report/verdict/job.h"
+#include "report/verdict/kinds.h"
 #include "simulation.h"
 
 #include <math.h>
 
-enum { HISTORIES = 10000, MOST_PARTS = 3, MOST_SET_UP_SITES = 100, BLOCK = 1000 };
+enum {
+    HISTORIES = 10000,
+    JOBS = 1000,
+    MOST_STAGES = 4,
+    MOST_PARTS = 3,
+    MOST_SET_UP_SITES = 100,
+    BLOCK = 1000
+};
 /* The least that a leak keeps in all: in blocks, and beside the most that is otherwise live at its
  * site. It begins in the first half of the loop. */
 enum { LEAST_LEAKED_BLOCKS = 20 };
@@ -17,7 +26,11 @@ typedef struct {
     Simulation *run;
     GRand *random;
     int passes, pass;
-    GArray *kept; /* blocks that only a teardown frees */
+    GArray *kept;        /* blocks that only a teardown frees */
+    int stage;           /* each has stacks of its own */
+    const Stack *shared; /* but this one is called in every pass, on thread 0; or NULL */
+    bool has_marks, comes_in_bursts;
+    bool is_followed; /* by other work, with no idle time between */
 } Program;
 
 /* Something that a healthy loop does in each pass. */
@@ -101,8 +114,10 @@ static Part new_part(Program *program, int number) {
                  {memo, 0.25}};
     int kind = g_rand_int_range(program->random, 0, G_N_ELEMENTS(kinds));
     int span = (int)(program->passes * between(program, 0.02, kinds[kind].longest));
-    return (Part){kinds[kind].step, stack_of(text("part%d serve main", number)), span,
-                  g_rand_int_range(program->random, 0, span), .slots = g_new0(uint64_t, span)};
+    return (Part){
+        kinds[kind].step,
+        stack_of(text("part%d serve%d main", MOST_PARTS * program->stage + number, program->stage)),
+        span, g_rand_int_range(program->random, 0, span), .slots = g_new0(uint64_t, span)};
 }
 
 static void start_up(Program *program) {
@@ -135,7 +150,8 @@ typedef struct {
 } Leak;
 
 static Leak new_leak(Program *program, const Part *beside) {
-    Leak leak = {chance(program, 0.5) ? beside->stack : stack_of("leak serve main"),
+    Leak leak = {chance(program, 0.5) ? beside->stack
+                                      : stack_of(text("leak serve%d main", program->stage)),
                  chance(program, 0.7) ? 0 : (int)between(program, 0, program->passes / 2.0),
                  .is_irregular = chance(program, 0.5)};
     int passes = program->passes - leak.first;
@@ -152,23 +168,34 @@ static void lose(Program *program, const Leak *leak) {
         keep(program, acquire(program->run, leak->stack, leak->size));
 }
 
+static void call_shared(Program *program) {
+    uint32_t thread = program->run->thread;
+    program->run->thread = 0;
+    if (program->shared) release(program->run, take(program, program->shared));
+    program->run->thread = thread;
+}
+
 static void serve(Program *program, bool leaks) {
     int count = g_rand_int_range(program->random, 1, MOST_PARTS + 1);
     Part parts[MOST_PARTS] = {0};
     for (int i = 0; i < count; i++) parts[i] = new_part(program, i);
     Leak leak = leaks ? new_leak(program, &parts[0]) : (Leak){0};
-    bool marks = chance(program, 0.5), comes_in_bursts = chance(program, 0.5);
-    const Stack *scratch = stack_of("scratch serve main");
-    for (; program->pass < program->passes; program->pass++) {
+    bool marks = program->has_marks;
+    const Stack *scratch = stack_of(text("scratch serve%d main", program->stage));
+    const char *label =
+        (const char *[MOST_STAGES]){"read", "train", "test", "write"}[program->stage];
+    for (program->pass = 0; program->pass < program->passes; program->pass++) {
+        call_shared(program);
         for (int i = 0; i < 2; i++) release(program->run, take(program, scratch));
         for (int i = 0; i < count; i++) parts[i].step(program, &parts[i]);
         lose(program, &leak);
-        if (marks) mark(program->run, "pass");
+        if (marks) mark(program->run, label);
         wait_for(program->run, between(program, 0, 0.002));
-        if (comes_in_bursts && chance(program, 0.02)) idle(program, (int)between(program, 1, 6));
+        if (program->comes_in_bursts && chance(program, 0.02))
+            idle(program, (int)between(program, 1, 6));
     }
     bool cleans_up = chance(program, 0.5);
-    if (chance(program, 0.3)) idle(program, (int)between(program, 1, 200));
+    if (!program->is_followed && chance(program, 0.3)) idle(program, (int)between(program, 1, 200));
     for (int i = 0; i < count; i++) {
         if (cleans_up) drop_to(program, &parts[i], 0);
         g_queue_clear(&parts[i].blocks);
@@ -176,55 +203,117 @@ static void serve(Program *program, bool leaks) {
     }
     FOR_EACH_VALUE (uint64_t, block, program->kept)
         if (cleans_up) release(program->run, *block);
-    if (marks && chance(program, 0.3)) mark(program->run, chance(program, 0.5) ? "done" : "pass");
+    if (marks && chance(program, 0.3)) mark(program->run, chance(program, 0.5) ? "done" : label);
+    g_array_set_size(program->kept, 0);
+}
+
+/* ---- Jobs: each adds its processes to `runs`, and only the `guilty` stage or worker leaks ---- */
+
+typedef void Shape(Program *program, GPtrArray *runs, int guilty);
+
+static void one_loop(Program *program, G_GNUC_UNUSED GPtrArray *runs, int guilty) {
+    serve(program, guilty >= 0);
+}
+
+/* They take about equally long. A leak in one that is minor beside the next would pass as loading.
+ */
+static void phases(Program *program, G_GNUC_UNUSED GPtrArray *runs, int guilty) {
+    int count = g_rand_int_range(program->random, 2, MOST_STAGES + 1);
+    program->comes_in_bursts = false;
+    program->shared = chance(program, 0.5) ? stack_of("dispatch main") : NULL;
+    for (; program->stage < count; program->stage++) {
+        program->is_followed = program->stage + 1 < count;
+        serve(program, guilty % count == program->stage);
+    }
+}
+
+/* The main thread goes on after the one that serves has ended. */
+static void threads(Program *program, G_GNUC_UNUSED GPtrArray *runs, int guilty) {
+    program->shared = stack_of("poll main"), program->has_marks = false, program->run->thread = 1;
+    program->is_followed = true;
+    serve(program, guilty >= 0);
+    for (int i = (int)between(program, 0, program->passes); i--; wait_for(program->run, 0.001))
+        for (int call = 0; call < 4; call++) call_shared(program);
+}
+
+/* The parent only starts up, and waits. */
+static void workers(Program *program, GPtrArray *runs, int guilty) {
+    Simulation *parent = program->run;
+    uint64_t forked = parent->ticks;
+    g_array_set_size(program->kept, 0);
+    for (int count = g_rand_int_range(program->random, 2, MOST_STAGES + 1), i = 0; i < count; i++) {
+        g_ptr_array_add(runs, program->run = simulation_new());
+        program->run->made.image.start = program->run->history->start =
+            (double)forked / TICKS_PER_SECOND;
+        serve(program, guilty % count == i);
+        parent->ticks = MAX(parent->ticks, forked + program->run->ticks);
+    }
 }
 
 /* What `seep check` would say. */
-static Verdict verdict_on_program(uint32_t seed, bool leaks) {
-    TEXT_SCOPE;
-    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-    g_autoptr(GArray) kept = ARRAY_OF(uint64_t);
-    Program program = {simulation_new(), random, g_rand_int_range(random, 200, 600), 0, kept};
-    start_up(&program);
-    serve(&program, leaks);
-    GPtrArray *findings = findings_of(program.run);
-    Verdict verdict =
-        program.run->verdicts.workload.skip_reason ? VERDICT_INCONCLUSIVE : VERDICT_BOUNDED;
-    FOR_EACH (Finding, finding, findings)
-        if (finding->is_material) verdict = MAX(verdict, finding->verdict);
-    simulation_free(program.run);
+static Verdict verdict_on_job(const GPtrArray *runs) {
+    g_autoptr(GArray) images = ARRAY_OF(JobImage);
+    FOR_EACH (Simulation, run, runs) {
+        findings_of(run);
+        APPEND(JobImage, images, &run->verdicts.workload, run == runs->pdata[0] ? -1 : 0);
+    }
+    Job job = job_of(images);
+    Verdict verdict = job.is_judged && job.unjudged < 0 ? VERDICT_BOUNDED : VERDICT_INCONCLUSIVE;
+    FOR_EACH (Simulation, run, runs) {
+        kinds_settle(&run->verdicts);
+        FOR_EACH (Finding, finding, run->verdicts.findings)
+            if (finding->is_material) verdict = MAX(verdict, finding->verdict);
+    }
     return verdict;
 }
 
-static void count_verdicts(bool leaks, int counts[]) {
-    for (uint32_t seed = leaks; seed < HISTORIES; seed += 2) {
-        Verdict verdict = verdict_on_program(seed, leaks);
-        counts[verdict]++;
+static Verdict verdict_on_program(Shape *shape, uint32_t seed, bool leaks) {
+    TEXT_SCOPE;
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    g_autoptr(GArray) kept = ARRAY_OF(uint64_t);
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)simulation_free);
+    Program program = {simulation_new(), random, g_rand_int_range(random, 200, 600), 0, kept};
+    g_ptr_array_add(runs, program.run);
+    program.has_marks = chance(&program, 0.5), program.comes_in_bursts = chance(&program, 0.5);
+    start_up(&program);
+    shape(&program, runs, leaks ? g_rand_int_range(random, 0, 1200) : -1);
+    return verdict_on_job(runs);
+}
+
+/* Of `count` programs, half leak. The last two are the shares that may be inconclusive. A tenth as
+ * many healthy ones may be called growing. */
+static void hold_to_error_rates(Shape *shape, int count, double leaks_unsure,
+                                double healthy_unsure) {
+    int counts[2][VERDICT_GROWING + 1] = {0};
+    for (int seed = 0; seed < count; seed++) {
+        bool leaks = seed % 2;
+        Verdict verdict = verdict_on_program(shape, seed, leaks);
+        counts[leaks][verdict]++;
         if (verdict == (leaks ? VERDICT_BOUNDED : VERDICT_GROWING))
             print_message("seed %u is %s\n", seed, verdict_name(verdict));
     }
-    print_message("%s: %d bounded, %d inconclusive, %d growing\n", leaks ? "leaking" : "healthy",
-                  counts[VERDICT_BOUNDED], counts[VERDICT_INCONCLUSIVE], counts[VERDICT_GROWING]);
+    for (int leaks = 0; leaks < 2; leaks++)
+        print_message("%s: %d bounded, %d inconclusive, %d growing\n",
+                      leaks ? "leaking" : "healthy", counts[leaks][VERDICT_BOUNDED],
+                      counts[leaks][VERDICT_INCONCLUSIVE], counts[leaks][VERDICT_GROWING]);
+    assert_int_equal(counts[true][VERDICT_BOUNDED], 0);
+    assert_true(counts[true][VERDICT_INCONCLUSIVE] <= leaks_unsure * count / 2);
+    assert_true(counts[false][VERDICT_GROWING] <= healthy_unsure / 10 * count / 2);
+    assert_true(counts[false][VERDICT_INCONCLUSIVE] <= healthy_unsure * count / 2);
 }
 
-TEST(no_leak_is_called_bounded) {
-    int counts[VERDICT_GROWING + 1] = {0};
-    count_verdicts(true, counts);
-    assert_int_equal(counts[VERDICT_BOUNDED], 0);
-    assert_in_range(counts[VERDICT_INCONCLUSIVE], 0, HISTORIES / 2 / 5);
-}
-
-TEST(hardly_any_healthy_run_is_called_growing) {
-    int counts[VERDICT_GROWING + 1] = {0};
-    count_verdicts(false, counts);
-    assert_in_range(counts[VERDICT_GROWING], 0, HISTORIES / 2 / 1000);
-    assert_in_range(counts[VERDICT_INCONCLUSIVE], 0, HISTORIES / 2 / 20);
-}
+TEST(one_loop_with_no_leak_called_bounded) { hold_to_error_rates(one_loop, HISTORIES, 0.05, 0.02); }
+/* A leak in an unmarked phase that others follow can only be open. */
+TEST(phases_with_no_leak_called_bounded) { hold_to_error_rates(phases, JOBS, 0.5, 0.1); }
+TEST(threads_with_no_leak_called_bounded) { hold_to_error_rates(threads, JOBS, 0.05, 0.1); }
+TEST(workers_with_no_leak_called_bounded) { hold_to_error_rates(workers, JOBS, 0.05, 0.05); }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(no_leak_is_called_bounded),
-        cmocka_unit_test(hardly_any_healthy_run_is_called_growing),
+        cmocka_unit_test(one_loop_with_no_leak_called_bounded),
+        cmocka_unit_test(phases_with_no_leak_called_bounded),
+        cmocka_unit_test(threads_with_no_leak_called_bounded),
+        cmocka_unit_test(workers_with_no_leak_called_bounded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,6 +28,7 @@ static int start(void **state) {
 static int finish(void **state) {
     World *world = *state;
     g_ptr_array_unref(world->findings);
+    g_clear_pointer(&world->lost.stacks, g_array_unref);
     image_unmake(&world->made);
     g_free(world);
     return 0;
@@ -62,14 +63,19 @@ static uint32_t held(World *world, uint32_t holder, uint32_t made_at, const char
 }
 
 static const Finding *explain(World *world, uint32_t leak) {
-    Finding *finding = finding_new((Finding){VERDICT_GROWING, .growth = world->growth});
+    Finding *finding =
+        finding_new((Finding){.evidence.trend = VERDICT_GROWING, .growth = world->growth});
     g_ptr_array_add(world->findings, finding);
     g_array_append_val(finding->sites, leak);
     APPEND(Share, finding->shares, .end = LOOP_END);
     Namer *namer = namer_new(&world->made.image);
     Holdings *holdings = holdings_new(world->snapshots, &world->made.image, namer);
-    holdings_explain(holdings, finding);
-    world->lost = holdings_lost(holdings, NULL, NULL, NULL);
+    g_autoptr(GHashTable) rising = g_hash_table_new(NULL, NULL);
+    g_hash_table_add(rising, GUINT_TO_POINTER(leak));
+    holdings_explain(holdings, world->findings, rising);
+    g_autoptr(GArray) losses = holdings_losses(holdings, NULL, NULL, NULL);
+    g_clear_pointer(&world->lost.stacks, g_array_unref);
+    world->lost = holdings_lost(holdings, losses);
     holdings_free(holdings);
     namer_free(namer);
     return finding;
@@ -118,7 +124,7 @@ TEST(the_path_comes_from_the_loop_and_not_from_the_exit) {
     assert_string_equal(path_of(finding), "a thread's stack");
     assert_float_equal(finding->lost_bytes, 0, 0);
     assert_float_equal(world->lost.bytes, 100 * BLOCK_SIZE, 0);
-    assert_string_equal(names_in(world->lost.largest), "read");
+    assert_string_equal(names_in(AT(LostStack, world->lost.stacks, 0).stack), "read");
 }
 
 TEST(a_failed_snapshot_gives_a_warning_and_no_figure) {
@@ -150,7 +156,7 @@ TEST(what_turns_to_garbage_after_the_loop_is_still_a_leak) {
     held(world, root(world, "figures"), leak, "", 900);
     snapshot_at(world, LOOP_END + 1, "");
     held(world, lost_as(world, LOSS_GARBAGE), leak, "", 1000);
-    assert_int_equal(explain(world, leak)->verdict, VERDICT_GROWING);
+    assert_null(explain(world, leak)->evidence.other_cause);
 }
 
 TEST(garbage_is_named_by_most_of_it_and_not_by_its_largest_part) {

@@ -27,9 +27,9 @@ static Report *report_with(SiteQuery query) {
     ledger_free(ledger);
     APPEND(ResidentPoint, recorded.history->resident, 1, 20 * MB, 5 * MB, 9 * MB, 3 * MB);
     recorded.verdicts =
-        (Verdicts){finding_list(), .of_accounts = g_byte_array_new_take(g_malloc0(3), 3),
+        (Verdicts){finding_list(), .suppressions = g_array_set_size(ARRAY_OF(guint), 3),
                    .young = g_ptr_array_new(), .phases = ARRAY_OF(Phase)};
-    recorded.verdicts.of_accounts->data[0] = SUPPRESSED;
+    AT(guint, recorded.verdicts.suppressions, 0) = 1;
     describe_process(&recorded, &(Trace){0});
     name_sites(&recorded, query);
 

@@ -67,9 +67,9 @@ TEST(a_brief_phase_that_is_crowded_with_new_code_is_no_loop) {
 
 TEST(a_late_warm_up_is_told_from_a_leak_beside_it) {
     run_new_code(*state, 4000, 2);
-    for (int i = 0; i < 30; i++) {
-        run_new_code(*state, 5, 0);
-        play(*state, (Act){"install_code compiler", 1, 0, 10000, .keeps = true});
+    for (int i = 0; i < 60; i++) {
+        play(*state,
+             (Act){text("lib:install%d lib:compile lib:compiler", i), 1, 0, 10000, .keeps = true});
         play(*state, (Act){"keep_buffer serve", 100, 1, 100, .keeps = true});
     }
     assert_string_equal(growing_in(*state), "keep_buffer;");

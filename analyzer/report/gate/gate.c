@@ -11,6 +11,9 @@ enum { SITES_TO_BLAME = 1000 };
 /* A process is brief beside one that lives this many times as long. */
 enum { BRIEF_BESIDE = 10 };
 
+/* Rates that differ by less than this share read as one. */
+#define SAME_RATE 0.1
+
 #define UNMARKED_GROWTH "a process grows while no iterations are marked; give a budget per second"
 #define RESIDENT_UNCHECKED "resident memory was not checked, as /proc could not be read"
 
@@ -95,6 +98,7 @@ static double sampling_floor(const Report *report, const char *domain, bool per_
 
 typedef struct {
     double sure, variance, doubtful;
+    double while_working; /* per second: the rate that the findings themselves show */
     bool material_doubt;
     GPtrArray *growing, *inconclusive;
 } Excess;
@@ -111,6 +115,7 @@ static void find_excess(const GArray *changes, const char *domain, bool per_iter
                    rate * (change->before ? 1 - 1 / known_ratio(change->before, change->after) : 1);
         if (finding->verdict == VERDICT_GROWING) {
             excess->sure += beyond;
+            excess->while_working += finding->growth.per_working_second * beyond / rate;
             excess->variance += pow(rate * finding->growth.error, 2);
             g_ptr_array_add(excess->growing, (void *)finding);
         } else {
@@ -118,6 +123,19 @@ static void find_excess(const GArray *changes, const char *domain, bool per_iter
             excess->material_doubt |= finding->is_material;
             g_ptr_array_add(excess->inconclusive, (void *)finding);
         }
+    }
+}
+
+/* A budget counts what is slight too. */
+static void add_slight(const Report *report, const char *domain, bool per_iteration,
+                       Excess *excess) {
+    FOR_EACH (Finding, finding, report->slight) {
+        double rate = rate_in(finding, per_iteration);
+        if (finding->domain != domain || !(rate > 0)) continue;
+        bool is_sure = finding->verdict == VERDICT_GROWING;
+        *(is_sure ? &excess->sure : &excess->doubtful) += rate;
+        excess->while_working += is_sure * finding->growth.per_working_second;
+        if (is_sure) g_ptr_array_add(excess->growing, finding);
     }
 }
 
@@ -145,16 +163,19 @@ static void judge_growth(const Report *report, const GArray *changes, DomainName
         excess = (Excess){.growing = growing, .inconclusive = inconclusive};
         find_excess(changes, domain.name, per_iteration = false, &excess);
     }
-    FOR_EACH (Finding, finding, report->slight_doubts)
-        if (finding->domain == domain.name && !has_baseline && !finding_is_garbage(finding) &&
-            rate_in(finding, per_iteration) > 0)
-            excess.doubtful += rate_in(finding, per_iteration);
+    if (budget && !has_baseline) add_slight(report, domain.name, per_iteration, &excess);
     const char *unit = per_iteration ? "iter" : "s";
     double limit = budget ? budget->limit.amount : 0, error = sqrt(excess.variance),
            unseen = sampling_floor(report, domain.name, per_iteration);
-    const char *found = text("+%s/%s%s%s", format_amount(excess.sure, domain.handles), unit,
-                             error > 0 ? text(" ±%s", format_bytes(error)) : "",
-                             has_baseline ? " beyond the baseline" : "");
+    bool has_two_rates =
+        !per_iteration && fabs(excess.while_working - excess.sure) > SAME_RATE * excess.sure;
+    const char *found =
+        text("+%s/%s%s%s%s", format_amount(excess.sure, domain.handles), unit,
+             has_two_rates ? text(" on average (+%s/s while it worked)",
+                                  format_amount(excess.while_working, domain.handles))
+                           : "",
+             error > 0 ? text(" ±%s", format_bytes(error)) : "",
+             has_baseline ? " beyond the baseline" : "");
     const char *allowed =
         budget ? text("the budget of %s/%s", format_amount(limit, domain.handles), unit)
         : needs_own
@@ -184,7 +205,9 @@ static void judge_growth(const Report *report, const GArray *changes, DomainName
 
     Outcome *outcome = outcomes_add(outcomes, text("growth %s", domain.name), result, summary);
     if (result != RESULT_PASS) g_ptr_array_extend(outcome->findings, growing, NULL, NULL);
-    if (result == RESULT_UNKNOWN) g_ptr_array_extend(outcome->findings, inconclusive, NULL, NULL);
+    FOR_EACH (Finding, finding, inconclusive)
+        if (result == RESULT_UNKNOWN || (result == RESULT_FAIL && finding->is_material))
+            g_ptr_array_add(outcome->findings, finding);
 }
 
 static Outcome *judge_size(const char *name, double found, double error, double limit, bool handles,
@@ -279,7 +302,7 @@ static const char *why_more_lost(const Process *process) {
 }
 
 static void judge_lost(const Report *report, const Budget *budget, GArray *outcomes) {
-    const Process *worst = NULL;
+    bool has_snapshot = false;
     const char *why_more = NULL;
     double total = 0;
     FOR_EACH (Process, process, report->processes) {
@@ -291,20 +314,20 @@ static void judge_lost(const Report *report, const Budget *budget, GArray *outco
         if (!why_more) why_more = why_more_lost(process);
         if (!process->lost.is_known) continue;
         total += process->lost.bytes;
-        if (!worst || process->lost.bytes > worst->lost.bytes) worst = process;
+        has_snapshot = true;
     }
-    if (!worst) {
+    if (!has_snapshot) {
         outcomes_add(outcomes, "lost", RESULT_UNKNOWN, "the trace has no snapshot");
         return;
     }
     Outcome *outcome = judge_size("lost", total, 0, budget->limit.amount, false, outcomes);
-    if (outcome->result == RESULT_FAIL) outcome->stack = worst->lost.largest;
+    outcome->lists_lost = true;
     doubt_pass(outcome, why_more);
 }
 
 bool budgets_have_evidence(const Report *report, bool needs_loop, GArray *outcomes) {
     const char *why = report_gap(report);
-    if (!why && needs_loop && !report->judged)
+    if (!why && needs_loop && !report->judged && !report_has_growth(report))
         why = text("inconclusive: %s", report_too_short(report));
     if (why) outcomes_add(outcomes, "evidence", RESULT_UNKNOWN, why);
     return !why;
@@ -422,6 +445,11 @@ void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray 
     g_autoptr(GPtrArray) none = known_list(), found = known_from(report);
     g_autoptr(GArray) changes = known_compare(baseline ? baseline : none, found),
                       domains = domains_of(report);
+    if (report->unjudged && (judges_all_growth || budget_for(budgets, MEASURE_GROWTH, NULL)))
+        outcomes_add(outcomes, "process", RESULT_UNKNOWN, report_unjudged(report));
+    if (needs_loop && !report->judged)
+        outcomes_add(outcomes, "evidence", RESULT_UNKNOWN,
+                     text("inconclusive: %s", report_too_short(report)));
     judge_resident(report, budgets, outcomes);
     /* A budget that names resident memory has judged all its growth. */
     const Budget *general = budget_for(budgets, MEASURE_GROWTH, RESIDENT);

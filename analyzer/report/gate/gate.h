@@ -26,6 +26,7 @@ typedef struct {
     const char *summary;
     GPtrArray *findings; /* those to blame */
     const Stack *stack;  /* or else the largest site, or NULL */
+    bool lists_lost;     /* it counts all of the report's `lost` */
     /* If not NULL: name these sites of this process, then call outcome_blame_site. */
     const Process *process;
     SiteQuery sites;

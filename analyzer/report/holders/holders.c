@@ -4,7 +4,6 @@
 #include "base/format.h"
 #include "heap/runtimes/runtimes.h"
 #include "report/holders/internal.h"
-#include "symbols/suppress.h"
 #include "trace/snapshots.h"
 
 #include <math.h>
@@ -28,14 +27,6 @@ enum { MOST_UNSEEN_GARBAGE = 512 << 10 };
 enum { MOST_SPARE_TUPLES = 2000, LARGEST_SPARE_TUPLE = 208 };
 /* What one line gains beside garbage is a part of it, up to this share. */
 #define GARBAGE_EDGE_SHARE 0.01
-
-struct Holdings {
-    GArray *snapshots;
-    Image *image;
-    Namer *namer;
-    bool is_asked, last_failed;
-    const char *failure; /* the last, or NULL */
-};
 
 Holdings *holdings_new(GArray *snapshots, Image *image, Namer *namer) {
     Holdings holdings = {snapshots, image, namer, image->header.flags & TRACE_HOLDERS};
@@ -137,7 +128,7 @@ static const char *limit_of(const Blocks *blocks) {
 }
 
 static void say_why_none(const Holdings *holdings, Finding *finding, const GArray *all) {
-    if (finding->verdict != VERDICT_GROWING) return;
+    if (finding->evidence.trend != VERDICT_GROWING) return;
     const Blocks *unsure = NULL;
     FOR_EACH_VALUE (Blocks, blocks, all)
         if (!blocks->snapshot->at_exit && (is_mostly_unknown(blocks) || is_lost_once(all, blocks)))
@@ -191,13 +182,11 @@ static const Blocks *seen_as_garbage(const Holdings *holdings, const Finding *fi
 }
 
 static void doubt(Finding *finding, const char *why, const char *remedy) {
-    finding->verdict = VERDICT_INCONCLUSIVE;
-    finding->doubt = why, finding->remedy = remedy;
+    finding->evidence.other_cause = why, finding->evidence.other_remedy = remedy;
 }
 
 static void call_it_garbage(Finding *finding, LossKind kind) {
     finding->loss = (Loss){kind, "", ""};
-    finding->is_material = false;
     if (kind == LOSS_CACHED)
         doubt(finding, "the interpreter keeps it in a cache of a fixed size", "It is no leak.");
     else
@@ -229,13 +218,13 @@ static bool may_be_spare_tuples(const Holdings *holdings, const Finding *finding
 /* Some objects survive each young collection and wait long for a full one, and some names stay in a
  * cache. A leak mostly keeps all that its sites make, or is large enough to earn a snapshot. */
 static bool may_be_garbage(const Holdings *holdings, const Finding *finding) {
-    return runtime_of(holdings, finding) && finding->verdict == VERDICT_GROWING &&
+    return runtime_of(holdings, finding) && finding->evidence.trend == VERDICT_GROWING &&
            finding->growth.live < MOST_UNSEEN_GARBAGE &&
            (finding->growth.live_blocks < MOST_SURVIVING * finding->allocations ||
             may_be_spare_tuples(holdings, finding));
 }
 
-void holdings_explain(const Holdings *holdings, Finding *finding) {
+static void explain(const Holdings *holdings, Finding *finding, GHashTable *rising) {
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
     FOR_EACH_VALUE (uint32_t, site, finding->sites)
         g_hash_table_add(sites, GUINT_TO_POINTER(*site));
@@ -260,6 +249,7 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
                         garbage->cached > garbage->garbage / 2 ? LOSS_CACHED : LOSS_GARBAGE);
         return types_count(finding, all, garbage, NULL);
     }
+    finding->evidence.bounded_share = bounded_share(best, earlier_than(all, best), rising);
     /* A stale register or stack slot keeps the newest lost block or two. That is no holder. */
     bool mostly_lost = best->held < best->lost / 4;
     const Blocks *earlier = mostly_lost ? NULL : earlier_than(all, best), *last = best;
@@ -278,7 +268,9 @@ void holdings_explain(const Holdings *holdings, Finding *finding) {
     if (!mostly_lost) paths_trace(finding, best, earlier, holdings->image, holdings->namer);
 }
 
-void holdings_join_garbage(GPtrArray *findings) {
+/* Garbage has small blocks that came from a library's cache, where a snapshot may have seen them.
+ */
+static void join_garbage(GPtrArray *findings) {
     FOR_EACH (Finding, garbage, findings) {
         if (garbage->loss.kind != LOSS_GARBAGE) continue;
         FOR_EACH (Finding, finding, findings) {
@@ -295,41 +287,8 @@ void holdings_join_garbage(GPtrArray *findings) {
     }
 }
 
-Lost holdings_lost(const Holdings *holdings, const char *domain, const Suppressions *suppressions,
-                   GArray *hidden) {
-    /* Only a snapshot at exit, with new blocks cleared, can say how much is lost in all. */
-    if (holdings->last_failed || !holdings->snapshots->len || !holdings->is_asked) return (Lost){0};
-    const Snapshot *last = &AT(Snapshot, holdings->snapshots, holdings->snapshots->len - 1);
-    if (last->unread || holdings->image->header.sample_interval) return (Lost){0};
-    const GArray *nodes = last->nodes;
-    g_autofree bool *is_held = g_new0(bool, nodes->len + 1);
-    g_autofree guint *hidden_by = g_new0(guint, nodes->len + 1);
-    Lost lost = {true, image_seconds(holdings->image, (double)last->ticks)};
-    uint64_t largest = 0;
-    for (guint i = 0; i < nodes->len; i++) {
-        const HeldNode *node = &AT(HeldNode, nodes, i);
-        is_held[i] = node->kind == HELD_SITE
-                         ? is_held[node->holder]
-                         : node->kind == HELD_ROOT || node->loss >= LOSS_GARBAGE;
-        if (is_held[i] || node->kind != HELD_SITE) continue;
-        /* As in LeakSanitizer, what a suppressed block holds is suppressed too. */
-        hidden_by[i] = hidden_by[node->holder];
-        const Definition *site = image_definition(holdings->image, node->site, NOTE_SITE);
-        if (!site) continue;
-        if (!hidden_by[i])
-            hidden_by[i] = suppressions_hide(suppressions, holdings->namer, node->site,
-                                             (uint8_t)(site->link >> 8));
-        const char *name = holdings->image->domains[(uint8_t)site->link];
-        if (!domain_matches(domain, name) || (name && domain_is_os(name))) continue;
-        if (hidden_by[i]) {
-            APPEND(Hidden, hidden, hidden_by[i], g_intern_string(name ?: "?"),
-                   .lost = (double)node->bytes);
-            continue;
-        }
-        lost.bytes += (double)node->bytes;
-        if (node->bytes <= largest) continue;
-        largest = node->bytes;
-        lost.largest = namer_stack(holdings->namer, node->site, false);
-    }
-    return lost;
+void holdings_explain(const Holdings *holdings, GPtrArray *findings, GHashTable *rising) {
+    FOR_EACH (Finding, finding, findings)
+        if (!finding->handles || !domain_is_os(finding->domain)) explain(holdings, finding, rising);
+    join_garbage(findings);
 }

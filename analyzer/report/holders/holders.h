@@ -2,7 +2,7 @@
  *
  * In:  an image's snapshots (trace/snapshots.h), and its findings.
  * Out: each finding's types, its path of hops to a root, and the bytes that nothing points to, with
- *      their cause. A finding that is only garbage loses its verdict. */
+ *      their cause. With those comes what snapshots add to its evidence. */
 #pragma once
 
 #include "report/verdict/finding.h"
@@ -15,14 +15,13 @@ typedef struct Holdings Holdings;
 Holdings *holdings_new(GArray *snapshots, Image *image, Namer *namer);
 void holdings_free(Holdings *holdings);
 
-/* Fills in who holds the blocks of a finding of this image. */
-void holdings_explain(const Holdings *holdings, Finding *finding);
+/* Fills in who holds the blocks of this image's findings. `rising` has all sites that gained. */
+void holdings_explain(const Holdings *holdings, GPtrArray *findings, GHashTable *rising);
 
-/* Garbage has small blocks that came from a library's cache, where a snapshot may have seen them.
- * Call once all findings are explained. */
-void holdings_join_garbage(GPtrArray *findings);
+/* The LostBlocks of all snapshots, in the domains that match `domain`, less what is suppressed.
+ * What is suppressed at the last is added to `hidden`, an array of Hidden. */
+GArray *holdings_losses(const Holdings *holdings, const char *domain,
+                        const Suppressions *suppressions, GArray *hidden);
 
-/* At the last snapshot, in the domains that match `domain`, less what is suppressed. That is
- * added to `hidden`, an array of Hidden. */
-Lost holdings_lost(const Holdings *holdings, const char *domain, const Suppressions *suppressions,
-                   GArray *hidden);
+/* Sums up those of the last snapshot. */
+Lost holdings_lost(const Holdings *holdings, const GArray *losses);

@@ -3,8 +3,22 @@
 #pragma once
 
 #include "report/holders/blocks.h"
-#include "report/verdict/finding.h"
+#include "report/holders/holders.h"
 #include "symbols/symbols.h"
+
+struct Holdings {
+    GArray *snapshots;
+    Image *image;
+    Namer *namer;
+    bool is_asked, last_failed;
+    const char *failure; /* the last, or NULL */
+};
+
+/* ---- bounds.c ---- */
+
+/* The share of their gain since `earlier`, which may be NULL, that is in containers which declare a
+ * bound. `rising` has all sites that gained. */
+double bounded_share(const Blocks *now, const Blocks *earlier, GHashTable *rising);
 
 /* ---- paths.c ---- */
 

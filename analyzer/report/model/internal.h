@@ -10,6 +10,19 @@
 /* Takes those frames off the `blamed` stacks of the recorded process's findings. */
 void blame_callers_of_allocators(const Recorded *recorded);
 
+/* ---- choice.c ---- */
+
+/* By --pid, --only and --except. */
+bool is_chosen(const ReportOptions *options, const Image *image);
+/* Fails if one of those names nothing in the trace, or if they leave nothing. */
+void need_chosen(const ReportOptions *options, const Trace *trace);
+
+/* ---- gains.c ---- */
+
+/* Adds a finding for each stack that has kept much and is in none, and removes those whose memory
+ * was given back. Call before holders are sought. */
+void find_gains(Recorded *recorded);
+
 /* ---- harness.c ---- */
 
 bool harness_made(const Recorded *recorded, uint32_t site);
@@ -19,9 +32,8 @@ void skip_harness(Recorded *recorded);
 
 /* ---- kept.c ---- */
 
-/* Adds a finding for each stack that has kept much and is in none, and removes those whose memory
- * was given back. Call before holders are sought. */
-void find_kept(Recorded *recorded);
+/* Makes the report's `kept` and `lost` from all recorded processes. */
+void gather_kept(Report *report, const GPtrArray *all_recorded);
 
 /* ---- pools.c ---- */
 
@@ -33,6 +45,8 @@ const char *unrecorded_gpu(const Image *image);
 
 /* ---- process.c ---- */
 
+/* Valid UTF-8, ended by NULL. The caller frees them. */
+char **arguments_of(const TraceHeader *header);
 /* Call after recorded_judge. */
 void describe_process(const Recorded *recorded, const Trace *trace);
 
@@ -68,7 +82,7 @@ void gather_suppressed(Report *report, const GPtrArray *all_recorded,
 
 /* ---- turnover.c ---- */
 
-/* Makes the heap's growth inconclusive if that may be all there is to it. */
+/* Notes on the heap's findings if that may be all there is to them. */
 void doubt_turnover(const Recorded *recorded);
 
 /* ---- unexplained.c ---- */

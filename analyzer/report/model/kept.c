@@ -1,120 +1,101 @@
-/* What a span has *kept*: memory that it gained, though not at a steady rate. That is no leak in
- * a job's loop. In a notebook, where each step runs once, it is what the user asks about. */
+/* Gathers what passes, and what is lost, from all processes. */
 #include "report/model/internal.h"
 
-#include "base/domain_names.h"
-
-#include <math.h>
-
-enum { LEAST_BYTES = 256 << 10, MOST_ACCOUNTS = 500 };
-/* Growth has been given back if less than this share of it is left. */
-#define LEFT_OVER_SHARE 0.01
-
+/* One process's part in a row. */
 typedef struct {
-    const Account *account;
-    double bytes, blocks;
-} Gain;
+    Kept kept;
+    const Process *process;
+} Part;
 
-static Gain gain_of(const History *history, const Account *account) {
-    Point first = {0}, last = {0};
-    for (SeriesReader reader = series_read(account->levels);
-         series_next(&reader) && reader.point.index < history->buckets->len;)
-        *(reader.point.index ? &last : &first) = reader.point;
-    if (!last.index) return (Gain){account};
-    return (Gain){account, (double)(last.level - first.level),
-                  (double)(last.blocks - first.blocks) / BLOCK_UNIT};
+static void add_part(GArray *parts, const Process *process, Kept kept) {
+    if (!kept.line && kept.stack) kept.line = stack_line(kept.stack);
+    kept.process = process->name.number;
+    if (kept.bytes > 0) APPEND(Part, parts, kept, process);
+}
+
+static void add_process(GArray *parts, const Report *report, const Recorded *recorded) {
+    const Process *process = recorded->process;
+    for (guint i = 0; process->lost.stacks && i < process->lost.stacks->len; i++) {
+        const LostStack *lost = &AT(LostStack, process->lost.stacks, i);
+        if (!lost->is_in_finding)
+            add_part(parts, process,
+                     (Kept){KIND_LOST_ONCE, lost->domain, lost->stack,
+                            .bytes = lost->bytes + lost->indirect_bytes});
+    }
+    if (!report->judged || process == report->unjudged) return;
+    FOR_EACH_VALUE (Kept, kept, recorded->verdicts.kept) add_part(parts, process, *kept);
+    FOR_EACH (Finding, finding, recorded->verdicts.findings)
+        if (finding->kind < KIND_OPEN && !finding->handles)
+            add_part(parts, process,
+                     (Kept){finding->kind, finding->domain, finding->blamed, finding_line(finding),
+                            finding->growth.live, finding->longer_by});
 }
 
 static int by_bytes(const void *a, const void *b) {
-    return COMPARE(((const Gain *)b)->bytes, ((const Gain *)a)->bytes);
+    return COMPARE(((const Kept *)b)->bytes, ((const Kept *)a)->bytes);
 }
 
-/* A cell may fill a list that a later one drops. */
-static void drop_given_back(Recorded *recorded) {
-    g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
-    GPtrArray *findings = recorded->verdicts.findings;
-    g_autofree double *kept = g_new0(double, findings->len + 1);
-    for (guint i = 0; i < findings->len; i++)
-        FOR_EACH_VALUE (uint32_t, site, ((Finding *)findings->pdata[i])->sites)
-            g_hash_table_insert(owners, GUINT_TO_POINTER(*site), &kept[i]);
-    FOR_EACH_VALUE (Account, account, recorded->history->accounts) {
-        double *sum = g_hash_table_lookup(owners, GUINT_TO_POINTER(account->site));
-        if (!sum) continue;
-        Gain gain = gain_of(recorded->history, account);
-        *sum += recorded->history->domains[account->domain]->handles ? gain.blocks : gain.bytes;
+static guint hash_row(const void *part) { return g_direct_hash(((const Kept *)part)->line); }
+
+static gboolean is_same_row(const void *a, const void *b) {
+    const Kept *first = a, *second = b;
+    return first->line == second->line && first->kind == second->kind &&
+           first->domain == second->domain;
+}
+
+/* Processes that ran side by side add up. One that replaced another does not. */
+static bool was_beside(const Process *process, const Process *other) {
+    double moment = (other->start + other->end) / 2;
+    return process->start <= moment && moment <= process->end;
+}
+
+static void sum_kept(Report *report, GArray *parts) {
+    g_array_sort(parts, by_bytes);
+    g_autoptr(GHashTable) rows = g_hash_table_new(hash_row, is_same_row);
+    FOR_EACH_VALUE (Part, part, parts) {
+        Part *row = g_hash_table_lookup(rows, part);
+        if (!row) {
+            g_hash_table_add(rows, part);
+        } else if (was_beside(part->process, row->process)) {
+            row->kept.bytes += part->kept.bytes;
+            row->kept.longer_by = MAX(row->kept.longer_by, part->kept.longer_by);
+        }
     }
-    for (guint i = findings->len; i--;) {
-        const Finding *finding = findings->pdata[i];
-        if (kept[i] < LEFT_OVER_SHARE * finding->growth.live) g_ptr_array_remove_index(findings, i);
-    }
+    FOR_EACH_VALUE (Part, part, parts)
+        if (g_hash_table_lookup(rows, part) == part) g_array_append_val(report->kept, part->kept);
+    g_array_sort(report->kept, by_bytes);
 }
 
-/* Of the accounts that no finding has, the largest first. */
-static GArray *large_gains(const Recorded *recorded) {
-    const History *history = recorded->history;
-    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
-    FOR_EACH (Finding, finding, recorded->verdicts.findings)
-        FOR_EACH_VALUE (uint32_t, site, finding->sites)
-            g_hash_table_add(taken, GUINT_TO_POINTER(*site));
-    GArray *gains = ARRAY_OF(Gain);
-    for (guint i = 0; i < history->accounts->len; i++) {
-        const Account *account = &AT(Account, history->accounts, i);
-        const Domain *domain = history_domain(history, account->domain, recorded->options->domain);
-        Gain gain = gain_of(history, account);
-        if (domain && !domain->handles && gain.bytes >= LEAST_BYTES &&
-            recorded->verdicts.of_accounts->data[i] != SUPPRESSED &&
-            !g_hash_table_contains(taken, GUINT_TO_POINTER(account->site)))
-            g_array_append_val(gains, gain);
-    }
-    g_array_sort(gains, by_bytes);
-    return g_array_set_size(gains, MIN(gains->len, MOST_ACCOUNTS));
+static int by_lost_bytes(const void *a, const void *b) {
+    const LostStack *first = a, *second = b;
+    return COMPARE(second->bytes + second->indirect_bytes, first->bytes + first->indirect_bytes);
 }
 
-static bool is_import(const Stack *stack) {
-    for (int i = 0; i < stack->depth; i++)
-        if (stack->frames[i]->flags & IS_IMPORT) return true;
-    return false;
+static void sum_lost(Report *report) {
+    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL); /* plus one, by stack */
+    FOR_EACH (Process, process, report->processes)
+        for (guint i = 0; process->lost.stacks && i < process->lost.stacks->len; i++) {
+            const LostStack *lost = &AT(LostStack, process->lost.stacks, i);
+            guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, lost->stack));
+            if (!place) {
+                g_array_append_vals(report->lost, lost, 1);
+                g_hash_table_insert(places, (void *)lost->stack,
+                                    GUINT_TO_POINTER(report->lost->len));
+                continue;
+            }
+            LostStack *sum = &AT(LostStack, report->lost, place - 1);
+            sum->bytes += lost->bytes, sum->blocks += lost->blocks,
+                sum->indirect_bytes += lost->indirect_bytes;
+            sum->is_in_finding |= lost->is_in_finding;
+        }
+    g_array_sort(report->lost, by_lost_bytes);
 }
 
-static Finding *finding_of(const Recorded *recorded, const Gain *gain, const Stack *stack) {
-    const GArray *buckets = recorded->history->buckets;
-    double start = AT(Bucket, buckets, 0).end, end = AT(Bucket, buckets, buckets->len - 1).end;
-    Growth growth = {.per_second = gain->bytes / (end - start),
-                     .per_working_second = gain->bytes / (end - start),
-                     .blocks_per_second = gain->blocks / (end - start),
-                     .per_iteration = NAN,
-                     .blocks_per_iteration = NAN,
-                     .per_pass = NAN,
-                     .live = gain->bytes,
-                     .live_blocks = gain->blocks,
-                     .kept = gain->bytes};
-    Finding *finding = finding_new((Finding){
-        .verdict = VERDICT_INCONCLUSIVE,
-        .doubt = "it was kept, but does not grow steadily",
-        .remedy = "Repeat that work, to see whether it is kept again.",
-        .domain = recorded->history->domains[gain->account->domain]->name,
-        .device = gain->account->device,
-        .stack = stack,
-        .shared_frames = stack->depth,
-        .stacks = 1,
-        .allocations = (double)gain->account->now.allocations / BLOCK_UNIT,
-        .growth = growth,
-        .start = start,
-        .end = end,
-    });
-    g_array_append_val(finding->sites, gain->account->site);
-    APPEND(Share, finding->shares, recorded->process->name, growth, start, end);
-    return finding;
-}
-
-void find_kept(Recorded *recorded) {
-    if (recorded->history->buckets->len < 2) return;
-    drop_given_back(recorded);
-    g_autoptr(GArray) gains = large_gains(recorded);
-    FOR_EACH_VALUE (Gain, gain, gains) {
-        const Stack *stack =
-            namer_stack(recorded->namer, gain->account->site, recorded->options->all_frames);
-        if (!is_import(stack))
-            g_ptr_array_add(recorded->verdicts.findings, finding_of(recorded, gain, stack));
-    }
+void gather_kept(Report *report, const GPtrArray *all_recorded) {
+    g_array_set_size(report->kept, 0);
+    g_array_set_size(report->lost, 0);
+    g_autoptr(GArray) parts = ARRAY_OF(Part);
+    FOR_EACH (Recorded, recorded, all_recorded) add_process(parts, report, recorded);
+    sum_kept(report, parts);
+    sum_lost(report);
 }

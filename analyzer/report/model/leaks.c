@@ -9,13 +9,6 @@
 
 /* Findings past so many are far too small to show, and stay alone. */
 enum { MOST_COMPARED = 2000 };
-/* Two findings gain in step if this share of the shorter one's time is the other's too, and their
- * blocks come at rates whose ratio is this near to a whole number. */
-#define SHARED_TIME 0.5
-#define STEP_ERROR 0.1
-/* What one line gains beside a leak, at less than this share of its rate, is a runtime's record of
- * those blocks, whoever holds it. */
-#define OVERHEAD_SHARE 0.01
 /* A part whose objects have their true line must have this share of the lead's rate to give it. */
 #define SURER_LINE_SHARE 0.2
 /* A handle or a thread matters as much as this many bytes. The few that come with it are its
@@ -75,16 +68,6 @@ static bool are_lost_together(const Finding *a, const Finding *b) {
 
 /* ---- By their stacks ---- */
 
-static bool gain_in_step(const Finding *a, const Finding *b) {
-    double shared = fmin(a->end, b->end) - fmax(a->start, b->start);
-    double few = fmin(a->growth.blocks_per_second, b->growth.blocks_per_second),
-           many = fmax(a->growth.blocks_per_second, b->growth.blocks_per_second);
-    /* A buffer grows without gaining blocks, and a doubt has no sure rate. */
-    bool has_no_pace = few <= 0 || a->doubling || b->doubling || a->verdict != b->verdict;
-    return shared >= SHARED_TIME * fmin(a->end - a->start, b->end - b->start) &&
-           (has_no_pace || fabs(many / few - round(many / few)) <= STEP_ERROR * many / few);
-}
-
 static bool same_line(const Frame *a, const Frame *b) {
     return a && b && frame_code(a) == frame_code(b) && a->file == b->file &&
            (a->line ? a->line == b->line : a == b);
@@ -111,24 +94,21 @@ static bool in_one_call(const Finding *a, const Finding *b) {
     }
 }
 
-static bool is_overhead(const Finding *a, const Finding *b) {
-    double one = finding_bytes_per_second(a), other = finding_bytes_per_second(b);
-    return fmin(one, other) < OVERHEAD_SHARE * fmax(one, other);
+static bool is_explained(const Finding *finding) {
+    return finding->held_by->len || finding->lost_bytes > 0;
 }
 
+/* The key is the container that grows, or else the path of the user's calls. Where both have a
+ * holder of their own, that path must lead to the very same line. */
 static bool have_one_cause(const Finding *a, const Finding *b) {
-    bool is_held[] = {a->held_by->len > 0, b->held_by->len > 0};
     if (finding_is_garbage(a) || finding_is_garbage(b)) return a->loss.kind == b->loss.kind;
-    if (in_one_container(a, b) || are_lost_together(a, b)) return true;
-    if (holds(a, b) || holds(b, a) || hangs_above(a, b) || hangs_above(b, a)) return true;
-    if (!gain_in_step(a, b) || !in_one_call(a, b)) return false;
-    if (is_overhead(a, b) && same_line(finding_line(a), finding_line(b))) return true;
-    if (is_held[0] && is_held[1])
-        return hop_from_root(a, 0)->identity == hop_from_root(b, 0)->identity &&
-               same_line(finding_line(a), finding_line(b));
-    /* What is lost is not what is held, even if one function makes both. */
-    bool one_is_lost = a->has_holders && b->has_holders && is_held[0] != is_held[1];
-    return !one_is_lost || same_line(finding_line(a), finding_line(b));
+    if (in_one_container(a, b) || are_lost_together(a, b) || holds(a, b) || holds(b, a) ||
+        hangs_above(a, b) || hangs_above(b, a))
+        return true;
+    if ((a->path && b->path) || a->start >= b->end || b->start >= a->end || !in_one_call(a, b))
+        return false;
+    return !is_explained(a) || !is_explained(b) || (!a->held_by->len && !b->held_by->len) ||
+           same_line(finding_line(a), finding_line(b));
 }
 
 /* ---- What a pool needs for its blocks ---- */
@@ -216,8 +196,8 @@ static void add_growth(Growth *sum, const Growth *part) {
 }
 
 static void take_holders(Finding *whole, const Finding *part) {
-    bool is_explained = whole->held_by->len || whole->lost_bytes > 0 || finding_is_garbage(whole);
-    if (!(whole->has_holders && is_explained) && part->has_holders && !finding_is_garbage(part))
+    if (!is_explained(whole) && !finding_is_garbage(whole) && part->has_holders &&
+        !finding_is_garbage(part))
         finding_take_holders(whole, part);
     /* The container's own storage may have come first. */
     if (in_one_container(whole, part) && strlen(part->path) > strlen(whole->path))

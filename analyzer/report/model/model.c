@@ -5,6 +5,8 @@
 #include "replay/stops.h"
 #include "report/model/internal.h"
 #include "report/model/leaks.h"
+#include "report/verdict/job.h"
+#include "report/verdict/kinds.h"
 #include "report/verdict/workers.h"
 #include "trace/refresh.h"
 
@@ -37,10 +39,6 @@ static double time_of(const Trace *trace, const char *option, Moment moment, dou
     return AT(double, marks->times, index);
 }
 
-static bool is_chosen(const Analysis *analysis, const Image *image) {
-    return !analysis->options.pid || image->header.pid == analysis->options.pid;
-}
-
 static Recorded *add_recorded(Analysis *analysis, Image *image) {
     Recorded *recorded =
         recorded_new(image, &analysis->options, report_add_process(analysis->report));
@@ -51,16 +49,17 @@ static Recorded *add_recorded(Analysis *analysis, Image *image) {
 
 static double fastest_growth(const Recorded *recorded) {
     const Finding *unexplained = recorded->verdicts.resident_check.unexplained;
-    double fastest = unexplained && recorded->process->judged ? unexplained->growth.per_second : 0;
+    double fastest = unexplained && unexplained->is_material ? unexplained->growth.per_second : 0;
     FOR_EACH (Finding, finding, recorded->verdicts.findings)
-        if (finding->verdict == VERDICT_GROWING && recorded->process->judged)
-            fastest = fmax(fastest, finding->growth.per_second);
+        if (finding->kind >= KIND_GROWING) fastest = fmax(fastest, finding->growth.per_second);
     return fastest;
 }
 
 static bool matters_more(const Recorded *a, const Recorded *b) {
     const Process *first = a->process, *second = b->process;
     if (fastest_growth(a) != fastest_growth(b)) return fastest_growth(a) > fastest_growth(b);
+    if (first->workload.standing.is_step != second->workload.standing.is_step)
+        return second->workload.standing.is_step;
     if (first->judged != second->judged) return first->judged;
     if (a->history->makes_marks != b->history->makes_marks) return a->history->makes_marks;
     if (first->heap_peak != second->heap_peak) return first->heap_peak > second->heap_peak;
@@ -90,10 +89,12 @@ static void replay_and_judge(const Analysis *analysis, Recorded *recorded, bool 
     note_if_moved(recorded, "--at", analysis->report->moment, history->moment_time);
     note_if_moved(recorded, "--from", analysis->from, from);
     note_if_moved(recorded, "--to", analysis->to, to);
-    stops_plan(history, recorded->image, &analysis->trace->marks, from, to);
+    Marks marks = trace_marks_for(analysis->trace, recorded->image);
+    stops_plan(history, recorded->image, &marks, from, to);
+    marks_clear(&marks);
     replay_until(replay, INFINITY);
     replay_free(replay);
-    recorded_judge(recorded, &analysis->trace->marks, wants_any_hint);
+    recorded_judge(recorded, analysis->trace, wants_any_hint);
     describe_process(recorded, analysis->trace);
     recorded->is_overtaken |= analysis->trace->bound.bound && image_is_overtaken(recorded->image);
 }
@@ -118,55 +119,66 @@ static void analyse(void *data, void *context) {
 }
 
 /* Images come in the order that they began. */
-static GPtrArray *related_workloads(const GPtrArray *all_recorded) {
+static GArray *job_images(const GPtrArray *all_recorded) {
     TEXT_SCOPE;
-    GPtrArray *workloads = g_ptr_array_new();
-    g_autoptr(GHashTable) latest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GArray *images = ARRAY_OF(JobImage);
+    g_autoptr(GHashTable) latest =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL); /* indexes, plus one */
     FOR_EACH (Recorded, recorded, all_recorded) {
         const TraceHeader *header = &recorded->image->header;
-        Workload *workload = &recorded->process->workload;
-        workload->command = XXH3_64bits(header->command, header->command_size);
-        workload->parent = g_hash_table_lookup(latest, text("%s %d", header->host, header->ppid));
-        g_hash_table_insert(latest, g_strdup_printf("%s %d", header->host, header->pid), workload);
-        g_ptr_array_add(workloads, workload);
+        const char *name = text("%s %d", header->host, header->pid);
+        int starter =
+            GPOINTER_TO_INT(g_hash_table_lookup(latest, text("%s %d", header->host, header->ppid))
+                                ?: g_hash_table_lookup(latest, name));
+        APPEND(JobImage, images, &recorded->process->workload, starter - 1, !*header->forked_from,
+               header->ended == END_EXIT);
+        g_hash_table_insert(latest, g_strdup(name), GINT_TO_POINTER(images->len));
     }
-    return workloads;
+    return images;
 }
 
-/* Who is a helper can be told only once all are judged. */
+static void settle(Recorded *recorded, Standing standing) {
+    recorded->process->workload.standing = recorded->verdicts.workload.standing = standing;
+    kinds_settle(&recorded->verdicts);
+    recorded->process->has_findings = false;
+    FOR_EACH (Finding, finding, recorded->verdicts.findings)
+        recorded->process->has_findings |= finding_is_shown(finding);
+}
+
+/* What each process is to the others can be told only once all are judged. */
 static void choose_main(Analysis *analysis) {
-    g_autoptr(GPtrArray) workloads = related_workloads(analysis->all_recorded);
-    if (!analysis->options.pid) skip_helpers(workloads);
-    analysis->report->judged = false;
+    Report *report = analysis->report;
+    g_autoptr(GArray) images = job_images(analysis->all_recorded);
+    Job job = job_of(images);
+    report->judged = job.is_judged;
+    report->unjudged =
+        job.is_judged && job.unjudged >= 0 ? report->processes->pdata[job.unjudged] : NULL;
     analysis->main = NULL;
     FOR_EACH (Recorded, recorded, analysis->all_recorded) {
-        analysis->report->judged |= recorded->process->judged =
-            !recorded->process->workload.skip_reason;
+        settle(recorded, recorded->process->workload.standing);
         if (!analysis->main || matters_more(recorded, analysis->main)) analysis->main = recorded;
     }
 }
 
 /* Replays it if its sites were dropped. What it is to the other processes stays as it was. */
 static void judge_again(const Analysis *analysis, Recorded *recorded, bool wants_any_hint) {
-    Process *process = recorded->process;
-    SkipReason skip_reason = process->workload.skip_reason;
+    Standing standing = recorded->process->workload.standing;
     if (recorded->namer) {
-        recorded_judge(recorded, &analysis->trace->marks, wants_any_hint);
+        recorded_judge(recorded, analysis->trace, wants_any_hint);
         describe_process(recorded, analysis->trace);
     } else {
         recorded_restart(recorded);
         replay_and_judge(analysis, recorded, wants_any_hint);
     }
-    process->workload.skip_reason = skip_reason;
-    process->judged = !skip_reason;
+    settle(recorded, standing);
 }
 
 /* The main process needs its sites. If none is judged, its hints are all that the report has. */
 static void finish_main(Analysis *analysis) {
     Recorded *main = analysis->main;
     g_assert(main);
-    bool is_skipped = main->process->workload.skip_reason;
-    if (!main->namer || is_skipped) judge_again(analysis, main, is_skipped);
+    bool wants_hints = !analysis->report->judged || main->process == analysis->report->unjudged;
+    if (!main->namer || wants_hints) judge_again(analysis, main, wants_hints);
 }
 
 static void gather_findings(Analysis *analysis) {
@@ -174,21 +186,24 @@ static void gather_findings(Analysis *analysis) {
     g_autoptr(GPtrArray) shown = g_ptr_array_new(), slight = g_ptr_array_new(),
                          totals = g_ptr_array_new(), unexplained = g_ptr_array_new();
     FOR_EACH (Recorded, recorded, analysis->all_recorded) {
-        if (recorded->process->workload.skip_reason == SKIP_LITTLE_WORK) continue;
         FOR_EACH (Finding, finding, recorded->verdicts.findings)
-            g_ptr_array_add(finding->is_slight ? slight : shown, finding);
-        const ResidentCheck *resident_check = &recorded->verdicts.resident_check;
-        if (resident_check->total) g_ptr_array_add(totals, resident_check->total);
-        if (resident_check->unexplained) g_ptr_array_add(unexplained, resident_check->unexplained);
+            if (finding_is_shown(finding))
+                g_ptr_array_add(shown, finding);
+            else if (finding->kind == KIND_SLIGHT)
+                g_ptr_array_add(slight, finding);
+        const ResidentCheck *check = &recorded->verdicts.resident_check;
+        if (check->total && check->total->is_material) g_ptr_array_add(totals, check->total);
+        if (check->unexplained && check->unexplained->is_material)
+            g_ptr_array_add(unexplained, check->unexplained);
     }
     g_ptr_array_unref(report->findings);
-    g_ptr_array_unref(report->slight_doubts);
+    g_ptr_array_unref(report->slight);
     g_clear_pointer(&report->resident_growth, finding_free);
     g_clear_pointer(&report->unexplained, finding_free);
     report->resident_growth = merge_all(totals);
     report->unexplained = merge_all(unexplained);
     report->findings = merge_workers(shown);
-    report->slight_doubts = merge_workers(slight);
+    report->slight = merge_workers(slight);
 }
 
 /* What concerns the trace as a whole, once each process is judged. */
@@ -199,6 +214,7 @@ static void gather(Analysis *analysis) {
     report->main = analysis->main ? analysis->main->process : NULL;
     gather_findings(analysis);
     find_leaks(report);
+    gather_kept(report, analysis->all_recorded);
     gather_suppressed(report, analysis->all_recorded, analysis->options.suppressions);
     warnings_gather(report, analysis->trace, analysis->all_recorded);
     find_retention(report, analysis->all_recorded);
@@ -229,9 +245,9 @@ static Analysis *judge_all(Trace *trace, const ReportOptions *options) {
     if (analysis->from > trace->duration)
         fail("--from is past the end of the trace, which lasts %s",
              format_seconds(trace->duration));
+    need_chosen(options, trace);
     FOR_EACH (Image, image, trace->images)
-        if (is_chosen(analysis, image)) add_recorded(analysis, image);
-    if (!analysis->all_recorded->len) fail("--pid: the trace has no process %d", options->pid);
+        if (is_chosen(&analysis->options, image)) add_recorded(analysis, image);
 
     Progress *progress = options->progress ? progress_start(trace) : NULL;
     in_parallel(analysis->all_recorded, analyse, analysis);
@@ -263,12 +279,13 @@ static void follow(const Analysis *analysis, Recorded *recorded, double horizon)
     Image *image = recorded->image;
     History *history = recorded->history;
     bool running = image->running;
-    const Marks *marks = &analysis->trace->marks;
-    stops_plan(history, image, marks, 0, running ? horizon : INFINITY);
+    Marks marks = trace_marks_for(analysis->trace, image);
+    stops_plan(history, image, &marks, 0, running ? horizon : INFINITY);
+    marks_clear(&marks);
     replay_until(recorded->replay, running ? horizon : INFINITY);
     /* An end in between is for the next refresh to find. */
     history->running = image->running = running;
-    recorded_judge(recorded, marks, false);
+    recorded_judge(recorded, analysis->trace, false);
     describe_process(recorded, analysis->trace);
     if (running) return;
     g_clear_pointer(&recorded->replay, replay_free);
@@ -282,7 +299,7 @@ void analysis_follow(Analysis *analysis) {
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     FOR_EACH (Recorded, recorded, analysis->all_recorded) g_hash_table_add(known, recorded->image);
     FOR_EACH (Image, image, trace->images) {
-        if (g_hash_table_contains(known, image) || !is_chosen(analysis, image)) continue;
+        if (g_hash_table_contains(known, image) || !is_chosen(&analysis->options, image)) continue;
         Recorded *recorded = add_recorded(analysis, image);
         recorded->replay = replay_new(image, recorded->history);
     }

@@ -10,11 +10,12 @@
 
 typedef struct {
     Moment at, from, to;
-    int pid;            /* 0 for all */
-    const char *domain; /* a name, or the part before a dot; NULL for all */
+    int pid;               /* 0 for all */
+    char **only, **except; /* names of programs or scripts, ended by NULL; or NULL */
+    const char *domain;    /* a name, or the part before a dot; NULL for all */
     const Suppressions *suppressions;
     char **harness;  /* the packages that run the user's code, ended by NULL; or NULL */
-    bool wants_kept; /* see kept.c */
+    bool wants_kept; /* see gains.c */
     bool all_frames;
     bool all_sites;    /* the sites of any process may be named, and not just the main one's */
     bool charts_sites; /* keep each site's level at every chart time */

@@ -34,8 +34,7 @@ static const Framework *framework_at(const Image *image, uint32_t site) {
 static uint32_t last_bucket(const Recorded *recorded) {
     const Phase *busiest = NULL;
     FOR_EACH_VALUE (Phase, phase, recorded->verdicts.phases)
-        if (phase->kind == PHASE_JUDGED && (!busiest || phase->calls > busiest->calls))
-            busiest = phase;
+        if (phase_is_judged(phase) && (!busiest || phase->calls > busiest->calls)) busiest = phase;
     if (!busiest) return UINT32_MAX;
     const GArray *buckets = recorded->history->buckets;
     uint32_t last = 0;

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-static char **arguments_of(const TraceHeader *header) {
+char **arguments_of(const TraceHeader *header) {
     GPtrArray *arguments = g_ptr_array_new();
     for (size_t at = 0, length; at < header->command_size; at += length + 1) {
         length = strnlen(header->command + at, header->command_size - at);
@@ -51,7 +51,7 @@ static Usage *usage_of(const Recorded *recorded, int number) {
     for (guint i = 0; i < history->accounts->len; i++) {
         const Account *account = &AT(Account, history->accounts, i);
         if (account->domain != number) continue;
-        if (recorded->verdicts.of_accounts->data[i] != SUPPRESSED)
+        if (!AT(guint, recorded->verdicts.suppressions, i))
             unfreed += domain_measure(domain, account->now.live);
         live += domain_measure(domain, history_at_moment(history, i).live);
     }
@@ -115,13 +115,8 @@ void describe_process(const Recorded *recorded, const Trace *trace) {
     process->judged = !verdicts->workload.skip_reason;
     g_array_unref(process->phases);
     process->phases = g_array_ref(verdicts->phases);
-    process->finding_count = process->site_count = process->bounded_sites = 0;
-    FOR_EACH (Finding, finding, verdicts->findings) process->finding_count += !finding->is_slight;
-    for (guint i = 0; i < history->accounts->len; i++) {
-        if (AT(Account, history->accounts, i).lineage) continue;
-        process->site_count++;
-        process->bounded_sites += verdicts->of_accounts->data[i] == VERDICT_BOUNDED;
-    }
+    process->site_count = 0;
+    FOR_EACH_VALUE (Account, account, history->accounts) process->site_count += !account->lineage;
 
     g_ptr_array_set_size(process->usages, 0);
     for (int number = 0; number < TRACE_MAX_DOMAINS; number++)

@@ -102,65 +102,92 @@ static void find_keeping_lines(const Recorded *recorded) {
     }
 }
 
-static void explain_each(const Holdings *holdings, GPtrArray *findings) {
-    FOR_EACH (Finding, finding, findings)
-        if (!finding->handles || !domain_is_os(finding->domain))
-            holdings_explain(holdings, finding);
-    holdings_join_garbage(findings);
+/* By what holds it most nearly, and by what adds to that. Without a snapshot, any code of the
+ * user's in its stack might be what keeps it. */
+static bool is_librarys(const Recorded *recorded, const Finding *finding) {
+    if (finding->handles || domain_is_gpu_or_pool(finding->domain) || !finding->sites->len ||
+        finding->lost_bytes > finding->growth.live / 2)
+        return false;
+    const Stack *stack = namer_stack(recorded->namer, AT(uint32_t, finding->sites, 0), false);
+    if (!stack_has_users_code(stack) && !finding->keeping_site) return true;
+    if (!finding->held_by->len ||
+        (finding->keeping_site &&
+         stack_is_users(namer_stack(recorded->namer, finding->keeping_site, false))))
+        return false;
+    const Hop *nearest = &AT(Hop, finding->held_by, 0);
+    if (!nearest->root) return nearest->stack->depth && !stack_is_users(nearest->stack);
+    for (int i = 0; i < stack->depth; i++)
+        if (nearest->module && stack->frames[i]->module == nearest->module)
+            return !(stack->frames[i]->flags & IS_USER);
+    return false;
 }
 
-static void explain_findings(Recorded *recorded) {
-    Holdings *holdings =
-        holdings_new(snapshots_read(recorded->image), recorded->image, recorded->namer);
-    if (!holdings) return;
-    explain_each(holdings, recorded->verdicts.findings);
-    explain_each(holdings, recorded->verdicts.suppressed); /* garbage is no hidden growth */
-    find_keeping_lines(recorded);
-    recorded->process->lost = holdings_lost(holdings, recorded->options->domain,
-                                            recorded->options->suppressions, recorded->hidden);
-    holdings_free(holdings);
-}
-
-/* A finding may have lost its verdict since it was judged, and its sites must follow. */
-static void pass_doubts_to_sites(Recorded *recorded) {
-    g_autoptr(GHashTable) doubted = g_hash_table_new(NULL, NULL);
-    FOR_EACH (Finding, finding, recorded->verdicts.findings) {
-        if (finding->verdict == VERDICT_GROWING) continue;
-        FOR_EACH_VALUE (uint32_t, site, finding->sites)
-            g_hash_table_add(doubted, GUINT_TO_POINTER(*site));
-    }
-    const GArray *accounts = recorded->history->accounts;
-    uint8_t *verdicts = recorded->verdicts.of_accounts->data;
-    for (guint i = 0; g_hash_table_size(doubted) && i < accounts->len; i++)
-        if (verdicts[i] == VERDICT_GROWING &&
-            g_hash_table_contains(doubted, GUINT_TO_POINTER(AT(Account, accounts, i).site)))
-            verdicts[i] = VERDICT_INCONCLUSIVE;
-}
-
-void recorded_judge(Recorded *recorded, const Marks *marks, bool wants_any_hint) {
+static void add_evidence(void *context, Verdicts *verdicts) {
+    Recorded *recorded = context;
     const ReportOptions *options = recorded->options;
-    Process *process = recorded->process;
-    stops_describe(recorded->history, recorded->image, marks);
-    verdicts_clear(&recorded->verdicts);
-    SiteNames names = {stack_of, suppression_of, recorded, options->harness ? is_harnesses : NULL};
-    recorded->verdicts = verdicts_on(
-        recorded->history, &(Question){process->name, options->domain,
-                                       options->pid || options->from.kind, wants_any_hint, names});
-
-    if (recorded->verdicts.resident_check.unexplained)
-        describe_unexplained(recorded->verdicts.resident_check.unexplained, recorded);
-
-    if (options->wants_kept) find_kept(recorded);
+    recorded->verdicts = *verdicts;
+    if (verdicts->resident_check.unexplained)
+        describe_unexplained(verdicts->resident_check.unexplained, recorded);
+    if (options->wants_kept) find_gains(recorded);
     find_wrappers(recorded);
-    FOR_EACH (Finding, finding, recorded->verdicts.findings) {
+    FOR_EACH (Finding, finding, verdicts->findings) {
         finding->blamed = namer_blame(recorded->namer, finding->stack);
         finding->line = line_below(recorded, finding);
     }
     blame_callers_of_allocators(recorded);
-    g_array_set_size(recorded->hidden, 0);
-    tally_suppressed(recorded);
-    explain_findings(recorded);
+    if (recorded->holdings) {
+        holdings_explain(recorded->holdings, verdicts->findings, verdicts->gaining);
+        holdings_explain(recorded->holdings, verdicts->suppressed,
+                         verdicts->gaining); /* garbage is no hidden growth */
+        find_keeping_lines(recorded);
+    }
     if (options->harness) skip_harness(recorded);
     doubt_turnover(recorded);
-    pass_doubts_to_sites(recorded);
+    FOR_EACH (Finding, finding, verdicts->findings)
+        finding->evidence.is_librarys = is_librarys(recorded, finding);
+}
+
+GHashTable *findings_by_site(const Recorded *recorded) {
+    GHashTable *findings = g_hash_table_new(NULL, NULL);
+    FOR_EACH (Finding, finding, recorded->verdicts.findings)
+        FOR_EACH_VALUE (uint32_t, site, finding->sites)
+            g_hash_table_insert(findings, GUINT_TO_POINTER(*site), finding);
+    return findings;
+}
+
+static void note_lost(Recorded *recorded, const GArray *losses) {
+    Lost *lost = &recorded->process->lost;
+    g_clear_pointer(&lost->stacks, g_array_unref);
+    *lost = losses ? holdings_lost(recorded->holdings, losses) : (Lost){0};
+    g_autoptr(GHashTable) findings = findings_by_site(recorded);
+    for (guint i = 0; lost->stacks && i < lost->stacks->len; i++) {
+        LostStack *stack = &AT(LostStack, lost->stacks, i);
+        stack->is_in_finding = g_hash_table_contains(findings, GUINT_TO_POINTER(stack->site));
+        stack->stack = namer_blame(recorded->namer, stack->stack);
+    }
+}
+
+void recorded_judge(Recorded *recorded, const Trace *trace, bool wants_any_hint) {
+    const ReportOptions *options = recorded->options;
+    Marks marks = trace_marks_for(trace, recorded->image);
+    stops_describe(recorded->history, recorded->image, &marks);
+    marks_clear(&marks);
+    verdicts_clear(&recorded->verdicts);
+    g_array_set_size(recorded->hidden, 0);
+    recorded->holdings =
+        holdings_new(snapshots_read(recorded->image), recorded->image, recorded->namer);
+    g_autoptr(GArray) losses = recorded->holdings
+                                   ? holdings_losses(recorded->holdings, options->domain,
+                                                     options->suppressions, recorded->hidden)
+                                   : NULL;
+    SiteNames names = {stack_of, suppression_of, recorded, options->harness ? is_harnesses : NULL};
+    recorded->verdicts =
+        verdicts_on(recorded->history, &(Question){recorded->process->name, options->domain,
+                                                   options->pid || options->from.kind,
+                                                   wants_any_hint, names, losses, add_evidence});
+    FOR_EACH_VALUE (Kept, kept, recorded->verdicts.kept)
+        if (kept->stack) kept->stack = namer_blame(recorded->namer, kept->stack);
+    tally_suppressed(recorded);
+    note_lost(recorded, losses);
+    g_clear_pointer(&recorded->holdings, holdings_free);
 }

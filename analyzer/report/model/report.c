@@ -3,6 +3,7 @@
 #include "base/format.h"
 
 #include <math.h>
+#include <string.h>
 
 static void free_usage(void *data) {
     Usage *usage = data;
@@ -24,6 +25,7 @@ static void free_process(void *data) {
     g_ptr_array_unref(process->usages);
     g_array_unref(process->reserves);
     g_array_unref(process->phases);
+    g_clear_pointer(&process->lost.stacks, g_array_unref);
     g_array_unref(process->chart_times);
     g_array_unref(process->resident_levels);
     g_ptr_array_unref(process->sites);
@@ -47,7 +49,9 @@ Report *report_new(void) {
                      .processes = g_ptr_array_new_with_free_func(free_process),
                      .findings = finding_list(),
                      .leaks = g_ptr_array_new_with_free_func(free_leak),
-                     .slight_doubts = finding_list(),
+                     .slight = finding_list(),
+                     .kept = ARRAY_OF(Kept),
+                     .lost = ARRAY_OF(LostStack),
                      .suppressed = ARRAY_OF(Suppressed),
                      .warnings = ARRAY_OF(Warning)};
     g_array_set_clear_func(report.suppressed, clear_suppressed);
@@ -72,10 +76,12 @@ void report_free(Report *report) {
     marks_clear(&report->marks);
     g_ptr_array_unref(report->leaks);
     g_ptr_array_unref(report->findings);
-    g_ptr_array_unref(report->slight_doubts);
+    g_ptr_array_unref(report->slight);
     g_clear_pointer(&report->resident_growth, finding_free);
     g_clear_pointer(&report->unexplained, finding_free);
     g_ptr_array_unref(report->processes);
+    g_array_unref(report->kept);
+    g_array_unref(report->lost);
     g_array_unref(report->suppressed);
     g_array_unref(report->warnings);
     g_free(report);
@@ -109,8 +115,13 @@ bool report_checked_resident(const Report *report) {
     return any;
 }
 
+bool report_has_growth(const Report *report) {
+    return report->findings->len &&
+           ((Finding *)report->findings->pdata[0])->verdict == VERDICT_GROWING;
+}
+
 bool report_is_in_doubt(const Report *report) {
-    if (report->unexplained) return true;
+    if (report->unexplained || report->unjudged) return true;
     FOR_EACH (Finding, finding, report->findings)
         if (finding->is_material) return true;
     return false;
@@ -122,9 +133,9 @@ bool report_hides_growth(const Report *report, const char *domain) {
     return false;
 }
 
-static const char *what_would_do(const Report *report) {
+static const char *what_would_do(const Report *report, const Process *process) {
     static const char *const marks = "call seep_mark() in each of 10 or more iterations";
-    const Workload *workload = report->main ? &report->main->workload : &(Workload){0};
+    const Workload *workload = process ? &process->workload : &(Workload){0};
     if (report->iterations > 0 && report->iterations < LEAST_MARKS)
         return text("It marked %s. Run at least 10 iterations.",
                     format_plural(report->iterations, "iteration"));
@@ -144,5 +155,31 @@ static const char *what_would_do(const Report *report) {
 }
 
 const char *report_too_short(const Report *report) {
-    return text("the run is too short to judge. %s", what_would_do(report));
+    return text("the run is too short to judge. %s", what_would_do(report, report->main));
+}
+
+const char *report_unjudged(const Report *report) {
+    const Process *process = report->unjudged;
+    return text(
+        "%s (pid %d) gained %s in the second half of its life, and has no loop to judge. %s",
+        process_program(process), process->name.pid, format_bytes(process->workload.late_gain),
+        what_would_do(report, process));
+}
+
+const char *process_program(const Process *process) {
+    return base_name(script_of(process->arguments) ?: process->arguments[0] ?: "?");
+}
+
+const char *script_of(char *const *arguments) {
+    static const char *const interpreters =
+        "^(python|pypy|node|ruby|perl|php|julia|java|lua|Rscript|(ba|da|z)?sh)[0-9.t]*$";
+    if (!*arguments || !g_regex_match(regex_for(interpreters), base_name(*arguments), 0, NULL))
+        return NULL;
+    for (char *const *at = arguments + 1; *at; at++) {
+        if (g_str_equal(*at, "-c") || g_str_equal(*at, "-e")) break;
+        if (g_str_equal(*at, "-m")) return at[1];
+        if (**at != '-' && !strchr(*at, ' ') && (strpbrk(*at, "./") || !at[1] || *at[-1] != '-'))
+            return *at;
+    }
+    return NULL;
 }

@@ -85,9 +85,9 @@ typedef struct {
 
     bool judged; /* its work was judged; `workload` says why not */
     Workload workload;
-    GArray *phases;                  /* Phase: the parts of its life, if it was judged */
-    guint finding_count;             /* its own, before workers are merged */
-    guint site_count, bounded_sites; /* of the sites in the trace, before any are summed */
+    GArray *phases;    /* Phase: the parts of its life, if it was judged */
+    bool has_findings; /* that are shown */
+    guint site_count;  /* of the sites in the trace, before any are summed */
     Lost lost;
 
     GPtrArray *usages;       /* a Usage for each domain that the report shows */
@@ -134,15 +134,18 @@ typedef struct {
     double moment; /* as a time; INFINITY for the end or the peak */
 
     GPtrArray *processes;
-    const Process *main;      /* the one to show first */
-    GPtrArray *findings;      /* in the order to show them */
-    GPtrArray *leaks;         /* the same, grouped */
-    GPtrArray *slight_doubts; /* more findings, which are not shown but count against a budget */
+    const Process *main; /* the one to show first */
+    GPtrArray *findings; /* in the order to show them */
+    GPtrArray *leaks;    /* the same, grouped */
+    GPtrArray *slight;   /* more findings, which are not shown but count against a budget */
+    GArray *kept;        /* Kept: all that passes, by kind and line, largest first */
+    GArray *lost;        /* LostStack: one for each stack, largest first */
     /* Resident memory that rose, and the part that no finding accounts for. Each may be NULL. */
     Finding *resident_growth, *unexplained;
-    GArray *suppressed; /* Suppressed: those that hide growth first, then the largest */
-    GArray *warnings;   /* Warning */
-    bool judged;        /* some process was */
+    GArray *suppressed;      /* Suppressed: those that hide growth first, then the largest */
+    GArray *warnings;        /* Warning */
+    bool judged;             /* something in the job repeats */
+    const Process *unjudged; /* one that gained much, with no phase to tell why; or NULL */
     bool sampled;
     bool is_one_domain; /* the user chose a domain or a family, which leaves resident growth out */
     bool all_frames;    /* stacks keep their plumbing, and outputs show it */
@@ -157,6 +160,10 @@ Report *report_new(void);
 Process *report_add_process(Report *report);
 void report_free(Report *report);
 
+/* The script or module that an interpreter's arguments name, or NULL. */
+const char *script_of(char *const *arguments);
+/* The name of its script, or else of its program. */
+const char *process_program(const Process *process);
 /* NULL if the report shows no such domain for the process. */
 const Usage *process_usage(const Process *process, const char *domain);
 
@@ -174,9 +181,13 @@ static inline int64_t site_amount(const Site *site, bool at_peak) {
 const char *report_gap(const Report *report);
 /* Whether resident memory was read for each process that was judged, or for any if none was. */
 bool report_checked_resident(const Report *report);
+/* Blocks that are lost again and again can show it in a run that is too short to judge. */
+bool report_has_growth(const Report *report);
 /* Whether a doubt stands between the report and "nothing grows". */
 bool report_is_in_doubt(const Report *report);
 /* Whether a suppression hides growth in `domain`; NULL for any. */
 bool report_hides_growth(const Report *report, const char *domain);
+/* A sentence on its `unjudged` process. */
+const char *report_unjudged(const Report *report);
 /* "the run is too short to judge.", and what would let seep judge it. */
 const char *report_too_short(const Report *report);

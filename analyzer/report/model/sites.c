@@ -49,9 +49,9 @@ static void add_chart(Series **sum, const Series *chart) {
     for (uint32_t i = 0; i < CHART_POINTS; i++) series_add(sum, (Point){i, levels[i]});
 }
 
-static void add_entry(Site *site, const Entry *entry, uint8_t verdict) {
-    site->suppressed |= verdict == SUPPRESSED;
-    if (verdict != SUPPRESSED) site->verdict = MAX(site->verdict, verdict);
+static void add_entry(Site *site, const Entry *entry, Verdict verdict, bool is_suppressed) {
+    site->suppressed |= is_suppressed;
+    if (!is_suppressed) site->verdict = MAX(site->verdict, verdict);
     site->live_bytes += entry->shown.live.bytes;
     site->live_blocks += whole_blocks(entry->shown.live.blocks);
     site->allocations += whole_blocks(entry->shown.allocations);
@@ -90,7 +90,8 @@ void name_sites(const Recorded *recorded, SiteQuery query) {
     GPtrArray *sites = recorded->process->sites;
     g_ptr_array_set_size(sites, 0);
     g_autoptr(GArray) entries = entries_for(recorded, query);
-    g_autoptr(GHashTable) known = g_hash_table_new(hash_site, same_site);
+    g_autoptr(GHashTable) known = g_hash_table_new(hash_site, same_site),
+                          findings = findings_by_site(recorded);
     FOR_EACH_VALUE (Entry, entry, entries) {
         const Account *account = entry->account;
         Site key = {namer_stack(recorded->namer, account->site, recorded->options->all_frames),
@@ -101,9 +102,12 @@ void name_sites(const Recorded *recorded, SiteQuery query) {
             g_hash_table_add(known, site);
         }
         size_t index = account - (Account *)recorded->history->accounts->data;
-        uint8_t verdict = recorded->verdicts.of_accounts->data[index];
-        bool is_known = recorded->process->judged || verdict == SUPPRESSED;
-        add_entry(site, entry, is_known ? verdict : VERDICT_INCONCLUSIVE);
+        const Finding *finding = g_hash_table_lookup(findings, GUINT_TO_POINTER(account->site));
+        add_entry(site, entry,
+                  finding && finding_is_shown(finding) ? finding->verdict
+                  : recorded->process->judged          ? VERDICT_BOUNDED
+                                                       : VERDICT_INCONCLUSIVE,
+                  AT(guint, recorded->verdicts.suppressions, index));
         const GPtrArray *young = recorded->verdicts.young;
         if (index < young->len) add_chart(&site->young, young->pdata[index]);
     }

@@ -14,7 +14,8 @@
 enum { SHIM_BYTES = 1 << 20 };
 
 static bool grows_in_heap(const Finding *finding) {
-    return finding->verdict == VERDICT_GROWING && g_str_equal(finding->domain, "heap");
+    return finding->evidence.trend == VERDICT_GROWING && !finding->evidence.other_cause &&
+           g_str_equal(finding->domain, "heap");
 }
 
 /* Only the later half of the growth counts, as what was in use at the attach is soon freed in any
@@ -40,9 +41,8 @@ void doubt_turnover(const Recorded *recorded) {
     if (freed < LEAST_REPLACED * blocks || rise >= MOST_RESIDENT * bytes + SHIM_BYTES) return;
     FOR_EACH (Finding, finding, recorded->verdicts.findings) {
         if (!grows_in_heap(finding)) continue;
-        finding->verdict = VERDICT_INCONCLUSIVE;
-        finding->doubt =
+        finding->evidence.other_cause =
             "as many blocks from before the attach were freed, so it may only replace them";
-        finding->remedy = "Stay attached until those are used up.";
+        finding->evidence.other_remedy = "Stay attached until those are used up.";
     }
 }

@@ -35,7 +35,7 @@ static int by_gain(const void *a, const void *b) {
     return COMPARE(((Place *)b)->gain, ((Place *)a)->gain);
 }
 
-/* Compares the last list of mappings within the growth with the one nearest its first quarter.
+/* Compares the last list of mappings within the growth with the one nearest its middle.
  * Returns the seconds between them, or 0. */
 static double compare_areas(const History *history, const Finding *finding, GArray *places) {
     double earlier = NAN, later = NAN;
@@ -43,7 +43,7 @@ static double compare_areas(const History *history, const Finding *finding, GArr
         if (area->time <= finding->end) later = area->time;
     FOR_EACH_VALUE (AreaPoint, area, history->areas)
         if (area->time < later &&
-            (isnan(earlier) || area->time <= (3 * finding->start + finding->end) / 4))
+            (isnan(earlier) || area->time <= (finding->start + finding->end) / 2))
             earlier = area->time;
     if (isnan(earlier)) return 0;
     FOR_EACH_VALUE (AreaPoint, area, history->areas)
@@ -73,7 +73,7 @@ static void find_mappings(Finding *finding, const Recorded *recorded) {
             break;
         *mapping++ = (Mapping){
             place->name, place->is_recorded ? stack_of(recorded, place->largest->account) : NULL,
-            place->gain / seconds};
+            fmin(place->gain / seconds, finding->growth.per_second)};
     }
 }
 

@@ -92,11 +92,14 @@ static bool any_is_native(const GPtrArray *findings) {
 void find_wrappers(const Recorded *recorded) {
     namer_forget_wrappers(recorded->namer);
     if (!any_is_native(recorded->verdicts.findings)) return;
+    g_autoptr(GHashTable) findings = findings_by_site(recorded);
     const GArray *accounts = recorded->history->accounts;
     g_autoptr(GHashTable) uses = g_hash_table_new_full(NULL, NULL, NULL, free_use);
     g_autoptr(GPtrArray) stacks = g_ptr_array_new();
     for (guint i = 0, stride = accounts->len / MOST_SITES + 1; i < accounts->len; i++) {
-        bool leaks = recorded->verdicts.of_accounts->data[i] == VERDICT_GROWING;
+        const Finding *finding = g_hash_table_lookup(
+            findings, GUINT_TO_POINTER(AT(Account, recorded->history->accounts, i).site));
+        bool leaks = finding && finding->evidence.trend == VERDICT_GROWING;
         if (i % stride && !leaks) continue;
         const Stack *stack = namer_stack(recorded->namer, AT(Account, accounts, i).site, false);
         add_uses(uses, stack, leaks);

@@ -25,6 +25,12 @@ static const char *count_text(double count) {
     return is_whole ? format_count(round(count)) : text("%.2g", count);
 }
 
+/* "3 bytes" would read as a size. */
+static const char *objects_text(const char *count, const char *type) {
+    if (!g_str_equal(type, "bytes")) return text("%s %s", count, type);
+    return text("%s bytes object%s", count, g_str_equal(count, "1") ? "" : "s");
+}
+
 static bool is_among_largest(const GPtrArray *types, guint index) {
     guint larger = 0;
     for (guint i = MOST_TYPES - LARGEST_TYPES; i < types->len; i++)
@@ -44,7 +50,7 @@ const char *types_sentence(const Finding *finding) {
         const TypeCount *type = types->pdata[i];
         if (i < MOST_TYPES - LARGEST_TYPES || is_among_largest(types, i))
             g_ptr_array_add(parts,
-                            (char *)text("%s %s", count_text(rate_of(finding, type)), type->name));
+                            (char *)objects_text(count_text(rate_of(finding, type)), type->name));
         else
             others += rate_of(finding, type);
     }

@@ -60,7 +60,7 @@ typedef struct {
 static int by_interest(const void *a, const void *b, void *main_process) {
     const Process *first = ((Layer *)a)->process, *second = ((Layer *)b)->process;
     if (first == main_process || second == main_process) return first == main_process ? -1 : 1;
-    if (!first->finding_count != !second->finding_count) return first->finding_count ? -1 : 1;
+    if (first->has_findings != second->has_findings) return first->has_findings ? -1 : 1;
     return COMPARE(second->heap_peak, first->heap_peak);
 }
 

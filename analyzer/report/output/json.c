@@ -162,6 +162,7 @@ static json_t *json_of_leak(const Report *report, const Leak *leak, guint listed
         "findings", indexes, "domain", sum->domain, "at", line ? json_of_frame(line) : json_null(),
         "held_by", json_of_path(sum), "lost_bytes", whole(sum->lost_bytes), "types",
         json_of_types(sum), "hint", sum->has_holders ? sum->holder_limit : sum->holder_advice);
+    json_object_set_new(object, "kind", json_string(kind_name(sum->kind)));
     if (line_package(line)) json_object_set_new(object, "package", json_string(line_package(line)));
     if (sum->making_line != line)
         json_object_set_new(object, "made_at", json_of_frame(sum->making_line));
@@ -229,6 +230,33 @@ static json_t *json_of_suppressed(const Report *report) {
                       whole(row->hidden.unfreed), "lost_bytes", whole(row->hidden.lost));
         if (growth) add_growth(object, &growth->growth, growth);
         json_array_append_new(rows, object);
+    }
+    return rows;
+}
+
+static json_t *json_of_kept(const Report *report) {
+    json_t *rows = json_array();
+    FOR_EACH_VALUE (Kept, kept, report->kept) {
+        TEXT_SCOPE;
+        const Process *process = report->processes->pdata[kept->process];
+        json_array_append_new(
+            rows, json_pack("{s:s, s:o, s:o, s:s, s:i, s:o*}", "kind", kind_name(kept->kind),
+                            "bytes", whole(kept->bytes), "at",
+                            kept->line ? json_of_frame(kept->line) : json_null(), "domain",
+                            kept->domain, "pid", process->name.pid, "settled_by_times",
+                            kept->longer_by ? whole(ceil(kept->longer_by)) : NULL));
+    }
+    return rows;
+}
+
+static json_t *json_of_lost(const Report *report) {
+    json_t *rows = json_array();
+    FOR_EACH_VALUE (LostStack, lost, report->lost) {
+        TEXT_SCOPE;
+        json_array_append_new(
+            rows, json_pack("{s:s, s:o, s:o, s:o, s:o}", "domain", lost->domain, "bytes",
+                            whole(lost->bytes), "blocks", whole(lost->blocks), "indirect_bytes",
+                            whole(lost->indirect_bytes), "stack", json_of_stack(lost->stack)));
     }
     return rows;
 }
@@ -361,12 +389,13 @@ static void write_sites(FILE *out, const Process *process, guint most, GHashTabl
 }
 
 void json_write_report(FILE *out, const Report *report, guint top, guint most_sites) {
-    write_open(out, json_pack("{s:i, s:b, s:o, s:s?, s:o, s:o, s:o, s:o, s:o}", "schema",
+    write_open(out, json_pack("{s:i, s:b, s:o, s:s?, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "schema",
                               JSON_SCHEMA, "judged", report->judged, "iterations",
                               whole(report->iterations), "retention", report->retention, "gaps",
                               json_of_gaps(report), "unexplained", json_of_unexplained(report),
                               "suppressed", json_of_suppressed(report), "loop",
-                              json_of_loop(report), "leaks", json_of_leaks(report, top)));
+                              json_of_loop(report), "leaks", json_of_leaks(report, top), "kept",
+                              json_of_kept(report), "lost", json_of_lost(report)));
     fputs(",\"findings\":[", out);
     for (guint i = 0; i < report->findings->len && (!top || i < top); i++) {
         fputs(i ? ",\n" : "\n", out);
@@ -385,6 +414,9 @@ void json_write_report(FILE *out, const Report *report, guint top, guint most_si
     if (!report->judged)
         json_array_append_new(warnings,
                               json_string(text("inconclusive: %s", report_too_short(report))));
+    if (report->unjudged)
+        json_array_append_new(warnings,
+                              json_string(text("inconclusive: %s", report_unjudged(report))));
     json_write(out, warnings);
     fputs("}\n", out);
 }

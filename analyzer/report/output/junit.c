@@ -1,6 +1,7 @@
 #include "report/output/junit.h"
 
 #include "base/format.h"
+#include "report/output/kept_text.h"
 #include "report/output/labels.h"
 #include "report/output/text_finding.h"
 
@@ -38,6 +39,8 @@ void put_outcome(Screen *screen, const Report *report, const Outcome *outcome, G
         put(screen, PLAIN, "  The largest part comes from:\n");
         put_stack(screen, outcome->stack);
     }
+    if (outcome->lists_lost)
+        put_lost(screen, report, outcome->result == RESULT_FAIL ? MOST_BLAMED : 0);
     if (count || outcome->stack) put(screen, PLAIN, "\n");
 }
 

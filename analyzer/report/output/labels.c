@@ -13,8 +13,6 @@
 
 enum { PLACE_WIDTH = 28 };
 
-static const char *frame_summary(const Frame *frame);
-
 const char *growth_text(const Growth *growth, bool handles) {
     if (growth->kept > 0) return text("+%s", format_bytes(growth->kept));
     bool marked = !isnan(growth->per_iteration);
@@ -132,7 +130,7 @@ const char *brief_place(const Frame *frame) {
     return text("%s:%d", shortened(frame->file, PLACE_WIDTH), frame->line);
 }
 
-static const char *frame_summary(const Frame *frame) {
+const char *frame_summary(const Frame *frame) {
     /* In the user's own code an offset can be looked up, and tells one place from the next. */
     if (!frame->function && frame->module && !(frame->flags & IS_USER))
         return module_name(frame->module);

@@ -19,7 +19,9 @@ const char *brief_name(const Frame *frame);
 const char *brief_place(const Frame *frame);
 /* "libm.so.6" and "_json.cpython-311-x86_64-linux-gnu.so" without their versions and tags. */
 const char *module_name(const char *path);
-/* "load_batch (train.py:31)": the user's frame, or else the first that has a name. */
+/* "load_batch (train.py:31)". */
+const char *frame_summary(const Frame *frame);
+/* The same for the user's frame, or else the first that has a name. */
 const char *stack_summary(const Stack *stack);
 /* "list, from train.py:12", or the name of a root. */
 const char *hop_text(const Hop *hop);

@@ -9,6 +9,7 @@
 #include "report/output/html.h"
 #include "report/output/json.h"
 #include "report/output/junit.h"
+#include "report/output/kept_text.h"
 #include "report/output/labels.h"
 #include "report/output/metrics.h"
 #include "report/output/scope_text.h"

@@ -7,11 +7,11 @@ enum { MOST_LOOPS = 3, MOST_HELPER_NAMES = 3, LONGEST_NAME = 24 };
 #define WORTH_NAMING 0.05
 
 const char *phase_kind_name(PhaseKind kind) {
-    return (const char *[]){"judged", "start-up", "loading", "no loop"}[kind];
+    return (const char *[]){"judged", "judged", "loading", "start-up", "no loop"}[kind];
 }
 
 const char *skip_reason_name(SkipReason skip_reason) {
-    return (const char *[]){NULL, "too short", "only start-up", "little of the work"}[skip_reason];
+    return (const char *[]){NULL, "too short", "only start-up"}[skip_reason];
 }
 
 static void add_item(GString *list, const char *item) {
@@ -35,14 +35,14 @@ static const char *loop_text(const Phase *loop, bool needs_label) {
 static void add_phases(GString *judged, GString *left_out, const Process *process) {
     const Workload *all = &process->workload;
     int loops = 0, named = 0;
-    FOR_EACH_VALUE (Phase, phase, process->phases) loops += phase->kind == PHASE_JUDGED;
+    FOR_EACH_VALUE (Phase, phase, process->phases) loops += phase_is_judged(phase);
     FOR_EACH_VALUE (Phase, phase, process->phases) {
         bool is_busy = phase->calls >= WORTH_NAMING * all->calls,
              is_long = phase->end - phase->start >= WORTH_NAMING * (all->end - all->start);
-        if (phase->kind == PHASE_JUDGED && named++ < MOST_LOOPS)
+        if (phase_is_judged(phase) && named++ < MOST_LOOPS)
             add_item(judged, loop_text(phase, loops > 1));
         else if (phase->kind == PHASE_LOADING)
-            add_item(left_out, text("a small first loop, %s", loop_text(phase, true)));
+            add_item(left_out, text("loading, %s", loop_text(phase, true)));
         else if (phase->kind == PHASE_START_UP && phase->start <= all->start)
             add_item(left_out, "start-up");
         else if (phase->kind == PHASE_NO_LOOP && (is_busy || is_long))
@@ -55,12 +55,12 @@ static int by_calls(const void *a, const void *b) {
     return COMPARE((*(Process **)b)->workload.calls, (*(Process **)a)->workload.calls);
 }
 
-/* "4 helpers with no loop or little work (cc1, ld, sh, …)", the busiest first. */
+/* "4 processes with no loop (cc1, ld, sh, …)", the busiest first. */
 static const char *helpers_text(GPtrArray *helpers) {
     g_ptr_array_sort(helpers, by_calls);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     FOR_EACH (Process, helper, helpers) {
-        const char *name = base_name(helper->arguments[0] ?: "?");
+        const char *name = process_program(helper);
         name =
             g_intern_string(names->len < MOST_HELPER_NAMES ? shortened(name, LONGEST_NAME) : "…");
         if (!g_ptr_array_find(names, name, NULL)) g_ptr_array_add(names, (char *)name);
@@ -68,7 +68,7 @@ static const char *helpers_text(GPtrArray *helpers) {
     }
     g_ptr_array_add(names, NULL);
     g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
-    return text("%s with no loop or little work (%s)", format_plural(helpers->len, "helper"), list);
+    return text("%s with no loop (%s)", format_plural(helpers->len, "process"), list);
 }
 
 const char *scope_text(const Report *report) {
@@ -78,8 +78,9 @@ const char *scope_text(const Report *report) {
     g_autoptr(GPtrArray) helpers = g_ptr_array_new();
     FOR_EACH (Process, process, report->processes)
         if (!process->judged) g_ptr_array_add(helpers, process);
-    guint others = report->processes->len - helpers->len - 1;
-    if (others) add_item(judged, format_plural(others, "other process"));
+    guint others = report->processes->len - helpers->len - report->main->judged;
+    if (others) add_item(judged, format_plural(others, judged->len ? "other process" : "process"));
+    if (!judged->len) add_item(judged, "what each program that it ran left behind");
     guint running = 0;
     FOR_EACH (Process, process, report->processes) running += process->running;
     if (running)

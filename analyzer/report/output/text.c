@@ -3,6 +3,7 @@
 #include "base/domain_names.h"
 #include "base/format.h"
 #include "report/output/internal.h"
+#include "report/output/kept_text.h"
 #include "report/output/labels.h"
 #include "report/output/scope_text.h"
 #include "report/output/suppressed_text.h"
@@ -65,7 +66,13 @@ static const char *so_far(const Report *report) {
     return "";
 }
 
-const char *text_headline(const Report *report) {
+static bool has_doubts(const Report *report) {
+    FOR_EACH (Finding, finding, report->findings)
+        if (!finding_is_garbage(finding)) return true;
+    return false;
+}
+
+static const char *verdict_line(const Report *report) {
     const Finding *first = first_growing(report);
     const Finding *unexplained = report->unexplained;
     const char *gap = report_gap(report);
@@ -80,6 +87,7 @@ const char *text_headline(const Report *report) {
                     holder_text(first),
                     report->leaks->len > 1 ? text(", and %u more", report->leaks->len - 1) : "");
     if (!report->judged) return text("inconclusive: %s", report_too_short(report));
+    if (report->unjudged) return text("inconclusive: %s", report_unjudged(report));
     if (report_is_in_doubt(report)) {
         const Finding *doubt = first_leak(report);
         return text("inconclusive: %s %s in %s, but %s", doubt->domain,
@@ -88,9 +96,14 @@ const char *text_headline(const Report *report) {
     }
     const char *retention = report->retention;
     if (retention) return text("nothing live grows. %s", retention);
-    return report->leaks->len ? text("nothing grows steadily%s; %u inconclusive", so_far(report),
-                                     report->leaks->len)
-                              : text("nothing grows%s", so_far(report));
+    return text("nothing grows%s%s", has_doubts(report) ? " steadily" : "", so_far(report));
+}
+
+const char *text_headline(const Report *report) {
+    const char *kept = first_growing(report) || report_is_in_doubt(report) ? NULL
+                                                                           : kept_headline(report),
+               *line = verdict_line(report);
+    return kept ? text("%s%s %s", line, g_str_has_suffix(line, ".") ? "" : ";", kept) : line;
 }
 
 /* A leak a twentieth the size of its domain's largest, or a hundredth of another's, gets one line.
@@ -120,19 +133,44 @@ static void put_brief(Screen *screen, const Finding *finding) {
         tail);
 }
 
+/* Beside a verdict, what cannot change it gets one line for all. */
+static bool is_quiet(const Report *report, const Finding *finding, int top) {
+    return top == TEXT_DEFAULT_TOP && report->judged && !finding->is_material &&
+           !finding->growth.kept;
+}
+
+static void put_quiet(Screen *screen, const Report *report, int top) {
+    const Finding *largest = NULL;
+    guint count = 0;
+    FOR_EACH (Leak, leak, report->leaks)
+        if (is_quiet(report, leak->whole, top) && !count++) largest = leak->whole;
+    if (largest)
+        put_paragraph(
+            screen, DIM,
+            text("%s, such as %s %s in %s: %s. --top 0 shows all.",
+                 count > 1 ? text("%u rises do not count", count) : "A rise does not count",
+                 largest->domain, growth_text(&largest->growth, largest->handles),
+                 stack_summary(largest->stack), largest->doubt));
+}
+
 static void put_leaks(Screen *screen, const Report *report, int top) {
     g_autoptr(GPtrArray) briefs = g_ptr_array_new();
-    guint shown = 0, most = top == TEXT_DEFAULT_TOP ? FULL_LEAKS : top ? (guint)top : G_MAXUINT;
+    guint shown = 0, rest = 0,
+          most = top == TEXT_DEFAULT_TOP ? FULL_LEAKS
+                 : top                   ? (guint)top
+                                         : G_MAXUINT;
     FOR_EACH (Leak, leak, report->leaks) {
+        if (is_quiet(report, leak->whole, top)) continue;
         if (shown < most && (top != TEXT_DEFAULT_TOP || deserves_space(report, leak->whole))) {
             put_finding(screen, report, leak->whole, NULL);
             put(screen, PLAIN, "\n");
             shown++;
-        } else if (top == TEXT_DEFAULT_TOP) {
-            g_ptr_array_add(briefs, leak->whole);
+        } else {
+            rest++;
+            if (top == TEXT_DEFAULT_TOP) g_ptr_array_add(briefs, leak->whole);
         }
     }
-    guint lines = 0, rest = report->leaks->len - shown;
+    guint lines = 0;
     g_autoptr(GHashTable) domains = g_hash_table_new(NULL, NULL);
     FOR_EACH (Finding, brief, briefs) {
         bool new_domain =
@@ -144,6 +182,7 @@ static void put_leaks(Screen *screen, const Report *report, int top) {
     if (rest > lines)
         put(screen, DIM, "%s; --top 0 shows all.\n", format_plural(rest - lines, "smaller leak"));
     if (rest) put(screen, PLAIN, "\n");
+    put_quiet(screen, report, top);
 }
 
 static void put_verdict(Screen *screen, const Report *report) {
@@ -155,17 +194,20 @@ static void put_verdict(Screen *screen, const Report *report) {
     }
     if (!first_growing(report) && report_gap(report))
         put(screen, YELLOW, "Verdict: inconclusive, as " INCOMPLETE_VERDICT ".\n");
-    else if (!report->judged)
+    else if (!report->judged && !first_growing(report))
         put_paragraph(screen, YELLOW,
                       text("Verdict: inconclusive, as %s", report_too_short(report)));
+    else if (!first_growing(report) && report->unjudged)
+        put_paragraph(screen, YELLOW,
+                      text("Verdict: inconclusive, as %s", report_unjudged(report)));
     else if (!first_growing(report) && report_is_in_doubt(report))
         put(screen, YELLOW, "Verdict: inconclusive, as something may grow.\n");
     else if (!first_growing(report) && report_hides_growth(report, NULL))
         put(screen, YELLOW, "All that grows%s is suppressed.\n",
-            report->leaks->len ? " steadily" : "");
+            has_doubts(report) ? " steadily" : "");
     else if (!first_growing(report))
         put(screen, GREEN, "Nothing %sgrows%s%s.\n", retention ? "live " : "",
-            report->leaks->len ? " steadily" : "", so_far(report));
+            has_doubts(report) ? " steadily" : "", so_far(report));
     if (retention) put_paragraph(screen, YELLOW, retention_text(report));
     if (!first_growing(report) || retention) put(screen, PLAIN, "\n");
 }
@@ -188,16 +230,26 @@ static void put_resident(Screen *screen, const Resident *resident) {
 static void put_totals(Screen *screen, const Report *report) {
     const Process *process = report->main;
     const char *scope = scope_text(report);
+    put_kept(screen, report, true);
     put_suppressed(screen, report);
     if (scope) put_paragraph(screen, PLAIN, scope);
     g_autoptr(GPtrArray) peaks = peak_lines(report);
-    const char *bounded =
-        text(" Bounded: %s.",
-             format_plural(process->bounded_sites, report->leaks->len ? "other site" : "site"));
-    for (guint i = 0; i < peaks->len; i++)
-        put_paragraph(screen, PLAIN,
-                      text("%s%s", (char *)peaks->pdata[i], !i && process->judged ? bounded : ""));
+    FOR_EACH (char, line, peaks) put_paragraph(screen, PLAIN, line);
     put_resident(screen, report->at.kind ? &process->resident : &process->settled);
+}
+
+void text_lost(Screen *screen, const Report *report) {
+    put_title(screen, report);
+    put_lost(screen, report, G_MAXUINT);
+    guint unseen = 0;
+    FOR_EACH (Process, process, report->processes) unseen += !process->lost.stacks;
+    if (!report->lost->len && unseen < report->processes->len)
+        put(screen, GREEN, "Nothing is lost%s.\n", unseen ? " where there is a snapshot" : "");
+    if (unseen)
+        put_paragraph(
+            screen, YELLOW,
+            text("No snapshot tells what %s lost. Record with --holders, and without --sample.",
+                 report->processes->len > 1 ? format_plural(unseen, "process") : "it"));
 }
 
 void text_overview(Screen *screen, const Report *report, int top) {

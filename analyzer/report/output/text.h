@@ -13,3 +13,6 @@ bool text_sites(const Report *report, int top, SiteQuery *query);
 void text_overview(Screen *screen, const Report *report, int top);
 /* One line. */
 const char *text_headline(const Report *report);
+
+/* Every stack that lost blocks. */
+void text_lost(Screen *screen, const Report *report);

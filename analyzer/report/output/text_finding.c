@@ -161,8 +161,13 @@ static void put_diagnosis(Screen *screen, const Finding *finding) {
         if (sentences[i]) put_paragraph(screen, PLAIN, text("  %s", sentences[i]));
 }
 
-static void put_workers(Screen *screen, const Finding *finding) {
-    put(screen, PLAIN, "  in %s:", format_plural(finding->shares->len, "process"));
+static void put_workers(Screen *screen, const Report *report, const Finding *finding) {
+    const ProcessName *first = &AT(Share, finding->shares, 0).process;
+    const char *program =
+        shortened(process_program(report->processes->pdata[first->number]), screen->width / 2);
+    if (finding->shares->len == 1)
+        return put(screen, PLAIN, "  in %s, pid %d\n", program, first->pid);
+    put(screen, PLAIN, "  in %s of %s:", format_plural(finding->shares->len, "process"), program);
     for (guint i = 0; i < finding->shares->len && (i < MOST_WORKERS || screen->whole_stacks); i++) {
         const Share *share = &AT(Share, finding->shares, i);
         put(screen, PLAIN, "%s pid %d %s", i ? "," : "", share->process.pid,
@@ -218,9 +223,7 @@ void put_finding(Screen *screen, const Report *report, const Finding *finding, c
     if (!finding->rolled_up && finding->stacks > 1 && !finding->python_arenas)
         put(screen, DIM, "  and %s to the same allocation\n",
             format_plural(finding->stacks - 1, "other path"));
-    if (finding->shares->len > 1 ||
-        AT(Share, finding->shares, 0).process.number != report->main->name.number)
-        put_workers(screen, finding);
+    if (report->processes->len > 1) put_workers(screen, report, finding);
     if (finding->has_holders) put_holders(screen, finding);
     put_parts(screen, finding);
     g_autoptr(GPtrArray) remarks = finding_remarks(report, finding);

@@ -40,42 +40,22 @@ static Growth growth_of(const Axis *axis, const Curve *curve, const Judgement *j
         .blocks_per_iteration = slope.blocks_per_x * x_per_iteration,
         .per_working_second = slope.per_x * (working > 0 ? x / working : x_per_second),
         .per_pass = passes > 0 ? slope.per_x * x / passes : NAN,
+        .iterations =
+            marks >= 2 ? axis->has_own_marks * marks : axis->passes[axis->last] - axis->passes[0],
         .error = slope.per_x > 0 ? slope.error / slope.per_x : 0,
         .live = curve->all.level[end],
         .live_blocks = curve->all.blocks[end],
     };
 }
 
-/* Growth in some loops can be no more than a doubt. */
-static void weigh_loop(Finding *finding, const Loop *loop, const Axis *axis) {
-    double end = axis->time[axis->last];
-    if (finding->verdict != VERDICT_GROWING) return;
-    if (loop->kind == LOOP_MAYBE_LOADING) {
-        finding->doubt = "it grew only in a first loop, which may be loading data";
-        finding->remedy = g_intern_string(
-            text("If it is, judge the rest with --from %.3fs; if not, judge it with --to %.3fs.",
-                 end + 0.001, end));
-    } else if (loop->kind == LOOP_MINOR) {
-        finding->doubt = "it grew only in a small part of the work";
-        finding->remedy = g_intern_string(
-            text("Run that part for longer, or judge it alone with --from %.3fs --to %.3fs.",
-                 axis->time[0], end));
-    } else {
-        return;
-    }
-    finding->verdict = VERDICT_INCONCLUSIVE;
-}
-
-Finding *finding_in_loop(const Loop *loop, const Axis *axis, const Curve *curve,
-                         const Judgement *judgement, ProcessName process) {
+Finding *finding_on_axis(const Axis *axis, const Curve *curve, const Judgement *judgement,
+                         ProcessName process) {
     const Line *line = judged_line(curve, judgement);
     Growth growth = growth_of(axis, curve, judgement);
     if (!(growth.per_second > 0 || growth.per_iteration > 0)) return NULL;
     Finding *finding = finding_new((Finding){
-        .verdict = judgement->verdict,
-        .doubt = judgement->doubt,
-        .remedy = "A run three times as long would settle it.",
-        .is_material = judgement->verdict == VERDICT_GROWING || judgement->is_steady,
+        .evidence = {judgement->verdict, judgement->doubt, judgement->is_steady, judgement->gain,
+                     axis->level, *axis->phase},
         .handles = axis->handles,
         .doubling = judgement->filling > 0,
         .device = -1,
@@ -84,7 +64,6 @@ Finding *finding_in_loop(const Loop *loop, const Axis *axis, const Curve *curve,
         .start = axis->time[growth_start(axis, line)],
         .end = axis->time[line->last + line->age],
     });
-    weigh_loop(finding, loop, axis);
     APPEND(Share, finding->shares, process, growth, finding->start, finding->end);
     for (int i = 0; i < SPARK_POINTS; i++)
         finding->spark[i] = line->level[point_at(axis, line, (i + 1.0) / SPARK_POINTS)];

@@ -1,5 +1,7 @@
 #include "report/verdict/curve.h"
 
+#include "report/verdict/phases.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
@@ -32,20 +34,30 @@ static void cut_one_offs(double *out, const double *values, int last) {
     for (int i = 0; i < last; i++) out[i + 1] = out[i] + fmin(steps[i], longest);
 }
 
-Axis axis_of(const Work *work, const Loop *loop, Span all_loops) {
+typedef double Clock(const Work *, Span);
+
+/* A JIT compiler's bursts of calls would crowd the program's own work off a clock of calls. */
+static Clock *clock_of(const Work *work, const Phase *phase) {
+    if (phase->label) return work_marks;
+    if (phase->cpu > 0) return work_cpu;
+    return meets_new_code(work, phase->span) && work_busy(work, phase->span) >= MOST_CELLS
+               ? work_busy
+               : work_calls;
+}
+
+Axis axis_of(const Work *work, const Phase *loop, Span all_loops) {
     Span span = loop->span;
     Axis axis = {.by_marks = loop->label,
-                 .too_short = loop->kind == LOOP_TOO_SHORT,
+                 .too_short = loop->kind == PHASE_TOO_SHORT,
+                 .has_own_marks = work->history->makes_marks,
+                 .phase = loop,
                  .span = span,
                  .cell_of = g_malloc0(span.end + 1),
-                 .all_loops = all_loops};
-    bool is_silent = loop->kind == LOOP_SILENT;
-    double (*clock)(const Work *, Span) = axis.by_marks ? work_marks
-                                          : is_silent   ? work_cpu
-                                                        : work_calls;
-    double width = fmax(clock(work, span) / MOST_CELLS, axis.by_marks ? 1
-                                                        : is_silent   ? DBL_MIN
-                                                                      : LEAST_CALLS_IN_CELL);
+                 .all_loops = {MIN(all_loops.start, span.start), MAX(all_loops.end, span.end)}};
+    Clock *clock = clock_of(work, loop);
+    double width = fmax(clock(work, span) / MOST_CELLS, clock == work_calls ? LEAST_CALLS_IN_CELL
+                                                        : clock == work_cpu ? DBL_MIN
+                                                                            : 1);
     for (int i = span.start, point = 0; i <= span.end; i++) {
         const Bucket *bucket = &work->buckets[i];
         double x = clock(work, (Span){span.start, i});
@@ -66,7 +78,7 @@ void axis_add_passes(Axis *axis, const double *by_bucket) {
         axis->passes[axis->cell_of[i]] = by_bucket[i];
 }
 
-void axis_clear(Axis *axis) { g_free(axis->cell_of); }
+void axis_clear(Axis *axis) { g_clear_pointer(&axis->cell_of, g_free); }
 
 /* ---- Curves ---- */
 

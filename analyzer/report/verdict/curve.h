@@ -1,7 +1,7 @@
 /* Accounts as curves over one loop, on the clock of work. */
 #pragma once
 
-#include "report/verdict/loops.h"
+#include "report/verdict/work.h"
 
 enum { MOST_CELLS = 128 };
 
@@ -14,7 +14,9 @@ typedef struct {
     double marks[MOST_CELLS + 1];
     double passes[MOST_CELLS + 1]; /* inferred; all 0 unless axis_add_passes was called */
     bool by_marks, too_short;
+    bool has_own_marks; /* and not those of another process */
 
+    const Phase *phase;
     Span span;
     uint8_t *cell_of; /* for each bucket up to the span's end; 0 before the span */
     Span all_loops;   /* from the start of the image's first judged loop to the end of its last */
@@ -24,7 +26,7 @@ typedef struct {
     double level; /* at the last point */
 } Axis;
 
-Axis axis_of(const Work *work, const Loop *loop, Span all_loops);
+Axis axis_of(const Work *work, const Phase *loop, Span all_loops);
 /* `by_bucket` counts from the image's start. */
 void axis_add_passes(Axis *axis, const double *by_bucket);
 void axis_clear(Axis *axis);

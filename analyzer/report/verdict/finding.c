@@ -76,11 +76,13 @@ const Frame *library_line(const Stack *stack) {
     return standard;
 }
 
-const Frame *finding_line(const Finding *finding) {
-    const Stack *stack = finding->blamed;
-    const Frame *line = finding->line ? finding->line : own_line(stack);
-    if (!line) line = library_line(stack);
+const Frame *stack_line(const Stack *stack) {
+    const Frame *line = own_line(stack) ?: library_line(stack);
     return line || !stack->depth ? line : stack->frames[MAX(stack_maker(stack), 0)];
+}
+
+const Frame *finding_line(const Finding *finding) {
+    return finding->line ?: stack_line(finding->blamed);
 }
 
 void finding_free(void *data) {
@@ -103,4 +105,9 @@ int finding_order(const Finding *a, const Finding *b) {
 
 const char *verdict_name(Verdict verdict) {
     return (const char *[]){"bounded", "inconclusive", "growing"}[verdict];
+}
+
+const char *kind_name(Kind kind) {
+    return (const char *[]){"slight",  "lost once",           "loaded", "bounded", "open",
+                            "growing", "lost again and again"}[kind];
 }

@@ -2,10 +2,54 @@
 #pragma once
 
 #include "base/loss.h"
+#include "report/verdict/workload.h"
 #include "symbols/frame.h"
 
 /* In order of importance. */
 typedef enum { VERDICT_BOUNDED, VERDICT_INCONCLUSIVE, VERDICT_GROWING } Verdict;
+
+/* What kept bytes are. docs/method.md defines each. Those before KIND_OPEN pass. */
+typedef enum {
+    KIND_SLIGHT,
+    KIND_LOST_ONCE,
+    KIND_LOADED,
+    KIND_BOUNDED,
+    KIND_OPEN,
+    KIND_GROWING,
+    KIND_LOST_AGAIN,
+    KINDS
+} Kind;
+
+/* Bytes that pass. */
+typedef struct {
+    Kind kind;
+    const char *domain;
+    const Stack *stack; /* NULL for the sum of those that are too small to name */
+    const Frame *line;  /* the model sets it, and the last two */
+    double bytes;
+    double longer_by; /* as in a Finding */
+    guint process;    /* the number of the one that has most */
+} Kept;
+
+/* So many blocks of one stack are lost again and again. */
+enum { LOST_AGAIN = 8 };
+
+/* When blocks that nothing points to were lost. */
+typedef enum {
+    LOST_AT_ONCE,  /* by one dropped pointer or table; or the snapshot may have missed a pointer */
+    LOST_SOMETIME, /* by the exit, and no snapshot saw them before */
+    LOST_IN_WORK,
+} LostWhen;
+
+/* What one snapshot shows of one site's blocks that nothing points to. Heads come first. */
+typedef struct {
+    uint32_t site, head; /* `head` is the site of the blocks that they hang from, or their own */
+    bool is_head;        /* not even a lost block points to them */
+    bool is_last;        /* of the last snapshot that tells */
+    LostWhen when;
+    double time; /* of the snapshot that says when */
+    double bytes, blocks;
+} LostBlocks;
 
 /* Rates are in bytes, or in handles where the domain has no bytes. */
 typedef struct {
@@ -13,11 +57,12 @@ typedef struct {
     double per_iteration, blocks_per_iteration; /* NAN without marks */
     double blocks_per_second;
     double per_working_second; /* while the program worked */
-    double per_pass; /* of a loop that was inferred; NAN with marks, or if there is none */
-    double error;    /* at 95%, as a share of the rate; 0 unless sampled */
+    double per_pass;   /* of a loop that was inferred; NAN with marks, or if there is none */
+    double iterations; /* that the process counted by itself, marked or inferred; else 0 */
+    double error;      /* at 95%, as a share of the rate; 0 unless sampled */
     double live, live_blocks;
     double
-        kept; /* bytes that were gained once, and do not go on growing; see report/model/kept.h */
+        kept; /* bytes that were gained once, and do not go on growing; see report/model/gains.c */
 } Growth;
 
 /* The most growth that sampling could have missed. */
@@ -63,12 +108,22 @@ typedef struct {
     guint depth; /* the steps from their root */
 } TypeCount;
 
+/* A stack's blocks that nothing points to, as Valgrind counts them. */
+typedef struct {
+    const Stack *stack;
+    const char *domain;
+    double bytes, blocks; /* without what hangs from them */
+    double indirect_bytes;
+    uint32_t site;
+    bool is_in_finding; /* the model sets it */
+} LostStack;
+
 /* The blocks of a process that nothing points to. */
 typedef struct {
-    bool is_known; /* there is a snapshot to tell */
-    double time;   /* of that snapshot */
+    bool is_known; /* there is an exact snapshot to tell */
+    double time;   /* of the last snapshot; 0 if none tells */
     double bytes;
-    const Stack *largest;
+    GArray *stacks; /* LostStack, of which several may have one stack; NULL without a snapshot */
 } Lost;
 
 /* Blocks of one domain that one suppression keeps out of a process's sums. */
@@ -87,13 +142,33 @@ typedef struct {
 
 enum { SPARK_POINTS = 8, MOST_MAPPINGS = 3 };
 
+/* All that a finding's kind is decided from. */
+typedef struct {
+    Verdict trend;          /* of its curve */
+    const char *why_unsure; /* if that is inconclusive */
+    bool is_steady;         /* see Judgement */
+    double gain;            /* over half of its phase */
+    double level;           /* of its whole domain */
+    Phase phase;
+    LostWhen lost;    /* LOST_AT_ONCE unless many of its blocks are */
+    bool is_new_code; /* ever new stacks keep something once, as while a JIT compiler warms up */
+    /* The model adds the rest, mostly from snapshots. */
+    double bounded_share;                   /* of it, in containers that declare a bound */
+    bool is_librarys;                       /* only an installed library holds it */
+    const char *other_cause, *other_remedy; /* what else it may be, and what would tell; or NULL */
+} Evidence;
+
 /* Sites that grow, or may, for one cause. */
 typedef struct {
+    /* kinds.c sets these. */
     Verdict verdict;
+    Kind kind;
     const char *doubt, *remedy; /* why it is inconclusive, and a sentence on what would settle it */
     bool is_material;           /* it grows, or the doubt is one that could change the answer */
-    bool is_slight;             /* the doubt is too small to show */
-    guint suppression;          /* the number of the one that hides it, or 0 */
+    double longer_by; /* if it is slight: in a run so many times as long it is not; or 0 */
+
+    Evidence evidence;
+    guint suppression; /* the number of the one that hides it, or 0 */
     const char *domain;
     const char *cache_of; /* a growing pool's domain, if this may be only that pool's cache */
     bool handles, python_arenas, doubling;
@@ -133,6 +208,7 @@ typedef struct {
     uint32_t keeping_site;     /* that adds to that container, or 0 */
     const Frame *keeping_line; /* the user's line of a script there, or NULL; the model sets it */
     GArray *types;             /* TypeCount, in the order to show them */
+    guint typed_shares;        /* how many processes those are of */
     double lost_bytes;
     Loss loss;              /* of most of the lost, or of the garbage that it is */
     const Stack *loss_head; /* that made the object which the lost hang from, or NULL */
@@ -155,6 +231,11 @@ static inline bool finding_is_garbage(const Finding *finding) {
     return finding->loss.kind >= LOSS_GARBAGE;
 }
 
+/* Of those that pass, only garbage has something to say. The rest are named among what is kept. */
+static inline bool finding_is_shown(const Finding *finding) {
+    return finding->kind >= KIND_OPEN || finding_is_garbage(finding);
+}
+
 /* Whether their figures are of one kind. */
 static inline bool finding_adds_to(const Finding *a, const Finding *b) {
     return a->domain == b->domain && a->verdict == b->verdict && !a->growth.kept == !b->growth.kept;
@@ -166,6 +247,7 @@ int finding_order(const Finding *a, const Finding *b);
 
 /* The line to look at: the user's, or else the first that is not plumbing. NULL without a stack. */
 const Frame *finding_line(const Finding *finding);
+const Frame *stack_line(const Stack *stack);
 /* The user's line in a stack, unless that only started the event loop that runs the rest; or NULL.
  */
 const Frame *own_line(const Stack *stack);
@@ -177,3 +259,4 @@ static inline double finding_bytes_per_second(const Finding *finding) {
 }
 
 const char *verdict_name(Verdict verdict);
+const char *kind_name(Kind kind);

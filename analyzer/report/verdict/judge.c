@@ -116,7 +116,8 @@ static bool may_be_filling(const Measures *m) {
 
 static bool is_filling(const Measures *m) {
     const double *earlier = m->resizes.earlier_paces;
-    return may_be_filling(m) && m->resizes.count >= 4 && are_alike(m->resizes.pace, earlier[0]) &&
+    return may_be_filling(m) && m->resizes.count >= 4 && m->resizes.filled >= MINOR_SHARE &&
+           are_alike(m->resizes.pace, earlier[0]) &&
            are_alike(sqrt(m->resizes.pace), sqrt(earlier[1]));
 }
 
@@ -129,7 +130,7 @@ static Judgement doubt(const char *why, bool is_steady) {
 static Judgement decide(const Measures *m) {
     const Judgement bounded = {VERDICT_BOUNDED}, growing = {VERDICT_GROWING, .is_steady = true};
     if (is_filling(m)) return (Judgement){VERDICT_GROWING, .filling = m->resizes.pace};
-    if (may_be_filling(m) && m->steps.count < MANY_STEPS)
+    if (may_be_filling(m) && m->steps.count < MANY_STEPS && !m->resizes.adds_blocks)
         return doubt("it was resized only a few times", false);
     if (m->rise <= 0 || m->steps.count < FEW_STEPS || has_stopped(m)) return bounded;
     if (is_levelling(m) && !ends_steady(m)) return bounded;

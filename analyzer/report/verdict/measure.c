@@ -5,6 +5,7 @@
 /* Containers grow by a factor within these: 1.125 in CPython's lists, up to 4 in its sets. */
 #define LEAST_RESIZE 1.1
 #define MOST_RESIZE 4.5
+enum { FEW_BLOCKS = 4 };
 /* Growth began after a wait of this share of the line, if it never waited nearly so long again. */
 #define PAUSE_BEFORE_GROWTH (1.0 / 8)
 /* With fewer steps than this, a slope is taken from end to end: a median would see only the flats.
@@ -15,19 +16,23 @@ typedef struct {
     const double *x;
     double at[MOST_CELLS + 1];
     int last;
-} Kept;
+} Floor;
 
-static Kept kept_of(const Axis *axis, const double *levels, int last) {
-    Kept kept = {.x = axis->x, .last = last};
+static Floor kept_of(const Axis *axis, const double *levels, int last) {
+    Floor kept = {.x = axis->x, .last = last};
     for (int i = last; i >= 0; i--)
         kept.at[i] = i == last ? levels[i] : MIN(levels[i], kept.at[i + 1]);
     return kept;
 }
 
-static double step_at(const Kept *kept, int point) { return kept->at[point] - kept->at[point - 1]; }
-static double place_of(const Kept *kept, int point) { return kept->x[point] / kept->x[kept->last]; }
+static double step_at(const Floor *kept, int point) {
+    return kept->at[point] - kept->at[point - 1];
+}
+static double place_of(const Floor *kept, int point) {
+    return kept->x[point] / kept->x[kept->last];
+}
 
-static int steps_between(const Kept *kept, int first, int last) {
+static int steps_between(const Floor *kept, int first, int last) {
     int count = 0;
     for (int i = first + 1; i <= last; i++) count += step_at(kept, i) > 0;
     return count;
@@ -37,7 +42,7 @@ int point_at(const Axis *axis, const Line *line, double share) {
     return (int)count_up_to(axis->x, line->last + 1, share * axis->x[line->last]) - 1;
 }
 
-static double gain_between(const Kept *kept, int first, int last, double share) {
+static double gain_between(const Floor *kept, int first, int last, double share) {
     double length = place_of(kept, last) - place_of(kept, first);
     return length > 0 ? (kept->at[last] - kept->at[first]) * share / length : 0;
 }
@@ -59,14 +64,14 @@ static int falls_of(const Line *line, int first, double depth) {
 }
 
 /* Steps that come at random differ from one cell to the next, and a trend hardly does. */
-static double unevenness_after(const Kept *kept, int first) {
+static double unevenness_after(const Floor *kept, int first) {
     double squares = 0;
     for (int i = MAX(first + 1, 2); i <= kept->last; i++)
         squares += pow(step_at(kept, i) - step_at(kept, i - 1), 2);
     return sqrt(squares / 4);
 }
 
-static void measure_steps(Measures *out, const Kept *kept, int first) {
+static void measure_steps(Measures *out, const Floor *kept, int first) {
     __auto_type steps = &out->steps;
     steps->shortest_gap = steps->smallest = INFINITY;
     for (int i = first + 1; i <= kept->last; i++) {
@@ -89,7 +94,7 @@ static void measure_steps(Measures *out, const Kept *kept, int first) {
 }
 
 /* A buffer is full at each resize, so the steps give the pace at which it fills. */
-static void measure_resizes(Measures *out, const Kept *kept) {
+static void measure_resizes(Measures *out, const Floor *kept, const Line *line) {
     __auto_type resizes = &out->resizes;
     double *paces[] = {&resizes->pace, &resizes->earlier_paces[0], &resizes->earlier_paces[1]};
     int latest = 0;
@@ -107,12 +112,15 @@ static void measure_resizes(Measures *out, const Kept *kept) {
     }
     if (!latest) return;
     resizes->room = step_at(kept, latest);
+    resizes->filled = kept->at[latest] / resizes->pace / kept->x[kept->last];
+    resizes->adds_blocks =
+        line->blocks[latest] > LEAST_RESIZE * line->blocks[latest - 1] + FEW_BLOCKS;
     resizes->used = (kept->x[kept->last] - kept->x[latest]) * resizes->pace / resizes->room;
 }
 
 Measures measure(const Axis *axis, const Line *line) {
     if (line->last < 1 || axis->x[line->last] <= 0) return (Measures){0};
-    Kept kept = kept_of(axis, line->level, line->last);
+    Floor kept = kept_of(axis, line->level, line->last);
     int at[9]; /* the points that end each eighth */
     for (int n = 0; n <= 8; n++) at[n] = point_at(axis, line, n / 8.0);
     Measures out = {
@@ -130,12 +138,12 @@ Measures measure(const Axis *axis, const Line *line) {
     for (int n = 0; n < 8; n += 2)
         out.quarters[n / 2] = gain_between(&kept, at[n], at[n + 2], 0.25);
     measure_steps(&out, &kept, at[1]);
-    measure_resizes(&out, &kept);
+    measure_resizes(&out, &kept, line);
     return out;
 }
 
 int growth_start(const Axis *axis, const Line *line) {
-    Kept kept = kept_of(axis, line->level, line->last);
+    Floor kept = kept_of(axis, line->level, line->last);
     double longest = 0; /* of the waits between the steps after `step` */
     int step = 0, later_steps = 0;
     for (int i = line->last; i >= 0; i--) {
@@ -149,7 +157,7 @@ int growth_start(const Axis *axis, const Line *line) {
 }
 
 /* Theil-Sen, over pairs of points far enough apart to span a staircase's steps. */
-static double median_slope(const Kept *kept, int first, int last, int apart) {
+static double median_slope(const Floor *kept, int first, int last, int apart) {
     g_autoptr(GArray) slopes = ARRAY_OF(double);
     for (int i = first; i < last; i++)
         for (int j = i + apart; j <= last; j++)
@@ -170,8 +178,8 @@ Slope slope_between(const Axis *axis, const Line *line, double quantum, int firs
         return (Slope){rise / length, (line->blocks[last] - line->blocks[first]) / length,
                        1.96 * sqrt(quantum * (fmax(rise, 0) + quantum) + noise * noise) / length};
     }
-    Kept levels = kept_of(axis, line->level, line->last);
-    Kept blocks = kept_of(axis, line->blocks, line->last);
+    Floor levels = kept_of(axis, line->level, line->last);
+    Floor blocks = kept_of(axis, line->blocks, line->last);
     int apart = steps_between(&levels, first, last) < STEPS_FOR_MEDIAN
                     ? last - first
                     : MAX(1, (last - first) * 2 / 3);

@@ -37,7 +37,9 @@ typedef struct {
         int count;
         double pace, earlier_paces[2]; /* per x, at which it filled before each; latest first */
         double room;                   /* what the last one added */
-        double used; /* how much of that it would have filled since, at its pace */
+        double filled;    /* the share of the line in which its pace would have filled it */
+        bool adds_blocks; /* the last one multiplied those too, which no buffer or arena does */
+        double used;      /* how much of that it would have filled since, at its pace */
     } resizes;
 } Measures;
 

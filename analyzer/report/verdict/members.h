@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/verdict/judge.h"
+#include "report/verdict/names.h"
 
 /* All the accounts that have one stack. A buffer's accounts count as one, whoever resized it. */
 typedef struct {

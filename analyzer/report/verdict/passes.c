@@ -16,7 +16,7 @@ enum { INNER_SITES_FOR_OUTER = 8 };
 enum { MOST_PER_PASS = 3 };
 /* In Python a site is a whole line, and most lines do so. Against so few, one that does not wins.
  */
-enum { FEW_LINES = 3 };
+enum { FEW_LINES = 3, FEW_SITES = FEW_LINES * MOST_PER_PASS };
 enum { SITES_TO_NAME = 64 };
 /* Stacks agree on a frame if this share of them has it. */
 #define AGREEMENT 0.9
@@ -31,9 +31,7 @@ static GArray *regulars_of(const Work *work, Span loop) {
     const GArray *accounts = work->history->accounts;
     double *quarters[4];
     for (int n = 0, start = loop.start, end = start; n < 4; n++, start = end) {
-        while (end < loop.end &&
-               work_calls(work, (Span){loop.start, end}) < work_calls(work, loop) * (n + 1) / 4)
-            end++;
+        end = work_bucket_at(work, loop, (n + 1) / 4.0);
         quarters[n] = work_by_account(work, (Span){start, end});
     }
     GArray *regulars = ARRAY_OF(Regular);
@@ -159,6 +157,16 @@ static bool is_repetition(const Work *work, const SiteNames *names, const GArray
     return false;
 }
 
+/* In a loop of a line or two, no two sites may make the same number of calls. One that makes
+ * exactly two or three times another's agrees with it as well. Returns 0 if there is none. */
+static double common_divisor(const GArray *counts) {
+    for (guint i = counts->len; i--;)
+        for (int times = 2; times <= MOST_PER_PASS && counts->len <= FEW_SITES; times++)
+            if (sites_within(counts, times * AT(double, counts, i), 0) > 0)
+                return AT(double, counts, i);
+    return 0;
+}
+
 /* The commonest count is that of some loop. One that divides it is that of a loop around it, unless
  * its sites lie deeper, as do those of a container that takes memory once in so many passes. */
 static Candidate outermost(const Work *work, const SiteNames *names, const GArray *regulars) {
@@ -167,7 +175,7 @@ static Candidate outermost(const Work *work, const SiteNames *names, const GArra
     double most = counts->len > 1, commonest = 0, tried = 0;
     FOR_EACH_VALUE (double, count, counts)
         if (support_for(counts, *count) > most) most = support_for(counts, commonest = *count);
-    if (!commonest) return (Candidate){0};
+    if (!commonest && !(commonest = common_divisor(counts))) return (Candidate){0};
     Candidate inner = candidate_for(work, names, regulars, commonest);
     /* A branch that is taken now and then may have more sites than the loop around it. */
     FOR_EACH_VALUE (double, count, counts) {
@@ -218,6 +226,7 @@ Passes passes_of(const Work *work, const SiteNames *names, Span loop) {
     if (work->history->sample_interval) return (Passes){0};
     g_autoptr(GArray) regulars = regulars_of(work, loop);
     Candidate found = outermost(work, names, regulars);
-    if (!found.count) return (Passes){0};
+    /* Without a line of the user's, they may be those of a collector or a timer. */
+    if (!found.line || found.line->flags & IS_INSTALLED) return (Passes){0};
     return (Passes){found.count, found.line, passes_by_bucket(work, regulars, found.count)};
 }

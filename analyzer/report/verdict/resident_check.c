@@ -73,16 +73,16 @@ static void unexplained_levels(const History *history, const ResidentPoint **sam
     }
 }
 
-static Finding *judge_levels(const Loop *loop, const Axis *axis, const double *levels,
-                             ProcessName process, Judgement *judgement) {
+static Finding *judge_levels(const Axis *axis, const double *levels, ProcessName process,
+                             Judgement *judgement) {
     Curve curve;
     curve_of_levels(&curve, axis, levels);
     *judgement = judge(axis, &curve);
     if (judgement->verdict == VERDICT_BOUNDED || judgement->gain < NOISE) return NULL;
-    Finding *finding = finding_in_loop(loop, axis, &curve, judgement, process);
+    Finding *finding = finding_on_axis(axis, &curve, judgement, process);
     if (!finding) return NULL;
     finding->domain = g_intern_static_string(RESIDENT);
-    finding->handles = false, finding->is_material = true;
+    finding->handles = false;
     return finding;
 }
 
@@ -113,16 +113,16 @@ static void scale(Finding *finding, double share) {
     AT(Share, finding->shares, 0).growth = finding->growth;
 }
 
-ResidentCheck resident_check_of(const History *history, const Loop *loop, const Axis *axis,
-                                double explained, ProcessName process) {
+ResidentCheck resident_check_of(const History *history, const Axis *axis, double explained,
+                                ProcessName process) {
     const ResidentPoint *samples[MOST_CELLS + 1];
     if (!sample_axis(history, axis, samples)) return (ResidentCheck){0};
     double totals[MOST_CELLS + 1], levels[MOST_CELLS + 1];
     for (int i = 0; i <= axis->last; i++) totals[i] = samples[i]->charged;
     unexplained_levels(history, samples, axis->last, levels);
     Judgement whole, part;
-    ResidentCheck resident_check = {judge_levels(loop, axis, totals, process, &whole),
-                                    judge_levels(loop, axis, levels, process, &part)};
+    ResidentCheck resident_check = {judge_levels(axis, totals, process, &whole),
+                                    judge_levels(axis, levels, process, &part)};
     const ResidentPoint *end = samples[MIN(MAX(part.last, whole.last), axis->last)];
     if (resident_check.total)
         resident_check.total->growth.live = end->charged, scale(resident_check.total, 1);
@@ -139,7 +139,6 @@ ResidentCheck resident_check_of(const History *history, const Loop *loop, const 
         g_clear_pointer(&resident_check.unexplained, finding_free);
         return resident_check;
     }
-    finding->verdict = VERDICT_INCONCLUSIVE;
     finding->growth.live = end->charged;
     scale(finding, left / rate);
     return resident_check;
@@ -151,9 +150,9 @@ static double gain_of(const Finding *finding) {
 
 static void keep_larger(Finding **kept, Finding *other) {
     if (!other) return;
-    bool is_stronger =
-        !*kept || (other->verdict != (*kept)->verdict ? other->verdict > (*kept)->verdict
-                                                      : gain_of(other) > gain_of(*kept));
+    bool is_stronger = !*kept || (finding_strength(other) != finding_strength(*kept)
+                                      ? finding_strength(other) > finding_strength(*kept)
+                                      : gain_of(other) > gain_of(*kept));
     Finding *lesser = is_stronger ? *kept : other;
     if (is_stronger) *kept = other;
     if (lesser) finding_free(lesser);

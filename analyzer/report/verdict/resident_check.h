@@ -11,8 +11,8 @@ typedef struct {
 } ResidentCheck;
 
 /* `explained` is the bytes per second of the findings that account for resident memory. */
-ResidentCheck resident_check_of(const History *history, const Loop *loop, const Axis *axis,
-                                double explained, ProcessName process);
+ResidentCheck resident_check_of(const History *history, const Axis *axis, double explained,
+                                ProcessName process);
 
 /* Keeps the one of each kind that gained more, and frees the other. */
 void resident_check_merge(ResidentCheck *into, ResidentCheck from);

@@ -368,16 +368,44 @@ static void group_arenas(Roll *roll, GPtrArray *members) {
         g_ptr_array_remove(roll->groups, group);
 }
 
+/* The first gives the stack. */
+static void group_all(Roll *roll, const GPtrArray *members) {
+    Group *group = new_group(roll, ((Member *)members->pdata[0])->stack);
+    group->is_whole = true;
+    FOR_EACH (Member, member, members) {
+        group->shared_frames =
+            MIN(group->shared_frames, shared_inner_frames(group->stack, member->stack));
+        take(group, member);
+    }
+    group->judgement = judge_accounts(roll->axis, group->accounts);
+}
+
 static void group_moving_leaks(Roll *roll, const GPtrArray *members) {
     g_autoptr(GPtrArray) moving_leaks = find_moving_leaks(roll->axis, members);
-    FOR_EACH (GPtrArray, moving_leak, moving_leaks) {
-        Group *group = new_group(roll, ((Member *)moving_leak->pdata[0])->stack);
-        FOR_EACH (Member, member, moving_leak) {
-            group->shared_frames =
-                MIN(group->shared_frames, shared_inner_frames(group->stack, member->stack));
-            take(group, member);
-        }
-        group->judgement = judge_accounts(roll->axis, group->accounts);
+    FOR_EACH (GPtrArray, moving_leak, moving_leaks) group_all(roll, moving_leak);
+}
+
+/* An arena takes a new block wherever in its library the last one runs out. So its steps are shared
+ * out among stacks that have the same innermost frame, and the same calls of the user's. */
+static void group_doubling(Roll *roll, const GPtrArray *members) {
+    g_autoptr(GHashTable) alike =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) lists = g_ptr_array_new();
+    FOR_EACH (Member, member, members) {
+        if (member->taken || !member->stack->depth || member->judgement.steps >= STRONG_STEPS)
+            continue;
+        void *key = (void *)((uintptr_t)member->stack->frames[0] * 31 +
+                             (uintptr_t)distinct_frames(member->stack, IS_USER));
+        GPtrArray *list = g_hash_table_lookup(alike, key);
+        if (!list)
+            g_hash_table_insert(alike, key, list = g_ptr_array_new()), g_ptr_array_add(lists, list);
+        g_ptr_array_add(list, member);
+    }
+    FOR_EACH (GPtrArray, list, lists) {
+        if (list->len < 2) continue;
+        g_autoptr(GPtrArray) accounts = g_ptr_array_new();
+        FOR_EACH (Member, member, list) g_ptr_array_extend(accounts, member->accounts, NULL, NULL);
+        if (judge_accounts(roll->axis, accounts).filling > 0) group_all(roll, list);
     }
 }
 
@@ -391,6 +419,7 @@ GPtrArray *roll_up(const Axis *axis, GPtrArray *members) {
     Roll roll = {axis, g_ptr_array_new_with_free_func(free_group)};
     group_arenas(&roll, members);
     group_moving_leaks(&roll, members);
+    group_doubling(&roll, members);
     g_autoptr(GPtrArray) loose = g_ptr_array_new();
     FOR_EACH (Member, member, members) {
         int user = stack_user_frame(member->stack);

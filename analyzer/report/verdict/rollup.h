@@ -8,6 +8,7 @@ typedef struct {
      * along the largest member that runs through the user's code. */
     const Stack *stack;
     int shared_frames;
+    bool is_whole;  /* its members take turns, so those that no longer gain are its own too */
     bool rolled_up; /* `stack` starts at a caller, not at the allocation */
     GPtrArray *members, *accounts;
     Judgement judgement;

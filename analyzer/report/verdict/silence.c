@@ -2,7 +2,7 @@
  * collector of its own. Its clock is that CPU time. */
 #include "report/verdict/internal.h"
 
-#include "report/verdict/unmarked.h"
+#include "report/verdict/phases.h"
 
 /* Less than this is no loop: two buckets for each eighth, this long, and this busy. A process that
  * only wakes to poll is less busy. */
@@ -17,7 +17,7 @@ enum { LEAST_RISE = 1 << 20 };
 static double silent_cpu(const Work *work, int bucket) {
     Span one = {bucket - 1, bucket};
     double cpu = work_cpu(work, one);
-    return work_calls(work, one) < cpu * SILENT_CALLS_PER_CPU_SECOND && !runs_new_code(work, bucket)
+    return work_calls(work, one) < cpu * SILENT_CALLS_PER_CPU_SECOND && !runs_new_code(work, one)
                ? cpu
                : 0;
 }
@@ -67,4 +67,10 @@ Span silent_work(const Work *work, Span within) {
     bool is_busy = work_cpu(work, span) >= LEAST_CPU_SHARE * seconds ||
                    charged_at(work, span.end) - charged_at(work, span.start) >= LEAST_RISE;
     return buckets >= LEAST_BUCKETS && seconds >= LEAST_SECONDS && is_busy ? span : (Span){0};
+}
+
+Phase silent_phase(const Work *work, Span span) {
+    Phase phase = work_phase(work, PHASE_MAIN, span, NULL);
+    phase.cpu = work_cpu(work, span);
+    return phase;
 }

@@ -1,27 +1,27 @@
 #include "report/verdict/verdict.h"
 
 #include "report/verdict/internal.h"
+#include "report/verdict/kinds.h"
 #include "report/verdict/passes.h"
+#include "report/verdict/phases.h"
+#include "report/verdict/roles.h"
 #include "report/verdict/rollup.h"
-#include "report/verdict/scope.h"
 
 #include <math.h>
 
-/* A doubt about this share of a domain's memory could change the answer. */
-#define MATERIAL_SHARE 0.05
-/* One about less than this share is not worth the reader's time. */
-#define SLIGHT_SHARE 0.001
-/* A process has few handles, so a doubt must be about this many as well. */
-enum { MATERIAL_HANDLES = 4 };
 /* A verdict needs eight steps in the second half. Twice as many samples give them nearly always. */
 enum { SAMPLES_TO_SEE = 16 };
+enum { ONCE_OR_TWICE = 2 };
 
 typedef struct {
     const History *history;
     const Question *question;
     Verdicts *out;
     const Work *work;
-    const Loop *loop;
+    Roles roles;
+    GArray *loads;      /* the Spans of start-up and of loading */
+    const Parts *parts; /* of the steady phase that is being heard, or NULL */
+    const Phase *part;  /* the one of them that is being heard, or NULL for the whole */
     Axis axis;
     bool has_sought_passes;
     Passes passes;
@@ -40,16 +40,11 @@ static size_t index_of(const Context *context, const Account *account) {
     return account - (Account *)context->history->accounts->data;
 }
 
-static uint8_t *verdict_of(const Context *context, const Account *account) {
-    return &context->out->of_accounts->data[index_of(context, account)];
-}
-
 /* Asks which suppression hides it, once. Returns that one's number, or 0. */
 static guint suppress(const Context *context, const Account *account) {
     const SiteNames *names = &context->question->names;
     guint *number = &AT(guint, context->out->suppressions, index_of(context, account));
     if (!*number) *number = names->suppression(names->context, account);
-    if (*number) *verdict_of(context, account) = SUPPRESSED;
     return *number;
 }
 
@@ -73,11 +68,9 @@ static Finding *finding_of(const Context *context, const Group *group, const Cur
     const Axis *axis = &context->axis;
     const Judgement *judgement = &group->judgement;
     const Account *first = group->accounts->pdata[0];
-    Finding *finding =
-        finding_in_loop(context->loop, axis, curve, judgement, context->question->process);
+    Finding *finding = finding_on_axis(axis, curve, judgement, context->question->process);
     if (!finding) return NULL;
-    bool was_given_back = context->loop->kind == LOOP_MINOR &&
-                          axis->span.end < axis->all_loops.end &&
+    bool was_given_back = axis->phase->is_minor && axis->span.end < axis->all_loops.end &&
                           curve->final_level < finding->growth.live - judgement->gain;
     if (is_untouched(context, group, first) || was_given_back) {
         finding_free(finding);
@@ -94,17 +87,6 @@ static Finding *finding_of(const Context *context, const Group *group, const Cur
     if (axis->handles && first->now.allocations)
         finding->bytes_each =
             (double)first->now.allocated_bytes * BLOCK_UNIT / (double)first->now.allocations;
-
-    double weight = judgement->gain / fmax(axis->level, 1);
-    if (!axis->by_marks && !axis->too_short &&
-        may_be_late_warm_up(context->work, axis->span, group->accounts, weight < SLIGHT_SHARE)) {
-        finding->verdict = VERDICT_INCONCLUSIVE;
-        finding->doubt = "it grew while new code still ran, as in a warm-up";
-        finding->is_material = false;
-    }
-    finding->is_material |=
-        weight >= MATERIAL_SHARE && (!axis->handles || judgement->gain >= MATERIAL_HANDLES);
-    finding->is_slight = !finding->is_material && !axis->too_short && weight < SLIGHT_SHARE;
     return finding;
 }
 
@@ -115,7 +97,38 @@ static bool explains_resident(const Candidate *candidate) {
     return first->domain != DOMAIN_MMAP || candidate->finding->python_arenas;
 }
 
+static bool is_new_code(const Context *context, const GPtrArray *accounts) {
+    const Phase *phase = context->axis.phase;
+    double once = 0, again = 0;
+    FOR_EACH (Account, account, accounts) {
+        Climb climb = climb_of(account, phase->span);
+        *(climb.steps <= ONCE_OR_TWICE ? &once : &again) += climb.gain;
+    }
+    return once > again && !phase->label && meets_new_code(context->work, phase->span);
+}
+
+/* Whether all of a group's sites are called regularly, and in one and the same part. */
+static bool is_one_parts(const Context *context, const Group *group) {
+    if (!context->parts) return false;
+    const Phase *part = part_of(context->parts, index_of(context, group->accounts->pdata[0]));
+    double regular = 0;
+    FOR_EACH (Account, account, group->accounts) {
+        if (part_of(context->parts, index_of(context, account)) != part) return false;
+        regular += is_regular_in_part(context->parts, index_of(context, account));
+    }
+    return part && regular > 0;
+}
+
+static bool counts_here(const Context *context, const Group *group) {
+    const Phase *phase = context->axis.phase;
+    bool is_growing = group->judgement.verdict == VERDICT_GROWING;
+    if (phase->hands_over || phase->kind == PHASE_NO_LOOP) return is_growing;
+    return context->part ? is_growing || is_one_parts(context, group)
+                         : !is_one_parts(context, group);
+}
+
 static void add_candidate(const Context *context, const Group *group) {
+    if (!counts_here(context, group)) return;
     Curve curve;
     curve_of(&curve, &context->axis, group->accounts);
     Candidate candidate = {finding_of(context, group, &curve), group->judgement.gain};
@@ -123,17 +136,19 @@ static void add_candidate(const Context *context, const Group *group) {
     candidate.accounts = g_ptr_array_new();
     g_ptr_array_sort(group->members, members_by_gain);
     FOR_EACH (Member, member, group->members) {
-        if (member->judgement.gain <= 0 && candidate.accounts->len) continue;
+        if (member->judgement.gain <= 0 && candidate.accounts->len && !group->is_whole) continue;
         candidate.finding->stacks++;
         g_ptr_array_extend(candidate.accounts, member->accounts, NULL, NULL);
     }
+    candidate.finding->evidence.is_new_code =
+        group->judgement.filling <= 0 && is_new_code(context, candidate.accounts);
     if (explains_resident(&candidate))
         candidate.resident_rate = finding_bytes_per_second(candidate.finding);
     g_array_append_val(context->candidates, candidate);
 
     const Line *line = judged_line(&curve, &group->judgement);
     GPtrArray *young = context->out->young;
-    if (young->len && line->age && candidate.finding->verdict == VERDICT_GROWING &&
+    if (young->len && line->age && group->judgement.verdict == VERDICT_GROWING &&
         !candidate.finding->suppression)
         FOR_EACH (Account, account, candidate.accounts)
             young_add((Series **)&young->pdata[index_of(context, account)], context->history,
@@ -158,7 +173,9 @@ static void infer_passes(Context *context) {
     g_clear_pointer(&context->passes.by_bucket, g_free);
 }
 
-static void hear_accounts(Context *context, const GPtrArray *moved) {
+static void hear_accounts(Context *context, GPtrArray *moved) {
+    if (context->axis.phase->hands_over && moved->len)
+        keep_what_stops_with(context->work, &context->question->names, context->axis.phase, moved);
     g_autoptr(GPtrArray) members = members_of(&context->question->names, &context->axis, moved);
     g_autoptr(GPtrArray) groups = roll_up(&context->axis, members);
     if (groups->len) infer_passes(context);
@@ -169,6 +186,13 @@ static GPtrArray *list_at(GPtrArray *lists, guint index) {
     if (index >= lists->len) g_ptr_array_set_size(lists, (int)index + 1);
     if (!lists->pdata[index]) lists->pdata[index] = g_ptr_array_new();
     return lists->pdata[index];
+}
+
+/* A part has only its own accounts. The whole has all but those that were loaded, as a leak may
+ * pass from part to part. */
+static bool is_heard(const Context *context, const Account *account) {
+    const Phase *part = context->parts ? part_of(context->parts, index_of(context, account)) : NULL;
+    return context->part ? part == context->part : !part || part->kind != PHASE_LOADING;
 }
 
 static void hear_domain(Context *context, int domain) {
@@ -191,6 +215,9 @@ static void hear_domain(Context *context, int domain) {
         if (account->lineage ? !g_hash_table_contains(lineages, GUINT_TO_POINTER(account->lineage))
                              : !has_moved(axis, account))
             continue;
+        if (!is_heard(context, account)) continue;
+        if (climb_of(account, axis->span).gain > 0)
+            g_hash_table_add(context->out->gaining, GUINT_TO_POINTER(account->site));
         guint suppression = suppress(context, account);
         if (suppression)
             g_ptr_array_add(list_at(hidden, suppression), account);
@@ -207,9 +234,8 @@ static void hear_domain(Context *context, int domain) {
 
 static int by_strength(const void *a, const void *b) {
     const Candidate *first = a, *second = b;
-    return first->finding->verdict != second->finding->verdict
-               ? COMPARE(second->finding->verdict, first->finding->verdict)
-               : COMPARE(second->gain, first->gain);
+    return COMPARE(finding_strength(second->finding), finding_strength(first->finding))
+               ?: COMPARE(second->gain, first->gain);
 }
 
 static guint hash_place(const void *finding) { return g_direct_hash(((Finding *)finding)->stack); }
@@ -219,6 +245,14 @@ static gboolean is_same_place(const void *a, const void *b) {
     return first->stack == second->stack && first->domain == second->domain &&
            first->rolled_up == second->rolled_up && first->python_arenas == second->python_arenas &&
            first->suppression == second->suppression;
+}
+
+static void absorb(Finding *owner, const Finding *weaker) {
+    owner->evidence.lost = MAX(owner->evidence.lost, weaker->evidence.lost);
+    if (weaker->evidence.trend != owner->evidence.trend) return;
+    Share *share = &AT(Share, owner->shares, 0);
+    share->start = owner->start = fmin(owner->start, weaker->start);
+    share->end = owner->end = fmax(owner->end, weaker->end);
 }
 
 /* No site is in two findings: one that grows in several loops goes to the strongest. So does a
@@ -234,26 +268,18 @@ static void settle_candidates(const Context *context) {
         FOR_EACH (Account, account, accounts) {
             if (g_hash_table_contains(owners, account)) continue;
             g_hash_table_insert(owners, account, owner);
-            if (!finding->suppression) *verdict_of(context, account) = finding->verdict;
             g_array_append_val(owner->sites, account->site);
             owner->allocations += (double)account->now.allocations / BLOCK_UNIT;
             if (account->device != owner->device) owner->device = -1;
         }
         if (owner != finding) {
-            Share *share = &AT(Share, owner->shares, 0);
-            share->start = owner->start = fmin(owner->start, finding->start);
-            share->end = owner->end = fmax(owner->end, finding->end);
+            absorb(owner, finding);
             finding_free(finding);
             continue;
         }
         g_hash_table_add(places, finding);
-        if (finding->suppression) {
-            g_ptr_array_add(context->out->suppressed, finding);
-            continue;
-        }
-        if (finding->verdict == VERDICT_GROWING && !finding->handles)
-            context->out->workload.gain += 2 * candidate->gain;
-        g_ptr_array_add(context->out->findings, finding);
+        g_ptr_array_add(finding->suppression ? context->out->suppressed : context->out->findings,
+                        finding);
     }
 }
 
@@ -271,49 +297,108 @@ static void hear_resident(const Context *context) {
     const Question *question = context->question;
     if (question->domain || context->axis.too_short) return;
     resident_check_merge(&context->out->resident_check,
-                         resident_check_of(context->history, context->loop, &context->axis,
+                         resident_check_of(context->history, &context->axis,
                                            explained_within(context), question->process));
 }
 
-static void hear_loops(Context *context, const Work *work, const Scope *scope) {
-    context->work = work;
-    FOR_EACH_VALUE (Loop, loop, scope->loops) {
-        context->loop = loop;
-        context->has_sought_passes = false, context->passes = (Passes){0};
-        context->axis = axis_of(work, loop, scope->span);
-        for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
-            if (history_domain(context->history, domain, context->question->domain))
-                hear_domain(context, domain);
-        /* Calls that are only a heartbeat beside silent work are no clock for it. */
-        if (loop->label || !spans_overlap(loop->span, scope->silent) ||
-            !is_mostly_silent(work, loop->span))
-            hear_resident(context);
-        axis_clear(&context->axis);
-    }
-    if (scope->silent.end) {
-        Loop silent = {scope->silent, .kind = LOOP_SILENT};
-        context->loop = &silent;
-        context->axis = axis_of(work, &silent, silent.span);
-        hear_resident(context);
-        context->loop = NULL;
-        axis_clear(&context->axis);
-    }
-    settle_candidates(context);
-    const Finding *unexplained = context->out->resident_check.unexplained;
-    if (unexplained)
-        context->out->workload.gain +=
-            unexplained->growth.per_second * (unexplained->end - unexplained->start);
+static void begin_phase(Context *context, const Phase *phase) {
+    axis_clear(&context->axis);
+    context->has_sought_passes = false, context->passes = (Passes){0};
+    context->axis = axis_of(context->work, phase, context->roles.span);
 }
 
-static void presume(const Context *context) {
+static void hear_phase(Context *context, const Phase *phase) {
+    begin_phase(context, phase);
+    for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
+        if (history_domain(context->history, domain, context->question->domain))
+            hear_domain(context, domain);
+}
+
+static void hear_steady_phase(Context *context, const Phase *phase) {
+    Parts parts = parts_of(context->work, &context->question->names, phase);
+    context->parts = &parts;
+    FOR_EACH_VALUE (Phase, part, parts.phases)
+        if (part->kind == PHASE_LOADING)
+            g_array_append_val(context->loads, part->span);
+        else
+            hear_phase(context, context->part = part);
+    context->part = NULL;
+    hear_phase(context, phase);
+    context->parts = NULL;
+    parts_clear(&parts);
+    /* Calls that are only a heartbeat beside silent work are no clock for it. */
+    if (phase->label || !spans_overlap(phase->span, context->roles.silent) ||
+        !is_mostly_silent(context->work, phase->span))
+        hear_resident(context);
+}
+
+static void hear_phases(Context *context) {
+    const Roles *roles = &context->roles;
+    FOR_EACH_VALUE (Phase, phase, roles->phases)
+        if (phase_is_judged(phase))
+            hear_steady_phase(context, phase);
+        else if (phase->kind <= PHASE_START_UP)
+            g_array_append_val(context->loads, phase->span);
+        else if (phase->kind == PHASE_TOO_SHORT
+                     ? context->question->wants_any_hint
+                     : phase->calls >= LEAST_CALLS &&
+                           !is_minor_beside(phase_seconds(phase), roles->workload.steady_seconds))
+            hear_phase(context, phase);
+    if (!roles->silent.end) return;
+    Phase silent = silent_phase(context->work, roles->silent);
+    begin_phase(context, &silent);
+    hear_resident(context);
+}
+
+/* No curve needs to be judged: the rate is that from the first of its steps to the last. */
+static void hear_losing(Context *context, const Losing *losing) {
+    const SiteNames *names = &context->question->names;
+    const Account *head = losing->accounts->pdata[0];
+    const Domain *domain =
+        history_domain(context->history, head->domain, context->question->domain);
+    if (!domain || suppress(context, head)) return;
+    begin_phase(context, &losing->phase);
+    context->axis.handles = domain->handles;
+    Curve curve;
+    curve_of(&curve, &context->axis, losing->accounts);
+    const Stack *stack = names->stack(names->context, head);
+    Group group = {
+        stack, stack->depth, .accounts = losing->accounts,
+        .judgement = {losing->when == LOST_IN_WORK ? VERDICT_GROWING : VERDICT_INCONCLUSIVE,
+                      .is_steady = true, .by_all = true, .last = curve.all.last,
+                      .gain = (curve.all.level[curve.all.last] - curve.all.level[0]) / 2}};
+    Finding *finding = finding_of(context, &group, &curve);
+    if (!finding) return;
+    finding->evidence.lost = losing->when, finding->stacks = 1;
+    APPEND(Candidate, context->candidates, finding, group.judgement.gain,
+           g_ptr_array_ref(losing->accounts));
+}
+
+static void hear_losses(Context *context) {
     const Question *question = context->question;
-    FOR_EACH_VALUE (Account, account, context->history->accounts) {
-        *verdict_of(context, account) =
-            context->out->workload.skip_reason ? VERDICT_INCONCLUSIVE : VERDICT_BOUNDED;
+    g_autoptr(GArray) losings =
+        losings_of(context->work, &question->names, context->roles.phases, question->losses);
+    FOR_EACH_VALUE (Losing, losing, losings) hear_losing(context, losing);
+}
+
+static void suppress_what_is_live(const Context *context) {
+    FOR_EACH_VALUE (Account, account, context->history->accounts)
         if (account->now.live.blocks &&
-            history_domain(context->history, account->domain, question->domain))
+            history_domain(context->history, account->domain, context->question->domain))
             suppress(context, account);
-    }
+}
+
+static double size_at(const History *history, double time) {
+    ResidentPoint point = history_resident_at(history, time);
+    return fmax(point.charged, point.heap);
+}
+
+static void weigh(Workload *workload, const History *history) {
+    workload->resident =
+        size_at(history, workload->skip_reason ? workload->end : workload->loops.end);
+    ResidentPoint half = history_resident_at(history, (workload->start + workload->end) / 2),
+                  end = history_resident_at(history, workload->end);
+    workload->late_gain = fmax(end.charged - half.charged, end.heap - half.heap);
 }
 
 static Unseen unseen_in(const History *history, const Phase *loops) {
@@ -322,38 +407,49 @@ static Unseen unseen_in(const History *history, const Phase *loops) {
     return (Unseen){bytes / (loops->end - loops->start), bytes / fmax(1, loops->iterations)};
 }
 
+static void hear_all(Context *context) {
+    Verdicts *out = context->out;
+    const Question *question = context->question;
+    context->roles = roles_of(context->work, &question->names, question->is_chosen);
+    out->workload = context->roles.workload;
+    weigh(&out->workload, context->history);
+    out->unseen = unseen_in(context->history, &out->workload.loops);
+    hear_phases(context);
+    hear_losses(context);
+    axis_clear(&context->axis);
+    settle_candidates(context);
+    if (!out->workload.skip_reason)
+        g_array_append_vals(out->phases, context->roles.phases->data, context->roles.phases->len);
+    g_array_unref(context->roles.phases);
+}
+
 Verdicts verdicts_on(const History *history, const Question *question) {
     guint count = history->accounts->len;
     Verdicts out = {finding_list(),
                     finding_list(),
-                    g_byte_array_new_take(g_malloc0(count), count),
+                    ARRAY_OF(Kept),
                     g_array_set_size(ARRAY_OF(guint), count),
                     g_ptr_array_new_with_free_func(g_free),
-                    {SKIP_TOO_SHORT, .start = history->start, .end = history->end}};
+                    {SKIP_TOO_SHORT, .start = history->start, .end = history->end},
+                    ARRAY_OF(Phase),
+                    .gaining = g_hash_table_new(NULL, NULL)};
     if (history->charts_sites) g_ptr_array_set_size(out.young, (int)count);
-    g_autoptr(GArray) candidates = ARRAY_OF(Candidate);
-    Context context = {history, question, &out, .candidates = candidates};
-    if (history->buckets->len < 2) {
-        out.phases = ARRAY_OF(Phase);
-        presume(&context);
-        return out;
-    }
-    Work work = work_of(history);
-    Scope scope = scope_of(&work, &question->names, question->is_chosen);
-    out.workload = scope.workload;
-    out.workload.peak = (double)history->domains[DOMAIN_HEAP]->peak;
-    out.phases = scope.phases;
-    out.unseen = unseen_in(history, &scope.workload.loops);
-    presume(&context);
-    if (!out.workload.skip_reason || question->wants_any_hint) hear_loops(&context, &work, &scope);
-    g_array_unref(scope.loops);
+    g_autoptr(GArray) candidates = ARRAY_OF(Candidate), loads = ARRAY_OF(Span);
+    Work work = {0};
+    Context context = {history, question, &out, &work, .loads = loads, .candidates = candidates};
+    suppress_what_is_live(&context);
+    if (history->buckets->len >= 2) work = work_of(history), hear_all(&context);
+    if (question->add_evidence) question->add_evidence(question->names.context, &out);
+    g_clear_pointer(&out.gaining, g_hash_table_unref);
+    if (work.history) list_kept(&out, &work, question, loads);
     work_clear(&work);
+    kinds_settle(&out);
     return out;
 }
 
 void verdicts_clear(Verdicts *verdicts) {
     g_clear_pointer(&verdicts->findings, g_ptr_array_unref);
-    g_clear_pointer(&verdicts->of_accounts, g_byte_array_unref);
+    g_clear_pointer(&verdicts->kept, g_array_unref);
     g_clear_pointer(&verdicts->suppressed, g_ptr_array_unref);
     g_clear_pointer(&verdicts->suppressions, g_array_unref);
     resident_check_clear(&verdicts->resident_check);

@@ -4,24 +4,6 @@
 
 enum { FEW_CALLS = 16 };
 
-static int last_of(const Work *work, const Calls *calls) {
-    return MIN(calls->last, work->last_call[calls->account]);
-}
-
-static double busy_before(const Work *work, int bucket) {
-    return work->buckets[MAX(bucket - 1, 0)].busy;
-}
-
-/* Folded calls are spread evenly over the time in which the image was busy. */
-static double share_within(const Work *work, const Calls *calls, Span span) {
-    int last = last_of(work, calls);
-    double start = busy_before(work, calls->first), end = work->buckets[last].busy;
-    if (calls->first >= last || end <= start) return last > span.start && last <= span.end;
-    double overlap =
-        fmin(end, work->buckets[span.end].busy) - fmax(start, work->buckets[span.start].busy);
-    return fmax(overlap, 0) / (end - start);
-}
-
 /* A site's last folded calls may have ended long before their chunk did. A few were made at once.
  * Many went on until a new label took over, or new code that did not begin along with them. */
 static int likely_end(const Work *work, const Calls *calls, bool are_first) {
@@ -38,29 +20,56 @@ static int likely_end(const Work *work, const Calls *calls, bool are_first) {
     return last;
 }
 
-static bool is_in_history(const Work *work, const Calls *calls) {
-    return calls->first <= work->whole.end;
+/* For each account, the bucket of its last call. The caller frees it. */
+static uint16_t *last_calls(const Work *work) {
+    uint16_t *lasts = g_new0(uint16_t, work->history->accounts->len + 1);
+    FOR_EACH_VALUE (Calls, calls, work->history->calls)
+        if (calls->first <= work->whole.end)
+            lasts[calls->account] =
+                MAX(lasts[calls->account], likely_end(work, calls, !lasts[calls->account]));
+    return lasts;
+}
+
+static double busy_before(const Work *work, int bucket) {
+    return work->buckets[MAX(bucket - 1, 0)].busy;
+}
+
+/* Folded calls are spread evenly over the time in which the image was busy. This moves each
+ * bucket's place in `next` past its Activities, and writes those too once there is room. */
+static void spread_calls(Work *work, const uint16_t *lasts, size_t *next) {
+    FOR_EACH_VALUE (Calls, calls, work->history->calls) {
+        if (calls->first > work->whole.end) continue;
+        int last = MIN(calls->last, lasts[calls->account]);
+        double busy = work->buckets[last].busy - busy_before(work, calls->first);
+        for (int i = busy > 0 ? calls->first : last; i <= last; i++) {
+            double share = busy > 0 ? (work->buckets[i].busy - busy_before(work, i)) / busy : 1;
+            if (share <= 0) continue;
+            if (work->activities)
+                work->activities[next[i]] =
+                    (Activity){calls->account, (float)(share * calls->count)};
+            next[i]++;
+        }
+    }
+}
+
+static void list_activities(Work *work) {
+    int count = work->whole.end + 1;
+    g_autofree uint16_t *lasts = last_calls(work);
+    g_autofree size_t *next = g_new0(size_t, count);
+    spread_calls(work, lasts, next);
+    work->firsts = g_new0(size_t, count + 1);
+    for (int i = 0; i < count; i++)
+        work->firsts[i + 1] = work->firsts[i] + next[i], next[i] = work->firsts[i];
+    work->activities = g_new(Activity, work->firsts[count] + 1);
+    spread_calls(work, lasts, next);
 }
 
 double *work_calls_of(const Work *work, const bool *is_wanted) {
-    int count = work->whole.end + 1;
-    double *sums = g_new0(double, count);
-    g_autofree double *speeds_up = g_new0(double, count + 1); /* in calls per busy time */
-    FOR_EACH_VALUE (Calls, calls, work->history->calls) {
-        if (!is_in_history(work, calls) || (is_wanted && !is_wanted[calls->account])) continue;
-        int last = last_of(work, calls);
-        double busy = work->buckets[last].busy - busy_before(work, calls->first);
-        if (calls->first >= last || busy <= 0) {
-            sums[last] += calls->count;
-        } else {
-            speeds_up[calls->first] += calls->count / busy;
-            speeds_up[last + 1] -= calls->count / busy;
-        }
-    }
-    double pace = speeds_up[0];
-    for (int i = 1; i < count; i++) {
-        pace += speeds_up[i];
-        sums[i] += sums[i - 1] + fmax(pace, 0) * (work->buckets[i].busy - busy_before(work, i));
+    double *sums = g_new0(double, work->whole.end + 1);
+    for (int i = 0; i <= work->whole.end; i++) {
+        sums[i] = i ? sums[i - 1] : 0;
+        FOR_EACH_ACTIVITY (activity, work, ((Span){i - 1, i}))
+            if (!is_wanted || is_wanted[activity->account]) sums[i] += activity->count;
     }
     return sums;
 }
@@ -91,14 +100,8 @@ Work work_of(const History *history) {
     Work work = {history,
                  (Bucket *)history->buckets->data,
                  {0, (int)count - 1},
-                 NULL,
-                 g_new0(double, count),
-                 g_new0(uint16_t, history->accounts->len + 1)};
-    FOR_EACH_VALUE (Calls, calls, history->calls) {
-        if (!is_in_history(&work, calls)) continue;
-        uint16_t *last = &work.last_call[calls->account];
-        *last = MAX(*last, likely_end(&work, calls, !*last));
-    }
+                 .cpu = g_new0(double, count)};
+    list_activities(&work);
     work.calls = work_calls_of(&work, NULL);
     count_cpu(&work);
     return work;
@@ -107,32 +110,51 @@ Work work_of(const History *history) {
 void work_clear(Work *work) {
     g_free(work->calls);
     g_free(work->cpu);
-    g_free(work->last_call);
+    g_free(work->activities);
+    g_free(work->firsts);
 }
 
-double work_weight(const Work *work, Span span) {
-    double calls = work_calls(work, work->whole), seconds = work_seconds(work, work->whole);
-    return ((calls > 0 ? work_calls(work, span) / calls : 0) +
-            (seconds > 0 ? work_seconds(work, span) / seconds : 0)) /
-           2;
+int work_bucket_at(const Work *work, Span span, double share) {
+    int bucket = span.start;
+    while (bucket < span.end &&
+           work_calls(work, (Span){span.start, bucket}) < share * work_calls(work, span))
+        bucket++;
+    return bucket;
 }
 
 double *work_by_account(const Work *work, Span span) {
     double *counts = g_new0(double, work->history->accounts->len + 1);
-    FOR_EACH_VALUE (Calls, calls, work->history->calls)
-        if (calls->last > span.start && calls->first <= span.end)
-            counts[calls->account] += calls->count * share_within(work, calls, span);
+    FOR_EACH_ACTIVITY (activity, work, span) counts[activity->account] += activity->count;
     return counts;
 }
 
-double work_bytes(const Work *work, Span span) {
-    g_autofree double *calls = work_by_account(work, span);
+double work_shared(const Work *work, Span span, Span other) {
+    g_autofree double *theirs = work_by_account(work, span_inside(other));
+    double shared = 0, all = work_calls(work, span_inside(span));
+    FOR_EACH_ACTIVITY (activity, work, span_inside(span))
+        if (theirs[activity->account] > 0) shared += activity->count;
+    return all > 0 ? shared / all : 1;
+}
+
+/* As if each account's blocks were all of its mean size. */
+static double bytes_in(const Work *work, Span span) {
     double bytes = 0;
-    for (guint i = 0; i < work->history->accounts->len; i++) {
-        const Totals *all = &AT(Account, work->history->accounts, i).now;
+    FOR_EACH_ACTIVITY (activity, work, span) {
+        const Totals *all = &AT(Account, work->history->accounts, activity->account).now;
         if (all->allocations)
-            bytes +=
-                calls[i] * BLOCK_UNIT * (double)all->allocated_bytes / (double)all->allocations;
+            bytes += activity->count * BLOCK_UNIT * (double)all->allocated_bytes /
+                     (double)all->allocations;
     }
     return bytes;
+}
+
+Phase work_phase(const Work *work, PhaseKind kind, Span span, const char *label) {
+    return (Phase){kind,
+                   span,
+                   work->buckets[span.start].end,
+                   work->buckets[span.end].end,
+                   work_calls(work, span),
+                   bytes_in(work, span),
+                   label ? work_marks(work, span) + 1 : 0,
+                   label};
 }

@@ -2,24 +2,39 @@
 #pragma once
 
 #include "replay/history.h"
-
-/* The buckets after `start`, up to and with `end`. So it begins at the end of bucket `start`. */
-typedef struct {
-    int start, end;
-} Span;
+#include "report/verdict/workload.h"
 
 static inline bool spans_overlap(Span a, Span b) { return a.start < b.end && b.start < a.end; }
 
+/* Without the buckets at either end, which it may share with other work. */
+static inline Span span_inside(Span span) {
+    int margin = (span.end - span.start + 5) / 8;
+    return (Span){span.start + margin, span.end - margin};
+}
+
 /* A span is idle if it is this many times less busy than most of the CPU time was. */
 enum { IDLER_BY = 10 };
+
+/* One account's calls in one bucket. */
+typedef struct {
+    uint32_t account; /* its index */
+    float count;
+} Activity;
 
 typedef struct {
     const History *history;
     const Bucket *buckets;
     Span whole;
-    double *calls, *cpu; /* by the end of each bucket; `cpu` leaves out idle ones */
-    uint16_t *last_call; /* for each account: the bucket */
+    double *calls, *cpu;  /* by the end of each bucket; `cpu` leaves out idle ones */
+    Activity *activities; /* by bucket */
+    size_t *firsts;       /* where each bucket's begin */
 } Work;
+
+/* Loops over the Activities of a span. */
+#define FOR_EACH_ACTIVITY(activity, work, span)                                                \
+    for (const Activity *activity = &(work)->activities[(work)->firsts[(span).start + 1]],     \
+                        *activity##_end = &(work)->activities[(work)->firsts[(span).end + 1]]; \
+         (activity) < activity##_end; (activity)++)
 
 /* `history` has two buckets or more. */
 Work work_of(const History *history);
@@ -37,6 +52,10 @@ static inline double work_seconds(const Work *work, Span span) {
     return work->buckets[span.end].end - work->buckets[span.start].end;
 }
 
+static inline double work_busy(const Work *work, Span span) {
+    return work->buckets[span.end].busy - work->buckets[span.start].busy;
+}
+
 static inline double work_marks(const Work *work, Span span) {
     return work->buckets[span.end].marks - work->buckets[span.start].marks;
 }
@@ -45,17 +64,17 @@ static inline double work_new_sites(const Work *work, Span span) {
     return work->buckets[span.end].sites - work->buckets[span.start].sites;
 }
 
-/* The mean of its shares of the calls and of the time. Neither will do alone: a loop of large
- * arrays makes few calls beside its imports, and a burst of traffic is brief beside the wait for
- * it. */
-double work_weight(const Work *work, Span span);
+/* The first bucket by whose end the span has made this share of its calls. */
+int work_bucket_at(const Work *work, Span span, double share);
 
 /* Each account's calls in the span. The caller frees it. */
 double *work_by_account(const Work *work, Span span);
 
-/* The bytes allocated in the span, if each account's blocks were all of its mean size. */
-double work_bytes(const Work *work, Span span);
+/* The share of the calls in `span` that came from accounts which are called in `other` too. */
+double work_shared(const Work *work, Span span, Span other);
 
-/* The calls by the end of each bucket, of the accounts that are wanted; NULL wants all. The caller
- * frees it. */
+/* The calls by the end of each bucket, of the accounts that are wanted. The caller frees it. */
 double *work_calls_of(const Work *work, const bool *is_wanted);
+
+/* With its figures filled in. `label` is NULL unless its clock is marks. */
+Phase work_phase(const Work *work, PhaseKind kind, Span span, const char *label);

@@ -37,32 +37,60 @@ static bool has_process(const Finding *finding, guint process) {
     return false;
 }
 
-static double add_known(double sum, double value) {
-    return isnan(sum) ? value : isnan(value) ? sum : sum + value;
+/* Workers that follow one driver's marks share its iterations, so their rates add up. Those that
+ * share out the work each count their own, so those counts add up. */
+typedef struct {
+    double followed, gained, counted;
+    bool is_known;
+} PerIteration;
+
+static void add_rate(PerIteration *sum, double rate, double own_iterations) {
+    if (isnan(rate)) return;
+    sum->is_known = true;
+    sum->followed += own_iterations > 0 ? 0 : rate;
+    sum->gained += rate * own_iterations, sum->counted += own_iterations;
+}
+
+static double rate_of_all(PerIteration sum) {
+    return !sum.is_known ? NAN : sum.followed + (sum.counted > 0 ? sum.gained / sum.counted : 0);
+}
+
+static Growth growth_at(const GArray *shares, double moment) {
+    Growth sum = {0};
+    PerIteration bytes = {0}, blocks = {0}, by_pass = {0};
+    FOR_EACH_VALUE (Share, share, shares) {
+        if (moment < share->start || moment > share->end) continue;
+        const Growth *part = &share->growth;
+        sum.per_second += part->per_second, sum.blocks_per_second += part->blocks_per_second;
+        sum.per_working_second += part->per_working_second, sum.iterations += part->iterations;
+        add_rate(&bytes, part->per_iteration, part->iterations);
+        add_rate(&blocks, part->blocks_per_iteration, part->iterations);
+        add_rate(&by_pass, part->per_pass, part->iterations);
+        sum.live += part->live, sum.live_blocks += part->live_blocks, sum.kept += part->kept;
+        sum.error = hypot(sum.error, part->error * part->per_second);
+    }
+    sum.per_iteration = rate_of_all(bytes), sum.blocks_per_iteration = rate_of_all(blocks);
+    sum.per_pass = rate_of_all(by_pass);
+    sum.error = sum.per_second > 0 ? sum.error / sum.per_second : 0;
+    return sum;
 }
 
 /* Workers that ran side by side add up. One that replaced another does not. */
 static Growth combined_growth(const GArray *shares) {
     Growth best = {.per_second = -1};
     FOR_EACH_VALUE (Share, anchor, shares) {
-        double moment = (anchor->start + anchor->end) / 2, variance = 0;
-        Growth sum = {.per_iteration = NAN, .blocks_per_iteration = NAN, .per_pass = NAN};
-        FOR_EACH_VALUE (Share, share, shares) {
-            if (moment < share->start || moment > share->end) continue;
-            const Growth *part = &share->growth;
-            sum.per_second += part->per_second, sum.blocks_per_second += part->blocks_per_second;
-            sum.per_iteration = add_known(sum.per_iteration, part->per_iteration);
-            sum.blocks_per_iteration =
-                add_known(sum.blocks_per_iteration, part->blocks_per_iteration);
-            sum.per_working_second += part->per_working_second;
-            sum.per_pass = add_known(sum.per_pass, part->per_pass);
-            sum.live += part->live, sum.live_blocks += part->live_blocks, sum.kept += part->kept;
-            variance += pow(part->error * part->per_second, 2);
-        }
-        sum.error = sum.per_second > 0 ? sqrt(variance) / sum.per_second : 0;
+        Growth sum = growth_at(shares, (anchor->start + anchor->end) / 2);
         if (sum.per_second > best.per_second) best = sum;
     }
     return best;
+}
+
+/* Each type's count per iteration is summed, and then divided as the bytes are. */
+static void share_out_types(Finding *finding) {
+    double counters = 0;
+    FOR_EACH_VALUE (Share, share, finding->shares) counters += share->growth.iterations > 0;
+    FOR_EACH_VALUE (TypeCount, type, finding->types)
+        type->per_iteration /= fmax(1, fmin(counters, finding->typed_shares));
 }
 
 static void absorb(Finding *into, const Finding *from) {
@@ -82,6 +110,8 @@ static void absorb(Finding *into, const Finding *from) {
     if (!into->has_holders && from->has_holders)
         finding_take_holders(into, from), into->type = from->type;
     finding_add_types(into, from->types);
+    into->typed_shares += from->types->len > 0;
+    into->passes += from->passes;
     into->lost_bytes += from->lost_bytes;
     g_array_append_vals(into->shares, from->shares->data, from->shares->len);
 }
@@ -149,10 +179,12 @@ GPtrArray *merge_workers(GPtrArray *each) {
             continue;
         }
         Finding *copy = finding_copy(finding);
+        copy->typed_shares = copy->types->len > 0;
         g_ptr_array_add(alike, copy);
         g_ptr_array_add(merged, copy);
     }
-    FOR_EACH (Finding, finding, merged) finding->growth = combined_growth(finding->shares);
+    FOR_EACH (Finding, finding, merged)
+        finding->growth = combined_growth(finding->shares), share_out_types(finding);
     g_ptr_array_sort(merged, by_importance);
     lead_with_pools(merged);
     return merged;

@@ -10,7 +10,9 @@ def transformers():
 
     torch.set_num_threads(1)
     shape = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
-    model = BertForSequenceClassification(BertConfig(2000, intermediate_size=128, **shape))
+    model = BertForSequenceClassification(
+        BertConfig(vocab_size=2000, intermediate_size=128, **shape)
+    )
     optimizer = torch.optim.AdamW(model.parameters())
     for _ in range(400):
         tokens = torch.randint(2000, (8, random.randint(16, 48)))

@@ -1,0 +1,137 @@
+#include "report/verdict/kinds.h"
+
+#include "base/format.h"
+
+#include <math.h>
+
+/* A doubt about this share of a domain's memory could change the answer. A process has few handles,
+ * so it must be about this many as well. */
+#define MATERIAL_SHARE 0.05
+enum { MATERIAL_HANDLES = 4 };
+/* A gain of less than this share of a process, over half of a phase, is slight. */
+#define SLIGHT_SHARE 0.001
+/* A server's or a runtime's own buffers vary by more, where no call of the user's leads to them: up
+ * to this share of the job's largest process, but not by more than so many bytes. */
+#define OWN_SLIGHT_SHARE 0.01
+enum { OWN_SLIGHT_BYTES = 256 << 10 };
+
+static bool is_sure(const Evidence *evidence) {
+    return evidence->trend == VERDICT_GROWING || evidence->is_steady;
+}
+
+/* What its phase is, once the job's other processes are known. */
+static PhaseKind phase_kind_of(const Finding *finding, const Standing *standing) {
+    const Phase *phase = &finding->evidence.phase;
+    if (phase->label || phase->kind == PHASE_TOO_SHORT) return phase->kind;
+    if (standing->prepares || (standing->is_step && !stack_has_users_code(finding->stack)))
+        return PHASE_LOADING;
+    return phase_is_judged(phase) ? MAX(phase->kind, phase_kind_before(phase, &standing->successor))
+                                  : phase->kind;
+}
+
+static Kind kind_of(const Finding *finding, const Standing *standing) {
+    const Evidence *evidence = &finding->evidence;
+    if (evidence->lost == LOST_IN_WORK)
+        return standing->is_step && !stack_has_users_code(finding->stack) ? KIND_LOST_ONCE
+                                                                          : KIND_LOST_AGAIN;
+    if (finding_is_garbage(finding) || evidence->bounded_share >= 1) return KIND_BOUNDED;
+    PhaseKind phase = phase_kind_of(finding, standing);
+    if (phase == PHASE_LOADING || (evidence->is_new_code && !stack_has_users_code(finding->stack)))
+        return KIND_LOADED;
+    return evidence->trend == VERDICT_GROWING && phase == PHASE_MAIN && !evidence->other_cause
+               ? KIND_GROWING
+               : KIND_OPEN;
+}
+
+static void explain_doubt(Finding *finding) {
+    const Evidence *evidence = &finding->evidence;
+    const Phase *phase = &evidence->phase;
+    if (evidence->other_cause) {
+        finding->doubt = evidence->other_cause, finding->remedy = evidence->other_remedy;
+    } else if (evidence->lost == LOST_SOMETIME) {
+        finding->doubt =
+            "nothing pointed to it at the exit, and no snapshot tells whether anything did before";
+        finding->remedy = "Record with --holders, which would tell.";
+    } else if (evidence->trend != VERDICT_GROWING) {
+        finding->doubt = evidence->why_unsure;
+        finding->remedy = "A run three times as long would settle it.";
+    } else if (phase->is_minor || phase->kind == PHASE_NO_LOOP) {
+        finding->doubt = phase->is_minor ? "it grew only in a small part of the work"
+                                         : "it grew in a part of the run that has no loop";
+        finding->remedy = g_intern_string(
+            text("Run that part for longer, or judge it alone with --from %.3fs --to %.3fs.",
+                 phase->start, phase->end));
+    } else {
+        finding->doubt =
+            "it grew for as long as one phase lasted, which may have been loading data";
+        finding->remedy = g_intern_string(text(
+            "If so, judge the rest with --from %.3fs; if not, judge that phase with --to %.3fs.",
+            phase->end + 0.001, phase->end));
+    }
+}
+
+static bool matters(const Finding *finding) {
+    const Evidence *evidence = &finding->evidence;
+    bool is_large = evidence->gain >= MATERIAL_SHARE * evidence->level &&
+                    (!finding->handles || evidence->gain >= MATERIAL_HANDLES);
+    if (evidence->lost) return true;
+    if (evidence->phase.is_minor || evidence->phase.kind == PHASE_NO_LOOP)
+        return is_large && is_sure(evidence);
+    return is_large || is_sure(evidence);
+}
+
+static void settle(Finding *finding, const Standing *standing) {
+    const Evidence *evidence = &finding->evidence;
+    Kind kind = finding->kind = kind_of(finding, standing);
+    finding->verdict = kind >= KIND_GROWING ? VERDICT_GROWING : VERDICT_INCONCLUSIVE;
+    finding->is_material =
+        kind >= KIND_GROWING || (kind == KIND_OPEN && !finding->growth.kept && matters(finding));
+    finding->longer_by = 0;
+    if (kind < KIND_GROWING) explain_doubt(finding);
+    if (kind == KIND_OPEN && !finding->is_material && !finding->growth.kept &&
+        evidence->phase.kind != PHASE_TOO_SHORT && evidence->gain < SLIGHT_SHARE * evidence->level)
+        finding->kind = KIND_SLIGHT;
+}
+
+/* Lost blocks, forgotten references and the user's own containers are never slight. */
+static bool may_be_slight(const Finding *finding, bool is_called_by_user) {
+    return finding->is_material && !finding->evidence.lost && finding->evidence.is_librarys &&
+           stack_has_users_code(finding->stack) == is_called_by_user;
+}
+
+/* Many small rises may be one leak, so they pass together or not at all. */
+static void let_slight_pass(const GPtrArray *findings, bool is_called_by_user, double most) {
+    double gain = 0;
+    FOR_EACH (Finding, finding, findings)
+        if (may_be_slight(finding, is_called_by_user))
+            gain += finding->evidence.gain * (1 - finding->evidence.bounded_share);
+    FOR_EACH (Finding, finding, findings)
+        if (may_be_slight(finding, is_called_by_user) && gain < most)
+            finding->kind = KIND_SLIGHT, finding->is_material = false,
+            finding->longer_by = most / gain;
+}
+
+/* Resident memory has no blocks to hold or lose, so only its phase can clear it. */
+static void settle_resident(Finding *finding, const Standing *standing, bool is_unexplained) {
+    if (!finding) return;
+    Kind kind = kind_of(finding, standing);
+    finding->kind = is_unexplained ? MIN(kind, KIND_OPEN) : kind;
+    finding->verdict = finding->kind == KIND_GROWING ? VERDICT_GROWING : VERDICT_INCONCLUSIVE;
+    finding->is_material = kind >= KIND_OPEN;
+    if (!is_unexplained) explain_doubt(finding);
+}
+
+void kinds_settle(Verdicts *verdicts) {
+    TEXT_SCOPE;
+    const Standing *standing = &verdicts->workload.standing;
+    FOR_EACH (Finding, finding, verdicts->findings) settle(finding, standing);
+    FOR_EACH (Finding, finding, verdicts->suppressed) settle(finding, standing);
+    double slight = SLIGHT_SHARE * verdicts->workload.resident;
+    let_slight_pass(verdicts->findings, true, slight);
+    let_slight_pass(
+        verdicts->findings, false,
+        fmax(slight, fmin(OWN_SLIGHT_SHARE * fmax(verdicts->workload.resident, standing->largest),
+                          OWN_SLIGHT_BYTES)));
+    settle_resident(verdicts->resident_check.total, standing, false);
+    settle_resident(verdicts->resident_check.unexplained, standing, true);
+}
