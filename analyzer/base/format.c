@@ -53,6 +53,12 @@ const char *format_seconds(double seconds) {
     return text("%ldh%02ldm", whole / 3600, whole / 60 % 60);
 }
 
+const char *format_span(double start, double end) {
+    return g_str_equal(format_seconds(start), format_seconds(end))
+               ? text("%.3f s to %.3f s", start, fmax(end, start + 0.001))
+               : text("%s to %s", format_seconds(start), format_seconds(end));
+}
+
 const char *format_plural(double count, const char *noun) {
     return text("%s %s%s", format_count(count), noun,
                 count == 1                    ? ""

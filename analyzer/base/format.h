@@ -15,6 +15,8 @@ const char *text(const char *format, ...) G_GNUC_PRINTF(1, 2);
 const char *format_bytes(double bytes);     /* "4.19 MB" */
 const char *format_count(double count);     /* "1,204", "0.25" */
 const char *format_seconds(double seconds); /* "412 ms", "3m12s" */
+/* "1.2 s to 3.4 s". Where those would read the same, it gives more digits. */
+const char *format_span(double start, double end);
 /* "1 site", "2 sites". */
 const char *format_plural(double count, const char *noun);
 /* "a, b or c", from an array of texts and the word before the last. */

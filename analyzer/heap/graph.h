@@ -5,6 +5,7 @@
 #include "heap/slots.h"
 #include "process/space.h"
 #include "replay/ledger.h"
+#include "trace/snapshots.h"
 
 #define NO_BLOCK UINT32_MAX
 
@@ -183,8 +184,8 @@ static inline bool graph_is_storage(const Graph *graph, guint block) {
     return graph->contents && graph_contents(graph, block)->is_storage;
 }
 
-static inline bool graph_has_bound(const Graph *graph, guint block) {
-    return graph->contents && graph_contents(graph, block)->has_bound;
+static inline Bound graph_bound(const Graph *graph, guint block) {
+    return graph->contents ? graph_contents(graph, block)->bound : BOUND_NONE;
 }
 
 /* The name of the slot that the edge at `index` starts from; NULL unless it is a counted reference.

@@ -83,8 +83,8 @@ static size_t hash_node(const HeldNode *node) {
 static bool same_node(const HeldNode *a, const HeldNode *b) {
     return a->kind == b->kind && (a->kind != HELD_SITE || a->holder == b->holder) &&
            a->site == b->site && a->name == b->name && a->via == b->via && a->loss == b->loss &&
-           a->is_storage == b->is_storage && a->has_bound == b->has_bound &&
-           a->module == b->module && a->place == b->place;
+           a->is_storage == b->is_storage && a->bound == b->bound && a->module == b->module &&
+           a->place == b->place;
 }
 
 static uint32_t *index_slot(const Tree *tree, const HeldNode *key) {
@@ -259,7 +259,7 @@ static void settle(Tree *tree, Claim claim) {
                                           .name = block_type(block),
                                           .via = via_of(graph, claim),
                                           .is_storage = graph_is_storage(graph, claim.block),
-                                          .has_bound = graph_has_bound(graph, claim.block)});
+                                          .bound = graph_bound(graph, claim.block)});
     tree->node_of[claim.block] = node + 1;
     tree->roles[claim.block].in_object =
         block->type || graph_is_storage(graph, claim.block) ||

@@ -11,7 +11,7 @@
 /* The name of a slot that keeps nothing alive, such as a hash or a weak reference. */
 extern const char SLOT_IGNORED[];
 
-enum { MOST_SLOTS = 1 << 15, MOST_WORDS = (1 << 30) - 1 };
+enum { MOST_SLOTS = 1 << 15, MOST_WORDS = (1 << 29) - 1 };
 
 /* The slots [from, to) of an object that an extension defined, and that the collector sees only if
  * the extension shows them to it. */
@@ -45,7 +45,7 @@ typedef struct {
         uint32_t references; /* of an object: its own count of them; 0 if it keeps none */
         uint32_t first_word; /* of another block: where the slots begin */
     };
-    uint32_t end_word : 30; /* where the part that is in use ends */
+    uint32_t end_word : 29; /* where the part that is in use ends */
     bool is_storage : 1;    /* to the language it is a part of its holder */
-    bool has_bound : 1;     /* it is a container that declares how many entries it will hold */
+    uint32_t bound : 2;     /* a Bound */
 } Contents;

@@ -16,8 +16,8 @@ enum {
     KIND_MASK = 3,
     IS_STORAGE = 8,
     HAS_VIA = 16,
-    HAS_BOUND = 32,
-    ALL_FLAGS = 63
+    BOUND_SHIFT = 5,
+    FLAGS_END = (BOUND_REACHED + 1) << BOUND_SHIFT
 };
 
 typedef struct {
@@ -44,7 +44,7 @@ bool snapshots_append(const Image *image, const Snapshot *snapshot) {
         bool has_via = node->via && *node->via;
         append_number(out, node->kind << KIND_SHIFT | (node->chain ? IS_CHAIN : 0) |
                                (node->is_storage ? IS_STORAGE : 0) | (has_via ? HAS_VIA : 0) |
-                               (node->has_bound ? HAS_BOUND : 0));
+                               node->bound << BOUND_SHIFT);
         append_number(out, node->kind == HELD_LOST ? node->loss : node->site);
         append_text(out, node->name);
         append_text(out, node->module ? node->module : "");
@@ -80,10 +80,10 @@ static bool read_snapshot(Cursor packed, uint32_t version, Snapshot *snapshot) {
     while (cursor_more(&in)) {
         guint index = snapshot->nodes->len;
         HeldNode node = {.holder = cursor_below(&in, index + 1)};
-        uint64_t flags = cursor_below(&in, ALL_FLAGS + 1);
+        uint64_t flags = cursor_below(&in, FLAGS_END);
         node.kind = flags >> KIND_SHIFT & KIND_MASK;
         node.chain = flags & IS_CHAIN, node.is_storage = flags & IS_STORAGE;
-        node.has_bound = flags & HAS_BOUND;
+        node.bound = flags >> BOUND_SHIFT;
         if (node.kind == HELD_LOST)
             node.loss = cursor_below(&in, LOSS_KINDS);
         else

@@ -12,6 +12,9 @@ typedef enum { HELD_ROOT, HELD_LOST, HELD_SITE } HeldKind;
 #define UNNAMED_GLOBAL "static data"
 #define UNNAMED_THREAD_LOCAL "a thread-local variable"
 
+/* Of a container that declares how many entries it will hold. */
+typedef enum { BOUND_NONE, BOUND_AHEAD, BOUND_REACHED } Bound;
+
 typedef struct {
     uint32_t holder; /* an earlier node; its own index for a root, and for the lost */
     HeldKind kind;
@@ -24,7 +27,7 @@ typedef struct {
         place; /* of a root in a module's data: its offset there or in the TLS, plus one; else 0 */
     bool is_variable, is_thread_local; /* a variable is one of the program's, in any language */
     bool is_storage;                   /* to the language, its blocks are parts of their holders */
-    bool has_bound; /* they are containers that declare how many entries they will hold */
+    Bound bound;
     /* How its holder refers to it, such as ".cache"; for the lost, their cycle. Else "" or NULL. */
     const char *via;
     LossKind loss; /* HELD_LOST, whose `name` is the type to blame */

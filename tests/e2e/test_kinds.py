@@ -59,6 +59,10 @@ recent = collections.deque(maxlen=5000)
 endless = collections.deque(maxlen=10**9)
 cached = functools.lru_cache(maxsize=5000)(lambda number: bytes(2000))
 lists = functools.lru_cache(maxsize=128)(lambda key: [])
+many = functools.lru_cache(maxsize=5000)(lambda key: [])
+few = collections.deque([None], maxlen=100)
+class Linked:
+    def __init__(self, previous): self.previous, self.body = previous, bytes(2000)
 everything, queues = [], []
 def both(block): recent.append(block), everything.append(block)
 for number in range(1000):
@@ -73,6 +77,8 @@ for number in range(1000):
         ("recent.append(bytes(2000)), cached(number)", 0),
         ("lists(number % 20).append(bytes(2000))", 1),
         ("endless.append(bytes(2000))", 1),
+        ("many(number % 2 and number).append(bytes(2000))", 1),
+        ("few.append(Linked(few[-1]))", 1),
         ("both(bytes(2000))", 1),
         ("queues.append(collections.deque([bytes(2000)], maxlen=5))", 1),
     ],
@@ -214,6 +220,17 @@ def test_only_and_except_choose_processes(build, tmp_path, trace):
     one_line(
         seep("report", "--only", "sh", "--except", "sh", trace, status=2), "no process is left"
     )
+
+
+def test_spawned_workers_have_their_scripts_name(tmp_path, trace):
+    (tmp_path / "pool.py").write_text(
+        POOL.replace("with multi", "if __name__ == '__main__':\n  with multi")
+        .replace("fork", "spawn")
+        .replace("1600", "600")
+    )
+    record(trace, "sh", "-c", '"$@"; true', "sh", sys.executable, tmp_path / "pool.py")
+    said = prose(seep("check", "--only", "pool", trace, status=1))
+    assert re.search(r"\d+ process(es)?, as you chose", said)
 
 
 def test_the_first_line_is_the_result(build, trace):

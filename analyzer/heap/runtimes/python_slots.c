@@ -181,7 +181,7 @@ static void note_bound(const PythonHeap *heap, uint64_t container, uint64_t boun
     uint32_t index = graph_host_block(heap->graph, container);
     uint64_t entries = python_field(heap, container, OBJECT_SIZE);
     if (index != NO_BLOCK && entries <= bound && bound / FARTHEST_BOUND < entries)
-        graph_contents(heap->graph, index)->has_bound = true;
+        graph_contents(heap->graph, index)->bound = entries < bound ? BOUND_AHEAD : BOUND_REACHED;
 }
 
 static void read_storage(Reader *reader, uint32_t index, const PythonType *type, uint64_t object) {

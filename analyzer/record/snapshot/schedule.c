@@ -152,9 +152,8 @@ static void meet(Schedule *schedule, bool is_urgent) {
         return decline(schedule);
     }
     schedule->has_refused = false;
-    if (queue_is_full(schedule->queue) && !is_exact(schedule))
-        decline(schedule);
-    else if (may_clone(schedule))
+    if (queue_is_full(schedule->queue) && !is_exact(schedule)) return decline(schedule);
+    if (may_clone(schedule))
         grant_clone(schedule);
     else if (GET(is_exiting) == EXITING_AT_REST)
         decline(schedule);

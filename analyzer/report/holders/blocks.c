@@ -30,9 +30,8 @@ static void add_node(Blocks *blocks, const HeldNode *node) {
 }
 
 /* By the exit, a destructor may have dropped the pointers that held the blocks all along. */
-static bool has_unknown_holder(const Snapshot *snapshot, const HeldNode *root) {
-    return root->kind == HELD_LOST &&
-           (root->loss == LOSS_UNKNOWN || (root->loss == LOSS_DROPPED && snapshot->at_exit));
+static bool is_dropped_by_exit(const Snapshot *snapshot, const HeldNode *root) {
+    return root->kind == HELD_LOST && root->loss == LOSS_DROPPED && snapshot->at_exit;
 }
 
 static void clear_blocks(void *blocks) { g_ptr_array_unref(((Blocks *)blocks)->nodes); }
@@ -44,7 +43,10 @@ GArray *blocks_in(const GArray *snapshots, GHashTable *sites) {
         Blocks blocks = {snapshot, sites, g_ptr_array_new()};
         FOR_EACH_VALUE (HeldNode, node, snapshot->nodes) {
             if (!blocks_include(&blocks, node) || !node->blocks) continue;
-            if (has_unknown_holder(snapshot, node_root(snapshot, node)))
+            const HeldNode *root = node_root(snapshot, node);
+            if (is_dropped_by_exit(snapshot, root)) blocks.dropped_bytes += (double)node->bytes;
+            if (is_dropped_by_exit(snapshot, root) ||
+                (root->kind == HELD_LOST && root->loss == LOSS_UNKNOWN))
                 blocks.unknown = MAX(blocks.unknown, node_weight(node));
             else
                 g_ptr_array_add(blocks.nodes, node);

@@ -20,10 +20,11 @@ typedef struct {
     GPtrArray *nodes;           /* those of its sites, heaviest first */
     double held, lost, garbage; /* by weight; garbage, and what is cached, are not among the lost */
     double blocks, held_blocks, garbage_blocks, lost_bytes;
-    Loss loss;          /* of most of the lost */
-    uint32_t loss_site; /* of the blocks that those hang from */
-    double cached;      /* the part of the garbage that a runtime's caches keep */
-    double unknown;     /* of the heaviest node under LOSS_UNKNOWN; those are in no other figure */
+    double dropped_bytes; /* that have no pointer at the exit; they are in no other figure */
+    Loss loss;            /* of most of the lost */
+    uint32_t loss_site;   /* of the blocks that those hang from */
+    double cached;        /* the part of the garbage that a runtime's caches keep */
+    double unknown; /* of the heaviest node under LOSS_UNKNOWN; those are in no other figure */
 } Blocks;
 
 static inline bool blocks_include(const Blocks *blocks, const HeldNode *node) {

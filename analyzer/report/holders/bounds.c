@@ -5,16 +5,28 @@
 enum { MOST_OUTSIDE = 8 };
 #define MOST_OUTSIDE_SHARE 0.01
 
-static bool is_rising(GHashTable *rising, const HeldNode *node) {
-    return g_hash_table_contains(rising, GUINT_TO_POINTER(node->site));
+static bool does(GHashTable *rising, const HeldNode *node, Gaining how) {
+    return GPOINTER_TO_UINT(g_hash_table_lookup(rising, GUINT_TO_POINTER(node->site))) & how;
+}
+
+/* Whether an entry gains more on the way from it to `node` than its container can push out: by a
+ * buffer that is enlarged, or by a link to the entries that were pushed out. */
+static bool outgrows(const Snapshot *snapshot, const HeldNode *node, const HeldNode *entry,
+                     Bound bound, GHashTable *rising) {
+    for (; node != entry; node = node_holder(snapshot, node))
+        if (does(rising, node, GAINS_IN_OLD_BUFFERS) ||
+            (bound == BOUND_REACHED && node->site == entry->site && node->name == entry->name))
+            return true;
+    return false;
 }
 
 /* There must be ever more entries, and not ever more containers. */
-static bool is_bounded(const Snapshot *snapshot, const HeldNode *node, GHashTable *rising) {
-    for (const HeldNode *entry = NULL; node->kind == HELD_SITE;
-         node = node_holder(snapshot, node)) {
-        if (node->has_bound && (node->blocks < MOST_OUTSIDE || !is_rising(rising, node)) &&
-            (!entry || is_rising(rising, entry)))
+static bool is_bounded(const Snapshot *snapshot, const HeldNode *held, GHashTable *rising) {
+    const HeldNode *entry = NULL;
+    for (const HeldNode *node = held; node->kind == HELD_SITE; node = node_holder(snapshot, node)) {
+        if (node->bound && (node->blocks < MOST_OUTSIDE || !does(rising, node, GAINS)) &&
+            (!entry || (does(rising, entry, GAINS_LATE) &&
+                        !outgrows(snapshot, held, entry, node->bound, rising))))
             return true;
         if (!node->is_storage) entry = node;
     }

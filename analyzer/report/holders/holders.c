@@ -249,13 +249,19 @@ static void explain(const Holdings *holdings, Finding *finding, GHashTable *risi
                         garbage->cached > garbage->garbage / 2 ? LOSS_CACHED : LOSS_GARBAGE);
         return types_count(finding, all, garbage, NULL);
     }
-    finding->evidence.bounded_share = bounded_share(best, earlier_than(all, best), rising);
+    const Blocks *fullest = best;
+    FOR_EACH_VALUE (Blocks, blocks, all)
+        if (blocks > best && blocks->held > fullest->held) fullest = blocks;
+    finding->evidence.bounded_share = bounded_share(fullest, earlier_than(all, fullest), rising);
     /* A stale register or stack slot keeps the newest lost block or two. That is no holder. */
     bool mostly_lost = best->held < best->lost / 4;
     const Blocks *earlier = mostly_lost ? NULL : earlier_than(all, best), *last = best;
     FOR_EACH_VALUE (Blocks, blocks, all)
         if (mostly_lost && is_telling(holdings, finding, all, blocks)) last = blocks;
     finding->lost_bytes = fmax(last->lost_bytes, best->lost_bytes);
+    if (mostly_lost)
+        finding->lost_bytes =
+            fmax(finding->lost_bytes, AT(Blocks, all, all->len - 1).dropped_bytes);
     if (best->lost > best->held && best->loss.kind != LOSS_DROPPED) {
         finding->loss = best->loss;
         finding->loss_head =

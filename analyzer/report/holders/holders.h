@@ -15,7 +15,7 @@ typedef struct Holdings Holdings;
 Holdings *holdings_new(GArray *snapshots, Image *image, Namer *namer);
 void holdings_free(Holdings *holdings);
 
-/* Fills in who holds the blocks of this image's findings. `rising` has all sites that gained. */
+/* Fills in who holds the blocks of this image's findings. `rising` has each site's Gaining. */
 void holdings_explain(const Holdings *holdings, GPtrArray *findings, GHashTable *rising);
 
 /* The LostBlocks of all snapshots, in the domains that match `domain`, less what is suppressed.

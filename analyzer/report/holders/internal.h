@@ -17,7 +17,7 @@ struct Holdings {
 /* ---- bounds.c ---- */
 
 /* The share of their gain since `earlier`, which may be NULL, that is in containers which declare a
- * bound. `rising` has all sites that gained. */
+ * bound. `rising` has each site's Gaining. */
 double bounded_share(const Blocks *now, const Blocks *earlier, GHashTable *rising);
 
 /* ---- paths.c ---- */

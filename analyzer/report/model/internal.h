@@ -13,7 +13,7 @@ void blame_callers_of_allocators(const Recorded *recorded);
 /* ---- choice.c ---- */
 
 /* By --pid, --only and --except. */
-bool is_chosen(const ReportOptions *options, const Image *image);
+bool is_chosen(const ReportOptions *options, const Trace *trace, const Image *image);
 /* Fails if one of those names nothing in the trace, or if they leave nothing. */
 void need_chosen(const ReportOptions *options, const Trace *trace);
 

@@ -247,7 +247,10 @@ static Analysis *judge_all(Trace *trace, const ReportOptions *options) {
              format_seconds(trace->duration));
     need_chosen(options, trace);
     FOR_EACH (Image, image, trace->images)
-        if (is_chosen(&analysis->options, image)) add_recorded(analysis, image);
+        if (is_chosen(&analysis->options, trace, image))
+            add_recorded(analysis, image);
+        else
+            report->unchosen++;
 
     Progress *progress = options->progress ? progress_start(trace) : NULL;
     in_parallel(analysis->all_recorded, analyse, analysis);
@@ -299,7 +302,8 @@ void analysis_follow(Analysis *analysis) {
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     FOR_EACH (Recorded, recorded, analysis->all_recorded) g_hash_table_add(known, recorded->image);
     FOR_EACH (Image, image, trace->images) {
-        if (g_hash_table_contains(known, image) || !is_chosen(&analysis->options, image)) continue;
+        if (g_hash_table_contains(known, image) || !is_chosen(&analysis->options, trace, image))
+            continue;
         Recorded *recorded = add_recorded(analysis, image);
         recorded->replay = replay_new(image, recorded->history);
     }

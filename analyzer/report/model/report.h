@@ -143,6 +143,7 @@ typedef struct {
     /* Resident memory that rose, and the part that no finding accounts for. Each may be NULL. */
     Finding *resident_growth, *unexplained;
     GArray *suppressed;      /* Suppressed: those that hide growth first, then the largest */
+    guint unchosen;          /* processes that --pid, --only or --except left out */
     GArray *warnings;        /* Warning */
     bool judged;             /* something in the job repeats */
     const Process *unjudged; /* one that gained much, with no phase to tell why; or NULL */

@@ -48,9 +48,8 @@ GPtrArray *finding_remarks(const Report *report, const Finding *finding) {
     double margin = (loops->end - loops->start) / 8;
     if (report->judged && !finding->growth.kept &&
         (fabs(finding->start - loops->start) > margin || fabs(finding->end - loops->end) > margin))
-        g_ptr_array_add(remarks,
-                        (char *)text("It grew from %s to %s.", format_seconds(finding->start),
-                                     format_seconds(finding->end)));
+        g_ptr_array_add(
+            remarks, (char *)text("It grew from %s.", format_span(finding->start, finding->end)));
     if (finding->is_inferred)
         g_ptr_array_add(
             remarks, (char *)text("Iterations are inferred: %s%s.", format_count(finding->passes),

@@ -18,9 +18,7 @@ static void add_item(GString *list, const char *item) {
     g_string_append_printf(list, "%s%s", list->len ? "; " : "", item);
 }
 
-static const char *when(const Phase *phase) {
-    return text("%s to %s", format_seconds(phase->start), format_seconds(phase->end));
-}
+static const char *when(const Phase *phase) { return format_span(phase->start, phase->end); }
 
 static const char *loop_text(const Phase *loop, bool needs_label) {
     if (loop->cpu > 0)
@@ -32,7 +30,17 @@ static const char *loop_text(const Phase *loop, bool needs_label) {
                                             : "");
 }
 
-static void add_phases(GString *judged, GString *left_out, const Process *process) {
+/* Blocks that are lost again and again count in any phase. */
+static bool is_judged_anyway(const Report *report, const Phase *phase) {
+    FOR_EACH (Finding, finding, report->findings)
+        if (finding->kind == KIND_LOST_AGAIN && finding->start < phase->end &&
+            finding->end > phase->start)
+            return true;
+    return false;
+}
+
+static void add_phases(GString *judged, GString *left_out, const Report *report) {
+    const Process *process = report->main;
     const Workload *all = &process->workload;
     int loops = 0, named = 0;
     FOR_EACH_VALUE (Phase, phase, process->phases) loops += phase_is_judged(phase);
@@ -41,6 +49,8 @@ static void add_phases(GString *judged, GString *left_out, const Process *proces
              is_long = phase->end - phase->start >= WORTH_NAMING * (all->end - all->start);
         if (phase_is_judged(phase) && named++ < MOST_LOOPS)
             add_item(judged, loop_text(phase, loops > 1));
+        else if (phase->kind == PHASE_LOADING && is_judged_anyway(report, phase))
+            add_item(judged, text("what was lost in %s", loop_text(phase, true)));
         else if (phase->kind == PHASE_LOADING)
             add_item(left_out, text("loading, %s", loop_text(phase, true)));
         else if (phase->kind == PHASE_START_UP && phase->start <= all->start)
@@ -74,7 +84,7 @@ static const char *helpers_text(GPtrArray *helpers) {
 const char *scope_text(const Report *report) {
     if (!report->judged) return NULL;
     g_autoptr(GString) judged = g_string_new(NULL), left_out = g_string_new(NULL);
-    add_phases(judged, left_out, report->main);
+    add_phases(judged, left_out, report);
     g_autoptr(GPtrArray) helpers = g_ptr_array_new();
     FOR_EACH (Process, process, report->processes)
         if (!process->judged) g_ptr_array_add(helpers, process);
@@ -87,6 +97,8 @@ const char *scope_text(const Report *report) {
         add_item(left_out,
                  text("what is still to come in %s", format_plural(running, "running process")));
     if (helpers->len) add_item(left_out, helpers_text(helpers));
+    if (report->unchosen)
+        add_item(left_out, text("%s, as you chose", format_plural(report->unchosen, "process")));
     return left_out->len ? text("Judged: %s. Left out: %s.", judged->str, left_out->str)
                          : text("Judged: %s.", judged->str);
 }

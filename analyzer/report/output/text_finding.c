@@ -150,7 +150,7 @@ static void put_holders(Screen *screen, const Finding *finding) {
     if (finding->lost_bytes > 0)
         put(screen, BOLD, "  lost: %s to %s of it\n",
             finding->loss.kind > LOSS_FORGOTTEN ? "no variable leads" : "nothing points",
-            format_bytes(finding->lost_bytes));
+            format_bytes(MIN(finding->lost_bytes, finding->growth.live ?: finding->lost_bytes)));
 }
 
 static void put_diagnosis(Screen *screen, const Finding *finding) {

@@ -5,6 +5,13 @@
 #include "report/verdict/workload.h"
 #include "symbols/frame.h"
 
+/* How a site gained in a judged phase. */
+typedef enum {
+    GAINS = 1,
+    GAINS_LATE = 2,          /* in its second half */
+    GAINS_IN_OLD_BUFFERS = 4 /* by enlarging what it had made long before */
+} Gaining;
+
 /* In order of importance. */
 typedef enum { VERDICT_BOUNDED, VERDICT_INCONCLUSIVE, VERDICT_GROWING } Verdict;
 

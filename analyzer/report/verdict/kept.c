@@ -5,6 +5,7 @@
 
 /* Naming is slow. Only so many of a kind's accounts get a stack, if they have so many bytes. */
 enum { MOST_NAMED = 64, LEAST_NAMED = 16 << 10 };
+enum { TEARDOWN_BUCKETS = 2 };
 
 typedef struct {
     const Account *account;
@@ -60,7 +61,10 @@ static GArray *entries_of(const Verdicts *verdicts, const Work *work, const Ques
         const Account *account = &AT(Account, history->accounts, i);
         const Domain *domain = history_domain(history, account->domain, question->domain);
         if (!domain || domain->handles || AT(guint, verdicts->suppressions, i)) continue;
-        Climb climb = climb_of(account, span);
+        /* The last buckets may hold the teardown. */
+        Climb climb = climb_of(account, span),
+              before = climb_of(account, (Span){0, MAX(0, span.end - TEARDOWN_BUCKETS)});
+        if (before.gain > climb.gain) climb = before;
         double gain = climb.gain, rest = gain - (double)GPOINTER_TO_SIZE(g_hash_table_lookup(
                                                     accounted, GUINT_TO_POINTER(account->site)));
         if (rest > 0 && !is_untouched(work, account, climb))

@@ -30,9 +30,10 @@ typedef struct {
 static GArray *regulars_of(const Work *work, Span loop) {
     const GArray *accounts = work->history->accounts;
     double *quarters[4];
-    for (int n = 0, start = loop.start, end = start; n < 4; n++, start = end) {
-        end = work_bucket_at(work, loop, (n + 1) / 4.0);
+    for (int n = 0, start = loop.start; n < 4; n++) {
+        int end = work_bucket_at(work, loop, (n + 1) / 4.0);
         quarters[n] = work_by_account(work, (Span){start, end});
+        start = end;
     }
     GArray *regulars = ARRAY_OF(Regular);
     for (guint i = 0; i < accounts->len; i++) {

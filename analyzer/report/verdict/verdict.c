@@ -195,6 +195,25 @@ static bool is_heard(const Context *context, const Account *account) {
     return context->part ? part == context->part : !part || part->kind != PHASE_LOADING;
 }
 
+static bool enlarges_old_buffers(const Account *account, Span span) {
+    for (guint i = 0; account->deaths && i < account->deaths->len; i++) {
+        const Death *death = &AT(Death, account->deaths, i);
+        if (death->level < 0 && death->died - death->born >= MINOR_SHARE * (span.end - span.start))
+            return true;
+    }
+    return false;
+}
+
+static void note_rise(const Context *context, const Account *account) {
+    Span span = context->axis.span;
+    if (climb_of(account, span).gain <= 0) return;
+    void *site = GUINT_TO_POINTER(account->site);
+    guint rise = GPOINTER_TO_UINT(g_hash_table_lookup(context->out->gaining, site)) | GAINS;
+    if (climb_of(account, second_half(context->work, span)).gain > 0) rise |= GAINS_LATE;
+    if (enlarges_old_buffers(account, span)) rise |= GAINS_IN_OLD_BUFFERS;
+    g_hash_table_insert(context->out->gaining, site, GUINT_TO_POINTER(rise));
+}
+
 static void hear_domain(Context *context, int domain) {
     const SiteNames *names = &context->question->names;
     Axis *axis = &context->axis;
@@ -216,8 +235,7 @@ static void hear_domain(Context *context, int domain) {
                              : !has_moved(axis, account))
             continue;
         if (!is_heard(context, account)) continue;
-        if (climb_of(account, axis->span).gain > 0)
-            g_hash_table_add(context->out->gaining, GUINT_TO_POINTER(account->site));
+        note_rise(context, account);
         guint suppression = suppress(context, account);
         if (suppression)
             g_ptr_array_add(list_at(hidden, suppression), account);

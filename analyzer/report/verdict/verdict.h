@@ -25,8 +25,7 @@ typedef struct {
     GArray *phases; /* Phase; none unless it has enough work */
     Unseen unseen;  /* in the heap */
     ResidentCheck resident_check;
-    GHashTable
-        *gaining; /* only for `add_evidence`: the sites that gained well into a judged phase */
+    GHashTable *gaining; /* only for `add_evidence`: each site's Gaining */
 } Verdicts;
 
 typedef struct {
