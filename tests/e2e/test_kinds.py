@@ -40,9 +40,8 @@ def test_a_pass_names_what_was_loaded(stored):
 
 
 def test_loading_never_outranks_a_leak(stored):
-    (leak,) = [
-        each for each in report_of(stored("jobs/index.leaky"))["leaks"] if each["kind"] != "bounded"
-    ]
+    leaks = report_of(stored("jobs/index.leaky"))["leaks"]
+    (leak,) = (each for each in leaks if each["kind"] != "bounded")
     assert leak["bytes_per_iteration"] == pytest.approx(2057, rel=0.05)
 
 
