@@ -208,7 +208,8 @@ work(), tear_down()"""
 
 
 def test_a_teardown_that_moves_the_blocks_is_not_their_holder(trace):
-    leak = first_leak(record(trace, sys.executable, "-c", TEARDOWN))
+    leaks = report(record(trace, sys.executable, "-c", TEARDOWN))["leaks"]
+    leak = max(leaks, key=lambda leak: leak["live_bytes"])
     assert leak["path"] == "__main__.replies[…]"
 
 

@@ -81,7 +81,7 @@ def test_each_label_is_a_loop(stored):
 
 def test_loading_is_named_with_its_bytes(stored):
     said = prose(seep("check", *stored("load_then_serve.healthy")))
-    assert re.search(r"Loaded: [\d.]+ MB at .*Left out: .*loading", said)
+    assert re.search(r"Loaded: [\d.]+ MB.* at take .*Left out: .*loading", said)
 
 
 def test_the_remedy_for_a_large_first_loop_settles_it(stored):

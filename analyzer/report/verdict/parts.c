@@ -102,6 +102,11 @@ static Span life_of_thread(const Work *work, const Span *lives, const Account *a
     return life;
 }
 
+static Phase piece_of(const Work *work, const Phase *phase, PhaseKind kind, Span span) {
+    return work_phase(work, kind, span,
+                      work_marks(work, span) >= LEAST_MARKS ? phase->label : NULL);
+}
+
 static void add_part(const Work *work, const SiteNames *names, const Phase *phase, Span span,
                      bool is_thread, GArray *parts) {
     Span after = {span.end + 1, phase->span.end};
@@ -110,9 +115,8 @@ static void add_part(const Work *work, const SiteNames *names, const Phase *phas
     if (span.end - span.start < LEAST_BUCKETS || after.end <= after.start) return;
     Span next = is_thread ? after : work_that_takes_over(work, names, span, after);
     if (next.end <= next.start) return;
-    Phase part = work_phase(work, PHASE_MAIN, span,
-                            work_marks(work, span) >= LEAST_MARKS ? phase->label : NULL),
-          later = work_phase(work, PHASE_MAIN, next, NULL);
+    Phase part = piece_of(work, phase, PHASE_MAIN, span),
+          later = piece_of(work, phase, PHASE_MAIN, next);
     part.kind = phase_kind_before(&part, &later);
     /* What other threads go on to do is not its work. */
     if (part.kind == PHASE_MAIN || (is_thread && part.kind == PHASE_PASSING))
@@ -126,8 +130,7 @@ static void add_last_part(const Work *work, const Phase *phase, GArray *parts) {
     Span span = {phase->span.start, phase->span.end};
     FOR_EACH_VALUE (Phase, part, parts) span.start = MAX(span.start, part->span.end);
     if (!parts->len || span.end - span.start < LEAST_BUCKETS) return;
-    Phase last = work_phase(work, phase->kind, span,
-                            work_marks(work, span) >= LEAST_MARKS ? phase->label : NULL);
+    Phase last = piece_of(work, phase, phase->kind, span);
     last.hands_over = phase->hands_over, last.is_minor = phase->is_minor;
     g_array_append_val(parts, last);
 }

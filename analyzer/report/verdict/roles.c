@@ -20,14 +20,18 @@ static bool is_minor_in_all(const Phase *phase, const Phase *other) {
            is_minor_beside(phase->bytes, other->bytes);
 }
 
+/* Marks are the better clock, as a stall does not move them. */
+static double length_beside(const Phase *phase, const Phase *other) {
+    return phase->label && other->label ? phase->iterations : phase_seconds(phase);
+}
+
 PhaseKind phase_kind_before(const Phase *phase, const Phase *later) {
-    if (phase_seconds(later) <= SHUTDOWN_SHARE * phase_seconds(phase) ||
-        is_minor_in_all(later, phase) ||
+    double length = length_beside(phase, later), later_length = length_beside(later, phase);
+    if (later_length <= SHUTDOWN_SHARE * length || is_minor_in_all(later, phase) ||
         (!later->label && !later->cpu && later->calls < HEARTBEAT * phase_seconds(later)))
         return PHASE_MAIN;
-    bool is_minor = is_minor_beside(phase_seconds(phase), phase_seconds(later)) ||
-                    (is_minor_beside(phase->calls, later->calls) &&
-                     phase_seconds(phase) < phase_seconds(later));
+    bool is_minor = is_minor_beside(length, later_length) ||
+                    (is_minor_beside(phase->calls, later->calls) && length < later_length);
     return is_minor ? PHASE_LOADING : PHASE_PASSING;
 }
 
