@@ -1,5 +1,7 @@
 #include "commands/commands.h"
 #include "record/launch/program.h"
+#include "record/snapshot/queue.h"
+#include "report/model/questions.h"
 
 #include <locale.h>
 #include <malloc.h>
@@ -41,6 +43,7 @@ static void keep_freed_memory(void) {
 
 int main(int count, char **arguments) {
     keep_freed_memory();
+    queue_upcall_questions = questions_of;
     setlocale(LC_CTYPE, "C.UTF-8");
     if (count < 2) fail("no command given; see 'seep --help'");
     const char *name = arguments[1];

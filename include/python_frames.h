@@ -33,6 +33,13 @@ static const PythonLayout python_layouts[] = {
 };
 // clang-format on
 
+/* The function that every import runs in. */
+#define PYTHON_IMPORTER "_find_and_load"
+
+/* A file whose path has one of these is installed, and not the user's own. */
+#define PYTHON_PACKAGE_FOLDERS \
+    "/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3"
+
 /* Where a str has its characters, and the bytes in each. `width` is 0 if they are not in it. */
 typedef struct {
     int data;

@@ -63,6 +63,7 @@ enum trace_flag {
     TRACE_NO_LOCKS = 32,        /* its file system has no locks */
     TRACE_ATTACHED = 64,        /* it began in the middle of its process's life */
     TRACE_COUNTED = 128,        /* it is one of the `images` of its folder's TraceCounts */
+    TRACE_THINNED = 256,        /* some of pymalloc's objects, if it has any, are only sampled */
 };
 
 /* The process's CPython, for a snapshot to read. All 0 without one. */
@@ -125,6 +126,11 @@ typedef struct {
     uint64_t samples_size, holders_size;
     SnapshotCall snapshot;
 } TraceHeader;
+
+static inline int trace_is_thinned(const TraceHeader *header) {
+    return header->flags & TRACE_THINNED && header->python.minor &&
+           !header->python.is_free_threaded;
+}
 
 /* Why recording stopped, beside the kernel's errors. EDQUOT also stands for the user's size cap. */
 enum {
@@ -329,6 +335,20 @@ enum trace_call {
 static inline int call_is_small_object(unsigned call) {
     return call == CALL_PYTHON_SMALL_OBJECT || call == CALL_PYTHON_RESIZED_OBJECT;
 }
+
+/* From version 3, a small object may be a *sample*, which also stands for others that were skipped.
+ * Their number is then in its size. A sample at address 0 is no object: it only counts calls. */
+enum { TRACE_SKIPPED_SHIFT = 16 };
+
+static inline uint64_t trace_sample_size(uint64_t size, unsigned skipped) {
+    return size | (uint64_t)skipped << TRACE_SKIPPED_SHIFT;
+}
+
+static inline unsigned trace_sample_skipped(uint64_t size) {
+    return (uint16_t)(size >> TRACE_SKIPPED_SHIFT);
+}
+
+static inline unsigned trace_sample_own_size(uint64_t size) { return (uint16_t)size; }
 
 /* A site's origin. `device` is -1 for none. */
 #define ORIGIN(domain, call, device) \

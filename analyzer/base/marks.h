@@ -11,6 +11,10 @@ typedef struct {
     const char *text;
 } MarkLabel;
 
+typedef struct {
+    double start, end;
+} Period;
+
 /* In time order. Very many marks are thinned, and `counts` then steps by more than one. */
 typedef struct {
     GArray *times, *counts; /* doubles; counts[i] iterations had ended at times[i] */

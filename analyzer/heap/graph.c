@@ -38,9 +38,10 @@ static void add_block(const Source *source, uint64_t start, uint64_t size,
         return;
     uint8_t *maker = &source->makers[account_number - 1];
     if (!*maker) *maker = maker_of(source->ledger->image, account->site) + 1;
-    APPEND(Block, source->graph->blocks, .start = start, .size = MIN(size, LIVE_MAX_SIZE),
-           .on_gpu = on_gpu, .is_handle = key == KEY_GPU_HANDLE, .site = account->site,
-           .domain = account->domain, .call = account->call, .maker = *maker - 1);
+    APPEND(Block, source->graph->blocks, .start = start,
+           .size = MIN(account_own_size(account, size), LIVE_MAX_SIZE), .on_gpu = on_gpu,
+           .is_handle = key == KEY_GPU_HANDLE, .site = account->site, .domain = account->domain,
+           .call = account->call, .maker = *maker - 1);
 }
 
 static gboolean add_mapping(void *data, void *unused, void *source) {
@@ -255,10 +256,21 @@ static uint32_t large_before(const Graph *graph, uint64_t address) {
     return *at;
 }
 
+/* Neighbours are mostly of one size, so the place in the granule nearly gives the block. */
+static inline uint32_t last_in_granule(const Graph *graph, const Granule *granule,
+                                       uint64_t address) {
+    const Block *blocks = (Block *)graph->blocks->data;
+    uint64_t within = address % (1 << GRANULE_BITS);
+    uint32_t at = granule->first + (within * (granule->end - granule->first) >> GRANULE_BITS);
+    while (at > granule->first && blocks[at].start > address) at--;
+    while (at + 1 < granule->end && blocks[at + 1].start <= address) at++;
+    return at;
+}
+
 uint32_t graph_host_block(const Graph *graph, uint64_t address) {
     const Granule *granule = granule_slot(graph, address >> GRANULE_BITS);
-    uint32_t found = granule->end ? last_before(graph, granule->first, granule->end, address)
-                                  : large_before(graph, address);
+    uint32_t found =
+        granule->end ? last_in_granule(graph, granule, address) : large_before(graph, address);
     return found != NO_BLOCK && block_holds(&AT(Block, graph->blocks, found), address) ? found
                                                                                        : NO_BLOCK;
 }

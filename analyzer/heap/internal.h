@@ -20,7 +20,7 @@ void pieces_cut(Graph *graph);
 
 /* If there are too many HeldNodes, drops those of the sites that have least, unless they are lost
  * or hold a node that stays. */
-void prune_nodes(GArray *nodes);
+void prune_nodes(GArray *nodes, const Image *image);
 
 /* ---- sort.c ---- */
 

@@ -435,6 +435,6 @@ GArray *ownership_tree(const Graph *graph) {
     g_hash_table_unref(tree.places);
     g_free(tree.node_of);
     g_free(tree.roles);
-    prune_nodes(tree.nodes);
+    prune_nodes(tree.nodes, graph->image);
     return tree.nodes;
 }

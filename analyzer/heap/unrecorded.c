@@ -15,7 +15,7 @@ static bool is_arena(const Block *block) {
            block->size >= LEAST_ARENA;
 }
 
-bool unrecorded_exist(const Graph *graph) {
+static bool lacks_any_kind(const Graph *graph) {
     const TraceHeader *header = &graph->image->header;
     if (header->sample_interval || header->flags & TRACE_ATTACHED || *header->forked_from)
         return true;
@@ -26,6 +26,10 @@ bool unrecorded_exist(const Graph *graph) {
         has_arenas |= is_arena(block);
     }
     return has_arenas;
+}
+
+bool unrecorded_exist(const Graph *graph) {
+    return trace_is_thinned(&graph->image->header) || lacks_any_kind(graph);
 }
 
 void unrecorded_add_block(void *graph, uint64_t start, uint64_t size, enum trace_call call) {
@@ -69,11 +73,13 @@ static bool is_loaded(const Graph *graph, const Allocator *allocator) {
 }
 
 GArray *unrecorded_add(Graph *graph) {
+    bool lacks_only_objects = !lacks_any_kind(graph);
     list_ranges(graph);
     HeapWalk walk = {.add_block = unrecorded_add_block, .context = graph};
     walk_open(&walk, &graph->space.memory, graph->unknown_ranges);
     bool must_guess = graph->image->header.python.is_free_threaded;
-    for (const Allocator *const *allocator = allocators; *allocator; allocator++) {
+    for (const Allocator *const *allocator = allocators; *allocator && !lacks_only_objects;
+         allocator++) {
         guint before = graph->blocks->len;
         if ((*allocator)->walk) (*allocator)->walk(&walk);
         walk_settle(&walk);
@@ -85,5 +91,6 @@ GArray *unrecorded_add(Graph *graph) {
     graph->unread += walk.unread;
     GArray *cached = g_array_ref(walk.cached);
     walk_close(&walk);
+    if (lacks_only_objects) g_array_set_size(graph->unknown_ranges, 0);
     return cached;
 }

@@ -40,6 +40,7 @@ void bucket_end(OpenBucket *bucket, Stop stop) {
         if (account->calls)
             APPEND(Calls, history->calls, *number - 1, bucket->number, bucket->number,
                    (float)account->calls);
+        account->most_estimated = MAX(account->most_estimated, account->estimated);
         account->calls = 0;
         account->in_bucket = false;
     }

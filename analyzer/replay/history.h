@@ -53,9 +53,20 @@ typedef struct {
     bool in_bucket, in_chart; /* changed since the last point of that series */
     uint64_t calls;           /* so far in this bucket */
     double spread;            /* when sampling: the variance of `allocated_bytes` */
-    Series *levels, *chart;   /* at the end of each bucket, and at each chart time */
-    GArray *deaths;           /* Death, in the order they died; NULL for none */
+    /* The live bytes that samples stand for beyond their own; and the most, at a bucket's end. */
+    int64_t estimated, most_estimated;
+    Series *levels, *chart; /* at the end of each bucket, and at each chart time */
+    GArray *deaths;         /* Death, in the order they died; NULL for none */
 } Account;
+
+/* How many others a block of this account stands for, by its size in the trace. */
+static inline unsigned account_skipped(const Account *account, uint64_t size) {
+    return account->view == VIEW_OBJECTS ? trace_sample_skipped(size) : 0;
+}
+
+static inline uint64_t account_own_size(const Account *account, uint64_t size) {
+    return account->view == VIEW_OBJECTS ? trace_sample_own_size(size) : size;
+}
 
 typedef struct {
     int64_t live, peak; /* bytes */

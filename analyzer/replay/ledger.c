@@ -98,8 +98,30 @@ static inline Amount stands_for(uint64_t size, double odds) {
     return (Amount){llround((double)size / odds), llround(BLOCK_UNIT / odds)};
 }
 
+static inline bool is_sample(const Ledger *ledger, LiveBlock block) {
+    return G_UNLIKELY(block.size >> TRACE_SKIPPED_SHIFT) &&
+           account_at(ledger, block.account)->view == VIEW_OBJECTS;
+}
+
+static G_GNUC_NO_INLINE Amount count_sample(Ledger *ledger, LiveBlock block, int sign) {
+    int64_t size = trace_sample_own_size(block.size), skipped = trace_sample_skipped(block.size);
+    Amount amount = {sign * size * (skipped + 1), sign * (skipped + 1) * BLOCK_UNIT};
+    account_at(ledger, block.account)->estimated += sign * size * skipped;
+    change(ledger, block.account, block.born, amount);
+    return amount;
+}
+
+static G_GNUC_NO_INLINE void count_sampled_allocation(Ledger *ledger, LiveBlock block) {
+    Amount amount = count_sample(ledger, block, 1);
+    Account *account = account_at(ledger, block.account);
+    account->now.allocations += amount.blocks, account->now.allocated_bytes += amount.bytes;
+    account->calls += trace_sample_skipped(block.size);
+    bucket_count_call(&ledger->bucket, account);
+}
+
 static inline void count_block(Ledger *ledger, LiveBlock block, int sign) {
     if (!block.account || ledger->only_lists) return;
+    if (is_sample(ledger, block)) return (void)count_sample(ledger, block, sign);
     Amount amount = stands_for(block.size, chance(ledger, block.account, block.size));
     change(ledger, block.account, block.born, (Amount){sign * amount.bytes, sign * amount.blocks});
 }
@@ -112,6 +134,7 @@ static inline void count_allocation(Ledger *ledger, LiveBlock block) {
     if (!account_counts(account)) return change(ledger, block.account, block.born, amount);
     account->thread =
         !account->thread || account->thread == ledger->thread ? ledger->thread : MANY_THREADS;
+    if (is_sample(ledger, block)) return count_sampled_allocation(ledger, block);
     account->now.allocations += amount.blocks;
     account->now.allocated_bytes += amount.bytes;
     if (odds < 1) account->spread += (double)amount.bytes * (double)amount.bytes * (1 - odds);
@@ -191,7 +214,7 @@ static G_GNUC_NO_INLINE void follow_copy(Ledger *ledger, LiveBlock made, LiveBlo
         made.size >= LEAST_BUFFER && (double)made.size >= LEAST_GROWTH * (double)old.size;
     int64_t rest = account_at(ledger, old.account)->now.live.bytes -
                    (made.account == old.account ? made.size : 0);
-    if (made.size > (uint64_t)MOST_GROWTH * old.size ||
+    if (made.size > (uint64_t)MOST_GROWTH * old.size || is_sample(ledger, made) ||
         rest > BUFFERS_IN_ACCOUNT * (int64_t)old.size ||
         domain != account_at(ledger, old.account)->domain ||
         !(is_container ||
@@ -259,6 +282,11 @@ static inline void apply(Ledger *ledger, ThreadMemory *thread, const Event *even
     switch (event->op) {
     case OP_ACQUIRE:
         block = block_of(ledger, event);
+        if (G_UNLIKELY(!block.address) && is_sample(ledger, block)) {
+            account_at(ledger, block.account)->now.allocations +=
+                (int64_t)trace_sample_skipped(block.size) * BLOCK_UNIT;
+            break;
+        }
         if (has_lived(ledger, moved.account, moved.born))
             block = inherit(ledger, block, moved);
         else

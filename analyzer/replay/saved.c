@@ -153,13 +153,20 @@ static size_t sort_blocks(LiveBlocks *live) {
     return count;
 }
 
-static void code_blocks(Codec *codec, const History *history, LiveBlocks *live) {
+static void restore_block(History *history, LiveBlocks *live, LiveBlock block) {
+    Account *account = &AT(Account, history->accounts, block.account - 1);
+    account->most_estimated = account->estimated +=
+        (int64_t)(account_skipped(account, block.size) * account_own_size(account, block.size));
+    live_put(live, block);
+}
+
+static void code_blocks(Codec *codec, History *history, LiveBlocks *live) {
     uint64_t count = codec_number(codec, sort_blocks(live), UINT64_MAX);
     LiveBlock block = {0};
     for (uint64_t i = 0; i < count && !codec_has_failed(codec); i++) {
         block = code_block(codec, history, codec_reads(codec) ? block : live_block(&live->slots[i]),
                            block.address);
-        if (codec_reads(codec) && block.account) live_put(live, block);
+        if (codec_reads(codec) && block.account) restore_block(history, live, block);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "symbols/classify.h"
 
 #include "base/format.h"
+#include "python_frames.h"
 
 #include <string.h>
 
@@ -16,8 +17,10 @@ static bool starts_with_any(const char *string, const char *const *prefixes) {
 #define STARTS_WITH(string, ...) starts_with_any(string, (const char *const[]){__VA_ARGS__, NULL})
 
 static bool in_python_package(const char *path) {
-    return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/") ||
-           strstr(path, "/lib/python3") || strstr(path, "/lib64/python3");
+    static const char *const folders[] = {PYTHON_PACKAGE_FOLDERS};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
+        if (strstr(path, folders[i])) return true;
+    return false;
 }
 
 /* People put their own programs in /usr/local and /usr/src. */
@@ -97,6 +100,10 @@ static bool is_launcher(const char *file, const char *interpreter) {
     return !g_str_has_suffix(name, ".py") && g_str_has_suffix(folder, "/bin/") &&
            (g_str_has_suffix(folder, "/.local/bin/") || STARTS_WITH(folder, "/usr/local/bin/") ||
             g_str_has_prefix(interpreter, folder));
+}
+
+unsigned classify_unnamed(const ModuleNote *note) {
+    return classify_native(&(Frame){.module = note->path}, classify_module(note));
 }
 
 unsigned classify_python(const char *file, const char *interpreter) {

@@ -8,6 +8,8 @@
 /* The IS_ flags that all of a module's frames have. */
 unsigned classify_module(const ModuleNote *note);
 unsigned classify_native(const Frame *frame, unsigned module_flags);
+/* For a frame of the module whose name is not looked up. */
+unsigned classify_unnamed(const ModuleNote *note);
 /* `interpreter` is the first word of the command. */
 unsigned classify_python(const char *file, const char *interpreter);
 

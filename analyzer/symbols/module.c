@@ -274,6 +274,14 @@ static const Frame *make_frame(const Module *module, const Scope *scope, uint64_
     return frame_intern(frame);
 }
 
+const Stack *module_function(Module *module, uint64_t offset) {
+    if (!module->opened) open_module(module);
+    const Symbol *symbol = symbol_at(module->functions, offset);
+    const Frame *frame =
+        make_frame(module, &(Scope){.name = symbol ? symbol->name : NULL}, offset, false);
+    return stack_intern(&frame, 1);
+}
+
 const Stack *module_frames(Module *module, uint64_t offset) {
     const Stack *known = g_hash_table_lookup(module->frames, GSIZE_TO_POINTER(offset));
     if (known) return known;

@@ -14,6 +14,9 @@ Module *module_for(const ModuleNote *note);
 /* The frames at an offset: inlined ones first, then the function that they are in. */
 const Stack *module_frames(Module *module, uint64_t offset);
 
+/* Only that function, with no line. It needs no debug information. */
+const Stack *module_function(Module *module, uint64_t offset);
+
 /* The file that is at `path` now, or NULL. A process may be waiting, so no debug file is sought. */
 Module *module_running_here(const char *path);
 

@@ -11,10 +11,12 @@
 
 struct Namer {
     const Image *image;
-    GHashTable *frames; /* a frame's word to its Stack */
+    GHashTable *frames[2]; /* a frame's word to its Stack, by `all_frames` */
+    bool all_frames;       /* of the stack that is being named */
     GArray *perf_map, *jit_dump;
     GPtrArray *woven;
     GHashTable *wrappers; /* as frame_code gives them */
+    bool opens_no_files;
 };
 
 char **namer_skipped;
@@ -22,13 +24,21 @@ char **namer_skipped;
 G_LOCK_DEFINE_STATIC(modules);
 
 Namer *namer_new(const Image *image) {
-    return g_memdup2(&(Namer){image, g_hash_table_new(NULL, NULL), .woven = g_ptr_array_new(),
+    return g_memdup2(&(Namer){image,
+                              {g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)},
+                              .woven = g_ptr_array_new(),
                               .wrappers = g_hash_table_new(NULL, NULL)},
                      sizeof(Namer));
 }
 
+Namer *namer_without_files(const Image *image) {
+    Namer *namer = namer_new(image);
+    namer->opens_no_files = true;
+    return namer;
+}
+
 void namer_free(Namer *namer) {
-    g_hash_table_unref(namer->frames);
+    g_hash_table_unref(namer->frames[false]), g_hash_table_unref(namer->frames[true]);
     g_clear_pointer(&namer->perf_map, g_array_unref);
     g_clear_pointer(&namer->jit_dump, g_array_unref);
     g_ptr_array_unref(namer->woven);
@@ -67,9 +77,16 @@ static const Stack *name_native(Namer *namer, uint64_t word) {
     uint64_t call = (word & FRAME_ADDRESS_MASK) - 1;
     const ModuleNote *note = image_module(namer->image, word >> 48);
     if (note && note->flags & MODULE_SHIM) return stack_intern(NULL, 0);
+    if (namer->opens_no_files)
+        return one_frame(frame_intern((Frame){.module = note ? intern_text(note->path, -1) : NULL,
+                                              .offset = call,
+                                              .flags = note ? classify_unnamed(note) : 0}));
     if (note) {
         G_LOCK(modules);
-        const Stack *frames = module_frames(module_for(note), call - note->bias);
+        /* An interpreter's lines take long to read, and its frames are seldom shown. */
+        bool needs_lines = namer->all_frames || classify_module(note) != IS_INTERPRETER;
+        const Stack *frames =
+            (needs_lines ? module_frames : module_function)(module_for(note), call - note->bias);
         G_UNLOCK(modules);
         return frames;
     }
@@ -93,12 +110,13 @@ Variable namer_variable(const Namer *namer, const char *path, uint64_t offset, b
 }
 
 static const Stack *frames_of(Namer *namer, uint64_t word) {
-    const Stack *frames = g_hash_table_lookup(namer->frames, GSIZE_TO_POINTER(word));
+    const Stack *frames =
+        g_hash_table_lookup(namer->frames[namer->all_frames], GSIZE_TO_POINTER(word));
     if (frames) return frames;
     frames = word == FRAME_CUT     ? one_frame(cut_frame())
              : word & FRAME_PYTHON ? name_python(namer, word)
                                    : name_native(namer, word);
-    g_hash_table_insert(namer->frames, GSIZE_TO_POINTER(word), (void *)frames);
+    g_hash_table_insert(namer->frames[namer->all_frames], GSIZE_TO_POINTER(word), (void *)frames);
     return frames;
 }
 
@@ -153,7 +171,8 @@ static void disown_generated(GPtrArray *woven) {
 
 /* Both chains can be cut, and they need not end at the same call. */
 static void keep_last_cut(const Namer *namer) {
-    const Stack *cut = g_hash_table_lookup(namer->frames, GSIZE_TO_POINTER(FRAME_CUT));
+    const Stack *cut =
+        g_hash_table_lookup(namer->frames[namer->all_frames], GSIZE_TO_POINTER(FRAME_CUT));
     bool seen = false;
     for (guint i = cut ? namer->woven->len : 0; i--;) {
         if (namer->woven->pdata[i] != cut->frames[0]) continue;
@@ -171,6 +190,7 @@ const Stack *namer_stack(Namer *namer, uint32_t site, bool all_frames) {
     unsigned hidden = all_frames ? 0 : IS_ALLOCATOR | (python.next ? IS_INTERPRETER : 0);
     GPtrArray *woven = namer->woven;
     g_ptr_array_set_size(woven, 0);
+    namer->all_frames = all_frames;
 
     /* Python frames left over when the native stack has lost an interpreter call, or was cut, go
      * after the last frame that was the interpreter's. */

@@ -12,6 +12,8 @@ typedef struct Namer Namer;
 
 /* Needs the image's definitions for as long as it is used. Different namers may run at once. */
 Namer *namer_new(const Image *image);
+/* A quick one, whose native frames have only a module and an address. */
+Namer *namer_without_files(const Image *image);
 void namer_free(Namer *namer);
 
 /* Starts at the allocator's caller. With `all_frames` it keeps the interpreter's C functions and

@@ -96,12 +96,13 @@ bool config_read_recording(char *const *variables) {
     source = variables;
     config.sample_interval = config.sample_seed = config.max_size = config.keep = 0;
     config.holders = config.interpreter_frames = config.python_objects = false;
-    config.watcher = 0, config.fold = true;
+    config.watcher = 0, config.fold = config.thins = true;
     if (!read_size("SEEP_SAMPLE", &config.sample_interval, SAMPLE_MAX, "a size from 1 to 1GiB") ||
         !read_size("SEEP_SAMPLE_SEED", &config.sample_seed, UINT64_MAX, "a positive number") ||
         !read_size("SEEP_MAX_SIZE", &config.max_size, UINT64_MAX, "a size such as 500MB") ||
         !read_size("SEEP_KEEP", &config.keep, UINT64_MAX, "a size such as 100MB") ||
         !read_switch("SEEP_HOLDERS", &config.holders) || !read_switch("SEEP_FOLD", &config.fold) ||
+        !read_switch("SEEP_THIN", &config.thins) ||
         !read_switch("SEEP_INTERPRETER_FRAMES", &config.interpreter_frames) ||
         !read_switch("SEEP_PYTHON_OBJECTS", &config.python_objects))
         return false;
@@ -116,6 +117,7 @@ bool config_read_recording(char *const *variables) {
     config.unasked_holders = config.watcher && !config.holders;
     config.unasked_objects =
         config.unasked_holders && !config.sample_interval && !variable("SEEP_PYTHON_OBJECTS");
+    config.thins &= config.unasked_objects;
     return true;
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     uint64_t starter;                      /* the pid of the seep that started the command, or 0 */
     uint64_t reader;                       /* the pid that was last offered as a ptracer, or 0 */
     bool unasked_holders, unasked_objects; /* what `seep run` adds by default */
+    bool thins;                            /* it leaves out most of those objects (record/thin.h) */
     bool libunwind, holders, python_objects, interpreter_frames, fold;
     bool is_keep_default;            /* `seep run` chose `keep`, and not the user */
     bool waits;                      /* it records only while `seep attach` wants it to */

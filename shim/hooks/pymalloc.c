@@ -68,37 +68,7 @@ static SLOW_PATH void *malloc_slow(const PyAllocator *inner, size_t size, void *
     return heap_acquired_as_is(heap_scrubbed(block, 0, size), size, call_for(size), frame);
 }
 
-INLINE void *object_malloc(const PyAllocator *inner, size_t size, void *frame) {
-    if (UNLIKELY(is_resting)) return inner->malloc(inner->context, size);
-    Thread *thread = is_in_arena(size) && has_gil ? objects_enter() : NULL;
-    if (UNLIKELY(!thread)) return malloc_slow(inner, size, frame);
-    void *block;
-    UNRECORDED_IN(thread, block = inner->malloc(inner->context, size));
-    if (block) objects_acquire(thread, heap_scrubbed(block, 0, size), size, call_for(size), frame);
-    thread_leave(thread);
-    return block;
-}
-
-INLINE void *object_calloc(const PyAllocator *inner, size_t count, size_t size, void *frame) {
-    if (UNLIKELY(is_resting)) return inner->calloc(inner->context, count, size);
-    void *block;
-    UNRECORDED(block = inner->calloc(inner->context, count, size));
-    return heap_acquired_as_is(block, count * size, call_for(count * size), frame);
-}
-
-INLINE void *object_realloc(const PyAllocator *inner, void *old, size_t size, void *frame) {
-    if (UNLIKELY(is_resting)) return inner->realloc(inner->context, old, size);
-    if (!old) return object_malloc(inner, size, frame);
-    HeapMove move = record_heap_move(old, size);
-    void *block;
-    UNRECORDED(block = inner->realloc(inner->context, old, size));
-    if (!block) record_heap_undo(&move);
-    enum trace_call call = call_for(size);
-    return heap_acquired_as_is(
-        block, size, call == CALL_PYTHON_SMALL_OBJECT ? CALL_PYTHON_RESIZED_OBJECT : call, frame);
-}
-
-INLINE void object_free(const PyAllocator *inner, void *block) {
+static NOT_INLINE void free_recorded(const PyAllocator *inner, void *block) {
     if (UNLIKELY(is_resting)) return inner->free(inner->context, block);
     if (!block) return;
     Thread *thread = has_gil ? objects_enter() : NULL;
@@ -110,6 +80,121 @@ INLINE void object_free(const PyAllocator *inner, void *block) {
     objects_release(thread, block);
     UNRECORDED_IN(thread, inner->free(inner->context, block));
     thread_leave(thread);
+}
+
+INLINE void *acquired(void *block, size_t size, enum trace_call call, void *frame) {
+    Thread *thread = block && is_in_arena(size) && has_gil ? objects_enter() : NULL;
+    if (!thread) return heap_acquired_as_is(block, size, call, frame);
+    Thinning *table = LOAD(thinning);
+    uint64_t key = objects_key(table, call, frame);
+    if (!table || !thin_would_skip(table, key) || !thin_skip(table, key, block))
+        objects_acquire(thread, block, size, call, frame, key);
+    thread_leave(thread);
+    return block;
+}
+
+static SLOW_PATH void *acquired_after_all(void *block, size_t size, enum trace_call call,
+                                          void *frame) {
+    return acquired(block, size, call, frame);
+}
+
+static NOT_INLINE void *malloc_recorded(const PyAllocator *inner, size_t size, void *frame,
+                                        uint64_t key) {
+    if (UNLIKELY(is_resting)) return inner->malloc(inner->context, size);
+    Thread *thread = is_in_arena(size) && has_gil ? objects_enter() : NULL;
+    if (UNLIKELY(!thread)) return malloc_slow(inner, size, frame);
+    void *block;
+    UNRECORDED_IN(thread, block = inner->malloc(inner->context, size));
+    if (block)
+        objects_acquire(thread, heap_scrubbed(block, 0, size), size, call_for(size), frame, key);
+    thread_leave(thread);
+    return block;
+}
+
+typedef struct {
+    Thinning *table;
+    uint64_t key; /* 0 if the object cannot be skipped */
+} Skip;
+
+/* An object that is skipped needs no recorder. If this one is to be, returns the caller's, which is
+ * then paused until end_skip. */
+INLINE Thread *begin_skip(Skip *skip, size_t size, enum trace_call call, void *frame) {
+    skip->table = size - 1 < LARGEST_SMALL_OBJECT ? LOAD(thinning) : NULL;
+    skip->key = objects_key(skip->table, call, frame);
+    Thread *thread = local.thread;
+    if (!skip->table || !thin_would_skip(skip->table, skip->key) ||
+        UNLIKELY(!thread || thread->state != THREAD_IDLE))
+        return NULL;
+    thread->in_pymalloc = true, thread->state = THREAD_PAUSED;
+    return thread;
+}
+
+INLINE void end_skip(Skip skip, Thread *thread, void *block, size_t size, enum trace_call call,
+                     void *frame) {
+    thread->in_pymalloc = false;
+    thread_leave(thread);
+    if (!thin_skip(skip.table, skip.key, block)) acquired_after_all(block, size, call, frame);
+}
+
+INLINE void *object_malloc(const PyAllocator *inner, size_t size, void *frame) {
+    Skip skip;
+    Thread *thread = begin_skip(&skip, size, CALL_PYTHON_SMALL_OBJECT, frame);
+    void *block = thread ? inner->malloc(inner->context, size)
+                         : malloc_recorded(inner, size, frame, skip.key);
+    if (thread) end_skip(skip, thread, block, size, CALL_PYTHON_SMALL_OBJECT, frame);
+    KEEP_FRAME();
+    return block;
+}
+
+static NOT_INLINE void *calloc_recorded(const PyAllocator *inner, size_t count, size_t size,
+                                        void *frame) {
+    if (UNLIKELY(is_resting)) return inner->calloc(inner->context, count, size);
+    void *block;
+    UNRECORDED(block = inner->calloc(inner->context, count, size));
+    return acquired(block, count * size, call_for(count * size), frame);
+}
+
+INLINE void *object_calloc(const PyAllocator *inner, size_t count, size_t size, void *frame) {
+    Skip skip;
+    Thread *thread = begin_skip(&skip, count * size, CALL_PYTHON_SMALL_OBJECT, frame);
+    void *block = thread ? inner->calloc(inner->context, count, size)
+                         : calloc_recorded(inner, count, size, frame);
+    if (thread) end_skip(skip, thread, block, count * size, CALL_PYTHON_SMALL_OBJECT, frame);
+    KEEP_FRAME();
+    return block;
+}
+
+/* A buffer that is in the trace stays there, so that it can be followed as it grows. */
+static NOT_INLINE void *realloc_recorded(const PyAllocator *inner, void *old, bool was_skipped,
+                                         size_t size, void *frame) {
+    if (UNLIKELY(is_resting)) return inner->realloc(inner->context, old, size);
+    HeapMove move = was_skipped ? (HeapMove){0} : record_heap_move(old, size);
+    void *block;
+    UNRECORDED(block = inner->realloc(inner->context, old, size));
+    if (!block) record_heap_undo(&move);
+    enum trace_call call = call_for(size);
+    if (call == CALL_PYTHON_SMALL_OBJECT) call = CALL_PYTHON_RESIZED_OBJECT;
+    return was_skipped ? acquired(block, size, call, frame)
+                       : heap_acquired_as_is(block, size, call, frame);
+}
+
+INLINE void *object_realloc(const PyAllocator *inner, void *old, size_t size, void *frame) {
+    if (!old) return object_malloc(inner, size, frame);
+    Skip skip;
+    bool was_skipped = objects_forget(old);
+    Thread *thread =
+        was_skipped ? begin_skip(&skip, size, CALL_PYTHON_RESIZED_OBJECT, frame) : NULL;
+    void *block = thread ? inner->realloc(inner->context, old, size)
+                         : realloc_recorded(inner, old, was_skipped, size, frame);
+    if (thread) end_skip(skip, thread, block, size, CALL_PYTHON_RESIZED_OBJECT, frame);
+    KEEP_FRAME();
+    return block;
+}
+
+INLINE void object_free(const PyAllocator *inner, void *block) {
+    /* If an arena goes with it, munmap records that. */
+    if (objects_forget(block)) return inner->free(inner->context, block);
+    free_recorded(inner, block);
 }
 
 /* The wrappers ignore the context and leave it as it was, so a thread that reads the allocator
@@ -203,4 +288,7 @@ void pymalloc_hook(const struct link_map *interpreter) {
     keep_statistics(interpreter);
 }
 
-void pymalloc_rest(void) { STORE(is_resting, true); }
+void pymalloc_rest(void) {
+    STORE(is_resting, true);
+    thin_stop();
+}

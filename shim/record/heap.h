@@ -18,7 +18,7 @@ INLINE void heap_acquire(void *block, size_t size, enum trace_call call, void *f
     if (UNLIKELY(!thread)) return;
     if (LIKELY(!sampling) || heap_sampled(thread, block, size)) {
         if (LOAD(folding.shared)) clock_fence();
-        uint32_t site = site_here(thread, ORIGIN(DOMAIN_HEAP, call, -1), frame);
+        uint32_t site = site_of_heap_block(thread, ORIGIN(DOMAIN_HEAP, call, -1), frame, size);
         schedule_acquiring(thread, site, size);
         if (ring_has_room(thread)) {
             ring_put(thread, OP_ACQUIRE, burst_stamp(thread), (uintptr_t)block, size, site);

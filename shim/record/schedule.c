@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/config.h"
+#include "record/thin.h"
 #include "record/wish.h"
 #include "site/stacks.h"
 
@@ -15,6 +16,11 @@ enum { LONGEST_IMPORT = 1 << 15 };
  * took one part in so many of all the work or time, the program must also have done so many times
  * its work since. Blocks that stay may be lost, so their wish stands. */
 enum { LAPSE = 10 };
+/* A thinned process is meant to be cheap, and each clone costs it a fault for each page that it
+ * then writes. So its rise must be so many times as long as at the last wish, and must have lasted
+ * so many nanoseconds. Its imports count only after so much work. */
+enum { THINNED_SPACING = 3, THINNED_LONGEST_IMPORT = 1 << 20 };
+#define THINNED_SHORTEST_RISE (15.0 * MILLISECOND_NS)
 
 typedef struct {
     int64_t blocks, bytes;
@@ -35,7 +41,8 @@ typedef struct {
     int risen;               /* rounds in a row; -1 in a first round, which has none before it */
     uint64_t rise_start, rise_ticks;
     Level rise_floor;
-    bool has_wished; /* at the end of the last round */
+    uint64_t wished_rise; /* its work at the last wish */
+    bool has_wished;      /* at the end of the last round */
 } Rounds;
 
 PER_IMAGE static struct {
@@ -67,7 +74,8 @@ static bool end_round(Rounds *rounds, const LeastRise *least, uint64_t work) {
     bool rose = config.holders || floor.blocks > last.blocks || floor.bytes > last.bytes;
     rounds->risen = rose ? rounds->risen + 1 : 0;
     if (!rounds->risen)
-        rounds->rise_start = work, rounds->rise_ticks = clock_ticks(), rounds->rise_floor = floor;
+        rounds->rise_start = work, rounds->rise_ticks = clock_ticks(), rounds->rise_floor = floor,
+        rounds->wished_rise = 0;
     rounds->last_floor = floor;
     begin_round(rounds, work, rounds->length + rounds->length / ROUND_PARTS);
     return rounds->risen >= least->rounds &&
@@ -90,6 +98,14 @@ static bool is_importing(Thread *thread) {
     return python_is_importing(&stacks_of(thread)->python);
 }
 
+static bool is_worth_a_clone(Thread *thread, const Rounds *rounds, uint64_t rise, bool is_last) {
+    if (!LOAD(thinning)) return rise >= LONGEST_IMPORT || !is_importing(thread);
+    double lasted = (double)(clock_ticks() - rounds->rise_ticks) * file_header->ns_per_tick;
+    return (is_last ||
+            (rise >= THINNED_SPACING * rounds->wished_rise && lasted >= THINNED_SHORTEST_RISE)) &&
+           (rise >= THINNED_LONGEST_IMPORT || !is_importing(thread));
+}
+
 /* Returns whether the series wishes for a snapshot. The end of the program ends a round early,
  * unless the round before has had its wish. */
 static bool advance(Thread *thread, int series, uint64_t work, Level lowest, bool is_last) {
@@ -100,8 +116,10 @@ static bool advance(Thread *thread, int series, uint64_t work, Level lowest, boo
     if (work < rounds->start + rounds->length && (!is_last || rounds->has_wished)) return false;
     bool rises = end_round(rounds, &least_rises[series], work);
     if (rises && series == IN_ALL && is_importing(thread)) return start_over(rounds, work), false;
-    return rounds->has_wished =
-               rises && (work - rounds->rise_start >= LONGEST_IMPORT || !is_importing(thread));
+    uint64_t rise = work - rounds->rise_start;
+    rounds->has_wished = rises && is_worth_a_clone(thread, rounds, rise, is_last);
+    if (rounds->has_wished) rounds->wished_rise = rise;
+    return rounds->has_wished;
 }
 
 /* Returns whether it has made a wish. */
@@ -150,6 +168,7 @@ SLOW_PATH void schedule_look(Thread *thread, uint32_t site) {
 void schedule_end(void) {
     Thread *thread = local.thread;
     if (!thread || !thread->ring || file_stopped() || !SWAP_IF(schedule.has_ended, 0, 1)) return;
+    thin_flush(thread);
     take_stock(thread, 0, true);
     if (!config.holders) wish_before_end();
 }

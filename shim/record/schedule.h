@@ -14,6 +14,8 @@
 #include "trace/thread.h"
 
 enum { WORK_BYTES_SHIFT = 12 };
+/* Stands for a site that is no sign of new code, even if it is new. */
+enum { OLD_SITE = 1 };
 
 /* Brings the process's figures up to date with this thread's. `site` is 0 if there is none. */
 void schedule_look(Thread *thread, uint32_t site);

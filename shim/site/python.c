@@ -16,25 +16,29 @@ enum {
     OWNED_BY_GENERATOR = 1,
     OWNED_BY_C = 3
 };
+/* After so many calls in a row, an import may be running a program's loop. */
+enum { LONGEST_IMPORT = 1 << 20 };
 enum { CODE_BITS = 16, LINE_BITS = 14, MAX_WAITS = 1000 };
 
 bool python_found;
 CodeRange python_code;
+PythonFrames python_frames;
 
 static struct {
-    PythonLayout layout;
-    const char *(*thread_state)(void), *(*attached_state)(void);
+    const char *(*thread_state)(void);
     int (*is_finalizing)(void);
     bool running; /* a thread state has been seen */
     const void *code_type, *runtime;
     void (*free_code)(void *code);
     const struct link_map *object;
-    const void *remembered; /* in an interpreter that no stack may have run through yet */
-    uint32_t importer;      /* the ID of the function that every import runs in */
-    uint64_t epoch;         /* counts the deaths of code objects that a key may stand for */
+    const void *remembered;  /* in an interpreter that no stack may have run through yet */
+    uint32_t importer;       /* the ID of the function that every import runs in */
+    const void *import_code; /* its code; NULL if imports get whole stacks */
+    uint64_t epoch;          /* counts the deaths of code objects that a key may stand for */
 } python;
 
-/* Live code objects: the rest of the address, then the function's 24-bit ID. */
+/* Live code objects: the rest of the address, whether it is installed, and the function's ID. */
+enum { IS_INSTALLED = TRACE_MAX_IDS, CODE_TAG_UNIT = 2 * TRACE_MAX_IDS };
 PER_IMAGE static uint64_t known_code[1 << CODE_BITS];
 
 INLINE uint64_t *code_entry(const void *code) {
@@ -47,6 +51,7 @@ INLINE uint64_t code_tag(const void *code) { return (uintptr_t)code >> (3 + CODE
 /* A new code object often takes a dead one's address, so its death must be seen. */
 static void free_code_and_forget(void *code) {
     python.free_code(code);
+    if (code == LOAD(python.import_code)) STORE(python.import_code, NULL);
     if (!LOAD(*code_entry(code))) return;
     STORE(*code_entry(code), 0);
     FETCH_ADD(python.epoch, 1);
@@ -61,8 +66,23 @@ static bool text_is(PythonText text, const char *word) {
     return text.size == strlen(word) && memcmp(text.characters, word, text.size) == 0;
 }
 
+/* Code that is compiled from text belongs to whoever runs it. */
+static bool is_installed(PythonText file) {
+    static const char *const folders[] = {PYTHON_PACKAGE_FOLDERS};
+    bool found = file.size && *(const char *)file.characters == '<';
+    for (size_t i = 0; i < COUNT(folders) && !found; i++)
+        found = memmem(file.characters, file.size, folders[i], strlen(folders[i]));
+    return found;
+}
+
+static void note_importer(const char *code, uint32_t id) {
+    STORE(python.importer, id);
+    if (!config.holders && !config.interpreter_frames) STORE(python.import_code, code);
+}
+
+/* Returns its entry without the tag. */
 static SLOW_PATH uint32_t define_function(Thread *thread, const char *code) {
-    const PythonLayout *layout = &python.layout;
+    const PythonLayout *layout = &python_frames.layout;
     if (FIELD(const void *, code, OBJECT_TYPE + layout->header) != python.code_type) return 0;
     PythonText texts[] = {python_text(layout, FIELD(const void *, code, layout->name)),
                           python_text(layout, FIELD(const void *, code, layout->file)),
@@ -78,17 +98,32 @@ static SLOW_PATH uint32_t define_function(Thread *thread, const char *code) {
         note_text(&note, texts[1]);
         note_publish(&note);
         intern_add(hash, id);
-        if (text_is(texts[0], "_find_and_load")) STORE(python.importer, id);
     }
-    if (id) STORE(*code_entry(code), code_tag(code) * TRACE_MAX_IDS + id);
+    if (!id) return 0;
+    if (text_is(texts[0], PYTHON_IMPORTER) && text_is(texts[1], "<frozen importlib._bootstrap>"))
+        note_importer(code, id);
+    if (is_installed(texts[1])) id |= IS_INSTALLED;
+    STORE(*code_entry(code), code_tag(code) * CODE_TAG_UNIT + id);
     return id;
 }
 
-/* 0 if `code` is no code object. */
-INLINE uint32_t function_of(Thread *thread, const char *code) {
+/* These give 0 if `code` is no code object. */
+INLINE uint32_t flagged_function_of(Thread *thread, const char *code) {
     uint64_t entry = LOAD(*code_entry(code));
-    return LIKELY(entry / TRACE_MAX_IDS == code_tag(code)) ? entry % TRACE_MAX_IDS
+    return LIKELY(entry / CODE_TAG_UNIT == code_tag(code)) ? entry % CODE_TAG_UNIT
                                                            : define_function(thread, code);
+}
+
+INLINE uint32_t function_of(Thread *thread, const char *code) {
+    return flagged_function_of(thread, code) % TRACE_MAX_IDS;
+}
+
+INLINE const char *code_of(const PythonLayout *layout, const char *frame) {
+    return (char *)(FIELD(uintptr_t, frame, layout->code) & ~3UL);
+}
+
+INLINE bool is_owned_by_c(const PythonLayout *layout, const char *frame) {
+    return layout->minor > 11 && FIELD(uint8_t, frame, layout->owner) >= OWNED_BY_C;
 }
 
 INLINE PythonFrame shown(const char *code, uint64_t function, int32_t offset, uint64_t entry) {
@@ -112,9 +147,9 @@ INLINE PythonFrame read_frame_object(Thread *thread, const PythonLayout *layout,
 INLINE PythonFrame read_frame(Thread *thread, const PythonLayout *layout, const char *frame) {
     if (layout->minor < 11) return read_frame_object(thread, layout, frame);
     uint8_t owner = FIELD(uint8_t, frame, layout->owner);
-    if (layout->minor > 11 && owner >= OWNED_BY_C) return hidden(FRAME_ENTRY);
+    if (is_owned_by_c(layout, frame)) return hidden(FRAME_ENTRY);
     uint64_t entry = layout->minor == 11 && FIELD(bool, frame, IS_ENTRY_3_11) ? FRAME_ENTRY : 0;
-    const char *code = (char *)(FIELD(uintptr_t, frame, layout->code) & ~3UL);
+    const char *code = code_of(layout, frame);
     uint32_t function = code ? function_of(thread, code) : 0;
     if (!function) return hidden(entry);
     const char *bytecode = code + layout->bytecode;
@@ -142,50 +177,88 @@ INLINE const char *top_frame(const PythonLayout *layout) {
     return may_be_freed() ? NULL : frame;
 }
 
-/* A frame's instruction, as one word. From 3.11 it is a pointer into the code, and so even. */
+/* An instruction's address is even, which leaves a bit for 3.11's flag. */
 INLINE uint64_t place_of(const PythonLayout *layout, int minor, const char *frame) {
-    if (minor < 11)
-        return FIELD(uint64_t, frame, layout->code) +
-               ((uint64_t)FIELD(uint32_t, frame, layout->instruction) << 44);
-    return FIELD(uint64_t, frame, layout->instruction) +
+    return python_instruction(layout, minor, frame) +
            (minor == 11 ? FIELD(uint8_t, frame, IS_ENTRY_3_11) : 0);
 }
 
-INLINE uint64_t key_from(const PythonLayout *layout, int minor, const char *frame) {
+/* `import` is the frame of the innermost import. Returns 0 if the stack is to be whole after all.
+ * Each import ends with the death of its module's code, so the epoch tells one from the next. */
+static uint64_t import_key(Thread *thread, const char *top, const char *import) {
+    const PythonLayout *layout = &python_frames.layout;
+    const char *frame = top;
+    for (; frame != import; frame = FIELD(const char *, frame, layout->caller))
+        if (!is_owned_by_c(layout, frame) && code_of(layout, frame) &&
+            !(flagged_function_of(thread, code_of(layout, frame)) & IS_INSTALLED))
+            return 0;
+    uint64_t key = stack_hash(LOAD(python.epoch) * TRACE_MIXER, (uintptr_t)import);
+    frame = import;
+    for (int i = 0; i < 2 && (frame = FIELD(const char *, frame, layout->caller)); i++)
+        key = stack_hash(key, place_of(layout, layout->minor, frame));
+    PythonStack *stack = &stacks_of(thread)->python;
+    stack->import_top = top, stack->import_top_code = code_of(layout, top);
+    stack->import_calls = key == stack->import_key ? stack->import_calls + 1 : 0;
+    stack->import_key = key;
+    return stack->import_calls < LONGEST_IMPORT ? key | IN_IMPORT : 0;
+}
+
+/* `thread` is NULL for the key of the whole stack. */
+INLINE uint64_t key_from(Thread *thread, int minor, const char *top) {
+    const PythonLayout *layout = &python_frames.layout;
+    const char *frame = top, *import_code = thread ? LOAD(python.import_code) : NULL;
     uint64_t key = LOAD(python.epoch) * TRACE_MIXER;
     for (int left = TRACE_MAX_DEPTH + 1; frame && left; left--) {
+        if (thread && UNLIKELY(code_of(layout, frame) == import_code) && import_code) {
+            uint64_t short_key = import_key(thread, top, frame);
+            if (short_key) return short_key;
+            import_code = NULL;
+        }
         key = (rotated(key, 23) + place_of(layout, minor, frame)) * TRACE_MIXER;
         frame = FIELD(const char *, frame, layout->caller);
     }
-    return key;
+    return key & ~(uint64_t)IN_IMPORT;
 }
 
-/* Each kind of frame gets a loop of its own, with no test in it. */
-INLINE uint64_t key_of(const PythonLayout *layout, const char *frame) {
+/* One frame makes most of a module's objects in a row, as it reads the module's file. */
+INLINE bool is_in_same_import(PythonStack *stack, const char *top) {
+    if (LIKELY(!stack->import_top)) return false;
+    if (top == stack->import_top && code_of(&python_frames.layout, top) == stack->import_top_code &&
+        ++stack->import_calls < LONGEST_IMPORT)
+        return true;
+    stack->import_top = NULL;
+    return false;
+}
+
+/* Each kind of frame gets a loop of its own, with no test of the kind in it. */
+INLINE uint64_t key_of(Thread *thread, const char *frame) {
+    int minor = python_frames.layout.minor;
     if (!frame) return 0;
-    if (layout->minor == 11) return key_from(layout, 11, frame);
-    return layout->minor > 11 ? key_from(layout, 12, frame) : key_from(layout, 10, frame);
+    if (thread && is_in_same_import(&stacks_of(thread)->python, frame))
+        return stacks_of(thread)->python.import_key | IN_IMPORT;
+    if (minor == 11) return key_from(thread, 11, frame);
+    return minor > 11 ? key_from(thread, 12, frame) : key_from(thread, 10, frame);
 }
 
 uint64_t python_key(Thread *thread) {
     STORE(thread->walking, true);
-    uint64_t key = key_of(&python.layout, top_frame(&python.layout));
+    uint64_t key = key_of(NULL, top_frame(&python_frames.layout));
     STORE(thread->walking, false);
     return key;
 }
 
-uint64_t python_key_with_gil(void) {
-    const PythonLayout *layout = &python.layout;
-    const char *state = python.attached_state();
-    const char *frame = state ? FIELD(const char *, state, layout->top_frame) : NULL;
-    if (frame && layout->cframe_frame >= 0)
-        frame = FIELD(const char *, frame, layout->cframe_frame);
-    return key_of(layout, frame);
+uint64_t python_short_key(Thread *thread) {
+    STORE(thread->walking, true);
+    uint64_t key = key_of(thread, top_frame(&python_frames.layout));
+    STORE(thread->walking, false);
+    return key;
 }
+
+uint64_t python_key_with_gil(Thread *thread) { return key_of(thread, python_frame_with_gil()); }
 
 /* Reads only the frames that differ from those of the last walk. */
 static void update_stack(Thread *thread, PythonStack *stack, int depth) {
-    const PythonLayout *layout = &python.layout;
+    const PythonLayout *layout = &python_frames.layout;
     uint64_t epoch = LOAD(python.epoch), hash = 0;
     int kept = stack->epoch == epoch ? stack->depth : 0;
     for (int i = 0; i < depth; i++) {
@@ -205,12 +278,14 @@ static void update_stack(Thread *thread, PythonStack *stack, int depth) {
 }
 
 uint64_t python_walk(Thread *thread, uint64_t key) {
-    const PythonLayout *layout = &python.layout;
+    const PythonLayout *layout = &python_frames.layout;
     PythonStack *stack = &stacks_of(thread)->python;
     if (key == stack->key) return stack->hash;
     STORE(thread->walking, true);
     int depth = 0;
     const char *frame = key ? top_frame(layout) : NULL;
+    while (key & IN_IMPORT && frame && code_of(layout, frame) != LOAD(python.import_code))
+        frame = FIELD(const char *, frame, layout->caller);
     for (; frame && depth < TRACE_MAX_DEPTH; frame = FIELD(const char *, frame, layout->caller))
         stack->running[depth++] = frame;
     if (frame) stack->running[depth++] = NULL; /* for those that are cut off */
@@ -233,7 +308,7 @@ static int line_of(Thread *thread, const PythonFrame *frame) {
     __auto_type last = &stack->lines[function % COUNT(stack->lines)];
     if (last->function != function) last->cursor = (LineCursor){0};
     last->function = function;
-    return python_line(&python.layout, frame->code, (int32_t)frame->word, &last->cursor);
+    return python_line(&python_frames.layout, frame->code, (int32_t)frame->word, &last->cursor);
 }
 
 /* Finding a line means reading the code's table, so the last ones are kept. An entry
@@ -288,13 +363,14 @@ static void find_loop(const struct link_map *object) {
 static void attach(const struct link_map *object, const char *version) {
     char *code_type = find_variable(object, "PyCode_Type");
     python.thread_state = symbol_in(object, "PyGILState_GetThisThreadState");
-    python.attached_state = symbol_in(object, "PyThreadState_GetUnchecked");
-    if (!python.attached_state)
-        python.attached_state = symbol_in(object, "_PyThreadState_UncheckedGet");
+    python_frames.attached_state = symbol_in(object, "PyThreadState_GetUnchecked");
+    if (!python_frames.attached_state)
+        python_frames.attached_state = symbol_in(object, "_PyThreadState_UncheckedGet");
     python.is_finalizing = symbol_in(object, "Py_IsFinalizing");
     if (!python.is_finalizing) python.is_finalizing = symbol_in(object, "_Py_IsFinalizing");
-    if (!code_type || !python.thread_state || !python.attached_state || !python.is_finalizing ||
-        !python_layout_for(object, version, code_type, &python.layout)) {
+    if (!code_type || !python.thread_state || !python_frames.attached_state ||
+        !python.is_finalizing ||
+        !python_layout_for(object, version, code_type, &python_frames.layout)) {
         char number[16], text[128];
         text_join(number, sizeof number, version, NULL);
         number[strcspn(number, " ")] = 0;
@@ -306,7 +382,7 @@ static void attach(const struct link_map *object, const char *version) {
     python.code_type = code_type;
     python.runtime = find_variable(object, "_PyRuntime");
     find_loop(object);
-    void (**dealloc)(void *) = (void *)(code_type + TYPE_DEALLOC + python.layout.header);
+    void (**dealloc)(void *) = (void *)(code_type + TYPE_DEALLOC + python_frames.layout.header);
     python.free_code = *dealloc;
     STORE(*dealloc, free_code_and_forget);
     STORE(python_found, true);
@@ -325,7 +401,7 @@ bool python_notice(const struct link_map *object) {
 void python_forget(const struct link_map *object) {
     if (object != python.object) return;
     STORE(python_found, false);
-    python.running = false;
+    python.running = false, python.import_code = NULL;
     unwind_eval_frame = 0;
     FETCH_ADD(python.epoch, 1);
     python_code = (CodeRange){0};
@@ -338,7 +414,7 @@ void python_remember(void) { python.remembered = symbol_first("Py_GetVersion"); 
 void python_rejoin(void) {
     if (python.object && object_at((void *)python_code.start) != python.object)
         python_forget(python.object);
-    python.running = false, python.importer = 0;
+    python.running = false, python.importer = 0, python.import_code = NULL;
     FETCH_ADD(python.epoch, 1);
     const struct link_map *object = python.object ? python.object : object_at(python.remembered);
     if (!object || !python_notice(object)) return;
@@ -360,6 +436,6 @@ bool python_is_shutting_down(void) { return LOAD(python_found) && python.is_fina
 
 void python_describe(void) {
     if (!LOAD(python_found)) return;
-    file_header->python =
-        (TracePython){(uintptr_t)python.runtime, python.layout.minor, python.layout.free_threaded};
+    file_header->python = (TracePython){(uintptr_t)python.runtime, python_frames.layout.minor,
+                                        python_frames.layout.free_threaded};
 }

@@ -18,6 +18,8 @@ typedef struct {
 /* `seen` and `frames` start with the outermost frame. */
 typedef struct {
     uint64_t key, hash, epoch; /* python_key, python_walk and the code's epoch, as of `seen` */
+    uint64_t import_key, import_calls; /* the last key with IN_IMPORT, and how often in a row */
+    const char *import_top, *import_top_code; /* the innermost frame then; NULL after another key */
     int depth;
     PythonFrame seen[TRACE_MAX_DEPTH + 1];
     Frame frames[TRACE_MAX_DEPTH + 1]; /* their hashes; their words only while they are defined */
@@ -55,8 +57,42 @@ Role python_role(const uint8_t *index, uintptr_t address);
 
 /* A quick hash of the frames' own pointers. Equal keys mean equal stacks; 0 means none. */
 uint64_t python_key(Thread *thread);
-/* The same for a thread that holds the GIL, whose frames no other can free. */
-uint64_t python_key_with_gil(void);
+/* Inside the import of an installed module, these two give a key with IN_IMPORT. It stands for the
+ * stack of the import statement. The second is for a thread that holds the GIL, whose frames no
+ * other can free. */
+enum { IN_IMPORT = 1 };
+uint64_t python_short_key(Thread *thread);
+uint64_t python_key_with_gil(Thread *thread);
+
+/* What finding the running instruction needs, as each small object does. */
+typedef struct {
+    const char *(*attached_state)(void);
+    PythonLayout layout;
+} PythonFrames;
+
+extern PythonFrames python_frames;
+
+INLINE const char *python_frame_with_gil(void) {
+    const PythonLayout *layout = &python_frames.layout;
+    const char *state = python_frames.attached_state();
+    const char *frame = state ? FIELD(const char *, state, layout->top_frame) : NULL;
+    return frame && layout->cframe_frame >= 0 ? FIELD(const char *, frame, layout->cframe_frame)
+                                              : frame;
+}
+
+/* A frame's instruction, as one word. From 3.11 it is a pointer into the code. */
+INLINE uint64_t python_instruction(const PythonLayout *layout, int minor, const char *frame) {
+    if (minor >= 11) return FIELD(uint64_t, frame, layout->instruction);
+    return FIELD(uint64_t, frame, layout->code) +
+           ((uint64_t)FIELD(uint32_t, frame, layout->instruction) << 44);
+}
+
+/* That of the innermost frame; 0 if there is none. */
+INLINE uint64_t python_place_with_gil(void) {
+    const char *frame = python_frame_with_gil();
+    return frame ? python_instruction(&python_frames.layout, python_frames.layout.minor, frame) : 0;
+}
+
 /* Fills the thread's PythonStack, and returns a hash that does not depend on where the code lies.
  */
 uint64_t python_walk(Thread *thread, uint64_t key);

@@ -10,7 +10,7 @@
 #include "site/rules.h"
 #include "site/unwind.h"
 
-enum { SHAPE_BITS = 10, SHAPE_SLOTS = 116, RECALLED_BITS = 14, LANES = 4, MOST_STEPS = 2 };
+enum { SHAPE_BITS = 11, SHAPE_SLOTS = 116, RECALLED_BITS = 14, LANES = 4, MOST_STEPS = 2 };
 
 typedef struct {
     uint64_t seed;               /* a hash of `slots` */

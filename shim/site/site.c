@@ -43,11 +43,10 @@ static uint32_t define_frames(Thread *thread, const Frame *frames, int depth, ui
     return id - 1;
 }
 
-static uint32_t define_native_frames(Thread *thread) {
-    const Unwinder *stack = &stacks_of(thread)->unwinder;
+static uint32_t define_native_frames(Thread *thread, const Frame *frames, int depth) {
     uint32_t caller;
-    int known = frames_defined(thread, stack->frames, stack->depth, &caller);
-    return define_frames(thread, stack->frames + known, stack->depth - known, caller);
+    int known = frames_defined(thread, frames, depth, &caller);
+    return define_frames(thread, frames + known, depth - known, caller);
 }
 
 static uint32_t define_python_frames(Thread *thread) {
@@ -75,11 +74,12 @@ static uint32_t write_site(Thread *thread, uint32_t id, uint32_t origin, uint64_
     return id;
 }
 
-static SLOW_PATH uint32_t site_define(Thread *thread, uint32_t origin, uint64_t hash) {
+static uint32_t site_define(Thread *thread, uint32_t origin, uint64_t hash, const Frame *frames,
+                            int depth) {
     /* A loop that begins here may be brief. */
     thread->pace.since_new_site = 0;
     pace_hasten(&thread->pace, 2);
-    uint32_t native = define_native_frames(thread);
+    uint32_t native = define_native_frames(thread, frames, depth);
     uint32_t python = define_python_frames(thread), id = native ? intern_new_ids(1) : 0;
     if (id) return write_site(thread, id, origin, hash, native, python);
 
@@ -87,6 +87,13 @@ static SLOW_PATH uint32_t site_define(Thread *thread, uint32_t origin, uint64_t 
     hash = stack_hash(0, site_rest(origin, 0));
     id = intern_find(hash);
     return id ? id : write_site(thread, intern_spare_id(), origin, hash, 0, 0);
+}
+
+/* For the stack that was just unwound. */
+static uint32_t site_for(Thread *thread, uint32_t origin, uint64_t hash) {
+    const Unwinder *stack = &stacks_of(thread)->unwinder;
+    uint32_t site = intern_find(hash);
+    return site ? site : site_define(thread, origin, hash, stack->frames, stack->depth);
 }
 
 /* Unwinds, and returns the hash of the site. */
@@ -115,8 +122,7 @@ SLOW_PATH uint32_t site_find_slow(Thread *thread, uint32_t origin, void *frame, 
     bool has_shape = recall_learn(recall, key, &stacks_of(thread)->unwinder, frame);
     recalled = has_shape ? shape_hash(shape, frame, site_rest(origin, python)) : 0;
 
-    uint32_t site = intern_find(hash);
-    if (!site) site = site_define(thread, origin, hash);
+    uint32_t site = site_for(thread, origin, hash);
     if (has_shape) recall_add(recall, recalled, site);
     return site;
 }
@@ -133,8 +139,35 @@ SLOW_PATH uint32_t site_guess_slow(Thread *thread, uint32_t origin, void *frame,
         stacks->guesses_left = (thread->last_ticks * TRACE_MIXER >> 32) % most;
     }
     uint64_t hash = site_hash(thread, origin, frame, &python);
-    uint32_t site = intern_find(hash);
-    if (!site) site = site_define(thread, origin, hash);
+    uint32_t site = site_for(thread, origin, hash);
     guess_learn(&stacks->unwinder, guess_place(python, origin, frame), frame, site);
+    return site;
+}
+
+/* Which of the interpreter's functions called is of no interest, so the first stands for all. */
+static SLOW_PATH uint32_t import_site_slow(Thread *thread, uint32_t origin, uintptr_t caller,
+                                           bool is_interpreter, uint64_t python) {
+    uint64_t stack = site_rest(origin, python_walk(thread, python));
+    struct dl_find_object found;
+    uint64_t module = object_around((void *)(caller - 1), &found) ? module_number(&found) : 0;
+    Frame frames[] = {{.word = FRAME_CUT}, {.word = module << 48 | (caller & FRAME_ADDRESS_MASK)}};
+    frames[0].hash = stack_hash(0, FRAME_CUT);
+    frames[1].hash = stack_hash(is_interpreter ? 0 : frames[0].hash, frames[1].word);
+    uint64_t hash = stack_hash(is_interpreter ? IN_IMPORT : frames[1].hash, stack);
+    uint32_t site = intern_find(hash);
+    return site ? site
+                : site_define(thread, origin, hash, frames + is_interpreter, 2 - is_interpreter);
+}
+
+uint32_t site_in_import(Thread *thread, uint32_t origin, void *frame, uint64_t python) {
+    uintptr_t caller = code_address(((uintptr_t *)frame)[1]);
+    bool is_interpreter = python_holds_code((void *)caller);
+    uint64_t hash = stack_hash(site_rest(origin, python) + LOAD(modules_epoch),
+                               is_interpreter ? 0 : caller * TRACE_MIXER);
+    Recall *recall = &stacks_of(thread)->recall;
+    uint64_t entry = *recall_entry(recall, hash);
+    if (LIKELY((entry ^ hash) < TRACE_MAX_IDS)) return entry % TRACE_MAX_IDS;
+    uint32_t site = import_site_slow(thread, origin, caller, is_interpreter, python);
+    recall_add(recall, hash, site);
     return site;
 }

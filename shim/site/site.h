@@ -18,6 +18,10 @@ uint32_t site_find_slow(Thread *thread, uint32_t origin, void *frame, uint32_t k
 uint32_t site_guess_slow(Thread *thread, uint32_t origin, void *frame, uint64_t python,
                          uint32_t guess);
 
+/* Importing PyTorch would make over a million sites. So where `python` has IN_IMPORT, a site is
+ * only the import statement's Python stack, and the hook's caller. */
+uint32_t site_in_import(Thread *thread, uint32_t origin, void *frame, uint64_t python);
+
 INLINE uint64_t site_rest(uint32_t origin, uint64_t python) {
     return python + ((uint64_t)origin << 32 | 2);
 }
@@ -45,10 +49,24 @@ INLINE uint32_t site_guessed(Thread *thread, uint32_t origin, void *frame, uint6
     return site_guess_slow(thread, origin, frame, python, guess);
 }
 
-INLINE uint32_t site_here(Thread *thread, uint32_t origin, void *frame) {
-    uint64_t python = LOAD(python_found) ? python_key(thread) : 0;
+INLINE uint32_t site_by_key(Thread *thread, uint32_t origin, void *frame, uint64_t python) {
     if (python && python_holds_code(((void **)frame)[1]))
         return site_guessed(thread, origin, frame, python);
     unwind_check_fiber(&stacks_of(thread)->unwinder);
     return site_recalled(thread, origin, frame, python);
+}
+
+INLINE uint32_t site_here(Thread *thread, uint32_t origin, void *frame) {
+    return site_by_key(thread, origin, frame, LOAD(python_found) ? python_key(thread) : 0);
+}
+
+/* A block this large gets its whole stack even in an import. */
+enum { LARGE_IN_IMPORT = 64 << 10 };
+
+INLINE uint32_t site_of_heap_block(Thread *thread, uint32_t origin, void *frame, size_t size) {
+    uint64_t python = !LOAD(python_found)      ? 0
+                      : size < LARGE_IN_IMPORT ? python_short_key(thread)
+                                               : python_key(thread);
+    return UNLIKELY(python & IN_IMPORT) ? site_in_import(thread, origin, frame, python)
+                                        : site_by_key(thread, origin, frame, python);
 }

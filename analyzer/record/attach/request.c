@@ -58,9 +58,9 @@ static int reader_for(const Target *target) {
 
 static void add_settings(Setup *setup, const Target *target) {
     static const char *const names[] = {
-        "SEEP_SAMPLE",         "SEEP_SAMPLE_SEED", "SEEP_MAX_SIZE", "SEEP_KEEP",
-        "SEEP_FOLD",           "SEEP_HOLDERS",     "SEEP_WATCHER",  "SEEP_INTERPRETER_FRAMES",
-        "SEEP_PYTHON_OBJECTS", "SEEP_DEFAULT_KEEP"};
+        "SEEP_SAMPLE",         "SEEP_SAMPLE_SEED",  "SEEP_MAX_SIZE", "SEEP_KEEP",
+        "SEEP_FOLD",           "SEEP_HOLDERS",      "SEEP_WATCHER",  "SEEP_INTERPRETER_FRAMES",
+        "SEEP_PYTHON_OBJECTS", "SEEP_DEFAULT_KEEP", "SEEP_THIN"};
     char *at = setup->settings, *end = at + sizeof setup->settings - 1;
     for (size_t i = 0; i < G_N_ELEMENTS(names) && at < end; i++) {
         const char *value = g_getenv(names[i]);

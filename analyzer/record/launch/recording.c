@@ -155,6 +155,7 @@ void recording_begin(Recording *recording, const char *default_folder) {
     if (!absolute) fail("cannot write to the folder %s: %s", folder, g_strerror(errno));
     g_setenv("SEEP_OUT", recording->absolute = g_intern_string(absolute), true);
 
+    if (recording->is_check) g_setenv("SEEP_THIN", "0", true);
     bound_begin(absolute, folder, recording->bound);
     recording->compactor = background_start_compactor(absolute, recording->outlives_seep);
     recording->watcher = background_start_watcher(absolute, recording->holders    ? WATCH_HOLDERS

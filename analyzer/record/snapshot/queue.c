@@ -1,17 +1,21 @@
 #include "record/snapshot/queue.h"
 
 #include "base/format.h"
+#include "base/marks.h"
 #include "process/headroom.h"
 #include "record/snapshot/clones.h"
 
+#include <math.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Seconds: that a clone waits, between looks at the free memory, and between the signals that keep
- * a clone. */
+/* Seconds: that a clone waits, and more if it may not be needed; between looks at the free memory;
+ * and between the signals that keep a clone. */
 #define HOLD 2.0
+#define QUESTION_HOLD 8.0
 #define ROOM_EVERY 0.02
 #define RENEW_EVERY (CLONE_LEASE_SECONDS / 4.0)
 enum { MOST_JOBS = 32 };
@@ -20,6 +24,11 @@ enum { MOST_JOBS = 32 };
 enum { RESERVE_PARTS = 16, MOST_RESERVE = 512 << 20 };
 /* With less than so many reserves to spare, a clone does not wait: it may have to go soon. */
 enum { HASTE_RESERVES = 6 };
+/* Of a heap of small objects. */
+#define READING_SECONDS_PER_BYTE 5e-9
+/* A clone that shows less than this share of a period is not enough for it. */
+#define TELLING_SHARE 0.2
+enum { ENDING_PATIENCE_MS = 100 };
 enum { READER_FAILED = 1, READER_FOUND_CLONE_LACKING };
 
 typedef struct {
@@ -30,6 +39,7 @@ typedef struct {
     GArray *rises; /* of the wishes that it meets, until they lapse */
     int reader;    /* its pid, once it has begun */
     const char *why_ended;
+    bool was_weighed; /* by end_needless, so it is needed if it is still there */
 } Job;
 
 struct Queue {
@@ -38,6 +48,8 @@ struct Queue {
     GArray *jobs;
     double next_renewal, next_room;
 };
+
+GArray *(*queue_upcall_questions)(const char *path);
 
 static void clear_job(void *data) {
     Job *job = data;
@@ -94,11 +106,62 @@ static bool keep_room(Job *job, Headroom room) {
     return job->reader;
 }
 
+/* ---- Which clones are needed ---- */
+
+bool client_can_spare(const Client *client, uint64_t cost) {
+    return (double)cost * READING_SECONDS_PER_BYTE <= client->spare_seconds;
+}
+
+static bool is_in_question(const Job *job) {
+    return job->order.source == FROM_CLONE && !job->was_weighed &&
+           !client_can_spare(job->client, job->cost);
+}
+
+static double age_at(const Job *job) {
+    const TraceHeader *header = &job->client->image->header;
+    return (double)(job->order.call.began_ticks - header->start_ticks) * header->ns_per_tick * 1e-9;
+}
+
+/* A period needs the last clone within it. If that tells little, it needs the next one too. A
+ * period that never begins needs the last of all. */
+static void mark_needed(const Queue *queue, const Client *client, Period period, bool *is_needed) {
+    const Job *first = (Job *)queue->jobs->data, *last = NULL, *next = NULL;
+    FOR_EACH_VALUE (Job, job, queue->jobs) {
+        if (job->client != client || job->order.source != FROM_CLONE) continue;
+        if (age_at(job) <= period.end && (!job->order.at_exit || isinf(period.end)))
+            last = job;
+        else if (!next)
+            next = job;
+    }
+    double shown = !last ? -1
+                   : isinf(period.end)
+                       ? 1
+                       : (age_at(last) - period.start) / (period.end - period.start);
+    if (last && shown >= 0) is_needed[last - first] = true;
+    if (next && !(shown >= TELLING_SHARE)) is_needed[next - first] = true;
+}
+
+/* In a reader. Ends each clone of the job's process that is not needed, and returns whether the
+ * job's own is. */
+static bool end_needless(const Queue *queue, const Job *own) {
+    g_autoptr(GArray) periods = queue_upcall_questions(own->client->image->path);
+    if (!periods) return true;
+    g_autofree bool *is_needed = g_new0(bool, queue->jobs->len);
+    FOR_EACH_VALUE (Period, period, periods) mark_needed(queue, own->client, *period, is_needed);
+    const Job *first = (Job *)queue->jobs->data;
+    FOR_EACH_VALUE (Job, job, queue->jobs)
+        if (job->client == own->client && job->order.source == FROM_CLONE &&
+            !is_needed[job - first] && clone_signal(job->order.handle, CLONE_END))
+            poll(&(struct pollfd){job->order.handle, POLLIN}, 1, ENDING_PATIENCE_MS);
+    return is_needed[own - first];
+}
+
 /* ---- Readers ---- */
 
 static _Noreturn void be_reader(const Queue *queue, const Job *job, int watcher) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != watcher) _exit(0);
+    if (is_in_question(job) && !end_needless(queue, job)) _exit(0);
     const char *why = NULL, *path = job->client->image->path;
     bool is_lacking =
         snapshot_take(path, job->order, queue->runtimes, &why) == SNAPSHOT_TAKEN_IN_PART;
@@ -108,9 +171,13 @@ static _Noreturn void be_reader(const Queue *queue, const Job *job, int watcher)
 }
 
 static bool start_reader(const Queue *queue, Job *job) {
+    if (job->order.source == FROM_CLONE && !clone_signal(job->order.handle, 0)) return false;
     int watcher = getpid(), pid = fork();
     if (pid == 0) be_reader(queue, job, watcher);
     job->reader = MAX(pid, 0);
+    bool weighs = job->reader && is_in_question(job);
+    FOR_EACH_VALUE (Job, other, queue->jobs)
+        other->was_weighed |= weighs && other->client == job->client;
     return job->reader;
 }
 
@@ -191,9 +258,12 @@ static bool look_after(Queue *queue, Job *job, bool must_renew) {
     return job->reader || job->rises->len;
 }
 
+/* What a process frees as it exits says much of what is needed. */
 static bool is_due(const Job *job) {
-    return job->client->is_ending || !job->due ||
-           seconds_now() >= MAX(job->due, job->client->reads_from);
+    const Client *client = job->client;
+    bool waits = is_in_question(job);
+    return (waits ? client->has_ended : client->is_ending) || !job->due ||
+           seconds_now() >= MAX(job->due + (waits ? QUESTION_HOLD : 0), client->reads_from);
 }
 
 void queue_poll(Queue *queue) {

@@ -11,12 +11,23 @@ typedef struct {
     char *cgroups;            /* the text of its /proc/PID/cgroup */
     bool is_ending;           /* no later snapshot will come */
     double reads_from;        /* when it can afford another reading, on the clock of seconds_now */
-    bool cannot_clone;        /* the queue sets it too, if a clone had to go or was of no use */
+    /* Seconds that it can spend on a reading that may not be needed. Only where it is thinned is
+     * that not INFINITY: most of its heap came from imports, and is as slow to read as any. */
+    double spare_seconds;
+    bool has_ended;
+    bool cannot_clone; /* the queue sets it too, if a clone had to go or was of no use */
 
     /* The queue keeps these. */
     int jobs, readings;
     double reading_seconds; /* of CPU time */
 } Client;
+
+/* Whether it can spare the time to read a clone of this cost. */
+bool client_can_spare(const Client *client, uint64_t cost);
+
+/* Where it cannot, a clone is read only if a first look at the trace finds a use for it. That is
+ * the work of a later stage (report/model/questions.h), which main.c puts here. */
+extern GArray *(*queue_upcall_questions)(const char *path);
 
 typedef struct Queue Queue;
 

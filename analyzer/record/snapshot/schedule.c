@@ -18,8 +18,12 @@
 #define PAUSE_SHARE 0.02
 #define BRIEF_PAUSE_SHARE 0.002
 enum { REST_PER_PAUSE = 4 };
+/* A thinned process gets one part in so many of those. */
+enum { THINNED_PARTS = 3 };
 /* Reading may take so many seconds before its share counts. */
 #define FIRST_READINGS 0.1
+/* A thinned process spends only this share on readings that may not be needed. */
+#define SPARE_SHARE 0.02
 /* A clone is made so many seconds before its reading can be afforded, as its phase may be over by
  * then. */
 #define LONGEST_HOLD 30.0
@@ -125,8 +129,9 @@ static void read_in_place(Schedule *schedule) {
 
 static bool is_affordable(const Schedule *schedule) {
     double now = seconds_now(), share = GET(rise.is_brief) ? BRIEF_PAUSE_SHARE : PAUSE_SHARE;
+    double paused = schedule->paused * (trace_is_thinned(schedule->header) ? THINNED_PARTS : 1);
     return now >= schedule->rest_until && now + LONGEST_HOLD >= schedule->client.reads_from &&
-           schedule->paused <= FIRST_PAUSES + share * (now - schedule->born);
+           paused <= FIRST_PAUSES + share * (now - schedule->born);
 }
 
 static bool may_clone(Schedule *schedule) {
@@ -153,9 +158,11 @@ static void meet(Schedule *schedule, bool is_urgent) {
     }
     schedule->has_refused = false;
     if (queue_is_full(schedule->queue) && !is_exact(schedule)) return decline(schedule);
-    if (may_clone(schedule))
+    bool is_at_rest = GET(is_exiting) == EXITING_AT_REST;
+    if (may_clone(schedule) && (!is_at_rest || schedule->client.jobs ||
+                                client_can_spare(&schedule->client, schedule->cost)))
         grant_clone(schedule);
-    else if (GET(is_exiting) == EXITING_AT_REST)
+    else if (is_at_rest)
         decline(schedule);
     else if (is_urgent || may_read_in_place(schedule))
         read_in_place(schedule);
@@ -200,8 +207,13 @@ static bool end_step(Schedule *schedule, bool is_running) {
 
 double schedule_poll(Schedule *schedule, bool is_running) {
     schedule->client.is_ending |= !is_running || GET(is_exiting);
+    schedule->client.has_ended = !is_running || schedule->is_finishing;
     schedule->client.reads_from =
         schedule->born + (schedule->client.reading_seconds - FIRST_READINGS) / schedule->share;
+    schedule->client.spare_seconds =
+        trace_is_thinned(schedule->header)
+            ? SPARE_SHARE * (seconds_now() - schedule->born) - schedule->client.reading_seconds
+            : INFINITY;
     if (!GET(answers)) answer(schedule);
     if (!end_step(schedule, is_running)) return BUSY_POLL;
     if (!is_running || schedule->header->stopped_ticks) return INFINITY;

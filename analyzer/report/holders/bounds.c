@@ -15,7 +15,8 @@ static bool outgrows(const Snapshot *snapshot, const HeldNode *node, const HeldN
                      Bound bound, GHashTable *rising) {
     for (; node != entry; node = node_holder(snapshot, node))
         if (does(rising, node, GAINS_IN_OLD_BUFFERS) ||
-            (bound == BOUND_REACHED && node->site == entry->site && node->name == entry->name))
+            (bound == BOUND_REACHED && node->site && node->site == entry->site &&
+             node->name == entry->name))
             return true;
     return false;
 }
@@ -25,7 +26,7 @@ static bool is_bounded(const Snapshot *snapshot, const HeldNode *held, GHashTabl
     const HeldNode *entry = NULL;
     for (const HeldNode *node = held; node->kind == HELD_SITE; node = node_holder(snapshot, node)) {
         if (node->bound && (node->blocks < MOST_OUTSIDE || !does(rising, node, GAINS)) &&
-            (!entry || (does(rising, entry, GAINS_LATE) &&
+            (!entry || (does(rising, entry->site ? entry : held, GAINS_LATE) &&
                         !outgrows(snapshot, held, entry, node->bound, rising))))
             return true;
         if (!node->is_storage) entry = node;

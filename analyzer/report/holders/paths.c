@@ -63,6 +63,7 @@ static const char *why_unrecorded(const TraceHeader *header) {
     return header->sample_interval          ? "that was not sampled"
            : header->flags & TRACE_ATTACHED ? "from before the attach"
            : *header->forked_from           ? "from before the fork"
+           : trace_is_thinned(header)       ? "that was not sampled"
                                             : NULL;
 }
 

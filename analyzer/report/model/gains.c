@@ -78,6 +78,7 @@ static Finding *finding_of(const Recorded *recorded, const Gain *gain, const Sta
                      .per_pass = NAN,
                      .live = gain->bytes,
                      .live_blocks = gain->blocks,
+                     .estimated = fmin((double)gain->account->most_estimated, gain->bytes),
                      .kept = gain->bytes};
     Finding *finding = finding_new((Finding){
         .evidence = {VERDICT_INCONCLUSIVE, .other_cause = "it was kept, but does not grow steadily",

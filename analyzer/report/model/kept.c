@@ -28,7 +28,7 @@ static void add_process(GArray *parts, const Report *report, const Recorded *rec
         if (finding->kind < KIND_OPEN && !finding->handles)
             add_part(parts, process,
                      (Kept){finding->kind, finding->domain, finding->blamed, finding_line(finding),
-                            finding->growth.live, finding->longer_by});
+                            finding->growth.live, finding->longer_by, finding->growth.estimated});
 }
 
 static int by_bytes(const void *a, const void *b) {
@@ -57,7 +57,7 @@ static void sum_kept(Report *report, GArray *parts) {
         if (!row) {
             g_hash_table_add(rows, part);
         } else if (was_beside(part->process, row->process)) {
-            row->kept.bytes += part->kept.bytes;
+            row->kept.bytes += part->kept.bytes, row->kept.estimated += part->kept.estimated;
             row->kept.longer_by = MAX(row->kept.longer_by, part->kept.longer_by);
         }
     }

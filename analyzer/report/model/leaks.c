@@ -192,6 +192,7 @@ static void add_growth(Growth *sum, const Growth *part) {
     sum->blocks_per_second += part->blocks_per_second;
     sum->blocks_per_iteration += part->blocks_per_iteration;
     sum->live += part->live, sum->live_blocks += part->live_blocks, sum->kept += part->kept;
+    sum->estimated += part->estimated;
     sum->error = sum->per_second > 0 ? error / sum->per_second : 0;
 }
 

@@ -107,6 +107,7 @@ void describe_process(const Recorded *recorded, const Trace *trace) {
     process->start = history->start;
     process->end = history->end;
     process->recorded_holders = image->header.flags & TRACE_HOLDERS;
+    process->is_thinned = trace_is_thinned(&image->header);
     process->sample_interval = history->sample_interval;
     process->lost_events = image_lost_events(image);
     describe_ending(process, image, trace);

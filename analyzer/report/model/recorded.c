@@ -110,11 +110,17 @@ static bool is_librarys(const Recorded *recorded, const Finding *finding) {
         return false;
     const Stack *stack = namer_stack(recorded->namer, AT(uint32_t, finding->sites, 0), false);
     if (!stack_has_users_code(stack) && !finding->keeping_site) return true;
+    /* One snapshot alone cannot tell whether a container gains, but the trace can. */
     if (!finding->held_by->len ||
-        (finding->keeping_site &&
+        (g_hash_table_contains(recorded->verdicts.gaining,
+                               GUINT_TO_POINTER(finding->keeping_site)) &&
          stack_is_users(namer_stack(recorded->namer, finding->keeping_site, false))))
         return false;
     const Hop *nearest = &AT(Hop, finding->held_by, 0);
+    /* A thinned trace lacks some holders. What holds those must tell. */
+    while (!nearest->root && !nearest->site && trace_is_thinned(&recorded->image->header) &&
+           nearest + 1 < &AT(Hop, finding->held_by, finding->held_by->len))
+        nearest++;
     if (!nearest->root) return nearest->stack->depth && !stack_is_users(nearest->stack);
     for (int i = 0; i < stack->depth; i++)
         if (nearest->module && stack->frames[i]->module == nearest->module)

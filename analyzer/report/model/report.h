@@ -42,6 +42,7 @@ typedef struct {
     int device;
     Verdict verdict;
     bool suppressed;
+    bool is_estimate; /* its levels rest on the samples of thinning */
     /* At the report's moment; the counts of calls stay those of the end if that is the peak. */
     int64_t live_bytes, live_blocks, allocations, allocated_bytes;
     int64_t peak_bytes, peak_blocks; /* when its domain was at its peak */
@@ -81,6 +82,7 @@ typedef struct {
     bool was_attached; /* recording began in the middle of its life */
     bool was_cut;      /* recording stopped at `end`, and it ran on */
     bool running, out_of_memory, recorded_holders;
+    bool is_thinned; /* only a sample of its short-lived Python objects was recorded */
     uint64_t sample_interval, lost_events;
 
     bool judged; /* its work was judged; `workload` says why not */

@@ -52,6 +52,7 @@ static void add_chart(Series **sum, const Series *chart) {
 static void add_entry(Site *site, const Entry *entry, Verdict verdict, bool is_suppressed) {
     site->suppressed |= is_suppressed;
     if (!is_suppressed) site->verdict = MAX(site->verdict, verdict);
+    site->is_estimate |= entry->account->most_estimated > 0;
     site->live_bytes += entry->shown.live.bytes;
     site->live_blocks += whole_blocks(entry->shown.live.blocks);
     site->allocations += whole_blocks(entry->shown.allocations);

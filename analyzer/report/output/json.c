@@ -54,6 +54,7 @@ static void add_growth(json_t *object, const Growth *growth, const Finding *find
                   json_of_number(handles ? growth->per_iteration : growth->blocks_per_iteration),
                   "live_bytes", whole(bytes * growth->live), "live_blocks",
                   whole(growth->live_blocks)));
+    if (growth_is_estimate(growth)) json_object_set_new(object, "estimated", json_true());
     if (growth->error <= 0) return;
     json_object_set_new(object, "bytes_per_second_error",
                         json_of_number(growth->error * growth->per_second));
@@ -240,11 +241,12 @@ static json_t *json_of_kept(const Report *report) {
         TEXT_SCOPE;
         const Process *process = report->processes->pdata[kept->process];
         json_array_append_new(
-            rows, json_pack("{s:s, s:o, s:o, s:s, s:i, s:o*}", "kind", kind_name(kept->kind),
+            rows, json_pack("{s:s, s:o, s:o, s:s, s:i, s:o*, s:o*}", "kind", kind_name(kept->kind),
                             "bytes", whole(kept->bytes), "at",
                             kept->line ? json_of_frame(kept->line) : json_null(), "domain",
                             kept->domain, "pid", process->name.pid, "settled_by_times",
-                            kept->longer_by ? whole(ceil(kept->longer_by)) : NULL));
+                            kept->longer_by ? whole(ceil(kept->longer_by)) : NULL, "estimated",
+                            is_estimate(kept->estimated, kept->bytes) ? json_true() : NULL));
     }
     return rows;
 }
@@ -332,6 +334,7 @@ static json_t *json_of_process(const Process *process) {
         json_object_set_new(object, "exit_status", json_integer(process->end_code));
     if (process->ended == ENDED_SIGNAL)
         json_object_set_new(object, "signal", json_integer(process->end_code));
+    if (process->is_thinned) json_object_set_new(object, "thinned", json_true());
     if (process->out_of_memory) json_object_set_new(object, "out_of_memory", json_true());
     if (process->lost.is_known)
         json_object_set_new(object, "lost_bytes", whole(process->lost.bytes));
@@ -355,6 +358,7 @@ static void write_site(FILE *out, const Site *site, GHashTable *encoded) {
                          (json_int_t)site->allocations, "allocated_bytes",
                          (json_int_t)site->allocated_bytes));
     if (site->device >= 0) fprintf(out, ",\"device\":%d", site->device);
+    if (site->is_estimate) fputs(",\"estimated\":true", out);
     if (site->suppressed) fputs(",\"suppressed\":true", out);
     fputs(",\"stack\":[", out);
     for (int i = 0; i < site->stack->depth; i++) {

@@ -17,20 +17,25 @@ static const char *place_of(const Report *report, const Kept *kept) {
     return report->processes->len > 1 ? text("%s, of %s", place, process_program(process)) : place;
 }
 
+static const char *amount_of(double bytes, double estimated) {
+    return text("%s%s", is_estimate(estimated, bytes) ? "about " : "", format_bytes(bytes));
+}
+
 static void put_kind(Screen *screen, const Report *report, Kind kind, const char *title) {
     const Kept *largest = NULL;
-    double total = 0, longer_by = 0;
+    double total = 0, estimated = 0, longer_by = 0;
     FOR_EACH_VALUE (Kept, kept, report->kept) {
         if (kept->kind != kind) continue;
-        total += kept->bytes, longer_by = longer_by ?: kept->longer_by;
+        total += kept->bytes, estimated += kept->estimated;
+        longer_by = longer_by ?: kept->longer_by;
         if (!largest && kept->stack) largest = kept;
     }
     if (!largest || (total < WORTH_A_LINE && !longer_by)) return;
     const char *most = g_str_equal(format_bytes(largest->bytes), format_bytes(total))
                            ? ""
-                           : text(", of which %s", format_bytes(largest->bytes));
+                           : text(", of which %s", amount_of(largest->bytes, largest->estimated));
     put_paragraph(screen, PLAIN,
-                  text("%s: %s%s at %s.%s", title, format_bytes(total), most,
+                  text("%s: %s%s at %s.%s", title, amount_of(total, estimated), most,
                        place_of(report, largest),
                        longer_by ? text(" It still rises; a run %s times as long would settle it.",
                                         format_count(ceil(longer_by)))
@@ -75,8 +80,8 @@ const char *kept_headline(const Report *report) {
     FOR_EACH_VALUE (Kept, kept, report->kept)
         if (kept->line && (kept->bytes >= WORTH_A_HEADLINE ||
                            (kept->kind == KIND_LOST_ONCE && stack_is_users(kept->stack))))
-            return text("%s %s at %s", format_bytes(kept->bytes), kind_name(kept->kind),
-                        frame_summary(kept->line));
+            return text("%s %s at %s", amount_of(kept->bytes, kept->estimated),
+                        kind_name(kept->kind), frame_summary(kept->line));
     return NULL;
 }
 

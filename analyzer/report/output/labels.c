@@ -14,11 +14,12 @@
 enum { PLACE_WIDTH = 28 };
 
 const char *growth_text(const Growth *growth, bool handles) {
-    if (growth->kept > 0) return text("+%s", format_bytes(growth->kept));
+    const char *about = growth_is_estimate(growth) ? "about " : "";
+    if (growth->kept > 0) return text("%s+%s", about, format_bytes(growth->kept));
     bool marked = !isnan(growth->per_iteration);
     const char *amount =
         format_amount(marked ? growth->per_iteration : growth->per_second, handles);
-    return text("+%s/%s%s", amount, marked ? "iter" : "s",
+    return text("%s+%s/%s%s", about, amount, marked ? "iter" : "s",
                 growth->error > 0 ? text(" ±%.0f%%", 100 * growth->error) : "");
 }
 
@@ -56,6 +57,10 @@ GPtrArray *finding_remarks(const Report *report, const Finding *finding) {
                                   finding->pass_line ? text(", of the loop around %s",
                                                             frame_summary(finding->pass_line))
                                                      : ""));
+    if (growth_is_estimate(&finding->growth))
+        g_ptr_array_add(remarks,
+                        "Its figures are estimates, as only a sample of this line's objects was "
+                        "recorded. --python-objects records each one.");
     if (finding->holder_advice && !finding->has_holders)
         g_ptr_array_add(remarks, (char *)finding->holder_advice);
     if (finding->holder_limit) g_ptr_array_add(remarks, (char *)finding->holder_limit);

@@ -45,6 +45,7 @@ static Growth growth_of(const Axis *axis, const Curve *curve, const Judgement *j
         .error = slope.per_x > 0 ? slope.error / slope.per_x : 0,
         .live = curve->all.level[end],
         .live_blocks = curve->all.blocks[end],
+        .estimated = fmin(curve->estimated, curve->all.level[end]),
     };
 }
 

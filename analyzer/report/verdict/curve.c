@@ -186,6 +186,7 @@ void curve_of(Curve *curve, const Axis *axis, const GPtrArray *accounts) {
     FOR_EACH (Account, account, accounts) {
         add_changes(curve, axis, account);
         spread += account->spread, allocated += (double)account->now.allocated_bytes;
+        curve->estimated += (double)account->most_estimated;
     }
     curve->quantum = spread > 0 ? spread / allocated : 0;
     curve->old = curve->all;

@@ -45,6 +45,7 @@ typedef struct {
     double final_level;  /* when the image's last loop ended */
     double
         quantum; /* when sampling, an estimate of n bytes has a variance of n times this; else 0 */
+    double estimated; /* the sum of its accounts' most_estimated */
 } Curve;
 
 void curve_of(Curve *curve, const Axis *axis, const GPtrArray *accounts);

@@ -32,9 +32,10 @@ typedef struct {
     Kind kind;
     const char *domain;
     const Stack *stack; /* NULL for the sum of those that are too small to name */
-    const Frame *line;  /* the model sets it, and the last two */
+    const Frame *line;  /* the model sets it, and `process` */
     double bytes;
     double longer_by; /* as in a Finding */
+    double estimated; /* as in a Growth */
     guint process;    /* the number of the one that has most */
 } Kept;
 
@@ -68,9 +69,20 @@ typedef struct {
     double iterations; /* that the process counted by itself, marked or inferred; else 0 */
     double error;      /* at 95%, as a share of the rate; 0 unless sampled */
     double live, live_blocks;
+    double estimated; /* of `live`: the most that samples of thinning may stand for */
     double
         kept; /* bytes that were gained once, and do not go on growing; see report/model/gains.c */
 } Growth;
+
+/* Whether enough of `bytes` rests on the samples of thinning to call the figure an estimate. */
+static inline bool is_estimate(double estimated, double bytes) {
+    enum { NEGLIGIBLE_PARTS = 20 };
+    return estimated * NEGLIGIBLE_PARTS > bytes;
+}
+
+static inline bool growth_is_estimate(const Growth *growth) {
+    return is_estimate(growth->estimated, growth->live);
+}
 
 /* The most growth that sampling could have missed. */
 typedef struct {

@@ -26,6 +26,9 @@ typedef struct {
 GArray *losings_of(const Work *work, const SiteNames *names, const GArray *phases,
                    const GArray *losses);
 
+/* Adds the Periods in which a stack may have done so, for all that the trace alone says. */
+void list_suspects(GArray *periods, const Work *work, const SiteNames *names, const GArray *phases);
+
 /* ---- moving_leak.c ---- */
 
 /* Returns an array of Members for each such leak, the one that grows last first. */

@@ -78,18 +78,24 @@ void list_kept(Verdicts *verdicts, const Work *work, const Question *question,
                const GArray *loads) {
     g_autoptr(GArray) entries = entries_of(verdicts, work, question, loads);
     guint named[KINDS] = {0};
-    double rest[KINDS][TRACE_MAX_DOMAINS] = {0};
+    struct {
+        double bytes, estimated;
+    } rest[KINDS][TRACE_MAX_DOMAINS] = {0};
     Domain *const *domains = work->history->domains;
-    FOR_EACH_VALUE (Entry, entry, entries)
+    FOR_EACH_VALUE (Entry, entry, entries) {
+        double estimated = fmin((double)entry->account->most_estimated, entry->bytes);
+        __auto_type unnamed = &rest[entry->kind][entry->account->domain];
         if (entry->bytes >= LEAST_NAMED && named[entry->kind]++ < MOST_NAMED)
             APPEND(Kept, verdicts->kept, entry->kind, domains[entry->account->domain]->name,
                    question->names.stack(question->names.context, entry->account),
-                   .bytes = entry->bytes);
+                   .bytes = entry->bytes, .estimated = estimated);
         else
-            rest[entry->kind][entry->account->domain] += entry->bytes;
+            unnamed->bytes += entry->bytes, unnamed->estimated += estimated;
+    }
     for (Kind kind = 0; kind < KINDS; kind++)
         for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)
-            if (rest[kind][domain] > 0)
+            if (rest[kind][domain].bytes > 0)
                 APPEND(Kept, verdicts->kept, kind, domains[domain]->name,
-                       .bytes = rest[kind][domain]);
+                       .bytes = rest[kind][domain].bytes,
+                       .estimated = rest[kind][domain].estimated);
 }

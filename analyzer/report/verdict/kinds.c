@@ -13,7 +13,7 @@ enum { MATERIAL_HANDLES = 4 };
 /* A server's or a runtime's own buffers vary by more, where no call of the user's leads to them: up
  * to this share of the job's largest process, but not by more than so many bytes. */
 #define OWN_SLIGHT_SHARE 0.01
-enum { OWN_SLIGHT_BYTES = 256 << 10 };
+enum { OWN_SLIGHT_BYTES = 1 << 20 };
 
 static bool is_sure(const Evidence *evidence) {
     return evidence->trend == VERDICT_GROWING || evidence->is_steady;

@@ -7,6 +7,8 @@
 enum { LEAST_STEPS = 8 };
 /* In a phase this long, a snapshot would have seen a table that holds the blocks. */
 #define SECONDS_FOR_SNAPSHOT 0.25
+/* A site that has kept less, and does not grow, is not worth a snapshot of its own. */
+enum { LEAST_SUSPECT = 16 << 10 };
 
 /* At the exit, a table that was dropped looks the same. */
 static double end_of_work(const GArray *phases) {
@@ -90,4 +92,20 @@ GArray *losings_of(const Work *work, const SiteNames *names, const GArray *phase
         }
     }
     return losings;
+}
+
+/* What a library gains in a phase that is judged has a finding, unless it is bounded. */
+void list_suspects(GArray *periods, const Work *work, const SiteNames *names,
+                   const GArray *phases) {
+    FOR_EACH_VALUE (Account, account, work->history->accounts) {
+        Amount live = account->now.live;
+        if (account->domain != DOMAIN_HEAP || live.bytes < LEAST_SUSPECT) continue;
+        const Phase *phase = main_phase_of(account, phases);
+        LostBlocks worst = {.when = LOST_IN_WORK, .blocks = (double)live.blocks / BLOCK_UNIT};
+        if (!goes_on_losing(work, names, account, phase, &worst) ||
+            (phase_is_judged(phase) && !stack_is_users(names->stack(names->context, account))))
+            continue;
+        Span span = climb_of(account, phase->span).span;
+        APPEND(Period, periods, work->buckets[span.start].end, work->buckets[span.end].end);
+    }
 }

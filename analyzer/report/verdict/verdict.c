@@ -397,6 +397,9 @@ static void hear_losses(Context *context) {
     g_autoptr(GArray) losings =
         losings_of(context->work, &question->names, context->roles.phases, question->losses);
     FOR_EACH_VALUE (Losing, losing, losings) hear_losing(context, losing);
+    if (question->wants_suspects)
+        list_suspects(context->out->suspects, context->work, &question->names,
+                      context->roles.phases);
 }
 
 static void suppress_what_is_live(const Context *context) {
@@ -450,6 +453,7 @@ Verdicts verdicts_on(const History *history, const Question *question) {
                     g_ptr_array_new_with_free_func(g_free),
                     {SKIP_TOO_SHORT, .start = history->start, .end = history->end},
                     ARRAY_OF(Phase),
+                    .suspects = ARRAY_OF(Period),
                     .gaining = g_hash_table_new(NULL, NULL)};
     if (history->charts_sites) g_ptr_array_set_size(out.young, (int)count);
     g_autoptr(GArray) candidates = ARRAY_OF(Candidate), loads = ARRAY_OF(Span);
@@ -468,6 +472,7 @@ Verdicts verdicts_on(const History *history, const Question *question) {
 void verdicts_clear(Verdicts *verdicts) {
     g_clear_pointer(&verdicts->findings, g_ptr_array_unref);
     g_clear_pointer(&verdicts->kept, g_array_unref);
+    g_clear_pointer(&verdicts->suspects, g_array_unref);
     g_clear_pointer(&verdicts->suppressed, g_ptr_array_unref);
     g_clear_pointer(&verdicts->suppressions, g_array_unref);
     resident_check_clear(&verdicts->resident_check);

@@ -10,6 +10,7 @@
  * gets its kind (kinds.h). Then the workers that share one are joined (workers.h). */
 #pragma once
 
+#include "base/marks.h"
 #include "report/verdict/finding.h"
 #include "report/verdict/names.h"
 #include "report/verdict/resident_check.h"
@@ -25,6 +26,8 @@ typedef struct {
     GArray *phases; /* Phase; none unless it has enough work */
     Unseen unseen;  /* in the heap */
     ResidentCheck resident_check;
+    GArray
+        *suspects; /* Period: when blocks were gained that would fail a check if they were lost */
     GHashTable *gaining; /* only for `add_evidence`: each site's Gaining */
 } Verdicts;
 
@@ -37,6 +40,7 @@ typedef struct {
     const GArray *losses; /* LostBlocks, or NULL */
     /* Called with the names' context, before any finding has its kind. It may be NULL. */
     void (*add_evidence)(void *context, Verdicts *verdicts);
+    bool wants_suspects; /* they are empty otherwise */
 } Question;
 
 Verdicts verdicts_on(const History *history, const Question *question);

@@ -67,6 +67,7 @@ static Growth growth_at(const GArray *shares, double moment) {
         add_rate(&blocks, part->blocks_per_iteration, part->iterations);
         add_rate(&by_pass, part->per_pass, part->iterations);
         sum.live += part->live, sum.live_blocks += part->live_blocks, sum.kept += part->kept;
+        sum.estimated += part->estimated;
         sum.error = hypot(sum.error, part->error * part->per_second);
     }
     sum.per_iteration = rate_of_all(bytes), sum.blocks_per_iteration = rate_of_all(blocks);
