@@ -73,6 +73,8 @@ unsigned classify_native(const Frame *frame, unsigned module_flags) {
     if (flags & IS_INTERPRETER &&
         STARTS_WITH(frame->symbol, "_PyEval_EvalFrameDefault", "_TAIL_CALL_"))
         flags |= IS_EVAL_LOOP;
+    if (flags & IS_INTERPRETER && STARTS_WITH(frame->symbol, "Py_Finalize", "_Py_Finalize"))
+        flags |= IS_SHUTDOWN;
     if (STARTS_WITH(frame->symbol, "_Znwm", "_Znam")) flags |= IS_ALLOCATOR;
 
     bool in_template_library =

@@ -15,6 +15,7 @@ enum {
     IS_EVENT_LOOP = 256, /* it runs tasks, which have nothing to do with its callers */
     IS_IMPORT = 512,     /* it imports a Python module */
     IS_INSTALLED = 1024, /* in a program that came with the system or an environment */
+    IS_SHUTDOWN = 2048,  /* it ends the Python interpreter */
 };
 
 /* Texts are valid UTF-8, and NULL if unknown. */

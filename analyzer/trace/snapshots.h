@@ -42,6 +42,13 @@ typedef struct {
     uint64_t unread;     /* bytes that could not be read; nothing is then called lost */
 } Snapshot;
 
+/* A span of an image's life of which a report would want a snapshot. One that begins at INFINITY
+ * stands for the last that there is. */
+typedef struct {
+    double start, end;
+    bool wants_two; /* only their difference can show what gains */
+} SnapshotNeed;
+
 void snapshot_clear(void *snapshot);
 
 bool snapshots_append(const Image *image, const Snapshot *snapshot);

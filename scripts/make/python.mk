@@ -7,7 +7,7 @@ PYTEST_PACKAGES := pytest pytest-xdist pytest-rerunfailures pytest-timeout
 LIBRARY_PACKAGES := python=3.12 numpy=2.5.4 pandas=3.0.6 pytorch-cpu=2.13.0 distributed=2026.8.0 \
 	flask=3.1.3 aiohttp=3.14.5
 
-.PHONY: cases test-pythons test-pytests test-libraries test-field test-cpython python-checks
+.PHONY: cases test-pythons test-pytests test-libraries test-field test-cpython bench-field python-checks
 
 python-checks:
 	@scripts/install-packages build python-checks
@@ -20,7 +20,8 @@ test-pythons: python-checks
 	@set -e; $(foreach version,$(PYTHONS),pythons="$$pythons \
 		$$(scripts/conda-environment python-$(version) $(call python_packages,$(version)))/bin/python3";) \
 		SEEP_TEST_PYTHONS=$$pythons SEEP_TEST_EXITS=200 $(PYTEST) tests/e2e/test_python.py \
-		tests/e2e/test_python_leaks.py tests/e2e/test_attach.py::test_a_threaded_python_service_ten_times_over
+		tests/e2e/test_python_leaks.py tests/e2e/test_thinning.py \
+		tests/e2e/test_attach.py::test_a_threaded_python_service_ten_times_over
 
 test-pytests: python-checks
 	@set -e; $(foreach version,$(PYTEST_PYTHONS),pythons="$$pythons $$(scripts/conda-environment \
@@ -33,6 +34,9 @@ test-libraries: python-checks
 
 test-field: python-checks
 	$(PYTEST) tests/field
+
+bench-field: python-checks bench-programs
+	$(BENCH)field.py
 
 test-cpython: python-checks
 	@scripts/install-packages cpython-tests

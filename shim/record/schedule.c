@@ -18,8 +18,8 @@ enum { LONGEST_IMPORT = 1 << 15 };
 enum { LAPSE = 10 };
 /* A thinned process is meant to be cheap, and each clone costs it a fault for each page that it
  * then writes. So its rise must be so many times as long as at the last wish, and must have lasted
- * so many nanoseconds. Its imports count only after so much work. */
-enum { THINNED_SPACING = 3, THINNED_LONGEST_IMPORT = 1 << 20 };
+ * so many nanoseconds. */
+enum { THINNED_SPACING = 3 };
 #define THINNED_SHORTEST_RISE (15.0 * MILLISECOND_NS)
 
 typedef struct {
@@ -99,11 +99,13 @@ static bool is_importing(Thread *thread) {
 }
 
 static bool is_worth_a_clone(Thread *thread, const Rounds *rounds, uint64_t rise, bool is_last) {
-    if (!LOAD(thinning)) return rise >= LONGEST_IMPORT || !is_importing(thread);
-    double lasted = (double)(clock_ticks() - rounds->rise_ticks) * file_header->ns_per_tick;
-    return (is_last ||
-            (rise >= THINNED_SPACING * rounds->wished_rise && lasted >= THINNED_SHORTEST_RISE)) &&
-           (rise >= THINNED_LONGEST_IMPORT || !is_importing(thread));
+    if (LOAD(thinning) && !is_last) {
+        double lasted = (double)(clock_ticks() - rounds->rise_ticks) * file_header->ns_per_tick;
+        if (rise < THINNED_SPACING * rounds->wished_rise || lasted < THINNED_SHORTEST_RISE ||
+            python_short_key(thread) & IN_IMPORT)
+            return false;
+    }
+    return rise >= LONGEST_IMPORT || !is_importing(thread);
 }
 
 /* Returns whether the series wishes for a snapshot. The end of the program ends a round early,

@@ -7,16 +7,19 @@
 enum { HOT_CALLS = 64, WAYS = 4 };
 /* A sample stands for one part in so many of the calls so far, and for at most so many calls. */
 enum { SAMPLE_PARTS = 64, LONGEST_STRIDE = 128, IMPORT_STRIDE = 32 };
+/* A count of live objects may have a standard error of so many. */
+enum { LEAST_ERROR = 48 };
 /* A generation is one part in so many of the calls so far, within these bounds. */
 enum { GENERATION_PARTS = 64, SHORTEST_GENERATION = 64, LONGEST_GENERATION = 1 << 22 };
-/* Where objects live long, it goes on while over one in so many of the last one's are live, for up
- * to half of the calls so far. The sample shows so many survivors well. */
-enum { FEW_SURVIVORS = 16 };
-/* Thinning needs so many calls that leave no more old objects: twice as many for each time that it
- * has had to end, up to so many times. */
-enum { FIRST_PROOF = 2 * SHORTEST_GENERATION, MOST_FAILURES = 22 };
-/* Old objects may rise by as many as have died, up to so many. */
-enum { MOST_SLACK = 128 };
+/* A floor that falls by so many shows that the instruction's objects have long lives. */
+enum { DEEP_FALL = 64 };
+/* A generation then waits for the last one's objects to die, until it is one part in so many of the
+ * calls so far. While a young object is live for every so many of its calls, the sample shows them
+ * well. It may then be half of the calls, and at least so many. */
+enum { PATIENT_PARTS = 16, FEW_SURVIVORS = 16, LONGEST_BURST = 1 << 16 };
+/* Thinning needs a *proof*: calls with no sign of a leak. It starts at so many, and
+ * doubles each time that thinning has to end. */
+enum { FIRST_PROOF = 2 * SHORTEST_GENERATION, LONGEST_PROOF = 1 << 30 };
 enum { IMPORT_COUNTER = 0 };
 
 PER_PROCESS Thinning *thinning;
@@ -63,13 +66,12 @@ void thin_flush(Thread *thread) {
 /* The marks of the last instruction may outlive it. They become old ones. */
 static void take_over(Thread *thread, Counter *counter, uint64_t key) {
     flush(thread, counter);
-    uint32_t old = counter->live[AGE_NEW] + counter->live[AGE_LAST] + counter->live[AGE_OLD];
     *counter = (Counter){key,
                          .generation = counter->generation + AGES,
-                         .live[AGE_OLD] = old,
-                         .usual_old = old,
-                         .old_before = old,
-                         .seen_calls = UINT32_MAX};
+                         .live = counter->live,
+                         .floor = counter->live,
+                         .last_floor = counter->live,
+                         .seen_calls = UINT16_MAX};
 }
 
 void thin_warm(Thread *thread, Thinning *table, uint64_t key) {
@@ -81,7 +83,7 @@ void thin_warm(Thread *thread, Thinning *table, uint64_t key) {
         Counter *counter = &table->counters[counter_number(key) ^ way];
         if (counter == &table->counters[IMPORT_COUNTER]) continue;
         if (!counter->key) return take_over(thread, counter, key);
-        if (!chosen && counter->seen_calls == counter->calls) chosen = counter;
+        if (!chosen && counter->seen_calls == (uint16_t)counter->calls) chosen = counter;
         counter->seen_calls = counter->calls;
     }
     if (chosen) take_over(thread, chosen, key);
@@ -98,36 +100,42 @@ static bool is_generation_over(const Counter *counter) {
              calls = calls_so_far(counter);
     if (length >= LONGEST_GENERATION) return true;
     if (length < SHORTEST_GENERATION || length < calls / GENERATION_PARTS) return false;
-    return !counter->has_long_lives || length >= calls / 2 ||
-           counter->live[AGE_LAST] <= counter->last_length / FEW_SURVIVORS;
+    if (!counter->has_long_lives || !counter->young[AGE_LAST]) return true;
+    bool is_dense = counter->young[AGE_LAST] + counter->young[AGE_NEW] > length / FEW_SURVIVORS;
+    return is_dense ? length >= calls / 2 && length >= LONGEST_BURST
+                    : length >= calls / PATIENT_PARTS;
 }
 
-/* Old objects that die were no survivors. They had long lives, or lay in a cache. */
-static void note_old_deaths(Counter *counter) {
-    if (counter->live[AGE_OLD] >= counter->old_before) return;
-    uint32_t died = counter->old_before - counter->live[AGE_OLD];
-    counter->slack = counter->slack + died < MOST_SLACK ? counter->slack + died : MOST_SLACK;
-    if (died >= SHORTEST_GENERATION && died >= counter->live[AGE_OLD])
-        counter->has_long_lives = true, counter->failures = 0;
+static void suspect(Counter *counter) {
+    if (counter->is_thinned && counter->proof < LONGEST_PROOF)
+        counter->proof = 2 * counter->proof + FIRST_PROOF;
+    counter->is_thinned = false, counter->rose_at = counter->calls;
+}
+
+static void thin(Counter *counter) {
+    counter->is_thinned = true;
+    counter->suspects = counter->suspect_generations = 0;
+}
+
+/* They only had long lives. */
+static void acquit(Counter *counter) {
+    counter->has_long_lives = true;
+    counter->proof /= 2;
+    thin(counter);
 }
 
 static void end_generation(Counter *counter) {
-    uint32_t *live = counter->live;
-    note_old_deaths(counter);
-    uint32_t old = counter->old_before = live[AGE_OLD] += live[AGE_LAST];
-    live[AGE_LAST] = live[AGE_NEW], live[AGE_NEW] = 0;
-    counter->generation++;
-    counter->last_length = counter->calls - counter->generation_start;
-    counter->generation_start = counter->calls;
-    if (old > counter->usual_old + counter->slack) {
-        counter->failures += counter->is_thinned && counter->failures < MOST_FAILURES;
-        counter->is_thinned = false;
-        counter->usual_old = old, counter->rose_at = counter->calls;
-        return;
-    }
-    if (old < counter->usual_old) counter->usual_old = old;
-    counter->is_thinned |= counter->calls - counter->rose_at >= (uint32_t)FIRST_PROOF
-                                                                    << counter->failures;
+    uint32_t survivors = counter->young[AGE_LAST];
+    if (survivors && counter->floor > counter->last_floor)
+        suspect(counter);
+    else if (counter->calls - counter->rose_at >= FIRST_PROOF + counter->proof)
+        thin(counter);
+    if (!counter->is_thinned && (survivors || counter->suspects))
+        counter->suspects += survivors, counter->suspect_generations++;
+    counter->has_long_lives |= counter->floor + DEEP_FALL <= counter->last_floor;
+    counter->last_floor = counter->floor, counter->floor = counter->live;
+    counter->young[AGE_LAST] = counter->young[AGE_NEW], counter->young[AGE_NEW] = 0;
+    counter->generation++, counter->generation_start = counter->calls;
 }
 
 /* ---- Choosing ---- */
@@ -135,11 +143,22 @@ static void end_generation(Counter *counter) {
 /* The counter needs the marks of young objects that it has skipped, and those of its own trial. An
  * old object stays counted as live. If it was skipped, its release is recorded, and is ignored. */
 static bool make_room(Thinning *table, Mark *mark, const Counter *counter) {
-    if (!mark->bits || mark_age(table, *mark) == AGE_OLD) return true;
     Counter *owner = &table->counters[mark->counter];
+    if (!mark->bits || mark_age(owner, *mark) >= AGES) return true;
     if (mark->is_skipped || owner == counter) return false;
-    owner->live[mark_age(table, *mark)]--;
+    counter_lose(owner, *mark);
     return true;
+}
+
+static uint64_t least(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+/* The sample of a table that is always full would swing, and a later leak could hide in that. So
+ * its error may be no more than the objects swing anyway. */
+static uint64_t stride_of(const Counter *counter) {
+    uint64_t standing = least(counter->floor, counter->young[AGE_NEW] + counter->young[AGE_LAST]),
+             error = LEAST_ERROR + counter->live - counter->floor;
+    return least(least(calls_so_far(counter) / SAMPLE_PARTS, LONGEST_STRIDE),
+                 error * error / (standing + 1));
 }
 
 /* The gap is drawn before its objects are made, so their fate cannot change their chance. */
@@ -159,12 +178,11 @@ int thin_choose(Thinning *table, Counter *counter, const void *block) {
         return SKIPPED;
     }
     int skipped = counter->skips;
-    mark->bits = 0;
-    if (!counter->is_thinned) mark_put(table, block, number, false);
+    mark_put(table, block, number, false);
     counter->has_wrapped |= __builtin_add_overflow(counter->calls, skipped + 1, &counter->calls);
+    if (counter->suspect_generations && !counter->suspects) acquit(counter);
     if (is_generation_over(counter)) end_generation(counter);
-    uint64_t stride = counter->is_thinned ? calls_so_far(counter) / SAMPLE_PARTS : 1;
-    draw_gap(table, counter, stride < LONGEST_STRIDE ? stride : LONGEST_STRIDE);
+    draw_gap(table, counter, counter->is_thinned ? stride_of(counter) : 1);
     return skipped;
 }
 
@@ -175,7 +193,7 @@ int thin_choose_in_import(Thinning *table, const void *block) {
     mark->bits = 0;
     if (counter->skips_left) {
         counter->skips_left--;
-        *mark = mark_of(block, IMPORT_COUNTER, true, counter->generation - AGE_OLD);
+        *mark = mark_of(block, IMPORT_COUNTER, true, counter->generation - AGES);
         return SKIPPED;
     }
     int skipped = counter->skips;

@@ -1,9 +1,12 @@
 /* Leaves out most of the objects that hot instructions make and free again.
  *
  * Each hot instruction has a *counter*. While it is *thinned*, only a sample of its objects is
- * recorded, and each of those stands for the ones that were *skipped* since the last. Its other
- * objects get a *mark*, in a table by address, so the counter knows exactly how many are live and
- * how old they are. One more old object than before ends the thinning.
+ * recorded, and each of those stands for the ones that were *skipped* since the last. Each object
+ * gets a *mark*, in a table by address, so the counter knows exactly how many are live. Its calls
+ * are cut into *generations*. The objects of one that outlive the next are *survivors*, and the
+ * fewest that are live in one are its *floor*. A leak leaves survivors, and raises the floor. A
+ * single object that does both ends the thinning. The survivors from then on are *suspects*, and if
+ * they all die it begins again.
  *
  * The caller holds the GIL for all of these. */
 #pragma once
@@ -13,26 +16,25 @@
 
 enum { COUNTER_BITS = 13, MARK_BITS = 20, HEAT_BITS = 16, OBJECT_ALIGNMENT_BITS = 4 };
 
-/* A counter's calls are cut into *generations*. */
-enum { AGE_NEW, AGE_LAST, AGE_OLD, AGES };
+enum { AGE_NEW, AGE_LAST, AGES };
 
 typedef struct {
     _Alignas(64) uint64_t key;
     uint16_t skips_left, skips; /* before the next sample; and all since the last */
     uint16_t generation;
-    bool is_thinned, has_long_lives;
-    uint32_t live[AGES]; /* of its marked objects */
+    uint16_t suspect_generations; /* how many they are from, back from the last but one */
+    uint32_t live, floor;         /* of its marked objects */
+    uint32_t young[AGES];         /* those from this generation, and from the last */
 
-    uint32_t site;       /* of its last sample */
-    uint32_t usual_old;  /* at their last rise, or the fewest since */
-    uint32_t old_before; /* at the start of this generation */
+    uint32_t last_floor;
+    uint32_t suspects;
+    uint32_t site;  /* of its last sample */
+    uint32_t proof; /* the calls that thinning needs, beyond the first few */
     /* These count calls, and may wrap around. */
-    uint32_t calls, generation_start, last_length;
-    uint32_t rose_at;    /* when the old objects last did */
-    uint32_t seen_calls; /* when another instruction last wanted its place */
-    uint16_t slack;
-    bool has_wrapped;
-    uint8_t failures; /* how often thinning has had to end */
+    uint32_t calls, generation_start;
+    uint32_t rose_at;    /* when the floor last did */
+    uint16_t seen_calls; /* when another instruction last wanted its place */
+    bool is_thinned : 1, has_long_lives : 1, has_wrapped : 1;
 } Counter;
 
 /* It is stored as one word, as it is soon read as one. */
@@ -82,13 +84,24 @@ INLINE Mark mark_of(const void *block, uint64_t counter, bool is_skipped, uint16
 
 INLINE void mark_put(Thinning *table, const void *block, unsigned number, bool is_skipped) {
     Counter *counter = &table->counters[number];
-    counter->live[AGE_NEW]++;
+    counter->live++, counter->young[AGE_NEW]++;
     *mark_at(table, block) = mark_of(block, number, is_skipped, counter->generation);
 }
 
-INLINE unsigned mark_age(const Thinning *table, Mark mark) {
-    uint16_t age = table->counters[mark.counter].generation - mark.generation;
-    return age < AGE_OLD ? age : AGE_OLD;
+INLINE unsigned mark_age(const Counter *counter, Mark mark) {
+    return (uint16_t)(counter->generation - mark.generation);
+}
+
+/* With a branch for each age, no store has to wait for the counter's generation. */
+INLINE void counter_lose(Counter *counter, Mark mark) {
+    uint32_t live = --counter->live;
+    if (live < counter->floor) counter->floor = live;
+    if (LIKELY(mark_age(counter, mark) == AGE_NEW))
+        counter->young[AGE_NEW]--;
+    else if (mark_age(counter, mark) == AGE_LAST)
+        counter->young[AGE_LAST]--;
+    else
+        counter->suspects -= mark_age(counter, mark) - AGES < counter->suspect_generations;
 }
 
 /* The usual fate of a new object, in two steps: before it is made, and after. If either returns
@@ -110,12 +123,7 @@ INLINE bool thin_forget(Thinning *table, const void *block) {
     Mark *place = mark_at(table, block), mark = {.bits = place->bits};
     if (mark.tag != mark_tag(block) || !mark.bits) return false;
     place->bits = 0;
-    Counter *counter = &table->counters[mark.counter];
-    /* With a branch, the store need not wait for the counter's generation. */
-    if (LIKELY(counter->generation == mark.generation))
-        counter->live[AGE_NEW]--;
-    else
-        counter->live[mark_age(table, mark)]--;
+    counter_lose(&table->counters[mark.counter], mark);
     return mark.is_skipped;
 }
 

@@ -17,7 +17,7 @@ enum {
     OWNED_BY_C = 3
 };
 /* After so many calls in a row, an import may be running a program's loop. */
-enum { LONGEST_IMPORT = 1 << 20 };
+enum { LONGEST_IMPORT = 1 << 16 };
 enum { CODE_BITS = 16, LINE_BITS = 14, MAX_WAITS = 1000 };
 
 bool python_found;
@@ -192,15 +192,16 @@ static uint64_t import_key(Thread *thread, const char *top, const char *import) 
         if (!is_owned_by_c(layout, frame) && code_of(layout, frame) &&
             !(flagged_function_of(thread, code_of(layout, frame)) & IS_INSTALLED))
             return 0;
-    uint64_t key = stack_hash(LOAD(python.epoch) * TRACE_MIXER, (uintptr_t)import);
+    uint64_t place = (uintptr_t)import;
     frame = import;
     for (int i = 0; i < 2 && (frame = FIELD(const char *, frame, layout->caller)); i++)
-        key = stack_hash(key, place_of(layout, layout->minor, frame));
+        place = stack_hash(place, place_of(layout, layout->minor, frame));
     PythonStack *stack = &stacks_of(thread)->python;
     stack->import_top = top, stack->import_top_code = code_of(layout, top);
-    stack->import_calls = key == stack->import_key ? stack->import_calls + 1 : 0;
-    stack->import_key = key;
-    return stack->import_calls < LONGEST_IMPORT ? key | IN_IMPORT : 0;
+    stack->import_calls = place == stack->import_place ? stack->import_calls + 1 : 0;
+    stack->import_place = place;
+    stack->import_key = stack_hash(LOAD(python.epoch) * TRACE_MIXER, place) | IN_IMPORT;
+    return stack->import_calls < LONGEST_IMPORT ? stack->import_key : 0;
 }
 
 /* `thread` is NULL for the key of the whole stack. */
@@ -235,7 +236,7 @@ INLINE uint64_t key_of(Thread *thread, const char *frame) {
     int minor = python_frames.layout.minor;
     if (!frame) return 0;
     if (thread && is_in_same_import(&stacks_of(thread)->python, frame))
-        return stacks_of(thread)->python.import_key | IN_IMPORT;
+        return stacks_of(thread)->python.import_key;
     if (minor == 11) return key_from(thread, 11, frame);
     return minor > 11 ? key_from(thread, 12, frame) : key_from(thread, 10, frame);
 }

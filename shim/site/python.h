@@ -18,7 +18,8 @@ typedef struct {
 /* `seen` and `frames` start with the outermost frame. */
 typedef struct {
     uint64_t key, hash, epoch; /* python_key, python_walk and the code's epoch, as of `seen` */
-    uint64_t import_key, import_calls; /* the last key with IN_IMPORT, and how often in a row */
+    /* The last key with IN_IMPORT; its import statement; and the calls in a row that came there. */
+    uint64_t import_key, import_place, import_calls;
     const char *import_top, *import_top_code; /* the innermost frame then; NULL after another key */
     int depth;
     PythonFrame seen[TRACE_MAX_DEPTH + 1];

@@ -7,6 +7,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,16 +57,21 @@ def measure(command, env=None, folder=None, seconds=120):
         return Cost(usage.ru_utime + usage.ru_stime, wall, int(peak.read()) * 1024)
 
 
-def side_by_side(*runs):
-    """Measures each (command, env, folder) at the same time, all on one processor. A shared
-    machine's speed drifts by the second; this way the runs take turns by the millisecond."""
+@contextmanager
+def on_one_processor():
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(allowed)})
     try:
-        with ThreadPoolExecutor(len(runs)) as pool:
-            return list(pool.map(lambda run: measure(*run), runs))
+        yield
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def side_by_side(*runs):
+    """Measures each (command, env, folder) at the same time, all on one processor. A shared
+    machine's speed drifts by the second; this way the runs take turns by the millisecond."""
+    with on_one_processor(), ThreadPoolExecutor(len(runs)) as pool:
+        return list(pool.map(lambda run: measure(*run), runs))
 
 
 def preloaded(trace, **more):

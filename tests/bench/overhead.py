@@ -44,9 +44,7 @@ class Tool:
 
 
 SEEP_REPORT = f"'{SEEP}' report trace"
-PLAIN_RUN = Tool(
-    "seep run", [SEEP, "run", "-q", "-o", "trace", "--"], report=SEEP_REPORT, rounds=ROUNDS
-)
+PLAIN_RUN = Tool("seep run", [SEEP, "run", "-o", "trace", "--"], report=SEEP_REPORT, rounds=ROUNDS)
 TOOLS = [
     PLAIN_RUN,
     Tool("seep, preloaded", env=preloaded("trace"), report=SEEP_REPORT, rounds=ROUNDS),
@@ -79,6 +77,12 @@ TOOLS = [
 # These see the objects inside pymalloc's arenas.
 OBJECT_TOOLS = [
     PLAIN_RUN,
+    Tool(
+        "seep run --python-objects",
+        [SEEP, "run", "--python-objects", "-o", "trace", "--"],
+        report=SEEP_REPORT,
+        rounds=ROUNDS,
+    ),
     Tool(
         "memray --trace-python-allocators",
         [PYTHON, "-m", "memray", "run", "--trace-python-allocators", "-o", "out"],

@@ -8,8 +8,9 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
-from measure import HERE, SEEP, measure, megabytes, table
+from measure import HERE, SEEP, measure, megabytes, on_one_processor, table
 
 ROUNDS = int(os.environ.get("ROUNDS", 5))
 PYTHON = sys.argv[1]
@@ -20,7 +21,19 @@ PROBE = "import torch; print('cuda' if torch.cuda.is_available() else 'cpu')"
 def step_seconds(*prefix, mode="fixed", **variables):
     command = [*prefix, *LOOP, mode, "400"]
     output = subprocess.check_output(command, env={**os.environ, **variables})
-    return json.loads(output.splitlines()[-1])["seconds"]
+    return json.loads(output.splitlines()[-1])["cpu_seconds" if is_on_cpu() else "seconds"]
+
+
+def is_on_cpu():
+    return os.environ["DEVICE"] == "cpu"
+
+
+def one_round(prefixes):
+    """On the CPU the runs go side by side. A GPU is timed by the clock, so there they take turns."""
+    if not is_on_cpu():
+        return [step_seconds(*prefix) for prefix in prefixes]
+    with on_one_processor(), ThreadPoolExecutor(len(prefixes)) as pool:
+        return list(pool.map(lambda prefix: step_seconds(*prefix), prefixes))
 
 
 def recording(trace, *flags):
@@ -28,9 +41,9 @@ def recording(trace, *flags):
 
 
 def compare_steps(trace):
-    tools = {"native": (), "seep run --light": recording(trace, "--light")}
+    tools = {"native": (), "seep run --light": recording(f"{trace}-light", "--light")}
     tools["seep run"] = recording(trace)
-    rounds = [[step_seconds(*prefix) for prefix in tools.values()] for _ in range(ROUNDS)]
+    rounds = [one_round(tools.values()) for _ in range(ROUNDS)]
     rows = []
     for index, name in enumerate(tools):
         ratios = sorted(times[index] / times[0] for times in rounds)

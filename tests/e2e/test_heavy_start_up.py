@@ -26,11 +26,12 @@ def run(python, trace, tmp_path):  # noqa: F811
 
 def test_a_loop_that_is_over_at_once_still_has_its_holder(run, tmp_path):
     script = """
+import seep
 time.sleep(1)
 for _ in range(300):
     block = bytes(1) * 200_000
     kept.append(block)  # keeps
-    time.sleep(0.0001)
+    time.sleep(0.0001), seep.mark()
 """
     leak = report(run(script))["leaks"][0]
     assert leak["path"] == "__main__.kept[…]"

@@ -44,6 +44,12 @@ def test_a_leak_at_a_hot_line_fails(python, trace, shape, seed):  # noqa: F811
     assert sum(each["live_blocks"] for each in strings) == pytest.approx(expected, rel=0.25)
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_full_table_hides_no_leak_at_its_line(python, trace, seed):  # noqa: F811
+    record(trace, python, PROGRAM, "beside_ring", 4_000_000, env={"SEEP_SAMPLE_SEED": seed})
+    assert seep("check", trace, status=None).returncode in (1, 2)
+
+
 def test_a_hot_line_that_keeps_nothing_passes_with_a_small_trace(python, trace):  # noqa: F811
     (process,) = processes_of(trace, python, "healthy", 3_000_000)
     seep("check", trace)
@@ -54,7 +60,7 @@ def test_a_hot_line_that_keeps_nothing_passes_with_a_small_trace(python, trace):
     )
 
 
-@pytest.mark.parametrize("shape", ["window", "threads", "forks"])
+@pytest.mark.parametrize("shape", ["batches", "window", "threads", "forks"])
 @pytest.mark.long(but=1)
 def test_totals_are_unbiased(python, trace, shape):  # noqa: F811
     exact = processes_of(trace, python, shape, 400_000, flags=["--python-objects"])
@@ -67,7 +73,7 @@ def test_totals_are_unbiased(python, trace, shape):  # noqa: F811
 
 
 def test_an_estimate_is_shown_as_one(trace):
-    (process,) = processes_of(trace, sys.executable, "window", 1_000_000)
+    (process,) = processes_of(trace, sys.executable, "batches", 1_000_000)
     assert process["thinned"] and any(site.get("estimated") for site in hot_sites(process))
     assert "Loaded: about " in seep("report", trace).stdout
 
@@ -88,11 +94,11 @@ def test_a_check_records_each_object(trace):
 
 
 def test_estimates_outlast_compacting(trace):
-    (whole,) = processes_of(trace, sys.executable, "window", 6_000_000)
-    (kept,) = processes_of(trace, sys.executable, "window", 6_000_000, flags=["--keep", "1MB"])
+    (whole,) = processes_of(trace, sys.executable, "batches", 6_000_000)
+    (kept,) = processes_of(trace, sys.executable, "batches", 6_000_000, flags=["--keep", "1MB"])
     assert list(trace.glob("*.seep-checkpoint"))
     assert total(kept, "allocations") == pytest.approx(total(whole, "allocations"), rel=1e-3)
-    assert total(kept, "live_blocks") == pytest.approx(5000, rel=0.5)
+    assert total(kept, "live_blocks") == pytest.approx(20_000, rel=0.4)
 
 
 @pytest.mark.parametrize("count", [30_000, 1_000_000])
@@ -125,6 +131,24 @@ def test_a_leak_in_the_import_of_ones_own_module_has_its_line(trace, tmp_path):
     leak = report(trace)["leaks"][0]
     assert (leak["verdict"], leak["at"]["line"], leak["path"]) == ("growing", 3, "job.kept[…]")
     assert "estimated" not in leak
+
+
+IN_IMPORT = """head = None
+for number in range(600_000):
+    name = str(number)
+    if number % 2000 == 0:
+        head = head, name
+    if number % 1000 == 0:
+        eval("number + 1")
+"""
+
+
+def test_a_loop_in_the_import_of_an_installed_module_is_recorded(trace, tmp_path):
+    (packages := tmp_path / "site-packages").mkdir()
+    (packages / "service.py").write_text(IN_IMPORT)
+    record(trace, sys.executable, "-Bc", "import service", env={"PYTHONPATH": packages})
+    done = seep("check", "--max-growth", "0", trace, status=1)
+    assert "service.py:" in done.stdout
 
 
 LOSES_FIRST = """import ctypes, time

@@ -186,13 +186,17 @@ def main():
     step, used = LOOPS[name]({"leaky": True, "fixed": False}[mode])
     for index in range(iterations):
         if index == iterations // 2:
-            before, started = used(), time.perf_counter()
+            before, started, worked = used(), time.perf_counter(), time.process_time()
         step()
         if mark:
             mark(None)
     half = iterations - iterations // 2
-    seconds = (time.perf_counter() - started) / half
-    print(json.dumps({"bytes_per_iteration": (used() - before) / half, "seconds": seconds}))
+    sums = {
+        "seconds": time.perf_counter() - started,
+        "cpu_seconds": time.process_time() - worked,
+        "bytes_per_iteration": used() - before,
+    }
+    print(json.dumps({name: total / half for name, total in sums.items()}))
 
 
 if __name__ == "__main__":

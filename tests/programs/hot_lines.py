@@ -1,6 +1,7 @@
 """Lines that make very many small objects. Usage: hot_lines.py SHAPE COUNT"""
 
 import collections
+import ctypes
 import os
 import sys
 import threading
@@ -41,6 +42,18 @@ def unlisted(count):
             kept[number // 4000] = name
 
 
+def beside_ring(count):
+    """The same line feeds a table that is always full."""
+    global kept
+    ring, kept = [None] * 1000, [None] * (count // 4000 + 1)
+    for number in range(count):
+        name = name_of(number)
+        if number % 100 == 0:
+            ring[number // 100 % 1000] = name
+        elif number % 20_000 == 1:
+            kept[number // 4000] = name
+
+
 def window(count):
     """Ends with the latest strings still live."""
     kept.append(latest := collections.deque(maxlen=5000))
@@ -48,9 +61,18 @@ def window(count):
         latest.append(name_of(number))
 
 
+def batches(count):
+    """Ends with the last batch still live."""
+    kept.append(batch := [])
+    for number in range(count):
+        if len(batch) == 20_000:
+            batch.clear()
+        batch.append(name_of(number))
+
+
 def threads(count):
     sys.setswitchinterval(1e-5)
-    workers = [threading.Thread(target=window, args=[count // 4]) for _ in range(4)]
+    workers = [threading.Thread(target=batches, args=[count // 4]) for _ in range(4)]
     for worker in workers:
         worker.start()
     for worker in workers:
@@ -59,11 +81,11 @@ def threads(count):
 
 def forks(count):
     """Each process makes as many, and the children free their parent's."""
-    window(count)
+    batches(count)
     for _ in range(2):
         if not os.fork():
             kept.clear()
-            return window(count)
+            return batches(count)
         os.wait()
 
 
@@ -75,5 +97,5 @@ def compiled(count):
 
 
 globals()[sys.argv[1]](int(sys.argv[2]))
-if sys.argv[1] in ("window", "threads", "forks"):
-    sys.exit(__import__("ctypes").CDLL(None).exit(0))  # before Python frees them
+if sys.argv[1] in ("batches", "window", "threads", "forks"):
+    sys.exit(ctypes.CDLL(None).exit(0))  # before Python frees them

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "process/process.h"
+#include "snapshot_protocol.h"
 
 #include <linux/kcmp.h>
 #include <stdlib.h>
@@ -78,6 +79,13 @@ static bool is_ready(const Member *member) {
            syscall(SYS_kcmp, member->pid, member->parent, KCMP_VM, 0, 0) != 0;
 }
 
+/* A clone for a snapshot descends from the process for a moment, as it is made. */
+static bool is_clone(int pid) {
+    char name[32] = "";
+    read_small_file(text("/proc/%d/comm", pid), name, sizeof name);
+    return g_str_equal(name, CLONE_NAME "\n");
+}
+
 GArray *family_newcomers(Family *family) {
     g_autoptr(GPtrArray) fresh = look(family);
     for (bool has_grown = true; has_grown;) {
@@ -93,7 +101,7 @@ GArray *family_newcomers(Family *family) {
         Member *member = at->data;
         if (!member->is_kin || member->is_returned || !is_ready(member)) continue;
         member->is_returned = true;
-        g_array_append_val(pids, member->pid);
+        if (!is_clone(member->pid)) g_array_append_val(pids, member->pid);
     }
     return pids;
 }

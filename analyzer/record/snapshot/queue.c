@@ -1,9 +1,9 @@
 #include "record/snapshot/queue.h"
 
 #include "base/format.h"
-#include "base/marks.h"
 #include "process/headroom.h"
 #include "record/snapshot/clones.h"
+#include "trace/snapshots.h"
 
 #include <math.h>
 #include <poll.h>
@@ -26,7 +26,7 @@ enum { RESERVE_PARTS = 16, MOST_RESERVE = 512 << 20 };
 enum { HASTE_RESERVES = 6 };
 /* Of a heap of small objects. */
 #define READING_SECONDS_PER_BYTE 5e-9
-/* A clone that shows less than this share of a period is not enough for it. */
+/* A clone that shows less than this share of a rise is not enough for it. */
 #define TELLING_SHARE 0.2
 enum { ENDING_PATIENCE_MS = 100 };
 enum { READER_FAILED = 1, READER_FOUND_CLONE_LACKING };
@@ -122,32 +122,35 @@ static double age_at(const Job *job) {
     return (double)(job->order.call.began_ticks - header->start_ticks) * header->ns_per_tick * 1e-9;
 }
 
-/* A period needs the last clone within it. If that tells little, it needs the next one too. A
- * period that never begins needs the last of all. */
-static void mark_needed(const Queue *queue, const Client *client, Period period, bool *is_needed) {
-    const Job *first = (Job *)queue->jobs->data, *last = NULL, *next = NULL;
+static double share_shown(const Job *job, SnapshotNeed need) {
+    if (!job) return -1;
+    return isinf(need.start) ? 1 : (age_at(job) - need.start) / (need.end - need.start);
+}
+
+/* The last clone within the span meets a need. If that shows little, so does the next one. */
+static void mark_needed(const Queue *queue, const Client *client, SnapshotNeed need,
+                        bool *is_needed) {
+    const Job *first = (Job *)queue->jobs->data, *before = NULL, *last = NULL, *next = NULL;
     FOR_EACH_VALUE (Job, job, queue->jobs) {
         if (job->client != client || job->order.source != FROM_CLONE) continue;
-        if (age_at(job) <= period.end && (!job->order.at_exit || isinf(period.end)))
-            last = job;
+        if (age_at(job) <= need.end && (!job->order.at_exit || isinf(need.end)))
+            before = last, last = job;
         else if (!next)
             next = job;
     }
-    double shown = !last ? -1
-                   : isinf(period.end)
-                       ? 1
-                       : (age_at(last) - period.start) / (period.end - period.start);
-    if (last && shown >= 0) is_needed[last - first] = true;
-    if (next && !(shown >= TELLING_SHARE)) is_needed[next - first] = true;
+    if (before && need.wants_two && share_shown(before, need) >= 0)
+        is_needed[before - first] = true;
+    if (last && share_shown(last, need) >= 0) is_needed[last - first] = true;
+    if (next && !(share_shown(last, need) >= TELLING_SHARE)) is_needed[next - first] = true;
 }
 
 /* In a reader. Ends each clone of the job's process that is not needed, and returns whether the
  * job's own is. */
 static bool end_needless(const Queue *queue, const Job *own) {
-    g_autoptr(GArray) periods = queue_upcall_questions(own->client->image->path);
-    if (!periods) return true;
+    g_autoptr(GArray) needs = queue_upcall_questions(own->client->image->path);
+    if (!needs) return true;
     g_autofree bool *is_needed = g_new0(bool, queue->jobs->len);
-    FOR_EACH_VALUE (Period, period, periods) mark_needed(queue, own->client, *period, is_needed);
+    FOR_EACH_VALUE (SnapshotNeed, need, needs) mark_needed(queue, own->client, *need, is_needed);
     const Job *first = (Job *)queue->jobs->data;
     FOR_EACH_VALUE (Job, job, queue->jobs)
         if (job->client == own->client && job->order.source == FROM_CLONE &&
@@ -223,14 +226,15 @@ static void take_over_rises(Job *later, Job *earlier) {
 }
 
 /* New code may be a teardown, which moves or frees the holders. So the last clone of a long rise
- * stays beside one from another phase, and every clone beside one from the end. */
+ * stays beside one from another phase, and every clone beside one from the end. A clone that may
+ * have to wait long stays beside the next in any case, as two show what gains. */
 static void replace_earlier(Queue *queue, Job *later) {
     bool has_kept_one = false, is_long = has_long_rise(later);
     for (guint i = queue->jobs->len; i-- && !later->client->is_ending;) {
         Job *earlier = &AT(Job, queue->jobs, i);
         if (earlier->client != later->client || earlier->reader) continue;
-        if (earlier->order.call.phase != later->order.call.phase && has_long_rise(earlier) &&
-            !(has_kept_one && is_long))
+        if ((earlier->order.call.phase != later->order.call.phase || is_in_question(earlier)) &&
+            has_long_rise(earlier) && !(has_kept_one && is_long))
             has_kept_one = true;
         else
             take_over_rises(later, earlier);

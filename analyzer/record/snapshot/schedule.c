@@ -159,8 +159,9 @@ static void meet(Schedule *schedule, bool is_urgent) {
     schedule->has_refused = false;
     if (queue_is_full(schedule->queue) && !is_exact(schedule)) return decline(schedule);
     bool is_at_rest = GET(is_exiting) == EXITING_AT_REST;
-    if (may_clone(schedule) && (!is_at_rest || schedule->client.jobs ||
-                                client_can_spare(&schedule->client, schedule->cost)))
+    bool has_had_rise = schedule->client.jobs || schedule->client.readings;
+    if (may_clone(schedule) &&
+        (!is_at_rest || has_had_rise || client_can_spare(&schedule->client, schedule->cost)))
         grant_clone(schedule);
     else if (is_at_rest)
         decline(schedule);

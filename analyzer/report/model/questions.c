@@ -8,6 +8,9 @@
 
 #include <math.h>
 
+/* If less than this share of a finding's bytes is growth, the rest may have another holder. */
+#define MOSTLY_GAINED 0.7
+
 static const Stack *stack_of(void *namer, const Account *account) {
     return namer_stack(namer, account->site, false);
 }
@@ -26,14 +29,22 @@ static History *replayed(Image *image, const Marks *marks) {
     return history;
 }
 
-static GArray *periods_of(const Verdicts *verdicts, bool is_running) {
-    GArray *periods = g_array_copy(verdicts->suspects);
-    FOR_EACH (Finding, finding, verdicts->findings) {
-        if (finding->kind >= KIND_OPEN) APPEND(Period, periods, finding->start, finding->end);
-    }
+static bool has_standing_blocks(const Finding *finding) {
+    double gained = finding->growth.per_second * (finding->end - finding->start);
+    return finding->is_material && gained < MOSTLY_GAINED * finding->growth.live;
+}
+
+static GArray *needs_of(const Verdicts *verdicts, bool is_running) {
+    GArray *needs = ARRAY_OF(SnapshotNeed);
+    FOR_EACH_VALUE (Period, period, verdicts->suspects)
+        APPEND(SnapshotNeed, needs, period->start, period->end);
+    FOR_EACH (Finding, finding, verdicts->findings)
+        if (finding->kind >= KIND_OPEN)
+            APPEND(SnapshotNeed, needs, finding->start, finding->end, has_standing_blocks(finding));
     /* What was lost is listed even where nothing can be judged. */
-    if (verdicts->workload.skip_reason && !is_running) APPEND(Period, periods, INFINITY, INFINITY);
-    return periods;
+    if (verdicts->workload.skip_reason && !is_running)
+        APPEND(SnapshotNeed, needs, INFINITY, INFINITY);
+    return needs;
 }
 
 GArray *questions_of(const char *path) {
@@ -47,11 +58,11 @@ GArray *questions_of(const char *path) {
     Verdicts verdicts = verdicts_on(history, &(Question){.wants_any_hint = image->running,
                                                          .names = {stack_of, no_suppression, namer},
                                                          .wants_suspects = true});
-    GArray *periods = periods_of(&verdicts, image->running);
+    GArray *needs = needs_of(&verdicts, image->running);
     verdicts_clear(&verdicts);
     namer_free(namer);
     history_free(history);
     marks_clear(&marks);
     trace_free(trace);
-    return periods;
+    return needs;
 }

@@ -35,15 +35,16 @@ PhaseKind phase_kind_before(const Phase *phase, const Phase *later) {
     return is_minor ? PHASE_LOADING : PHASE_PASSING;
 }
 
-/* By its busiest site. */
-static bool is_in_import(const Work *work, const SiteNames *names, const Phase *phase) {
+/* Whether a frame of its busiest site has the flag. */
+static bool is_mostly_in(const Work *work, const SiteNames *names, const Phase *phase,
+                         unsigned flag) {
     g_autofree double *calls = work_by_account(work, span_inside(phase->span));
     const GArray *accounts = work->history->accounts;
     guint busiest = 0;
     for (guint i = 0; i < accounts->len; i++)
         if (calls[i] > calls[busiest]) busiest = i;
     return calls[busiest] > 0 &&
-           stack_has(names->stack(names->context, &AT(Account, accounts, busiest)), IS_IMPORT);
+           stack_has(names->stack(names->context, &AT(Account, accounts, busiest)), flag);
 }
 
 /* A runtime with few calls meets new sites in many of them all its life, but ever more seldom. */
@@ -57,6 +58,8 @@ static bool is_starting(const Work *work, Span span) {
 static PhaseKind kind_of(const Work *work, const SiteNames *names, const GArray *phases,
                          guint index) {
     const Phase *phase = &AT(Phase, phases, index);
+    if (phase_is_judged(phase) && is_mostly_in(work, names, phase, IS_SHUTDOWN))
+        return PHASE_NO_LOOP;
     PhaseKind kind = PHASE_MAIN;
     bool has_later = false;
     double new_code = 0; /* seconds of it that follow */
@@ -74,7 +77,8 @@ static PhaseKind kind_of(const Work *work, const SiteNames *names, const GArray 
                    ? PHASE_START_UP
                    : PHASE_NO_LOOP;
     if (has_later && kind != PHASE_LOADING &&
-        (is_starting(work, second_half(work, phase->span)) || is_in_import(work, names, phase)))
+        (is_starting(work, second_half(work, phase->span)) ||
+         is_mostly_in(work, names, phase, IS_IMPORT)))
         return PHASE_START_UP;
     return kind == PHASE_MAIN && is_minor_beside(phase_seconds(phase), new_code) ? PHASE_NO_LOOP
                                                                                  : kind;
