@@ -1,6 +1,6 @@
 """Installs seep in each supported way, removes the build tree, and uses what is left.
 
-These clone the repository, so they test its last commit."""
+Most of these clone the repository, so they test its last commit."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
-from harness import ROOT, SEEP, execute, functions, growing, line_of
+from harness import BUILD, ROOT, SEEP, execute, functions, growing, line_of
 
 EXAMPLES = ROOT / "examples/ci"
 GROWERS = ["by_doubling", "in_bursts", "lost", "reachable", "under_sawtooth"]
@@ -94,6 +94,14 @@ def test_installed_from_a_clone(made, build, trace):
     assert_finds_the_growers(made / "seep", build, trace)
 
 
+def test_installed_from_this_build(build, trace, tmp_path):
+    flags = f"BUILD={BUILD}", f"PREFIX={tmp_path}/seep", "--old-file=all"
+    execute("make", "-C", ROOT, "install", *flags, env={"MAKEFLAGS": ""})
+    assert files_under(tmp_path / "seep") == FILES
+    assert_finds_the_growers(tmp_path / "seep", build, trace)
+
+
+@pytest.mark.long
 def test_installed_from_the_deb(made, build, trace, tmp_path):
     (package,) = made.glob("*.deb")
     execute("dpkg-deb", "--extract", package, tmp_path / "root")
@@ -123,12 +131,14 @@ def test_installed_from_the_deb(made, build, trace, tmp_path):
     assert f"apt-get source {libiberty}\n" in notices and "common-licenses/LGPL-2.1" in notices
 
 
+@pytest.mark.long
 def test_destdir_and_uninstall(made):
     assert files_under(made / "staged here") == {f"opt/seep/{name}" for name in FILES}
     assert files_under(made / "removed") == {"bin/other"}
     assert not (made / "removed/lib/seep").exists()
 
 
+@pytest.mark.long
 def test_tarball_holds_the_sources_and_nothing_else(made):
     (tarball,) = made.glob("*.tar.gz")
     with tarfile.open(tarball) as archive:
@@ -174,6 +184,7 @@ def test_bash_completion(tmp_path):
     assert set(bash_completes("seep run -- ms_pri", tmp_path)) == {"ms_print"}
 
 
+@pytest.mark.long
 def test_zsh_completion(made):
     """Types into an interactive zsh, and has it print each line as completed."""
     script = f"""
@@ -206,6 +217,7 @@ def assert_leak_is_reported(project):
 
 
 @pytest.mark.parametrize("leak", [{}, {"LEAK": 1}], ids=["sound", "leaking"])
+@pytest.mark.long
 def test_github_example(made, project, leak):
     env = dict(line.split("=", 1) for line in (made / "env").read_text().splitlines())
     env.update(leak, PATH=f"{(made / 'path').read_text().strip()}:{os.environ['PATH']}")
@@ -235,6 +247,7 @@ def test_gitlab_example(project, job):
     assert_leak_is_reported(project)
 
 
+@pytest.mark.long
 def test_ctest_example(made, project):
     execute("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={made}/seep", cwd=project)
     execute("cmake", "--build", "build", cwd=project, env={"MAKEFLAGS": ""})

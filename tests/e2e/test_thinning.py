@@ -32,8 +32,8 @@ def processes_of(trace, interpreter, shape, count, seed=1, flags=()):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("shape", ["unlisted", "late", "rare"])
-@pytest.mark.long(but=2)
+@pytest.mark.parametrize("shape", ["late", "unlisted", "rare"])
+@pytest.mark.long(but=1)
 def test_a_leak_at_a_hot_line_fails(python, trace, shape, seed):  # noqa: F811
     record(trace, python, PROGRAM, shape, 10_000_000, env={"SEEP_SAMPLE_SEED": seed})
     seep("check", trace, status=1)
@@ -93,6 +93,7 @@ def test_a_check_records_each_object(trace):
     assert "thinned" not in report(trace)["processes"][0]
 
 
+@pytest.mark.long
 def test_estimates_outlast_compacting(trace):
     (whole,) = processes_of(trace, sys.executable, "batches", 6_000_000)
     (kept,) = processes_of(trace, sys.executable, "batches", 6_000_000, flags=["--keep", "1MB"])

@@ -117,9 +117,22 @@ static bool is_in_question(const Job *job) {
            !client_can_spare(job->client, job->cost);
 }
 
+static uint64_t ticks_at(const Job *job) {
+    return job->order.call.began_ticks - job->client->image->header.start_ticks;
+}
+
 static double age_at(const Job *job) {
-    const TraceHeader *header = &job->client->image->header;
-    return (double)(job->order.call.began_ticks - header->start_ticks) * header->ns_per_tick * 1e-9;
+    return (double)ticks_at(job) * job->client->image->header.ns_per_tick * 1e-9;
+}
+
+/* A clone from before the checkpoint cannot be read. Only a process that runs can stand in for it.
+ */
+static uint64_t first_of_use(const Client *client) {
+    const char *why;
+    Image *image = client->has_ended ? image_open(client->image->path, &why) : NULL;
+    uint64_t ticks = image ? image->compacted_ticks : 0;
+    if (image) image_free(image);
+    return ticks;
 }
 
 static double share_shown(const Job *job, SnapshotNeed need) {
@@ -128,11 +141,12 @@ static double share_shown(const Job *job, SnapshotNeed need) {
 }
 
 /* The last clone within the span meets a need. If that shows little, so does the next one. */
-static void mark_needed(const Queue *queue, const Client *client, SnapshotNeed need,
-                        bool *is_needed) {
+static void mark_needed(const Queue *queue, const Client *client, uint64_t first_ticks,
+                        SnapshotNeed need, bool *is_needed) {
     const Job *first = (Job *)queue->jobs->data, *before = NULL, *last = NULL, *next = NULL;
     FOR_EACH_VALUE (Job, job, queue->jobs) {
-        if (job->client != client || job->order.source != FROM_CLONE) continue;
+        if (job->client != client || job->order.source != FROM_CLONE || ticks_at(job) < first_ticks)
+            continue;
         if (age_at(job) <= need.end && (!job->order.at_exit || isinf(need.end)))
             before = last, last = job;
         else if (!next)
@@ -150,7 +164,9 @@ static bool end_needless(const Queue *queue, const Job *own) {
     g_autoptr(GArray) needs = queue_upcall_questions(own->client->image->path);
     if (!needs) return true;
     g_autofree bool *is_needed = g_new0(bool, queue->jobs->len);
-    FOR_EACH_VALUE (SnapshotNeed, need, needs) mark_needed(queue, own->client, *need, is_needed);
+    uint64_t first_ticks = first_of_use(own->client);
+    FOR_EACH_VALUE (SnapshotNeed, need, needs)
+        mark_needed(queue, own->client, first_ticks, *need, is_needed);
     const Job *first = (Job *)queue->jobs->data;
     FOR_EACH_VALUE (Job, job, queue->jobs)
         if (job->client == own->client && job->order.source == FROM_CLONE &&
@@ -262,12 +278,18 @@ static bool look_after(Queue *queue, Job *job, bool must_renew) {
     return job->reader || job->rises->len;
 }
 
+/* A compactor would take away the events that a clone needs. */
+static bool can_wait_long(const Client *client) {
+    return access(text("%s" TRACE_CHECKPOINT_SUFFIX, client->image->path), F_OK) != 0;
+}
+
 /* What a process frees as it exits says much of what is needed. */
 static bool is_due(const Job *job) {
     const Client *client = job->client;
     bool waits = is_in_question(job);
-    return (waits ? client->has_ended : client->is_ending) || !job->due ||
-           seconds_now() >= MAX(job->due + (waits ? QUESTION_HOLD : 0), client->reads_from);
+    if ((waits ? client->has_ended : client->is_ending) || !job->due) return true;
+    return seconds_now() >= MAX(job->due, client->reads_from) &&
+           (!waits || seconds_now() >= job->due + QUESTION_HOLD || !can_wait_long(client));
 }
 
 void queue_poll(Queue *queue) {
