@@ -170,6 +170,9 @@ static inline Contents *graph_contents(const Graph *graph, guint block) {
     return &AT(Contents, graph->contents, block);
 }
 
+/* The references of an object that only the collector frees. */
+#define UNCOUNTED UINT32_MAX
+
 static inline uint32_t graph_references(const Graph *graph, guint block) {
     return graph->contents && AT(Block, graph->blocks, block).type
                ? graph_contents(graph, block)->references

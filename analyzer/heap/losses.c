@@ -132,7 +132,8 @@ static void weigh_block(const Lost *lost, uint32_t block, Evidence *evidence) {
     uint32_t references = graph_references(graph, block);
     if (references && (!evidence->object || !graph_is_storage(graph, block)))
         evidence->object = block + 1;
-    if (references > lost->pointers[block]) evidence->forgotten = block + 1;
+    if (references != UNCOUNTED && references > lost->pointers[block])
+        evidence->forgotten = block + 1;
     FOR_EACH_EDGE (graph, block, edge) {
         uint32_t target = target_of(graph, edge);
         if (lost->component[target] != lost->component[block] ||

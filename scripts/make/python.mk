@@ -20,7 +20,7 @@ test-pythons: python-checks
 	@set -e; $(foreach version,$(PYTHONS),pythons="$$pythons \
 		$$(scripts/conda-environment python-$(version) $(call python_packages,$(version)))/bin/python3";) \
 		SEEP_TEST_PYTHONS=$$pythons SEEP_TEST_EXITS=200 $(PYTEST) tests/e2e/test_python.py \
-		tests/e2e/test_python_leaks.py tests/e2e/test_thinning.py \
+		tests/e2e/test_python_leaks.py tests/e2e/test_thinning.py tests/e2e/test_heavy_start_up.py \
 		tests/e2e/test_attach.py::test_a_threaded_python_service_ten_times_over
 
 test-pytests: python-checks

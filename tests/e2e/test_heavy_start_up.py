@@ -40,8 +40,8 @@ for _ in range(300):
 
 def test_shared_memory_has_its_own_holder(run):
     script = """
-import mmap
-file = os.memfd_create("batches")
+import ctypes, mmap
+file = ctypes.CDLL(None).memfd_create(b"batches", 0)
 os.ftruncate(file, 1 << 16)
 work(0.8, lambda: kept.append(mmap.mmap(file, 1 << 16)))
 """
@@ -71,7 +71,7 @@ def test_a_brief_loop_of_resized_tuples_is_no_failure_and_a_snapshot_clears_it(r
 def test_a_brief_child_is_a_helper_only_before_the_loop(run, build, when, status):
     child = f"subprocess.run(['{build('gate/compiler.c')}'])\n"
     script = child + "work(2.5)" if when == "before" else "work(2.5)\n" + child
-    seep("check", run(script), status=status)
+    seep("check", run("table = bytes(1) * 30_000_000\n" + script), status=status)
 
 
 def test_the_heap_that_a_fork_inherits_is_not_called_free(run):

@@ -191,6 +191,12 @@ static int64_t references_of(const PythonHeap *heap, uint64_t object) {
     return is_address ? -1 : (int64_t)(uint32_t)word;
 }
 
+/* A free-threaded build stops counting the references to some objects, such as functions. */
+static bool is_left_to_collector(const PythonHeap *heap, uint64_t object) {
+    enum { COLLECTOR_BITS = 11, IS_DEFERRED = 1 << 6 };
+    return heap->header && pages_number(heap->pages, object + COLLECTOR_BITS, 1) & IS_DEFERRED;
+}
+
 PythonType *python_identify(const PythonHeap *heap, uint32_t index) {
     Block *block = &AT(Block, heap->graph->blocks, index);
     for (int offset = 0; offset <= COLLECTOR_HEADER + MANAGED_HEADER; offset += COLLECTOR_HEADER) {
@@ -205,7 +211,10 @@ PythonType *python_identify(const PythonHeap *heap, uint32_t index) {
         block->is_spare = block->is_dead && type->is_standard;
         /* A free list may link its objects by their first byte. */
         block->object_offset = block->is_dead ? 0 : offset;
-        graph_contents(heap->graph, index)->references = references < IMMORTAL ? references : 0;
+        graph_contents(heap->graph, index)->references =
+            is_left_to_collector(heap, block->start + offset) ? UNCOUNTED
+            : references < IMMORTAL                           ? references
+                                                              : 0;
         return type;
     }
     return NULL;
