@@ -108,8 +108,16 @@ unsigned classify_unnamed(const ModuleNote *note) {
     return classify_native(&(Frame){.module = note->path}, classify_module(note));
 }
 
-unsigned classify_python(const char *file, const char *interpreter) {
-    bool installed = in_python_package(file) || is_launcher(file, interpreter) ||
+/* The script of a worker that multiprocessing starts is its own text, after -c. */
+static bool is_workers_script(const char *file, const TraceHeader *header) {
+    static const char start[] = "-c\0from multiprocessing.";
+    return g_str_equal(file, "<string>") &&
+           memmem(header->command, header->command_size, start, sizeof start - 1);
+}
+
+unsigned classify_python(const char *file, const TraceHeader *header) {
+    bool installed = in_python_package(file) || is_launcher(file, header->command) ||
+                     is_workers_script(file, header) ||
                      STARTS_WITH(file, "<frozen", "<__array_function__");
     bool runs_tasks = g_str_has_suffix(file, "/asyncio/runners.py") ||
                       g_str_has_suffix(file, "/asyncio/events.py");

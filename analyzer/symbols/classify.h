@@ -10,8 +10,7 @@ unsigned classify_module(const ModuleNote *note);
 unsigned classify_native(const Frame *frame, unsigned module_flags);
 /* For a frame of the module whose name is not looked up. */
 unsigned classify_unnamed(const ModuleNote *note);
-/* `interpreter` is the first word of the command. */
-unsigned classify_python(const char *file, const char *interpreter);
+unsigned classify_python(const char *file, const TraceHeader *header);
 
 /* Whether a file, which may be NULL, is of C++'s or Rust's standard library. */
 bool is_standard_source(const char *file);

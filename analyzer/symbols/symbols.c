@@ -53,11 +53,10 @@ static const Stack *name_python(const Namer *namer, uint64_t word) {
         image_definition(namer->image, word >> 32 & (TRACE_MAX_IDS - 1), NOTE_FUNCTION);
     if (!function) return stack_intern(NULL, 0);
     const char *file = function->name_and_file[1];
-    return one_frame(
-        frame_intern((Frame){.function = function->name_and_file[0],
-                             .file = file,
-                             .line = MAX((int32_t)word, 0),
-                             .flags = classify_python(file, namer->image->header.command)}));
+    return one_frame(frame_intern((Frame){.function = function->name_and_file[0],
+                                          .file = file,
+                                          .line = MAX((int32_t)word, 0),
+                                          .flags = classify_python(file, &namer->image->header)}));
 }
 
 static const Stack *name_generated(Namer *namer, uint64_t call) {

@@ -11,11 +11,12 @@ enum { SAMPLE_PARTS = 64, LONGEST_STRIDE = 128, IMPORT_STRIDE = 32 };
 enum { LEAST_ERROR = 48 };
 /* A generation is one part in so many of the calls so far, within these bounds. */
 enum { GENERATION_PARTS = 64, SHORTEST_GENERATION = 64, LONGEST_GENERATION = 1 << 22 };
-/* A floor that falls by so many shows that the instruction's objects have long lives. */
+/* A floor that falls by so many shows that the instruction's objects come in bursts, and have long
+ * lives. */
 enum { DEEP_FALL = 64 };
 /* A generation then waits for the last one's objects to die, until it is one part in so many of the
- * calls so far. While a young object is live for every so many of its calls, the sample shows them
- * well. It may then be half of the calls, and at least so many. */
+ * calls so far. In a burst, while a young object is live for every so many of its calls, the sample
+ * shows them well. It may then be half of the calls, and at least so many. */
 enum { PATIENT_PARTS = 16, FEW_SURVIVORS = 16, LONGEST_BURST = 1 << 16 };
 /* Thinning needs a *proof*: calls with no sign of a leak. It starts at so many, and
  * doubles each time that thinning has to end. */
@@ -101,7 +102,8 @@ static bool is_generation_over(const Counter *counter) {
     if (length >= LONGEST_GENERATION) return true;
     if (length < SHORTEST_GENERATION || length < calls / GENERATION_PARTS) return false;
     if (!counter->has_long_lives || !counter->young[AGE_LAST]) return true;
-    bool is_dense = counter->young[AGE_LAST] + counter->young[AGE_NEW] > length / FEW_SURVIVORS;
+    bool is_dense = counter->has_bursts &&
+                    counter->young[AGE_LAST] + counter->young[AGE_NEW] > length / FEW_SURVIVORS;
     return is_dense ? length >= calls / 2 && length >= LONGEST_BURST
                     : length >= calls / PATIENT_PARTS;
 }
@@ -132,7 +134,8 @@ static void end_generation(Counter *counter) {
         thin(counter);
     if (!counter->is_thinned && (survivors || counter->suspects))
         counter->suspects += survivors, counter->suspect_generations++;
-    counter->has_long_lives |= counter->floor + DEEP_FALL <= counter->last_floor;
+    if (counter->floor + DEEP_FALL <= counter->last_floor)
+        counter->has_bursts = counter->has_long_lives = true;
     counter->last_floor = counter->floor, counter->floor = counter->live;
     counter->young[AGE_LAST] = counter->young[AGE_NEW], counter->young[AGE_NEW] = 0;
     counter->generation++, counter->generation_start = counter->calls;

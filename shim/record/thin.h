@@ -34,7 +34,7 @@ typedef struct {
     uint32_t calls, generation_start;
     uint32_t rose_at;    /* when the floor last did */
     uint16_t seen_calls; /* when another instruction last wanted its place */
-    bool is_thinned : 1, has_long_lives : 1, has_wrapped : 1;
+    bool is_thinned : 1, has_long_lives : 1, has_bursts : 1, has_wrapped : 1;
 } Counter;
 
 /* It is stored as one word, as it is soon read as one. */

@@ -24,6 +24,11 @@ static bool read_name(const PythonHeap *heap, uint64_t string, GString *name) {
     return true;
 }
 
+uint64_t python_text_head(const PythonHeap *heap, uint64_t string) {
+    PythonTextKind kind = python_text_kind(heap->frames, python_field(heap, string, STRING_STATE));
+    return kind.width ? (uint64_t)kind.data : UINT32_MAX;
+}
+
 const char *python_name(const PythonHeap *heap, uint64_t string) {
     g_autoptr(GString) name = g_string_new(NULL);
     return read_name(heap, string, name) ? g_intern_string(name->str) : NULL;

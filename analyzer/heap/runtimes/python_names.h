@@ -15,3 +15,6 @@ const char *python_attribute(const PythonHeap *heap, uint64_t key);
 void python_add_free_variables(const PythonHeap *heap, uint64_t code, GPtrArray *names);
 /* The slots of a frame's variables, such as " → train.<locals>.batch". */
 const GPtrArray *python_locals(const PythonHeap *heap, uint64_t code);
+
+/* The bytes of a str that come before its characters; very many if those lie elsewhere. */
+uint64_t python_text_head(const PythonHeap *heap, uint64_t string);

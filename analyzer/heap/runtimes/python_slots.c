@@ -381,13 +381,17 @@ static uint64_t own_words(const Reader *reader, const PythonType *type, uint64_t
     case PYTHON_TUPLE:
         return slot_at(reader, type, heap->objects->tuple_items) +
                python_field(heap, object, OBJECT_SIZE);
+    case PYTHON_STR: return python_text_head(heap, object) / 8;
     case PYTHON_TYPE:
     case PYTHON_LIST:
     case PYTHON_DICT:
     case PYTHON_SET:
     case PYTHON_CELL:
     case PYTHON_FUNCTION: return (type->object_offset + type->basic_size) / 8;
-    default: return UINT32_MAX;
+    default:
+        return type->has_items || type->has_inline_values
+                   ? UINT32_MAX
+                   : (type->object_offset + type->basic_size) / 8;
     }
 }
 

@@ -8,6 +8,7 @@
 enum {
     TYPE_NAME = 24,
     TYPE_BASIC_SIZE = 32,
+    TYPE_ITEM_SIZE = 40,
     TYPE_DESTRUCTOR = 48,
     TYPE_FLAGS = 168,
     TYPE_WEAK_LIST = 208,
@@ -140,8 +141,10 @@ static PythonType read_type(const PythonHeap *heap, uint64_t address) {
                *dot = strrchr(name, '.');
     uint64_t flags = python_field(heap, address, TYPE_FLAGS);
     int minor = heap->objects->minor, header = heap->header;
-    PythonType type = {address, *name ? intern_text(dot && dot[1] ? dot + 1 : name, -1) : NULL,
+    PythonType type = {address,
+                       *name ? intern_text(dot && dot[1] ? dot + 1 : name, -1) : NULL,
                        .basic_size = python_field(heap, address, TYPE_BASIC_SIZE),
+                       .has_items = python_field(heap, address, TYPE_ITEM_SIZE),
                        .has_managed_dict = minor >= 11 && flags & HAS_MANAGED_DICT,
                        .has_inline_values = minor >= 13 && flags & HAS_INLINE_VALUES};
     type.quark = g_quark_from_static_string(type.name);

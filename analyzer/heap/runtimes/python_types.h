@@ -37,6 +37,7 @@ typedef struct {
     int object_offset; /* the bytes that come before an object in its block */
     int dict_offset;   /* from the object; 0 if it has no dict, or none in a fixed place */
     bool has_managed_dict, has_inline_values;
+    bool has_items; /* its objects are longer than `basic_size` */
     ExtensionSlots extension;
 
     /* python_slots.c keeps these. */

@@ -85,9 +85,11 @@ static bool is_lost_once(const GArray *all, const Blocks *blocks) {
 
 /* In the first passes, a block is held by whatever is working on it. */
 static bool is_too_early(const Holdings *holdings, const Finding *finding, const Blocks *blocks) {
+    const Growth *growth = &finding->growth;
+    double recorded =
+        growth->live_blocks * (growth->live > 0 ? 1 - growth->estimated / growth->live : 1);
     return blocks_weight(blocks) <= 0 ||
-           (!holdings->is_asked &&
-            blocks->blocks < fmin(LEAST_TO_TRUST, finding->growth.live_blocks / 2));
+           (!holdings->is_asked && blocks->blocks < fmin(LEAST_TO_TRUST, recorded / 2));
 }
 
 static bool is_telling(const Holdings *holdings, const Finding *finding, const GArray *all,
@@ -287,7 +289,8 @@ static void join_garbage(GPtrArray *findings) {
             if (!has_own_cause && finding->domain == garbage->domain &&
                 own_line(finding->blamed) == own_line(garbage->blamed) &&
                 finding->growth.live < GARBAGE_EDGE_SHARE * garbage->growth.live &&
-                finding->growth.live_blocks < MOST_SURVIVING * finding->allocations)
+                (finding->growth.live_blocks < MOST_SURVIVING * finding->allocations ||
+                 growth_is_estimate(&finding->growth)))
                 call_it_garbage(finding, LOSS_GARBAGE);
         }
     }

@@ -73,7 +73,8 @@ static PhaseKind kind_of(const Work *work, const SiteNames *names, const GArray 
         has_later |= phase_is_judged(later) && !phase_is_judged(phase);
     }
     if (!phase_is_judged(phase))
-        return has_later && (kind == PHASE_LOADING || is_starting(work, phase->span))
+        return has_later && (kind == PHASE_LOADING || is_starting(work, phase->span) ||
+                             is_mostly_in(work, names, phase, IS_IMPORT))
                    ? PHASE_START_UP
                    : PHASE_NO_LOOP;
     if (has_later && kind != PHASE_LOADING &&

@@ -127,6 +127,13 @@ static bool counts_here(const Context *context, const Group *group) {
                          : !is_one_parts(context, group);
 }
 
+/* Each of its members may be too uneven to show a gain of its own. */
+static bool shows_only_in_sum(const Group *group) {
+    double gain = 0;
+    FOR_EACH (Member, member, group->members) gain += fmax(member->judgement.gain, 0);
+    return gain < group->judgement.gain / 2;
+}
+
 static void add_candidate(const Context *context, const Group *group) {
     if (!counts_here(context, group)) return;
     Curve curve;
@@ -135,8 +142,9 @@ static void add_candidate(const Context *context, const Group *group) {
     if (!candidate.finding) return;
     candidate.accounts = g_ptr_array_new();
     g_ptr_array_sort(group->members, members_by_gain);
+    bool is_whole = group->is_whole || shows_only_in_sum(group);
     FOR_EACH (Member, member, group->members) {
-        if (member->judgement.gain <= 0 && candidate.accounts->len && !group->is_whole) continue;
+        if (member->judgement.gain <= 0 && candidate.accounts->len && !is_whole) continue;
         candidate.finding->stacks++;
         g_ptr_array_extend(candidate.accounts, member->accounts, NULL, NULL);
     }
