@@ -310,7 +310,8 @@ for request in range(2500):
 """
     result = report(record(trace, "/usr/bin/python3", "-c", script, flags=["--keep", "4MB"]))
     assert checkpoints(trace) and result["gaps"] == []
-    assert [leak["path"] for leak in result["leaks"]] == ["__main__.kept[…]"]
+    # A clone that compacting overtakes gives way to the running process, whose path is less sure.
+    assert [leak["held_by"][-1]["root"] for leak in result["leaks"]] == ["__main__.kept"]
 
 
 def test_lost_bytes_are_exact_in_a_compacted_trace(build, trace):
