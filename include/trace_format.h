@@ -339,6 +339,9 @@ static inline int call_is_small_object(unsigned call) {
 /* From version 3, a small object may be a *sample*, which also stands for others that were skipped.
  * Their number is then in its size. A sample at address 0 is no object: it only counts calls. */
 enum { TRACE_SKIPPED_SHIFT = 16 };
+/* On average it stands for one part in so many of its instruction's calls so far, and for at most
+ * so many. A gap between two is up to twice that. */
+enum { TRACE_SAMPLE_PARTS = 64, TRACE_LONGEST_STRIDE = 128 };
 
 static inline uint64_t trace_sample_size(uint64_t size, unsigned skipped) {
     return size | (uint64_t)skipped << TRACE_SKIPPED_SHIFT;

@@ -155,7 +155,8 @@ typedef struct {
     bool was_attached;
     bool has_os_domains;      /* its shim knew of them */
     uint64_t sample_interval; /* in bytes; 0 if every block was recorded */
-    bool unknown_sites;       /* an event named a site that no note defines */
+    bool lacks_last_calls; /* it is thinned, and only an exit counts those after the last samples */
+    bool unknown_sites;    /* an event named a site that no note defines */
 
     uint64_t older_releases[OLDER_STEPS]; /* of heap blocks that it has no record of */
 

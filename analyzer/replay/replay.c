@@ -13,6 +13,7 @@ static void note_life(History *history, const Image *image) {
     history->end = image_end(image);
     history->running = image->running;
     history->exited = image->header.ended == END_EXIT;
+    history->lacks_last_calls = trace_is_thinned(&image->header) && !history->exited;
     history->has_os_domains = image->header.version >= 2;
     history->was_attached = image->header.flags & TRACE_ATTACHED;
     history->has_older_heap = *image->header.forked_from || history->was_attached;

@@ -92,8 +92,8 @@ static const Stack *name_native(Namer *namer, uint64_t word) {
     return name_generated(namer, call);
 }
 
-Variable namer_variable(const Namer *namer, const char *path, uint64_t offset, bool thread_local) {
-    /* The kernel names a library by its file, and the loader by a link with a shorter name. */
+/* The kernel names a library by its file, and the loader by a link with a shorter name. */
+static const ModuleNote *module_at_path(const Namer *namer, const char *path) {
     const ModuleNote *found = NULL;
     for (unsigned number = 0; number < namer->image->modules.page_count * SPARSE_PAGE; number++) {
         const ModuleNote *note = image_module(namer->image, number);
@@ -102,6 +102,16 @@ Variable namer_variable(const Namer *namer, const char *path, uint64_t offset, b
                      (!found && strstr(name, ".so") && g_str_has_prefix(base_name(path), name))))
             found = note;
     }
+    return found;
+}
+
+bool namer_is_installed(const Namer *namer, const char *path) {
+    const ModuleNote *note = module_at_path(namer, path);
+    return note && (classify_module(note) & (IS_USER | IS_INSTALLED)) != IS_USER;
+}
+
+Variable namer_variable(const Namer *namer, const char *path, uint64_t offset, bool thread_local) {
+    const ModuleNote *found = module_at_path(namer, path);
     G_LOCK(modules);
     Variable variable = module_variable(found ? module_for(found) : NULL, offset, thread_local);
     G_UNLOCK(modules);

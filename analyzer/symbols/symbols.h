@@ -20,6 +20,8 @@ void namer_free(Namer *namer);
  * operator new. */
 const Stack *namer_stack(Namer *namer, uint32_t site, bool all_frames);
 
+/* Whether the image's module at `path` came with the system or with a package. */
+bool namer_is_installed(const Namer *namer, const char *path);
 /* The variable at an offset in the image's module at `path`, or in its TLS. */
 Variable namer_variable(const Namer *namer, const char *path, uint64_t offset, bool thread_local);
 

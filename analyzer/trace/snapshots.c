@@ -104,6 +104,10 @@ static bool read_snapshot(Cursor packed, uint32_t version, Snapshot *snapshot) {
     return !in.overran;
 }
 
+static int by_time(const void *a, const void *b) {
+    return COMPARE(((const Snapshot *)a)->ticks, ((const Snapshot *)b)->ticks);
+}
+
 GArray *snapshots_read(Image *image) {
     GArray *snapshots = ARRAY_OF(Snapshot);
     g_array_set_clear_func(snapshots, snapshot_clear);
@@ -124,5 +128,6 @@ GArray *snapshots_read(Image *image) {
         }
         g_array_append_val(snapshots, snapshot);
     }
+    g_array_sort(snapshots, by_time); /* a clone may wait, and be read after a later one */
     return snapshots;
 }

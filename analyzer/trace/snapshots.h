@@ -52,5 +52,5 @@ typedef struct {
 void snapshot_clear(void *snapshot);
 
 bool snapshots_append(const Image *image, const Snapshot *snapshot);
-/* The Snapshots that are intact. Marks the image as damaged if others are not. */
+/* The Snapshots that are intact, earliest first. Marks the image as damaged if others are not. */
 GArray *snapshots_read(Image *image);

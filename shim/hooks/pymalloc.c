@@ -68,7 +68,7 @@ static SLOW_PATH void *malloc_slow(const PyAllocator *inner, size_t size, void *
     return heap_acquired_as_is(heap_scrubbed(block, 0, size), size, call_for(size), frame);
 }
 
-static NOT_INLINE void free_recorded(const PyAllocator *inner, void *block) {
+static SLOW_PATH void free_recorded(const PyAllocator *inner, void *block) {
     if (UNLIKELY(is_resting)) return inner->free(inner->context, block);
     if (!block) return;
     Thread *thread = has_gil ? objects_enter() : NULL;
@@ -98,8 +98,8 @@ static SLOW_PATH void *acquired_after_all(void *block, size_t size, enum trace_c
     return acquired(block, size, call, frame);
 }
 
-static NOT_INLINE void *malloc_recorded(const PyAllocator *inner, size_t size, void *frame,
-                                        uint64_t key) {
+static SLOW_PATH void *malloc_recorded(const PyAllocator *inner, size_t size, void *frame,
+                                       uint64_t key) {
     if (UNLIKELY(is_resting)) return inner->malloc(inner->context, size);
     Thread *thread = is_in_arena(size) && has_gil ? objects_enter() : NULL;
     if (UNLIKELY(!thread)) return malloc_slow(inner, size, frame);
@@ -146,8 +146,8 @@ INLINE void *object_malloc(const PyAllocator *inner, size_t size, void *frame) {
     return block;
 }
 
-static NOT_INLINE void *calloc_recorded(const PyAllocator *inner, size_t count, size_t size,
-                                        void *frame) {
+static SLOW_PATH void *calloc_recorded(const PyAllocator *inner, size_t count, size_t size,
+                                       void *frame) {
     if (UNLIKELY(is_resting)) return inner->calloc(inner->context, count, size);
     void *block;
     UNRECORDED(block = inner->calloc(inner->context, count, size));
@@ -165,8 +165,8 @@ INLINE void *object_calloc(const PyAllocator *inner, size_t count, size_t size, 
 }
 
 /* A buffer that is in the trace stays there, so that it can be followed as it grows. */
-static NOT_INLINE void *realloc_recorded(const PyAllocator *inner, void *old, bool was_skipped,
-                                         size_t size, void *frame) {
+static SLOW_PATH void *realloc_recorded(const PyAllocator *inner, void *old, bool was_skipped,
+                                        size_t size, void *frame) {
     if (UNLIKELY(is_resting)) return inner->realloc(inner->context, old, size);
     HeapMove move = was_skipped ? (HeapMove){0} : record_heap_move(old, size);
     void *block;

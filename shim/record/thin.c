@@ -5,8 +5,8 @@
 
 /* An instruction is hot after so many calls. Its counter has one of so many places. */
 enum { HOT_CALLS = 64, WAYS = 4 };
-/* A sample stands for one part in so many of the calls so far, and for at most so many calls. */
-enum { SAMPLE_PARTS = 64, LONGEST_STRIDE = 128, IMPORT_STRIDE = 32 };
+/* A sample in an import stands for so many calls. */
+enum { IMPORT_STRIDE = 32 };
 /* A count of live objects may have a standard error of so many. */
 enum { LEAST_ERROR = 48 };
 /* A generation is one part in so many of the calls so far, within these bounds. */
@@ -160,7 +160,7 @@ static uint64_t least(uint64_t a, uint64_t b) { return a < b ? a : b; }
 static uint64_t stride_of(const Counter *counter) {
     uint64_t standing = least(counter->floor, counter->young[AGE_NEW] + counter->young[AGE_LAST]),
              error = LEAST_ERROR + counter->live - counter->floor;
-    return least(least(calls_so_far(counter) / SAMPLE_PARTS, LONGEST_STRIDE),
+    return least(least(calls_so_far(counter) / TRACE_SAMPLE_PARTS, TRACE_LONGEST_STRIDE),
                  error * error / (standing + 1));
 }
 

@@ -4,7 +4,7 @@ import re
 import sys
 
 import pytest
-from harness import ROOT, functions, line_of, one_line, record, report, seep
+from harness import ROOT, compile_program, functions, line_of, one_line, record, report, seep
 from test_python import python  # noqa: F401 (a fixture)
 
 sys.path.append(str(ROOT / "tests/corpus"))
@@ -132,6 +132,19 @@ def test_nothing_is_slight_without_a_snapshot_to_say_who_holds_it(tmp_path, with
         env={"PYTHONPATH": tmp_path / "site-packages"},
     )
     assert seep("check", trace, status=None).returncode in (1, 2)
+
+
+@pytest.mark.parametrize(
+    "folder, in_list, status", [("site-packages", 0, 0), ("site-packages", 1, 1), ("own", 0, 1)]
+)
+def test_only_a_librarys_static_array_is_a_bound(tmp_path, trace, folder, in_list, status):
+    (tmp_path / folder).mkdir()
+    library = compile_program("static_table.c", tmp_path / folder / "lib.so", "-shared", "-fPIC")
+    script = (
+        f"import ctypes, time\nkeep = ctypes.CDLL('{library}').keep\n"
+        f"for n in range(600): keep(n, {in_list}), time.sleep(0.0005)"
+    )
+    seep("check", "-o", trace, "--", sys.executable, "-c", script, status=status)
 
 
 # ---- Lost ----

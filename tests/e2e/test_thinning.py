@@ -164,3 +164,26 @@ for number in range(3000):
 def test_blocks_that_a_first_phase_loses_are_looked_at(trace):
     done = seep("check", record(trace, sys.executable, "-c", LOSES_FIRST), status=1)
     assert "<string>:4" in done.stdout
+
+
+KILLED = """import os, time
+kept = []
+def step(number):
+    first, second = str(number), [number]
+    third = {first: second}
+    for part in "ab":
+        name = part + first
+        pair = name, [part], name + "."
+    kept.append(bytes(100))
+for number in range(COUNT):
+    step(number)
+    if number % (COUNT // 200) == 0:
+        time.sleep(0.001)
+os.kill(os.getpid(), 9)
+"""
+
+
+@pytest.mark.parametrize("count", [4_000, 9_000, 60_000])
+def test_a_killed_run_has_its_iterations(trace, count):
+    record(trace, sys.executable, "-c", KILLED.replace("COUNT", str(count)), status=None)
+    assert report(trace)["leaks"][0]["bytes_per_iteration"] == pytest.approx(141, rel=0.15)

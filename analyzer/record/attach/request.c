@@ -61,8 +61,6 @@ static void add_settings(Setup *setup, const Target *target) {
         "SEEP_SAMPLE",         "SEEP_SAMPLE_SEED",  "SEEP_MAX_SIZE", "SEEP_KEEP",
         "SEEP_FOLD",           "SEEP_HOLDERS",      "SEEP_WATCHER",  "SEEP_INTERPRETER_FRAMES",
         "SEEP_PYTHON_OBJECTS", "SEEP_DEFAULT_KEEP", "SEEP_THIN"};
-    /* The calls that were skipped last are written only at an exit, and iterations rest on them. */
-    g_setenv("SEEP_THIN", "0", true);
     char *at = setup->settings, *end = at + sizeof setup->settings - 1;
     for (size_t i = 0; i < G_N_ELEMENTS(names) && at < end; i++) {
         const char *value = g_getenv(names[i]);

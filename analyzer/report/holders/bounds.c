@@ -1,6 +1,8 @@
 /* A container that declares a bound will stop growing, unless each of its entries grows. */
 #include "report/holders/internal.h"
 
+#include <math.h>
+
 /* A pass that is under way holds so many blocks, or this share of them, outside the container. */
 enum { MOST_OUTSIDE = 8 };
 #define MOST_OUTSIDE_SHARE 0.01
@@ -34,16 +36,29 @@ static bool is_bounded(const Snapshot *snapshot, const HeldNode *held, GHashTabl
     return false;
 }
 
+/* A library's static array has a fixed number of places, such as a cache with one for each size.
+ * The user's own may be made far too large, in place of a container that grows. One large block may
+ * be a buffer that is replaced by ever larger ones. */
+static bool is_in_static_table(const Blocks *blocks, const HeldNode *node, GHashTable *rising,
+                               const Namer *namer) {
+    const HeldNode *root = node_holder(blocks->snapshot, node);
+    bool is_one_of_many =
+        MOST_OUTSIDE * node_weight(node) / (double)node->blocks <= blocks_weight(blocks);
+    return root->kind == HELD_ROOT && *root->module && !node->chain && is_one_of_many &&
+           !does(rising, node, GAINS_IN_OLD_BUFFERS) && namer_is_installed(namer, root->module);
+}
+
 /* By weight, and in blocks. */
 typedef struct {
     double inside, outside, outside_blocks;
 } Split;
 
-static Split split_of(const Blocks *blocks, GHashTable *rising) {
+static Split split_of(const Blocks *blocks, GHashTable *rising, const Namer *namer) {
     Split split = {0, blocks->held + blocks->lost, blocks->blocks - blocks->garbage_blocks};
     FOR_EACH (HeldNode, node, blocks->nodes) {
         if (node_root(blocks->snapshot, node)->kind != HELD_ROOT ||
-            !is_bounded(blocks->snapshot, node, rising))
+            !(is_bounded(blocks->snapshot, node, rising) ||
+              is_in_static_table(blocks, node, rising, namer)))
             continue;
         split.inside += node_weight(node), split.outside -= node_weight(node);
         split.outside_blocks -= (double)node->blocks;
@@ -51,12 +66,15 @@ static Split split_of(const Blocks *blocks, GHashTable *rising) {
     return split;
 }
 
-double bounded_share(const Blocks *now, const Blocks *earlier, GHashTable *rising) {
-    Split gain = split_of(now, rising), then = earlier ? split_of(earlier, rising) : (Split){0};
-    gain.inside -= then.inside, gain.outside -= then.outside,
-        gain.outside_blocks -= then.outside_blocks;
-    if (gain.inside <= 0) return 0;
-    bool is_all = gain.outside < MOST_OUTSIDE_SHARE * gain.inside ||
-                  (gain.outside < gain.inside && gain.outside_blocks < MOST_OUTSIDE);
-    return is_all ? 1 : gain.inside / (gain.inside + gain.outside);
+double bounded_share(const Blocks *now, const Blocks *earlier, GHashTable *rising,
+                     const Namer *namer) {
+    Split gain = split_of(now, rising, namer),
+          then = earlier ? split_of(earlier, rising, namer) : (Split){0};
+    double inside = fmax(gain.inside - then.inside, 0), outside = gain.outside - then.outside,
+           outside_blocks = gain.outside_blocks - then.outside_blocks,
+           garbage = fmax(now->garbage - (earlier ? earlier->garbage : 0), 0);
+    if (inside > 0 && (outside < MOST_OUTSIDE_SHARE * inside ||
+                       (outside < inside && outside_blocks < MOST_OUTSIDE)))
+        return 1;
+    return outside > 0 ? (inside + garbage) / (inside + garbage + outside) : 0;
 }

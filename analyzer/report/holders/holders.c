@@ -254,7 +254,8 @@ static void explain(const Holdings *holdings, Finding *finding, GHashTable *risi
     const Blocks *fullest = best;
     FOR_EACH_VALUE (Blocks, blocks, all)
         if (blocks > best && blocks->held > fullest->held) fullest = blocks;
-    finding->evidence.bounded_share = bounded_share(fullest, earlier_than(all, fullest), rising);
+    finding->evidence.bounded_share =
+        bounded_share(fullest, earlier_than(all, fullest), rising, holdings->namer);
     /* A stale register or stack slot keeps the newest lost block or two. That is no holder. */
     bool mostly_lost = best->held < best->lost / 4;
     const Blocks *earlier = mostly_lost ? NULL : earlier_than(all, best), *last = best;

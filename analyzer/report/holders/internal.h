@@ -16,9 +16,10 @@ struct Holdings {
 
 /* ---- bounds.c ---- */
 
-/* The share of their gain since `earlier`, which may be NULL, that is in containers which declare a
- * bound. `rising` has each site's Gaining. */
-double bounded_share(const Blocks *now, const Blocks *earlier, GHashTable *rising);
+/* The share of their gain since `earlier`, which may be NULL, that is garbage or in containers
+ * which declare a bound. `rising` has each site's Gaining. */
+double bounded_share(const Blocks *now, const Blocks *earlier, GHashTable *rising,
+                     const Namer *namer);
 
 /* ---- paths.c ---- */
 

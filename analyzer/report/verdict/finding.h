@@ -172,7 +172,7 @@ typedef struct {
     LostWhen lost;    /* LOST_AT_ONCE unless many of its blocks are */
     bool is_new_code; /* ever new stacks keep something once, as while a JIT compiler warms up */
     /* The model adds the rest, mostly from snapshots. */
-    double bounded_share;                   /* of it, in containers that declare a bound */
+    double bounded_share;                   /* of it: garbage, or in containers with a bound */
     bool is_librarys;                       /* only an installed library holds it */
     const char *other_cause, *other_remedy; /* what else it may be, and what would tell; or NULL */
 } Evidence;

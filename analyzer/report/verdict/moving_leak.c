@@ -28,13 +28,14 @@ static bool is_leg(const Axis *axis, Member *member, Leg *leg) {
     return true;
 }
 
-/* The frames up to the user's first function, or up to generated code. */
+/* The frames up to the user's first function, or up to generated code. An installed program's first
+ * function says as little as a library's: it is mostly a wrapper around malloc. */
 static const Stack *place_of(const Stack *stack) {
     for (int i = 0; i < stack->depth; i++) {
         const Frame *frame = stack->frames[i];
         if (i && !frame->module && !(frame->flags & IS_PYTHON))
             return stack_intern(stack->frames, i);
-        if ((frame->flags & (IS_USER | IS_INLINED)) == IS_USER)
+        if ((frame->flags & (IS_USER | IS_INSTALLED | IS_INLINED)) == IS_USER)
             return stack_intern(stack->frames, i + 1);
     }
     return stack_intern(stack->frames, MIN(stack->depth, FRAMES_WITHOUT_USER));

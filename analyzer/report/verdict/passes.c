@@ -54,11 +54,15 @@ static double sites_within(const GArray *counts, double count, double distance) 
                     count_up_to(all, counts->len, count - distance - 0.5));
 }
 
-static double slack_of(double count) { return fmax(1, floor(SLACK_SHARE * count)); }
+/* A count that lacks its last calls is short by up to one gap between samples. */
+static double slack_of(const Work *work, double count) {
+    double gap = 2 * fmin(count / TRACE_SAMPLE_PARTS, TRACE_LONGEST_STRIDE);
+    return fmax(1, floor(fmax(SLACK_SHARE * count, work->history->lacks_last_calls * gap)));
+}
 
 /* How many sites agree on a count; 0 if chance or a commoner neighbour explains them. */
-static double support_for(const GArray *counts, double count) {
-    double slack = slack_of(count), exact = sites_within(counts, count, 0);
+static double support_for(const Work *work, const GArray *counts, double count) {
+    double slack = slack_of(work, count), exact = sites_within(counts, count, 0);
     double agreeing = sites_within(counts, count, slack);
     double usual = (sites_within(counts, count, NEAR * slack) - agreeing) / (2 * (NEAR - 1));
     const double *all = (double *)counts->data;
@@ -118,17 +122,17 @@ typedef struct {
     guint depth; /* of that line, among the user's frames */
 } Candidate;
 
-static bool agrees(const Regular *regular, double count) {
-    return fabs(regular->calls - count) <= slack_of(count);
+static bool agrees(const Work *work, const Regular *regular, double count) {
+    return fabs(regular->calls - count) <= slack_of(work, count);
 }
 
 static Candidate candidate_for(const Work *work, const SiteNames *names, const GArray *regulars,
                                double count) {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     guint sites = 0, seen = 0;
-    FOR_EACH_VALUE (Regular, regular, regulars) sites += agrees(regular, count);
+    FOR_EACH_VALUE (Regular, regular, regulars) sites += agrees(work, regular, count);
     FOR_EACH_VALUE (Regular, regular, regulars) {
-        if (!agrees(regular, count) || seen++ % (sites / SITES_TO_NAME + 1)) continue;
+        if (!agrees(work, regular, count) || seen++ % (sites / SITES_TO_NAME + 1)) continue;
         g_autoptr(GPtrArray) path = user_path(
             names->stack(names->context, &AT(Account, work->history->accounts, regular->account)));
         if (path->len) g_ptr_array_add(paths, g_steal_pointer(&path));
@@ -150,7 +154,7 @@ static bool is_repetition(const Work *work, const SiteNames *names, const GArray
     if (!is_few_times(count, inner.count)) return false;
     guint named = 0;
     FOR_EACH_VALUE (Regular, regular, regulars) {
-        if (!agrees(regular, count) || named++ >= SITES_TO_NAME) continue;
+        if (!agrees(work, regular, count) || named++ >= SITES_TO_NAME) continue;
         g_autoptr(GPtrArray) path = user_path(
             names->stack(names->context, &AT(Account, work->history->accounts, regular->account)));
         if (inner.line && frame_at(path, inner.depth) == inner.line) return true;
@@ -175,13 +179,14 @@ static Candidate outermost(const Work *work, const SiteNames *names, const GArra
     FOR_EACH_VALUE (Regular, regular, regulars) g_array_append_val(counts, regular->calls);
     double most = counts->len > 1, commonest = 0, tried = 0;
     FOR_EACH_VALUE (double, count, counts)
-        if (support_for(counts, *count) > most) most = support_for(counts, commonest = *count);
+        if (support_for(work, counts, *count) > most)
+            most = support_for(work, counts, commonest = *count);
     if (!commonest && !(commonest = common_divisor(counts))) return (Candidate){0};
     Candidate inner = candidate_for(work, names, regulars, commonest);
     /* A branch that is taken now and then may have more sites than the loop around it. */
     FOR_EACH_VALUE (double, count, counts) {
         if (*count <= commonest || *count == tried ||
-            support_for(counts, *count) < fmax(2, most / 2))
+            support_for(work, counts, *count) < fmax(2, most / 2))
             continue;
         Candidate around = candidate_for(work, names, regulars, tried = *count);
         if (around.depth < inner.depth && !is_repetition(work, names, regulars, *count, inner))
@@ -190,8 +195,9 @@ static Candidate outermost(const Work *work, const SiteNames *names, const GArra
     bool is_coarse = most <= FEW_LINES && inner.line && inner.line->flags & IS_PYTHON;
     FOR_EACH_VALUE (double, count, counts) {
         if (*count >= commonest) break;
-        if (*count == tried || fabs(remainder(commonest, *count)) >= slack_of(commonest)) continue;
-        double support = support_for(counts, tried = *count);
+        if (*count == tried || fabs(remainder(commonest, *count)) >= slack_of(work, commonest))
+            continue;
+        double support = support_for(work, counts, tried = *count);
         bool is_per_pass =
             is_few_times(commonest, *count) && support >= (is_coarse ? 1 : fmax(2, most / 2));
         if (!is_per_pass && support < fmax(2, most / INNER_SITES_FOR_OUTER)) continue;
@@ -212,12 +218,12 @@ static bool keeps_its_blocks(const Work *work, const Regular *regular) {
 static double *passes_by_bucket(const Work *work, const GArray *regulars, double count) {
     bool any_keeps = false;
     FOR_EACH_VALUE (Regular, regular, regulars)
-        any_keeps |= agrees(regular, count) && keeps_its_blocks(work, regular);
+        any_keeps |= agrees(work, regular, count) && keeps_its_blocks(work, regular);
     g_autofree bool *counts_passes = g_new0(bool, work->history->accounts->len);
     guint sites = 0;
     FOR_EACH_VALUE (Regular, regular, regulars)
         sites += counts_passes[regular->account] =
-            agrees(regular, count) && (!any_keeps || keeps_its_blocks(work, regular));
+            agrees(work, regular, count) && (!any_keeps || keeps_its_blocks(work, regular));
     double *by_bucket = work_calls_of(work, counts_passes);
     for (int i = 0; i <= work->whole.end; i++) by_bucket[i] /= sites;
     return by_bucket;
