@@ -53,3 +53,24 @@ static inline struct sockaddr_un attach_address(uint64_t number) {
         *digit++ = "0123456789abcdef"[number & 15];
     return address;
 }
+
+/* A shim that came late cannot patch code that other threads may be running (shim/patch/patch.h).
+ * It lists the patches under this name, and seep writes them while those threads are stopped. */
+#define ATTACH_WAITING_PATCHES "seep_waiting_patches"
+
+enum { PATCH_SIZE = 5, MOST_PATCH_LISTS = 16 };
+
+typedef struct {
+    uint64_t address;
+    uint8_t before[PATCH_SIZE], after[PATCH_SIZE];
+} Patch;
+
+/* Those of one allocator, which needs all or none. */
+typedef struct {
+    uint64_t patches, count;
+} PatchList;
+
+typedef struct {
+    uint64_t count;
+    PatchList lists[MOST_PATCH_LISTS];
+} WaitingPatches;

@@ -294,13 +294,16 @@ enum {
     MODULE_PROGRAM = 4,
     MODULE_LOADER = 8,
     MODULE_INSTALLED = 16, /* from version 2: in a conda environment */
+    MODULE_HOOKED = 32,    /* from version 3: it has an allocator built in, which is recorded */
 };
 
 /* A native frame is module << 48 | return address; module 0 is generated code. A Python frame is
  * FRAME_PYTHON | function << 32 | line; function 0 is not shown. */
 #define FRAME_PYTHON (UINT64_C(1) << 63)
 #define FRAME_ENTRY (UINT64_C(1) << 62) /* the outermost that one interpreter call runs */
-#define FRAME_CUT UINT64_C(1)           /* stands for the frames past TRACE_MAX_DEPTH */
+/* From version 3, an innermost Python frame that says that the rest are another thread's. */
+#define FRAME_WAITING (FRAME_PYTHON | 1)
+#define FRAME_CUT UINT64_C(1) /* stands for the frames past TRACE_MAX_DEPTH */
 #define FRAME_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 
 /* Which function made a block. */

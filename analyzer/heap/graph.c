@@ -22,7 +22,7 @@ static unsigned maker_of(const Image *image, uint32_t site) {
     const Definition *frame =
         definition ? image_definition(image, definition->native, NOTE_FRAMES) : NULL;
     const ModuleNote *module = frame ? image_module(image, frame->word >> 48) : NULL;
-    return module ? module->flags : 0;
+    return module ? module->flags % MODULE_HOOKED : 0;
 }
 
 static void add_block(const Source *source, uint64_t start, uint64_t size,

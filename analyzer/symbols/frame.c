@@ -121,8 +121,9 @@ bool stack_is_users(const Stack *stack) {
     return false;
 }
 
+/* A line that only waits has made no call of that stack's. */
 bool stack_has_users_code(const Stack *stack) {
-    for (int i = 0; i < stack->depth; i++)
+    for (int i = 0; i < stack->depth && !(stack->frames[i]->flags & IS_WAIT); i++)
         if (is_users(stack->frames[i])) return true;
     return false;
 }

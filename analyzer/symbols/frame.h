@@ -16,6 +16,7 @@ enum {
     IS_IMPORT = 512,     /* it imports a Python module */
     IS_INSTALLED = 1024, /* in a program that came with the system or an environment */
     IS_SHUTDOWN = 2048,  /* it ends the Python interpreter */
+    IS_WAIT = 4096,      /* it is no code: the frames outside it are those of a thread that waits */
 };
 
 /* Texts are valid UTF-8, and NULL if unknown. */

@@ -1,7 +1,6 @@
 #include "symbols/module.h"
 
 #include "base/format.h"
-#include "heap/allocators/allocators.h"
 #include "symbols/classify.h"
 #include "symbols/dwarf.h"
 #include "symbols/internal.h"
@@ -29,9 +28,6 @@ struct Module {
     DebugInfo *debug;
     GHashTable *frames, *fields; /* by offset */
 };
-
-G_LOCK_DEFINE_STATIC(built_in);
-static GHashTable *built_in; /* names, by a frame's module */
 
 static GPtrArray *warnings(void) {
     static GPtrArray *all;
@@ -102,32 +98,6 @@ static void warn(const char *sentence) {
     g_ptr_array_add(warnings(), (char *)intern_text(sentence, -1));
 }
 
-/* An allocator that is linked in under a prefix, as Rust's jemallocator and Arrow's are, leaves
- * malloc to libc. So the shim sees nothing amiss, and only the file's symbols tell. */
-static void look_for_private_allocator(const Module *module) {
-    const char *found = NULL;
-    FOR_EACH_VALUE (Symbol, symbol, module->functions) {
-        const char *name = symbol->name;
-        if (g_str_equal(name, "malloc") && symbol->rank < LOCAL_RANK) return;
-        const Allocator *allocator = allocator_of_function(name);
-        if (allocator) found = allocator->name;
-    }
-    if (!found) return;
-    warn(text("%s has %s built in; its blocks are judged only as a whole, as resident memory",
-              module->note.path, found));
-    G_LOCK(built_in);
-    if (!built_in) built_in = g_hash_table_new(NULL, NULL);
-    g_hash_table_insert(built_in, (void *)intern_text(module->note.path, -1), (void *)found);
-    G_UNLOCK(built_in);
-}
-
-const char *module_allocator(const char *path) {
-    G_LOCK(built_in);
-    const char *name = built_in ? g_hash_table_lookup(built_in, path) : NULL;
-    G_UNLOCK(built_in);
-    return name;
-}
-
 static bool is_packed_with_zstd(const char *path) {
     enum { ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which older headers lack */
     int file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
@@ -172,7 +142,6 @@ static void open_module(Module *module) {
     } else if (module->elf) {
         sort_symbols(module);
         if (module->is_quick) return;
-        look_for_private_allocator(module);
         if (has_unreadable_lines(module))
             warn(text("the debug information of %s is compressed with zstd, which this libdw "
                       "cannot read, so its frames have no lines; "
@@ -182,6 +151,23 @@ static void open_module(Module *module) {
         warn(text("%s %s, so its frames are offsets; --sysroot can point at a copy", note->path,
                   exists ? "has changed since it was traced" : "is missing"));
     }
+}
+
+bool module_mentions(Module *module, const char *words) {
+    if (!module->opened) open_module(module);
+    GElf_Addr bias;
+    Elf *elf = module->elf ? dwfl_module_getelf(module->elf, &bias) : NULL;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+        const Elf_Data *data =
+            gelf_getshdr(section, &header) && header.sh_type == SHT_PROGBITS &&
+                    (header.sh_flags & (SHF_ALLOC | SHF_WRITE | SHF_EXECINSTR)) == SHF_ALLOC
+                ? elf_rawdata(section, NULL)
+                : NULL;
+        if (data && data->d_buf && memmem(data->d_buf, data->d_size, words, strlen(words)))
+            return true;
+    }
+    return false;
 }
 
 /* Only a symbol that covers the offset: in a stripped file, the nearest one is a wrong name. */

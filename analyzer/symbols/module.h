@@ -26,9 +26,8 @@ Variable module_variable(Module *module, uint64_t offset, bool thread_local);
 /* 0 if the module, which may be NULL, has no such variable. */
 uint64_t module_variable_offset(Module *module, const char *name);
 
-/* The allocator that is built into a frame's module, or NULL. This one is thread-safe. */
-const char *module_allocator(const char *path);
+/* Whether these words are among its constants. */
+bool module_mentions(Module *module, const char *words);
 
-/* A sentence for each module whose names were wanted and could not be had, and for each that
- * has an allocator built in. */
+/* A sentence for each module whose names were wanted and could not be had. */
 const GPtrArray *module_warnings(void);

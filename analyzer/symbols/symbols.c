@@ -6,6 +6,7 @@
 #include "symbols/jit_dump.h"
 #include "symbols/module.h"
 #include "symbols/perf_map.h"
+#include "symbols/waiting.h"
 
 #include <string.h>
 
@@ -16,6 +17,7 @@ struct Namer {
     GArray *perf_map, *jit_dump;
     GPtrArray *woven;
     GHashTable *wrappers; /* as frame_code gives them */
+    Waits *waits;
     bool opens_no_files;
 };
 
@@ -27,7 +29,8 @@ Namer *namer_new(const Image *image) {
     return g_memdup2(&(Namer){image,
                               {g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)},
                               .woven = g_ptr_array_new(),
-                              .wrappers = g_hash_table_new(NULL, NULL)},
+                              .wrappers = g_hash_table_new(NULL, NULL),
+                              .waits = waits_new(image)},
                      sizeof(Namer));
 }
 
@@ -43,6 +46,7 @@ void namer_free(Namer *namer) {
     g_clear_pointer(&namer->jit_dump, g_array_unref);
     g_ptr_array_unref(namer->woven);
     g_hash_table_unref(namer->wrappers);
+    waits_free(namer->waits);
     g_free(namer);
 }
 
@@ -93,7 +97,7 @@ static const Stack *name_native(Namer *namer, uint64_t word) {
 }
 
 /* The kernel names a library by its file, and the loader by a link with a shorter name. */
-static const ModuleNote *module_at_path(const Namer *namer, const char *path) {
+const ModuleNote *namer_module(const Namer *namer, const char *path) {
     const ModuleNote *found = NULL;
     for (unsigned number = 0; number < namer->image->modules.page_count * SPARSE_PAGE; number++) {
         const ModuleNote *note = image_module(namer->image, number);
@@ -106,12 +110,19 @@ static const ModuleNote *module_at_path(const Namer *namer, const char *path) {
 }
 
 bool namer_is_installed(const Namer *namer, const char *path) {
-    const ModuleNote *note = module_at_path(namer, path);
+    const ModuleNote *note = namer_module(namer, path);
     return note && (classify_module(note) & (IS_USER | IS_INSTALLED)) != IS_USER;
 }
 
+bool namer_mentions(const ModuleNote *note, const char *words) {
+    G_LOCK(modules);
+    bool does = module_mentions(module_for(note), words);
+    G_UNLOCK(modules);
+    return does;
+}
+
 Variable namer_variable(const Namer *namer, const char *path, uint64_t offset, bool thread_local) {
-    const ModuleNote *found = module_at_path(namer, path);
+    const ModuleNote *found = namer_module(namer, path);
     G_LOCK(modules);
     Variable variable = module_variable(found ? module_for(found) : NULL, offset, thread_local);
     G_UNLOCK(modules);
@@ -190,12 +201,17 @@ static void keep_last_cut(const Namer *namer) {
     }
 }
 
+static const Frame *wait_frame(void) {
+    return frame_intern((Frame){g_intern_static_string("(another thread waits for this one)"),
+                                .flags = IS_WAIT | IS_PLUMBING});
+}
+
 const Stack *namer_stack(Namer *namer, uint32_t site, bool all_frames) {
     TEXT_SCOPE;
     const Definition *definition = image_definition(namer->image, site, NOTE_SITE);
     if (!definition) return stack_intern(NULL, 0);
     Chain native = {definition->native, TRACE_MAX_DEPTH + 1},
-          python = {definition->python, TRACE_MAX_DEPTH + 1};
+          python = {waits_python_frames(namer->waits, definition), TRACE_MAX_DEPTH + 1};
     unsigned hidden = all_frames ? 0 : IS_ALLOCATOR | (python.next ? IS_INTERPRETER : 0);
     GPtrArray *woven = namer->woven;
     g_ptr_array_set_size(woven, 0);
@@ -215,6 +231,8 @@ const Stack *namer_stack(Namer *namer, uint32_t site, bool all_frames) {
     g_autoptr(GPtrArray) outer = g_ptr_array_new();
     for (guint i = after_interpreter; i < woven->len; i++) g_ptr_array_add(outer, woven->pdata[i]);
     g_ptr_array_set_size(woven, (int)after_interpreter);
+    if (python.next && python.next != definition->python && python.left > TRACE_MAX_DEPTH)
+        g_ptr_array_add(woven, (void *)wait_frame());
     while (weave_python_group(namer, &python)) continue;
     g_ptr_array_extend(woven, outer, NULL, NULL);
     keep_last_cut(namer);

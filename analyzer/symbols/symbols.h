@@ -20,6 +20,10 @@ void namer_free(Namer *namer);
  * operator new. */
 const Stack *namer_stack(Namer *namer, uint32_t site, bool all_frames);
 
+/* The image's module at `path`, or NULL. */
+const ModuleNote *namer_module(const Namer *namer, const char *path);
+/* Whether these words are among a module's constants. */
+bool namer_mentions(const ModuleNote *note, const char *words);
 /* Whether the image's module at `path` came with the system or with a package. */
 bool namer_is_installed(const Namer *namer, const char *path);
 /* The variable at an offset in the image's module at `path`, or in its TLS. */

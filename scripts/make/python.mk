@@ -8,6 +8,7 @@ LIBRARY_PACKAGES := python=3.12 numpy=2.5.4 pandas=3.0.6 pytorch-cpu=2.13.0 dist
 	flask=3.1.3 aiohttp=3.14.5
 
 .PHONY: cases test-pythons test-pytests test-libraries test-field test-cpython bench-field python-checks
+.PHONY: test-wheels bench-wheels
 
 python-checks:
 	@scripts/install-packages build python-checks
@@ -37,6 +38,12 @@ test-field: python-checks
 
 bench-field: python-checks bench-programs
 	$(BENCH)field.py
+
+test-wheels: python-checks
+	$(PYTEST) tests/wheels
+
+bench-wheels: python-checks bench-programs
+	$(BENCH)wheels.py
 
 test-cpython: python-checks
 	@scripts/install-packages cpython-tests

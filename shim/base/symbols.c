@@ -80,6 +80,12 @@ static void *dynamic_table(const struct link_map *object, long tag) {
     return (void *)(value && value < object->l_addr ? value + object->l_addr : value);
 }
 
+/* Every object has a constructor, whose address is a small number until then. */
+bool object_is_relocated(const struct link_map *object) {
+    const uintptr_t *constructors = dynamic_table(object, DT_INIT_ARRAY);
+    return !constructors || *constructors >= object->l_addr;
+}
+
 /* The run of symbol indexes that may hold `name`. */
 static void candidates(const struct link_map *object, const char *name, uint32_t *first,
                        uint32_t *end) {
@@ -148,6 +154,24 @@ static uint32_t symbol_count(const struct link_map *object) {
     for (uint32_t i = 0; i < gnu[0]; i++) last = buckets[i] > last ? buckets[i] : last;
     while (!(chain[last++ - gnu[1]] & 1)) continue;
     return last;
+}
+
+/* Symbols that it does not define come before those that are hashed. A program's may lie among
+ * them.
+ */
+bool object_imports(const struct link_map *object, const char *name) {
+    const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
+    const char *names = dynamic_table(object, DT_STRTAB);
+    const uint32_t *gnu = dynamic_table(object, DT_GNU_HASH);
+    uint32_t first, end;
+    candidates(object, name, &first, &end);
+    const uint32_t ranges[][2] = {{first, end}, {0, gnu ? gnu[1] : 0}};
+    for (size_t i = 0; i < COUNT(ranges); i++)
+        for (uint32_t index = ranges[i][0]; index < ranges[i][1]; index++)
+            if (symbols[index].st_shndx == SHN_UNDEF &&
+                same_name(names + symbols[index].st_name, name))
+                return true;
+    return false;
 }
 
 void symbols_visit_own(void (*visit)(const char *name, void *function)) {

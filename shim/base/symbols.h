@@ -21,6 +21,10 @@ bool object_came_late(void);
 /* An object's program headers, or NULL. */
 const ElfW(Phdr) * object_headers(const struct link_map *object, int *count);
 
+/* False for one that the loader has only mapped so far. None of its code has run then. */
+bool object_is_relocated(const struct link_map *object);
+bool object_imports(const struct link_map *object, const char *name);
+
 /* Stores a pointer, also where an object's data is read-only. */
 void object_store(void **place, void *value);
 /* Whether `text` is among an object's bytes. */

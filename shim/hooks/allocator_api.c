@@ -4,17 +4,9 @@
 #include "hooks/hooks.h"
 
 #include "base/symbols.h"
+#include "hooks/allocator_sizes.h"
 #include "hooks/heap.h"
 #include "hooks/next.h"
-
-#include <string.h>
-#include <wchar.h>
-
-#define TIMES(count, size) ((size_t)(count) * (size_t)(size))
-#define TEXT (strlen(block) + 1)
-#define WIDE_TEXT ((wcslen(block) + 1) * sizeof(wchar_t))
-/* The result is in the caller's own buffer. */
-#define NOT_NEW SIZE_MAX
 
 /* These blocks are never cleared for a snapshot: many already hold their contents. */
 static void made(void *block, size_t size, void *frame) {

@@ -3,6 +3,7 @@
 
 #include "base/sys.h"
 #include "site/modules.h"
+#include "trace/thread.h"
 
 #include <malloc.h>
 #include <pthread.h>
@@ -98,7 +99,8 @@ void next_find(void);
 #define NEXT(name) (UNLIKELY(!next.name) ? next_find() : (void)0, next.name)
 
 /* The allocator's own calls are part of the heap. They also come while it holds its locks. */
-#define FROM_ALLOCATOR() code_holds(&next.allocator, __builtin_return_address(0))
+#define FROM_ALLOCATOR() \
+    (local.built_in_frame || code_holds(&next.allocator, __builtin_return_address(0)))
 
 /* Stands for any function whose arguments and result are integers or pointers. */
 typedef long AnyFunction(long a, long b, long c, long d, long e, long f);

@@ -3,6 +3,7 @@
 #include "base/config.h"
 #include "base/symbols.h"
 #include "base/wake_flag.h"
+#include "hooks/hooks.h"
 #include "image/ptracer.h"
 #include "image/recording.h"
 #include "image/setup.h"
@@ -44,6 +45,7 @@ static int start(Setup *setup, const int files[static SETUP_FILES]) {
     char *settings[CONFIG_MAX_VARIABLES + 1] = {0};
     setup_settings(setup, settings, CONFIG_MAX_VARIABLES);
     int error = !config_read_recording(settings) ? EINVAL : !sample_start() ? ENOMEM : 0;
+    built_in_settle();
     room_adopt(files[SETUP_SIZE_FILE], files[SETUP_BOUND_FILE]);
     if (error)
         sys(close, files[SETUP_TRACE]);

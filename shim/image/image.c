@@ -2,6 +2,7 @@
 
 #include "base/config.h"
 #include "base/symbols.h"
+#include "hooks/hooks.h"
 #include "hooks/next.h"
 #include "image/attachment.h"
 #include "image/environment.h"
@@ -55,6 +56,7 @@ static int start_program(void) {
     }
     clock_choose();
     footprint_start(!next.allocator.size);
+    built_in_find();
     if (config.waits) return attachment_offer(), WAITING;
     file_prepare(recording_flags());
     return RECORDING;

@@ -62,11 +62,14 @@ static void change(const void *start, size_t length, bool mapped) {
 void footprint_mapped(const void *start, size_t length) { change(start, length, true); }
 void footprint_unmapped(const void *start, size_t length) { change(start, length, false); }
 
+void footprint_forget_built_in(void) {
+    if (allocator.is_glibc) change(NULL, -sys_page_size(), false);
+}
+
 static uint64_t resident_in(Range range) { return pages_resident(range.start, range.end); }
 
 static uint64_t measure(Range main_arena) {
-    if (allocator.is_glibc) return libc_heap_size();
-    uint64_t resident = resident_in(main_arena);
+    uint64_t resident = allocator.is_glibc ? libc_heap_size() : resident_in(main_arena);
     for (uint32_t i = 0; i < LOAD(allocator.count); i++)
         resident += resident_in(allocator.ranges[i]);
     return resident;

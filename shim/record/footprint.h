@@ -20,3 +20,5 @@ void footprint_foreign_break(intptr_t bytes);
 
 /* What is resident of the shim's tables. */
 uint64_t footprint_own_bytes(void);
+/* The blocks in what the built-in allocators have mapped are not all recorded after all. */
+void footprint_forget_built_in(void);

@@ -105,6 +105,7 @@ SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
     file_calibrate();
     take_sample(thread, now, ask_allocator);
     look_for_namespaces(thread);
+    note_quiet_warnings(thread);
     python_describe();
     if (config.waits && !file_is_wanted()) wake_flag_change(); /* `seep attach` has been killed */
     if (wish_is_granted()) pace_hasten(&thread->pace, 0);

@@ -10,7 +10,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-enum { MAX_BUILD_ID = 64 };
+enum { MAX_BUILD_ID = 64, MOST_HOOKED = 64 };
 
 typedef struct {
     const struct link_map *object; /* NULL once unloaded */
@@ -145,14 +145,27 @@ static bool is_in_conda_environment(char *path) {
     return false;
 }
 
+static const struct link_map *hooked[MOST_HOOKED];
+
+void module_note_hooked(const struct link_map *object) {
+    static uint32_t count;
+    STORE(hooked[FETCH_ADD(count, 1) % MOST_HOOKED], object);
+}
+
+static bool is_hooked(const struct link_map *object) {
+    for (int i = 0; i < MOST_HOOKED; i++)
+        if (LOAD(hooked[i]) == object) return true;
+    return false;
+}
+
 static unsigned add_module(const struct link_map *object, Description *module) {
     describe(object, module);
     uint64_t identity = identity_of(module);
-    unsigned flags = (object == object_self() ? MODULE_SHIM : 0) |
-                     (!*object->l_name ? MODULE_PROGRAM : 0) |
-                     (code_holds(&loader_code, object->l_ld) ? MODULE_LOADER : 0) |
-                     (python_notice(object) ? MODULE_PYTHON : 0) |
-                     (is_in_conda_environment(module->path) ? MODULE_INSTALLED : 0);
+    unsigned flags =
+        (object == object_self() ? MODULE_SHIM : 0) | (!*object->l_name ? MODULE_PROGRAM : 0) |
+        (code_holds(&loader_code, object->l_ld) ? MODULE_LOADER : 0) |
+        (python_notice(object) ? MODULE_PYTHON : 0) | (is_hooked(object) ? MODULE_HOOKED : 0) |
+        (is_in_conda_environment(module->path) ? MODULE_INSTALLED : 0);
     /* The same file, loaded again at the same place, keeps its number and so its stacks. */
     unsigned number = module_count();
     while (number && LOAD(modules.all[number].identity) != identity) number--;

@@ -26,6 +26,9 @@ extern uint32_t modules_epoch;
 
 void modules_start(void);
 
+/* Its note is to say that an allocator in it is recorded. */
+void module_note_hooked(const struct link_map *object);
+
 /* 0 past the limit. Only a thread that is recording may ask. */
 unsigned module_number(const struct dl_find_object *found);
 

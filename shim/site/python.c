@@ -257,6 +257,15 @@ uint64_t python_short_key(Thread *thread) {
 
 uint64_t python_key_with_gil(Thread *thread) { return key_of(thread, python_frame_with_gil()); }
 
+const uint32_t *python_instruction_field(Thread *thread, uint32_t *value) {
+    STORE(thread->walking, true);
+    const char *frame = top_frame(&python_frames.layout);
+    const uint32_t *field = frame ? (const void *)(frame + python_frames.layout.instruction) : NULL;
+    *value = field ? *field : 0;
+    STORE(thread->walking, false);
+    return field;
+}
+
 /* Reads only the frames that differ from those of the last walk. */
 static void update_stack(Thread *thread, PythonStack *stack, int depth) {
     const PythonLayout *layout = &python_frames.layout;

@@ -94,6 +94,10 @@ INLINE uint64_t python_place_with_gil(void) {
     return frame ? python_instruction(&python_frames.layout, python_frames.layout.minor, frame) : 0;
 }
 
+/* Where the innermost frame keeps its instruction, with the low half of that in `value`; or NULL.
+ */
+const uint32_t *python_instruction_field(Thread *thread, uint32_t *value);
+
 /* Fills the thread's PythonStack, and returns a hash that does not depend on where the code lies.
  */
 uint64_t python_walk(Thread *thread, uint64_t key);

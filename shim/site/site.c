@@ -58,6 +58,18 @@ static uint32_t define_python_frames(Thread *thread) {
     return define_frames(thread, stack->frames + known, stack->depth - known, caller);
 }
 
+uint32_t site_waiting_frames(Thread *thread, uint64_t python) {
+    Recall *recall = &stacks_of(thread)->recall;
+    uint64_t key = stack_hash(python, FRAME_WAITING), entry = *recall_entry(recall, key);
+    if ((entry ^ key) < TRACE_MAX_IDS) return entry % TRACE_MAX_IDS;
+    Frame mark = {.word = FRAME_WAITING,
+                  .hash = stack_hash(python_walk(thread, python), FRAME_WAITING)};
+    uint32_t id = intern_find(mark.hash), frames = id ? 0 : define_python_frames(thread);
+    if (frames && (id = define_frames(thread, &mark, 1, frames))) intern_add(mark.hash, id);
+    recall_add(recall, key, id);
+    return id;
+}
+
 static uint32_t write_site(Thread *thread, uint32_t id, uint32_t origin, uint64_t hash,
                            uint32_t native, uint32_t python) {
     const char *domain = domain_name((uint8_t)origin);
@@ -80,7 +92,8 @@ static uint32_t site_define(Thread *thread, uint32_t origin, uint64_t hash, cons
     thread->pace.since_new_site = 0;
     pace_hasten(&thread->pace, 2);
     uint32_t native = define_native_frames(thread, frames, depth);
-    uint32_t python = define_python_frames(thread), id = native ? intern_new_ids(1) : 0;
+    uint32_t python = define_python_frames(thread) ?: stacks_of(thread)->waiting_frames,
+             id = native ? intern_new_ids(1) : 0;
     if (id) return write_site(thread, id, origin, hash, native, python);
 
     STORE(file_header->past_limit, 1);
@@ -106,8 +119,9 @@ INLINE uint64_t site_hash(Thread *thread, uint32_t origin, void *frame, uint64_t
     /* This stack may be the first to run through the interpreter. */
     if (!*python && LOAD(python_found)) *python = python_key(thread);
     if (!*python && python_is_shutting_down()) python_upcall_ending();
-    return stack_hash(unwinder->frames[unwinder->depth - 1].hash,
-                      site_rest(origin, python_walk(thread, *python)));
+    uint64_t walked =
+        python_walk(thread, *python) ?: stacks_of(thread)->waiting_frames * TRACE_MIXER;
+    return stack_hash(unwinder->frames[unwinder->depth - 1].hash, site_rest(origin, walked));
 }
 
 SLOW_PATH uint32_t site_find_slow(Thread *thread, uint32_t origin, void *frame, uint32_t key,

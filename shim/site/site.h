@@ -10,6 +10,7 @@
 
 #include "site/guess.h"
 #include "site/stacks.h"
+#include "site/waiting.h"
 
 /* `recalled` is the stack's shape_hash, or 0 if no shape fits. */
 uint32_t site_find_slow(Thread *thread, uint32_t origin, void *frame, uint32_t key, uint64_t python,
@@ -21,6 +22,9 @@ uint32_t site_guess_slow(Thread *thread, uint32_t origin, void *frame, uint64_t 
 /* Importing PyTorch would make over a million sites. So where `python` has IN_IMPORT, a site is
  * only the import statement's Python stack, and the hook's caller. */
 uint32_t site_in_import(Thread *thread, uint32_t origin, void *frame, uint64_t python);
+
+/* The ID of the thread's Python frames with FRAME_WAITING inside them, or 0. */
+uint32_t site_waiting_frames(Thread *thread, uint64_t python);
 
 INLINE uint64_t site_rest(uint32_t origin, uint64_t python) {
     return python + ((uint64_t)origin << 32 | 2);
@@ -50,8 +54,14 @@ INLINE uint32_t site_guessed(Thread *thread, uint32_t origin, void *frame, uint6
 }
 
 INLINE uint32_t site_by_key(Thread *thread, uint32_t origin, void *frame, uint64_t python) {
-    if (python && python_holds_code(((void **)frame)[1]))
-        return site_guessed(thread, origin, frame, python);
+    if (python) {
+        if (python_holds_code(((void **)frame)[1]))
+            return site_guessed(thread, origin, frame, python);
+        if (UNLIKELY(LOAD(offer.is_wanted)) && python != LOAD(offer.key))
+            waiting_offer(thread, python);
+    } else if (UNLIKELY(LOAD(python_found)) && !libc_has_one_thread()) {
+        python = waiting_take(thread);
+    }
     unwind_check_fiber(&stacks_of(thread)->unwinder);
     return site_recalled(thread, origin, frame, python);
 }

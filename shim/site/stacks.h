@@ -13,6 +13,8 @@ typedef struct {
     Recall recall;
     PythonStack python;
     uint32_t guesses_left, checks;       /* before the next is checked */
+    uint32_t waiting_frames;             /* that it last took (waiting.h), or 0 */
+    uint64_t waiting_until;              /* in ticks: how long it trusts them */
     uint64_t defined[1 << DEFINED_BITS]; /* frames lately defined, in the form of intern.h */
 } Stacks;
 

@@ -39,3 +39,25 @@ void trace_repeat_warnings(void) {
     for (int i = 0; i < MOST_LASTING; i++)
         if (LOAD(lasting.kinds[i])) note_now(lasting.kinds[i], lasting.texts[i]);
 }
+
+static struct {
+    uint32_t count;
+    bool is_whole[MOST_LASTING];
+    char texts[MOST_LASTING][LONGEST_WARNING];
+} quiet;
+PER_IMAGE static uint32_t quiet_written;
+
+void trace_warn_quietly(const char *text) {
+    for (int i = 0; i < MOST_LASTING; i++)
+        if (LOAD(quiet.is_whole[i]) && strcmp(quiet.texts[i], text) == 0) return;
+    uint32_t index = FETCH_ADD(quiet.count, 1);
+    if (index >= MOST_LASTING) return;
+    text_join(quiet.texts[index], sizeof *quiet.texts, text, NULL);
+    STORE(quiet.is_whole[index], true);
+}
+
+void note_quiet_warnings(Thread *thread) {
+    for (uint32_t next; (next = LOAD(quiet_written)) < MOST_LASTING && LOAD(quiet.is_whole[next]);)
+        if (SWAP_IF(quiet_written, next, next + 1))
+            note_warning(thread, NOTE_WARNING, quiet.texts[next]);
+}

@@ -18,3 +18,8 @@ void trace_warn(enum trace_note kind, const char *text);
 void trace_repeat_warnings(void);
 /* Only puts it in the report. For a caller that has entered `thread`. */
 void note_warning(Thread *thread, enum trace_note kind, const char *text);
+
+/* A warning for the report of this image and of its forks. It can be given before there is a trace,
+ * and the second function writes those that this image lacks. */
+void trace_warn_quietly(const char *text);
+void note_quiet_warnings(Thread *thread);

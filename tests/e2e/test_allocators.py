@@ -111,15 +111,9 @@ def test_an_allocator_ahead_of_the_shim_gets_a_warning(build, trace):
     assert "malloc of its own" in warnings(report(trace))[0]
 
 
-def test_a_built_in_malloc_gets_a_warning(build, trace):
-    done = seep("run", "-o", trace, "--", build("own_allocator.c"))
-    assert "malloc of its own" in done.stderr
-    assert "INCOMPLETE" in seep("report", trace).stdout
-
-
-def test_an_allocator_built_in_under_a_prefix_gets_a_warning(build, trace):
-    record(trace, build("own_allocator.c", "-DPREFIXED"))
-    assert "jemalloc built in" in seep("report", trace).stderr
+def test_a_malloc_that_seep_does_not_know_gets_a_warning(build, trace):
+    record(trace, build("own_allocator.c"))
+    assert "judged by its resident memory" in " ".join(seep("report", trace).stdout.split())
 
 
 def test_a_program_built_with_address_sanitizer_runs(build, trace):

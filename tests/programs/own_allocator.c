@@ -1,4 +1,4 @@
-/* A program with a bump allocator built in. It replaces malloc, unless built with -DPREFIXED. */
+/* A program with a bump allocator built in. It replaces malloc. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,20 +9,15 @@ static size_t used;
 
 static void *bump(size_t size) { return arena + (used += (size + 15) & -16) - ((size + 15) & -16); }
 
-#ifdef PREFIXED
-#define ALLOCATE _rjem_mallocx
-#else
-#define ALLOCATE malloc
 SITE void *calloc(size_t count, size_t size) { return bump(count * size); }
 SITE void *realloc(void *old, size_t size) {
     return old ? memmove(bump(size), old, size) : bump(size);
 }
 SITE void free(void *block) { (void)block; }
-#endif
 
-SITE void *ALLOCATE(size_t size) { return bump(size); }
+SITE void *malloc(size_t size) { return bump(size); }
 
 int main(void) {
     char *volatile copy = strdup("text");
-    return !ALLOCATE(5000) || !copy;
+    return !malloc(5000) || !copy;
 }

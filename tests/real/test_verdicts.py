@@ -71,10 +71,10 @@ def test_a_leaking_redis_with_its_allocator_built_in(
                 time.sleep(0.01)
         time.sleep(idle_seconds)
     (start, low), (end, high) = levels[0], levels[-1]
-    found = report(tmp_path / "trace")["unexplained"]
-    assert found["bytes_per_second"] == pytest.approx((high - low) / (end - start), rel=0.2)
-    first_screen = " ".join(seep("report", tmp_path / "trace").stdout.splitlines()[:24])
-    assert "UNEXPLAINED" in first_screen and "jemalloc built in" in first_screen
+    result = report(tmp_path / "trace")
+    leak = result["leaks"][0]
+    assert leak["bytes_per_second"] == pytest.approx((high - low) / (end - start), rel=0.25)
+    assert "alloc" not in leak["at"]["function"] and not result["unexplained"]["bytes_per_second"]
     assert seep("check", tmp_path / "trace", status=None).returncode in (1, 2)
 
 

@@ -130,12 +130,10 @@ TEST(a_device_and_a_guard_are_never_read) {
     assert_false(memory_read(&space.memory, START, &word, sizeof word));
 }
 
-TEST(allocators_are_known_by_their_files_and_functions) {
+TEST(allocators_are_known_by_their_files) {
     assert_string_equal(allocator_of_library("/usr/lib/libtcmalloc_minimal.so.4")->name,
                         "tcmalloc");
-    assert_string_equal(allocator_of_function("_rjem_mallocx")->name, "jemalloc");
     assert_null(allocator_of_library("/usr/lib/libc.so.6"));
-    assert_null(allocator_of_function("malloc"));
 }
 
 #define IN_SPACE(test) cmocka_unit_test_setup_teardown(test, make_space, free_space)
@@ -152,7 +150,7 @@ int main(void) {
         IN_SPACE(what_is_no_chunk_is_stepped_over_and_kept_as_unknown),
         IN_SPACE(a_mapped_chunk_before_and_from_glibc_2_43),
         IN_SPACE(a_device_and_a_guard_are_never_read),
-        cmocka_unit_test(allocators_are_known_by_their_files_and_functions),
+        cmocka_unit_test(allocators_are_known_by_their_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

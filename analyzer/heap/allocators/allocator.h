@@ -8,8 +8,7 @@
 typedef struct {
     const char *name;    /* a report shows it when a file has the allocator built in */
     const char *library; /* how its shared library's name begins; that one's data is no root */
-    /* Whether a file that defines this function has the allocator built in. */
-    bool (*is_its_function)(const char *name);
+    const char *message; /* a file that has it built in has these words, even when stripped */
 
     /* Adds its live blocks, and takes its memory. It runs for every process that is walked. */
     void (*walk)(HeapWalk *walk);

@@ -21,9 +21,3 @@ const Allocator *allocator_of_library(const char *path) {
         if ((*each)->library && g_str_has_prefix(base_name(path), (*each)->library)) return *each;
     return NULL;
 }
-
-const Allocator *allocator_of_function(const char *name) {
-    for (const Allocator *const *each = allocators; *each; each++)
-        if ((*each)->is_its_function && (*each)->is_its_function(name)) return *each;
-    return NULL;
-}

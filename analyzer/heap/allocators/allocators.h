@@ -1,7 +1,7 @@
 /* The allocators that seep knows. Each fills in an Allocator (allocator.h), and has a row in
  * allocators.c.
  *
- * In:  the name of a file or a function; or the memory of a process.
+ * In:  the name of a file; or the memory of a process.
  * Out: whose it is; the blocks in it. */
 #pragma once
 
@@ -10,6 +10,5 @@
 /* Ended by NULL. */
 extern const Allocator *const allocators[];
 
-/* Both return NULL for none. glibc's has no library of its own. */
+/* NULL for none. glibc's has no library of its own. */
 const Allocator *allocator_of_library(const char *path);
-const Allocator *allocator_of_function(const char *name);

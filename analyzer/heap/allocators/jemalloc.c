@@ -153,9 +153,4 @@ static void walk_jemalloc(HeapWalk *walk) {
     walk_pages(walk, find_caches, NULL);
 }
 
-/* Its users choose a prefix, such as _rjem_ or je_arrow_. */
-static bool is_its_function(const char *name) {
-    return g_str_has_suffix(name, "_mallocx") && (strstr(name, "je_") || strstr(name, "jem_"));
-}
-
-const Allocator jemalloc_allocator = {"jemalloc", "libjemalloc", is_its_function, walk_jemalloc};
+const Allocator jemalloc_allocator = {"jemalloc", "libjemalloc", "<jemalloc>: ", walk_jemalloc};

@@ -34,6 +34,7 @@ const char *attachment_begin(Attachment *attachment, Target target, const char *
     if (!why && target.wake_flag < 0)
         why = load_shim(&attachment->target, &attachment->listener, program_find_shim(false));
     if (why || getrandom(&attachment->secret, sizeof attachment->secret, 0) < 0) return why;
+    patches_write_waiting(&attachment->target);
     for (double end = seconds_now() + REQUEST_PATIENCE; seconds_now() < end;) {
         why = send_request(attachment, NOTICE_TIME);
         if (attachment->state != ATTACHMENT_REQUESTED || target.untouchable) return why;

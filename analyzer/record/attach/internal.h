@@ -26,3 +26,9 @@ const char *load_shim(Target *target, const Listener *listener, const char *path
 
 /* Has its shim look at the wake flag, as a hook would. Returns as borrow_thread does. */
 const char *load_nudge(const Target *target, double patience);
+
+/* ---- patches.c ---- */
+
+/* Stops its threads for a moment, if its shim has patches waiting. The shim warns of any that are
+ * left. */
+void patches_write_waiting(const Target *target);

@@ -407,6 +407,26 @@ static void judge_unexplained(const Report *report, const GArray *changes, const
         outcomes_add(outcomes, "growth " RESIDENT, RESULT_UNKNOWN,
                      RESIDENT_UNCHECKED "; mount it, or name the domains to judge, as in "
                                         "--max-growth heap=0");
+    else if (report->judged && report->unseen_heap)
+        outcomes_add(outcomes, "growth " RESIDENT, RESULT_PASS,
+                     text("nothing grows; %s", report_unseen_heap(report)));
+}
+
+/* Only resident memory stands in for such a heap, and only its growth. */
+static void doubt_unseen_heap(const Report *report, GArray *outcomes) {
+    bool has_resident = false;
+    FOR_EACH_VALUE (Outcome, outcome, outcomes)
+        has_resident |= g_str_equal(outcome->name, "growth " RESIDENT);
+    for (guint i = outcomes->len; report->unseen_heap && i--;) {
+        Outcome *outcome = &AT(Outcome, outcomes, i);
+        if (has_resident && g_str_equal(outcome->name, "growth heap") &&
+            outcome->result == RESULT_PASS && report->processes->len == 1)
+            g_array_remove_index(outcomes, i);
+        else if (g_str_equal(outcome->name, "lost") ||
+                 (g_str_has_suffix(outcome->name, " heap") &&
+                  !(has_resident && g_str_equal(outcome->name, "growth heap"))))
+            doubt_pass(outcome, report_unseen_heap(report));
+    }
 }
 
 /* ---- All budgets ---- */
@@ -465,6 +485,7 @@ void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray 
     }
     const Budget *lost = budget_for(budgets, MEASURE_LOST, NULL);
     if (lost) judge_lost(report, lost, outcomes);
+    doubt_unseen_heap(report, outcomes);
 
     FOR_EACH_VALUE (Budget, budget, budgets) {
         bool seen = !budget->domain || names_resident(budget);

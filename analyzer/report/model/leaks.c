@@ -262,6 +262,33 @@ static int by_importance(const void *a, const void *b) {
     return finding_order((*(Leak **)a)->whole, (*(Leak **)b)->whole);
 }
 
+/* ---- What a container keeps in an allocator that is not recorded ---- */
+
+static bool grows_in_step(const Finding *leak, const Finding *unseen) {
+    double shared = fmin(leak->end, unseen->end) - fmax(leak->start, unseen->start);
+    return leak->verdict == VERDICT_GROWING && !leak->handles && leak->held_by->len &&
+           first_process(leak) == first_process(unseen) &&
+           shared > (unseen->end - unseen->start) / 2;
+}
+
+static void join_unseen_heap(Report *report) {
+    Finding *unseen = report->unexplained;
+    if (!unseen || !unseen->evidence.is_unseen_heap) return;
+    FOR_EACH (Leak, leak, report->leaks)
+        if (grows_in_step(leak->whole, unseen) &&
+            (!unseen->leak || (leak->whole->path && !unseen->leak->whole->path)))
+            unseen->leak = leak;
+    if (!unseen->leak) return;
+    Growth *growth = &unseen->leak->whole->growth;
+    double share = unseen->growth.per_working_second /
+                   (unseen->growth.per_working_second + growth->per_second);
+    unseen->leak->whole->unseen_share = share;
+    growth->per_second /= 1 - share, growth->per_iteration /= 1 - share;
+    growth->live += unseen->growth.per_second * (unseen->end - unseen->start);
+    unseen->leak->whole->line = unseen->leak->whole->keeping_line ?: unseen->leak->whole->line;
+    g_ptr_array_sort(report->leaks, by_importance);
+}
+
 void find_leaks(Report *report) {
     const GPtrArray *findings = report->findings;
     g_ptr_array_set_size(report->leaks, 0);
@@ -278,4 +305,5 @@ void find_leaks(Report *report) {
     }
     FOR_EACH (Leak, leak, report->leaks) leak->whole = sum_of(leak->parts);
     g_ptr_array_sort(report->leaks, by_importance);
+    join_unseen_heap(report);
 }

@@ -201,7 +201,9 @@ static void gather_findings(Analysis *analysis) {
     g_clear_pointer(&report->resident_growth, finding_free);
     g_clear_pointer(&report->unexplained, finding_free);
     report->resident_growth = merge_all(totals);
-    report->unexplained = merge_all(unexplained);
+    Finding *rest = report->unexplained = merge_all(unexplained);
+    if (rest && isnan(rest->growth.per_iteration) && !isnan(rest->growth.per_pass))
+        rest->is_inferred = true, rest->growth.per_iteration = rest->growth.per_pass;
     report->findings = merge_workers(shown);
     report->slight = merge_workers(slight);
 }

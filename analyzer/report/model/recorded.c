@@ -122,10 +122,7 @@ static bool is_librarys(const Recorded *recorded, const Finding *finding) {
            nearest + 1 < &AT(Hop, finding->held_by, finding->held_by->len))
         nearest++;
     if (!nearest->root) return nearest->stack->depth && !stack_is_users(nearest->stack);
-    for (int i = 0; i < stack->depth; i++)
-        if (nearest->module && stack->frames[i]->module == nearest->module)
-            return !(stack->frames[i]->flags & IS_USER);
-    return false;
+    return nearest->module && namer_is_installed(recorded->namer, nearest->module);
 }
 
 static void add_evidence(void *context, Verdicts *verdicts) {

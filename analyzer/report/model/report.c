@@ -166,6 +166,12 @@ const char *report_unjudged(const Report *report) {
         what_would_do(report, process));
 }
 
+const char *report_unseen_heap(const Report *report) {
+    return text("%s has a malloc of its own that seep could not hook, so it is judged by its "
+                "resident memory",
+                process_program(report->unseen_heap));
+}
+
 const char *process_program(const Process *process) {
     return base_name(script_of(process->arguments) ?: process->arguments[0] ?: "?");
 }

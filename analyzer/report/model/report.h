@@ -144,11 +144,12 @@ typedef struct {
     GArray *lost;        /* LostStack: one for each stack, largest first */
     /* Resident memory that rose, and the part that no finding accounts for. Each may be NULL. */
     Finding *resident_growth, *unexplained;
-    GArray *suppressed;      /* Suppressed: those that hide growth first, then the largest */
-    guint unchosen;          /* processes that --pid, --only or --except left out */
-    GArray *warnings;        /* Warning */
-    bool judged;             /* something in the job repeats */
-    const Process *unjudged; /* one that gained much, with no phase to tell why; or NULL */
+    GArray *suppressed;         /* Suppressed: those that hide growth first, then the largest */
+    guint unchosen;             /* processes that --pid, --only or --except left out */
+    GArray *warnings;           /* Warning */
+    bool judged;                /* something in the job repeats */
+    const Process *unjudged;    /* one that gained much, with no phase to tell why; or NULL */
+    const Process *unseen_heap; /* one whose malloc was not recorded, or NULL */
     bool sampled;
     bool is_one_domain; /* the user chose a domain or a family, which leaves resident growth out */
     bool all_frames;    /* stacks keep their plumbing, and outputs show it */
@@ -180,6 +181,11 @@ static inline int64_t site_amount(const Site *site, bool at_peak) {
     return at_peak ? site->peak_bytes : site->live_bytes;
 }
 
+/* Its `unexplained`, unless that is shown as a part of a leak. */
+static inline Finding *report_unexplained_alone(const Report *report) {
+    return report->unexplained && !report->unexplained->leak ? report->unexplained : NULL;
+}
+
 /* The first warning that events are missing, or NULL if the report is complete. */
 const char *report_gap(const Report *report);
 /* Whether resident memory was read for each process that was judged, or for any if none was. */
@@ -190,6 +196,8 @@ bool report_has_growth(const Report *report);
 bool report_is_in_doubt(const Report *report);
 /* Whether a suppression hides growth in `domain`; NULL for any. */
 bool report_hides_growth(const Report *report, const char *domain);
+/* What that means for its `unseen_heap` process, as a clause. */
+const char *report_unseen_heap(const Report *report);
 /* A sentence on its `unjudged` process. */
 const char *report_unjudged(const Report *report);
 /* "the run is too short to judge.", and what would let seep judge it. */

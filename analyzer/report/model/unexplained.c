@@ -3,7 +3,7 @@
 
 #include "base/area_names.h"
 #include "base/format.h"
-#include "symbols/module.h"
+#include "heap/allocators/allocators.h"
 
 #include <math.h>
 
@@ -100,20 +100,69 @@ static void explain(Finding *finding, const char *cause, const char *remedy) {
 #define UNTIL_FULL \
     "If it has a limit, run until it is full, or allow it with --max-growth resident=RATE."
 
-static void explain_mapped(Finding *finding) {
-    const Frame *frame = finding->stack->depth ? finding->stack->frames[0] : NULL;
-    const char *allocator = frame && frame->module ? module_allocator(frame->module) : NULL;
+/* ---- Allocators whose blocks are not recorded ---- */
+
+/* The name of such an allocator in the module at `path`, which may be NULL; or NULL. */
+static const char *unseen_allocator_in(const Recorded *recorded, const char *path) {
+    const ModuleNote *note = path ? namer_module(recorded->namer, path) : NULL;
+    if (!note || note->flags & (MODULE_HOOKED | MODULE_PYTHON)) return NULL;
+    for (const Allocator *const *each = allocators; *each; each++)
+        if ((*each)->message && namer_mentions(note, (*each)->message)) return (*each)->name;
+    return NULL;
+}
+
+/* The stack that had `module` map most while the finding grew, from the first frame above that
+ * module on. A reserve that was mapped long before says nothing of who fills it. */
+static const Stack *caller_of_allocator(const Finding *finding, const Recorded *recorded,
+                                        const char *module) {
+    const History *history = recorded->history;
+    const Stack *best = stack_intern(NULL, 0);
+    int64_t most = 0;
+    FOR_EACH_VALUE (Account, account, history->accounts) {
+        int64_t before = 0, after = 0;
+        for (SeriesReader reader = series_read(account->levels);
+             account->domain == DOMAIN_MMAP && series_next(&reader);) {
+            double time = AT(Bucket, history->buckets, reader.point.index).end;
+            if (time <= (3 * finding->start + finding->end) / 4) before = reader.point.level;
+            if (time <= finding->end) after = reader.point.level;
+        }
+        const Stack *stack =
+            after - before > most ? namer_stack(recorded->namer, account->site, false) : NULL;
+        if (stack && stack->depth && stack->frames[0]->module == module)
+            best = stack, most = after - before;
+    }
+    int first = 0;
+    while (first < best->depth && best->frames[first]->module == module) first++;
+    return first < best->depth && stack_user_frame(best) >= first
+               ? stack_intern(best->frames + first, best->depth - first)
+               : best;
+}
+
+/* Returns false if no such allocator is the likely cause. */
+static bool explain_unseen_heap(Finding *finding, const Recorded *recorded) {
+    const char *module = finding->stack->depth ? finding->stack->frames[0]->module : NULL,
+               *allocator = unseen_allocator_in(recorded, module), *area = finding->mappings->name;
+    bool is_anonymous = !area || g_str_equal(area, AREA_ANONYMOUS) || g_str_equal(area, AREA_BREAK);
     if (allocator)
-        explain(finding,
-                text("%s has %s built in, whose blocks seep cannot see", base_name(frame->module),
-                     allocator),
-                "Build it with the system's malloc to see which line allocates.");
-    else
         explain(
             finding,
-            "memory that was reserved earlier is still filling, as a managed heap or an arena does",
-            UNTIL_FULL " seep_pool_alloc records the blocks of an arena.");
+            text("%s has %s built in, and seep could not hook it", base_name(module), allocator),
+            "A copy of that file that is not stripped would give the line. Otherwise look at "
+            "what the loop keeps of that library's results.");
+    else if (recorded->image->header.flags & TRACE_BYPASSED && is_anonymous)
+        explain(finding, "the program has a malloc of its own, which seep could not hook",
+                "To get the line, run a copy that is not stripped; or, if the allocator is "
+                "preloaded, give it to --allocator instead.");
+    else
+        return false;
+    finding->evidence.is_unseen_heap = true;
+    finding->stack = finding->blamed = caller_of_allocator(finding, recorded, module);
+    finding->shared_frames = finding->stack->depth;
+    if (finding->mappings->stack) finding->mappings->stack = finding->stack;
+    return true;
 }
+
+/* ---- Other causes ---- */
 
 /* For growth in no mapping that tells its own cause. `name` is NULL if no mapping is known. */
 static void explain_anonymous(Finding *finding, const History *history, const char *name) {
@@ -139,8 +188,12 @@ void describe_unexplained(Finding *finding, const Recorded *recorded) {
     const Stack *stack = name ? finding->mappings[0].stack : likely_mapper(finding, recorded);
     finding->stack = finding->blamed = stack ? stack : stack_intern(NULL, 0);
     finding->shared_frames = finding->stack->depth;
+    if (explain_unseen_heap(finding, recorded)) return;
     if (stack)
-        explain_mapped(finding);
+        explain(
+            finding,
+            "memory that was reserved earlier is still filling, as a managed heap or an arena does",
+            UNTIL_FULL " seep_pool_alloc records the blocks of an arena.");
     else if (g_str_equal(kind, AREA_THREAD_STACKS))
         explain(finding, "detached threads pile up, or their stacks get deeper",
                 "Count the entries of /proc/PID/task over time.");

@@ -38,6 +38,11 @@ static const char *why_stopped(int error) {
     }
 }
 
+static bool has_unseen_heap(const Recorded *recorded) {
+    return recorded->image->header.flags & TRACE_BYPASSED &&
+           !recorded->history->domains[DOMAIN_HEAP]->peak;
+}
+
 static const char *loss_in(const Recorded *recorded) {
     const Image *image = recorded->image;
     const TraceHeader *header = &image->header;
@@ -55,7 +60,8 @@ static const char *loss_in(const Recorded *recorded) {
     if (lost > 0) return text("%s could not be recorded", format_plural(lost, "event"));
     if (recorded->history->unknown_sites && !image->running)
         return "the stacks of some blocks are missing from the trace";
-    if (header->flags & TRACE_BYPASSED && !recorded->history->domains[DOMAIN_HEAP]->peak)
+    if (has_unseen_heap(recorded) &&
+        (!recorded->process->resident_peak || recorded->options->domain))
         return "it has a malloc of its own, built in or preloaded ahead of libseep.so, so its heap "
                "was not recorded";
     if (header->untraced_forks && header->flags & TRACE_ATTACHED)
@@ -172,6 +178,7 @@ static void warn_of_bound(Report *report, const Trace *trace) {
 
 void warnings_gather(Report *report, const Trace *trace, const GPtrArray *all_recorded) {
     g_array_set_size(report->warnings, 0);
+    report->unseen_heap = NULL;
     const GPtrArray *skipped = trace->skipped;
     for (guint i = 0; i < MIN(skipped->len, MOST_ALIKE); i++) warn(report, true, skipped->pdata[i]);
     if (skipped->len > MOST_ALIKE)
@@ -184,7 +191,11 @@ void warnings_gather(Report *report, const Trace *trace, const GPtrArray *all_re
         const char *loss = loss_in(recorded);
         if (loss && ++losses <= MOST_ALIKE)
             warn(report, true, text("pid %d: %s", header->pid, loss));
-        if (!loss && header->flags & TRACE_BYPASSED)
+        if (!loss && has_unseen_heap(recorded)) {
+            if (!report->unseen_heap) report->unseen_heap = recorded->process;
+            if (report->unseen_heap == recorded->process)
+                warn(report, false, report_unseen_heap(report));
+        } else if (!loss && header->flags & TRACE_BYPASSED)
             warn(report, false,
                  text("%.*s has a malloc of its own; only the calls that it passes on are recorded",
                       (int)sizeof header->command, header->command));

@@ -30,7 +30,10 @@ const char *verdict_label(const Finding *finding) {
 }
 
 const char *mapping_text(const Mapping *mapping) {
-    if (mapping->stack) return text("%s, from %s", mapping->name, stack_summary(mapping->stack));
+    if (mapping->stack)
+        return mapping->stack->depth
+                   ? text("%s, from %s", mapping->name, stack_summary(mapping->stack))
+                   : mapping->name;
     return g_str_equal(mapping->name, AREA_ANONYMOUS) ? AREA_ANONYMOUS
                " that no recorded call mapped"
                                                       : mapping->name;
@@ -64,6 +67,12 @@ GPtrArray *finding_remarks(const Report *report, const Finding *finding) {
     if (finding->holder_advice && !finding->has_holders)
         g_ptr_array_add(remarks, (char *)finding->holder_advice);
     if (finding->holder_limit) g_ptr_array_add(remarks, (char *)finding->holder_limit);
+    if (finding->unseen_share > 0)
+        g_ptr_array_add(
+            remarks,
+            (char *)text(
+                "%.0f%% of it is resident memory that grows in step with these blocks: %s.",
+                100 * finding->unseen_share, report->unexplained->doubt));
     if (finding->doubling)
         g_ptr_array_add(remarks, "It grows in ever larger steps, as a resized buffer does; the "
                                  "rate is how fast it fills.");

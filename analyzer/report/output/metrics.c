@@ -69,7 +69,7 @@ static const char *leak_labels(const Finding *leak) {
 
 static void put_leaks(Writer *writer, const Report *report) {
     g_autoptr(GPtrArray) leaks = g_ptr_array_new();
-    if (report->unexplained) g_ptr_array_add(leaks, report->unexplained);
+    if (report_unexplained_alone(report)) g_ptr_array_add(leaks, report->unexplained);
     FOR_EACH (Leak, leak, report->leaks) g_ptr_array_add(leaks, leak->whole);
     add(writer, label("verdict", verdict_name(VERDICT_GROWING)), 0);
     add(writer, label("verdict", verdict_name(VERDICT_INCONCLUSIVE)), 0);

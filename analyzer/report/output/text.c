@@ -33,6 +33,7 @@ static void put_title(Screen *screen, const Report *report) {
     if (process->was_attached)
         put(screen, PLAIN,
             "Attached in mid-life: only what was allocated from then on is counted.\n");
+    if (report->unseen_heap) put_paragraph(screen, YELLOW, text("%s.", report_unseen_heap(report)));
     if (report->sampled)
         put(screen, YELLOW,
             "Sampled about every %s: heap figures are estimates, and ± is a 95%% interval.\n",
@@ -74,7 +75,7 @@ static bool has_doubts(const Report *report) {
 
 static const char *verdict_line(const Report *report) {
     const Finding *first = first_growing(report);
-    const Finding *unexplained = report->unexplained;
+    const Finding *unexplained = report_unexplained_alone(report);
     const char *gap = report_gap(report);
     if (unexplained)
         return text("UNEXPLAINED resident %s in %s%s", growth_text(&unexplained->growth, false),
@@ -187,7 +188,7 @@ static void put_leaks(Screen *screen, const Report *report, int top) {
 
 static void put_verdict(Screen *screen, const Report *report) {
     const char *retention = report->retention;
-    if (report->unexplained) {
+    if (report_unexplained_alone(report)) {
         put_finding(screen, report, report->unexplained, NULL);
         put(screen, PLAIN, "\n");
         return;

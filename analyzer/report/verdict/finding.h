@@ -172,8 +172,9 @@ typedef struct {
     LostWhen lost;    /* LOST_AT_ONCE unless many of its blocks are */
     bool is_new_code; /* ever new stacks keep something once, as while a JIT compiler warms up */
     /* The model adds the rest, mostly from snapshots. */
-    double bounded_share;                   /* of it: garbage, or in containers with a bound */
-    bool is_librarys;                       /* only an installed library holds it */
+    double bounded_share; /* of it: garbage, or in containers with a bound */
+    bool is_unseen_heap; /* resident memory that an allocator takes whose blocks are not recorded */
+    bool is_librarys;    /* only an installed library holds it */
     const char *other_cause, *other_remedy; /* what else it may be, and what would tell; or NULL */
 } Evidence;
 
@@ -206,6 +207,8 @@ typedef struct {
     double spark[SPARK_POINTS];
     double bytes_each;               /* what a handle keeps, as a thread does its stack; or 0 */
     Mapping mappings[MOST_MAPPINGS]; /* for unexplained resident memory */
+
+    double unseen_share; /* of a Leak's sum: the part that is such memory */
 
     double passes;          /* of its loop, if they were inferred; else 0 */
     const Frame *pass_line; /* the user's line in that loop, or NULL */

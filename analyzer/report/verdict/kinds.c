@@ -10,10 +10,10 @@
 enum { MATERIAL_HANDLES = 4 };
 /* A gain of less than this share of a process, over half of a phase, is slight. */
 #define SLIGHT_SHARE 0.001
-/* A server's or a runtime's own buffers vary by more, where no call of the user's leads to them: up
- * to this share of the job's largest process, but not by more than so many bytes. */
-#define OWN_SLIGHT_SHARE 0.01
-enum { OWN_SLIGHT_BYTES = 1 << 20 };
+/* A library's caches and queues are not much smaller in a small process. So there a gain is slight
+ * up to this share of the job's largest process, but not beyond so many bytes. */
+#define SMALL_SLIGHT_SHARE 0.01
+enum { SMALL_SLIGHT_BYTES = 1 << 20 };
 
 static bool is_sure(const Evidence *evidence) {
     return evidence->trend == VERDICT_GROWING || evidence->is_steady;
@@ -94,28 +94,32 @@ static void settle(Finding *finding, const Standing *standing) {
 }
 
 /* Lost blocks, forgotten references and the user's own containers are never slight. */
-static bool may_be_slight(const Finding *finding, bool is_called_by_user) {
-    return finding->is_material && !finding->evidence.lost && finding->evidence.is_librarys &&
-           stack_has_users_code(finding->stack) == is_called_by_user;
+static bool may_be_slight(const Finding *finding) {
+    return finding->is_material && !finding->evidence.lost && finding->evidence.is_librarys;
 }
 
 /* Many small rises may be one leak, so they pass together or not at all. */
-static void let_slight_pass(const GPtrArray *findings, bool is_called_by_user, double most) {
-    double gain = 0;
+static void let_slight_pass(const GPtrArray *findings, const Workload *workload) {
+    double gain = 0,
+           largest = fmax(workload->resident, workload->standing.largest) + workload->files,
+           most = fmax(SLIGHT_SHARE * workload->resident,
+                       fmin(SMALL_SLIGHT_SHARE * largest, SMALL_SLIGHT_BYTES));
     FOR_EACH (Finding, finding, findings)
-        if (may_be_slight(finding, is_called_by_user))
+        if (may_be_slight(finding))
             gain += finding->evidence.gain * (1 - finding->evidence.bounded_share);
     FOR_EACH (Finding, finding, findings)
-        if (may_be_slight(finding, is_called_by_user) && gain < most)
+        if (may_be_slight(finding) && gain < most)
             finding->kind = KIND_SLIGHT, finding->is_material = false,
             finding->longer_by = most / gain;
 }
 
-/* Resident memory has no blocks to hold or lose, so only its phase can clear it. */
+/* Resident memory has no blocks to hold or lose, so only its phase can clear it. What is
+ * unexplained may be a reserve that is filling, unless it is an allocator's heap. */
 static void settle_resident(Finding *finding, const Standing *standing, bool is_unexplained) {
     if (!finding) return;
     Kind kind = kind_of(finding, standing);
-    finding->kind = is_unexplained ? MIN(kind, KIND_OPEN) : kind;
+    finding->kind =
+        is_unexplained && !finding->evidence.is_unseen_heap ? MIN(kind, KIND_OPEN) : kind;
     finding->verdict = finding->kind == KIND_GROWING ? VERDICT_GROWING : VERDICT_INCONCLUSIVE;
     finding->is_material = kind >= KIND_OPEN;
     if (!is_unexplained) explain_doubt(finding);
@@ -126,12 +130,7 @@ void kinds_settle(Verdicts *verdicts) {
     const Standing *standing = &verdicts->workload.standing;
     FOR_EACH (Finding, finding, verdicts->findings) settle(finding, standing);
     FOR_EACH (Finding, finding, verdicts->suppressed) settle(finding, standing);
-    double slight = SLIGHT_SHARE * verdicts->workload.resident;
-    let_slight_pass(verdicts->findings, true, slight);
-    let_slight_pass(
-        verdicts->findings, false,
-        fmax(slight, fmin(OWN_SLIGHT_SHARE * fmax(verdicts->workload.resident, standing->largest),
-                          OWN_SLIGHT_BYTES)));
+    let_slight_pass(verdicts->findings, &verdicts->workload);
     settle_resident(verdicts->resident_check.total, standing, false);
     settle_resident(verdicts->resident_check.unexplained, standing, true);
 }

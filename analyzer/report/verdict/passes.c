@@ -64,7 +64,9 @@ static double slack_of(const Work *work, double count) {
 static double support_for(const Work *work, const GArray *counts, double count) {
     double slack = slack_of(work, count), exact = sites_within(counts, count, 0);
     double agreeing = sites_within(counts, count, slack);
-    double usual = (sites_within(counts, count, NEAR * slack) - agreeing) / (2 * (NEAR - 1));
+    /* Counts that are too small to be of a loop are not among them. */
+    double below = CLAMP((count - LEAST_MARKS) / slack - 1, 0, NEAR - 1),
+           usual = (sites_within(counts, count, NEAR * slack) - agreeing) / (below + NEAR - 1);
     const double *all = (double *)counts->data;
     for (size_t at = count_up_to(all, counts->len, count - slack - 0.5);
          at < counts->len && all[at] <= count + slack;) {

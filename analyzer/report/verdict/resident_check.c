@@ -110,6 +110,7 @@ static bool matters(const History *history, const Judgement *judgement, const do
 
 static void scale(Finding *finding, double share) {
     finding->growth.per_second *= share, finding->growth.per_iteration *= share;
+    finding->growth.per_pass *= share, finding->growth.per_working_second *= share;
     AT(Share, finding->shares, 0).growth = finding->growth;
 }
 

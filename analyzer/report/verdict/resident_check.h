@@ -7,7 +7,7 @@
 /* Each is NULL unless it rose in the loop. */
 typedef struct {
     Finding *total;       /* anonymous and shared memory */
-    Finding *unexplained; /* what the ledger does not account for; always inconclusive */
+    Finding *unexplained; /* what the ledger does not account for */
 } ResidentCheck;
 
 /* `explained` is the bytes per second of the findings that account for resident memory. */

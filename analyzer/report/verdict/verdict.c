@@ -319,12 +319,22 @@ static double explained_within(const Context *context) {
     return rate;
 }
 
-static void hear_resident(const Context *context) {
-    const Question *question = context->question;
-    if (question->domain || context->axis.too_short) return;
-    resident_check_merge(&context->out->resident_check,
-                         resident_check_of(context->history, &context->axis,
-                                           explained_within(context), question->process));
+static ResidentCheck check_resident(const Context *context) {
+    return resident_check_of(context->history, &context->axis, explained_within(context),
+                             context->question->process);
+}
+
+static void hear_resident(Context *context) {
+    if (context->question->domain || context->axis.too_short) return;
+    ResidentCheck check = check_resident(context);
+    if (check.unexplained && !context->has_sought_passes) {
+        infer_passes(context);
+        resident_check_clear(&check), check = check_resident(context);
+    }
+    if (check.unexplained)
+        check.unexplained->passes = context->passes.count,
+        check.unexplained->pass_line = context->passes.line;
+    resident_check_merge(&context->out->resident_check, check);
 }
 
 static void begin_phase(Context *context, const Phase *phase) {
@@ -423,8 +433,9 @@ static double size_at(const History *history, double time) {
 }
 
 static void weigh(Workload *workload, const History *history) {
-    workload->resident =
-        size_at(history, workload->skip_reason ? workload->end : workload->loops.end);
+    double settled = workload->skip_reason ? workload->end : workload->loops.end;
+    workload->resident = size_at(history, settled);
+    workload->files = history_resident_at(history, settled).files;
     ResidentPoint half = history_resident_at(history, (workload->start + workload->end) / 2),
                   end = history_resident_at(history, workload->end);
     workload->late_gain = fmax(end.charged - half.charged, end.heap - half.heap);

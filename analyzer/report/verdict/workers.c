@@ -16,7 +16,9 @@ static int shared_outer_frames(const Stack *a, const Stack *b) {
 /* Workers are started in different ways, so their outer frames may differ. One shared line of the
  * user's Python is the same place; one C function might be a wrapper that everything calls. */
 static bool same_place(const Finding *a, const Finding *b) {
-    if (a->domain != b->domain || a->python_arenas != b->python_arenas) return false;
+    if (a->domain != b->domain || a->python_arenas != b->python_arenas ||
+        finding_is_garbage(a) != finding_is_garbage(b))
+        return false;
     if (a->stack == b->stack) return true;
     if (a->rolled_up && b->rolled_up) {
         int shared = shared_outer_frames(a->stack, b->stack), user = stack_user_frame(a->stack);

@@ -69,6 +69,7 @@ typedef struct {
     double steady_seconds; /* of all those */
     double needs;          /* if it is too short: how many times its work would do; 0 if unknown */
     double resident;       /* bytes, where its work ends; or its heap, if that is more */
+    double files;          /* the bytes of mapped files that are resident there */
     double late_gain;      /* of those, in the second half of its life */
     Standing standing;
 } Workload;
