@@ -14,6 +14,7 @@ static const struct {
 } commands[] = {
     {"run", "Record a command and its children", command_run},
     {"attach", "Record a process that is already running", command_attach},
+    {"inspect", "Say who holds the memory of any process, or of a core file", command_inspect},
     {"report", "Say what grows, how fast, and who holds it", command_report},
     {"check", "Fail a CI step when memory grows or passes a budget", command_check},
     {"diff", "Compare the growth in two traces", command_diff},

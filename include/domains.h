@@ -29,6 +29,8 @@ enum { GPU_RECORD_KEY_OFFSET = 16 };
 #define DOMAIN_TABLE(X)                                                                          \
     X(HEAP,                    "heap",                    BYTES,   HOST_MEMORY, NULL)            \
     X(MMAP,                    "mmap",                    BYTES,   HOST_MEMORY, NULL)            \
+    X(COPIED,                  "copied",                  BYTES,   HOST_MEMORY, NULL)            \
+    X(FRAGMENTS,               "fragments",               BYTES,   HOST_MEMORY, NULL)            \
     X(CUDA,                    "cuda.",                   BYTES,   GPU_MEMORY,  NULL)            \
     X(CUDA_DEVICE,             "cuda.device",             BYTES,   GPU_MEMORY,  "pool")          \
     X(CUDA_MANAGED,            "cuda.managed",            BYTES,   GPU_MEMORY,  NULL)            \

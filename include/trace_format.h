@@ -64,6 +64,7 @@ enum trace_flag {
     TRACE_ATTACHED = 64,        /* it began in the middle of its process's life */
     TRACE_COUNTED = 128,        /* it is one of the `images` of its folder's TraceCounts */
     TRACE_THINNED = 256,        /* some of pymalloc's objects, if it has any, are only sampled */
+    TRACE_OTHER_MALLOC = 512,   /* its malloc is not glibc's */
 };
 
 /* The process's CPython, for a snapshot to read. All 0 without one. */
@@ -83,6 +84,15 @@ typedef struct {
     uint64_t count;
     TraceRange ranges[TRACE_MAX_OWN_RANGES];
 } TraceOwnMemory;
+
+/* The last allocation that failed. Sizes are in bytes, and 0 where they are unknown. */
+typedef struct {
+    uint64_t count, ticks, work; /* the last is as in a SnapshotCall */
+    uint64_t size;
+    uint64_t limit,
+        free; /* of the device; on the host, only the least of the process's own limits */
+    uint32_t site, unused;
+} TraceFailure;
 
 typedef struct {
     char magic[8];
@@ -125,7 +135,13 @@ typedef struct {
     uint64_t start_steady_ns, steady_clock;
     uint64_t samples_size, holders_size;
     SnapshotCall snapshot;
+    TraceFailure failure;
+    /* The watcher's: the limit of the machine or the cgroup, once the process has come near it; and
+     * 1 while its allocations are to wait for a snapshot. */
+    uint64_t near_limit, must_wait;
 } TraceHeader;
+
+_Static_assert(sizeof(TraceHeader) <= TRACE_HEADER_SIZE, "the header must fit its room");
 
 static inline int trace_is_thinned(const TraceHeader *header) {
     return header->flags & TRACE_THINNED && header->python.minor &&
@@ -332,6 +348,7 @@ enum trace_call {
     CALL_PYTHON_SMALL_ARENA,
     CALL_PYTHON_RESIZED_OBJECT, /* a small object again, from realloc */
     CALL_DRIVER_BACKING,        /* a mapping that is resident, but counts as a GPU object's bytes */
+    CALL_BUILT_IN,              /* of an allocator that is built into a file */
     CALL_COUNT
 };
 

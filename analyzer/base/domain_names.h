@@ -20,3 +20,9 @@ bool domain_is_os(const char *name);
 /* Whether it counts a GPU's objects or a pool's blocks; and whether it is a pool. */
 bool domain_is_gpu_or_pool(const char *name);
 static inline bool domain_is_pool(const char *name) { return domain_matches("pool", name); }
+/* Whether it counts pages that have no block of their own: copies or fragments. No call records
+ * those. */
+static inline bool domain_is_of_pages(const char *name) {
+    return domain_matches(domain_rows[ROW_COPIED].name, name) ||
+           domain_matches(domain_rows[ROW_FRAGMENTS].name, name);
+}

@@ -131,6 +131,7 @@ static Result announce(const Report *report, GArray *outcomes, const Suppression
     Result worst = AT(Outcome, outcomes, 0).result;
     g_autoptr(GHashTable) shown = g_hash_table_new(NULL, NULL);
     FOR_EACH_VALUE (Outcome, outcome, outcomes) put_outcome(&screen, report, outcome, shown);
+    if (report && report_out_of_memory(report)) put_shortage(&screen, report);
     if (report) put_kept(&screen, report, !typed.budgets[MEASURE_LOST]);
     const char *scope = report ? scope_text(report) : NULL;
     if (scope) put_paragraph(&screen, DIM, scope);

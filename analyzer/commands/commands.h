@@ -8,6 +8,7 @@
 
 int command_run(char **arguments);
 int command_attach(char **arguments);
+int command_inspect(char **arguments);
 int command_report(char **arguments);
 int command_check(char **arguments);
 int command_diff(char **arguments);

@@ -2,7 +2,7 @@
 #include "base/format.h"
 #include "commands/commands.h"
 #include "heap/runtimes/runtimes.h"
-#include "process/space.h"
+#include "process/core.h"
 #include "trace/trace.h"
 
 #include <unistd.h>
@@ -50,6 +50,7 @@ static int take_of_core(const char *folder, const GPtrArray *images, const char 
     const char *why;
     if (!space_of_core(core, &space, &why)) fail("cannot read %s: %s", core, why);
     space_close(&space);
+    if (space.cut_bytes) fail("cannot read %s: " CUT_SHORT, core);
     const Image *last = NULL;
     FOR_EACH (Image, image, images)
         if (image->header.pid == space.pid && image->header.ended != END_EXEC) last = image;

@@ -2,6 +2,7 @@
 
 #include "domains.h"
 #include "heap/internal.h"
+#include "heap/labels.h"
 #include "symbols/module.h"
 
 #include <string.h>
@@ -180,11 +181,10 @@ const TypePath *graph_type_path(Graph *graph, const TypePath *holder, const char
     return path;
 }
 
-Graph *graph_new(Space space, Ledger *ledger, const Runtime *const *runtimes) {
+static Graph *empty_graph(Space space, const Image *image, const Runtime *const *runtimes) {
     Graph *graph = g_new(Graph, 1);
     *graph = (Graph){space,
-                     .image = ledger->image,
-                     .accounts = ledger->history->accounts,
+                     .image = image,
                      .runtimes = runtimes,
                      .runtime_files = g_ptr_array_new(),
                      .blocks = ARRAY_OF(Block),
@@ -199,8 +199,11 @@ Graph *graph_new(Space space, Ledger *ledger, const Runtime *const *runtimes) {
                      .type_paths = g_hash_table_new_full(hash_path, same_path, g_free, NULL),
                      .low = UINT64_MAX};
     graph->window = window_open(&graph->space.memory);
-    add_blocks(graph, ledger);
-    add_runtime_files(graph, ledger->image);
+    return graph;
+}
+
+/* Adds the blocks that the trace lacks, and puts all in order. */
+static Graph *completed(Graph *graph) {
     graph->is_walked = unrecorded_exist(graph);
     g_autoptr(GArray) cached = graph->is_walked ? unrecorded_add(graph) : NULL;
     blocks_sort((Block *)graph->blocks->data, graph->blocks->len);
@@ -223,7 +226,25 @@ Graph *graph_new(Space space, Ledger *ledger, const Runtime *const *runtimes) {
     return graph;
 }
 
+Graph *graph_new(Space space, Ledger *ledger, const Runtime *const *runtimes) {
+    Graph *graph = empty_graph(space, ledger->image, runtimes);
+    graph->accounts = ledger->history->accounts;
+    add_blocks(graph, ledger);
+    add_runtime_files(graph, ledger->image);
+    return completed(graph);
+}
+
+Graph *graph_without_trace(Space space, Image *blank, const Runtime *const *runtimes,
+                           const char **limit) {
+    Graph *graph = empty_graph(space, blank, runtimes);
+    graph->has_no_trace = true;
+    for (const Runtime *const *runtime = runtimes; *runtime; runtime++)
+        if ((*runtime)->find) *limit = (*runtime)->find(graph, &blank->header) ?: *limit;
+    return completed(graph);
+}
+
 void graph_free(Graph *graph) {
+    g_clear_pointer(&graph->labels, labels_free);
     GArray *arrays[] = {graph->blocks, graph->pointers,  graph->edges,
                         graph->roots,  graph->on_stacks, graph->loose_roots,
                         graph->large,  graph->missing,   graph->unknown_ranges};
@@ -237,6 +258,16 @@ void graph_free(Graph *graph) {
     g_clear_pointer(&graph->contents, g_array_unref);
     g_free(graph->granules);
     g_free(graph);
+}
+
+GArray *graph_own_memory(Graph *graph) {
+    GArray *ranges = ARRAY_OF(TraceRange);
+    uint64_t list = graph->image->header.own_memory_at, count = 0;
+    memory_read(&graph->space.memory, list, &count, sizeof count);
+    g_array_set_size(ranges, MIN(count, TRACE_MAX_OWN_RANGES));
+    memory_read(&graph->space.memory, list + offsetof(TraceOwnMemory, ranges), ranges->data,
+                ranges->len * sizeof(TraceRange));
+    return ranges;
 }
 
 /* The last of the blocks [first, end) that starts at or before `address`, or NO_BLOCK. */
@@ -292,6 +323,16 @@ Module *graph_module(const Graph *graph, const char *path) {
         Module *module;
     } last;
     if (last.pid != pid || last.path != path)
-        last.pid = pid, last.path = path, last.module = module_running_here(memory_path(pid, path));
+        last.pid = pid, last.path = path,
+        last.module =
+            module_running_here(graph->space.memory.is_core ? path : memory_path(pid, path));
     return last.module;
+}
+
+Variable graph_variable(const Graph *graph, const Area *area, uint64_t address) {
+    const Area *first = area;
+    while (first->offset && first > (Area *)graph->space.areas->data) first--;
+    Module *module = first->path == area->path ? graph_module(graph, area->path) : NULL;
+    return module ? module_variable(module, address - module_bias(module, first->start), false)
+                  : (Variable){0};
 }

@@ -5,6 +5,7 @@
 #include "heap/slots.h"
 #include "process/space.h"
 #include "replay/ledger.h"
+#include "symbols/variables.h"
 #include "trace/snapshots.h"
 
 #define NO_BLOCK UINT32_MAX
@@ -105,6 +106,8 @@ struct Graph {
     GArray *blocks;
     guint host_count, listed_count; /* where the first two parts end */
     bool is_walked;                 /* the trace lacks some */
+    bool has_no_trace;              /* so it lacks all */
+    struct Labels *labels;          /* labels.h; or NULL */
     bool has_moving_block; /* a realloc was under way, so its pointers may be at neither address */
     GArray *missing;       /* the indexes of those whose memory is not there */
     uint64_t unread;       /* bytes that may have pointers, and could not be read */
@@ -115,6 +118,8 @@ struct Graph {
     GHashTable *slots;
     GArray *edge_slots; /* uint16_t: the slot of each edge */
     bool collects;      /* the runtime's collector of cycles is on */
+
+    const GArray *copied; /* TraceRange, in order: the inherited pages that are copies; or NULL */
 
     GArray *roots;       /* RootEdge */
     GArray *loose_roots; /* LooseRoot */
@@ -131,10 +136,20 @@ struct Graph {
 
 /* Takes over `space`, and the live blocks of `ledger`. */
 Graph *graph_new(Space space, Ledger *ledger, const Runtime *const *runtimes);
+/* The same for a process that was not recorded. `blank` is all 0, and gets what the runtimes find.
+ * `limit` gets a sentence if one of them cannot be read. */
+Graph *graph_without_trace(Space space, Image *blank, const Runtime *const *runtimes,
+                           const char **limit);
 void graph_free(Graph *graph);
+
+/* The TraceRanges of the shim's own tables. */
+GArray *graph_own_memory(Graph *graph);
 
 /* The file that the process knows as `path`, or NULL. */
 struct Module *graph_module(const Graph *graph, const char *path);
+
+/* The variable at `address`, which is in `area` of a file. */
+Variable graph_variable(const Graph *graph, const Area *area, uint64_t address);
 
 /* The host block that holds `address`, or NO_BLOCK. */
 uint32_t graph_host_block(const Graph *graph, uint64_t address);

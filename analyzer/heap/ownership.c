@@ -2,9 +2,12 @@
  * the worst step on the path, and only then by length. */
 #include "heap/ownership.h"
 
+#include "base/format.h"
 #include "base/paths.h"
 #include "heap/bookkeeping.h"
+#include "heap/copies.h"
 #include "heap/internal.h"
+#include "heap/labels.h"
 #include "heap/losses.h"
 #include "heap/roots.h"
 #include "trace/snapshots.h"
@@ -125,7 +128,8 @@ static uint32_t node_below(Tree *tree, uint32_t holder, HeldNode key) {
         if (node->kind != HELD_SITE || (key.is_storage && !node->is_storage)) break;
         /* The heads of what is lost are counted apart. */
         if (AT(HeldNode, tree->nodes, node->holder).kind == HELD_LOST) break;
-        if (node->site == key.site && node->name == key.name && node->via == key.via) {
+        if (node->site == key.site && node->name == key.name && node->via == key.via &&
+            (node->site || node->is_storage == key.is_storage)) {
             node->chain = true;
             return at;
         }
@@ -150,9 +154,15 @@ static Doubt doubt_of_slot(const char *name) {
     return !*name ? PART : g_str_equal(name, PATH_ITEM) ? ITEM : REFERENCE;
 }
 
+/* Blocks of one kind have the same number, or else 0. Without a trace, their sizes must tell. */
+static uint32_t kind_of(const Graph *graph, const Block *block) {
+    return graph->has_no_trace ? MIN(block->size, UINT32_MAX) : block->site;
+}
+
 static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
     const Block *from = &AT(Block, tree->graph->blocks, holder),
                 *to = &AT(Block, tree->graph->blocks, edge_block(edge));
+    if (tree->graph->labels && label_is_from(tree->graph, holder, edge_block(edge))) return ITEM;
     if (edge & EDGE_UNLIKELY) return LAST_RESORT;
     if (tree->roles[edge_block(edge)].is_buffer && !tree->roles[holder].in_object) return SHARES;
     if (is_local_variable(tree->graph, holder, edge_block(edge)) || (from->is_frame && to->type))
@@ -163,7 +173,7 @@ static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
                                                                   : OWNS;
     if (to->type && (doubt == OWNS || edge & EDGE_INSIDE)) return BORROWS;
     if (doubt == OWNS && !(edge & EDGE_INSIDE) && tree->roles[edge_block(edge)].is_linked &&
-        from->site != to->site)
+        kind_of(tree->graph, from) != kind_of(tree->graph, to))
         return INTO_LIST;
     if (!(edge & EDGE_INSIDE)) return doubt;
     return doubt == OBJECT_OWNS && to->in_object_heap ? OBJECT_REACHES : POINTS_INSIDE;
@@ -221,8 +231,8 @@ static uint32_t holder_node(Tree *tree, Claim claim) {
     const RootEdge *root = &AT(RootEdge, graph->roots, claim.source);
     HeldNode key = {NO_BLOCK, HELD_ROOT, .name = root_name(tree->graph, root),
                     .module = root->module};
-    if (root->module)
-        key.place = place_of(tree, root, key.name, AT(Block, graph->blocks, claim.block).site);
+    const Block *block = &AT(Block, graph->blocks, claim.block);
+    if (root->module) key.place = place_of(tree, root, key.name, kind_of(graph, block));
     key.is_thread_local = root->kind == ROOT_THREAD_LOCAL;
     key.is_variable = root->module || (root->kind == ROOT_RUNTIME_VARIABLE && root->is_variable);
     return node_through(tree, node_like(tree, key), root->through);
@@ -238,8 +248,19 @@ static void add_claim(Tree *tree, Doubt doubt, Claim claim) {
 /* The name of the slot, or NULL. */
 static const char *via_of(const Graph *graph, Claim claim) {
     if (claim.source == NO_BLOCK) return NULL;
-    return claim.holder == NO_BLOCK ? AT(RootEdge, graph->roots, claim.source).via
-                                    : graph_edge_name(graph, claim.holder, claim.source);
+    if (claim.holder == NO_BLOCK) return AT(RootEdge, graph->roots, claim.source).via;
+    return graph_edge_name(graph, claim.holder, claim.source)
+               ?: graph->labels ? label_via(graph, claim.holder, claim.block)
+                                : NULL;
+}
+
+/* An object's buffer counts for the object's type, which says more than its size. */
+static const char *name_of(const Graph *graph, Claim claim) {
+    const Block *block = &AT(Block, graph->blocks, claim.block);
+    if (block->type || !graph->labels) return block_type(block);
+    bool is_objects = graph_is_storage(graph, claim.block) ||
+                      (claim.holder != NO_BLOCK && AT(Block, graph->blocks, claim.holder).type);
+    return label_of(graph, claim.block, !is_objects);
 }
 
 /* A sampled block stands for others of its kind. */
@@ -256,7 +277,7 @@ static void settle(Tree *tree, Claim claim) {
     const Block *block = &AT(Block, graph->blocks, claim.block);
     uint32_t node = node_below(tree, holder_node(tree, claim),
                                (HeldNode){.site = block->site,
-                                          .name = block_type(block),
+                                          .name = name_of(graph, claim),
                                           .via = via_of(graph, claim),
                                           .is_storage = graph_is_storage(graph, claim.block),
                                           .bound = graph_bound(graph, claim.block)});
@@ -266,6 +287,9 @@ static void settle(Tree *tree, Claim claim) {
         (claim.holder != NO_BLOCK && AT(Block, graph->blocks, claim.holder).type &&
          block->in_object_heap);
     count_in(&AT(HeldNode, tree->nodes, node), block, graph->image->header.sample_interval);
+    if (graph->copied && block->is_walked)
+        AT(HeldNode, tree->nodes, node).copied +=
+            copies_within(graph->copied, block->start, block->size);
     FOR_EACH_EDGE (graph, claim.block, i) {
         Edge edge = AT(Edge, graph->edges, i);
         if (tree->node_of[edge_block(edge)]) continue;
@@ -308,6 +332,10 @@ static void claim_from_roots(Tree *tree) {
         else if (doubt == OWNS && AT(Block, graph->blocks, edge_block(root->edge)).type)
             doubt = BORROWS;
         if (tree->roles[edge_block(root->edge)].is_buffer) doubt = MAX(doubt, SHARES);
+        /* The buffers of its files are never cleared, and are near to a root. */
+        if (graph->has_no_trace && root->module &&
+            g_str_has_prefix(base_name(root->module), "libc.so"))
+            doubt = MAX(doubt, SHARES);
         if (root->edge & EDGE_UNLIKELY) doubt = LAST_RESORT;
         add_claim(tree, doubt,
                   (Claim){edge_block(root->edge), NO_BLOCK, root - (RootEdge *)graph->roots->data});
@@ -403,7 +431,8 @@ static void classify_targets(Tree *tree) {
             tree->roles[edge_block(edge)].is_buffer |=
                 from->type && !to->in_object_heap && !to->made_by_runtime;
             tree->roles[edge_block(edge)].is_linked |=
-                !(edge & EDGE_UNLIKELY) && from->site && to->site == from->site && !to->type;
+                !(edge & EDGE_UNLIKELY) && kind_of(graph, from) &&
+                kind_of(graph, to) == kind_of(graph, from) && !to->type;
         }
     }
 }
@@ -435,6 +464,11 @@ GArray *ownership_tree(const Graph *graph) {
     g_hash_table_unref(tree.places);
     g_free(tree.node_of);
     g_free(tree.roles);
-    prune_nodes(tree.nodes, graph->image);
+    if (!graph->has_no_trace) prune_nodes(tree.nodes, graph->image);
     return tree.nodes;
+}
+
+void ownership_doubt_losses(GArray *nodes) {
+    FOR_EACH_VALUE (HeldNode, node, nodes)
+        if (node->kind == HELD_LOST && node->loss < LOSS_UNCOLLECTED) node->loss = LOSS_UNKNOWN;
 }

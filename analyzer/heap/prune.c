@@ -9,6 +9,10 @@ enum { MOST_NODES = 1 << 17, NEWEST_PARTS = 4 };
 /* A site's weight is its bytes, and this much for each block. */
 enum { BLOCK_WEIGHT = 1024, FIRST_LEAST_WEIGHT = 2 * BLOCK_WEIGHT };
 
+/* Blocks that the trace lacks have no site to weigh. A node of those stays if it has more bytes
+ * than this, beyond the least weight. */
+enum { LARGE_NODE = 16 << 10 };
+
 /* Returns how many stay. */
 static guint choose(const GArray *nodes, const uint64_t *weights, uint64_t least, bool *stays) {
     guint count = 0;
@@ -18,7 +22,8 @@ static guint choose(const GArray *nodes, const uint64_t *weights, uint64_t least
     }
     for (guint i = nodes->len; i--;) {
         const HeldNode *node = &AT(HeldNode, nodes, i);
-        bool is_heavy = node->kind == HELD_SITE && node->site && weights[node->site] >= least;
+        bool is_heavy = node->kind == HELD_SITE && (node->site ? weights[node->site] >= least
+                                                               : node->bytes >= LARGE_NODE + least);
         count += is_heavy && !stays[i];
         if ((stays[i] |= is_heavy)) stays[node->holder] = true;
     }

@@ -158,6 +158,8 @@ const char *root_name(const Graph *graph, const RootEdge *root) {
         [ROOT_REGISTERS] = "a thread's registers",
         [ROOT_LOADER] = "the dynamic loader",
     };
+    if (root->kind == ROOT_UNKNOWN_MEMORY && graph->has_no_trace)
+        return "a thread's stack, or other memory outside the heap";
     if (root->kind == ROOT_UNKNOWN_MEMORY && graph->image->header.flags & TRACE_ATTACHED)
         return "memory from before the attach";
     const char *name = root->module ? module_variable(graph_module(graph, root->module),

@@ -17,6 +17,9 @@ typedef struct {
     /* The names of two roots: what its running code holds, and what it keeps for reuse. */
     const char *local_variable, *free_lists;
 
+    /* Where there is no trace: fills in what the shim would have said of the runtime, and adds its
+     * file to `runtime_files`. Returns why its objects cannot be read, or NULL. */
+    const char *(*find)(Graph *graph, TraceHeader *header);
     /* Where the trace lacks blocks: adds those of its own allocator, as an Allocator does. */
     void (*walk)(HeapWalk *walk, const TraceHeader *header);
 

@@ -17,7 +17,8 @@ static bool is_arena(const Block *block) {
 
 static bool lacks_any_kind(const Graph *graph) {
     const TraceHeader *header = &graph->image->header;
-    if (header->sample_interval || header->flags & TRACE_ATTACHED || *header->forked_from)
+    if (graph->has_no_trace || header->sample_interval || header->flags & TRACE_ATTACHED ||
+        *header->forked_from)
         return true;
     /* Python maps its first arena before its objects can be recorded. */
     bool has_arenas = false;
@@ -54,12 +55,7 @@ static void list_ranges(Graph *graph) {
         else
             APPEND(TraceRange, graph->unknown_ranges, area->start, area->end - area->start);
     }
-    g_autoptr(GArray) known = ARRAY_OF(TraceRange);
-    uint64_t list = graph->image->header.own_memory_at, count = 0;
-    memory_read(&graph->space.memory, list, &count, sizeof count);
-    g_array_set_size(known, MIN(count, TRACE_MAX_OWN_RANGES));
-    memory_read(&graph->space.memory, list + offsetof(TraceOwnMemory, ranges), known->data,
-                known->len * sizeof(TraceRange));
+    g_autoptr(GArray) known = graph_own_memory(graph);
     FOR_EACH_VALUE (Block, block, graph->blocks)
         if (block->domain == DOMAIN_MMAP && !is_arena(block))
             APPEND(TraceRange, known, block->start, block->size);

@@ -1,10 +1,8 @@
 /* A core file's segments are the areas. Its notes have the threads, and the mapped files. */
-#include "process/space.h"
+#include "process/core.h"
 
 #include "base/format.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <gelf.h>
 #include <string.h>
 #include <sys/procfs.h>
@@ -81,24 +79,30 @@ static void read_notes(Core *core, Elf_Data *notes) {
     }
 }
 
-/* The kernel writes the segments in order of address. Returns false if one is missing in part. */
-static bool read_areas(Space *space, Elf *elf, size_t segments, uint64_t file_size) {
+/* The kernel writes the segments in order, of address and in the file. So no byte is read twice. */
+static void read_areas(Space *space, Elf *elf, size_t segments, uint64_t file_size) {
     GElf_Phdr segment;
-    uint64_t last_end = 0;
-    for (size_t i = 0; i < segments; i++) {
-        if (!gelf_getphdr(elf, (int)i, &segment) || segment.p_offset > file_size ||
-            segment.p_filesz > file_size - segment.p_offset)
-            return false;
+    uint64_t last_end = 0, file_end = 0;
+    for (size_t i = 0; i < segments && gelf_getphdr(elf, (int)i, &segment); i++) {
         uint64_t end = segment.p_vaddr + segment.p_memsz;
         if (segment.p_type != PT_LOAD || segment.p_vaddr < last_end || end <= segment.p_vaddr ||
-            end > LAST_ADDRESS || (end | segment.p_vaddr) % 8)
+            end > LAST_ADDRESS || (end | segment.p_vaddr) % 8 ||
+            segment.p_filesz > segment.p_memsz || (segment.p_filesz && segment.p_offset < file_end))
             continue;
+        uint64_t size = MIN(segment.p_filesz, file_size - MIN(segment.p_offset, file_size)) & -8;
+        space->cut_bytes += segment.p_filesz - size;
+        if (size) file_end = segment.p_offset + size;
         APPEND(Area, space->areas, segment.p_vaddr, last_end = end,
                .readable = segment.p_flags & PF_R, .writable = segment.p_flags & PF_W,
                .executable = segment.p_flags & PF_X, .path = g_intern_static_string(""),
-               .dump_offset = segment.p_offset, .dump_size = segment.p_filesz);
+               .dump_offset = segment.p_offset, .dump_size = size);
     }
-    return true;
+}
+
+/* Nothing is sought in what the core does not have. */
+static void trim_anonymous(Space *space) {
+    FOR_EACH_VALUE (Area, area, space->areas)
+        if (*area->path != '/' && area->readable) area->end = area->start + MAX(area->dump_size, 8);
 }
 
 static const char *read_core(Space *space, Elf *elf, uint64_t file_size) {
@@ -107,9 +111,10 @@ static const char *read_core(Space *space, Elf *elf, uint64_t file_size) {
     size_t segments = 0;
     if (!elf || !gelf_getehdr(elf, &header) || header.e_type != ET_CORE)
         return "it is no core file";
-    if (header.e_machine != MACHINE) return "it is from another kind of processor";
-    if (elf_getphdrnum(elf, &segments) != 0 || !read_areas(space, elf, segments, file_size))
-        return "it is cut short; raise `ulimit -c`";
+    if (header.e_machine != MACHINE || header.e_ident[EI_CLASS] != ELFCLASS64)
+        return "it is from another kind of processor";
+    if (elf_getphdrnum(elf, &segments) != 0 || !gelf_getphdr(elf, 0, &segment)) return CUT_SHORT;
+    read_areas(space, elf, segments, file_size);
     Core core = {space};
     for (size_t i = 0; i < segments; i++)
         if (gelf_getphdr(elf, (int)i, &segment) && segment.p_type == PT_NOTE)
@@ -117,12 +122,13 @@ static const char *read_core(Space *space, Elf *elf, uint64_t file_size) {
                                                    ELF_T_NHDR));
     const Area *program = memory_area_at(space->areas, core.entry);
     space->program = program ? program->path : NULL;
-    return space->threads->len ? NULL : "it has no threads";
+    trim_anonymous(space);
+    return space->threads->len ? NULL : space->cut_bytes ? CUT_SHORT : "it has no threads";
 }
 
 bool space_of_core(const char *path, Space *space, const char **why) {
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0) return *why = g_strerror(errno), false;
+    int file = core_open(path, why);
+    if (file < 0) return false;
     *space = (Space){.areas = ARRAY_OF(Area), .threads = ARRAY_OF(FrozenThread)};
     space->memory = (Memory){file, .pagemap = -1, .areas = space->areas, .is_core = true};
     elf_version(EV_CURRENT);

@@ -165,6 +165,7 @@ static ssize_t read_dumped(const Memory *memory, uint64_t address, void *out, si
     if (into < area->dump_size)
         return pread(memory->file, out, MIN(size, area->dump_size - into),
                      (off_t)(area->dump_offset + into));
+    if (*area->path != '/') return -1;
     int file = open(area->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0) return -1;
     ssize_t count = pread(file, out, MIN(size, area->end - address), (off_t)(area->offset + into));
@@ -197,9 +198,13 @@ void window_close(Window *window) { g_free(window->words); }
 /* How many pages from here on have nothing in a core file, nor a mapped file to stand in. */
 static uint64_t pages_not_dumped(const Memory *memory, uint64_t address) {
     const Area *area = memory_area_at(memory->areas, address);
-    return area && !*area->path && address - area->start >= area->dump_size
-               ? area->end / getpagesize() - address / getpagesize()
-               : 0;
+    if (area)
+        return *area->path != '/' && address - area->start >= area->dump_size
+                   ? (area->end - address + getpagesize() - 1) / getpagesize()
+                   : 0;
+    FOR_EACH_VALUE (Area, next, memory->areas)
+        if (next->start > address) return (next->start - address) / getpagesize();
+    return (UINT64_MAX - address) / getpagesize() / 2;
 }
 
 size_t window_words(Window *window, uint64_t address, uint64_t end, uint64_t wanted_end,

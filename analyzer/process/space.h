@@ -12,6 +12,7 @@ typedef struct {
     GArray *threads; /* FrozenThread */
     /* Of a clone: the `sp` of the thread that made it. The others' are from a moment before. */
     uint64_t maker_sp;
+    uint64_t cut_bytes; /* of a core: how much is missing at its end */
 } Space;
 
 /* These two take a reference on `threads`. `source` is the process itself, or one of its threads.

@@ -9,6 +9,7 @@ History *history_new(void) {
     *history = (History){
         .accounts = ARRAY_OF(Account),
         .resident = ARRAY_OF(ResidentPoint),
+        .pages = ARRAY_OF(PagePoint),
         .areas = ARRAY_OF(AreaPoint),
         .buckets = ARRAY_OF(Bucket),
         .calls = ARRAY_OF(Calls),
@@ -57,6 +58,7 @@ void history_free(History *history) {
     g_array_unref(history->accounts);
     g_array_unref(history->resident);
     g_array_unref(history->areas);
+    g_array_unref(history->pages);
     g_array_unref(history->buckets);
     g_array_unref(history->calls);
     g_array_unref(history->stops);
@@ -84,4 +86,36 @@ ResidentPoint history_resident_at(const History *history, double time) {
     FOR_EACH_VALUE (ResidentPoint, point, history->resident)
         if (point->total > 0 && (!found || point->time <= time)) found = point;
     return found ? *found : (ResidentPoint){0};
+}
+
+PagePoint history_pages_at(const History *history, double time) {
+    const PagePoint *points = (PagePoint *)history->pages->data;
+    guint low = 0, high = history->pages->len;
+    if (!high) return (PagePoint){0};
+    while (high - low > 1)
+        *(points[(low + high) / 2].time <= time ? &low : &high) = (low + high) / 2;
+    PagePoint point = points[low];
+    if (time <= point.time || high == history->pages->len) return point;
+    double share = (time - point.time) / (points[high].time - point.time);
+    point.lazy += share * (points[high].lazy - point.lazy);
+    point.inherited += share * (points[high].inherited - point.inherited);
+    point.copied += share * (points[high].copied - point.copied);
+    return point;
+}
+
+/* What a fork's allocators had at its start is its parent's. After an attach they explain nothing.
+ */
+double history_fragments(const History *history, const ResidentPoint *point) {
+    enum { BLOCK_OVERHEAD = 16 };
+    if (history->was_attached) return 0;
+    double room = fmin(point->allocator_mapped + point->mapped - point->mappings,
+                       point->charged - point->shared_resident),
+           used = point->heap + BLOCK_OVERHEAD * (double)point->from_malloc.blocks / BLOCK_UNIT;
+    for (guint i = 0; history->has_older_heap && i < history->resident->len; i++) {
+        const ResidentPoint *first = &AT(ResidentPoint, history->resident, i);
+        if (first->allocator_mapped <= 0) continue;
+        used += fmax(fmin(first->allocator_mapped, first->charged) - first->heap, 0);
+        break;
+    }
+    return fmax(room - used, 0);
 }

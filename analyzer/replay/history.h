@@ -120,12 +120,20 @@ typedef struct {
     double total, files, allocator_mapped; /* as sampled */
     double heap, heap_blocks, mappings;    /* live then */
     double shared;                         /* so is this: the os.shared domain */
-    double charged; /* anonymous, shared and swapped memory, less the shim's own */
+    double charged; /* anonymous, shared and swapped memory, less the shim's own and what is freed
+                       lazily */
     /* The same as the kernel sees them, with pymalloc's arenas in place of their objects. */
     Amount from_malloc;
     double mapped;
-    double peak; /* of the total, so far */
+    double peak;            /* of the total, so far */
+    double shared_resident; /* of `charged`; 0 in what a checkpoint has kept */
 } ResidentPoint;
+
+/* A PageSample (trace/image.h). */
+typedef struct {
+    double time, proportional, lazy, inherited, copied;
+    unsigned doubts;
+} PagePoint;
 
 /* What was resident in a mapping. */
 typedef struct {
@@ -163,6 +171,7 @@ typedef struct {
     GArray *accounts;                   /* Account */
     Domain *domains[TRACE_MAX_DOMAINS]; /* by the image's own numbers; NULL without a site */
     GArray *resident, *areas;           /* ResidentPoint; AreaPoint */
+    GArray *pages;                      /* PagePoint */
     GArray *buckets, *calls;            /* Bucket; Calls */
     GArray *thread_ends;                /* doubles: when each stream had its last event or mark */
     guint compacted_buckets;            /* how many of the first came from a checkpoint */
@@ -192,6 +201,11 @@ Amount history_at_peak(const History *history, const Account *account);
 Totals history_at_moment(const History *history, guint index);
 /* The last sample up to `time`, or the first; zeros if there is none. */
 ResidentPoint history_resident_at(const History *history, double time);
+
+/* Between two samples its sizes change evenly. Zeros if there is none. */
+PagePoint history_pages_at(const History *history, double time);
+/* The bytes that its allocators have free but resident, as far as the totals tell. */
+double history_fragments(const History *history, const ResidentPoint *point);
 
 /* What is judged and charted: bytes, or blocks (in BLOCK_UNIT) for handles. */
 static inline int64_t domain_measure(const Domain *domain, Amount amount) {

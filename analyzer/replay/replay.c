@@ -18,6 +18,11 @@ static void note_life(History *history, const Image *image) {
     history->was_attached = image->header.flags & TRACE_ATTACHED;
     history->has_older_heap = *image->header.forked_from || history->was_attached;
     history->sample_interval = image->header.sample_interval;
+    g_array_set_size(history->pages, 0);
+    FOR_EACH_VALUE (PageSample, sample, image->page_samples)
+        APPEND(PagePoint, history->pages, image->start + sample->age, (double)sample->proportional,
+               (double)sample->lazy, (double)sample->inherited, (double)sample->copied,
+               sample->doubts);
 }
 
 History *history_of(const Image *image) {
@@ -111,10 +116,12 @@ static void note_resident(Replay *replay, double time, const KernelMemory *memor
     APPEND(ResidentPoint, replay->history->resident, time, (double)memory->total,
            (double)memory->files, (double)inside.allocator, (double)heap->live.bytes,
            (double)heap->live.blocks / BLOCK_UNIT, live_bytes(replay, ROW_MMAP),
-           live_bytes(replay, ROW_OS_SHARED), (double)kernel_charged(memory) - (double)inside.own,
+           live_bytes(replay, ROW_OS_SHARED),
+           (double)kernel_charged(memory) - (double)inside.own -
+               history_pages_at(replay->history, time).lazy,
            {heap->live.bytes - objects.bytes, heap->live.blocks - objects.blocks},
            live_bytes(replay, ROW_MMAP) + (double)uncounted,
-           (double)MAX(memory->peak, memory->total));
+           (double)MAX(memory->peak, memory->total), (double)memory->shared);
 }
 
 static void note_sample(Replay *replay) {
@@ -197,6 +204,7 @@ void replay_skim(Replay *replay, double time, TakeEvent *take, void *context) {
 void replay_until(Replay *replay, double time) {
     Image *image = replay->image;
     read_on(replay, time);
+    note_life(replay->history, image);
     while (next_stop(replay, time)) continue;
     play(replay, image_ticks(image, time));
     if (isinf(time)) ledger_finish(replay->ledger);

@@ -64,6 +64,13 @@ static bool is_rusts_own(const Frame *frame) {
            STARTS_WITH(name, "core::", "alloc::", "std::", "hashbrown::", "__rust", "__rdl_");
 }
 
+/* Where its fast paths were copied into their callers, a stack begins inside it. */
+static bool is_jemallocs(const Frame *frame) {
+    return STARTS_WITH(frame->symbol, "je_") ||
+           (frame->file && (strstr(frame->file, "jemalloc/src/") ||
+                            strstr(frame->file, "include/jemalloc/internal/")));
+}
+
 unsigned classify_native(const Frame *frame, unsigned module_flags) {
     unsigned flags = module_flags & ~EMBEDS_PYTHON;
     if (module_flags & EMBEDS_PYTHON &&
@@ -76,6 +83,7 @@ unsigned classify_native(const Frame *frame, unsigned module_flags) {
     if (flags & IS_INTERPRETER && STARTS_WITH(frame->symbol, "Py_Finalize", "_Py_Finalize"))
         flags |= IS_SHUTDOWN;
     if (STARTS_WITH(frame->symbol, "_Znwm", "_Znam")) flags |= IS_ALLOCATOR;
+    if (is_jemallocs(frame)) flags = (flags & ~IS_USER) | IS_ALLOCATOR;
 
     bool in_template_library =
         is_standard_source(frame->file) || is_rusts_own(frame) ||

@@ -26,6 +26,8 @@ struct Module {
     Dwfl_Module *elf;
     GArray *functions, *variables, *thread_locals; /* Symbol, by address */
     DebugInfo *debug;
+    Shapes *shapes;
+    bool has_sought_shapes;
     GHashTable *frames, *fields; /* by offset */
 };
 
@@ -243,6 +245,33 @@ uint64_t module_variable_offset(Module *module, const char *name) {
     FOR_EACH_VALUE (Symbol, symbol, module->variables)
         if (g_str_equal(symbol->name, name)) return symbol->start;
     return 0;
+}
+
+bool module_has_function(Module *module, const char *name) {
+    if (!module->opened) open_module(module);
+    FOR_EACH_VALUE (Symbol, symbol, module->functions)
+        if (g_str_equal(symbol->name, name)) return true;
+    return false;
+}
+
+uint64_t module_bias(Module *module, uint64_t start) {
+    if (!module->opened) open_module(module);
+    GElf_Addr unused;
+    Elf *elf = module->elf ? dwfl_module_getelf(module->elf, &unused) : NULL;
+    GElf_Phdr segment;
+    for (int i = 0; elf && gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD) return start - (segment.p_vaddr - segment.p_offset);
+    return start;
+}
+
+const Link *module_link(Module *module, uint64_t offset) {
+    if (!module->opened) open_module(module);
+    const Symbol *symbol = symbol_at(module->variables, offset);
+    if (symbol && !module->has_sought_shapes)
+        module->shapes = shapes_new(module->elf), module->has_sought_shapes = true;
+    return symbol && module->shapes
+               ? shapes_in_variable(module->shapes, symbol->start, offset - symbol->start)
+               : NULL;
 }
 
 static const Frame *make_frame(const Module *module, const Scope *scope, uint64_t offset,

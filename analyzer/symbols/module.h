@@ -4,6 +4,7 @@
 
 #include "symbols/debug_files.h"
 #include "symbols/frame.h"
+#include "symbols/shapes.h"
 #include "symbols/variables.h"
 
 typedef struct Module Module;
@@ -25,6 +26,13 @@ Variable module_variable(Module *module, uint64_t offset, bool thread_local);
 
 /* 0 if the module, which may be NULL, has no such variable. */
 uint64_t module_variable_offset(Module *module, const char *name);
+
+bool module_has_function(Module *module, const char *name);
+/* What to add to its offsets, if its first byte is mapped at `start`. */
+uint64_t module_bias(Module *module, uint64_t start);
+
+/* The pointer at an offset in one of its variables, if its debug information has one; or NULL. */
+const Link *module_link(Module *module, uint64_t offset);
 
 /* Whether these words are among its constants. */
 bool module_mentions(Module *module, const char *words);

@@ -99,6 +99,7 @@ static bool allocator_matches(const char *line, enum trace_call call) {
         [CALL_VALLOC] = {"valloc", "memalign"},
         [CALL_PVALLOC] = {"pvalloc"},
         [CALL_MALLOCX] = {"mallocx"},
+        [CALL_BUILT_IN] = {"malloc", "calloc", "realloc", "memalign", "mallocx"},
         [CALL_PYTHON_OBJECT] = {"malloc", "calloc", "realloc"},
         [CALL_PYTHON_SMALL_OBJECT] = {"malloc", "calloc", "realloc"},
         [CALL_PYTHON_RESIZED_OBJECT] = {"malloc", "calloc", "realloc"},

@@ -9,19 +9,19 @@
 /* Damaged DWARF can hold a cycle. */
 enum { DEEPEST = 32 };
 
-static bool is_at(Dwarf_Die *variable, uint64_t address) {
+uint64_t variable_address(Dwarf_Die *variable) {
     Dwarf_Attribute location, indexed;
     Dwarf_Op *steps;
     size_t count;
     if (dwarf_getlocation(dwarf_attr(variable, DW_AT_location, &location), &steps, &count) != 0 ||
         count != 1)
-        return false;
+        return 0;
     Dwarf_Addr found = steps->number;
     bool is_indexed = steps->atom == DW_OP_addrx || steps->atom == DW_OP_GNU_addr_index;
     if (is_indexed && (dwarf_getlocation_attr(&location, steps, &indexed) != 0 ||
                        dwarf_formaddr(&indexed, &found) != 0))
-        return false;
-    return (is_indexed || steps->atom == DW_OP_addr) && found == address;
+        return 0;
+    return is_indexed || steps->atom == DW_OP_addr ? found : 0;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
@@ -30,7 +30,8 @@ static bool find_variable(Dwarf_Die *scope, uint64_t address, int depth, Dwarf_D
     for (int more = dwarf_child(scope, &child); more == 0 && depth < DEEPEST;
          more = dwarf_siblingof(&child, &child)) {
         int tag = dwarf_tag(&child);
-        if (tag == DW_TAG_variable && is_at(&child, address)) return *found = child, true;
+        if (tag == DW_TAG_variable && variable_address(&child) == address)
+            return *found = child, true;
         if ((tag == DW_TAG_namespace || tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block) &&
             find_variable(&child, address, depth + 1, found))
             return true;
@@ -38,12 +39,12 @@ static bool find_variable(Dwarf_Die *scope, uint64_t address, int depth, Dwarf_D
     return false;
 }
 
-static bool type_of(Dwarf_Die *die, Dwarf_Die *type) {
+bool type_of(Dwarf_Die *die, Dwarf_Die *type) {
     Dwarf_Attribute attribute;
     return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type);
 }
 
-static const char *type_name(Dwarf_Die type) {
+const char *type_name(Dwarf_Die type) {
     const char *suffix = "";
     for (int depth = 0; !dwarf_diename(&type); depth++) {
         int tag = dwarf_tag(&type);
@@ -55,8 +56,7 @@ static const char *type_name(Dwarf_Die type) {
     return text("%s%s%s", dwarf_diename(&type), *suffix == '*' ? " " : "", suffix);
 }
 
-/* Moves `type` to its member that holds `*within`, and adds that step to `way`. */
-static bool enter_member(Dwarf_Die *type, uint64_t *within, GString *way) {
+bool enter_member(Dwarf_Die *type, uint64_t *within, GString *way) {
     Dwarf_Die member, inner;
     Dwarf_Attribute attribute;
     for (int more = dwarf_child(type, &member); more == 0;
@@ -78,7 +78,7 @@ static bool enter_member(Dwarf_Die *type, uint64_t *within, GString *way) {
 }
 
 /* libdw's own function for this aborts in a unit of split DWARF. */
-static const char *declaring_file(Dwarf_Die *die) {
+const char *declaring_file(Dwarf_Die *die) {
     Dwarf_Attribute attribute;
     Dwarf_Word index;
     Dwarf_Die unit;

@@ -1,8 +1,9 @@
 /* Names a place in a global variable as the source does, from DWARF. */
 #pragma once
 
+#include "base/base.h"
+
 #include <elfutils/libdwfl.h>
-#include <stdint.h>
 
 /* Both are interned. */
 typedef struct {
@@ -19,3 +20,14 @@ typedef struct {
 /* `variable` is the address at which the variable starts, and `within` an offset into it. The way
  * ends at a standard library's type. */
 Field field_at(Dwfl_Module *module, uint64_t variable, uint64_t within);
+
+/* ---- Single entries of DWARF ---- */
+
+/* 0 unless it has a fixed one. */
+uint64_t variable_address(Dwarf_Die *variable);
+bool type_of(Dwarf_Die *die, Dwarf_Die *type);
+/* These two may return NULL. */
+const char *type_name(Dwarf_Die type);
+const char *declaring_file(Dwarf_Die *die);
+/* Moves `type` to its member that holds `*within`, and adds that step to `way`. */
+bool enter_member(Dwarf_Die *type, uint64_t *within, GString *way);

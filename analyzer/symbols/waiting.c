@@ -61,9 +61,23 @@ static void read_sites(Waits *waits) {
     }
 }
 
+/* A thread of the user's own has a line already, and may work for nobody. */
+static bool is_users(const Waits *waits, const Definition *site) {
+    const Definition *frame;
+    for (uint32_t id = site->native, left = TRACE_MAX_DEPTH;
+         left-- && (frame = image_definition(waits->image, id, NOTE_FRAMES)); id = frame->link) {
+        const ModuleNote *module = image_module(waits->image, frame->word >> 48);
+        if (module && !(module->flags & (MODULE_SHIM | MODULE_PYTHON)) &&
+            classify_unnamed(module) & IS_USER)
+            return true;
+    }
+    return false;
+}
+
 uint32_t waits_python_frames(Waits *waits, const Definition *site) {
     const Definition *mark = mark_of(waits->image, site);
     if (!mark) return site->python;
+    if (is_users(waits, site)) return 0;
     if (site->python >= waits->next_id) read_sites(waits);
     return any_module(waits, site, mark->link, g_hash_table_contains) ? mark->link : 0;
 }

@@ -9,6 +9,7 @@
 
 /* So many are kept: of each stream's marks, evenly; and of the children, the first and the last. */
 enum { MOST_MARKS = 8192, FIRST_CHILDREN = 1024, LAST_CHILDREN = 4096 };
+enum { MOST_PAGE_SAMPLES = 512 };
 
 static void code_stream(Codec *codec, Stream *stream) {
     CODE_BELOW(codec, stream->first_sequence, UINT32_MAX);
@@ -93,6 +94,17 @@ static void code_timing(Codec *codec, Image *image) {
     code_sentences(codec, image->gaps);
 }
 
+/* From version 2. */
+static void code_page_samples(Codec *codec, Image *image) {
+    CODE_EACH (codec, PageSample, sample, image->page_samples) {
+        CODE_REAL(codec, sample->age);
+        uint64_t *figures[] = {&sample->proportional, &sample->lazy, &sample->inherited,
+                               &sample->copied, &sample->doubts};
+        for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
+            CODE_BELOW(codec, *figures[i], TRACE_MAX_SIZE);
+    }
+}
+
 /* ---- Reading ---- */
 
 void checkpoint_load(Image *image) {
@@ -105,12 +117,25 @@ void checkpoint_load(Image *image) {
     if (!fault) image->compacted_ticks = header.ticks;
     Codec codec = {.in = cursor_over_bytes(bytes)};
     if (bytes) code_timing(&codec, image);
+    if (bytes && header.version >= 2) code_page_samples(&codec, image);
     if (!bytes || codec_has_failed(&codec)) image_damaged(image, fault ?: CHECKPOINT_DAMAGED);
 }
 
 /* ---- Writing ---- */
 
+/* Drops those that follow the one before within an even share of the whole time. */
+static void thin_page_samples(GArray *samples) {
+    PageSample *all = (PageSample *)samples->data;
+    guint kept = 1;
+    for (guint i = 1; i < samples->len; i++)
+        if (i + 1 == samples->len ||
+            all[i].age - all[kept - 1].age >= 2 * all[samples->len - 1].age / MOST_PAGE_SAMPLES)
+            all[kept++] = all[i];
+    g_array_set_size(samples, kept);
+}
+
 static void thin(Image *image) {
+    if (image->page_samples->len > MOST_PAGE_SAMPLES) thin_page_samples(image->page_samples);
     FOR_EACH (Stream, stream, image->streams)
         while (stream && stream->marks->len > MOST_MARKS) notes_halve_marks(stream);
     if (image->children->len > FIRST_CHILDREN + LAST_CHILDREN)
@@ -123,7 +148,7 @@ GString *checkpoint_bytes(Image *image, uint64_t ticks, const GString *replay_pa
     blocks_drop_compacted(image);
     thin(image);
     Codec codec = {timing};
-    code_timing(&codec, image);
+    code_timing(&codec, image), code_page_samples(&codec, image);
     if (codec_has_failed(&codec)) return NULL;
 
     CheckpointHeader header = {.version = CHECKPOINT_VERSION,

@@ -7,7 +7,7 @@
 #define CHECKPOINT_MAGIC "seepchk\n"
 #define CHECKPOINT_DAMAGED "its checkpoint is damaged"
 
-enum { CHECKPOINT_VERSION = 1 };
+enum { CHECKPOINT_VERSION = 2 };
 
 typedef enum { PART_TIMING, PART_DEFINITIONS, PART_REPLAY, CHECKPOINT_PARTS } CheckpointPart;
 

@@ -163,6 +163,7 @@ static Image *image_from(int file, const char *path, const PackEntry *entry, con
         .warnings = g_ptr_array_new(),
         .gaps = g_ptr_array_new(),
         .observations = ARRAY_OF(Observation),
+        .page_samples = ARRAY_OF(PageSample),
         .areas = ARRAY_OF(AreaSample),
         .functions = g_ptr_array_new_with_free_func(g_free),
     };
@@ -227,8 +228,9 @@ void image_free(Image *image) {
         g_array_unref(stream->marks);
         g_free(stream);
     }
-    GArray *arrays[] = {image->holes,       image->resident,     image->labels, image->children,
-                        image->site_births, image->observations, image->areas,  image->dropped};
+    GArray *arrays[] = {image->holes,        image->resident,    image->labels,
+                        image->children,     image->site_births, image->observations,
+                        image->page_samples, image->areas,       image->dropped};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++) g_array_unref(arrays[i]);
     g_ptr_array_unref(image->streams);
     g_ptr_array_unref(image->warnings);

@@ -60,6 +60,18 @@ typedef struct {
     KernelMemory memory;
 } Observation;
 
+/* Why the pages that a process has copied may say nothing of what it does. */
+enum { COPIES_BY_OTHERS = 1, COPIES_BESIDE_SWAP = 2, COPIES_WITHOUT_PAGEMAP = 4 };
+
+/* A rarer sample from outside, for which the kernel looks at each page. Sizes are in bytes. */
+typedef struct {
+    double age;
+    uint64_t proportional; /* its share of the files and the shared memory that it maps */
+    uint64_t lazy;         /* freed, for the kernel to take when it needs to */
+    /* Of a fork: what it still shares with its parent, and what it has its own copy of by now. */
+    uint64_t inherited, copied, doubts;
+} PageSample;
+
 /* What is resident in one mapping; or, without addresses, in several small ones of one name. */
 typedef struct {
     double age;
@@ -125,7 +137,7 @@ typedef struct {
     GPtrArray *warnings, *gaps; /* a gap says that something was not recorded */
 
     /* samples.h */
-    GArray *observations, *areas;
+    GArray *observations, *areas, *page_samples;
     uint64_t samples_read; /* bytes */
 
     /* NOTES_DEFINITIONS */

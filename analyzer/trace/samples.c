@@ -16,6 +16,13 @@ void samples_put_observation(GString *out, const Observation *observation) {
         memory->shared, memory->swapped, memory->peak);
 }
 
+void samples_put_pages(GString *out, const PageSample *sample) {
+    g_string_append_printf(out,
+                           "p %.0f %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
+                           sample->age / NANOSECOND, sample->proportional, sample->lazy,
+                           sample->inherited, sample->copied, sample->doubts);
+}
+
 void samples_put_area(GString *out, const AreaSample *area) {
     g_string_append_printf(out, "m %.0f %" PRIu64 " %" PRIu64 " %" PRIu64 " %s\n",
                            area->age / NANOSECOND, area->start, area->end, area->bytes, area->name);
@@ -38,12 +45,18 @@ static bool is_in_order(const GArray *list, size_t size, double age) {
 
 static bool read_line(Image *image, const char *line) {
     uint64_t n[7];
-    const char *rest = *line ? read_numbers(line + 1, n, *line == 's' ? 7 : 4) : NULL;
+    const char *rest = *line ? read_numbers(line + 1, n,
+                                            *line == 's'   ? 7
+                                            : *line == 'p' ? 6
+                                                           : 4)
+                             : NULL;
     if (!rest) return false;
     double age = (double)n[0] * NANOSECOND;
     if (*line == 's' && is_in_order(image->observations, sizeof(Observation), age))
         APPEND(Observation, image->observations, age, (double)n[1] * NANOSECOND,
                {n[2], n[3], n[4], n[5], n[6]});
+    else if (*line == 'p' && is_in_order(image->page_samples, sizeof(PageSample), age))
+        APPEND(PageSample, image->page_samples, age, n[1], n[2], n[3], n[4], n[5]);
     else if (*line == 'm' && *rest && is_in_order(image->areas, sizeof(AreaSample), age))
         APPEND(AreaSample, image->areas, age, n[1], n[2], n[3], intern_text(rest + 1, -1));
     else
@@ -62,7 +75,8 @@ void samples_read(Image *image) {
     /* A last line without its end is still being written, or its writer was killed. */
     for (ssize_t size;
          is_whole && (size = getline(&line, &capacity, file)) > 0 && line[size - 1] == '\n';) {
-        bool is_header = strcmp(line, SAMPLES_FILE_HEADER) == 0;
+        bool is_header =
+            strcmp(line, SAMPLES_FILE_HEADER) == 0 || strcmp(line, "seep samples 1\n") == 0;
         line[size - 1] = 0;
         is_whole = is_header || (image->samples_read && read_line(image, line));
         if (is_whole) image->samples_read += size;

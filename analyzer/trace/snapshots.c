@@ -1,6 +1,6 @@
 #include "trace/snapshots.h"
 
-#include "base/cursor.h"
+#include "base/codec.h"
 #include "base/format.h"
 
 #include <string.h>
@@ -8,7 +8,7 @@
 #define SNAPSHOT_MAGIC "seephld\n"
 
 enum { SNAPSHOT_VERSION = 3, MAX_COMPRESSION = 200 };
-enum { RAN_ON = 1, AT_EXIT = 2 };
+enum { RAN_ON = 1, AT_EXIT = 2, HAS_FRAGMENTS = 4, HAS_COPIES = 8, HAS_GAPS = 16 };
 /* A node's second number: its kind lies between these flags and the last. */
 enum {
     IS_CHAIN = 1,
@@ -17,7 +17,9 @@ enum {
     IS_STORAGE = 8,
     HAS_VIA = 16,
     BOUND_SHIFT = 5,
-    FLAGS_END = (BOUND_REACHED + 1) << BOUND_SHIFT
+    BOUND_MASK = 3,
+    HAS_COPIED = 128,
+    FLAGS_END = 256
 };
 
 typedef struct {
@@ -25,7 +27,37 @@ typedef struct {
     uint32_t version, size, checksum;
 } SnapshotHeader;
 
-void snapshot_clear(void *snapshot) { g_array_unref(((Snapshot *)snapshot)->nodes); }
+void snapshot_clear(void *data) {
+    Snapshot *snapshot = data;
+    g_array_unref(snapshot->nodes);
+    g_clear_pointer(&snapshot->fragments.pins, g_array_unref);
+    g_clear_pointer(&snapshot->gaps, g_array_unref);
+}
+
+static void code_pins(Codec *codec, GArray **pins) {
+    if (!*pins) *pins = ARRAY_OF(Pin);
+    CODE_EACH (codec, Pin, pin, *pins)
+        CODE_BELOW(codec, pin->site, TRACE_MAX_IDS), CODE(codec, pin->bytes);
+}
+
+static void code_fragments(Codec *codec, Fragments *fragments) {
+    fragments->bytes = codec_rising(codec, fragments->bytes, 1, TRACE_MAX_SIZE);
+    CODE_BELOW(codec, fragments->trim_bytes, fragments->bytes + 1);
+    CODE_BELOW(codec, fragments->heap, FRAGMENTED_HEAPS);
+    code_pins(codec, &fragments->pins);
+}
+
+static void code_copies(Codec *codec, Copies *copies) {
+    CODE(codec, copies->bytes), CODE_BELOW(codec, copies->are_collectors, 2);
+    CODE_TEXT(codec, copies->function), CODE_TEXT(codec, copies->file);
+    CODE_BELOW(codec, copies->line, INT32_MAX), CODE_BELOW(codec, copies->is_python, 2);
+}
+
+static void code_parts(Codec *codec, Snapshot *snapshot, uint64_t how) {
+    if (how & HAS_FRAGMENTS) code_fragments(codec, &snapshot->fragments);
+    if (how & HAS_COPIES) code_copies(codec, &snapshot->copies);
+    if (how & HAS_GAPS) code_pins(codec, &snapshot->gaps);
+}
 
 static void append_text(GString *out, const char *string) {
     append_number(out, strlen(string));
@@ -36,15 +68,20 @@ bool snapshots_append(const Image *image, const Snapshot *snapshot) {
     g_autoptr(GString) out = g_string_new(NULL);
     append_number(out, snapshot->ticks);
     append_number(out, snapshot->pause_ns);
-    append_number(out, (snapshot->ran_on ? RAN_ON : 0) | (snapshot->at_exit ? AT_EXIT : 0));
+    uint64_t how = (snapshot->ran_on ? RAN_ON : 0) | (snapshot->at_exit ? AT_EXIT : 0) |
+                   (snapshot->fragments.bytes ? HAS_FRAGMENTS : 0) |
+                   (snapshot->copies.bytes ? HAS_COPIES : 0) | (snapshot->gaps ? HAS_GAPS : 0);
+    append_number(out, how);
     append_number(out, snapshot->unread);
     append_text(out, snapshot->failure);
+    Snapshot parts = *snapshot;
+    code_parts(&(Codec){out}, &parts, how);
     FOR_EACH_VALUE (HeldNode, node, snapshot->nodes) {
         append_number(out, node->holder);
         bool has_via = node->via && *node->via;
         append_number(out, node->kind << KIND_SHIFT | (node->chain ? IS_CHAIN : 0) |
                                (node->is_storage ? IS_STORAGE : 0) | (has_via ? HAS_VIA : 0) |
-                               node->bound << BOUND_SHIFT);
+                               node->bound << BOUND_SHIFT | (node->copied ? HAS_COPIED : 0));
         append_number(out, node->kind == HELD_LOST ? node->loss : node->site);
         append_text(out, node->name);
         append_text(out, node->module ? node->module : "");
@@ -52,6 +89,7 @@ bool snapshots_append(const Image *image, const Snapshot *snapshot) {
         append_number(out, node->blocks);
         append_number(out, node->place << 2 | node->is_thread_local << 1 | node->is_variable);
         if (has_via) append_text(out, node->via);
+        if (node->copied) append_number(out, node->copied);
     }
     size_t capacity = ZSTD_compressBound(out->len);
     g_autofree uint8_t *packed = g_malloc(sizeof(SnapshotHeader) + capacity);
@@ -77,13 +115,15 @@ static bool read_snapshot(Cursor packed, uint32_t version, Snapshot *snapshot) {
     snapshot->ran_on = how & RAN_ON, snapshot->at_exit = how & AT_EXIT;
     snapshot->unread = version >= 3 ? cursor_number(&in) : 0;
     snapshot->failure = cursor_text(cursor_bytes(&in));
-    while (cursor_more(&in)) {
+    Codec codec = {.in = in};
+    code_parts(&codec, snapshot, how);
+    for (in = codec.in; cursor_more(&in);) {
         guint index = snapshot->nodes->len;
         HeldNode node = {.holder = cursor_below(&in, index + 1)};
         uint64_t flags = cursor_below(&in, FLAGS_END);
         node.kind = flags >> KIND_SHIFT & KIND_MASK;
         node.chain = flags & IS_CHAIN, node.is_storage = flags & IS_STORAGE;
-        node.bound = flags >> BOUND_SHIFT;
+        node.bound = MIN(flags >> BOUND_SHIFT & BOUND_MASK, BOUND_REACHED);
         if (node.kind == HELD_LOST)
             node.loss = cursor_below(&in, LOSS_KINDS);
         else
@@ -97,6 +137,7 @@ static bool read_snapshot(Cursor packed, uint32_t version, Snapshot *snapshot) {
             version >= 2 ? cursor_number(&in) : *node.module || !strchr(node.name, ' ');
         node.place = place >> 2, node.is_thread_local = place & 2, node.is_variable = place & 1;
         node.via = flags & HAS_VIA ? cursor_text(cursor_bytes(&in)) : "";
+        node.copied = flags & HAS_COPIED ? cursor_number(&in) : 0;
         in.overran |= node.kind > HELD_SITE || (node.kind == HELD_SITE) == (node.holder == index);
         g_array_append_val(snapshot->nodes, node);
     }

@@ -23,6 +23,7 @@ typedef struct {
     const char *name;   /* a root's name, a Python type, or "" */
     const char *module; /* of a root that is a variable; else "" or NULL */
     uint64_t bytes, blocks;
+    uint64_t copied; /* of its bytes: inherited, and on pages that the process has copied since */
     uint64_t
         place; /* of a root in a module's data: its offset there or in the TLS, plus one; else 0 */
     bool is_variable, is_thread_local; /* a variable is one of the program's, in any language */
@@ -33,6 +34,39 @@ typedef struct {
     LossKind loss; /* HELD_LOST, whose `name` is the type to blame */
 } HeldNode;
 
+/* The free but resident bytes that lie beside one site's blocks. */
+typedef struct {
+    uint32_t site;
+    uint64_t bytes;
+} Pin;
+
+typedef enum {
+    FRAGMENTED_GLIBC,
+    FRAGMENTED_PYTHON,
+    FRAGMENTED_OTHER,
+    FRAGMENTED_HEAPS
+} FragmentedHeap;
+
+/* Less than this is not worth recording, of fragments or of copies. */
+enum { LEAST_FRAGMENTS = 4 << 20 };
+
+/* All 0 if there are few. */
+typedef struct {
+    uint64_t bytes, trim_bytes; /* the second is what malloc_trim would give back */
+    FragmentedHeap heap;        /* that has most */
+    GArray *pins;               /* the largest first */
+} Fragments;
+
+/* The pages that a fork has copied. All 0 if there are few. */
+typedef struct {
+    uint64_t bytes;
+    bool are_collectors;
+    /* Where the parent made most of the blocks on them, if `line` is not 0. */
+    const char *function, *file;
+    uint32_t line;
+    bool is_python;
+} Copies;
+
 typedef struct {
     uint64_t ticks, pause_ns;
     const char *failure; /* why it could not be taken, or "" */
@@ -40,6 +74,9 @@ typedef struct {
     bool ran_on;         /* the process was read with no clone, and changed meanwhile */
     bool at_exit;        /* and nobody asked for it: destructors may have run */
     uint64_t unread;     /* bytes that could not be read; nothing is then called lost */
+    Fragments fragments;
+    Copies copies;
+    GArray *gaps; /* heap/gaps.h; NULL unless an allocation has failed */
 } Snapshot;
 
 /* A span of an image's life of which a report would want a snapshot. One that begins at INFINITY

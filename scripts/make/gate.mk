@@ -15,3 +15,4 @@ bench-holders:
 	@scripts/install-packages build bench
 	@$(MAKE) -s -j$(JOBS) all $(BUILD)/bench/stalls
 	$(BENCH)snapshots.py
+	$(BENCH)inspecting.py

@@ -2,7 +2,7 @@
 FUZZ_SECONDS ?= 120
 FUZZ := $(BUILD)/fuzz
 
-.PHONY: real-programs real-verdicts test-healthy test-julia fuzz
+.PHONY: real-programs real-verdicts test-healthy test-julia fuzz fuzz-core
 
 real-programs:
 	@scripts/install-packages build real-programs
@@ -41,5 +41,16 @@ fuzz:
 	DEBUGINFOD_URLS= ASAN_OPTIONS=detect_leaks=0 $(FUZZ)/reader -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
 		-malloc_limit_mb=256 -detect_leaks=0 -artifact_prefix=$(FUZZ)/ $(FUZZ)/corpus $(FUZZ)/seeds
 
-$(BUILD)/reader: tests/fuzz/reader.c $(ANALYZER_PARTS)
+# The same for the reader of cores. It starts from one of a shell, which needs cores to go to the
+# working folder.
+fuzz-core:
+	@scripts/install-packages build test
+	@$(MAKE) -s -j$(JOBS) BUILD=$(FUZZ) CC=clang $(FUZZ)/core \
+		CFLAGS='-O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION'
+	@mkdir -p $(FUZZ)/cores
+	-cd $(FUZZ)/cores && sh -c 'ulimit -c unlimited; kill -ABRT $$$$'
+	DEBUGINFOD_URLS= ASAN_OPTIONS=detect_leaks=0 $(FUZZ)/core -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
+		-malloc_limit_mb=256 -detect_leaks=0 -artifact_prefix=$(FUZZ)/ $(FUZZ)/cores
+
+$(BUILD)/reader $(BUILD)/core: $(BUILD)/%: tests/fuzz/%.c $(ANALYZER_PARTS)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $(ANALYZER_FLAGS) $^ $(ANALYZER_LIBS) -o $@

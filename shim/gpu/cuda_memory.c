@@ -1,6 +1,10 @@
 /* CUDA's linear memory: plain, stream-ordered, virtual, imported, and that of graphs. */
 #include "gpu/cuda.h"
 
+#include "base/symbols.h"
+#include "gpu/pools.h"
+#include "record/failure.h"
+
 #include <string.h>
 
 /* Host and device share one address space, so one family holds every pointer. */
@@ -28,9 +32,38 @@ static void add_sized(const Call *call, Object object, size_t size) {
     if (object.key) object_add(object, call->frame);
 }
 
+/* A function of the driver that has been asked for memory; or NULL. */
+static void *last_allocator;
+
+/* Asking would make no context where there is none. */
+static DeviceRoom room_of(const Call *call) {
+    DeviceRoom room = {cuda_current_device(call)};
+    if (!cuda_ask(call, "cuMemGetInfo_v2", (Word)&room.free, (Word)&room.total, 0))
+        room.free = room.total = 0;
+    return room;
+}
+
+void cuda_pool_failed(enum domain_row pool, int device, size_t size, void *frame) {
+    Call call = {.real = LOAD(last_allocator)};
+    DeviceRoom room = call.real && object_at(call.real) ? room_of(&call) : (DeviceRoom){-1};
+    if (room.number != device && device >= 0) room = (DeviceRoom){device};
+    record_device_failure(record_domain(pool, ""), room, size, frame);
+}
+
+static bool gets_memory(Call *call, Word result) {
+    enum { OUT_OF_MEMORY = 2 };
+    if (LOAD(last_allocator) != call->real) STORE(last_allocator, call->real);
+    enum domain_row row = call->hook->kind->domain;
+    if ((int)result == OUT_OF_MEMORY)
+        record_device_failure(record_domain(row, ""),
+                              row == ROW_CUDA_PINNED ? (DeviceRoom){-1} : room_of(call),
+                              call->words[1], call->frame);
+    return (int)result == 0;
+}
+
 /* The driver maps pinned and managed memory as any program would. */
 static bool succeeds_with_backing(Call *call) {
-    return (int)call_forward_hiding_backing(call) == 0;
+    return gets_memory(call, call_forward_hiding_backing(call));
 }
 
 void cuda_allocate(Call *call) {
@@ -87,7 +120,7 @@ static void add_ordered(const Call *call, Word stream, Object pool) {
 }
 
 void cuda_allocate_async(Call *call) {
-    if (call_succeeds(call)) add_ordered(call, call->words[2], (Object){0});
+    if (gets_memory(call, call_forward(call))) add_ordered(call, call->words[2], (Object){0});
 }
 
 void cuda_allocate_pooled(Call *call) {

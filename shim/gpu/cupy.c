@@ -71,6 +71,9 @@ static PyObject *after_malloc(PyObject *self, PyObject *arguments, PyObject *key
     if (block)
         record_acquire(record_domain(ROW_POOL_CUPY, ""), (int)number_in(keywords, "device_id"),
                        block, number_in(keywords, "mem_size"), HOOK_FRAME);
+    else if (number_in(keywords, "mem_size"))
+        cuda_pool_failed(ROW_POOL_CUPY, (int)number_in(keywords, "device_id"),
+                         number_in(keywords, "mem_size"), HOOK_FRAME);
     return Py_BuildValue("");
 }
 

@@ -2,7 +2,10 @@
  * would include its internal ones. Memory lasts until the driver says that it is gone. */
 #include "gpu/opencl.h"
 
+#include "record/failure.h"
 #include "trace/thread.h"
+
+#include <string.h>
 
 enum { MAX_DEVICES = 64 };
 
@@ -140,8 +143,31 @@ static bool watch_destruction(const Call *call, Word memory) {
     return watched;
 }
 
+/* The first argument is a context or a queue. */
+static void note_failure(const Call *call, int status, size_t size) {
+    /* CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY and CL_INVALID_BUFFER_SIZE, which a
+     * request beyond the device's largest gets. */
+    enum { NO_DEVICE_MEMORY = -4, NO_HOST_MEMORY = -6, TOO_LARGE = -61, GLOBAL_MEM_SIZE = 0x101f };
+    if (status != NO_DEVICE_MEMORY && status != NO_HOST_MEMORY && (status != TOO_LARGE || !size))
+        return;
+    Object source = object_find(&opencl_memory, call->words[0]);
+    Word device = source.kind == &opencl_queue
+                      ? ask(call, SLOT_clGetCommandQueueInfo, source.key, OPENCL_QUEUE_DEVICE)
+                      : ask(call, SLOT_clGetContextInfo, call->words[0], OPENCL_CONTEXT_DEVICES);
+    record_device_failure(record_domain(ROW_OPENCL_MEMORY, ""),
+                          (DeviceRoom){source.device, .total = ask(call, SLOT_clGetDeviceInfo,
+                                                                   device, GLOBAL_MEM_SIZE)},
+                          size, call->frame);
+}
+
+/* Each has its status last. A buffer has its size before its host pointer. */
 void opencl_create_memory(Call *call) {
+    int own_status = 0, last = call->hook->arity - 1;
+    if (!call->words[last]) call->words[last] = (Word)&own_status;
     Word handle = forward_hiding_backing(call);
+    if (!handle)
+        note_failure(call, *(int *)call->words[last],
+                     strstr(call->hook->name, "CreateBuffer") ? call->words[last - 2] : 0);
     if (!handle) return;
     Object memory = describe(call, call->hook->kind, handle);
     memory.size = ask(call, SLOT_clGetMemObjectInfo, handle, OPENCL_MEM_SIZE);
@@ -179,7 +205,11 @@ static void add_event(const Call *call) {
 }
 
 void opencl_enqueue(Call *call) {
-    if ((int)forward_hiding_backing(call) == 0) add_event(call);
+    /* Most drivers take a buffer's memory only when a command first uses it. */
+    if ((int)forward_hiding_backing(call) == 0)
+        add_event(call);
+    else
+        note_failure(call, (int)call->result, 0);
 }
 
 void opencl_enqueue_map(Call *call) {

@@ -105,8 +105,17 @@ static Word field(const Call *call) {
     return words[0] > call->hook->at * sizeof(Word) ? words[call->hook->at] : 0;
 }
 
+/* The error stays the caller's. It does not have the size as a number. */
+static bool fails(Call *call) {
+    enum { RESOURCE_EXHAUSTED = 8 };
+    Word error = call_forward(call);
+    if ((int)ask(call, ASK_Error_GetCode, error) == RESOURCE_EXHAUSTED)
+        cuda_pool_failed(buffer.domain, -1, 0, call->frame);
+    return error;
+}
+
 static void create(Call *call) {
-    if (!call_forward(call)) add(call, field(call));
+    if (!fails(call)) add(call, field(call));
 }
 
 static void convert(Call *call) {
@@ -122,7 +131,7 @@ static void destroy(Call *call) {
 
 static void execute(Call *call) {
     const Execution *run = (const Execution *)call->words[0];
-    if (call_forward(call)) return;
+    if (fails(call)) return;
     size_t output_count = count_outputs(call, run->executable);
     for (size_t device = 0; device < run->device_count; device++) {
         for (size_t i = 0; i < run->argument_count; i++)

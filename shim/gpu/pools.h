@@ -7,6 +7,7 @@
 
 #include "frameworks.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
 typedef struct Pool Pool;
@@ -22,3 +23,6 @@ void pools_hear(enum domain_row domain);
 
 /* A bit for each framework that keeps memory in a pool, and has told of no block in it. */
 uint16_t pools_hidden(void);
+
+/* A pool has refused a request for a CUDA device, which is the current one if it is -1. */
+void cuda_pool_failed(enum domain_row pool, int device, size_t size, void *frame);

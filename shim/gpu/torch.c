@@ -37,3 +37,21 @@ static void record_change(void *block, int64_t change, TorchDevice device, void 
 
 DEFINE_REPORT(torch_2_report_usage, "mm") /* size_t */
 DEFINE_REPORT(torch_1_report_usage, "ll") /* int64_t */
+
+/* c10::reportOutOfMemoryToProfiler(int64_t size, TOTALS, c10::Device). The allocator calls it once
+ * emptying its cache has not helped. */
+#define REPORT_FAILURE(totals) "_ZN3c1027reportOutOfMemoryToProfilerEl" totals "NS_6DeviceE"
+
+#define DEFINE_FAILURE(name, totals)                                                 \
+    EXPORT void name(int64_t size, size_t allocated, size_t reserved,                \
+                     TorchDevice device) __asm__(REPORT_FAILURE(totals));            \
+    void name(int64_t size, size_t allocated, size_t reserved, TorchDevice device) { \
+        if (device.type == TORCH_CUDA)                                               \
+            cuda_pool_failed(ROW_POOL_TORCH, device.index, size, HOOK_FRAME);        \
+        static void *cache;                                                          \
+        __typeof__(name) *real = loaded_next(REPORT_FAILURE(totals), &cache);        \
+        if (real) real(size, allocated, reserved, device);                           \
+    }
+
+DEFINE_FAILURE(torch_2_report_failure, "mm")
+DEFINE_FAILURE(torch_1_report_failure, "ll")

@@ -6,7 +6,7 @@
 #include <wchar.h>
 
 #define TIMES(count, size) ((size_t)(count) * (size_t)(size))
-#define TEXT (strlen(block) + 1)
-#define WIDE_TEXT ((wcslen(block) + 1) * sizeof(wchar_t))
+#define TEXT (block ? strlen(block) + 1 : 0)
+#define WIDE_TEXT (block ? (wcslen(block) + 1) * sizeof(wchar_t) : 0)
 /* The result is in the caller's own buffer. */
 #define NOT_NEW SIZE_MAX

@@ -149,9 +149,16 @@ static bool has_gone(const BuiltIn *allocator) {
            (allocator->detours && !object_is_relocated(object) && !is_patched(allocator));
 }
 
-static int look_at_new_objects(struct dl_phdr_info *info, size_t size, void *unused) {
-    (void)size, (void)unused;
-    if (info->dlpi_adds == loads_seen) return 1;
+/* This holds a lock that a fork would leave shut in the child, so it does no more. */
+static int count_loads(struct dl_phdr_info *info, size_t size, void *loads) {
+    *(unsigned long long *)loads = info->dlpi_adds;
+    return (void)size, 1;
+}
+
+static void look_at_new_objects(void) {
+    unsigned long long loads = loads_seen;
+    dl_iterate_phdr(count_loads, &loads);
+    if (loads == loads_seen) return;
     for (BuiltIn **each = allocators; each < allocators + MOST_ALLOCATORS; each++) {
         if (!*each || is_waiting(*each) || !has_gone(*each)) continue;
         if ((*each)->detours) detours_unmap((*each)->detours, (*each)->count);
@@ -161,19 +168,20 @@ static int look_at_new_objects(struct dl_phdr_info *info, size_t size, void *unu
     /* Those that have not run yet are the last in the list. */
     const struct link_map *object = object_self();
     while (object->l_next) object = object->l_next;
-    for (unsigned long long left = info->dlpi_adds - loads_seen; left-- && object != object_self();
+    for (unsigned long long left = loads - loads_seen; left-- && object != object_self();
          object = object->l_prev)
         if (!object_is_relocated(object)) look_into(object, true);
-    loads_seen = info->dlpi_adds;
-    return 1;
+    loads_seen = loads;
 }
 
-/* The loader allocates for an object's versions once it has mapped it, and before it relocates it.
- * At other times its lock is left alone: after a fork, that may never open. */
-void built_in_follow_loader(void) {
-    if (!LOAD(has_started) || LOAD(_r_debug.r_state) != RT_ADD) return;
+/* The loader allocates a table of an object's versions once it has mapped it, and before it
+ * relocates it. Its other calls may come from threads that do not hold its lock. */
+void built_in_follow_loader(size_t element_size) {
+    enum { VERSION_SIZE = 2 * sizeof(char *) + 2 * sizeof(int) }; /* struct r_found_version */
+    if (element_size != VERSION_SIZE || !LOAD(has_started) || LOAD(_r_debug.r_state) != RT_ADD)
+        return;
     int saved = errno;
-    dl_iterate_phdr(look_at_new_objects, NULL);
+    look_at_new_objects();
     errno = saved;
 }
 

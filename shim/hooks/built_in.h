@@ -20,6 +20,7 @@ typedef enum {
     ENTRY_GROWS,
     ENTRY_FREES,
     ENTRY_FREES_HEAP,
+    ENTRY_CONTROLS, /* its first argument names a setting or an action */
     ENTRY_INNER,
     ENTRY_MAPS, /* it gets pages for the allocator, also as that starts */
 } EntryKind;
@@ -43,6 +44,8 @@ typedef struct {
 
 enum { MOST_ENTRIES = 256 };
 
+typedef enum { CALLBACKS_OFF, CALLBACKS_CHANGING, CALLBACKS_ON, CALLBACKS_REFUSED } CallbackState;
+
 /* One allocator in one file. */
 typedef struct BuiltIn {
     Family family;
@@ -57,8 +60,9 @@ typedef struct BuiltIn {
 
     /* Threads share these. The counts may miss a few. */
     uint64_t strays, inner_calls;
-    int has_sought_callbacks;
-    bool has_callbacks, is_given_up;
+    int callbacks; /* a CallbackState */
+    void *callbacks_handle;
+    bool is_given_up;
 } BuiltIn;
 
 /* ---- built_in.c ---- */
@@ -83,4 +87,5 @@ PatchHook built_in_hook;
 /* ---- jemalloc_callbacks.c ---- */
 
 /* Has jemalloc itself report the calls that no entry sees. Returns false if it cannot. */
-bool jemalloc_install_callbacks(const BuiltIn *allocator);
+bool jemalloc_install_callbacks(BuiltIn *allocator);
+void jemalloc_remove_callbacks(BuiltIn *allocator);

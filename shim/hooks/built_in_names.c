@@ -4,6 +4,7 @@
 
 #include "base/symbols.h"
 #include "hooks/allocator_sizes.h"
+#include "site/modules.h"
 
 #include <string.h>
 
@@ -45,7 +46,9 @@ enum { ARGUMENT_a, ARGUMENT_b };
 static const EntryRow rows[] = {
 #include "hooks/allocator_api.def"
 #include "hooks/built_in.def"
-    {"mi_heap_destroy", ENTRY_FREES_HEAP}};
+    {"mi_heap_destroy", ENTRY_FREES_HEAP},
+    {"mallctl", ENTRY_CONTROLS},
+    {"mallctlnametomib", ENTRY_CONTROLS}};
 
 static const EntryRow inner_row = {"", ENTRY_INNER}, mapping_row = {"je_pages_map", ENTRY_MAPS};
 
@@ -60,18 +63,25 @@ typedef struct {
     /* A symbol that ends with one of these shows the allocator, and its prefix. */
     const char *signs[4];
     const char *inner[6]; /* how their names end */
+    /* A stripped file names only what it exports. If that has these, it exports all. */
+    const char *seldom_used[4];
 } FamilyRow;
 
 static const FamilyRow families[FAMILIES] = {
     [FAMILY_JEMALLOC] = {"",
                          {"mallocx", "malloc_message"},
                          {"malloc_default", "free_default", "sdallocx_default", "calloc_internal",
-                          "realloc_internal"}},
+                          "realloc_internal"},
+                         {"dallocx", "sdallocx", "xallocx"}},
     [FAMILY_MIMALLOC] = {"mi_",
                          {"mi_malloc_aligned", "mi_process_init", "mi_option_get"},
                          {"_mi_malloc_generic", "_mi_free_generic", "mi_free_generic_local",
-                          "mi_free_generic_mt"}},
-    [FAMILY_TCMALLOC] = {"tc_", {"tc_malloc_size", "tc_new_nothrow"}},
+                          "mi_free_generic_mt"},
+                         {"mi_free", "mi_free_size", "mi_heap_realloc"}},
+    [FAMILY_TCMALLOC] = {"tc_",
+                         {"tc_malloc_size", "tc_new_nothrow"},
+                         {NULL},
+                         {"tc_cfree", "tc_delete", "tc_deletearray"}},
 };
 
 enum { MOST_PREFIXES = 4 };
@@ -143,10 +153,28 @@ static bool has_prefix(const Search *search, Name prefix) {
     return false;
 }
 
-/* Some builds of jemalloc rename only the functions that libc has too. */
-static Name libc_prefix_shown(Name name) {
+/* From the first to the last of the functions that surely are jemalloc's. */
+static CodeRange jemalloc_code(const FileSymbols *file) {
+    const FamilyRow *family = &families[FAMILY_JEMALLOC];
+    uintptr_t first = UINTPTR_MAX, last = 0;
+    for (const ElfW(Sym) *symbol = file->first; symbol < file->end; symbol++) {
+        Name name = is_function(symbol) ? name_of(file, symbol) : (Name){0};
+        if (!before_any(name, family->signs).text && !before_any(name, family->inner).text)
+            continue;
+        if (symbol->st_value < first) first = symbol->st_value;
+        if (symbol->st_value > last) last = symbol->st_value;
+    }
+    return last ? (CodeRange){first, last - first} : (CodeRange){0};
+}
+
+/* Some builds of jemalloc rename only the functions that libc has too. A program's own pool may
+ * have such names as well, but lies elsewhere. */
+static Name libc_prefix_shown(const Search *search, const ElfW(Sym) * symbol, Name name) {
     Name prefix = before(name, "posix_memalign");
-    return before_any(prefix, (const char *[]){"mi_", "tc_", "__", NULL}).text ? (Name){0} : prefix;
+    if (!prefix.text || before_any(prefix, (const char *[]){"mi_", "tc_", "__", NULL}).text)
+        return (Name){0};
+    CodeRange code = jemalloc_code(search->file);
+    return code_holds(&code, (void *)symbol->st_value) ? prefix : (Name){0};
 }
 
 static void find_prefixes(Search *search, bool takes_libc_names) {
@@ -155,7 +183,7 @@ static void find_prefixes(Search *search, bool takes_libc_names) {
         Name name = name_of(search->file, symbol),
              prefix = prefix_shown(symbol, name, allocator->family);
         if (!prefix.text && allocator->family == FAMILY_JEMALLOC && is_function(symbol))
-            prefix = libc_prefix_shown(name);
+            prefix = libc_prefix_shown(search, symbol, name);
         if (prefix.text && !has_prefix(search, prefix) && search->count < MOST_PREFIXES)
             search->prefixes[search->count++] = prefix;
         allocator->defines_malloc |=
@@ -209,6 +237,17 @@ static bool has_kind(const BuiltIn *allocator, EntryKind kind) {
     return false;
 }
 
+static bool exports_all(const Search *search) {
+    const FileSymbols *file = search->file;
+    for (const char *const *end = families[search->allocator->family].seldom_used; *end; end++) {
+        const ElfW(Sym) *symbol = file->first;
+        while (symbol < file->end && !has_prefix(search, before(name_of(file, symbol), *end)))
+            symbol++;
+        if (symbol == file->end) return false;
+    }
+    return true;
+}
+
 const char *built_in_find_entries(BuiltIn *allocator, const FileSymbols *file,
                                   bool takes_libc_names) {
     Search search = {allocator, file};
@@ -223,6 +262,7 @@ const char *built_in_find_entries(BuiltIn *allocator, const FileSymbols *file,
     }
     if (search.is_full) return "it has too many functions";
     bool lacks_some = !has_kind(allocator, ENTRY_MAKES) || !has_kind(allocator, ENTRY_FREES) ||
-                      (has_kind(allocator, ENTRY_FREES_HEAP) && !allocator->visit_blocks);
+                      (has_kind(allocator, ENTRY_FREES_HEAP) && !allocator->visit_blocks) ||
+                      (file->is_stripped && !exports_all(&search));
     return lacks_some ? "some of its functions have no symbols" : NULL;
 }

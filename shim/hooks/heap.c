@@ -47,7 +47,8 @@ EXPORT void free(void *block) {
 }
 
 EXPORT void *calloc(size_t count, size_t size) {
-    if (UNLIKELY(code_holds(&loader_code, __builtin_return_address(0)))) built_in_follow_loader();
+    if (UNLIKELY(code_holds(&loader_code, __builtin_return_address(0))))
+        built_in_follow_loader(size);
     if (sample_skips_acquire(count * size) || wake_flag_is_quiet()) return next.calloc(count, size);
     void *block = NEXT(calloc)(count, size);
     record_heap_acquire(block, count * size, CALL_CALLOC, HOOK_FRAME);

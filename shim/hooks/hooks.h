@@ -18,9 +18,9 @@ void allocator_api_find(void);
 void descriptor_hooks_find(void);
 
 /* Allocators that are built into a file (built_in.h). The first is for the start. The second is for
- * each allocation of the loader's, and the third for when `seep attach` has had its turn. */
+ * each calloc of the loader's, and the third for when `seep attach` has had its turn. */
 void built_in_find(void);
-void built_in_follow_loader(void);
+void built_in_follow_loader(size_t element_size);
 void built_in_settle(void);
 
 /* In a shim that came late, puts the hooks in front of the libraries that are loaded, and of those

@@ -8,7 +8,7 @@
 enum { BY_MALLOC, BY_POSIX_MEMALIGN, BY_ALIGNED_ALLOC, BY_CALLOC, BY_MEMALIGN };
 
 /* An entry records its own call. */
-static bool is_unseen(void) { return !local.built_in_frame || local.is_stray; }
+static bool is_unseen(void) { return !local.built_in_frame || local.built_in_kind == ENTRY_INNER; }
 
 static size_t size_asked(int function, const uintptr_t *arguments) {
     switch (function) {
@@ -27,7 +27,7 @@ static void on_making(void *extra, int function, void *block, uintptr_t result,
                       const uintptr_t *arguments) {
     (void)extra, (void)result;
     if (is_unseen())
-        heap_acquired_as_is(block, size_asked(function, arguments), CALL_MALLOC,
+        heap_acquired_as_is(block, size_asked(function, arguments), CALL_BUILT_IN,
                             local.built_in_frame ?: HOOK_FRAME);
     KEEP_FRAME();
 }
@@ -43,15 +43,20 @@ static void on_resizing_in_place(void *extra, int function, void *block, size_t 
     if (!is_unseen()) return;
     size_t size = arguments[1] < room ? arguments[1] : room;
     record_heap_move(block, size);
-    heap_acquired_as_is(block, size, CALL_REALLOC, local.built_in_frame ?: HOOK_FRAME);
+    heap_acquired_as_is(block, size, CALL_BUILT_IN, local.built_in_frame ?: HOOK_FRAME);
     KEEP_FRAME();
 }
 
-bool jemalloc_install_callbacks(const BuiltIn *allocator) {
-    void *callbacks[] = {on_making, on_freeing, on_resizing_in_place, NULL}, *handle;
-    size_t size = sizeof handle;
+bool jemalloc_install_callbacks(BuiltIn *allocator) {
+    void *callbacks[] = {on_making, on_freeing, on_resizing_in_place, NULL};
+    size_t size = sizeof allocator->callbacks_handle;
     return !(int)allocator
-                ->control((long)"experimental.hooks.install", (long)&handle, (long)&size,
-                          (long)callbacks, sizeof callbacks, 0)
+                ->control((long)"experimental.hooks.install", (long)&allocator->callbacks_handle,
+                          (long)&size, (long)callbacks, sizeof callbacks, 0)
                 .first;
+}
+
+void jemalloc_remove_callbacks(BuiltIn *allocator) {
+    allocator->control((long)"experimental.hooks.remove", 0, 0, (long)&allocator->callbacks_handle,
+                       sizeof allocator->callbacks_handle, 0);
 }

@@ -4,12 +4,14 @@
 #include "hooks/hooks.h"
 #include "hooks/next.h"
 #include "hooks/shared_memory.h"
+#include "record/failure.h"
 #include "record/footprint.h"
 #include "record/record.h"
 #include "site/fibers.h"
 #include "site/python.h"
 #include "trace/thread.h"
 
+#include <errno.h>
 #include <stdarg.h>
 
 static bool is_in_driver(void) { return local.thread && local.thread->in_driver; }
@@ -34,8 +36,11 @@ static void record_own_or_pymallocs(enum trace_op op, uint64_t ticks, const void
 EXPORT void *mmap(void *address, size_t length, int protection, int flags, int file, off_t offset) {
     if (flags & MAP_FIXED) fibers_remove(address, length);
     void *start = NEXT(mmap)(address, length, protection, flags, file, offset);
-    if (start == MAP_FAILED) return start;
-    if (FROM_ALLOCATOR()) {
+    if (start == MAP_FAILED) {
+        if (errno == ENOMEM && flags & MAP_ANONYMOUS && protection & PROT_WRITE &&
+            !FROM_ALLOCATOR())
+            record_host_failure(DOMAIN_MMAP, length, HOOK_FRAME);
+    } else if (FROM_ALLOCATOR()) {
         footprint_mapped(start, length);
     } else if (!(flags & MAP_ANONYMOUS)) {
         if (!shared_memory_mapped(start, length, flags, file, HOOK_FRAME) && flags & MAP_FIXED)

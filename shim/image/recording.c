@@ -16,7 +16,8 @@
 extern char image_state_start[], image_state_end[];
 
 uint32_t recording_flags(void) {
-    return (next.is_bypassed ? TRACE_BYPASSED : 0) | (config.holders ? TRACE_HOLDERS : 0) |
+    return (next.is_bypassed ? TRACE_BYPASSED : 0) |
+           (next.allocator.size ? TRACE_OTHER_MALLOC : 0) | (config.holders ? TRACE_HOLDERS : 0) |
            (config.unasked_holders ? TRACE_UNASKED_HOLDERS : 0) |
            (config.thins ? TRACE_THINNED : 0) | (config.python_objects ? TRACE_PYTHON_OBJECTS : 0);
 }

@@ -38,7 +38,8 @@ bool file_symbols_open(FileSymbols *file, const char *path, uintptr_t bias) {
     sys(close, descriptor);
     if (at < 0) return false;
     *file = (FileSymbols){(uint8_t *)at, status.st_size, .bias = bias};
-    if (find_table(file, SHT_SYMTAB) || find_table(file, SHT_DYNSYM)) return true;
+    file->is_stripped = !find_table(file, SHT_SYMTAB);
+    if (!file->is_stripped || find_table(file, SHT_DYNSYM)) return true;
     file_symbols_close(file);
     return false;
 }

@@ -12,6 +12,7 @@ typedef struct {
     const char *names;
     size_t names_size;
     uintptr_t bias;
+    bool is_stripped; /* it names only what it exports */
 } FileSymbols;
 
 /* Its full table, or else the dynamic one. Returns false if the file has neither. */

@@ -2,6 +2,7 @@
  * other hook calls the copies that record.h declares. */
 #pragma once
 
+#include "record/failure.h"
 #include "record/record.h"
 #include "record/resident.h"
 #include "record/schedule.h"
@@ -14,7 +15,8 @@ bool heap_sampled(Thread *thread, void *block, size_t size);
 void heap_release_unpaired(Thread *thread, uintptr_t address, enum trace_op op);
 
 INLINE void heap_acquire(void *block, size_t size, enum trace_call call, void *frame) {
-    Thread *thread = LIKELY(block) ? thread_enter() : NULL;
+    if (UNLIKELY(!block)) return record_host_failure(DOMAIN_HEAP, size, frame);
+    Thread *thread = thread_enter();
     if (UNLIKELY(!thread)) return;
     if (LIKELY(!sampling) || heap_sampled(thread, block, size)) {
         if (LOAD(folding.shared)) clock_fence();

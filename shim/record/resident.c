@@ -108,7 +108,7 @@ SLOW_PATH void resident_sample(Thread *thread, bool ask_allocator) {
     note_quiet_warnings(thread);
     python_describe();
     if (config.waits && !file_is_wanted()) wake_flag_change(); /* `seep attach` has been killed */
-    if (wish_is_granted()) pace_hasten(&thread->pace, 0);
+    if (wish_is_granted() || LOAD(file_header->must_wait)) pace_hasten(&thread->pace, 0);
 }
 
 void resident_poll_at_mark(Thread *thread) {

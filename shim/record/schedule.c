@@ -165,6 +165,7 @@ SLOW_PATH void schedule_look(Thread *thread, uint32_t site) {
         wish_soon();
     else
         wish_take_grant();
+    if (LOAD(file_header->must_wait)) wish_wait_near_limit();
 }
 
 void schedule_end(void) {

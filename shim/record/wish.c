@@ -13,6 +13,8 @@
 #define LAST_ANSWER_PATIENCE_NS (500 * MILLISECOND_NS)
 #define READING_PATIENCE_NS (10 * SECOND_NS)
 #define HOLDERS_PATIENCE_NS (60 * SECOND_NS)
+/* And near its limit, where it would be killed before a snapshot had been read. */
+#define NEAR_LIMIT_PATIENCE_NS (3 * SECOND_NS)
 /* The watcher wakes the thread, unless it has died. */
 #define LOOK_EVERY_NS (20 * MILLISECOND_NS)
 /* A snapshot would cost a younger process much of its life, and nothing so brief is judged. */
@@ -109,6 +111,17 @@ void wish_now(void) {
     STORE(file_header->snapshot.wish, WISH_NOW);
     await(LAST_ANSWER_PATIENCE_NS, READING_PATIENCE_NS);
     SWAP_IF(file_header->snapshot.wish, WISH_NOW, WISH_NONE);
+}
+
+SLOW_PATH void wish_wait_near_limit(void) {
+    uint64_t deadline = clock_monotonic_ns() + NEAR_LIMIT_PATIENCE_NS;
+    python_describe();
+    while (LOAD(file_header->must_wait) && has_watcher(&file_header->snapshot) &&
+           !sys_is_borrowed()) {
+        if (clock_monotonic_ns() > deadline) return STORE(file_header->must_wait, 0);
+        wish_take_grant();
+        sys_sleep(MILLISECOND_NS, NULL, 0);
+    }
 }
 
 void wish_before_end(void) {

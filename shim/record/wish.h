@@ -11,6 +11,8 @@ void wish_update(uint64_t work, int64_t blocks, const Rise *rise);
 void wish_soon(void);
 /* Waits for a snapshot, if there is a watcher. */
 void wish_now(void);
+/* Waits while the header has `must_wait`. */
+void wish_wait_near_limit(void);
 /* Waits until a wish that stands has been met, and a reading of this process has ended. */
 void wish_before_end(void);
 

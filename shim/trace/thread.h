@@ -88,10 +88,10 @@ typedef struct {
         drawn_at; /* the wake flag's value then; after a change, it may be for an earlier trace */
     Thread *thread;
     uintptr_t recent_sp; /* for snapshots */
-    /* While it is in an allocator that is built in (hooks/built_in.h): the hook's frame, and
-     * whether the call is a stray. */
-    void *built_in_frame;
-    bool is_stray;
+    /* While it is in an allocator that is built in (hooks/built_in.h): the hook's frame, where
+     * that returns to, and the EntryKind. */
+    void *built_in_frame, *built_in_caller;
+    uint8_t built_in_kind;
 } ThreadLocal;
 
 extern __thread ThreadLocal local __attribute__((tls_model("initial-exec")));

@@ -143,7 +143,8 @@ def test_pools(build, trace, flags):
 
 
 def test_retention_is_not_a_leak(build, trace):
-    done = seep("run", "-o", trace, "--", build("retention.c"))
+    """Without a snapshot, nothing tells which blocks keep the free pages."""
+    done = seep("run", "--light", "-o", trace, "--", build("retention.c"))
     assert "retention, not a leak" in done.stderr
     result = report(trace)
     assert not growing(result)

@@ -117,6 +117,25 @@ def test_recording_goes_on_after_new_has_thrown(build, trace):
     assert live_bytes(report(trace, "--top", 0), "keep") == 7000
 
 
+@pytest.mark.parametrize("mode", ["handler", "jump", "pool"])
+def test_the_programs_own_code_is_no_part_of_the_allocator(build, trace, mode):
+    program = build("built_in_edges.cpp", "-l:libjemalloc_pic.a", "-lm")
+    assert seep("run", "-q", "-o", trace, "--", program, mode).stdout == "42.5\n"
+    result = report(trace, "--top", 0)
+    assert (live_bytes(result, "fill_cache"), live_bytes(result, "keep")) == (0, 7000)
+
+
+def test_a_stripped_file_that_exports_half_an_allocator_is_left_alone(linked, tmp_path):
+    exported = [f"-Wl,--export-dynamic-symbol={name}" for name in ("mallocx", "malloc", "free")]
+    result = report(record(tmp_path / "fixed", linked("jemalloc", "-s", *exported), "fixed"))
+    assert any("have no symbols" in each for each in result["warnings"]) and not result["leaks"]
+
+
+def test_a_fork_while_a_library_is_looked_into_does_not_hang(build, linked):
+    library = linked("simulated mimalloc", "-DLIBRARY", "-shared", "-fPIC", "-Wl,-Bsymbolic")
+    execute(build("forks_while_loading.c"), library, env={"LD_PRELOAD": SHIM, "SEEP_START": "later"})
+
+
 def test_a_library_comes_and_goes_while_threads_start(build, linked, trace):
     library = linked("simulated mimalloc", "-DLIBRARY", "-shared", "-fPIC", "-Wl,-Bsymbolic")
     result = report(record(trace, build("loads_libraries.c"), library, 100), "--top", 0)

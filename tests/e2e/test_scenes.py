@@ -86,7 +86,7 @@ def test_loading_is_named_with_its_bytes(stored):
 
 def test_the_remedy_for_a_large_first_loop_settles_it(stored):
     trace = stored("two_unmarked_loops.leaky")
-    (finding,) = report(*trace)["findings"]
+    finding = report(*trace)["findings"][0]
     assert finding["verdict"] == "inconclusive" and finding["material"]
     rest, first = re.findall(r"(--from|--to) ([\d.]+s)", finding["remedy"])
     seep("check", *rest, *trace, status=0)

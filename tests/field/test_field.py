@@ -1,5 +1,6 @@
 """A plain run of each leak in cases.toml, and of its fix. `make test-field` runs these."""
 
+import json
 import re
 import sys
 import time
@@ -50,3 +51,21 @@ def test_attaching_in_mid_run_gives_the_same_line_and_holder(tmp_path, name):
         time.sleep(2)
         attach(tmp_path / "attach", process.pid, "6s", timeout=900)
     assert answer(tmp_path / "attach") == answer(record_case(tmp_path / "run", name, "leaky"))
+
+
+@needs_ptrace
+@pytest.mark.parametrize("name", CASES)
+def test_inspecting_twice_names_the_container_or_the_lost_type(tmp_path, name):
+    """As a recorded run of the same case does."""
+    leak = report(record_case(tmp_path / "run", name, "leaky"), timeout=900)["leaks"][0]
+    command, env = command_of(name, "leaky")
+    paced = [*command[:-2], HERE / "paced.py", 20, *command[-2:], CASES[name]["iterations"]]
+    with ready(*paced, env=env) as process:
+        time.sleep(2)
+        done = seep("inspect", "--json", "--again", "8s", process.pid)
+    first = json.loads(done.stdout)["holders"][0]
+    if leak.get("path"):
+        assert leak["path"].startswith(first["path"]) and "." in first["path"], first
+    else:
+        assert first["path"] == "(lost)", first
+        assert first["types"][0]["name"] in [each["name"] for each in leak["types"]], first

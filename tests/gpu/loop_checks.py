@@ -50,3 +50,13 @@ def assert_solved(trace, name, domain, bytes_per_iteration=None):
 
 def assert_passes(trace, name=None):
     seep("check", *BUDGETS.get(name, []), trace, timeout=900)
+
+
+def assert_ran_out(trace, domain, requested_bytes):
+    """For runs_out.py. Returns what the report says of it."""
+    found = report(trace, "--top", 1, timeout=600)["out_of_memory"]
+    assert (found["domain"], found["requested_bytes"]) == (domain, requested_bytes)
+    assert found["at"]["function"] == "allocate"
+    paths = [holder["path"] for holder in found["holders"][:2]]
+    assert paths == ["fill.<locals>.batches[…]", "__main__.weights[…]"]
+    return found

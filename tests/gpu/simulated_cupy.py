@@ -51,6 +51,26 @@ def malloc(size, _):
     return block.value
 
 
+def use_a_pool_that_can_run_out():
+    """A replacement cannot raise the runtime's error, so this pool gets its memory another way."""
+    import cupy
+
+    class Memory(cupy.cuda.memory.BaseMemory):
+        def __init__(self, size):
+            block = c_size_t()
+            driver().cuCtxSetCurrent(context)
+            if status := driver().cuMemAlloc_v2(ctypes.byref(block), c_size_t(size)):
+                raise runtime.CUDARuntimeError(status)
+            self.ptr, self.size, self.device_id = block.value, size, 0
+
+        def __del__(self):
+            if self.ptr:
+                driver().cuMemFree_v2(c_size_t(self.ptr))
+
+    pool = cupy.cuda.MemoryPool(lambda size: cupy.cuda.MemoryPointer(Memory(size), 0))
+    cupy.cuda.set_allocator(pool.malloc)
+
+
 @replace("free", py_object, c_size_t)
 def free(block, _):
     driver().cuMemFree_v2(c_size_t(block))

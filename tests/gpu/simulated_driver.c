@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -87,7 +88,28 @@ static int current_device(void) {
     return context ? context->device : -1;
 }
 
+/* A test may give the devices a size, of which other processes then have an eighth. */
+static size_t device_bytes(void) {
+    const char *typed = getenv("SIMULATED_DEVICE_BYTES");
+    return typed ? strtoull(typed, NULL, 10) : SIZE_MAX / 2;
+}
+
+static size_t free_bytes(int device) {
+    size_t left = device_bytes() - device_bytes() / 8;
+    EACH(entry) left -= entry->type == LINEAR && entry->device == device ? entry->size : 0;
+    return left;
+}
+
+int cuMemGetInfo_v2(size_t *left, size_t *total);
+int cuMemGetInfo_v2(size_t *left, size_t *total) {
+    LOCKED;
+    if (current_device() < 0) return INVALID_CONTEXT;
+    *left = free_bytes(current_device()), *total = device_bytes();
+    return 0;
+}
+
 static int add(Handle *out, Entry made) {
+    if (made.type == LINEAR && made.size > free_bytes(made.device)) return OUT_OF_MEMORY;
     Entry *entry = entries;
     while (entry < entries_end && entry->type) entry++;
     if (entry == entries + CAPACITY || made.size > LARGEST) return OUT_OF_MEMORY;

@@ -20,7 +20,7 @@ from harness import (  # noqa: E402
     report,
     seep,
 )
-from loop_checks import assert_passes, assert_solved, record_loop  # noqa: E402
+from loop_checks import assert_passes, assert_ran_out, assert_solved, record_loop  # noqa: E402
 
 KIB, MIB = 1 << 10, 1 << 20
 # xla-cpu-pjrt is XLA's CPU plug-in. JAX's own CPU build has that code linked in, behind no table.
@@ -222,6 +222,40 @@ def test_cupy_leak(cupy, trace):
 def test_healthy_cupy_loop_passes(cupy, trace):
     record_loop(trace, cupy, "cupy_pool", "fixed")
     assert_passes(trace)
+
+
+SMALL_DEVICE = {"SIMULATED_DEVICE_BYTES": 80 * MIB, "UNIT": MIB}
+
+
+def test_cupy_that_runs_out(cupy, trace):
+    record(trace, cupy, "-B", GPU / "runs_out.py", "cupy", "dies", env=SMALL_DEVICE, status=1)
+    found = assert_ran_out(trace, "pool.cupy", 4 * MIB)
+    assert found["limit_bytes"] == 80 * MIB
+    assert [holder["bytes"] for holder in found["holders"]] == [60 * MIB, 4 * MIB]
+    parts = {"live": 64, "garbage": 0, "pool_free": 4, "largest_gap": 1, "outside_pool": 0}
+    parts |= {"other_processes": 10, "free": 2}
+    assert {name: found["device"][f"{name}_bytes"] / MIB for name in parts} == parts
+
+
+def test_cupy_at_its_own_limit_with_garbage(cupy, trace):
+    """No call of the driver fails."""
+    script = """
+import gc, simulated_cupy, cupy
+gc.disable()
+gc.collect = lambda: 0  # the pool would call it
+cupy.get_default_memory_pool().set_limit(32 << 20)
+while True:
+    cycle = [cupy.empty(4 << 20, cupy.uint8)]
+    cycle.append(cycle)
+"""
+    found = report(record(trace, cupy, "-Bc", script, env=SMALL_DEVICE, status=1))["out_of_memory"]
+    assert (found["device"]["garbage_bytes"], found["device"]["live_bytes"]) == (28 * MIB, 4 * MIB)
+
+
+def test_a_cupy_search_for_a_size_is_no_crash(cupy, trace):
+    record(trace, cupy, "-B", GPU / "runs_out.py", "cupy", "searches", env=SMALL_DEVICE)
+    assert report(trace)["out_of_memory"] is None
+    assert "went on after" in seep("report", trace).stdout
 
 
 def test_cupy_is_recorded_in_every_thread_and_keeps_its_own_hooks(cupy, trace):

@@ -22,7 +22,7 @@ from harness import (  # noqa: E402
     seep,
     sites,
 )
-from loop_checks import assert_passes, assert_solved, record_loop  # noqa: E402
+from loop_checks import assert_passes, assert_ran_out, assert_solved, record_loop  # noqa: E402
 
 MIB = 1 << 20
 PYTHON = os.environ.get("GPU_PYTHON", "python3")
@@ -217,3 +217,18 @@ def test_healthy_loop_passes(tmp_path, name):
     need(LOOP_CASES[name][0])
     record_loop(tmp_path / "trace", PYTHON, name, "fixed")
     assert_passes(tmp_path / "trace", name)
+
+
+@pytest.mark.parametrize("framework", ["torch", "cupy", "jax"])
+def test_a_pool_that_runs_out(tmp_path, framework):
+    if execute(PYTHON, "-c", f"import {framework}", status=None).returncode:
+        pytest.skip(f"{PYTHON} has no {framework}")
+    job = "--", PYTHON, GPU / "runs_out.py", framework
+    seep("run", "-q", "-o", tmp_path / "dies", *job, "dies", status=1, timeout=600)
+    # JAX's error has no size.
+    size = None if framework == "jax" else 1024 * MIB
+    found = assert_ran_out(tmp_path / "dies", f"pool.{framework}", size)
+    parts = [part for name, part in found["device"].items() if name != "largest_gap_bytes"]
+    assert sum(filter(None, parts)) == pytest.approx(found["limit_bytes"], rel=0.02)
+    seep("run", "-q", "-o", tmp_path / "searches", *job, "searches", timeout=600)
+    assert report(tmp_path / "searches", "--top", 1)["out_of_memory"] is None

@@ -30,7 +30,7 @@ static Report *report_with(SiteQuery query) {
         (Verdicts){finding_list(), .suppressions = g_array_set_size(ARRAY_OF(guint), 3),
                    .young = g_ptr_array_new(), .phases = ARRAY_OF(Phase)};
     AT(guint, recorded.verdicts.suppressions, 0) = 1;
-    describe_process(&recorded, &(Trace){0});
+    describe_process(&recorded);
     name_sites(&recorded, query);
 
     verdicts_clear(&recorded.verdicts);

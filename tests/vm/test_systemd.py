@@ -96,6 +96,16 @@ def test_the_oom_killer_of_its_cgroup(start):
     await_leak(TRACE)
 
 
+def test_a_python_job_that_is_killed_in_one_burst_has_its_holder(start):
+    job = f"/usr/bin/python3 {ROOT}/tests/programs/runs_out.py burst"
+    command = f"ExecStart=\nExecStart=/usr/bin/seep run -q -o {TRACE} -- {job}"
+    start("server", command, "MemoryMax=300M", "Restart=no")
+    assert_was_killed(for_memory=True)
+    found = report(TRACE)["out_of_memory"]
+    assert found["limit_bytes"] == 300 << 20
+    assert found["holders"][0]["path"] == "load_all.<locals>.parts[…]"
+
+
 def test_a_plain_kill_while_another_cgroup_runs_out(start):
     start("server", "Restart=no")
     await_leak(TRACE)

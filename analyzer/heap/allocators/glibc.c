@@ -186,11 +186,14 @@ static uint64_t visit_page(HeapWalk *walk, uint64_t at, uint64_t end, void *foun
     return walk_thread_heap(walk, at, end, found) ?: walk_mapped_chunk(walk, at, end);
 }
 
-/* A core file has no names for its areas, but the main arena's top is in the right one. */
+/* A core file has no names for its areas, but the main arena's top is in the right one. One that is
+ * cut lacks the arena too. */
 static void walk_break(HeapWalk *walk, uint64_t top_chunk, Found *found) {
     FOR_EACH_VALUE (TraceRange, range, walk->ranges) {
         const Area *area = memory_area_at(walk->memory->areas, range->start);
-        if (top_chunk - range->start < range->size || g_str_equal(area->path, "[heap]"))
+        if (top_chunk - range->start < range->size || g_str_equal(area->path, "[heap]") ||
+            (!top_chunk && walk->memory->is_core &&
+             starts_chunks(walk, range->start, range->start + range->size)))
             found->bytes += walk_heap(walk, range->start, range->start + range->size);
     }
     walk_settle(walk);

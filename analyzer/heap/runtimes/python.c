@@ -1,4 +1,5 @@
 /* CPython. */
+#include "heap/runtimes/python_find.h"
 #include "heap/runtimes/python_pools.h"
 #include "heap/runtimes/python_roots.h"
 #include "heap/runtimes/python_slots.h"
@@ -48,6 +49,7 @@ const Runtime python_runtime = {
     .object_call = CALL_PYTHON_OBJECT,
     .local_variable = PYTHON_LOCAL_VARIABLE,
     .free_lists = "Python's free lists",
+    .find = python_find,
     .walk = python_walk_pools,
     .read_objects = read_objects,
     .reuses = reuses,

@@ -13,7 +13,7 @@ typedef enum { IN_ANOTHER, IN_MAIN, AT_HOME } Rank;
 typedef struct {
     const char *module, *attribute; /* NULL for a block that no variable has */
     Rank rank;
-} Variable;
+} Global;
 
 static PythonKeys entries_of(const PythonHeap *heap, uint64_t dict) {
     return python_keys(heap, python_field(heap, dict, DICT_KEYS));
@@ -37,23 +37,23 @@ static bool is_at_home(const PythonHeap *heap, uint64_t object, uint64_t module,
            python_name(heap, attribute_of(heap, object, ".__module__")) == name;
 }
 
-static bool is_better(const Variable *a, const Variable *b) {
+static bool is_better(const Global *a, const Global *b) {
     if (!b->module) return true;
     return a->rank != b->rank ? a->rank > b->rank : strlen(a->module) < strlen(b->module);
 }
 
 static void read_module(const PythonHeap *heap, uint64_t module, const char *name,
-                        Variable *variables) {
+                        Global *variables) {
     PythonKeys keys = entries_of(heap, python_dict_of(heap, module));
     for (uint64_t i = 0; i < keys.count; i++) {
         uint64_t value = python_value(heap, keys, i);
         uint32_t block = python_object_block(heap, value);
         /* Another module's variables are roots of their own. */
         if (block == NO_BLOCK || python_is(heap, value, PYTHON_MODULE)) continue;
-        Variable variable = {name, python_attribute(heap, python_key(heap, keys, i)),
-                             is_at_home(heap, value, module, name) ? AT_HOME
-                             : g_str_equal(name, "__main__")       ? IN_MAIN
-                                                                   : IN_ANOTHER};
+        Global variable = {name, python_attribute(heap, python_key(heap, keys, i)),
+                           is_at_home(heap, value, module, name) ? AT_HOME
+                           : g_str_equal(name, "__main__")       ? IN_MAIN
+                                                                 : IN_ANOTHER};
         if (is_better(&variable, &variables[block])) variables[block] = variable;
     }
 }
@@ -73,7 +73,7 @@ static uint64_t imported_modules(const PythonHeap *heap) {
 
 static void add_globals(const PythonHeap *heap) {
     Graph *graph = heap->graph;
-    g_autofree Variable *variables = g_new0(Variable, graph->host_count + 1);
+    g_autofree Global *variables = g_new0(Global, graph->host_count + 1);
     uint64_t modules = imported_modules(heap);
     PythonKeys keys = entries_of(heap, python_is(heap, modules, PYTHON_DICT) ? modules : 0);
     for (uint64_t i = 0; i < keys.count; i++) {

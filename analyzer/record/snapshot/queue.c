@@ -57,7 +57,8 @@ static void clear_job(void *data) {
         clone_signal(job->order.handle, CLONE_END), close(job->order.handle);
     g_clear_pointer(&job->order.threads, g_array_unref);
     g_array_unref(job->rises);
-    job->client->jobs--;
+    job->client->jobs--, job->client->jobs_in_place -= job->order.source != FROM_CLONE;
+    job->client->pressing_jobs -= job->order.is_pressing;
 }
 
 Queue *queue_new(const Runtime *const *runtimes, bool is_asked) {
@@ -113,7 +114,7 @@ bool client_can_spare(const Client *client, uint64_t cost) {
 }
 
 static bool is_in_question(const Job *job) {
-    return job->order.source == FROM_CLONE && !job->was_weighed &&
+    return job->order.source == FROM_CLONE && !job->was_weighed && !job->order.is_pressing &&
            !client_can_spare(job->client, job->cost);
 }
 
@@ -170,7 +171,8 @@ static bool end_needless(const Queue *queue, const Job *own) {
     const Job *first = (Job *)queue->jobs->data;
     FOR_EACH_VALUE (Job, job, queue->jobs)
         if (job->client == own->client && job->order.source == FROM_CLONE &&
-            !is_needed[job - first] && clone_signal(job->order.handle, CLONE_END))
+            !is_needed[job - first] && !job->order.is_pressing &&
+            clone_signal(job->order.handle, CLONE_END))
             poll(&(struct pollfd){job->order.handle, POLLIN}, 1, ENDING_PATIENCE_MS);
     return is_needed[own - first];
 }
@@ -182,9 +184,10 @@ static _Noreturn void be_reader(const Queue *queue, const Job *job, int watcher)
     if (getppid() != watcher) _exit(0);
     if (is_in_question(job) && !end_needless(queue, job)) _exit(0);
     const char *why = NULL, *path = job->client->image->path;
-    bool is_lacking =
-        snapshot_take(path, job->order, queue->runtimes, &why) == SNAPSHOT_TAKEN_IN_PART;
-    if (is_lacking) snapshot_take(path, (SnapshotOrder){FROM_RUNNING}, queue->runtimes, &why);
+    SnapshotOrder order = job->order, in_place = {FROM_RUNNING};
+    order.copied = in_place.copied = job->client->copied;
+    bool is_lacking = snapshot_take(path, order, queue->runtimes, &why) == SNAPSHOT_TAKEN_IN_PART;
+    if (is_lacking) snapshot_take(path, in_place, queue->runtimes, &why);
     if (why && queue->must_say_why) say("%s", why);
     _exit(why ? READER_FAILED : is_lacking ? READER_FOUND_CLONE_LACKING : 0);
 }
@@ -248,7 +251,8 @@ static void replace_earlier(Queue *queue, Job *later) {
     bool has_kept_one = false, is_long = has_long_rise(later);
     for (guint i = queue->jobs->len; i-- && !later->client->is_ending;) {
         Job *earlier = &AT(Job, queue->jobs, i);
-        if (earlier->client != later->client || earlier->reader) continue;
+        if (earlier->client != later->client || earlier->reader || earlier->order.is_pressing)
+            continue;
         if ((earlier->order.call.phase != later->order.call.phase || is_in_question(earlier)) &&
             has_long_rise(earlier) && !(has_kept_one && is_long))
             has_kept_one = true;
@@ -258,11 +262,13 @@ static void replace_earlier(Queue *queue, Job *later) {
 }
 
 void queue_add(Queue *queue, Client *client, SnapshotOrder order, uint64_t cost) {
-    Job job = {client, order, cost, seconds_now() + (order.source == FROM_CLONE ? HOLD : 0),
+    Job job = {client, order, cost,
+               order.is_pressing ? 0 : seconds_now() + (order.source == FROM_CLONE ? HOLD : 0),
                ARRAY_OF(Rise)};
     g_array_append_val(job.rises, order.call.rise);
     if (order.source == FROM_CLONE) replace_earlier(queue, &job);
-    client->jobs++;
+    client->jobs++, client->jobs_in_place += order.source != FROM_CLONE;
+    client->pressing_jobs += order.is_pressing;
     g_array_append_val(queue->jobs, job);
 }
 

@@ -14,12 +14,14 @@ typedef struct {
     /* Seconds that it can spend on a reading that may not be needed. Only where it is thinned is
      * that not INFINITY: most of its heap came from imports, and is as slow to read as any. */
     double spare_seconds;
+    const GArray *copied; /* as in a SnapshotOrder; it stays up to date */
     bool has_ended;
     bool cannot_clone; /* the queue sets it too, if a clone had to go or was of no use */
 
     /* The queue keeps these. */
     int jobs, readings;
-    double reading_seconds; /* of CPU time */
+    int jobs_in_place, pressing_jobs; /* of those: with no clone; and with `is_pressing` */
+    double reading_seconds;           /* of CPU time */
 } Client;
 
 /* Whether it can spare the time to read a clone of this cost. */

@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "process/space.h"
 #include "record/snapshot/clones.h"
+#include "record/snapshot/limit.h"
 #include "trace/parts.h"
 
 #include <linux/futex.h>
@@ -50,7 +51,11 @@ struct Schedule {
     double first_granted_at;      /* of the grants in a row that have not been taken up */
     GArray *threads;              /* FrozenThread, as of the grant */
     uint64_t cost;                /* of the granted clone */
+    int owed_readings; /* the client's count of readings once it has had one that was asked for */
     bool has_refused, is_finishing, is_owed_one;
+    LimitWatch limit;
+    uint64_t failures; /* of allocations, as of the last poll */
+    bool is_pressing;  /* the next one that is taken, as in a SnapshotOrder */
 };
 
 #define GET(field) __atomic_load_n(&schedule->header->snapshot.field, __ATOMIC_ACQUIRE)
@@ -121,8 +126,9 @@ static void read_in_place(Schedule *schedule) {
     decline(schedule);
     queue_add(schedule->queue, &schedule->client,
               (SnapshotOrder){is_exact(schedule) ? FROM_STOPPED : FROM_RUNNING,
-                              .at_exit = GET(is_exiting)},
+                              .is_pressing = schedule->is_pressing, .at_exit = GET(is_exiting)},
               0);
+    schedule->is_pressing = false;
 }
 
 /* ---- Choosing ---- */
@@ -186,19 +192,22 @@ static void collect_clone(Schedule *schedule) {
     if (handle >= 0)
         queue_add(schedule->queue, &schedule->client,
                   (SnapshotOrder){FROM_CLONE, call, handle, g_steal_pointer(&schedule->threads),
-                                  .at_exit = GET(is_exiting)},
+                                  .is_pressing = schedule->is_pressing, .at_exit = GET(is_exiting)},
                   schedule->cost);
+    schedule->is_pressing &= handle < 0;
     SET(step, STEP_IDLE);
 }
 
 /* Ends a step that is over. Returns whether none is under way now. */
 static bool end_step(Schedule *schedule, bool is_running) {
     if (GET(step) == STEP_CLONED) collect_clone(schedule);
-    if (GET(step) == STEP_READING && !schedule->client.jobs) SET(step, STEP_IDLE), answer(schedule);
+    if (GET(step) == STEP_READING && !schedule->client.jobs_in_place)
+        SET(step, STEP_IDLE), answer(schedule);
     if (GET(step) == STEP_GRANTED && seconds_now() > schedule->granted_at + GRANT_LIFE &&
         change_step(schedule, STEP_GRANTED, STEP_IDLE) && is_running &&
-        (schedule->is_finishing || (seconds_now() >= schedule->client.reads_from &&
-                                    seconds_now() > schedule->first_granted_at + GRANT_PATIENCE)))
+        (schedule->is_finishing || schedule->header->must_wait ||
+         (seconds_now() >= schedule->client.reads_from &&
+          seconds_now() > schedule->first_granted_at + GRANT_PATIENCE)))
         read_in_place(schedule);
     if (!is_running)
         change_step(schedule, STEP_CLONING, STEP_IDLE),
@@ -206,13 +215,39 @@ static bool end_step(Schedule *schedule, bool is_running) {
     return GET(step) == STEP_IDLE;
 }
 
-double schedule_poll(Schedule *schedule, bool is_running) {
+/* ---- Running out of memory ---- */
+
+static void set_must_wait(Schedule *schedule, bool must_wait) {
+    __atomic_store_n(&schedule->header->must_wait, must_wait, __ATOMIC_RELEASE);
+    if (must_wait) __atomic_store_n(&schedule->header->sample_due, 0, __ATOMIC_RELEASE);
+}
+
+static void watch_for_the_end(Schedule *schedule) {
+    TraceHeader *header = schedule->header;
+    if (header->must_wait && !schedule->is_pressing && !schedule->client.pressing_jobs)
+        set_must_wait(schedule, false);
+    if (header->failure.count != schedule->failures && GET(wish) == WISH_NOW)
+        schedule->failures = header->failure.count, schedule->is_pressing = true;
+    LimitNews news = limit_look(&schedule->limit, header->pid, schedule->client.cgroups);
+    /* A process that has been killed gives its memory back before it is seen to end. */
+    if (schedule->limit.near_limit ||
+        (header->near_limit && process_status(header->pid, "RssAnon")))
+        header->near_limit = schedule->limit.near_limit;
+    if (!news.needs_snapshot) return;
+    header->snapshot.rise = RISE_FOR_GOOD;
+    schedule->is_owed_one = schedule->is_pressing = true;
+    if (news.is_racing && !snapshot_refusal(schedule->client.image)) set_must_wait(schedule, true);
+}
+
+/* ---- Polling ---- */
+
+static double poll_wishes(Schedule *schedule, bool is_running) {
     schedule->client.is_ending |= !is_running || GET(is_exiting);
     schedule->client.has_ended = !is_running || schedule->is_finishing;
     schedule->client.reads_from =
         schedule->born + (schedule->client.reading_seconds - FIRST_READINGS) / schedule->share;
     schedule->client.spare_seconds =
-        trace_is_thinned(schedule->header)
+        trace_is_thinned(schedule->header) && schedule->client.readings >= schedule->owed_readings
             ? SPARE_SHARE * (seconds_now() - schedule->born) - schedule->client.reading_seconds
             : INFINITY;
     if (!GET(answers)) answer(schedule);
@@ -229,6 +264,25 @@ double schedule_poll(Schedule *schedule, bool is_running) {
         set_resting(schedule, !is_affordable(schedule));
     double rest = schedule->rest_until - seconds_now();
     return GET(step) ? BUSY_POLL : rest > 0 ? rest : INFINITY;
+}
+
+double schedule_poll(Schedule *schedule, bool is_running) {
+    bool goes_on = is_running && !schedule->is_finishing && !schedule->header->stopped_ticks;
+    if (goes_on)
+        watch_for_the_end(schedule);
+    else
+        set_must_wait(schedule, false);
+    double rest = poll_wishes(schedule, is_running);
+    return schedule->header->must_wait ? BUSY_POLL
+           : goes_on                   ? fmin(rest, schedule->limit.next_look - seconds_now())
+                                       : rest;
+}
+
+void schedule_ask_for_copies(Schedule *schedule, const GArray *copied) {
+    schedule->client.copied = copied, schedule->is_pressing = true;
+    schedule->owed_readings = schedule->client.readings + 1;
+    schedule->header->snapshot.rise = RISE_FOR_GOOD;
+    __sync_bool_compare_and_swap(&schedule->header->snapshot.wish, WISH_NONE, WISH_SOON);
 }
 
 bool schedule_is_idle(const Schedule *schedule) {

@@ -17,3 +17,7 @@ double schedule_poll(Schedule *schedule, bool is_running);
 bool schedule_is_idle(const Schedule *schedule);
 /* The watcher is about to end. A process that `seep attach` lets go gets a last snapshot. */
 void schedule_finish(Schedule *schedule);
+
+/* Makes a wish that the shim cannot: for a snapshot of the pages that the process has copied. The
+ * array must stay for as long as the schedule does. */
+void schedule_ask_for_copies(Schedule *schedule, const GArray *copied);

@@ -2,12 +2,17 @@
 
 #include "base/format.h"
 #include "base/trial.h"
+#include "heap/copies.h"
 #include "heap/edges.h"
+#include "heap/fragments.h"
+#include "heap/gaps.h"
 #include "heap/ownership.h"
 #include "heap/passing.h"
 #include "heap/references.h"
 #include "heap/roots.h"
+#include "process/core.h"
 #include "record/snapshot/clones.h"
+#include "record/snapshot/origin.h"
 #include "trace/refresh.h"
 #include "trace/snapshots.h"
 
@@ -126,6 +131,8 @@ static void scan(Reading *reading, Space space) {
     reading->graph = graph_new(space, reading->replay->ledger, reading->runtimes);
     edges_scan(reading->graph);
     roots_scan(reading->graph);
+    g_clear_pointer(&reading->snapshot.fragments.pins, g_array_unref);
+    fragments_measure(reading->graph, &reading->snapshot.fragments);
 }
 
 /* The process may have been killed meanwhile, or have become another program. */
@@ -211,6 +218,7 @@ static bool read_stopped(Reading *reading) {
 static bool read_core(Reading *reading, const char *path) {
     Space space;
     if (!space_of_core(path, &space, &reading->why)) return true;
+    g_ptr_array_unref(core_find_files(&space, NULL));
     replay_until(reading->replay, INFINITY);
     reading->snapshot.ticks = reading->replay->ledger->ticks;
     scan(reading, space);
@@ -228,11 +236,14 @@ static bool read_memory(Reading *reading, const SnapshotOrder *order) {
 
 /* ---- The result ---- */
 
-/* What was not seen may hold any block that nothing else does. Garbage is sure all the same, as its
- * counts of references show that nothing else has one. */
-static void doubt_losses(GArray *nodes) {
-    FOR_EACH_VALUE (HeldNode, node, nodes)
-        if (node->kind == HELD_LOST && node->loss < LOSS_UNCOLLECTED) node->loss = LOSS_UNKNOWN;
+static void note_copies(Reading *reading, const GArray *copied) {
+    uint64_t bytes = copied ? copies_within(copied, 0, UINT64_MAX) : 0;
+    if (bytes < LEAST_FRAGMENTS) return;
+    reading->graph->copied = copied;
+    const Frame *line = origin_of_copies(reading->image, copied) ?: &(Frame){0};
+    reading->snapshot.copies = (Copies){bytes,          copies_are_collectors(reading->graph),
+                                        line->function, line->file,
+                                        line->line,     line->flags & IS_PYTHON};
 }
 
 static bool store(Reading *reading, const SnapshotOrder *order) {
@@ -240,11 +251,14 @@ static bool store(Reading *reading, const SnapshotOrder *order) {
     if (order->source == FROM_CLONE) clone_signal(order->handle, CLONE_END);
     edges_link(graph);
     references_drop_stale(graph);
+    note_copies(reading, order->copied);
     Snapshot *snapshot = &reading->snapshot;
     snapshot->failure = "", snapshot->nodes = ownership_tree(graph);
+    if (reading->image->header.failure.count) snapshot->gaps = gaps_measure(graph);
     snapshot->unread = graph->unread, snapshot->at_exit = order->at_exit;
     bool lacks_events = order->source != FROM_STOPPED && image_is_overtaken(reading->image);
-    if (graph->unread || graph->has_moving_block || lacks_events) doubt_losses(snapshot->nodes);
+    if (graph->unread || graph->has_moving_block || lacks_events)
+        ownership_doubt_losses(snapshot->nodes);
     if (!image_has_moved(reading->image) && !snapshots_append(reading->image, snapshot))
         reading->why = text("cannot write a holders snapshot beside %s", reading->image->path);
     snapshot_clear(snapshot);

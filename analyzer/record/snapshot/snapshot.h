@@ -16,11 +16,13 @@ typedef enum {
 
 typedef struct {
     SnapshotSource source;
-    SnapshotCall call; /* FROM_CLONE: as the shim left it */
-    int handle;        /* FROM_CLONE: see clones.h */
-    GArray *threads;   /* FROM_CLONE: FrozenThreads, from just before */
-    const char *core;  /* FROM_CORE: its path */
-    bool at_exit;      /* as in a Snapshot */
+    SnapshotCall call;    /* FROM_CLONE: as the shim left it */
+    int handle;           /* FROM_CLONE: see clones.h */
+    GArray *threads;      /* FROM_CLONE: FrozenThreads, from just before */
+    const char *core;     /* FROM_CORE: its path */
+    const GArray *copied; /* as in a Graph */
+    bool is_pressing;     /* no other can stand in for it, so it is read at once */
+    bool at_exit;         /* as in a Snapshot */
 } SnapshotOrder;
 
 typedef enum {

@@ -1,7 +1,10 @@
 #include "record/watcher/sampler.h"
 
 #include "base/format.h"
+#include "kernel_files.h"
+#include "process/process.h"
 #include "record/watcher/areas.h"
+#include "record/watcher/inheritance.h"
 #include "trace/samples.h"
 
 #include <fcntl.h>
@@ -24,6 +27,9 @@
 #define AREAS_AGE_GROWTH 1.4
 #define AREAS_REST 100
 enum { AREAS_LEAST_RISE = 256 << 10, LEAST_AREA_LISTS = 4 };
+/* The kernel looks at each page for a PageSample too. So the wait after one is so many times what
+ * it took, and less for a fork, whose copies are judged. A small process gets none. */
+enum { PAGES_REST = 400, FORKS_PAGES_REST = 40, LEAST_FOR_PAGES = 4 << 20, PAGES_PER_AGE = 100 };
 
 struct Sampler {
     const Image *image;
@@ -32,14 +38,26 @@ struct Sampler {
     double next, next_areas_age;
     uint64_t charged_at_areas;
     unsigned area_lists;
+    double next_pages_age;
+    Inheritance *inheritance; /* NULL unless it is a fork */
+    uint64_t copied;
 };
 
 Sampler *sampler_new(const Image *image, int file) {
-    Sampler sampler = {image, file, .next = seconds_now() + FIRST_AGE - image_age(image)};
+    Sampler sampler = {image, file, .next = seconds_now() + FIRST_AGE - image_age(image),
+                       .inheritance = inheritance_new(image)};
     return g_memdup2(&sampler, sizeof sampler);
 }
 
-void sampler_free(Sampler *sampler) { g_free(sampler); }
+void sampler_free(Sampler *sampler) {
+    g_clear_pointer(&sampler->inheritance, inheritance_free);
+    g_free(sampler);
+}
+
+const GArray *sampler_copied(const Sampler *sampler, uint64_t *bytes) {
+    *bytes = sampler->copied;
+    return sampler->inheritance ? inheritance_copied(sampler->inheritance) : NULL;
+}
 
 static double cpu_seconds(int pid) {
     clockid_t clock;
@@ -92,6 +110,27 @@ static void put_areas_if_due(Sampler *sampler, const Observation *seen, GString 
     sampler->next_areas_age = fmax(seen->age * AREAS_AGE_GROWTH, seen->age + rest);
 }
 
+static void put_pages_if_due(Sampler *sampler, const Observation *seen, GString *lines) {
+    if (seen->age < sampler->next_pages_age || kernel_charged(&seen->memory) < LEAST_FOR_PAGES)
+        return;
+    double before = cpu_seconds(getpid());
+    char rollup[KERNEL_TEXT];
+    if (!read_small_file(text("/proc/%d/smaps_rollup", sampler->image->header.pid), rollup,
+                         sizeof rollup))
+        return;
+    PageSample sample = {seen->age,
+                         kernel_bytes(rollup, "\nPss_File:") + kernel_bytes(rollup, "\nPss_Shmem:"),
+                         kernel_bytes(rollup, "\nLazyFree:")};
+    if (sampler->inheritance) inheritance_look(sampler->inheritance, rollup, &sample);
+    /* It is ending, and has given its memory back. */
+    if (!process_status(sampler->image->header.pid, "RssAnon")) return;
+    samples_put_pages(lines, &sample);
+    sampler->copied = sample.doubts ? 0 : sample.copied;
+    double rest =
+        (sampler->inheritance ? FORKS_PAGES_REST : PAGES_REST) * (cpu_seconds(getpid()) - before);
+    sampler->next_pages_age = seen->age + fmax(rest, seen->age / PAGES_PER_AGE);
+}
+
 double sampler_poll(Sampler *sampler) {
     if (seconds_now() < sampler->next) return sampler->next;
     int pid = sampler->image->header.pid;
@@ -107,6 +146,7 @@ double sampler_poll(Sampler *sampler) {
     g_autoptr(GString) lines = g_string_new(sampler->has_header ? "" : SAMPLES_FILE_HEADER);
     samples_put_observation(lines, &seen);
     put_areas_if_due(sampler, &seen, lines);
+    put_pages_if_due(sampler, &seen, lines);
     /* After an exec, those were the next image's figures. */
     sampler->has_header = is_recording(sampler) && append(sampler->image, lines);
     if (!sampler->has_header) sampler->next = INFINITY;

@@ -12,3 +12,8 @@ void sampler_free(Sampler *sampler);
 
 /* Takes what is due. Returns when the next is, on the clock of seconds_now. */
 double sampler_poll(Sampler *sampler);
+
+/* Of a fork: as inheritance_copied, with how many bytes of them a snapshot could explain. Else
+ * NULL.
+ */
+const GArray *sampler_copied(const Sampler *sampler, uint64_t *bytes);

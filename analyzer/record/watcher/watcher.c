@@ -23,6 +23,9 @@
 #define LISTING_POLL_PER_FILE 1e-4
 /* Waking costs more than most jobs do, so one that is nearly due is done early. */
 #define NEARLY_DUE 0.006
+/* A worker gets a snapshot once it has copied so many bytes, and so many times what any had at its
+ * parent's last one. */
+enum { FIRST_COPIES = 12 << 20, MORE_COPIES = 6 };
 
 typedef struct {
     Image *image;
@@ -36,8 +39,9 @@ struct Watcher {
     WatchPurpose purpose;
     int lock, calls;
     Queue *queue;
-    GHashTable *seen; /* paths */
-    GPtrArray *all;   /* Watched */
+    GHashTable *seen;   /* paths */
+    GHashTable *copies; /* by a parent's file: those bytes */
+    GPtrArray *all;     /* Watched */
     double next_listing;
     bool is_finishing; /* it takes on no more processes */
 };
@@ -62,6 +66,7 @@ Watcher *watcher_new(const char *folder, WatchPurpose purpose) {
                        calls_open(folder),
                        queue_new(runtimes, purpose == WATCH_HOLDERS),
                        set_of_paths(),
+                       set_of_paths(),
                        g_ptr_array_new_with_free_func(free_watched)};
     /* While this is held, a process waits for an answer even before it has been found. */
     fcntl(watcher.lock, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK, .l_len = 1});
@@ -72,6 +77,7 @@ void watcher_free(Watcher *watcher) {
     queue_free(watcher->queue);
     g_ptr_array_unref(watcher->all);
     g_hash_table_unref(watcher->seen);
+    g_hash_table_unref(watcher->copies);
     if (watcher->lock >= 0) close(watcher->lock);
     g_free(watcher->folder);
     g_free(watcher);
@@ -123,6 +129,18 @@ static void find_new(Watcher *watcher) {
     }
 }
 
+/* The workers of one parent mostly copy the same data, so one snapshot does for all. */
+static void ask_if_copying(Watcher *watcher, const Watched *watched) {
+    uint64_t bytes;
+    const GArray *copied = sampler_copied(watched->sampler, &bytes);
+    const char *parent = watched->image->header.forked_from;
+    if (bytes < MAX(FIRST_COPIES,
+                    MORE_COPIES * GPOINTER_TO_SIZE(g_hash_table_lookup(watcher->copies, parent))))
+        return;
+    g_hash_table_insert(watcher->copies, g_strdup(parent), GSIZE_TO_POINTER(bytes));
+    schedule_ask_for_copies(watched->schedule, copied);
+}
+
 /* Returns when it should be called again. */
 static double poll_all(Watcher *watcher) {
     TEXT_SCOPE;
@@ -138,6 +156,7 @@ static double poll_all(Watcher *watcher) {
         if (has_snapshots)
             next = fmin(next, seconds_now() + schedule_poll(watched->schedule, runs));
         if (runs && watched->sampler) next = fmin(next, sampler_poll(watched->sampler));
+        if (runs && watched->sampler && has_snapshots) ask_if_copying(watcher, watched);
         if (!runs && (!has_snapshots || schedule_is_idle(watched->schedule)))
             g_ptr_array_remove_index_fast(watcher->all, i);
     }

@@ -28,6 +28,8 @@ void budgets_add(GArray *budgets, Measure measure, char *const *typed) {
         if (domain && measure == MEASURE_LOST) fail("--max-lost takes no domain; use --domain");
         if (domain && is_word(domain, RESIDENT) && measure == MEASURE_UNFREED)
             fail("--max-unfreed cannot judge resident memory; --max-peak and --max-growth can");
+        if (domain && domain_is_of_pages(domain) && measure != MEASURE_GROWTH)
+            fail("%s cannot judge %s; --max-growth can", option, domain);
         if (domain && !is_word(domain, RESIDENT)) need_domain(option, domain);
         APPEND(Budget, budgets, measure, g_intern_string(domain),
                measure == MEASURE_GROWTH ? need_rate(option, value)
@@ -78,6 +80,9 @@ static GArray *domains_of(const Report *report) {
         FOR_EACH (Usage, usage, process->usages)
             if (g_hash_table_add(seen, (char *)usage->domain))
                 APPEND(DomainName, domains, usage->domain, usage->handles);
+    FOR_EACH (Finding, finding, report->findings)
+        if (domain_is_of_pages(finding->domain) && g_hash_table_add(seen, (char *)finding->domain))
+            APPEND(DomainName, domains, finding->domain);
     return domains;
 }
 
@@ -108,7 +113,8 @@ static void find_excess(const GArray *changes, const char *domain, bool per_iter
                         Excess *excess) {
     FOR_EACH_VALUE (Change, change, changes) {
         const Finding *finding = change->kind <= CHANGE_FASTER ? change->after->finding : NULL;
-        if (!finding || strcmp(finding->domain, domain) != 0 || finding_is_garbage(finding))
+        if (!finding || strcmp(finding->domain, domain) != 0 || finding_is_garbage(finding) ||
+            (finding->page_cause && finding->verdict != VERDICT_GROWING))
             continue;
         double rate = rate_in(finding, per_iteration),
                beyond =
@@ -142,6 +148,10 @@ static void add_slight(const Report *report, const char *domain, bool per_iterat
 /* For a pass with no budget. */
 static const char *nothing_text(const Report *report, DomainName domain, const Excess *excess,
                                 const char *unit) {
+    FOR_EACH (Finding, finding, report->findings)
+        if (finding->page_cause && finding->domain == domain.name)
+            return text("%s is kept, but does not rise steadily; seep report says where",
+                        format_bytes(finding->growth.live));
     if (excess->inconclusive->len)
         return text("no steady growth; up to +%s/%s is inconclusive, but slight",
                     format_amount(excess->doubtful, domain.handles), unit);
@@ -355,6 +365,11 @@ static Outcome *judge_resident_growth(const Report *report, const Budget *budget
     bool per_iteration = budget->limit.per_iteration;
     const char *unit = per_iteration ? "iter" : "s";
     double rate = growth ? rate_in(growth, per_iteration) : 0;
+    /* Copies add to the job's memory, though to no process's own. */
+    FOR_EACH (Finding, copies, report->findings)
+        if (copies->verdict == VERDICT_GROWING &&
+            g_str_equal(copies->domain, domain_rows[ROW_COPIED].name))
+            rate += rate_in(copies, per_iteration), growth = copies;
     if (isnan(rate))
         return outcomes_add(outcomes, "growth " RESIDENT, RESULT_UNKNOWN, UNMARKED_GROWTH);
     Result result = !growth || rate <= budget->limit.amount ? RESULT_PASS
@@ -370,8 +385,8 @@ static Outcome *judge_resident_peak(const Report *report, const Budget *budget, 
     const Process *largest = report->processes->pdata[0];
     FOR_EACH (Process, process, report->processes)
         if (process->resident_peak > largest->resident_peak) largest = process;
-    Outcome *outcome = judge_size("peak " RESIDENT, largest->resident_peak, 0, budget->limit.amount,
-                                  false, outcomes);
+    Outcome *outcome =
+        judge_size("peak " RESIDENT, report->job.peak, 0, budget->limit.amount, false, outcomes);
     if (outcome->result != RESULT_PASS && largest->heap_peak > largest->resident_peak / 2) {
         outcome->process = largest;
         outcome->sites = (SiteQuery){domain_rows[ROW_HEAP].name, true, SITES_TO_BLAME};
@@ -480,7 +495,8 @@ void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray 
         if (budget || judges_all_growth)
             judge_growth(report, changes, *domain, budget, baseline, outcomes);
         for (Measure measure = MEASURE_PEAK; measure <= MEASURE_UNFREED; measure++)
-            if ((budget = budget_for(budgets, measure, domain->name)) && applies(budget, *domain))
+            if ((budget = budget_for(budgets, measure, domain->name)) && applies(budget, *domain) &&
+                !domain_is_of_pages(domain->name))
                 judge_level(report, *domain, budget, outcomes);
     }
     const Budget *lost = budget_for(budgets, MEASURE_LOST, NULL);
@@ -493,11 +509,12 @@ void budgets_judge(const Report *report, const GArray *budgets, const GPtrArray 
             seen = seen || domain_matches(budget->domain, domain->name);
         if (seen) continue;
         /* A GPU's domain may be empty because its driver was missed. The kernel's cannot be. */
-        bool is_unused =
-            domain_is_os(budget->domain) && report->main->has_os_domains && !report->is_one_domain;
+        bool is_unused = (domain_is_os(budget->domain) || domain_is_of_pages(budget->domain)) &&
+                         report->main->has_os_domains && !report->is_one_domain;
         outcomes_add(outcomes, text("%s %s", measure_names[budget->measure], budget->domain),
                      is_unused ? RESULT_PASS : RESULT_UNKNOWN,
-                     is_unused ? "it used none" : "nothing was recorded in this domain");
+                     is_unused ? domain_is_os(budget->domain) ? "it used none" : "nothing grows"
+                               : "nothing was recorded in this domain");
     }
     if (!outcomes->len)
         outcomes_add(outcomes, "evidence", RESULT_UNKNOWN,

@@ -7,6 +7,7 @@
 
 #include "report/verdict/finding.h"
 #include "symbols/suppress.h"
+#include "trace/keepers.h"
 
 typedef struct Holdings Holdings;
 
@@ -25,3 +26,14 @@ GArray *holdings_losses(const Holdings *holdings, const char *domain,
 
 /* Sums up those of the last snapshot. */
 Lost holdings_lost(const Holdings *holdings, const GArray *losses);
+
+/* Fill in the line, the holder, the cause and the remedy of a finding of fragments or of copies.
+ * They return false if no snapshot tells. */
+bool holdings_explain_fragments(const Holdings *holdings, Finding *finding);
+bool holdings_explain_copies(const Holdings *holdings, Finding *finding);
+
+/* The first snapshot from `ticks` on, or else the last; NULL if there is none. One from the exit
+ * is taken only if there is no other. */
+const Snapshot *holdings_near(const Holdings *holdings, uint64_t ticks);
+/* The Keepers of those of its bytes that `query` counts. */
+GArray *holdings_keepers(const Holdings *holdings, const Snapshot *snapshot, KeeperQuery query);

@@ -5,6 +5,7 @@
 #include "report/holders/blocks.h"
 #include "report/holders/holders.h"
 #include "symbols/symbols.h"
+#include "trace/keepers.h"
 
 struct Holdings {
     GArray *snapshots;
@@ -27,6 +28,9 @@ double bounded_share(const Blocks *now, const Blocks *earlier, GHashTable *risin
  * against a path, so that a full cache loses to a smaller leak. */
 void paths_trace(Finding *finding, const Blocks *now, const Blocks *earlier, const Image *image,
                  Namer *namer);
+
+/* A root's variable, with its members. */
+const char *paths_root_name(Namer *namer, const HeldNode *root);
 
 /* ---- types.c ---- */
 

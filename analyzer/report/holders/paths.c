@@ -58,6 +58,11 @@ static Step root_step(const Tracer *tracer, const HeldNode *node) {
                   hop};
 }
 
+const char *paths_root_name(Namer *namer, const HeldNode *root) {
+    Hop hop = root_step(&(Tracer){.namer = namer}, root).hop;
+    return text("%s%s", hop.root, hop.members ?: "");
+}
+
 /* NULL if it is not known. */
 static const char *why_unrecorded(const TraceHeader *header) {
     return header->sample_interval          ? "that was not sampled"

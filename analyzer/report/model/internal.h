@@ -30,15 +30,30 @@ bool harness_made(const Recorded *recorded, uint32_t site);
 /* Removes such findings. Call once their holders are known. */
 void skip_harness(Recorded *recorded);
 
+/* ---- job_memory.c ---- */
+
+/* Sets the report's `job`. */
+void sum_job_memory(Report *report, const GPtrArray *all_recorded);
+
 /* ---- kept.c ---- */
 
 /* Makes the report's `kept` and `lost` from all recorded processes. */
 void gather_kept(Report *report, const GPtrArray *all_recorded);
 
+/* ---- pages.c ---- */
+
+/* Moves copies and fragments from the check of resident memory to the findings. */
+void add_page_findings(Recorded *recorded, Verdicts *verdicts);
+/* Sets the `overhead` of the heap's findings. */
+void find_costs(const Recorded *recorded);
+
 /* ---- pools.c ---- */
 
 /* Fills in the process's `reserves` and `hidden_pool`. */
 void describe_pools(const Recorded *recorded);
+
+/* Whether a site's blocks are what a framework's pool takes from the driver. */
+bool is_pools_reserve(const Image *image, uint32_t site);
 
 /* A sentence on a GPU interface that the image uses and the shim has no hooks for, or NULL. */
 const char *unrecorded_gpu(const Image *image);
@@ -47,8 +62,9 @@ const char *unrecorded_gpu(const Image *image);
 
 /* Valid UTF-8, ended by NULL. The caller frees them. */
 char **arguments_of(const TraceHeader *header);
+void describe_ending(Process *process, const Image *image, const Trace *trace);
 /* Call after recorded_judge. */
-void describe_process(const Recorded *recorded, const Trace *trace);
+void describe_process(const Recorded *recorded);
 
 /* ---- progress.c ---- */
 
@@ -64,6 +80,13 @@ void progress_stop(Progress *progress);
 Resident resident_at(const History *history, double time);
 /* Sets the report's `retention`. Call after its warnings are gathered. */
 void find_retention(Report *report, const GPtrArray *all_recorded);
+
+/* ---- shortage.c ---- */
+
+/* Fill in the process's `shortage` and `older`. Call while it has its holdings, and once its ending
+ * is known. */
+void describe_shortage(const Recorded *recorded);
+void describe_older(const Recorded *recorded);
 
 /* ---- sites.c ---- */
 

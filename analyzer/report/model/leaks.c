@@ -101,6 +101,7 @@ static bool is_explained(const Finding *finding) {
 /* The key is the container that grows, or else the path of the user's calls. Where both have a
  * holder of their own, that path must lead to the very same line. */
 static bool have_one_cause(const Finding *a, const Finding *b) {
+    if (a->page_cause || b->page_cause) return false;
     if (finding_is_garbage(a) || finding_is_garbage(b)) return a->loss.kind == b->loss.kind;
     if (in_one_container(a, b) || are_lost_together(a, b) || holds(a, b) || holds(b, a) ||
         hangs_above(a, b) || hangs_above(b, a))
@@ -187,7 +188,10 @@ static const Finding *lead_of(const GPtrArray *parts) {
 
 static void add_growth(Growth *sum, const Growth *part) {
     double error = hypot(sum->error * sum->per_second, part->error * part->per_working_second);
+    double overhead = sum->overhead * sum->per_second + part->overhead * part->per_working_second;
     sum->per_second += part->per_working_second;
+    sum->overhead = sum->per_second > 0 ? overhead / sum->per_second : 0;
+    sum->trim += part->trim, sum->limit += part->limit;
     sum->per_iteration += isnan(part->per_iteration) ? part->per_pass : part->per_iteration;
     sum->blocks_per_second += part->blocks_per_second;
     sum->blocks_per_iteration += part->blocks_per_iteration;
@@ -264,10 +268,11 @@ static int by_importance(const void *a, const void *b) {
 
 /* ---- What a container keeps in an allocator that is not recorded ---- */
 
+/* Mappings are no container: they may be the very memory that grows. */
 static bool grows_in_step(const Finding *leak, const Finding *unseen) {
     double shared = fmin(leak->end, unseen->end) - fmax(leak->start, unseen->start);
     return leak->verdict == VERDICT_GROWING && !leak->handles && leak->held_by->len &&
-           first_process(leak) == first_process(unseen) &&
+           !g_str_equal(leak->domain, "mmap") && first_process(leak) == first_process(unseen) &&
            shared > (unseen->end - unseen->start) / 2;
 }
 

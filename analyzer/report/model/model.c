@@ -95,7 +95,7 @@ static void replay_and_judge(const Analysis *analysis, Recorded *recorded, bool 
     replay_until(replay, INFINITY);
     replay_free(replay);
     recorded_judge(recorded, analysis->trace, wants_any_hint);
-    describe_process(recorded, analysis->trace);
+    describe_process(recorded);
     recorded->is_overtaken |= analysis->trace->bound.bound && image_is_overtaken(recorded->image);
 }
 
@@ -165,7 +165,7 @@ static void judge_again(const Analysis *analysis, Recorded *recorded, bool wants
     Standing standing = recorded->process->workload.standing;
     if (recorded->namer) {
         recorded_judge(recorded, analysis->trace, wants_any_hint);
-        describe_process(recorded, analysis->trace);
+        describe_process(recorded);
     } else {
         recorded_restart(recorded);
         replay_and_judge(analysis, recorded, wants_any_hint);
@@ -220,6 +220,7 @@ static void gather(Analysis *analysis) {
     gather_suppressed(report, analysis->all_recorded, analysis->options.suppressions);
     warnings_gather(report, analysis->trace, analysis->all_recorded);
     find_retention(report, analysis->all_recorded);
+    sum_job_memory(report, analysis->all_recorded);
 }
 
 Analysis *analysis_start(Trace *trace, const ReportOptions *options) {
@@ -291,7 +292,7 @@ static void follow(const Analysis *analysis, Recorded *recorded, double horizon)
     /* An end in between is for the next refresh to find. */
     history->running = image->running = running;
     recorded_judge(recorded, analysis->trace, false);
-    describe_process(recorded, analysis->trace);
+    describe_process(recorded);
     if (running) return;
     g_clear_pointer(&recorded->replay, replay_free);
     recorded_drop_sites(recorded);

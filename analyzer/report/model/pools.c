@@ -30,6 +30,8 @@ static const Framework *framework_at(const Image *image, uint32_t site) {
     return NULL;
 }
 
+bool is_pools_reserve(const Image *image, uint32_t site) { return framework_at(image, site); }
+
 /* The last bucket of the busiest loop; past all if there is none. */
 static uint32_t last_bucket(const Recorded *recorded) {
     const Phase *busiest = NULL;

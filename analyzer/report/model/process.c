@@ -29,12 +29,13 @@ static int signal_seen_by_parent(const Trace *trace, const Image *image) {
     return 0;
 }
 
-static void describe_ending(Process *process, const Image *image, const Trace *trace) {
+void describe_ending(Process *process, const Image *image, const Trace *trace) {
     static const Ending endings[] = {
         [END_UNKNOWN] = ENDED_UNKNOWN, [END_EXIT] = ENDED_EXIT,  [END_EXEC] = ENDED_EXEC,
         [END_SIGNAL] = ENDED_SIGNAL,   [END_OOM] = ENDED_SIGNAL, [END_LET_GO] = ENDED_LET_GO};
     process->running = image->running;
     process->was_attached = image->header.flags & TRACE_ATTACHED;
+    process->has_older_heap = process->was_attached || *image->header.forked_from;
     process->was_cut = image->header.stopped_ticks;
     process->ended =
         image->running && !image->header.ended ? ENDED_NOT_YET : endings[image->header.ended];
@@ -97,7 +98,7 @@ static void describe_resident(Process *process, const Recorded *recorded) {
     }
 }
 
-void describe_process(const Recorded *recorded, const Trace *trace) {
+void describe_process(const Recorded *recorded) {
     const Image *image = recorded->image;
     const History *history = recorded->history;
     const Verdicts *verdicts = &recorded->verdicts;
@@ -110,7 +111,6 @@ void describe_process(const Recorded *recorded, const Trace *trace) {
     process->is_thinned = trace_is_thinned(&image->header);
     process->sample_interval = history->sample_interval;
     process->lost_events = image_lost_events(image);
-    describe_ending(process, image, trace);
 
     process->workload = verdicts->workload;
     process->judged = !verdicts->workload.skip_reason;

@@ -41,6 +41,10 @@ static GArray *needs_of(const Verdicts *verdicts, bool is_running) {
     FOR_EACH (Finding, finding, verdicts->findings)
         if (finding->kind >= KIND_OPEN)
             APPEND(SnapshotNeed, needs, finding->start, finding->end, has_standing_blocks(finding));
+    const Finding *fragments = verdicts->resident_check.fragments;
+    if (fragments)
+        APPEND(SnapshotNeed, needs, fragments->growth.kept > 0 ? INFINITY : fragments->start,
+               fragments->growth.kept > 0 ? INFINITY : fragments->end);
     /* What was lost is listed even where nothing can be judged. */
     if (verdicts->workload.skip_reason && !is_running)
         APPEND(SnapshotNeed, needs, INFINITY, INFINITY);

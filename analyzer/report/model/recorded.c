@@ -148,6 +148,9 @@ static void add_evidence(void *context, Verdicts *verdicts) {
     doubt_turnover(recorded);
     FOR_EACH (Finding, finding, verdicts->findings)
         finding->evidence.is_librarys = is_librarys(recorded, finding);
+    find_costs(recorded);
+    add_page_findings(recorded, verdicts);
+    recorded->verdicts = *verdicts;
 }
 
 GHashTable *findings_by_site(const Recorded *recorded) {
@@ -192,5 +195,8 @@ void recorded_judge(Recorded *recorded, const Trace *trace, bool wants_any_hint)
         if (kept->stack) kept->stack = namer_blame(recorded->namer, kept->stack);
     tally_suppressed(recorded);
     note_lost(recorded, losses);
+    describe_ending(recorded->process, recorded->image, trace);
+    describe_shortage(recorded);
+    describe_older(recorded);
     g_clear_pointer(&recorded->holdings, holdings_free);
 }

@@ -24,6 +24,8 @@ static void free_process(void *data) {
     g_strfreev(process->arguments);
     g_ptr_array_unref(process->usages);
     g_array_unref(process->reserves);
+    g_clear_pointer(&process->shortage.keepers, g_array_unref);
+    g_clear_pointer(&process->older, g_array_unref);
     g_array_unref(process->phases);
     g_clear_pointer(&process->lost.stacks, g_array_unref);
     g_array_unref(process->chart_times);
@@ -188,4 +190,12 @@ const char *script_of(char *const *arguments) {
             return *at;
     }
     return NULL;
+}
+
+const Process *report_out_of_memory(const Report *report) {
+    const Process *first = NULL;
+    FOR_EACH (Process, process, report->processes)
+        if (process->shortage.is_fatal && (!first || process->shortage.time < first->shortage.time))
+            first = process;
+    return first;
 }

@@ -59,8 +59,18 @@ typedef struct {
 } SiteQuery;
 
 typedef struct {
-    double total, heap_live, allocator_free, mappings, files, other;
+    double total, heap_live, allocator_free, mappings, files, other, lazy;
 } Resident;
+
+typedef enum { JOB_PRIVATE, JOB_COPIED, JOB_FREE, JOB_FILES, JOB_PARTS } JobPart;
+
+/* The resident memory of all processes on one machine. A page that they share counts once. The
+ * chart times divide the whole trace. */
+typedef struct {
+    double levels[JOB_PARTS][CHART_POINTS], totals[CHART_POINTS];
+    int peak_point;
+    double peak; /* or one process's own, if that fell between two chart times and is more */
+} JobMemory;
 
 typedef enum {
     ENDED_UNKNOWN,
@@ -71,6 +81,26 @@ typedef enum {
     ENDED_LET_GO
 } Ending;
 
+/* What a device had when a request for it failed. Each is in bytes, and NAN if it is unknown. */
+typedef struct {
+    double live, garbage; /* blocks: of the pool, where there is one */
+    double pool_free, largest_gap, outside_pool;
+    double others, free; /* the first: other processes, and the driver's own */
+} DeviceSplit;
+
+/* A process's last failed allocation, or its death at a limit. */
+typedef struct {
+    const char *domain;            /* NULL if it had neither */
+    int device;                    /* -1 for none */
+    bool is_fatal;                 /* it did not recover */
+    double failures;               /* 0 if it was killed */
+    double time, limit, requested; /* the last two are 0 if they are unknown */
+    const Stack *stack;
+    GArray *keepers; /* Keeper; NULL if there is no snapshot */
+    double keepers_time;
+    DeviceSplit split; /* all NAN but for a device with a snapshot */
+} Shortage;
+
 /* An image, as users know it. */
 typedef struct {
     ProcessName name;
@@ -78,9 +108,10 @@ typedef struct {
     char **arguments; /* valid UTF-8, ended by NULL */
     double start, end;
     Ending ended;
-    int end_code;      /* the exit status or the signal */
-    bool was_attached; /* recording began in the middle of its life */
-    bool was_cut;      /* recording stopped at `end`, and it ran on */
+    int end_code;        /* the exit status or the signal */
+    bool was_attached;   /* recording began in the middle of its life */
+    bool has_older_heap; /* it has blocks from before an attach or a fork */
+    bool was_cut;        /* recording stopped at `end`, and it ran on */
     bool running, out_of_memory, recorded_holders;
     bool is_thinned; /* only a sample of its short-lived Python objects was recorded */
     uint64_t sample_interval, lost_events;
@@ -91,6 +122,8 @@ typedef struct {
     bool has_findings; /* that are shown */
     guint site_count;  /* of the sites in the trace, before any are summed */
     Lost lost;
+    Shortage shortage;
+    GArray *older; /* the Keepers of what is older than an attach; or NULL */
 
     GPtrArray *usages;       /* a Usage for each domain that the report shows */
     GArray *reserves;        /* Reserve */
@@ -154,6 +187,8 @@ typedef struct {
     bool is_one_domain; /* the user chose a domain or a family, which leaves resident growth out */
     bool all_frames;    /* stacks keep their plumbing, and outputs show it */
 
+    JobMemory job;
+
     /* A sentence on memory that is high or rising while nothing live grows, or NULL. */
     const char *retention;
     const Process *retaining;
@@ -186,6 +221,8 @@ static inline Finding *report_unexplained_alone(const Report *report) {
     return report->unexplained && !report->unexplained->leak ? report->unexplained : NULL;
 }
 
+/* The process that ran out of memory first, or NULL. */
+const Process *report_out_of_memory(const Report *report);
 /* The first warning that events are missing, or NULL if the report is complete. */
 const char *report_gap(const Report *report);
 /* Whether resident memory was read for each process that was judged, or for any if none was. */

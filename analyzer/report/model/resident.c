@@ -36,11 +36,17 @@ static double inherited_heap(const History *history) {
 Resident resident_at(const History *history, double time) {
     ResidentPoint point = history_resident_at(history, time);
     point.allocator_mapped -= inherited_heap(history);
-    return resident_split(&point);
+    double lazy = fmin(history_pages_at(history, point.time).lazy,
+                       point.total - fmin(point.files, point.total));
+    point.total -= lazy,
+        point.allocator_mapped -= fmin(lazy, fmax(point.allocator_mapped - point.heap, 0));
+    Resident split = resident_split(&point);
+    split.lazy = lazy, split.total += lazy;
+    return split;
 }
 
 static const char *explain(const Resident *before, const Resident *now, double explained) {
-    double rise = now->total - before->total - explained;
+    double rise = now->total - now->lazy - (before->total - before->lazy) - explained;
     bool rising = rise > fmax(WORTH_SAYING / 2.0, now->total / 10);
     if (now->allocator_free > fmax(WORTH_SAYING, now->total / 5) ||
         (rising && now->allocator_free - before->allocator_free > rise / 2))

@@ -39,6 +39,7 @@ static bool is_among_largest(const GPtrArray *types, guint index) {
 }
 
 const char *types_sentence(const Finding *finding) {
+    if (finding->page_cause) return NULL;
     double most = 0, others = 0;
     FOR_EACH_VALUE (TypeCount, type, finding->types) most = fmax(most, type->per_second);
     g_autoptr(GPtrArray) types = g_ptr_array_new(), parts = g_ptr_array_new();

@@ -6,6 +6,7 @@
 #include "report/output/json.h"
 #include "report/output/labels.h"
 #include "report/output/scope_text.h"
+#include "report/output/shortage_text.h"
 #include "report/output/suppressed_text.h"
 
 #include <math.h>
@@ -93,10 +94,14 @@ static void add_notice(json_t *notices, const char *kind, const char *sentence) 
 
 static json_t *json_of_notices(const Report *report) {
     json_t *notices = json_array();
+    if (report_out_of_memory(report))
+        add_notice(notices, "remark", text("%s.", shortage_headline(report_out_of_memory(report))));
+    if (older_headline(report)) add_notice(notices, "remark", text("%s.", older_headline(report)));
     if (!report->judged)
         add_notice(notices, "remark", text("Inconclusive: %s", report_too_short(report)));
     if (report->retention && !report->unexplained)
         add_notice(notices, "remark", retention_text(report));
+    if (report->unseen_heap) add_notice(notices, "remark", text("%s.", report_unseen_heap(report)));
     if (report->sampled)
         add_notice(notices, "remark",
                    "Sampled: heap figures are estimates, and ± is a 95% interval.");
@@ -129,6 +134,19 @@ static json_t *json_of_facts(const Report *report) {
     return facts;
 }
 
+static json_t *json_of_job(const Report *report) {
+    json_t *parts = json_array();
+    for (JobPart part = 0; part < JOB_PARTS; part++) {
+        json_t *levels = json_array();
+        for (int i = 0; i < CHART_POINTS; i++)
+            json_array_append_new(levels, json_of_number(round(report->job.levels[part][i])));
+        json_array_append_new(
+            parts, json_pack("{s:s, s:o}", "name", job_part_name(part), "levels", levels));
+    }
+    return json_pack("{s:o, s:s, s:o}", "seconds", json_of_number(report->duration), "text",
+                     job_text(report), "parts", parts);
+}
+
 static json_t *json_of_marks(const Marks *marks) {
     json_t *ticks = json_array(), *labels = json_array();
     guint count = marks->times->len, stride = count / MOST_MARKS + 1;
@@ -158,7 +176,7 @@ static json_t *json_of_page(const Report *report, const Timeline *timeline, guin
     guint most_findings = MIN(MIN(items, MOST_FINDINGS), top ? top : G_MAXUINT);
     FrameTable frames = frame_table_new();
     json_t *findings = json_array();
-    if (report->unexplained)
+    if (report_unexplained_alone(report))
         json_array_append_new(findings, json_of_page_finding(report, report->unexplained, &frames)),
             most_findings++;
     FOR_EACH (Leak, leak, report->leaks) {
@@ -178,6 +196,7 @@ static json_t *json_of_page(const Report *report, const Timeline *timeline, guin
         json_of_number(moment_of(report)), "marks", json_of_marks(&report->marks), "timeline",
         timeline_json(timeline, &frames, nodes, MIN(items, MOST_PROCESSES)), "frames", frames.list);
     json_object_set_new(page, "scope", page_text(scope_text(report)));
+    json_object_set_new(page, "job", json_of_job(report));
     json_object_set_new(page, "inDoubt", json_boolean(report_is_in_doubt(report)));
     json_object_set_new(page, "hidesGrowth", json_boolean(report_hides_growth(report, NULL)));
     json_object_set_new(page, "pid", json_integer(report->main->name.pid));

@@ -1,14 +1,19 @@
 #include "report/output/json.h"
 
 #include "base/format.h"
+#include "domains.h"
 #include "report/output/internal.h"
+#include "report/output/keepers_text.h"
 #include "report/output/labels.h"
 #include "report/output/scope_text.h"
+#include "report/output/shortage_text.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 enum { STYLE = JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(10), MANY_SITES = 50000 };
+
+enum { MOST_OLDER = 20 }; /* holders from before an attach */
 
 json_t *json_of_number(double value) {
     if (!isfinite(value)) return json_null();
@@ -23,7 +28,7 @@ void json_write(FILE *out, json_t *value) {
     json_decref(value);
 }
 
-static json_t *json_of_frame(const Frame *frame) {
+json_t *json_of_frame(const Frame *frame) {
     json_t *object = json_pack(
         "{s:s?, s:s?, s:o, s:s?}", "function", frame->function, "file", frame->file, "line",
         frame->line ? json_integer(frame->line) : json_null(), "module", frame->module);
@@ -149,6 +154,32 @@ static json_t *json_of_types(const Finding *finding) {
     return types;
 }
 
+static void add_pages(json_t *object, const Finding *sum) {
+    const Growth *growth = &sum->growth;
+    if (g_str_equal(sum->domain, domain_rows[ROW_HEAP].name))
+        json_object_update_new(
+            object, json_pack("{s:o, s:o}", "cost_per_iteration",
+                              json_of_number(growth->per_iteration * (1 + growth->overhead)),
+                              "cost_per_second",
+                              json_of_number(growth->per_second * (1 + growth->overhead))));
+    if (!sum->page_cause) return;
+    bool is_copied = g_str_equal(sum->domain, domain_rows[ROW_COPIED].name);
+    json_object_update_new(object, json_pack("{s:o, s:i, s:s, s:s*}",
+                                             is_copied ? "limit_bytes" : "trim_bytes",
+                                             whole(is_copied ? growth->limit : growth->trim),
+                                             "processes", sum->shares->len, "explanation",
+                                             sum->page_cause, "remedy", sum->page_remedy));
+}
+
+static json_t *json_of_job(const Report *report) {
+    const JobMemory *job = &report->job;
+    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "peak_resident_bytes", whole(job->peak),
+                     "in_use_bytes", whole(job->levels[JOB_PRIVATE][job->peak_point]),
+                     "copied_bytes", whole(job->levels[JOB_COPIED][job->peak_point]), "free_bytes",
+                     whole(job->levels[JOB_FREE][job->peak_point]), "files_bytes",
+                     whole(job->levels[JOB_FILES][job->peak_point]));
+}
+
 /* NULL if none of its findings is among the first `listed`. */
 static json_t *json_of_leak(const Report *report, const Leak *leak, guint listed) {
     json_auto_t *indexes = json_array();
@@ -168,6 +199,7 @@ static json_t *json_of_leak(const Report *report, const Leak *leak, guint listed
     if (sum->making_line != line)
         json_object_set_new(object, "made_at", json_of_frame(sum->making_line));
     if (sum->keeping_line) json_object_set_new(object, "kept_at", json_of_frame(sum->keeping_line));
+    add_pages(object, sum);
     add_diagnosis(object, sum);
     add_growth(object, &sum->growth, sum);
     add_times(object, sum->start, sum->end);
@@ -322,8 +354,11 @@ static json_t *json_of_process(const Process *process) {
         whole(resident->total), "heap_live", whole(resident->heap_live), "allocator_free",
         whole(resident->allocator_free), "mappings", whole(resident->mappings), "files",
         whole(resident->files), "other", whole(resident->other));
+    json_object_set_new(json_object_get(object, "resident"), "freed_lazily", whole(resident->lazy));
     json_object_set_new(object, "attached", json_boolean(process->was_attached));
     json_object_set_new(object, "peak_resident_bytes", whole(process->resident_peak));
+    if (process->older)
+        json_object_set_new(object, "older_holders", json_of_keepers(process->older, MOST_OLDER));
     if (process->reserves->len) json_object_set_new(object, "pools", json_of_reserves(process));
     if (process->judged)
         json_object_set_new(object, "stretches", json_of_phases(process));
@@ -400,6 +435,10 @@ void json_write_report(FILE *out, const Report *report, guint top, guint most_si
                               "suppressed", json_of_suppressed(report), "loop",
                               json_of_loop(report), "leaks", json_of_leaks(report, top), "kept",
                               json_of_kept(report), "lost", json_of_lost(report)));
+    fputs(",\"job\":", out);
+    json_write(out, json_of_job(report));
+    fputs(",\"out_of_memory\":", out);
+    json_write(out, json_of_shortage(report));
     fputs(",\"findings\":[", out);
     for (guint i = 0; i < report->findings->len && (!top || i < top); i++) {
         fputs(i ? ",\n" : "\n", out);

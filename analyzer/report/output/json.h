@@ -14,6 +14,7 @@ void json_write_report(FILE *out, const Report *report, guint top, guint most_si
 SiteQuery json_sites(const Process *process, guint most_sites);
 
 /* New references. */
+json_t *json_of_frame(const Frame *frame);
 json_t *json_of_stack(const Stack *stack);
 json_t *json_of_finding(const Finding *finding);
 json_t *json_of_unexplained(const Report *report);

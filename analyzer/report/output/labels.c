@@ -40,14 +40,41 @@ const char *mapping_text(const Mapping *mapping) {
 }
 
 const char *finding_place(const Finding *finding) {
+    if (finding->page_cause && !finding->stack->depth)
+        return finding->line                            ? frame_summary(finding->line)
+               : g_str_equal(finding->domain, "copied") ? "inherited pages"
+                                                        : "free pages";
     if (finding->mappings[0].name) return mapping_text(finding->mappings);
     return finding->stack->depth || !g_str_equal(finding->domain, RESIDENT)
                ? stack_summary(finding->stack)
                : "memory that seep does not record";
 }
 
+/* A cost is shown if headers and rounding add this share. */
+#define NOTABLE_OVERHEAD 0.5
+
+static void add_page_remarks(GPtrArray *remarks, const Finding *finding) {
+    const Growth *growth = &finding->growth;
+    if (finding->page_cause) g_ptr_array_add(remarks, (char *)finding->page_cause);
+    if (growth->limit > growth->live && finding->verdict == VERDICT_GROWING)
+        g_ptr_array_add(
+            remarks,
+            (char *)text("It will end at %s at most, once %s copied all that %s inherited.",
+                         format_bytes(growth->limit),
+                         finding->shares->len > 1 ? "the workers have" : "the worker has",
+                         finding->shares->len > 1 ? "they" : "it"));
+    if (finding->page_remedy) g_ptr_array_add(remarks, (char *)finding->page_remedy);
+    Growth cost = {growth->per_second * (1 + growth->overhead),
+                   growth->per_iteration * (1 + growth->overhead)};
+    if (growth->overhead >= NOTABLE_OVERHEAD && finding->verdict == VERDICT_GROWING)
+        g_ptr_array_add(remarks,
+                        (char *)text("With the allocator's headers and rounding, it costs %s.",
+                                     growth_text(&cost, false) + strlen("+")));
+}
+
 GPtrArray *finding_remarks(const Report *report, const Finding *finding) {
     GPtrArray *remarks = g_ptr_array_new();
+    add_page_remarks(remarks, finding);
     const Phase *loops = &report->main->workload.loops;
     double margin = (loops->end - loops->start) / 8;
     if (report->judged && !finding->growth.kept &&
@@ -102,6 +129,8 @@ GPtrArray *finding_remarks(const Report *report, const Finding *finding) {
     if (finding == report->unexplained) {
         g_ptr_array_add(remarks, (char *)text("Likely cause: %s.", finding->doubt));
         g_ptr_array_add(remarks, (char *)finding->remedy);
+    } else if (finding->verdict != VERDICT_GROWING && finding->page_cause) {
+        g_ptr_array_add(remarks, "It is not rising steadily, so it fails no check.");
     } else if (finding->verdict != VERDICT_GROWING && report->judged &&
                (!finding->growth.kept || finding_is_garbage(finding)))
         g_ptr_array_add(remarks,
@@ -283,4 +312,21 @@ GPtrArray *part_lines(const Finding *whole) {
                                     part->verdict == whole->verdict ? "" : " (inconclusive)"));
     }
     return lines;
+}
+
+const char *job_part_name(JobPart part) {
+    return (const char *[]){"in use", "copied", "free in allocators",
+                            "files and shared memory"}[part];
+}
+
+const char *job_text(const Report *report) {
+    const JobMemory *job = &report->job;
+    double total = job->totals[job->peak_point];
+    g_autoptr(GString) sum = g_string_new(NULL);
+    for (JobPart part = 0; part < JOB_PARTS; part++)
+        if (job->levels[part][job->peak_point] > total / 100)
+            g_string_append_printf(sum, "%s%s %s", sum->len ? " + " : "",
+                                   format_bytes(job->levels[part][job->peak_point]),
+                                   job_part_name(part));
+    return text("%s at its peak = %s", format_bytes(total), sum->str);
 }

@@ -49,3 +49,7 @@ static inline const char *line_package(const Frame *line) {
 const char *root_text(const Hop *hop);
 /* A line for each part of the leak that `whole` sums, largest first; none if it has only one. */
 GPtrArray *part_lines(const Finding *whole);
+
+const char *job_part_name(JobPart part);
+/* "612 MB at its peak = 350 MB in use + 250 MB copied + 12 MB files and shared memory". */
+const char *job_text(const Report *report);

@@ -105,6 +105,12 @@ GString *metrics_text(const Report *report) {
     put_levels(&writer, report, true);
     double running = 0;
     FOR_EACH (Process, process, report->processes) running += process->running;
+    static const char *const kinds[JOB_PARTS] = {"in_use", "copied", "free", "files"};
+    for (JobPart part = 0; part < JOB_PARTS; part++)
+        add(&writer, label("kind", kinds[part]),
+            running ? round(report->job.levels[part][CHART_POINTS - 1]) : 0);
+    put_metric(&writer, "job_resident_bytes",
+               "Resident memory of all processes, with a shared page counted once.");
     put_figure(&writer, "running_processes", running, "Processes that are being recorded.");
     put_figure(&writer, "judged", report->judged, "1 once there is enough work to judge.");
     put_figure(&writer, "complete", !report_gap(report), "0 if something was not recorded.");

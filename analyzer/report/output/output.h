@@ -13,6 +13,7 @@
 #include "report/output/labels.h"
 #include "report/output/metrics.h"
 #include "report/output/scope_text.h"
+#include "report/output/shortage_text.h"
 #include "report/output/suppressed_text.h"
 #include "report/output/text.h"
 #include "report/output/text_finding.h"

@@ -6,6 +6,7 @@
 #include "report/output/kept_text.h"
 #include "report/output/labels.h"
 #include "report/output/scope_text.h"
+#include "report/output/shortage_text.h"
 #include "report/output/suppressed_text.h"
 #include "report/output/text_finding.h"
 
@@ -84,7 +85,7 @@ static const char *verdict_line(const Report *report) {
     if (!first && gap) return "inconclusive: " INCOMPLETE_VERDICT;
     if (first)
         return text("GROWING %s %s in %s%s%s", first->domain,
-                    growth_text(&first->growth, first->handles), stack_summary(first->stack),
+                    growth_text(&first->growth, first->handles), finding_place(first),
                     holder_text(first),
                     report->leaks->len > 1 ? text(", and %u more", report->leaks->len - 1) : "");
     if (!report->judged) return text("inconclusive: %s", report_too_short(report));
@@ -95,14 +96,18 @@ static const char *verdict_line(const Report *report) {
                     growth_text(&doubt->growth, doubt->handles), stack_summary(doubt->stack),
                     doubt->doubt);
     }
+    const Finding *pages = first_leak(report);
+    if (pages && pages->page_cause)
+        return text("nothing grows steadily; %s are %s in %s%s", format_bytes(pages->growth.live),
+                    pages->domain, finding_place(pages), holder_text(pages));
     const char *retention = report->retention;
     if (retention) return text("nothing live grows. %s", retention);
     return text("nothing grows%s%s", has_doubts(report) ? " steadily" : "", so_far(report));
 }
 
 const char *text_headline(const Report *report) {
-    const char *kept = first_growing(report) || report_is_in_doubt(report) ? NULL
-                                                                           : kept_headline(report),
+    if (report_out_of_memory(report)) return shortage_headline(report_out_of_memory(report));
+    const char *kept = first_growing(report) || report_is_in_doubt(report) ? NULL : older_headline(report) ?: kept_headline(report),
                *line = verdict_line(report);
     return kept ? text("%s%s %s", line, g_str_has_suffix(line, ".") ? "" : ";", kept) : line;
 }
@@ -130,14 +135,13 @@ static void put_brief(Screen *screen, const Finding *finding) {
     const char *tail = shortened(holder_text(finding), screen->width / 2);
     int room = screen->width - (int)(strlen(verdict) + strlen(rate) + strlen(tail));
     put(screen, growing ? RED : YELLOW, "%s", verdict);
-    put(screen, PLAIN, "%s%s%s\n", rate, shortened(stack_summary(finding->stack), MAX(room, 30)),
-        tail);
+    put(screen, PLAIN, "%s%s%s\n", rate, shortened(finding_place(finding), MAX(room, 30)), tail);
 }
 
 /* Beside a verdict, what cannot change it gets one line for all. */
 static bool is_quiet(const Report *report, const Finding *finding, int top) {
     return top == TEXT_DEFAULT_TOP && report->judged && !finding->is_material &&
-           !finding->growth.kept;
+           !finding->growth.kept && !finding->page_cause;
 }
 
 static void put_quiet(Screen *screen, const Report *report, int top) {
@@ -213,11 +217,15 @@ static void put_verdict(Screen *screen, const Report *report) {
     if (!first_growing(report) || retention) put(screen, PLAIN, "\n");
 }
 
-static void put_resident(Screen *screen, const Resident *resident) {
-    static const char *const names[] = {"heap", "free in the allocator", "mapped", "files",
-                                        "other"};
+static void put_resident(Screen *screen, const Resident *resident, bool has_older_heap) {
+    const char *const names[] = {"heap",
+                                 "free in the allocator",
+                                 "mapped",
+                                 "files",
+                                 has_older_heap ? "older or other" : "other",
+                                 "freed lazily"};
     const double parts[] = {resident->heap_live, resident->allocator_free, resident->mappings,
-                            resident->files, resident->other};
+                            resident->files,     resident->other,          resident->lazy};
     g_autoptr(GString) sum = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         if (parts[i] >= resident->total / 100)
@@ -236,7 +244,12 @@ static void put_totals(Screen *screen, const Report *report) {
     if (scope) put_paragraph(screen, PLAIN, scope);
     g_autoptr(GPtrArray) peaks = peak_lines(report);
     FOR_EACH (char, line, peaks) put_paragraph(screen, PLAIN, line);
-    put_resident(screen, report->at.kind ? &process->resident : &process->settled);
+    put_resident(screen, report->at.kind ? &process->resident : &process->settled,
+                 process->has_older_heap);
+    if (report->processes->len > 1 &&
+        report->job.totals[report->job.peak_point] > process->settled.total)
+        put_paragraph(screen, PLAIN,
+                      text("The job, with shared pages counted once: %s", job_text(report)));
 }
 
 void text_lost(Screen *screen, const Report *report) {
@@ -255,8 +268,10 @@ void text_lost(Screen *screen, const Report *report) {
 
 void text_overview(Screen *screen, const Report *report, int top) {
     put_title(screen, report);
+    put_shortage(screen, report);
     put_verdict(screen, report);
     put_leaks(screen, report, top);
+    put_older(screen, report);
     put_totals(screen, report);
 }
 

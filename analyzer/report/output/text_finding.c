@@ -103,7 +103,7 @@ static void put_source(Screen *screen, const Report *report, const Frame *frame)
         put(screen, DIM, "   %s", shortened(lines[frame->line - 1], MAX(20, screen->width - 40)));
 }
 
-static void put_line(Screen *screen, const Report *report, const char *label, const Frame *line) {
+void put_line(Screen *screen, const Report *report, const char *label, const Frame *line) {
     if (!line || !line->file || !(line->flags & (IS_USER | IS_SCRIPT))) return;
     put(screen, BOLD, "  %s %s", label, frame_place(line));
     if (line_package(line)) put(screen, BOLD, ", in the package %s", line_package(line));
@@ -209,7 +209,8 @@ void put_finding(Screen *screen, const Report *report, const Finding *finding, c
             isnan(growth->per_iteration)
                 ? ""
                 : text("+%s/s, ", format_amount(growth->per_second, finding->handles)),
-            format_amount(growth->live, finding->handles), is_unexplained ? "resident" : "live",
+            format_amount(growth->live, finding->handles),
+            is_unexplained || finding->page_cause ? "resident" : "live",
             share_of_domain(report, finding), spark_text(finding->spark));
 
     const Frame *line = finding_line(finding);
@@ -219,7 +220,8 @@ void put_finding(Screen *screen, const Report *report, const Finding *finding, c
     put_diagnosis(screen, finding);
     if (finding->rolled_up)
         put(screen, DIM, "  spread over %s, all below:\n", format_plural(finding->stacks, "stack"));
-    if (!is_unexplained || finding->stack->depth) put_stack(screen, finding->stack);
+    if ((!is_unexplained && !finding->page_cause) || finding->stack->depth)
+        put_stack(screen, finding->stack);
     if (!finding->rolled_up && finding->stacks > 1 && !finding->python_arenas)
         put(screen, DIM, "  and %s to the same allocation\n",
             format_plural(finding->stacks - 1, "other path"));

@@ -22,6 +22,8 @@ Finding *finding_copy(const Finding *finding) {
 
 void finding_take_holders(Finding *into, const Finding *from) {
     into->has_holders = true;
+    if (into->page_cause)
+        into->page_cause = from->page_cause, into->page_remedy = from->page_remedy;
     into->held_share = from->held_share, into->root_share = from->root_share;
     into->path = from->path, into->loss = from->loss;
     into->loss_head = from->loss_head, into->keeping_line = from->keeping_line;
@@ -100,6 +102,9 @@ int finding_order(const Finding *a, const Finding *b) {
     if (a->verdict != b->verdict) return COMPARE(b->verdict, a->verdict);
     if (a->is_material != b->is_material) return COMPARE(b->is_material, a->is_material);
     if (a->handles != b->handles) return COMPARE(a->handles, b->handles);
+    /* Of the rises that do not count, pages are shown in full. */
+    if (!a->is_material && !a->page_cause != !b->page_cause)
+        return COMPARE(!a->page_cause, !b->page_cause);
     return COMPARE(b->growth.per_second, a->growth.per_second);
 }
 

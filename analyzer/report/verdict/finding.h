@@ -72,6 +72,9 @@ typedef struct {
     double estimated; /* of `live`: the most that samples of thinning may stand for */
     double
         kept; /* bytes that were gained once, and do not go on growing; see report/model/gains.c */
+    double overhead; /* what headers and rounding add, as a share of the rate */
+    double trim;     /* of fragments: the bytes that malloc_trim would give back */
+    double limit;    /* of copies: the bytes that there are once all is copied */
 } Growth;
 
 /* Whether enough of `bytes` rests on the samples of thinning to call the figure an estimate. */
@@ -208,7 +211,8 @@ typedef struct {
     double bytes_each;               /* what a handle keeps, as a thread does its stack; or 0 */
     Mapping mappings[MOST_MAPPINGS]; /* for unexplained resident memory */
 
-    double unseen_share; /* of a Leak's sum: the part that is such memory */
+    const char *page_cause, *page_remedy; /* of copies and fragments: sentences, or NULL */
+    double unseen_share;                  /* of a Leak's sum: the part that is such memory */
 
     double passes;          /* of its loop, if they were inferred; else 0 */
     const Frame *pass_line; /* the user's line in that loop, or NULL */

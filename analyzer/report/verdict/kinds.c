@@ -1,5 +1,6 @@
 #include "report/verdict/kinds.h"
 
+#include "base/domain_names.h"
 #include "base/format.h"
 
 #include <math.h>
@@ -36,6 +37,8 @@ static Kind kind_of(const Finding *finding, const Standing *standing) {
                                                                           : KIND_LOST_AGAIN;
     if (finding_is_garbage(finding) || evidence->bounded_share >= 1) return KIND_BOUNDED;
     PhaseKind phase = phase_kind_of(finding, standing);
+    if (domain_is_of_pages(finding->domain))
+        return evidence->is_steady && phase == PHASE_MAIN ? KIND_GROWING : KIND_OPEN;
     if (phase == PHASE_LOADING || (evidence->is_new_code && !stack_has_users_code(finding->stack)))
         return KIND_LOADED;
     return evidence->trend == VERDICT_GROWING && phase == PHASE_MAIN && !evidence->other_cause
@@ -75,6 +78,7 @@ static bool matters(const Finding *finding) {
     bool is_large = evidence->gain >= MATERIAL_SHARE * evidence->level &&
                     (!finding->handles || evidence->gain >= MATERIAL_HANDLES);
     if (evidence->lost) return true;
+    if (domain_is_of_pages(finding->domain)) return false;
     if (evidence->phase.is_minor || evidence->phase.kind == PHASE_NO_LOOP)
         return is_large && is_sure(evidence);
     return is_large || is_sure(evidence);
@@ -98,15 +102,25 @@ static bool may_be_slight(const Finding *finding) {
     return finding->is_material && !finding->evidence.lost && finding->evidence.is_librarys;
 }
 
+/* Such as a server from a package: it is no library in someone's program, but what is being judged.
+ */
+static bool grows_in_the_program(const Finding *finding) {
+    int user = stack_user_frame(finding->stack);
+    return finding->kind >= KIND_GROWING && user >= 0 &&
+           !(finding->stack->frames[user]->flags & IS_SCRIPT);
+}
+
 /* Many small rises may be one leak, so they pass together or not at all. */
 static void let_slight_pass(const GPtrArray *findings, const Workload *workload) {
     double gain = 0,
            largest = fmax(workload->resident, workload->standing.largest) + workload->files,
            most = fmax(SLIGHT_SHARE * workload->resident,
                        fmin(SMALL_SLIGHT_SHARE * largest, SMALL_SLIGHT_BYTES));
-    FOR_EACH (Finding, finding, findings)
-        if (may_be_slight(finding))
-            gain += finding->evidence.gain * (1 - finding->evidence.bounded_share);
+    FOR_EACH (Finding, finding, findings) {
+        if (!may_be_slight(finding)) continue;
+        gain += finding->evidence.gain * (1 - finding->evidence.bounded_share);
+        if (grows_in_the_program(finding)) most = SLIGHT_SHARE * workload->resident;
+    }
     FOR_EACH (Finding, finding, findings)
         if (may_be_slight(finding) && gain < most)
             finding->kind = KIND_SLIGHT, finding->is_material = false,

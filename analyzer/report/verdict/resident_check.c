@@ -114,6 +114,78 @@ static void scale(Finding *finding, double share) {
     AT(Share, finding->shares, 0).growth = finding->growth;
 }
 
+/* ---- Copies and fragments ---- */
+
+/* They are large from this share of their process on, but not under so many bytes. A worker's
+ * copies count from less, as each worker has them again. */
+#define LARGE_SHARE 0.2
+enum { LARGE_FRAGMENTS = 32 << 20, LARGE_COPIES = 16 << 20 };
+#define LARGE_COPIES_SHARE 0.05
+
+static double page_level(const History *history, enum domain_row row, const ResidentPoint *point,
+                         double time) {
+    return row == ROW_COPIED ? history_pages_at(history, time).copied
+                             : history_fragments(history, point);
+}
+
+static bool is_large(enum domain_row row, double level, const ResidentPoint *point) {
+    return level >= (row == ROW_COPIED ? fmax(LARGE_COPIES, LARGE_COPIES_SHARE * point->charged)
+                                       : fmax(LARGE_FRAGMENTS, LARGE_SHARE * point->charged));
+}
+
+static Finding *judge_pages(const History *history, const Axis *axis, const ResidentPoint **samples,
+                            enum domain_row row, ProcessName process) {
+    double levels[MOST_CELLS + 1];
+    for (int i = 0; i <= axis->last; i++)
+        levels[i] = page_level(history, row, samples[i], axis->time[i]);
+    Judgement judgement;
+    Finding *finding = judge_levels(axis, levels, process, &judgement);
+    if (!finding) return NULL;
+    int last = MIN(judgement.last, axis->last);
+    if (!is_large(row, levels[last], samples[last]) || !is_steady(&judgement, levels) ||
+        judgement.gain < UNSTEADY_SHARE * levels[last])
+        return finding_free(finding), NULL;
+    finding->domain = g_intern_static_string(domain_rows[row].name);
+    finding->growth.live = levels[last], scale(finding, 1);
+    return finding;
+}
+
+static Finding *standing_pages(const History *history, const Phase *work, enum domain_row row,
+                               ProcessName process) {
+    ResidentPoint end = history_resident_at(history, work->end);
+    double level = page_level(history, row, &end, work->end);
+    /* What is free only between two iterations is no fragment. */
+    FOR_EACH_VALUE (ResidentPoint, point, history->resident)
+        if (row == ROW_FRAGMENTS && point->total > 0 &&
+            point->time >= work->end - MINOR_SHARE * phase_seconds(work) &&
+            point->time <= work->end)
+            level = fmin(level, history_fragments(history, point));
+    if (!is_large(row, level, &end)) return NULL;
+    Growth growth = {.per_iteration = NAN,
+                     .blocks_per_iteration = NAN,
+                     .per_pass = NAN,
+                     .live = level,
+                     .kept = level};
+    Finding *finding = finding_new(
+        (Finding){.evidence = {VERDICT_INCONCLUSIVE, "it does not rise steadily", .phase = *work},
+                  .domain = g_intern_static_string(domain_rows[row].name),
+                  .device = -1,
+                  .stack = stack_intern(NULL, 0),
+                  .growth = growth,
+                  .start = work->start,
+                  .end = work->end});
+    APPEND(Share, finding->shares, process, growth, work->start, work->end);
+    return finding;
+}
+
+void resident_check_standing(ResidentCheck *check, const History *history, const Phase *work,
+                             ProcessName process) {
+    if (!check->copied) check->copied = standing_pages(history, work, ROW_COPIED, process);
+    if (!check->fragments) check->fragments = standing_pages(history, work, ROW_FRAGMENTS, process);
+}
+
+/* ---- All of it ---- */
+
 ResidentCheck resident_check_of(const History *history, const Axis *axis, double explained,
                                 ProcessName process) {
     const ResidentPoint *samples[MOST_CELLS + 1];
@@ -123,7 +195,9 @@ ResidentCheck resident_check_of(const History *history, const Axis *axis, double
     unexplained_levels(history, samples, axis->last, levels);
     Judgement whole, part;
     ResidentCheck resident_check = {judge_levels(axis, totals, process, &whole),
-                                    judge_levels(axis, levels, process, &part)};
+                                    judge_levels(axis, levels, process, &part),
+                                    judge_pages(history, axis, samples, ROW_COPIED, process),
+                                    judge_pages(history, axis, samples, ROW_FRAGMENTS, process)};
     const ResidentPoint *end = samples[MIN(MAX(part.last, whole.last), axis->last)];
     if (resident_check.total)
         resident_check.total->growth.live = end->charged, scale(resident_check.total, 1);
@@ -162,9 +236,13 @@ static void keep_larger(Finding **kept, Finding *other) {
 void resident_check_merge(ResidentCheck *into, ResidentCheck from) {
     keep_larger(&into->total, from.total);
     keep_larger(&into->unexplained, from.unexplained);
+    keep_larger(&into->copied, from.copied);
+    keep_larger(&into->fragments, from.fragments);
 }
 
 void resident_check_clear(ResidentCheck *resident_check) {
     g_clear_pointer(&resident_check->total, finding_free);
     g_clear_pointer(&resident_check->unexplained, finding_free);
+    g_clear_pointer(&resident_check->copied, finding_free);
+    g_clear_pointer(&resident_check->fragments, finding_free);
 }

@@ -1,5 +1,6 @@
 #include "report/verdict/verdict.h"
 
+#include "base/domain_names.h"
 #include "report/verdict/internal.h"
 #include "report/verdict/kinds.h"
 #include "report/verdict/passes.h"
@@ -325,16 +326,33 @@ static ResidentCheck check_resident(const Context *context) {
 }
 
 static void hear_resident(Context *context) {
-    if (context->question->domain || context->axis.too_short) return;
+    const char *domain = context->question->domain;
+    if ((domain && !domain_is_of_pages(domain)) || context->axis.too_short) return;
     ResidentCheck check = check_resident(context);
-    if (check.unexplained && !context->has_sought_passes) {
+    if ((check.unexplained || check.copied || check.fragments) && !context->has_sought_passes) {
         infer_passes(context);
         resident_check_clear(&check), check = check_resident(context);
     }
-    if (check.unexplained)
-        check.unexplained->passes = context->passes.count,
-        check.unexplained->pass_line = context->passes.line;
+    Finding *found[] = {check.unexplained, check.copied, check.fragments};
+    for (size_t i = 0; i < G_N_ELEMENTS(found); i++)
+        if (found[i])
+            found[i]->passes = context->passes.count, found[i]->pass_line = context->passes.line;
     resident_check_merge(&context->out->resident_check, check);
+}
+
+/* With a domain chosen, only that one stays. */
+static void hear_standing_pages(const Context *context) {
+    const Workload *workload = &context->out->workload;
+    const char *domain = context->question->domain;
+    ResidentCheck *check = &context->out->resident_check;
+    Phase life = {PHASE_NO_LOOP, .start = workload->start, .end = workload->end};
+    resident_check_standing(check, context->history,
+                            workload->skip_reason ? &life : &workload->loops,
+                            context->question->process);
+    Finding **found[] = {&check->total, &check->unexplained, &check->copied, &check->fragments};
+    for (size_t i = 0; i < G_N_ELEMENTS(found); i++)
+        if (*found[i] && !domain_matches(domain, (*found[i])->domain))
+            g_clear_pointer(found[i], finding_free);
 }
 
 static void begin_phase(Context *context, const Phase *phase) {
@@ -455,6 +473,7 @@ static void hear_all(Context *context) {
     weigh(&out->workload, context->history);
     out->unseen = unseen_in(context->history, &out->workload.loops);
     hear_phases(context);
+    hear_standing_pages(context);
     hear_losses(context);
     axis_clear(&context->axis);
     settle_candidates(context);

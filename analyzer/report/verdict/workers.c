@@ -69,7 +69,8 @@ static Growth growth_at(const GArray *shares, double moment) {
         add_rate(&blocks, part->blocks_per_iteration, part->iterations);
         add_rate(&by_pass, part->per_pass, part->iterations);
         sum.live += part->live, sum.live_blocks += part->live_blocks, sum.kept += part->kept;
-        sum.estimated += part->estimated;
+        sum.estimated += part->estimated, sum.trim += part->trim, sum.limit += part->limit;
+        sum.overhead = fmax(sum.overhead, part->overhead);
         sum.error = hypot(sum.error, part->error * part->per_second);
     }
     sum.per_iteration = rate_of_all(bytes), sum.blocks_per_iteration = rate_of_all(blocks);
@@ -83,7 +84,9 @@ static Growth combined_growth(const GArray *shares) {
     Growth best = {.per_second = -1};
     FOR_EACH_VALUE (Share, anchor, shares) {
         Growth sum = growth_at(shares, (anchor->start + anchor->end) / 2);
-        if (sum.per_second > best.per_second) best = sum;
+        if (sum.per_second > best.per_second ||
+            (sum.per_second <= 0 && best.per_second <= 0 && sum.kept > best.kept))
+            best = sum;
     }
     return best;
 }
@@ -111,7 +114,8 @@ static void absorb(Finding *into, const Finding *from) {
     into->stacks = MAX(into->stacks, from->stacks);
     into->start = fmin(into->start, from->start), into->end = fmax(into->end, from->end);
     if (!into->has_holders && from->has_holders)
-        finding_take_holders(into, from), into->type = from->type;
+        finding_take_holders(into, from), into->type = from->type,
+                                          into->line = into->line ?: from->line;
     finding_add_types(into, from->types);
     into->typed_shares += from->types->len > 0;
     into->passes += from->passes;

@@ -37,6 +37,11 @@
 
 const FIRST_FINDINGS = 5;
 
+/** @param {Finding} finding @returns {boolean} whether the timeline and the flame graph have it */
+function hasBlocks({ verdict, domain }) {
+  return verdict !== "unexplained" && domain !== "copied" && domain !== "fragments";
+}
+
 /**
  * The frames worth a first look: the allocation, the user's lines, and where the way between them
  * enters each library.
@@ -144,7 +149,7 @@ function drawAbout(parent, finding, explore) {
   const { growth, handles } = finding;
   const about = parent.append("div").attr("class", "about");
   const unexplained = finding.verdict === "unexplained";
-  if (!unexplained || finding.stack.length) {
+  if (hasBlocks(finding) || finding.stack.length) {
     const stack = about.append("div");
     stack.append("h3").text(unexplained ? "Reserved at" : "Allocated at");
     drawStack(stack.append("div"), finding.stack);
@@ -166,7 +171,7 @@ function drawAbout(parent, finding, explore) {
   }
   if (allLanes.length > 1 && (finding.processes > 1 || finding.shares[0].pid !== report.pid))
     drawShares(aside, finding);
-  if (unexplained) return;
+  if (!hasBlocks(finding)) return;
   aside.append("button").attr("class", "link explore").text("Show in the flame graph")
     .on("click", () => explore(finding));
 }

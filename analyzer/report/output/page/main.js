@@ -97,7 +97,7 @@ function fillFilters() {
   const processes = allLanes.map((lane, index) => [index, lane.label]);
   fillSelect("#process", allLanes.length > 1 ? [[ALL_PROCESSES, "all"], ...processes] : processes);
   const names = new Set([
-    ...report.findings.filter(({ verdict }) => verdict !== "unexplained").map((finding) => finding.domain),
+    ...report.findings.filter(hasBlocks).map((finding) => finding.domain),
     ...allLanes.flatMap((lane) => [...lane.domains.keys()]),
   ]);
   const label = (name) => (makeView(allLanes, name).handles ? `${name} (handles)` : name);
@@ -128,7 +128,9 @@ function start() {
   d3.select(window).on("resize", () => {
     updateTimeline();
     updateFlame();
+    drawJob();
   });
+  drawJob();
   if (report.at !== null) d3.select("#measure").property("value", "live");
   applyFilters(report.at !== null ? [0, report.at] : report.findings[0]?.range ?? report.range);
 }
