@@ -14,7 +14,7 @@ enum { LARGEST_HOLDER = 128, LARGEST_LEAF = 4096, SIZE_STEP = 8 };
 enum { LONGEST_CLASS = 256 };
 
 typedef struct Labels {
-    GQuark *names;     /* for each host block */
+    GQuark *names;     /* for each block */
     uint32_t *holders; /* the same: the block whose debug type leads to it, plus one; or 0 */
     GHashTable *vias;  /* by block: the members that do */
     const char *sizes[LARGEST_LEAF / SIZE_STEP + 1], *doublings[64];
@@ -29,7 +29,7 @@ typedef struct {
     Graph *graph;
     Pages *pages;
     GHashTable *classes; /* GQuark, by the address of a vtable */
-    bool *is_typed;      /* for each host block */
+    bool *is_typed;      /* for each block */
     GArray *queue;       /* Typed */
 } Search;
 
@@ -149,9 +149,9 @@ static int by_block(const void *a, const void *b) {
 
 void labels_find(Graph *graph) {
     graph->labels = g_new0(Labels, 1);
-    graph->labels->names = g_new0(GQuark, graph->host_count + 1);
+    graph->labels->names = g_new0(GQuark, graph->blocks->len + 1);
     graph->labels->vias = g_hash_table_new(NULL, NULL);
-    graph->labels->holders = g_new0(uint32_t, graph->host_count + 1);
+    graph->labels->holders = g_new0(uint32_t, graph->blocks->len + 1);
     g_autofree Pages *pages = pages_new(&graph->space.memory);
     g_autoptr(GHashTable) classes = g_hash_table_new(NULL, NULL);
     g_autofree bool *is_typed = g_new0(bool, graph->host_count + 1);

@@ -260,7 +260,7 @@ static const char *name_of(const Graph *graph, Claim claim) {
     if (block->type || !graph->labels) return block_type(block);
     bool is_objects = graph_is_storage(graph, claim.block) ||
                       (claim.holder != NO_BLOCK && AT(Block, graph->blocks, claim.holder).type);
-    return label_of(graph, claim.block, !is_objects);
+    return label_of(graph, claim.block, !is_objects && !block->is_passing);
 }
 
 /* A sampled block stands for others of its kind. */
@@ -286,7 +286,10 @@ static void settle(Tree *tree, Claim claim) {
         block->type || graph_is_storage(graph, claim.block) ||
         (claim.holder != NO_BLOCK && AT(Block, graph->blocks, claim.holder).type &&
          block->in_object_heap);
-    count_in(&AT(HeldNode, tree->nodes, node), block, graph->image->header.sample_interval);
+    bool is_second_reading = graph->has_no_trace && claim.block >= graph->listed_count &&
+                             graph_host_block(graph, block->start) != NO_BLOCK;
+    if (!is_second_reading)
+        count_in(&AT(HeldNode, tree->nodes, node), block, graph->image->header.sample_interval);
     if (graph->copied && block->is_walked)
         AT(HeldNode, tree->nodes, node).copied +=
             copies_within(graph->copied, block->start, block->size);
@@ -350,10 +353,12 @@ static void claim_from_roots(Tree *tree) {
 }
 
 static void claim_passing(Tree *tree) {
+    /* Without a trace many are, and a path must be able to lead through a row of them. */
+    Doubt doubt = tree->graph->has_no_trace ? LAST_RESORT : PASSING;
     tree->loss = (Loss){LOSS_UNKNOWN, "", ""};
     for (guint i = 0; i < tree->graph->blocks->len; i++)
         if (AT(Block, tree->graph->blocks, i).is_passing)
-            add_claim(tree, PASSING, (Claim){i, NO_BLOCK, NO_BLOCK});
+            add_claim(tree, doubt, (Claim){i, NO_BLOCK, NO_BLOCK});
 }
 
 /* ---- The blocks of pools and devices ---- */
@@ -385,6 +390,14 @@ static bool *find_wanted_by_lost(const Tree *tree) {
     return is_wanted;
 }
 
+/* The driver has the address of a pool's segment, which is also that of the first block in it. */
+static bool is_in_drivers_data(const Graph *graph, Claim claim) {
+    const char *module = claim.holder == NO_BLOCK && claim.source != NO_BLOCK
+                             ? AT(RootEdge, graph->roots, claim.source).module
+                             : NULL;
+    return module && g_str_has_prefix(base_name(module), "libcuda.so");
+}
+
 static int rank_of(const LateClaim *late, const Pointer *pointer) {
     return late->doubt == LAST_RESORT ? G_MAXINT - 1
                                       : pointer->suspicion * DOUBTS + (int)late->doubt;
@@ -408,8 +421,8 @@ static void settle_late_claims(Tree *tree) {
              i++) {
             const Pointer *pointer = &AT(Pointer, pointers, i);
             const LateClaim *late = &AT(LateClaim, claims, i);
-            if (pointer->is_drivers || (pointer->suspicion && is_wanted_by_lost[block]) ||
-                rank_of(late, pointer) >= least)
+            if (pointer->is_drivers || is_in_drivers_data(tree->graph, late->claim) ||
+                (pointer->suspicion && is_wanted_by_lost[block]) || rank_of(late, pointer) >= least)
                 continue;
             best = &late->claim, least = rank_of(late, pointer);
         }

@@ -55,3 +55,44 @@ bool passing_add(Graph *graph, Replay *replay, double time) {
     edges_scan_passing(graph);
     return true;
 }
+
+/* ---- Without a trace ---- */
+
+static uint32_t head_of(Pages *pages, const Block *block) {
+    enum { HEAD_BYTES = 64 };
+    uint64_t hash = 0;
+    for (uint64_t at = 0; at + 8 <= MIN(block->size, HEAD_BYTES); at += 8)
+        hash = (hash + pages_word(pages, block->start + at)) * TRACE_MIXER, hash ^= hash >> 32;
+    return hash;
+}
+
+uint32_t *passing_note_heads(Graph *graph) {
+    g_autofree Pages *pages = pages_new(&graph->space.memory);
+    uint32_t *heads = g_new(uint32_t, graph->host_count + 1);
+    for (guint i = 0; i < graph->host_count; i++)
+        heads[i] = head_of(pages, &AT(Block, graph->blocks, i));
+    return heads;
+}
+
+void passing_walk_again(Graph *graph, uint32_t *heads) {
+    g_autoptr(GArray) now = ARRAY_OF(Block);
+    GArray *listed = graph->blocks;
+    graph->blocks = now;
+    g_array_unref(unrecorded_add(graph));
+    graph->blocks = listed;
+    g_autofree Pages *pages = pages_new(&graph->space.memory);
+    guint kept = 0;
+    FOR_EACH_VALUE (Block, block, now) {
+        uint32_t before = graph_host_block(graph, block->start);
+        if (block_is_guessed(block) ||
+            (before != NO_BLOCK && heads[before] == head_of(pages, block)))
+            continue;
+        block->is_passing = true;
+        AT(Block, now, kept++) = *block;
+    }
+    g_free(heads);
+    blocks_sort((Block *)now->data, kept);
+    g_array_append_vals(graph->blocks, now->data, kept);
+    if (graph->contents) g_array_set_size(graph->contents, graph->blocks->len);
+    edges_scan_passing(graph);
+}

@@ -10,3 +10,9 @@
  * went, and adds and scans those that came. Call between roots_scan and edges_link. Returns whether
  * there were any events. */
 bool passing_add(Graph *graph, Replay *replay, double time);
+
+/* Without a trace, the first of these notes how each block begins, before any is scanned. The
+ * second takes that over, walks the heap again, and adds the blocks that are new or have changed.
+ * Otherwise a list that grows at its head would seem lost. */
+uint32_t *passing_note_heads(Graph *graph);
+void passing_walk_again(Graph *graph, uint32_t *heads);

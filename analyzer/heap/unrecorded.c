@@ -70,6 +70,7 @@ static bool is_loaded(const Graph *graph, const Allocator *allocator) {
 
 GArray *unrecorded_add(Graph *graph) {
     bool lacks_only_objects = !lacks_any_kind(graph);
+    g_array_set_size(graph->unknown_ranges, 0);
     list_ranges(graph);
     HeapWalk walk = {.add_block = unrecorded_add_block, .context = graph};
     walk_open(&walk, &graph->space.memory, graph->unknown_ranges);

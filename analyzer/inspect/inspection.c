@@ -1,7 +1,7 @@
 /* Ranks what one look has found, or what has changed between two. */
 #include "inspect/inspect.h"
 
-#include "base/format.h"
+#include "base/paths.h"
 
 #include <math.h>
 
@@ -10,8 +10,11 @@ static uint64_t *identities_of(const GArray *nodes) {
     uint64_t *identities = g_new(uint64_t, nodes->len + 1);
     for (guint i = 0; i < nodes->len; i++) {
         const HeldNode *node = &AT(HeldNode, nodes, i);
-        uint64_t parts[] = {node->kind == HELD_SITE ? identities[node->holder] : node->place,
-                            g_str_hash(node->name), g_str_hash(node->via ?: ""),
+        /* A local variable is the same, whether its function runs or waits. */
+        uint64_t above = node->kind != HELD_SITE                  ? node->place
+                         : g_str_has_prefix(node->via, PATH_JUMP) ? 0
+                                                                  : identities[node->holder];
+        uint64_t parts[] = {above, g_str_hash(node->name), g_str_hash(node->via ?: ""),
                             node->kind * LOSS_KINDS + node->loss, node->is_storage};
         identities[i] = XXH3_64bits(parts, sizeof parts);
     }

@@ -6,6 +6,7 @@
 #include "heap/fragments.h"
 #include "heap/labels.h"
 #include "heap/ownership.h"
+#include "heap/passing.h"
 #include "heap/references.h"
 #include "heap/roots.h"
 #include "heap/runtimes/runtimes.h"
@@ -89,8 +90,16 @@ static void sum_nodes(Look *look) {
     }
 }
 
+static double cpu_time(int pid) {
+    clockid_t clock;
+    struct timespec time = {0};
+    if (clock_getcpuclockid(pid, &clock) == 0) clock_gettime(clock, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
 /* Takes over `space`. Returns false if its memory went away meanwhile. */
 static bool read_heap(Look *look, Space space, double missing) {
+    double cpu_before = look->is_core ? 0 : cpu_time(look->pid);
     Image blank = {0};
     const char *limit = NULL;
     inspect_progress(text("pid %d: listing blocks", look->pid));
@@ -98,6 +107,8 @@ static bool read_heap(Look *look, Space space, double missing) {
     doubt(look, limit);
     const char *blocks = text("pid %d, %s", look->pid, format_plural(graph->blocks->len, "block"));
     inspect_progress(text("%s: reading (step 1 of 4)", blocks));
+    uint32_t *heads =
+        !look->is_core && cpu_time(look->pid) > cpu_before ? passing_note_heads(graph) : NULL;
     edges_scan(graph);
     roots_scan(graph);
     Fragments fragments = {0};
@@ -105,6 +116,9 @@ static bool read_heap(Look *look, Space space, double missing) {
     g_clear_pointer(&fragments.pins, g_array_unref);
     look->free_bytes = (double)fragments.bytes, look->trim_bytes = (double)fragments.trim_bytes;
     look->unread = count_unknown(graph) + missing;
+    if (!look->is_core && cpu_time(look->pid) > cpu_before)
+        doubt(look, "it ran while it was read, so blocks that came or went then may seem lost");
+    if (heads) space_refresh(&graph->space), passing_walk_again(graph, heads);
     inspect_progress(text("%s: following pointers (step 2 of 4)", blocks));
     edges_link(graph);
     references_drop_stale(graph);
@@ -130,13 +144,6 @@ static Look *look_new(const Space *space) {
 }
 
 /* ---- A running process ---- */
-
-static double cpu_time(int pid) {
-    clockid_t clock;
-    struct timespec time = {0};
-    if (clock_getcpuclockid(pid, &clock) == 0) clock_gettime(clock, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 static uint64_t stack_end(const GArray *areas) {
     FOR_EACH_VALUE (Area, area, areas)
@@ -184,11 +191,8 @@ Look *look_at_process(int pid, const char **why) {
     look->resident = 1024.0 * (double)process_status(pid, "VmRSS");
     look->files = look->resident - 1024.0 * (double)process_status(pid, "RssAnon");
     look->copied = count_copies(&space);
-    double before = cpu_time(pid);
     if ((look->has_ended = !read_heap(look, space, 0)))
         doubt(look, "it ended while it was read, so this is only a part of its memory");
-    else if (cpu_time(pid) > before)
-        doubt(look, "it ran while it was read, so blocks that came or went then may seem lost");
     return look;
 }
 

@@ -93,7 +93,8 @@ static void place_node(Sums *sums, const HeldNode *node, Place *place, const Pla
     const char *via = node->via ?: "";
     place->type = *node->name ? node->name : holder->type;
     bool matters = place->total >= OWN_SHARE * all->total || place->rate > OWN_SHARE * all->rate;
-    if (!holder->is_on_the_way || above.has_no_root) return;
+    bool begins_again = g_str_has_prefix(via, PATH_JUMP) && matters && node->blocks <= FEW_BLOCKS;
+    if ((!holder->is_on_the_way && !begins_again) || above.has_no_root) return;
     bool is_one = node->blocks <= FEW_BLOCKS && (!node->chain || node->is_storage),
          is_item = *via == *PATH_ITEM;
     /* A local variable's name stands alone, however little it keeps. */

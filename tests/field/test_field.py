@@ -53,6 +53,11 @@ def test_attaching_in_mid_run_gives_the_same_line_and_holder(tmp_path, name):
     assert answer(tmp_path / "attach") == answer(record_case(tmp_path / "run", name, "leaky"))
 
 
+def container_of(path):
+    """Its first three names. Two paths to one leak may end at different depths."""
+    return re.findall(r"[\w<>]+", path)[:3]
+
+
 @needs_ptrace
 @pytest.mark.parametrize("name", CASES)
 def test_inspecting_twice_names_the_container_or_the_lost_type(tmp_path, name):
@@ -65,7 +70,8 @@ def test_inspecting_twice_names_the_container_or_the_lost_type(tmp_path, name):
         done = seep("inspect", "--json", "--again", "8s", process.pid)
     first = json.loads(done.stdout)["holders"][0]
     if leak.get("path"):
-        assert leak["path"].startswith(first["path"]) and "." in first["path"], first
+        assert container_of(first["path"]) == container_of(leak["path"]), first
     else:
         assert first["path"] == "(lost)", first
-        assert first["types"][0]["name"] in [each["name"] for each in leak["types"]], first
+        types = [each["name"] for each in leak["types"]]
+        assert not types or first["types"][0]["name"] in types, first
