@@ -21,6 +21,7 @@
 #define TRACE_HOLDERS_SUFFIX "-holders"
 #define TRACE_CHECKPOINT_SUFFIX "-checkpoint"
 #define TRACE_MODULE_SUFFIX ".seep-module" /* a copy of a file that only its process could see */
+#define TRACE_NAMES_SUFFIX ".seep-names"   /* what the trace needs of one file's names */
 #define TRACE_PACK_SUFFIX ".seep-pack"
 #define TRACE_DRAFT_SUFFIX ".seep-draft"   /* a file that is not yet whole */
 #define TRACE_FAILED_SUFFIX ".seep-failed" /* beside a file whose header could not be written */
@@ -88,6 +89,7 @@ typedef struct {
 /* The last allocation that failed. Sizes are in bytes, and 0 where they are unknown. */
 typedef struct {
     uint64_t count, ticks, work; /* the last is as in a SnapshotCall */
+    uint64_t resumed_ticks;      /* after its wait for a snapshot */
     uint64_t size;
     uint64_t limit,
         free; /* of the device; on the host, only the least of the process's own limits */
@@ -291,7 +293,8 @@ enum trace_note {
     NOTE_MODULE = 1, /* n id, n load bias, n flags, n file size, n mtime, s build ID, s path */
     NOTE_FRAMES,   /* n first id, n back to its caller or 0, n count, then 8-byte frames, outermost
                       first */
-    NOTE_FUNCTION, /* n id, then for name and file: n bytes per character, s characters */
+    NOTE_FUNCTION, /* n id, then for name and file: n bytes per character or 0 for UTF-8, s
+                      characters */
     NOTE_SITE, /* n id, n birth, n origin, n back to its native frame or 0, n Python frame, s domain
                 */
     NOTE_MARK, /* n ticks, s label */
@@ -311,12 +314,18 @@ enum {
     MODULE_LOADER = 8,
     MODULE_INSTALLED = 16, /* from version 2: in a conda environment */
     MODULE_HOOKED = 32,    /* from version 3: it has an allocator built in, which is recorded */
+    /* From version 3: it holds that runtime. */
+    MODULE_RUBY = 64,
+    MODULE_V8 = 128,
+    MODULE_JVM = 256,
+    MODULE_GO = 512,
 };
 
 /* A native frame is module << 48 | return address; module 0 is generated code. A Python frame is
  * FRAME_PYTHON | function << 32 | line; function 0 is not shown. */
 #define FRAME_PYTHON (UINT64_C(1) << 63)
-#define FRAME_ENTRY (UINT64_C(1) << 62) /* the outermost that one interpreter call runs */
+#define FRAME_ENTRY (UINT64_C(1) << 62)   /* the outermost that one interpreter call runs */
+#define FRAME_FOREIGN (UINT64_C(1) << 61) /* from version 3: it is in Ruby or JavaScript */
 /* From version 3, an innermost Python frame that says that the rest are another thread's. */
 #define FRAME_WAITING (FRAME_PYTHON | 1)
 #define FRAME_CUT UINT64_C(1) /* stands for the frames past TRACE_MAX_DEPTH */

@@ -27,6 +27,6 @@ int command_attach(char **arguments) {
                          despite_seccomp, quiet},
            &recording);
     signal(SIGPIPE, SIG_IGN);
-    if (!quiet) try_headline(recording.folder);
+    finish_recording(recording.folder, quiet);
     return 0;
 }

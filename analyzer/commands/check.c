@@ -55,6 +55,7 @@ static const char *record(char **command, bool holders, GArray *outcomes, bool *
     chmod(scratch_folder, TRACE_FOLDER_MODE);
     atexit(remove_scratch_folder);
     Launch run = launch(command, scratch_folder, holders);
+    if (run.started && !g_str_equal(run.folder, scratch_folder)) finish_recording(run.folder, true);
     if ((*failed = run.status != 0))
         outcomes_add(outcomes, "command", RESULT_UNKNOWN,
                      run.load_failure

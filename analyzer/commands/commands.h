@@ -39,5 +39,6 @@ ReportOptions selection(void);
 /* A whole number from 0 up; `otherwise` for NULL. */
 int need_count(const char *option, const char *typed, int otherwise);
 
-/* Prints the verdict on a trace that has just been recorded, in one line, and how to see more. */
-void try_headline(const char *folder);
+/* Stores the names that a trace needs, which has just been recorded. Then prints the verdict in one
+ * line, and how to see more. */
+void finish_recording(const char *folder, bool is_quiet);

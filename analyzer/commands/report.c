@@ -35,8 +35,23 @@ static Report *write_text(Analysis *analysis, int top, bool lost) {
     return report;
 }
 
+static Report *write_churn(Analysis *analysis, int top) {
+    enum { DEFAULT_STACKS = 5 };
+    FOR_EACH (Process, process, analysis_report(analysis)->processes)
+        analysis_name_sites(analysis, process, (SiteQuery){0});
+    Report *report = analysis_finish(analysis);
+    Screen screen = screen_for(stdout);
+    screen.whole_stacks = report->all_frames;
+    text_churn(&screen, report,
+               top == TEXT_DEFAULT_TOP ? DEFAULT_STACKS
+               : top                   ? (guint)top
+                                       : G_MAXUINT);
+    screen_flush(&screen, stdout);
+    return report;
+}
+
 int command_report(char **arguments) {
-    static gboolean json, kept, lost;
+    static gboolean json, kept, lost, churn;
     static char *html, *typed_top, *typed_sites, *at;
     static const GOptionEntry options[] = {
         FLAG_OPTION("json", &json, "Print JSON"),
@@ -47,6 +62,7 @@ int command_report(char **arguments) {
         FLAG_OPTION("kept", &kept,
                     "Show all that is still kept at the end, even if it was gained only once"),
         FLAG_OPTION("lost", &lost, "List every stack that lost blocks"),
+        FLAG_OPTION("churn", &churn, "Rank stacks by their calls, and by their short-lived blocks"),
         {0},
     };
     char **operands =
@@ -54,10 +70,11 @@ int command_report(char **arguments) {
                                              options, selection_options, 1, 1, false});
     if (json && html) fail("give either --json or --html");
     if (lost && html) fail("--lost is a list for the terminal; it cannot go with --html");
+    if (churn && lost) fail("give either --churn or --lost");
     ReportOptions wanted = selection();
     wanted.at = need_moment("--at", at, true);
     wanted.wants_kept = kept;
-    wanted.all_sites = json || html;
+    wanted.all_sites = json || html || churn;
     wanted.charts_sites = html;
     int top = need_count("--top", typed_top, json || html ? 0 : TEXT_DEFAULT_TOP);
 
@@ -65,9 +82,10 @@ int command_report(char **arguments) {
     if (typed_sites && !json) fail("--sites needs --json");
 
     Analysis *analysis = analysis_run(trace_need(operands[0]), &wanted);
-    Report *report = json   ? write_json(analysis, top, sites)
-                     : html ? write_page(analysis, top, html)
-                            : write_text(analysis, top, lost);
+    Report *report = json    ? write_json(analysis, top, sites)
+                     : html  ? write_page(analysis, top, html)
+                     : churn ? write_churn(analysis, top)
+                             : write_text(analysis, top, lost);
     finish_stdout();
     print_warnings(report);
     report_free(report);

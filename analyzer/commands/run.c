@@ -18,6 +18,6 @@ int command_run(char **arguments) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     if (run.load_failure) say("%s", run.load_failure);
-    if (run.started && !quiet) try_headline(run.folder);
+    if (run.started) finish_recording(run.folder, quiet);
     return run.status;
 }

@@ -56,9 +56,10 @@ typedef struct {
 } LateClaim;
 
 typedef struct {
-    bool in_object : 1; /* it is an object, or storage that one owns directly */
-    bool is_buffer : 1; /* C memory whose start an object points to */
-    bool is_linked : 1; /* C memory that another block of its own site points to */
+    bool in_object : 1;   /* it is an object, or storage that one owns directly */
+    bool is_buffer : 1;   /* C memory whose start an object points to */
+    bool is_linked : 1;   /* C memory that another block of its own site points to */
+    bool is_in_chain : 1; /* an object that is an attribute of another of its own type */
 } Role;
 
 typedef struct {
@@ -163,6 +164,7 @@ static Doubt doubt_of(const Tree *tree, uint32_t holder, Edge edge) {
     const Block *from = &AT(Block, tree->graph->blocks, holder),
                 *to = &AT(Block, tree->graph->blocks, edge_block(edge));
     if (tree->graph->labels && label_is_from(tree->graph, holder, edge_block(edge))) return ITEM;
+    if (tree->graph->has_no_trace && from->is_passing) return OBJECT_REACHES;
     if (edge & EDGE_UNLIKELY) return LAST_RESORT;
     if (tree->roles[edge_block(edge)].is_buffer && !tree->roles[holder].in_object) return SHARES;
     if (is_local_variable(tree->graph, holder, edge_block(edge)) || (from->is_frame && to->type))
@@ -334,6 +336,9 @@ static void claim_from_roots(Tree *tree) {
             doubt = from_interpreter(&AT(Block, graph->blocks, edge_block(root->edge)));
         else if (doubt == OWNS && AT(Block, graph->blocks, edge_block(root->edge)).type)
             doubt = BORROWS;
+        /* Of a chain's variables, the one at its head keeps all of it. */
+        if (tree->roles[edge_block(root->edge)].is_linked && doubt == OWNS) doubt = INTO_LIST;
+        if (tree->roles[edge_block(root->edge)].is_in_chain) doubt = MAX(doubt, ITEM);
         if (tree->roles[edge_block(root->edge)].is_buffer) doubt = MAX(doubt, SHARES);
         /* The buffers of its files are never cleared, and are near to a root. */
         if (graph->has_no_trace && root->module &&
@@ -432,7 +437,18 @@ static void settle_late_claims(Tree *tree) {
 
 /* ---- The tree ---- */
 
-/* Fills in `is_buffer` and `is_linked`. */
+/* The edge `at` is of the block `holder`, which is `object` or its storage. Thinning leaves some
+ * objects without a site. */
+static void mark_chain(Tree *tree, const Block *object, uint32_t holder, guint at) {
+    uint32_t held = edge_block(AT(Edge, tree->graph->edges, at));
+    const Block *to = &AT(Block, tree->graph->blocks, held);
+    tree->roles[held].is_in_chain |=
+        to->type && to->type == object->type && to != object &&
+        (to->site == object->site || !to->site || !object->site) &&
+        g_str_has_prefix(graph_edge_name(tree->graph, holder, at) ?: "", ".");
+}
+
+/* Fills in all of each Role but `in_object`. */
 static void classify_targets(Tree *tree) {
     const Graph *graph = tree->graph;
     for (guint i = 0; i < graph->host_count; i++) {
@@ -443,6 +459,11 @@ static void classify_targets(Tree *tree) {
             if (edge & EDGE_INSIDE) continue;
             tree->roles[edge_block(edge)].is_buffer |=
                 from->type && !to->in_object_heap && !to->made_by_runtime;
+            mark_chain(tree, from, i, at);
+            /* An object may keep its attributes in a small block of their own. */
+            if (from->type && !to->type && to->in_object_heap)
+                FOR_EACH_EDGE (graph, edge_block(edge), inner)
+                    mark_chain(tree, from, edge_block(edge), inner);
             tree->roles[edge_block(edge)].is_linked |=
                 !(edge & EDGE_UNLIKELY) && kind_of(graph, from) &&
                 kind_of(graph, to) == kind_of(graph, from) && !to->type;

@@ -78,7 +78,9 @@ void passing_walk_again(Graph *graph, uint32_t *heads) {
     g_autoptr(GArray) now = ARRAY_OF(Block);
     GArray *listed = graph->blocks;
     graph->blocks = now;
+    uint64_t unread = graph->unread;
     g_array_unref(unrecorded_add(graph));
+    graph->unread = MIN(unread, graph->unread - unread); /* the heap grew during one walk */
     graph->blocks = listed;
     g_autofree Pages *pages = pages_new(&graph->space.memory);
     guint kept = 0;

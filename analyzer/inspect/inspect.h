@@ -17,9 +17,10 @@ typedef struct {
     double time;             /* on the clock of seconds_now */
     /* Bytes. `free_bytes` are resident but in no block; `copied` are as in the domain of that name;
      * `unread` are resident, and were not understood. */
-    double resident, files, heap, lost, free_bytes, trim_bytes, copied, unread;
-    GArray *nodes;     /* HeldNode; each root has its whole name */
-    GPtrArray *doubts; /* sentences on why it is less sure */
+    double resident, files, heap, lost, free_bytes, trim_bytes, copied, unread, static_data;
+    bool doubts_losses; /* so nothing is called lost */
+    GArray *nodes;      /* HeldNode; each root has its whole name */
+    GPtrArray *doubts;  /* sentences on why it is less sure */
 } Look;
 
 /* These return NULL, with `why` as one line that says what to change. */

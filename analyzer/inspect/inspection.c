@@ -2,6 +2,7 @@
 #include "inspect/inspect.h"
 
 #include "base/paths.h"
+#include "heap/ownership.h"
 
 #include <math.h>
 
@@ -47,6 +48,11 @@ static GArray *compare(GArray *nodes, const GArray *earlier) {
 Inspection *inspection_new(Look *look, Look *earlier) {
     Inspection inspection = {look, .types = ARRAY_OF(TypeTotal)};
     if (earlier) {
+        if (look->doubts_losses || earlier->doubts_losses) {
+            ownership_doubt_losses(look->nodes), ownership_doubt_losses(earlier->nodes);
+            if (!look->doubts_losses)
+                g_ptr_array_add(look->doubts, "the first look could not read all of the heap");
+        }
         inspection.seconds = look->time - earlier->time;
         inspection.gains = compare(look->nodes, earlier->nodes);
         FOR_EACH_VALUE (double, gain, inspection.gains) *gain /= inspection.seconds;

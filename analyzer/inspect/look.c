@@ -57,18 +57,40 @@ static uint64_t resident_in(const Space *space, Pagemap *map, TraceRange range) 
     return bytes;
 }
 
-/* Stacks are understood, though they have no blocks. */
-static double count_unknown(const Graph *graph) {
+/* Stacks and the program's static data are understood, though they have no blocks. */
+static void count_unknown(Look *look, const Graph *graph) {
     g_autofree Pagemap *map = g_new0(Pagemap, 1);
     map->file = graph->space.memory.pagemap;
     const GArray *areas = graph->space.areas;
-    double bytes = 0;
     FOR_EACH_VALUE (TraceRange, range, graph->unknown_ranges) {
         const Area *area = memory_area_at(areas, range->start);
-        if (area && !memory_is_stack(areas, area) && range->size < LARGEST_RESERVE)
-            bytes += (double)resident_in(&graph->space, map, *range);
+        if (!area || memory_is_stack(areas, area) || range->size >= LARGEST_RESERVE) continue;
+        bool is_static = area != (Area *)areas->data && area[-1].end == area->start &&
+                         area[-1].path == graph->space.program && !*area->path;
+        *(is_static ? &look->static_data : &look->unread) +=
+            (double)resident_in(&graph->space, map, *range);
     }
-    return bytes;
+}
+
+/* Only a tracer gets a thread's pointer from the kernel. But the record that it points to begins
+ * with that pointer twice, and lies at the top of the thread's stack; or, for the first thread, in
+ * a small mapping of the loader's. */
+static void find_thread_pointers(Graph *graph) {
+    enum { ALIGNMENT = 64, SECOND_COPY = 16, TOP_OF_STACK = 16 << 10, SMALL_MAPPING = 1 << 20 };
+    g_autofree Pages *pages = pages_new(&graph->space.memory);
+    FOR_EACH_VALUE (TraceRange, range, graph->unknown_ranges) {
+        const Area *area = memory_area_at(graph->space.areas, range->start);
+        bool is_stack = area && memory_is_stack(graph->space.areas, area);
+        uint64_t end = range->start + range->size,
+                 start = end - MIN(range->size, is_stack ? TOP_OF_STACK : SMALL_MAPPING);
+        for (uint64_t at = start & -ALIGNMENT; area && at < end; at += ALIGNMENT) {
+            if (pages_word(pages, at) != at || pages_word(pages, at + SECOND_COPY) != at) continue;
+            FOR_EACH_VALUE (FrozenThread, thread, graph->space.threads)
+                if (is_stack ? memory_area_at(graph->space.areas, thread->sp) == area
+                             : thread->tid == graph->space.pid)
+                    thread->thread_pointer = at;
+        }
+    }
 }
 
 static void name_roots(GArray *nodes) {
@@ -105,6 +127,9 @@ static bool read_heap(Look *look, Space space, double missing) {
     inspect_progress(text("pid %d: listing blocks", look->pid));
     Graph *graph = graph_without_trace(space, &blank, runtimes, &limit);
     doubt(look, limit);
+    look->unread = missing;
+    count_unknown(look, graph); /* before reading makes pages of zeros seem resident */
+    if (!look->is_core) find_thread_pointers(graph);
     const char *blocks = text("pid %d, %s", look->pid, format_plural(graph->blocks->len, "block"));
     inspect_progress(text("%s: reading (step 1 of 4)", blocks));
     uint32_t *heads =
@@ -115,7 +140,6 @@ static bool read_heap(Look *look, Space space, double missing) {
     fragments_measure(graph, &fragments);
     g_clear_pointer(&fragments.pins, g_array_unref);
     look->free_bytes = (double)fragments.bytes, look->trim_bytes = (double)fragments.trim_bytes;
-    look->unread = count_unknown(graph) + missing;
     if (!look->is_core && cpu_time(look->pid) > cpu_before)
         doubt(look, "it ran while it was read, so blocks that came or went then may seem lost");
     if (heads) space_refresh(&graph->space), passing_walk_again(graph, heads);
@@ -130,10 +154,16 @@ static bool read_heap(Look *look, Space space, double missing) {
     if (graph->unread)
         doubt(look, text("%s of the heap could not be read, so nothing is called lost",
                          format_bytes((double)graph->unread)));
-    if (graph->unread || missing > 0 || !is_whole) ownership_doubt_losses(look->nodes);
+    if ((look->doubts_losses = graph->unread || missing > 0 || !is_whole))
+        ownership_doubt_losses(look->nodes);
     graph_free(graph);
     name_roots(look->nodes);
     sum_nodes(look);
+    double room = look->is_core ? INFINITY
+                                : fmax(look->resident - look->files - look->free_bytes -
+                                           fmin(look->heap, look->resident / 2),
+                                       0);
+    look->static_data = fmin(look->static_data, room), look->unread = fmin(look->unread, room);
     return is_whole;
 }
 

@@ -29,6 +29,7 @@ const char *inspection_sum(const Inspection *inspection) {
                                         ? text("free, of which malloc_trim(0) would give back %s",
                                                format_bytes(look->trim_bytes))
                                         : "free in the allocator"},
+                 {look->static_data, "of static data"},
                  {look->unread, "that no allocator which seep knows has"},
                  {look->files, "of files and shared memory"}};
     g_autoptr(GPtrArray) said = g_ptr_array_new();

@@ -51,8 +51,9 @@ typedef struct {
     uint16_t thread;          /* the stream of its calls, plus one; 0 if unknown, or MANY_THREADS */
     uint8_t view;             /* a View */
     bool in_bucket, in_chart; /* changed since the last point of that series */
-    uint64_t calls;           /* so far in this bucket */
-    double spread;            /* when sampling: the variance of `allocated_bytes` */
+    int64_t short_lived; /* in BLOCK_UNIT: its blocks that the shim paired with their releases */
+    uint64_t calls;      /* so far in this bucket */
+    double spread;       /* when sampling: the variance of `allocated_bytes` */
     /* The live bytes that samples stand for beyond their own; and the most, at a bucket's end. */
     int64_t estimated, most_estimated;
     Series *levels, *chart; /* at the end of each bucket, and at each chart time */

@@ -142,6 +142,13 @@ static inline void count_allocation(Ledger *ledger, LiveBlock block) {
     bucket_count_call(&ledger->bucket, account);
 }
 
+static inline void count_short_lived(Ledger *ledger, LiveBlock block) {
+    Account *account = account_at(ledger, block.account);
+    account->short_lived +=
+        stands_for(block.size, chance(ledger, block.account, block.size)).blocks *
+        (1 + account_skipped(account, block.size));
+}
+
 static inline LiveBlock block_of(Ledger *ledger, const Event *event) {
     return (LiveBlock){event->address, account_for(ledger, event->subject, DOMAIN_HEAP),
                        MIN(event->size, LIVE_MAX_SIZE), ledger->bucket.number};
@@ -314,7 +321,10 @@ static inline void apply(Ledger *ledger, ThreadMemory *thread, const Event *even
         count_block(ledger, *released, 1);
         *released = (LiveBlock){0};
         break;
-    case OP_BRIEF: count_allocation(ledger, block_of(ledger, event)); break;
+    case OP_BRIEF:
+        count_allocation(ledger, block = block_of(ledger, event));
+        count_short_lived(ledger, block);
+        break;
     case OP_BRIEF_END: count_block(ledger, block_of(ledger, event), -1); break;
     default:
         if (event->op >= OP_MAP && event->op <= OP_REMAP_TO) apply_range(ledger, thread, event);
@@ -326,6 +336,7 @@ static inline void apply_tally(Ledger *ledger, ThreadMemory *thread, const Event
     Account *account = account_at(ledger, block.account);
     if (!account_counts(account)) return;
     account->now.allocations += (int64_t)event->address * BLOCK_UNIT;
+    account->short_lived += (int64_t)event->address * BLOCK_UNIT;
     account->now.allocated_bytes += (int64_t)block.size;
     folded_add(&thread->folded, block.account, (uint32_t)event->address);
 }

@@ -234,6 +234,8 @@ static void code_replay(Codec *codec, Replay *replay) {
     CODE_BELOW(codec, replay->sampled, replay->image->resident->len + 1);
     CODE_BELOW(codec, replay->observed, replay->image->observations->len + 1);
     merge_code(replay->merge, codec);
+    if (codec_reads(codec) && !cursor_more(&codec->in)) return; /* version 1 ends here */
+    FOR_EACH_VALUE (Account, account, history->accounts) CODE_SIGNED(codec, account->short_lived);
 }
 
 /* The last sample of each kind stays, because later ones are read against it. */

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Kept with a module's flags, and never on a frame. */
-enum { EMBEDS_PYTHON = 1 << 16 };
+enum { EMBEDS_PYTHON = 1 << 16, HAS_GO = 1 << 17 };
 
 static bool starts_with_any(const char *string, const char *const *prefixes) {
     for (; string && *prefixes; prefixes++)
@@ -30,22 +30,31 @@ static bool is_packaged(const ModuleNote *note) {
            in_python_package(note->path) || note->flags & MODULE_INSTALLED;
 }
 
-unsigned classify_module(const ModuleNote *note) {
+static unsigned owner_of(const ModuleNote *note) {
     const char *name = base_name(note->path);
     if (note->flags & MODULE_PYTHON || STARTS_WITH(name, "libpython"))
         return STARTS_WITH(name, "python", "libpython") ? IS_INTERPRETER : IS_USER | EMBEDS_PYTHON;
+    /* A program that merely embeds one has code of the user's too. */
+    if (note->flags & (MODULE_RUBY | MODULE_V8) &&
+        STARTS_WITH(name, "ruby", "libruby", "node", "libnode"))
+        return IS_INTERPRETER;
     if (g_str_equal(name, "julia") || STARTS_WITH(name, "libjulia.", "libjulia-"))
         return IS_PLUMBING;
     if (note->flags & MODULE_PROGRAM)
-        return STARTS_WITH(name, "python") ? IS_INTERPRETER
-               : is_packaged(note)         ? IS_USER | IS_INSTALLED
-                                           : IS_USER;
+        return STARTS_WITH(name, "python") || g_regex_match_simple("^ruby[0-9.]*$", name, 0, 0)
+                   ? IS_INTERPRETER
+               : is_packaged(note) ? IS_USER | IS_INSTALLED
+                                   : IS_USER;
     if (STARTS_WITH(name, "libffi.", "libffi-", "_ctypes.", "libstdc++.", "libc++."))
         return IS_PLUMBING;
     bool installed =
         STARTS_WITH(note->path, "/usr/", "/lib/", "/lib64/", "/nix/store/", "linux-") ||
         in_python_package(note->path) || note->flags & MODULE_INSTALLED;
     return installed ? 0 : IS_USER;
+}
+
+unsigned classify_module(const ModuleNote *note) {
+    return owner_of(note) | (note->flags & MODULE_GO ? HAS_GO : 0);
 }
 
 bool is_standard_source(const char *file) {
@@ -57,10 +66,7 @@ bool is_standard_source(const char *file) {
 /* Rust links its standard library into the program, where only names and files tell it apart. */
 static bool is_rusts_own(const Frame *frame) {
     const char *name = frame->function ? frame->function + strspn(frame->function, "<&") : NULL;
-    bool is_rust =
-        frame->symbol && (STARTS_WITH(frame->symbol, "_R", "__rust_", "__rdl_") ||
-                          g_regex_match_simple("17h[0-9a-f]{16}E$", frame->symbol, 0, 0));
-    return is_rust && !frame->file &&
+    return !frame->file && frame_is_rust(frame) &&
            STARTS_WITH(name, "core::", "alloc::", "std::", "hashbrown::", "__rust", "__rdl_");
 }
 
@@ -72,7 +78,7 @@ static bool is_jemallocs(const Frame *frame) {
 }
 
 unsigned classify_native(const Frame *frame, unsigned module_flags) {
-    unsigned flags = module_flags & ~EMBEDS_PYTHON;
+    unsigned flags = module_flags & ~(EMBEDS_PYTHON | HAS_GO);
     if (module_flags & EMBEDS_PYTHON &&
         (!frame->symbol || STARTS_WITH(frame->symbol, "Py", "_Py") ||
          (frame->file && (strstr(frame->file, "Objects/") || strstr(frame->file, "Python/")))))
@@ -98,7 +104,12 @@ unsigned classify_native(const Frame *frame, unsigned module_flags) {
                         STARTS_WITH(frame->symbol, "_ZN8pybind11", "_ZNK8pybind11", "_ZZN8pybind11",
                                     "_ZN8nanobind", "_ZZN8nanobind", "__Pyx_");
     if (frame->file && strstr(frame->file, "/.cargo/registry/")) flags &= ~IS_USER;
-    if (in_template_library || starts_thread || binds_python)
+    bool is_gos_own = module_flags & HAS_GO &&
+                      (STARTS_WITH(frame->symbol, "runtime.", "_cgo_", "x_cgo_") ||
+                       (frame->symbol &&
+                        (strstr(frame->symbol, "._Cfunc_") || strstr(frame->symbol, "._C2func_") ||
+                         strstr(frame->symbol, "._cgo_"))));
+    if (in_template_library || starts_thread || binds_python || is_gos_own)
         flags = (flags & ~IS_USER) | IS_PLUMBING;
     return flags;
 }
@@ -131,6 +142,19 @@ unsigned classify_python(const char *file, const TraceHeader *header) {
                       g_str_has_suffix(file, "/asyncio/events.py");
     if (STARTS_WITH(file, "<frozen importlib._bootstrap")) return IS_PYTHON | IS_SCRIPT | IS_IMPORT;
     return IS_PYTHON | IS_SCRIPT | (!installed ? IS_USER : runs_tasks ? IS_EVENT_LOOP : 0);
+}
+
+unsigned classify_script(const char *file) {
+    bool is_installed = STARTS_WITH(file, "node:", "<internal:", "/usr/lib/", "/usr/share/") ||
+                        strstr(file, "/node_modules/") || strstr(file, "/gems/") ||
+                        strstr(file, "/lib/ruby/");
+    return IS_SCRIPT | (is_installed ? 0 : IS_USER);
+}
+
+bool is_users_java(const char *name) {
+    return g_regex_match_simple(
+        "^\\S+ (?!(java|javax|jdk|sun|com\\.sun|kotlin|scala)\\.)[\\w.$]+\\.[\\w$<>]+\\(", name, 0,
+        0);
 }
 
 bool is_generated_python(const Frame *frame) {

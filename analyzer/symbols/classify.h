@@ -16,3 +16,8 @@ unsigned classify_python(const char *file, const TraceHeader *header);
 bool is_standard_source(const char *file);
 /* Code that was compiled from text, and not typed at a prompt. */
 bool is_generated_python(const Frame *frame);
+
+/* For a frame in Ruby or JavaScript. */
+unsigned classify_script(const char *file);
+/* For a method as the JVM's perf map names it: "int Cache.load(int)". */
+bool is_users_java(const char *name);

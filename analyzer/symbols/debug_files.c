@@ -75,23 +75,42 @@ static bool has_symbol_table(Elf *elf) {
     return false;
 }
 
-/* A debug file that was copied to the top of the sysroot is known by its build ID, under any name.
- */
+/* Files anywhere under the sysroot, by their build IDs. Those near its top come first, and so many
+ * names are looked at: it may be a whole system's root. */
+static GHashTable *index_sysroot(void) {
+    enum { MOST_NAMES = 50000 };
+    GHashTable *paths = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+    if (module_sysroot) g_ptr_array_add(folders, g_strdup(module_sysroot));
+    for (guint next = 0, seen = 0; next < folders->len; next++) {
+        g_autoptr(GDir) listing = g_dir_open(folders->pdata[next], 0, NULL);
+        for (const char *name;
+             listing && seen++ < MOST_NAMES && (name = g_dir_read_name(listing));) {
+            TEXT_SCOPE;
+            const char *place = text("%s/%s", (char *)folders->pdata[next], name);
+            struct stat status;
+            if (lstat(place, &status) == 0 && S_ISDIR(status.st_mode))
+                g_ptr_array_add(folders, g_strdup(place));
+            /* The kernel's own files have no size, and reading some of them waits. */
+            int file = stat(place, &status) == 0 && S_ISREG(status.st_mode) && status.st_size
+                           ? open(place, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                           : -1;
+            if (file < 0) continue;
+            Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
+            void *id = (void *)g_intern_string(build_id_of(elf));
+            if (has_symbol_table(elf) && !g_hash_table_contains(paths, id))
+                g_hash_table_insert(paths, id, (void *)g_intern_string(place));
+            elf_end(elf);
+            close(file);
+        }
+    }
+    return paths;
+}
+
+/* A file with symbols is known by its build ID, under any name. */
 static int open_loose(const char *build_id, char **path) {
     static GHashTable *paths;
-    g_autoptr(GDir) listing = !paths && module_sysroot ? g_dir_open(module_sysroot, 0, NULL) : NULL;
-    if (!paths) paths = g_hash_table_new(NULL, NULL);
-    for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        const char *place = g_intern_string(text("%s/%s", module_sysroot, name));
-        int file =
-            g_file_test(place, G_FILE_TEST_IS_REGULAR) ? open(place, O_RDONLY | O_CLOEXEC) : -1;
-        if (file < 0) continue;
-        Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
-        if (has_symbol_table(elf))
-            g_hash_table_insert(paths, (void *)g_intern_string(build_id_of(elf)), (void *)place);
-        elf_end(elf);
-        close(file);
-    }
+    if (!paths) paths = index_sysroot();
     const char *found = *build_id ? g_hash_table_lookup(paths, g_intern_string(build_id)) : NULL;
     if (found) *path = g_strdup(found);
     return found ? open(found, O_RDONLY | O_CLOEXEC) : -1;
@@ -126,8 +145,8 @@ Dwfl *files_session(bool is_quick) {
                                                 .debuginfo_path = &folders},
                                                {.find_debuginfo = find_nothing}};
     if (!folders)
-        folders = g_strdup_printf(":.debug:%s/usr/lib/debug:/usr/lib/debug",
-                                  module_sysroot ? module_sysroot : "");
+        folders = g_strdup_printf(":.debug:%s/usr/lib/debug:%s:/usr/lib/debug",
+                                  module_sysroot ?: "", module_sysroot ?: "/usr/lib/debug");
     return dwfl_begin(&callbacks[is_quick]);
 }
 

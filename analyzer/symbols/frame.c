@@ -100,6 +100,14 @@ bool frame_is_called(const Frame *frame, const char *name) {
                      g_str_has_suffix(brief, text("::%s", name)));
 }
 
+bool frame_is_rust(const Frame *frame) {
+    const char *symbol = frame->symbol ?: "";
+    return g_str_has_prefix(symbol, "_R") || g_str_has_prefix(symbol, "__rust_") ||
+           g_str_has_prefix(symbol, "__rdl_") ||
+           (g_str_has_prefix(symbol, "_ZN") &&
+            g_regex_match_simple("17h[0-9a-f]{16}E$", symbol, 0, 0));
+}
+
 bool stack_has(const Stack *stack, unsigned flag) {
     for (int i = 0; i < stack->depth; i++)
         if (stack->frames[i]->flags & flag) return true;

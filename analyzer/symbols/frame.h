@@ -8,10 +8,10 @@ enum {
     IS_INLINED = 2,
     IS_USER = 4,         /* in the program or the user's scripts, not in an installed library */
     IS_PLUMBING = 8,     /* says nothing about a leak: C++ templates, thread start-up, libffi */
-    IS_INTERPRETER = 16, /* one of CPython's own C functions */
+    IS_INTERPRETER = 16, /* one of an interpreter's own C functions */
     IS_EVAL_LOOP = 32,   /* the C function that runs Python frames */
-    IS_ALLOCATOR = 64,   /* operator new */
-    IS_SCRIPT = 128, /* in Python or Julia, whose lines say more than the native code below them */
+    IS_ALLOCATOR = 64,   /* operator new, or jemalloc's own code */
+    IS_SCRIPT = 128,     /* in a script, whose lines say more than the native code below them */
     IS_EVENT_LOOP = 256, /* it runs tasks, which have nothing to do with its callers */
     IS_IMPORT = 512,     /* it imports a Python module */
     IS_INSTALLED = 1024, /* in a program that came with the system or an environment */
@@ -62,3 +62,4 @@ const char *frame_place(const Frame *frame);
 const char *frame_package(const Frame *frame);
 /* By its whole name, or without its parameters, or without its scope too. */
 bool frame_is_called(const Frame *frame, const char *name);
+bool frame_is_rust(const Frame *frame);

@@ -4,6 +4,7 @@
 #include "symbols/classify.h"
 #include "symbols/dwarf.h"
 #include "symbols/internal.h"
+#include "symbols/stored_names.h"
 
 #include <fcntl.h>
 #include <libiberty/demangle.h>
@@ -26,8 +27,10 @@ struct Module {
     Dwfl_Module *elf;
     GArray *functions, *variables, *thread_locals; /* Symbol, by address */
     DebugInfo *debug;
+    StoredNames *stored; /* NULL unless the file is missing, and the trace has them */
+    const char *lack;    /* what to say of a missing file, once a name is wanted in vain */
     Shapes *shapes;
-    bool has_sought_shapes;
+    bool has_sought_debug, has_sought_shapes;
     GHashTable *frames, *fields; /* by offset */
 };
 
@@ -100,6 +103,11 @@ static void warn(const char *sentence) {
     g_ptr_array_add(warnings(), (char *)intern_text(sentence, -1));
 }
 
+static void miss(Module *module) {
+    if (module->lack) g_ptr_array_add(warnings(), (char *)module->lack);
+    module->lack = NULL;
+}
+
 static bool is_packed_with_zstd(const char *path) {
     enum { ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which older headers lack */
     int file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
@@ -150,8 +158,13 @@ static void open_module(Module *module) {
                       "objcopy --decompress-debug-sections unpacks it",
                       note->path));
     } else if (!g_str_has_prefix(note->path, "linux-")) { /* the vDSO has no file */
-        warn(text("%s %s, so its frames are offsets; --sysroot can point at a copy", note->path,
-                  exists ? "has changed since it was traced" : "is missing"));
+        module->lack = intern_text(
+            text("%s %s, so its frames are offsets; --sysroot can point at a copy%s", note->path,
+                 exists ? "has changed since it was traced" : "is missing",
+                 *note->build_id ? text(", or at a debug file, with build ID %s", note->build_id)
+                                 : ""),
+            -1);
+        if (!note->names || !(module->stored = stored_names_read(note->names))) miss(module);
     }
 }
 
@@ -222,6 +235,11 @@ Module *module_running_here(const char *path) {
 
 Variable module_variable(Module *module, uint64_t offset, bool thread_local) {
     if (module && !module->opened) open_module(module);
+    const Variable *stored =
+        module && module->stored
+            ? g_hash_table_lookup(module->stored->variables[thread_local], GSIZE_TO_POINTER(offset))
+            : NULL;
+    if (stored) return *stored;
     const Symbol *symbol =
         module ? symbol_at(thread_local ? module->thread_locals : module->variables, offset) : NULL;
     if (!symbol) return (Variable){0};
@@ -289,30 +307,81 @@ static const Frame *make_frame(const Module *module, const Scope *scope, uint64_
     return frame_intern(frame);
 }
 
-const Stack *module_function(Module *module, uint64_t offset) {
+/* Returns how many, the outermost last. */
+static int scopes_at(Module *module, uint64_t offset, bool needs_lines,
+                     Scope scopes[static MAX_SCOPES]) {
     if (!module->opened) open_module(module);
+    const GArray *stored =
+        module->stored ? g_hash_table_lookup(module->stored->scopes, GSIZE_TO_POINTER(offset))
+                       : NULL;
+    for (guint i = 0; stored && i < stored->len; i++) {
+        StoredScope each = AT(StoredScope, stored, i);
+        scopes[i] = (Scope){.name = each.name, .file = each.file, .line = (int)each.line};
+    }
+    if (stored) return (int)stored->len;
+    miss(module);
+    if (needs_lines && module->elf && !module->has_sought_debug)
+        module->debug = debug_info_open(module->elf), module->has_sought_debug = true;
+    int count = needs_lines && module->debug ? debug_info_scopes(module->debug, offset, scopes) : 1;
     const Symbol *symbol = symbol_at(module->functions, offset);
+    Scope *outer = &scopes[count - 1];
+    /* Julia spells out the punctuation in its symbols, and keeps it in DWARF. */
+    if (symbol && !(outer->name && is_julia_source(outer->file))) outer->name = symbol->name;
+    return count;
+}
+
+const Stack *module_function(Module *module, uint64_t offset) {
+    Scope scopes[MAX_SCOPES] = {0};
+    int count = scopes_at(module, offset, false, scopes);
     const Frame *frame =
-        make_frame(module, &(Scope){.name = symbol ? symbol->name : NULL}, offset, false);
+        make_frame(module, &(Scope){.name = scopes[count - 1].name}, offset, false);
     return stack_intern(&frame, 1);
 }
 
 const Stack *module_frames(Module *module, uint64_t offset) {
     const Stack *known = g_hash_table_lookup(module->frames, GSIZE_TO_POINTER(offset));
     if (known) return known;
-    if (!module->opened) open_module(module);
-    if (module->elf && !g_hash_table_size(module->frames))
-        module->debug = debug_info_open(module->elf);
     Scope scopes[MAX_SCOPES] = {0};
-    int count = module->debug ? debug_info_scopes(module->debug, offset, scopes) : 1;
-    const Symbol *symbol = symbol_at(module->functions, offset);
-    Scope *outer = &scopes[count - 1];
-    /* Julia spells out the punctuation in its symbols, and keeps it in DWARF. */
-    if (symbol && !(outer->name && is_julia_source(outer->file))) outer->name = symbol->name;
+    int count = scopes_at(module, offset, true, scopes);
     const Frame *frames[MAX_SCOPES];
     for (int i = 0; i < count; i++)
         frames[i] = make_frame(module, &scopes[i], offset, i < count - 1);
     known = stack_intern(frames, count);
     g_hash_table_insert(module->frames, GSIZE_TO_POINTER(offset), (void *)known);
     return known;
+}
+
+/* ---- Storing names ---- */
+
+static GArray *scopes_to_store(Module *module, uint64_t offset) {
+    TEXT_SCOPE;
+    Scope scopes[MAX_SCOPES] = {0};
+    GArray *stored = ARRAY_OF(StoredScope);
+    for (int i = 0, count = scopes_at(module, offset, module->flags != IS_INTERPRETER, scopes);
+         i < count; i++)
+        APPEND(StoredScope, stored, g_intern_string(scopes[i].name),
+               g_intern_string(scopes[i].file), MAX(scopes[i].line, 0));
+    return stored;
+}
+
+void module_store_names(Module *module, GHashTable *frames, GHashTable *const variables[2]) {
+    if (!module->opened) open_module(module);
+    if (!module->elf) return;
+    StoredNames *names = stored_names_read(module->note.names) ?: stored_names_new();
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, frames);
+    for (void *offset; g_hash_table_iter_next(&each, &offset, NULL);)
+        if (!g_hash_table_contains(names->scopes, offset))
+            g_hash_table_insert(names->scopes, offset,
+                                scopes_to_store(module, GPOINTER_TO_SIZE(offset)));
+    for (int thread_local = 0; thread_local < 2; thread_local ++) {
+        g_hash_table_iter_init(&each, variables[thread_local]);
+        for (void *offset; g_hash_table_iter_next(&each, &offset, NULL);) {
+            Variable variable = module_variable(module, GPOINTER_TO_SIZE(offset), thread_local);
+            g_hash_table_insert(names->variables[thread_local], offset,
+                                g_memdup2(&variable, sizeof variable));
+        }
+    }
+    stored_names_write(names, module->note.names);
+    stored_names_free(names);
 }

@@ -1,5 +1,5 @@
-/* Names addresses in one ELF file, with libdw. A file that is not the one that ran gives a warning
- * and no names. Not thread-safe. */
+/* Names addresses in one ELF file, with libdw. A file that is not the one that ran has only the
+ * names that the trace has stored, and else gives a warning. Not thread-safe. */
 #pragma once
 
 #include "symbols/debug_files.h"
@@ -36,6 +36,9 @@ const Link *module_link(Module *module, uint64_t offset);
 
 /* Whether these words are among its constants. */
 bool module_mentions(Module *module, const char *words);
+
+/* Adds the names at these sets of offsets to the trace's file for the module (stored_names.h). */
+void module_store_names(Module *module, GHashTable *frames, GHashTable *const variables[2]);
 
 /* A sentence for each module whose names were wanted and could not be had. */
 const GPtrArray *module_warnings(void);

@@ -6,6 +6,7 @@
 #include "symbols/jit_dump.h"
 #include "symbols/module.h"
 #include "symbols/perf_map.h"
+#include "symbols/python_origins.h"
 #include "symbols/waiting.h"
 
 #include <string.h>
@@ -18,6 +19,7 @@ struct Namer {
     GPtrArray *woven;
     GHashTable *wrappers; /* as frame_code gives them */
     Waits *waits;
+    TaskMakers *task_makers; /* NULL until they are needed */
     bool opens_no_files;
 };
 
@@ -47,6 +49,7 @@ void namer_free(Namer *namer) {
     g_ptr_array_unref(namer->woven);
     g_hash_table_unref(namer->wrappers);
     waits_free(namer->waits);
+    g_clear_pointer(&namer->task_makers, task_makers_free);
     g_free(namer);
 }
 
@@ -56,11 +59,14 @@ static const Stack *name_python(const Namer *namer, uint64_t word) {
     const Definition *function =
         image_definition(namer->image, word >> 32 & (TRACE_MAX_IDS - 1), NOTE_FUNCTION);
     if (!function) return stack_intern(NULL, 0);
-    const char *file = function->name_and_file[1];
-    return one_frame(frame_intern((Frame){.function = function->name_and_file[0],
-                                          .file = file,
-                                          .line = MAX((int32_t)word, 0),
-                                          .flags = classify_python(file, &namer->image->header)}));
+    Frame frame = {function->name_and_file[0], .file = function->name_and_file[1],
+                   .line = MAX((int32_t)word, 0)};
+    if (g_str_equal(frame.file, SENT_FILE) && !namer->opens_no_files)
+        frame.file =
+            origin_of_sent_function(namer->image, frame.function, frame.line) ?: frame.file;
+    frame.flags = word & FRAME_FOREIGN ? classify_script(frame.file)
+                                       : classify_python(frame.file, &namer->image->header);
+    return one_frame(frame_intern(frame));
 }
 
 static const Stack *name_generated(Namer *namer, uint64_t call) {
@@ -71,6 +77,7 @@ static const Stack *name_generated(Namer *namer, uint64_t call) {
     if (!code) return one_frame(frame_intern((Frame){.offset = call}));
     Frame frame = {code->name, code->name, code->file, .line = generated_line(code, call)};
     if (!julia_frame(&frame)) frame.symbol = NULL;
+    if (is_users_java(code->name)) frame.flags = IS_USER;
     /* Under `python -X perf`, trampolines repeat the Python frames. */
     if (g_str_has_prefix(code->name, "py::")) frame.flags = IS_INTERPRETER;
     return one_frame(frame_intern(frame));
@@ -96,17 +103,8 @@ static const Stack *name_native(Namer *namer, uint64_t word) {
     return name_generated(namer, call);
 }
 
-/* The kernel names a library by its file, and the loader by a link with a shorter name. */
 const ModuleNote *namer_module(const Namer *namer, const char *path) {
-    const ModuleNote *found = NULL;
-    for (unsigned number = 0; number < namer->image->modules.page_count * SPARSE_PAGE; number++) {
-        const ModuleNote *note = image_module(namer->image, number);
-        const char *name = note ? base_name(note->path) : "";
-        if (note && (g_str_equal(note->path, path) ||
-                     (!found && strstr(name, ".so") && g_str_has_prefix(base_name(path), name))))
-            found = note;
-    }
-    return found;
+    return image_module_at(namer->image, path);
 }
 
 bool namer_is_installed(const Namer *namer, const char *path) {
@@ -201,6 +199,26 @@ static void keep_last_cut(const Namer *namer) {
     }
 }
 
+/* A task that runs only a library's code gets the user's line that made it, outside its own frames.
+ */
+static void add_task_maker(Namer *namer) {
+    GPtrArray *woven = namer->woven;
+    const Frame *coroutine = NULL;
+    for (guint i = 0; i < woven->len && !namer->opens_no_files; i++) {
+        const Frame *frame = woven->pdata[i];
+        if (frame->flags & IS_USER) return;
+        if (!(frame->flags & IS_EVENT_LOOP)) {
+            if (frame->flags & IS_PYTHON) coroutine = frame;
+            continue;
+        }
+        if (!coroutine) return;
+        if (!namer->task_makers) namer->task_makers = task_makers_new(namer->image);
+        const Frame *maker = task_maker_of(namer->task_makers, coroutine);
+        if (maker) g_ptr_array_insert(woven, (int)i, (void *)maker);
+        return;
+    }
+}
+
 static const Frame *wait_frame(void) {
     return frame_intern((Frame){g_intern_static_string("(another thread waits for this one)"),
                                 .flags = IS_WAIT | IS_PLUMBING});
@@ -237,6 +255,7 @@ const Stack *namer_stack(Namer *namer, uint32_t site, bool all_frames) {
     g_ptr_array_extend(woven, outer, NULL, NULL);
     keep_last_cut(namer);
     disown_generated(woven);
+    add_task_maker(namer);
     return stack_intern((const Frame *const *)woven->pdata, (int)woven->len);
 }
 

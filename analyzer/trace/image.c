@@ -256,3 +256,16 @@ const ModuleNote *image_module(const Image *image, unsigned number) {
     const ModuleNote *module = sparse_find(&image->modules, sizeof *module, number);
     return module && module->path ? module : NULL;
 }
+
+/* The kernel names a library by its file, and the loader by a link with a shorter name. */
+const ModuleNote *image_module_at(const Image *image, const char *path) {
+    const ModuleNote *found = NULL;
+    for (unsigned number = 0; number < image->modules.page_count * SPARSE_PAGE; number++) {
+        const ModuleNote *note = image_module(image, number);
+        const char *name = note ? base_name(note->path) : "";
+        if (note && (g_str_equal(note->path, path) ||
+                     (!found && strstr(name, ".so") && g_str_has_prefix(base_name(path), name))))
+            found = note;
+    }
+    return found;
+}

@@ -97,6 +97,7 @@ typedef struct {
     const char *copy;     /* where `seep attach` puts one, if it does; else NULL */
     uint64_t bias, size, mtime;
     unsigned flags;
+    const char *names; /* where the trace stores those that it needs of this file, if it does */
 } ModuleNote;
 
 /* What an ID stands for. */
@@ -219,6 +220,8 @@ static inline const Definition *image_definition(const Image *image, uint32_t id
 }
 
 const ModuleNote *image_module(const Image *image, unsigned number);
+/* The one at `path`, or NULL. */
+const ModuleNote *image_module_at(const Image *image, const char *path);
 
 static inline uint64_t image_mark_count(const Image *image) {
     uint64_t count = 0;

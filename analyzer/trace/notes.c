@@ -53,12 +53,12 @@ static bool is_beside_interpreter(const Image *image, const char *path) {
 }
 
 /* The name says nothing that the process wrote, as that could lead out of the folder. */
-static const char *copy_of(const Image *image, const ModuleNote *module) {
+static const char *path_for(const Image *image, const ModuleNote *module, const char *suffix) {
     g_autofree char *folder = g_path_get_dirname(image->path),
                     *identity =
                         g_strdup_printf("%s %s %lu", module->path, module->build_id, module->mtime),
-                    *path = g_strdup_printf("%s/%016lx" TRACE_MODULE_SUFFIX, folder,
-                                            XXH3_64bits(identity, strlen(identity)));
+                    *path = g_strdup_printf("%s/%016lx%s", folder,
+                                            XXH3_64bits(identity, strlen(identity)), suffix);
     return g_intern_string(path);
 }
 
@@ -75,7 +75,9 @@ static void read_module(Reader *reader) {
     g_autofree char *raw_path = g_strndup((char *)path.at, path.end - path.at);
     module.build_id = g_intern_string(hex->str);
     module.path = g_intern_string(raw_path);
-    if (reader->image->header.flags & TRACE_ATTACHED) module.copy = copy_of(reader->image, &module);
+    if (reader->image->header.flags & TRACE_ATTACHED)
+        module.copy = path_for(reader->image, &module, TRACE_MODULE_SUFFIX);
+    module.names = path_for(reader->image, &module, TRACE_NAMES_SUFFIX);
     if (reader->image->header.version == 1 && is_beside_interpreter(reader->image, module.path))
         module.flags |= MODULE_INSTALLED;
     *(ModuleNote *)sparse_slot(&reader->image->modules, sizeof module, number) = module;
@@ -94,8 +96,9 @@ static void read_frames(Reader *reader) {
 
 /* CPython keeps a string as code points of one, two or four bytes. */
 static const char *python_text(Cursor characters, uint64_t width) {
+    if (!width) return cursor_text(characters);
     g_autoptr(GString) utf8 = g_string_new(NULL);
-    while (width && characters.end - characters.at >= (ptrdiff_t)width) {
+    while (characters.end - characters.at >= (ptrdiff_t)width) {
         gunichar character = 0;
         memcpy(&character, cursor_take(&characters, width).at, width);
         g_string_append_unichar(utf8, g_unichar_validate(character) ? character : 0xfffd);

@@ -28,6 +28,7 @@ bool trace_owns(const char *name) {
            g_str_has_suffix(name, TRACE_SUFFIX TRACE_CHECKPOINT_SUFFIX) ||
            g_str_has_suffix(name, TRACE_PACK_SUFFIX) ||
            g_str_has_suffix(name, TRACE_MODULE_SUFFIX) ||
+           g_str_has_suffix(name, TRACE_NAMES_SUFFIX) ||
            g_str_has_suffix(name, TRACE_FAILED_SUFFIX) ||
            g_str_has_suffix(name, TRACE_DRAFT_SUFFIX) || strcmp(name, TRACE_BOUND_FILE) == 0 ||
            g_str_has_suffix(name, TRACE_WARNED_SUFFIX) || strcmp(name, TRACE_MARKS_FILE) == 0 ||

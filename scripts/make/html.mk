@@ -3,7 +3,7 @@
 D3 ?= /usr/share/nodejs/d3/dist/d3.min.js
 D3_LICENCES ?= $(sort /usr/share/doc/node-d3/copyright $(wildcard /usr/share/doc/node-d3-*/copyright))
 PAGE := analyzer/report/output/page
-PAGE_SCRIPTS := $(patsubst %,$(PAGE)/%.js,format model findings timeline flame job main)
+PAGE_SCRIPTS := $(patsubst %,$(PAGE)/%.js,format model findings timeline flame job churn main)
 
 $(D3):
 	$(error $(D3) is missing: install node-d3, or set D3 and D3_LICENCES)

@@ -7,7 +7,7 @@ FUZZ := $(BUILD)/fuzz
 real-programs:
 	@scripts/install-packages build real-programs
 	@$(MAKE) -s -j$(JOBS) all
-	$(PYTEST) tests/real/test_real_programs.py tests/real/test_newer_libraries.py
+	$(PYTEST) tests/real/test_real_programs.py tests/real/test_newer_libraries.py tests/real/test_runtimes.py
 
 # ROUNDS=10 repeats each run, with another pattern of load.
 test-julia:

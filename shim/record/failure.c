@@ -39,10 +39,12 @@ static void note_failure(int domain, DeviceRoom room, size_t size, void *frame) 
         int saved = errno;
         TraceFailure *failure = &file_header->failure;
         uint32_t site = site_here(thread, ORIGIN(domain, CALL_OTHER, room.number), frame);
-        *failure = (TraceFailure){
-            failure->count + 1, clock_ticks(), LOAD(file_header->snapshot.work), size, room.total,
-            room.free,          site};
+        *failure =
+            (TraceFailure){failure->count + 1, clock_ticks(), LOAD(file_header->snapshot.work),
+                           clock_ticks(),      size,          room.total,
+                           room.free,          site};
         if (size < IMPOSSIBLE_SIZE) await_snapshot();
+        failure->resumed_ticks = clock_ticks();
         errno = saved;
         STORE(failures.is_busy, 0);
     }

@@ -1,6 +1,7 @@
 #include "site/modules.h"
 
 #include "base/symbols.h"
+#include "site/foreign.h"
 #include "site/python.h"
 #include "site/rules.h"
 #include "trace/ring.h"
@@ -165,7 +166,7 @@ static unsigned add_module(const struct link_map *object, Description *module) {
         (object == object_self() ? MODULE_SHIM : 0) | (!*object->l_name ? MODULE_PROGRAM : 0) |
         (code_holds(&loader_code, object->l_ld) ? MODULE_LOADER : 0) |
         (python_notice(object) ? MODULE_PYTHON : 0) | (is_hooked(object) ? MODULE_HOOKED : 0) |
-        (is_in_conda_environment(module->path) ? MODULE_INSTALLED : 0);
+        foreign_notice(object) | (is_in_conda_environment(module->path) ? MODULE_INSTALLED : 0);
     /* The same file, loaded again at the same place, keeps its number and so its stacks. */
     unsigned number = module_count();
     while (number && LOAD(modules.all[number].identity) != identity) number--;
@@ -196,7 +197,7 @@ void modules_loader_freed(const void *block) {
     for (unsigned number = module_count(); number; number--)
         if (LOAD(modules.all[number].object) == block) {
             STORE(modules.all[number].object, NULL);
-            python_forget(block);
+            python_forget(block), foreign_forget(block);
             rules_forget_module(number);
             FETCH_ADD(modules_epoch, 1);
         }

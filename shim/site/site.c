@@ -4,6 +4,8 @@
 #include "trace/domain_names.h"
 #include "trace/trace.h"
 
+#include <errno.h>
+
 /* The most guesses in a row without a check. It rises by one for every so many checks. */
 enum { FIRST_UNCHECKED = 64, MOST_UNCHECKED = 1024, CHECKS_PER_RISE = 8 };
 
@@ -43,7 +45,7 @@ static uint32_t define_frames(Thread *thread, const Frame *frames, int depth, ui
     return id - 1;
 }
 
-static uint32_t define_native_frames(Thread *thread, const Frame *frames, int depth) {
+static uint32_t define_stack(Thread *thread, const Frame *frames, int depth) {
     uint32_t caller;
     int known = frames_defined(thread, frames, depth, &caller);
     return define_frames(thread, frames + known, depth - known, caller);
@@ -86,20 +88,49 @@ static uint32_t write_site(Thread *thread, uint32_t id, uint32_t origin, uint64_
     return id;
 }
 
-static uint32_t site_define(Thread *thread, uint32_t origin, uint64_t hash, const Frame *frames,
-                            int depth) {
+/* `script` is the ID of the innermost frame of a script, or 0. */
+static uint32_t site_define_in(Thread *thread, uint32_t origin, uint64_t hash, const Frame *frames,
+                               int depth, uint32_t script) {
     /* A loop that begins here may be brief. */
     thread->pace.since_new_site = 0;
     pace_hasten(&thread->pace, 2);
-    uint32_t native = define_native_frames(thread, frames, depth);
-    uint32_t python = define_python_frames(thread) ?: stacks_of(thread)->waiting_frames,
-             id = native ? intern_new_ids(1) : 0;
-    if (id) return write_site(thread, id, origin, hash, native, python);
+    uint32_t native = define_stack(thread, frames, depth), id = native ? intern_new_ids(1) : 0;
+    if (id) return write_site(thread, id, origin, hash, native, script);
 
     STORE(file_header->past_limit, 1);
     hash = stack_hash(0, site_rest(origin, 0));
     id = intern_find(hash);
     return id ? id : write_site(thread, intern_spare_id(), origin, hash, 0, 0);
+}
+
+static uint32_t site_define(Thread *thread, uint32_t origin, uint64_t hash, const Frame *frames,
+                            int depth) {
+    return site_define_in(thread, origin, hash, frames, depth,
+                          define_python_frames(thread) ?: stacks_of(thread)->waiting_frames);
+}
+
+INLINE void unwind(Thread *thread, void *frame) {
+    if (UNLIKELY(unwind_with_libunwind))
+        unwind_portable(thread, frame);
+    else
+        unwind_fast(&stacks_of(thread)->unwinder, frame);
+}
+
+SLOW_PATH uint32_t site_foreign(Thread *thread, uint32_t origin, void *frame) {
+    Unwinder *unwinder = &stacks_of(thread)->unwinder;
+    ForeignStack *stack = &stacks_of(thread)->foreign;
+    unwind_check_fiber(unwinder);
+    unwind(thread, frame);
+    int saved = errno;
+    foreign_describe(thread, unwinder, stack);
+    errno = saved;
+    const Frame *native = stack->native_depth ? stack->native : unwinder->frames;
+    int depth = stack->native_depth ?: unwinder->depth;
+    uint64_t script = stack->script_depth ? stack->script[stack->script_depth - 1].hash : 0,
+             hash = stack_hash(native[depth - 1].hash, site_rest(origin, script));
+    return intern_find(hash)
+               ?: site_define_in(thread, origin, hash, native, depth,
+                                 define_stack(thread, stack->script, stack->script_depth));
 }
 
 /* For the stack that was just unwound. */
@@ -112,10 +143,7 @@ static uint32_t site_for(Thread *thread, uint32_t origin, uint64_t hash) {
 /* Unwinds, and returns the hash of the site. */
 INLINE uint64_t site_hash(Thread *thread, uint32_t origin, void *frame, uint64_t *python) {
     Unwinder *unwinder = &stacks_of(thread)->unwinder;
-    if (UNLIKELY(unwind_with_libunwind))
-        unwind_portable(thread, frame);
-    else
-        unwind_fast(unwinder, frame);
+    unwind(thread, frame);
     /* This stack may be the first to run through the interpreter. */
     if (!*python && LOAD(python_found)) *python = python_key(thread);
     if (!*python && python_is_shutting_down()) python_upcall_ending();

@@ -23,6 +23,9 @@ uint32_t site_guess_slow(Thread *thread, uint32_t origin, void *frame, uint64_t 
  * only the import statement's Python stack, and the hook's caller. */
 uint32_t site_in_import(Thread *thread, uint32_t origin, void *frame, uint64_t python);
 
+/* In a process that has a runtime of foreign.h, and no Python. */
+uint32_t site_foreign(Thread *thread, uint32_t origin, void *frame);
+
 /* The ID of the thread's Python frames with FRAME_WAITING inside them, or 0. */
 uint32_t site_waiting_frames(Thread *thread, uint64_t python);
 
@@ -59,6 +62,8 @@ INLINE uint32_t site_by_key(Thread *thread, uint32_t origin, void *frame, uint64
             return site_guessed(thread, origin, frame, python);
         if (UNLIKELY(LOAD(offer.is_wanted)) && python != LOAD(offer.key))
             waiting_offer(thread, python);
+    } else if (UNLIKELY(LOAD(foreign_found)) && !LOAD(python_found)) {
+        return site_foreign(thread, origin, frame);
     } else if (UNLIKELY(LOAD(python_found)) && !libc_has_one_thread()) {
         python = waiting_take(thread);
     }

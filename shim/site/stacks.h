@@ -2,6 +2,7 @@
  * it costs no load. */
 #pragma once
 
+#include "site/foreign.h"
 #include "site/python.h"
 #include "site/recall.h"
 #include "trace/thread.h"
@@ -16,6 +17,7 @@ typedef struct {
     uint32_t waiting_frames;             /* that it last took (waiting.h), or 0 */
     uint64_t waiting_until;              /* in ticks: how long it trusts them */
     uint64_t defined[1 << DEFINED_BITS]; /* frames lately defined, in the form of intern.h */
+    ForeignStack foreign;
 } Stacks;
 
 _Static_assert(sizeof(Thread) % _Alignof(Stacks) == 0, "Stacks must be aligned after a Thread");

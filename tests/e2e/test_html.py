@@ -6,6 +6,7 @@ import resource
 import signal
 
 import pytest
+from attach_harness import needs_ptrace, ready
 from harness import one_line, record, report, seep
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
@@ -313,3 +314,32 @@ def test_a_failed_write_leaves_the_old_page(shapes, tmp_path):
     one_line(seep("report", "--html", old, shapes, status=2, preexec_fn=limit_file_size), old)
     assert old.read_text() == "good" and list(tmp_path.iterdir()) == [old]
     one_line(seep("report", "--json", "--html", old, shapes, status=2), "--json", "--html")
+
+
+def test_churn_has_each_stacks_calls(build, trace, show):
+    page = show(record(trace, build("chains.c")))
+    assert page.texts("#churn summary")[0].startswith("6,000 calls")
+    page.choose("#churn-order", "short-lived")
+    page.one("#churn summary").click()
+    assert "scratch" in page.one("#churn details[open]").text
+
+
+def test_the_whole_job_is_drawn_by_kind(build, trace, show):
+    page = show(record(trace, build("fragments.c"), "holes"))
+    assert "fragments" in page.one(".finding").text
+    heights = [part.rect["height"] for part in page.all("#job-chart .job-part")]
+    assert "free" in page.texts("#job-legend > span")[heights.index(max(heights))]
+
+
+@needs_ptrace
+def test_an_inspections_holders_open_level_by_level(build, browser, tmp_path):
+    with ready(build("idle_server.cpp")) as process:
+        seep("inspect", "--html", tmp_path / "page.html", process.pid)
+    browser.get((tmp_path / "page.html").as_uri())
+    page = Page(browser, tmp_path / "page.html")
+    level = "body > details"
+    for name in "server", "Server", ".clients":
+        assert name in page.one(f"{level} > summary").text
+        page.one(f"{level} > summary").click()
+        level += "[open] > details"
+    assert any("unique_ptr<Client>" in text for text in page.texts("code"))

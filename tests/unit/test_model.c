@@ -31,6 +31,7 @@ static Report *report_with(SiteQuery query) {
                    .young = g_ptr_array_new(), .phases = ARRAY_OF(Phase)};
     AT(guint, recorded.verdicts.suppressions, 0) = 1;
     describe_process(&recorded);
+    describe_ending(recorded.process, &made.image, &(Trace){0});
     name_sites(&recorded, query);
 
     verdicts_clear(&recorded.verdicts);

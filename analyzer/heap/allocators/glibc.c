@@ -159,9 +159,10 @@ typedef struct {
 
 static uint64_t walk_thread_heap(HeapWalk *walk, uint64_t at, uint64_t end, Found *found) {
     uint64_t size = at % THREAD_HEAP ? 0 : walk_next_word(walk, at + HEAP_SIZE, end);
-    if (!size || size % getpagesize() || size > MIN(THREAD_HEAP, end - at) ||
+    if (!size || size % getpagesize() || size > THREAD_HEAP ||
         walk_next_word(walk, at + HEAP_MAPPED_SIZE, end) - size > THREAD_HEAP)
         return 0;
+    size = MIN(size, end - at); /* it may have grown since the areas were listed */
     /* An arena lies in its own first heap. */
     uint64_t arena = walk_word(walk, at), offset = arena - at < size ? top_offset(walk, arena) : 0,
              first = offset ? (arena + offset + ARENA_BYTES) & -CHUNK_STEP : at + 2UL * CHUNK_HEAD;

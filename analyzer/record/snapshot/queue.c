@@ -251,7 +251,8 @@ static void replace_earlier(Queue *queue, Job *later) {
     bool has_kept_one = false, is_long = has_long_rise(later);
     for (guint i = queue->jobs->len; i-- && !later->client->is_ending;) {
         Job *earlier = &AT(Job, queue->jobs, i);
-        if (earlier->client != later->client || earlier->reader || earlier->order.is_pressing)
+        if (earlier->client != later->client || earlier->reader ||
+            (earlier->order.is_pressing && !later->order.is_pressing))
             continue;
         if ((earlier->order.call.phase != later->order.call.phase || is_in_question(earlier)) &&
             has_long_rise(earlier) && !(has_kept_one && is_long))

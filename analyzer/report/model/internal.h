@@ -40,6 +40,11 @@ void sum_job_memory(Report *report, const GPtrArray *all_recorded);
 /* Makes the report's `kept` and `lost` from all recorded processes. */
 void gather_kept(Report *report, const GPtrArray *all_recorded);
 
+/* ---- managed.c ---- */
+
+/* Sets the `runtime_advice` of the findings. */
+void advise_on_runtimes(const Recorded *recorded, const Verdicts *verdicts);
+
 /* ---- pages.c ---- */
 
 /* Moves copies and fragments from the check of resident memory to the findings. */

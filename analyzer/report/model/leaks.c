@@ -294,6 +294,34 @@ static void join_unseen_heap(Report *report) {
     g_ptr_array_sort(report->leaks, by_importance);
 }
 
+/* ---- Workers that serve their parent's loop ---- */
+
+/* Two leaks last as long as each other if they share this much of the time of both. */
+#define SAME_SPAN_SHARE 0.75
+
+static bool serves(const Report *report, const Finding *worker, const Finding *client) {
+    const Process *own = report->processes->pdata[first_process(worker)],
+                  *other = report->processes->pdata[first_process(client)];
+    double shared = fmin(worker->end, client->end) - fmax(worker->start, client->start),
+           whole = fmax(worker->end, client->end) - fmin(worker->start, client->start);
+    return own->parent_pid == other->name.pid && client->is_inferred &&
+           is_users(client->pass_line) && client->growth.per_second > 0 &&
+           shared >= SAME_SPAN_SHARE * whole;
+}
+
+/* A worker's own calls may show no loop, as its events come in no fixed order. */
+static void borrow_iterations(const Report *report) {
+    FOR_EACH (Leak, leak, report->leaks)
+        FOR_EACH (Leak, other, report->leaks) {
+            Finding *worker = leak->whole, *client = other->whole;
+            if (!isnan(worker->growth.per_iteration) || !serves(report, worker, client)) continue;
+            worker->growth.per_iteration = worker->growth.per_second *
+                                           client->growth.per_iteration / client->growth.per_second;
+            worker->is_inferred = true, worker->passes = client->passes;
+            worker->pass_line = client->pass_line;
+        }
+}
+
 void find_leaks(Report *report) {
     const GPtrArray *findings = report->findings;
     g_ptr_array_set_size(report->leaks, 0);
@@ -309,6 +337,7 @@ void find_leaks(Report *report) {
         g_ptr_array_add(finding->leak->parts, finding);
     }
     FOR_EACH (Leak, leak, report->leaks) leak->whole = sum_of(leak->parts);
+    borrow_iterations(report);
     g_ptr_array_sort(report->leaks, by_importance);
     join_unseen_heap(report);
 }

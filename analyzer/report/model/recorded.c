@@ -149,6 +149,7 @@ static void add_evidence(void *context, Verdicts *verdicts) {
     FOR_EACH (Finding, finding, verdicts->findings)
         finding->evidence.is_librarys = is_librarys(recorded, finding);
     find_costs(recorded);
+    advise_on_runtimes(recorded, verdicts);
     add_page_findings(recorded, verdicts);
     recorded->verdicts = *verdicts;
 }

@@ -45,6 +45,7 @@ typedef struct {
     bool is_estimate; /* its levels rest on the samples of thinning */
     /* At the report's moment; the counts of calls stay those of the end if that is the peak. */
     int64_t live_bytes, live_blocks, allocations, allocated_bytes;
+    int64_t short_lived; /* of its allocations: those that their own thread freed soon */
     int64_t peak_bytes, peak_blocks; /* when its domain was at its peak */
     /* See site_add_levels. `young` is the part of a growing site's level that is too young to count
      * as growth; NULL for none. */
@@ -157,7 +158,8 @@ typedef struct {
 
 typedef struct {
     const char *text;
-    bool incomplete; /* events are missing, so no pass can rest on this report */
+    bool incomplete;  /* events are missing, so no pass can rest on this report */
+    bool lacks_names; /* a file that would name frames is missing */
 } Warning;
 
 typedef struct {

@@ -10,6 +10,9 @@
  * it did before. Reporting an error takes less. */
 enum { RECOVERED_WORK = 200000 };
 #define RECOVERED_SHARE 0.1
+/* Or if it lives longer than it takes to end: so many seconds, and more for each resident byte. */
+#define ENDING_SECONDS 0.25
+#define ENDING_SECONDS_PER_BYTE 1e-8
 
 typedef struct {
     const Image *image;
@@ -89,7 +92,13 @@ static bool has_recovered(const Recorded *recorded, uint64_t ticks) {
     bool ended_badly = process->ended == ENDED_SIGNAL || process->ended == ENDED_UNKNOWN ||
                        (process->ended == ENDED_EXIT && process->end_code);
     double before = (double)header->failure.work;
-    return !ended_badly ||
+    double resident = 0;
+    FOR_EACH_VALUE (ResidentPoint, point, recorded->history->resident)
+        resident = fmax(resident, point->total);
+    double lived = image_end(recorded->image) -
+                   image_seconds(recorded->image,
+                                 (double)(header->failure.resumed_ticks - header->start_ticks));
+    return !ended_badly || lived > ENDING_SECONDS + ENDING_SECONDS_PER_BYTE * resident ||
            (double)header->snapshot.work - before > fmax(RECOVERED_WORK, RECOVERED_SHARE * before);
 }
 

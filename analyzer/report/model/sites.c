@@ -56,6 +56,7 @@ static void add_entry(Site *site, const Entry *entry, Verdict verdict, bool is_s
     site->live_bytes += entry->shown.live.bytes;
     site->live_blocks += whole_blocks(entry->shown.live.blocks);
     site->allocations += whole_blocks(entry->shown.allocations);
+    site->short_lived += whole_blocks(MIN(entry->account->short_lived, entry->shown.allocations));
     site->allocated_bytes += entry->shown.allocated_bytes;
     site->peak_bytes += entry->peak.bytes;
     site->peak_blocks += whole_blocks(entry->peak.blocks);

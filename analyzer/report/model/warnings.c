@@ -239,5 +239,8 @@ void warnings_add_symbols(Report *report) {
     for (char **name = namer_skipped; name && *name && report->findings->len; name++)
         if (!is_in_a_finding(report, *name))
             warn(report, false, text("--skip: no finding has a function called '%s'", *name));
+    guint others = report->warnings->len;
     FOR_EACH (char, sentence, module_warnings()) warn(report, false, sentence);
+    while (others < report->warnings->len)
+        AT(Warning, report->warnings, others++).lacks_names = true;
 }

@@ -1,5 +1,7 @@
 #include "report/output/html.h"
 
+#include "report/output/churn.h"
+
 #include "base/format.h"
 #include "report/output/html_timeline.h"
 #include "report/output/internal.h"
@@ -147,6 +149,25 @@ static json_t *json_of_job(const Report *report) {
                      job_text(report), "parts", parts);
 }
 
+/* Those with most calls, and then more that have short-lived blocks. */
+static json_t *json_of_churn(const Report *report, FrameTable *frames) {
+    enum { MOST_ROWS = 10 };
+    g_autoptr(GPtrArray) all = churn_of(report, &(Churn){0});
+    json_t *rows = json_array();
+    for (guint i = 0; i < all->len && json_array_size(rows) < 2UL * MOST_ROWS; i++) {
+        TEXT_SCOPE;
+        const Churn *churn = all->pdata[i];
+        if (i < MOST_ROWS || churn->short_lived > 0)
+            json_array_append_new(rows, json_pack("{s:o, s:o, s:o, s:o, s:o}", "summary",
+                                                  page_text(stack_summary(churn->stack)), "stack",
+                                                  frame_table_add_stack(frames, churn->stack),
+                                                  "calls", json_of_number(churn->calls),
+                                                  "shortLived", json_of_number(churn->short_lived),
+                                                  "bytes", json_of_number(churn->bytes)));
+    }
+    return rows;
+}
+
 static json_t *json_of_marks(const Marks *marks) {
     json_t *ticks = json_array(), *labels = json_array();
     guint count = marks->times->len, stride = count / MOST_MARKS + 1;
@@ -196,6 +217,7 @@ static json_t *json_of_page(const Report *report, const Timeline *timeline, guin
         json_of_number(moment_of(report)), "marks", json_of_marks(&report->marks), "timeline",
         timeline_json(timeline, &frames, nodes, MIN(items, MOST_PROCESSES)), "frames", frames.list);
     json_object_set_new(page, "scope", page_text(scope_text(report)));
+    json_object_set_new(page, "churn", json_of_churn(report, &frames));
     json_object_set_new(page, "job", json_of_job(report));
     json_object_set_new(page, "inDoubt", json_boolean(report_is_in_doubt(report)));
     json_object_set_new(page, "hidesGrowth", json_boolean(report_hides_growth(report, NULL)));

@@ -199,6 +199,8 @@ static json_t *json_of_leak(const Report *report, const Leak *leak, guint listed
     if (sum->making_line != line)
         json_object_set_new(object, "made_at", json_of_frame(sum->making_line));
     if (sum->keeping_line) json_object_set_new(object, "kept_at", json_of_frame(sum->keeping_line));
+    if (sum->runtime_advice)
+        json_object_set_new(object, "advice", json_string(sum->runtime_advice));
     add_pages(object, sum);
     add_diagnosis(object, sum);
     add_growth(object, &sum->growth, sum);
@@ -392,6 +394,7 @@ static void write_site(FILE *out, const Site *site, GHashTable *encoded) {
                          "live_blocks", (json_int_t)site->live_blocks, "allocations",
                          (json_int_t)site->allocations, "allocated_bytes",
                          (json_int_t)site->allocated_bytes));
+    fprintf(out, ",\"short_lived\":%" G_GINT64_FORMAT, site->short_lived);
     if (site->device >= 0) fprintf(out, ",\"device\":%d", site->device);
     if (site->is_estimate) fputs(",\"estimated\":true", out);
     if (site->suppressed) fputs(",\"suppressed\":true", out);

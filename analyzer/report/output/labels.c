@@ -75,6 +75,7 @@ static void add_page_remarks(GPtrArray *remarks, const Finding *finding) {
 GPtrArray *finding_remarks(const Report *report, const Finding *finding) {
     GPtrArray *remarks = g_ptr_array_new();
     add_page_remarks(remarks, finding);
+    if (finding->runtime_advice) g_ptr_array_add(remarks, (char *)finding->runtime_advice);
     const Phase *loops = &report->main->workload.loops;
     double margin = (loops->end - loops->start) / 8;
     if (report->judged && !finding->growth.kept &&
@@ -163,6 +164,8 @@ static const char *from_cython(const char *name) {
 const char *brief_name(const Frame *frame) {
     if (!frame->function && frame->module)
         return text("%s+0x%" PRIx64, module_name(frame->module), frame->offset);
+    if (frame->flags & IS_SCRIPT && !frame->module && !frame->symbol && frame->function)
+        return frame->function;
     return from_cython(short_function(frame_name(frame)));
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/domain_names.h"
 #include "base/format.h"
+#include "report/output/churn.h"
 #include "report/output/internal.h"
 #include "report/output/kept_text.h"
 #include "report/output/labels.h"
@@ -39,6 +40,11 @@ static void put_title(Screen *screen, const Report *report) {
         put(screen, YELLOW,
             "Sampled about every %s: heap figures are estimates, and ± is a 95%% interval.\n",
             format_bytes((double)process->sample_interval));
+    FOR_EACH_VALUE (Warning, warning, report->warnings)
+        if (warning->lacks_names) {
+            put_paragraph(screen, YELLOW, text("%s.", warning->text));
+            break;
+        }
     const char *gap = report_gap(report);
     if (gap) put_paragraph(screen, YELLOW, text("INCOMPLETE  %s", gap));
     put(screen, PLAIN, "\n");
@@ -264,6 +270,11 @@ void text_lost(Screen *screen, const Report *report) {
             screen, YELLOW,
             text("No snapshot tells what %s lost. Record with --holders, and without --sample.",
                  report->processes->len > 1 ? format_plural(unseen, "process") : "it"));
+}
+
+void text_churn(Screen *screen, const Report *report, guint most) {
+    put_title(screen, report);
+    put_churn(screen, report, most);
 }
 
 void text_overview(Screen *screen, const Report *report, int top) {

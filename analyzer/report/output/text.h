@@ -16,3 +16,5 @@ const char *text_headline(const Report *report);
 
 /* Every stack that lost blocks. */
 void text_lost(Screen *screen, const Report *report);
+/* The `most` stacks of churn.h. */
+void text_churn(Screen *screen, const Report *report, guint most);

@@ -211,6 +211,7 @@ typedef struct {
     double bytes_each;               /* what a handle keeps, as a thread does its stack; or 0 */
     Mapping mappings[MOST_MAPPINGS]; /* for unexplained resident memory */
 
+    const char *runtime_advice;           /* a sentence on its runtime, or NULL */
     const char *page_cause, *page_remedy; /* of copies and fragments: sentences, or NULL */
     double unseen_share;                  /* of a Leak's sum: the part that is such memory */
 

@@ -142,8 +142,12 @@ static Finding *judge_pages(const History *history, const Axis *axis, const Resi
     Finding *finding = judge_levels(axis, levels, process, &judgement);
     if (!finding) return NULL;
     int last = MIN(judgement.last, axis->last);
-    if (!is_large(row, levels[last], samples[last]) || !is_steady(&judgement, levels) ||
-        judgement.gain < UNSTEADY_SHARE * levels[last])
+    /* Blocks that are freed add to the fragments, but take no more memory. */
+    bool takes_more =
+        row == ROW_COPIED ||
+        samples[last]->charged - samples[judgement.first]->charged > judgement.gain / 2;
+    if (!takes_more || !is_large(row, levels[last], samples[last]) ||
+        !is_steady(&judgement, levels) || judgement.gain < UNSTEADY_SHARE * levels[last])
         return finding_free(finding), NULL;
     finding->domain = g_intern_static_string(domain_rows[row].name);
     finding->growth.live = levels[last], scale(finding, 1);

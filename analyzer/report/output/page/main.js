@@ -131,6 +131,8 @@ function start() {
     drawJob();
   });
   drawJob();
+  drawChurn("calls");
+  d3.select("#churn-order").on("change", function () { drawChurn(this.value); });
   if (report.at !== null) d3.select("#measure").property("value", "live");
   applyFilters(report.at !== null ? [0, report.at] : report.findings[0]?.range ?? report.range);
 }
