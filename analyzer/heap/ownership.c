@@ -60,6 +60,7 @@ typedef struct {
     bool is_buffer : 1;   /* C memory whose start an object points to */
     bool is_linked : 1;   /* C memory that another block of its own site points to */
     bool is_in_chain : 1; /* an object that is an attribute of another of its own type */
+    bool has_link : 1;    /* it holds such an attribute */
 } Role;
 
 typedef struct {
@@ -300,6 +301,8 @@ static void settle(Tree *tree, Claim claim) {
         if (tree->node_of[edge_block(edge)]) continue;
         const char *via = graph_edge_name(graph, claim.block, i);
         Doubt doubt = via ? doubt_of_slot(via) : doubt_of(tree, claim.block, edge);
+        if (tree->roles[edge_block(edge)].is_in_chain && !tree->roles[claim.block].has_link)
+            doubt = MAX(doubt, ITEM);
         add_claim(tree, doubt, (Claim){edge_block(edge), claim.block, i});
     }
 }
@@ -442,10 +445,10 @@ static void settle_late_claims(Tree *tree) {
 static void mark_chain(Tree *tree, const Block *object, uint32_t holder, guint at) {
     uint32_t held = edge_block(AT(Edge, tree->graph->edges, at));
     const Block *to = &AT(Block, tree->graph->blocks, held);
-    tree->roles[held].is_in_chain |=
-        to->type && to->type == object->type && to != object &&
+    if (to->type && to->type == object->type && to != object &&
         (to->site == object->site || !to->site || !object->site) &&
-        g_str_has_prefix(graph_edge_name(tree->graph, holder, at) ?: "", ".");
+        g_str_has_prefix(graph_edge_name(tree->graph, holder, at) ?: "", "."))
+        tree->roles[held].is_in_chain = tree->roles[holder].has_link = true;
 }
 
 /* Fills in all of each Role but `in_object`. */
@@ -456,14 +459,14 @@ static void classify_targets(Tree *tree) {
         FOR_EACH_EDGE (graph, i, at) {
             Edge edge = AT(Edge, graph->edges, at);
             const Block *to = &AT(Block, graph->blocks, edge_block(edge));
-            if (edge & EDGE_INSIDE) continue;
-            tree->roles[edge_block(edge)].is_buffer |=
-                from->type && !to->in_object_heap && !to->made_by_runtime;
             mark_chain(tree, from, i, at);
             /* An object may keep its attributes in a small block of their own. */
             if (from->type && !to->type && to->in_object_heap)
                 FOR_EACH_EDGE (graph, edge_block(edge), inner)
                     mark_chain(tree, from, edge_block(edge), inner);
+            if (edge & EDGE_INSIDE) continue;
+            tree->roles[edge_block(edge)].is_buffer |=
+                from->type && !to->in_object_heap && !to->made_by_runtime;
             tree->roles[edge_block(edge)].is_linked |=
                 !(edge & EDGE_UNLIKELY) && kind_of(graph, from) &&
                 kind_of(graph, to) == kind_of(graph, from) && !to->type;

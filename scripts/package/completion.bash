@@ -21,7 +21,7 @@ _seep() {
     elif [[ $prev == --unwind ]]; then
         offered="fast libunwind"
     elif [[ $prev == --domain ]]; then
-        offered="heap mmap os cuda opencl pool"
+        offered="heap mmap copied fragments os cuda opencl pool"
     elif [[ $cur == -* && $split != true ]]; then
         offered=$("$1" "${words[1]}" --help 2>/dev/null | sed -n 's/^  \(-., \)\?\(--[a-z-]*\).*/\2/p')
     else

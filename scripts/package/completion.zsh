@@ -19,7 +19,7 @@ elif [[ $words[CURRENT-1] == --at ]]; then
 elif [[ $words[CURRENT-1] == --unwind ]]; then
     compadd fast libunwind
 elif [[ $words[CURRENT-1] == --domain ]]; then
-    compadd heap mmap os cuda opencl pool
+    compadd heap mmap copied fragments os cuda opencl pool
 elif [[ $PREFIX == -* ]]; then
     offered=(${(f)"$($program $words[2] --help 2>/dev/null |
         sed -n 's/^  \(-., \)\?\(--[a-z-]*\)[^ ]*  */\2:/p')"})

@@ -128,6 +128,6 @@ def test_churn_ranks_stacks_by_calls_and_short_lived_blocks(chains):
     assert sum(site["allocations"] for site in sites(result, "scratch")) == 6000
     assert sum(site["short_lived"] for site in sites(result, "scratch")) > 5900
     assert not any(site["short_lived"] for site in sites(result, "append"))
-    by_calls, by_lives = seep("report", "--churn", chains).stdout.split("Most short-lived")
+    by_calls, by_lives = seep("report", "--churn", chains).stdout.split("\n\nMost short-lived")
     assert by_calls.index("6,000 calls") < by_calls.index("scratch") < by_calls.index("append")
     assert "scratch" in by_lives and "append" not in by_lives

@@ -62,6 +62,7 @@ void put_churn(Screen *screen, const Report *report, guint most) {
     put_ranking(screen, all, most, false);
     if (total.short_lived <= 0) return;
     g_ptr_array_sort(all, by_short_lived);
-    put(screen, GREEN, "\nMost short-lived blocks\n");
+    put(screen, PLAIN, "\n");
+    put(screen, GREEN, "Most short-lived blocks\n");
     put_ranking(screen, all, most, true);
 }
