@@ -18,6 +18,7 @@ static void keep_all_names(const char *folder, double seconds) {
     Trace *trace = trace_open(folder, &why);
     if (!trace) return;
     FOR_EACH (Image, image, trace->images) perf_map_keep(image);
+    unsetenv("DEBUGINFOD_URLS"); /* nobody has asked to wait for a server */
     keep_names(trace->images, NAMES_SHARE * fmax(seconds, trace->duration));
     trace_free(trace);
 }
@@ -38,21 +39,27 @@ static void print_headline(const char *folder) {
     report_free(report);
 }
 
-/* In a process of its own, because reading a large trace can run out of memory. */
+/* In a process of its own, because reading a large trace can run out of memory. Returns whether
+ * that lived. */
+static bool finish_apart(const char *folder, bool is_quiet, double seconds) {
+    int reader = fork(), status = 0;
+    if (reader == 0) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        if (!is_quiet) print_headline(folder);
+        keep_all_names(folder, seconds);
+        _exit(0);
+    }
+    signal(SIGINT, SIG_IGN);
+    signal(SIGQUIT, SIG_IGN);
+    return reader > 0 && waitpid(reader, &status, 0) > 0 && !WIFSIGNALED(status);
+}
+
 void finish_recording(const char *folder, bool is_quiet) {
     struct rusage used = {0};
     getrusage(RUSAGE_CHILDREN, &used);
     double seconds = (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec);
     signal(SIGCHLD, SIG_DFL);
-    int reader = fork(), status = 0;
-    if (reader == 0) {
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-        keep_all_names(folder, seconds);
-        if (!is_quiet) print_headline(folder);
-        _exit(0);
-    }
-    signal(SIGINT, SIG_IGN);
-    signal(SIGQUIT, SIG_IGN);
-    if ((reader < 0 || waitpid(reader, &status, 0) < 0 || WIFSIGNALED(status)) && !is_quiet)
-        say("the headline could not be made; the trace is in %s", folder);
+    if (finish_apart(folder, is_quiet, seconds) || is_quiet) return;
+    say("the headline could not be made; the trace is in %s", folder);
+    finish_apart(folder, true, 0);
 }

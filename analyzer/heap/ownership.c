@@ -56,11 +56,11 @@ typedef struct {
 } LateClaim;
 
 typedef struct {
-    bool in_object : 1;   /* it is an object, or storage that one owns directly */
-    bool is_buffer : 1;   /* C memory whose start an object points to */
-    bool is_linked : 1;   /* C memory that another block of its own site points to */
-    bool is_in_chain : 1; /* an object that is an attribute of another of its own type */
-    bool has_link : 1;    /* it holds such an attribute */
+    bool in_object : 1; /* it is an object, or storage that one owns directly */
+    bool is_buffer : 1; /* C memory whose start an object points to */
+    bool is_linked : 1; /* C memory that another block of its own site points to */
+    /* A *link* is an object's attribute that is another of its own type. */
+    bool is_link : 1, has_link : 1;
 } Role;
 
 typedef struct {
@@ -275,6 +275,10 @@ static void count_in(HeldNode *node, const Block *block, uint64_t sample_interva
     node->blocks += (uint64_t)(weight + 0.5);
 }
 
+static bool is_within_chain(const Tree *tree, uint32_t block) {
+    return tree->roles[block].is_link && tree->roles[block].has_link;
+}
+
 static void settle(Tree *tree, Claim claim) {
     const Graph *graph = tree->graph;
     const Block *block = &AT(Block, graph->blocks, claim.block);
@@ -296,12 +300,16 @@ static void settle(Tree *tree, Claim claim) {
     if (graph->copied && block->is_walked)
         AT(HeldNode, tree->nodes, node).copied +=
             copies_within(graph->copied, block->start, block->size);
+    uint32_t owners_type = block->type || claim.holder == NO_BLOCK
+                               ? block->type
+                               : AT(Block, graph->blocks, claim.holder).type;
     FOR_EACH_EDGE (graph, claim.block, i) {
         Edge edge = AT(Edge, graph->edges, i);
         if (tree->node_of[edge_block(edge)]) continue;
         const char *via = graph_edge_name(graph, claim.block, i);
         Doubt doubt = via ? doubt_of_slot(via) : doubt_of(tree, claim.block, edge);
-        if (tree->roles[edge_block(edge)].is_in_chain && !tree->roles[claim.block].has_link)
+        if (is_within_chain(tree, edge_block(edge)) &&
+            AT(Block, graph->blocks, edge_block(edge)).type != owners_type)
             doubt = MAX(doubt, ITEM);
         add_claim(tree, doubt, (Claim){edge_block(edge), claim.block, i});
     }
@@ -341,7 +349,7 @@ static void claim_from_roots(Tree *tree) {
             doubt = BORROWS;
         /* Of a chain's variables, the one at its head keeps all of it. */
         if (tree->roles[edge_block(root->edge)].is_linked && doubt == OWNS) doubt = INTO_LIST;
-        if (tree->roles[edge_block(root->edge)].is_in_chain) doubt = MAX(doubt, ITEM);
+        if (is_within_chain(tree, edge_block(root->edge))) doubt = MAX(doubt, ITEM);
         if (tree->roles[edge_block(root->edge)].is_buffer) doubt = MAX(doubt, SHARES);
         /* The buffers of its files are never cleared, and are near to a root. */
         if (graph->has_no_trace && root->module &&
@@ -440,15 +448,14 @@ static void settle_late_claims(Tree *tree) {
 
 /* ---- The tree ---- */
 
-/* The edge `at` is of the block `holder`, which is `object` or its storage. Thinning leaves some
- * objects without a site. */
-static void mark_chain(Tree *tree, const Block *object, uint32_t holder, guint at) {
-    uint32_t held = edge_block(AT(Edge, tree->graph->edges, at));
-    const Block *to = &AT(Block, tree->graph->blocks, held);
-    if (to->type && to->type == object->type && to != object &&
-        (to->site == object->site || !to->site || !object->site) &&
-        g_str_has_prefix(graph_edge_name(tree->graph, holder, at) ?: "", "."))
-        tree->roles[held].is_in_chain = tree->roles[holder].has_link = true;
+/* The edge `at` is of the block `holder`, which is `object` or its storage. */
+static void mark_link(Tree *tree, uint32_t object, uint32_t holder, guint at) {
+    const Graph *graph = tree->graph;
+    uint32_t held = edge_block(AT(Edge, graph->edges, at));
+    if (held != object &&
+        AT(Block, graph->blocks, held).type == AT(Block, graph->blocks, object).type &&
+        g_str_has_prefix(graph_edge_name(graph, holder, at) ?: "", "."))
+        tree->roles[held].is_link = tree->roles[object].has_link = true;
 }
 
 /* Fills in all of each Role but `in_object`. */
@@ -459,11 +466,11 @@ static void classify_targets(Tree *tree) {
         FOR_EACH_EDGE (graph, i, at) {
             Edge edge = AT(Edge, graph->edges, at);
             const Block *to = &AT(Block, graph->blocks, edge_block(edge));
-            mark_chain(tree, from, i, at);
+            if (from->type) mark_link(tree, i, i, at);
             /* An object may keep its attributes in a small block of their own. */
             if (from->type && !to->type && to->in_object_heap)
                 FOR_EACH_EDGE (graph, edge_block(edge), inner)
-                    mark_chain(tree, from, edge_block(edge), inner);
+                    mark_link(tree, i, edge_block(edge), inner);
             if (edge & EDGE_INSIDE) continue;
             tree->roles[edge_block(edge)].is_buffer |=
                 from->type && !to->in_object_heap && !to->made_by_runtime;

@@ -1,28 +1,11 @@
 /* Sums a snapshot's tree into the few places that keep most.
  *
- * A *keeper* is a variable, or a member of one, with all that hangs from it. The way down from a
- * root goes on for as long as one object keeps much. It ends where that falls apart into many, as
- * at a container's items. Each block counts for one keeper. */
+ * The way down from a root goes on for as long as one object keeps much. It ends where that falls
+ * apart into many, as at a container's items. Each block counts for one keeper. */
 #pragma once
 
+#include "base/keeper.h"
 #include "trace/snapshots.h"
-
-typedef struct {
-    const char *name;
-    double blocks, bytes, per_second; /* the last as in a Keeper */
-} TypeTotal;
-
-typedef struct {
-    const char *path; /* interned; the same for the same keeper in another snapshot */
-    const char *root; /* the name that it begins with */
-    bool is_variable;
-    bool has_no_root; /* `loss` then says why */
-    LossKind loss;
-    double bytes, blocks;
-    double per_second; /* NAN unless the query has rates */
-    GArray *types;     /* TypeTotal; a block without a type adds its bytes to its holder's */
-    uint32_t site;     /* of its heaviest node that has one, or 0 */
-} Keeper;
 
 /* Either function may be NULL. */
 typedef struct {

@@ -233,6 +233,7 @@ def test_other_kinds_of_error_are_skipped(known, tmp_path, kind):
     assert blamed(seep("check", "--suppress", file, known, status=1)) == ["first_leak"]
 
 
+@pytest.mark.long
 def test_files_of_200_000_lines(known, tmp_path):
     """In quadratic time these would take ten minutes, and the harness would give up."""
     file = tmp_path / "file"

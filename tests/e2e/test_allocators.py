@@ -40,6 +40,7 @@ def verdicts(result):
     }
 
 
+@pytest.mark.long
 def test_shapes_has_the_same_verdicts_on_jemalloc(build, tmp_path):
     shapes = build("shapes.c"), 400, "marks"
     on_glibc = report(record(tmp_path / "glibc", *shapes))
@@ -173,6 +174,7 @@ def test_resident_memory_outside_the_heap(build, trace, allocator, kind, part, a
     assert advice in result["retention"] if advice else result["retention"] is None
 
 
+@pytest.mark.long
 def test_what_another_allocator_keeps_is_measured(build, trace):
     flags = ["--allocator", library_path("tcmalloc")]
     result = report(record(trace, build("retention.c"), flags=flags))

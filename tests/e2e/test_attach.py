@@ -90,6 +90,7 @@ def test_a_full_cache_that_turns_over_is_no_leak_and_no_pass(server, trace):
 
 
 @pytest.mark.parametrize("python", PYTHONS)
+@pytest.mark.long
 def test_a_threaded_python_service_ten_times_over(trace, python):
     with started(python, PROGRAMS / "attach/service.py") as service:
 
@@ -125,6 +126,7 @@ def test_a_holder_that_moves_during_a_long_snapshot_is_no_loss(trace):
     assert leak["path"].startswith("__main__.newest")
 
 
+@pytest.mark.long
 def test_a_long_snapshot_still_finds_a_forgotten_reference(trace):
     assert leak_beside_a_large_heap(trace, "forgotten")["cause"]["kind"] == "forgotten_reference"
 
@@ -185,12 +187,14 @@ def test_an_earlier_attach_that_sampled(server, trace):
     assert_finds_the_journal(trace)
 
 
+@pytest.mark.long
 def test_an_address_of_malloc_from_before_the_attach_does_not_pass(server, trace):
     with ready(server, "by-address") as process:
         assert "UNEXPLAINED" in attach(trace, process.pid, "3s").stderr
     assert "SEEP_START=later" in seep("check", trace, status=2).stdout
 
 
+@pytest.mark.long
 def test_a_bounded_trace(server, trace):
     with ready(server) as process:
         attach(trace, process.pid, "1s", "--keep", "5MB")
@@ -212,6 +216,7 @@ def test_opencl_that_has_already_started(build, trace):
     assert result["leaks"][0]["bytes_per_iteration"] == pytest.approx(4096, rel=0.1)
 
 
+@pytest.mark.long
 def test_a_simulated_cuda_driver_that_has_already_started(build, trace, tmp_path):
     driver = simulated_driver(tmp_path)
     program = build("attach/gpu_loop.c", str(driver / "libcuda.so.1"), f"-Wl,-rpath,{driver}")
@@ -479,6 +484,7 @@ def test_no_safe_point(server, trace, mode):
         assert_refused(trace, process.pid, "safe point")
 
 
+@pytest.mark.long
 def test_a_constructor_that_waits_for_the_only_thread_that_could_be_borrowed(build, trace):
     plugin = build("attach/slow_plugin.c", "-shared", "-fPIC")
     with ready(sys.executable, "-c", f"import ctypes; ctypes.CDLL('{plugin}')") as process:

@@ -43,6 +43,7 @@ def test_the_thread_that_is_borrowed(gauntlet, trace, kind):
         assert_unharmed(process)
 
 
+@pytest.mark.long
 def test_sixteen_threads_round_after_round(gauntlet, trace):
     dice = random.Random(1)
     with ready(*gauntlet) as process:

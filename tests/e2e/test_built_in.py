@@ -57,7 +57,11 @@ def linked(build, tmp_path_factory):
 
 
 def assert_is_the_sessions(leak):
-    assert (leak["verdict"], leak["domain"], leak["at"]["line"]) == ("growing", "heap", SESSION_LINE)
+    assert (leak["verdict"], leak["domain"], leak["at"]["line"]) == (
+        "growing",
+        "heap",
+        SESSION_LINE,
+    )
     assert holder(leak) == "sessions"
 
 
@@ -133,7 +137,9 @@ def test_a_stripped_file_that_exports_half_an_allocator_is_left_alone(linked, tm
 
 def test_a_fork_while_a_library_is_looked_into_does_not_hang(build, linked):
     library = linked("simulated mimalloc", "-DLIBRARY", "-shared", "-fPIC", "-Wl,-Bsymbolic")
-    execute(build("forks_while_loading.c"), library, env={"LD_PRELOAD": SHIM, "SEEP_START": "later"})
+    execute(
+        build("forks_while_loading.c"), library, env={"LD_PRELOAD": SHIM, "SEEP_START": "later"}
+    )
 
 
 def test_a_library_comes_and_goes_while_threads_start(build, linked, trace):
@@ -186,7 +192,9 @@ def hidden(trace):
 def test_a_librarys_thread_has_only_the_line_that_waits_for_it(tmp_path, trace, start, step, line):
     (tmp_path / "site-packages").mkdir()
     for name in "one", "two":
-        compile_program("library_threads.c", tmp_path / f"site-packages/{name}.so", "-shared", "-fPIC")
+        compile_program(
+            "library_threads.c", tmp_path / f"site-packages/{name}.so", "-shared", "-fPIC"
+        )
     (tmp_path / "job.py").write_text(
         "import ctypes, time\n"
         "one, two = (ctypes.CDLL(f'site-packages/{name}.so') for name in ('one', 'two'))\n"

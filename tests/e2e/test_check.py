@@ -253,6 +253,7 @@ def test_a_full_stdout_is_an_error(sound, command):
     one_line(done, "cannot write")
 
 
+@pytest.mark.long
 def test_the_analyzer_streams(build, tmp_path):
     """seep's own gate. A trace with 20 times the events may cost no more than a byte for each block
     in it, and nothing may be lost."""

@@ -258,6 +258,7 @@ def test_a_run_too_short_to_judge(steps, trace):
         assert "inconclusive" in text and "a second or more" in text
 
 
+@pytest.mark.long
 def test_json_lists_the_largest_sites_unless_asked_for_all(build, trace):
     record(trace, build("many_stacks.c"), 14, 1)
     for flags, least, most in (

@@ -135,6 +135,7 @@ def test_a_leak_that_passes_from_stack_to_stack_is_one_finding(build, trace):
     assert 400_000 <= finding["live_bytes"] <= 500_000  # none of the table's
 
 
+@pytest.mark.long
 def test_a_brief_worker_in_a_long_job_is_judged(build, trace):
     record(trace, "sh", "-c", '"$0" 60; sleep 4; true', build("shapes.c"))
     result = report(trace)

@@ -61,6 +61,7 @@ def test_a_program_that_runs_in_an_import_is_judged(run):
     assert (leak["verdict"], leak["path"]) == ("growing", "service.kept[…]")
 
 
+@pytest.mark.long
 def test_a_brief_loop_of_resized_tuples_is_no_failure_and_a_snapshot_clears_it(run):
     script = "for _ in range(200): work(0.004), tuple(n for n in range(3))"
     assert seep("check", run(script), status=None).returncode in (0, 2)
@@ -68,6 +69,7 @@ def test_a_brief_loop_of_resized_tuples_is_no_failure_and_a_snapshot_clears_it(r
 
 
 @pytest.mark.parametrize("when, status", [("before", 0), ("after", 1)])
+@pytest.mark.long
 def test_a_brief_child_is_a_helper_only_before_the_loop(run, build, when, status):
     child = f"subprocess.run(['{build('gate/compiler.c')}'])\n"
     script = child + "work(2.5)" if when == "before" else "work(2.5)\n" + child

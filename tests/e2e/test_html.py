@@ -327,7 +327,9 @@ def test_churn_has_each_stacks_calls(build, trace, show):
 def test_the_whole_job_is_drawn_by_kind(build, trace, show):
     page = show(record(trace, build("fragments.c"), "holes"))
     assert "fragments" in page.one(".finding").text
-    heights = [part.rect["height"] for part in page.all("#job-chart .job-part")]
+    parts = [part.rect for part in page.all("#job-chart .job-part")]
+    tops = [parts[0]["y"] + parts[0]["height"], *(part["y"] for part in parts)]
+    heights = [lower - upper for lower, upper in zip(tops, tops[1:])]
     assert "free" in page.texts("#job-legend > span")[heights.index(max(heights))]
 
 

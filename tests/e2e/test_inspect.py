@@ -115,7 +115,7 @@ def test_a_python_service_and_its_small_leak(tmp_path):
         result = inspect("--again", "2s", process.pid)
         seep("inspect", "--html", tmp_path / "page.html", process.pid)
     first = result["holders"][0]
-    assert first["path"] == "__main__.service.log[…]"
+    assert first["path"].removesuffix("[…]") == "__main__.service.log"  # it may be resizing
     assert first["bytes_per_second"] == pytest.approx(208_000, rel=0.25)
     assert "SECRET" not in json.dumps(result) + (tmp_path / "page.html").read_text()
 
@@ -225,7 +225,10 @@ def test_a_program_that_was_rebuilt_is_not_believed(build, server, tmp_path):
 
 
 def test_damaged_cores_give_an_answer_or_one_line(tmp_path):
-    whole, dice = kernel_core(tmp_path, "sh", "-c", "echo; read line").read_bytes(), random.Random(1)
+    whole, dice = (
+        kernel_core(tmp_path, "sh", "-c", "echo; read line").read_bytes(),
+        random.Random(1),
+    )
     for _ in range(40):
         damaged = bytearray(whole)
         for _ in range(20):

@@ -141,7 +141,7 @@ def test_a_kill_at_any_moment_loses_no_completed_call(server, trace, counts, see
 @pytest.mark.parametrize(
     "call, when", [("fdatasync", 2), ("rename", 2), ("fsync", 2), ("fallocate", 2)]
 )
-@pytest.mark.long(but=1)
+@pytest.mark.long
 def test_a_compactor_that_is_killed_at_any_step_is_replaced(server, trace, counts, call, when):
     inject = injecting(call, f"signal=KILL:when={when}")
     with preloaded(trace, "12MB", server, FOREVER, 0, counts) as program:
@@ -202,6 +202,7 @@ def test_programs_that_find_the_trace_full_are_counted(trace):
     assert any("the trace was full" in gap for gap in report(trace)["gaps"])
 
 
+@pytest.mark.long
 def test_a_daemon_is_kept_after_seep_run_has_ended(server, trace, counts):
     record(
         trace,
@@ -299,6 +300,7 @@ def test_a_trace_without_its_checkpoint_never_looks_complete(compacted, trace, h
     assert seep("check", "--to", "30%", trace, status=None).returncode != 0
 
 
+@pytest.mark.long
 def test_python_holders_come_from_a_compacted_trace(trace):
     script = """
 import collections, time
@@ -314,6 +316,7 @@ for request in range(2500):
     assert [leak["held_by"][-1]["root"] for leak in result["leaks"]] == ["__main__.kept"]
 
 
+@pytest.mark.long
 def test_lost_bytes_are_exact_in_a_compacted_trace(build, trace):
     flags = ["--keep", "2MB", "--holders"]
     result = report(record(trace, build("keep/families.c"), "marking-children", flags=flags))
@@ -321,6 +324,7 @@ def test_lost_bytes_are_exact_in_a_compacted_trace(build, trace):
     assert result["processes"][0]["lost_bytes"] == pytest.approx(19 * 50_000, abs=50_000)
 
 
+@pytest.mark.long
 def test_a_sampled_trace_is_compacted_too(server, trace, counts):
     flags = ["--keep", "1MB", "--sample", "1KiB"]
     result = report(record(trace, server, 2_000_000, 0, counts, flags=flags, status=None))

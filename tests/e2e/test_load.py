@@ -73,6 +73,7 @@ def test_for_leaves_a_command_that_ends_sooner_its_own_status(trace):
     seep("run", "-o", trace, "--for", "1h", "--", "sh", "-c", "exit 9", status=9)
 
 
+@pytest.mark.long
 def test_for_cuts_a_client_short(served, trace):
     seep("run", "-o", trace, "--for", "4s", "--load", "sleep 600", "--", *served("healthy")[1])
 

@@ -38,20 +38,25 @@ def job(build, tmp_path_factory):
     return folder
 
 
+def has_few_files(trace):
+    return sum(path.suffix != ".seep-names" for path in trace.iterdir()) < 10
+
+
 def test_packing_loses_no_figure(job):
     loose, packed = report(job / "loose"), report(job / "packed")
-    assert len(list((job / "packed").iterdir())) < 10
+    assert has_few_files(job / "packed")
     assert packed["processes"][:-1] == loose["processes"]
     assert packed["findings"] == loose["findings"] != []
 
 
+@pytest.mark.long
 def test_a_kill_between_packing_and_removing_counts_nothing_twice(job, trace):
     shutil.copytree(job / "packed", trace)
     shutil.copytree(job / "loose", trace, dirs_exist_ok=True)
     count = len(report(job / "packed")["processes"])
     assert len(report(trace)["processes"]) == count
     record(trace, "true", flags=["--append"])
-    assert len(report(trace)["processes"]) == count + 1 and len(list(trace.iterdir())) < 10
+    assert len(report(trace)["processes"]) == count + 1 and has_few_files(trace)
 
 
 @pytest.mark.parametrize("harm", ["cut", "flipped", "half an entry more"])
@@ -76,6 +81,7 @@ def test_any_number_of_commands_stays_within_a_bound(trace):
     assert 2 <= shells_and_seq <= 3
 
 
+@pytest.mark.long
 def test_recycled_workers_add_up_to_one_leak(build, trace, tmp_path):
     worker = f"{build('keep/server.c')} 200000 0 {tmp_path}/counts 2>/dev/null"
     record(trace, *commands(12, worker), flags=["--keep", "4MB"], status=None)

@@ -33,7 +33,14 @@ def library(tmp_path):
 
 @pytest.fixture
 def run(build, trace):
-    return lambda *libraries, **options: record(trace, build(SOURCE), *libraries, **options)
+    """Gives a trace with no stored names, as plain preloading leaves."""
+
+    def record_without_names(*libraries, **options):
+        for names in record(trace, build(SOURCE), *libraries, **options).glob("*.seep-names"):
+            names.unlink()
+        return trace
+
+    return record_without_names
 
 
 def frames(result, size=1234):

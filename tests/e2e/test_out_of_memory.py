@@ -23,6 +23,7 @@ def test_a_burst_has_the_limit_the_request_and_the_holders(trace):
     assert seep("report", trace).stdout.splitlines()[2].startswith("OUT OF MEMORY")
 
 
+@pytest.mark.long
 def test_small_objects_that_use_it_all_up(trace):
     found = report(record(trace, *JOB, "objects", LIMIT, status=1))["out_of_memory"]
     assert found["holders"][0]["path"] == PARTS

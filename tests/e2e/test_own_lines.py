@@ -26,7 +26,9 @@ def own_files(tmp_path, trace):
     """Records a program whose code is all in a library of its own. Returns their folder."""
     (folder := tmp_path / "bin").mkdir()
     library = compile_program("chains.c", folder / "libchains.so", "-shared", "-fPIC", "-Dmain=run")
-    (source := tmp_path / "main.c").write_text("int run(void);\nint main(void) { return !!run(); }\n")
+    (source := tmp_path / "main.c").write_text(
+        "int run(void);\nint main(void) { return !!run(); }\n"
+    )
     record(trace, compile_program(source, folder / "main", library))
     return folder
 
@@ -42,7 +44,9 @@ def test_a_report_is_the_same_once_its_files_are_gone_or_rebuilt(own_files, trac
 
 @pytest.mark.parametrize("damage", [b"", b"seepnms\n" + bytes(100)])
 def test_without_stored_names_the_top_says_what_to_supply(own_files, trace, tmp_path, damage):
-    build_id = re.search("Build ID: (.*)", execute("readelf", "-n", own_files / "libchains.so").stdout)[1]
+    build_id = re.search(
+        "Build ID: (.*)", execute("readelf", "-n", own_files / "libchains.so").stdout
+    )[1]
     for names in trace.glob("*.seep-names"):
         names.write_bytes(damage)
     (deep := tmp_path / "root/some/where").mkdir(parents=True)
@@ -115,7 +119,9 @@ def test_a_librarys_task_or_worker_has_the_users_line(tmp_path, trace, script, l
     (tmp_path / "site-packages").mkdir()
     (tmp_path / "site-packages/library.py").write_text(LIBRARY)
     (tmp_path / "job.py").write_text(script)
-    record(trace, sys.executable, tmp_path / "job.py", env={"PYTHONPATH": tmp_path / "site-packages"})
+    record(
+        trace, sys.executable, tmp_path / "job.py", env={"PYTHONPATH": tmp_path / "site-packages"}
+    )
     at = report(trace)["leaks"][0]["at"]
     assert (at["file"], at["line"]) == (str(tmp_path / "job.py"), line)
 

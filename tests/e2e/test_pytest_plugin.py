@@ -67,6 +67,7 @@ def test_what_cannot_be_checked_says_why_and_does_not_pass(run):
         assert "not checked for leaks" in failures[name] and words in failures[name]
 
 
+@pytest.mark.long
 def test_pytests_own_memory_is_no_leak_and_each_test_is_reported_once(run, tmp_path):
     said, failures = run("healthy.py", "--seep", "-rP", status=0)
     assert " 7 passed, " in said and said.count("DeprecationWarning: old") == 1
@@ -81,6 +82,7 @@ def test_an_unmarked_test_that_cannot_be_checked_is_not_counted_as_passed(run):
     assert said.count("too slow to repeat") == 7
 
 
+@pytest.mark.long
 def test_rough_fixtures_and_doctests(run):
     said, _ = run("rough.py", "-x")
     assert "the test leaks" in said and "1 failed, 1 error" in said
@@ -98,6 +100,7 @@ def test_it_says_why_it_cannot_record(run, installed, trace):
     assert "recording this process already" in failure
 
 
+@pytest.mark.long
 def test_it_needs_no_ptrace_to_find_the_line(run, build):
     forbidding = [build("attach/server.c"), "no-ptrace"]
     (failure,) = run("marked.py", "-k", "same_string", before=forbidding)[1].values()

@@ -64,6 +64,7 @@ def test_a_pass_says_that_it_leaves_child_processes_out(run):
     assert "3 tests checked" in said and "not checked; they ran beside 1 of the tests" in said
 
 
+@pytest.mark.long
 def test_warnings_may_be_errors(run, tmp_path):
     """Where Python is too old to have deprecated the function, that is simulated."""
     (tmp_path / "conftest.py").write_text(
@@ -111,6 +112,7 @@ def test_what_the_program_has_frozen_stays_so(run):
     run(FROZEN + "gc.freeze()\ndef test_after(): gc.collect(); assert seen and not any(seen)\n")
 
 
+@pytest.mark.long
 def test_flaky_tests_are_rerun_and_then_checked(run):
     source = (PROGRAMS / "pytest/unsteady.py").read_text()
     said, failures = run(source, "-s", "-k", "flaky", status=1)

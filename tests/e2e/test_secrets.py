@@ -34,6 +34,7 @@ def test_no_output_has_a_secret_and_the_program_has_them_all(trace, tmp_path):
     assert not [name for name in ("page", "massif") if SECRET in (tmp_path / name).read_text()]
 
 
+@pytest.mark.long
 def test_every_file_of_a_trace_is_private(build, trace, tmp_path):
     server = [build("keep/server.c"), 400000, 0, tmp_path / "counts"]
     script = (

@@ -71,6 +71,7 @@ def test_a_signal_sent_to_seep_by_name_is_passed_on(build, trace):
             )
 
 
+@pytest.mark.long
 def test_the_status_survives_a_headline_that_runs_out_of_memory(trace):
     def limit():
         resource.setrlimit(resource.RLIMIT_AS, (100 << 20, 100 << 20))

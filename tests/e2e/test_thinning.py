@@ -45,6 +45,7 @@ def test_a_leak_at_a_hot_line_fails(python, trace, shape, seed):  # noqa: F811
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.long
 def test_a_full_table_hides_no_leak_at_its_line(python, trace, seed):  # noqa: F811
     record(trace, python, PROGRAM, "beside_ring", 4_000_000, env={"SEEP_SAMPLE_SEED": seed})
     assert seep("check", trace, status=None).returncode in (1, 2)
@@ -61,7 +62,7 @@ def test_a_hot_line_that_keeps_nothing_passes_with_a_small_trace(python, trace):
 
 
 @pytest.mark.parametrize("shape", ["batches", "window", "threads", "forks"])
-@pytest.mark.long(but=1)
+@pytest.mark.long
 def test_totals_are_unbiased(python, trace, shape):  # noqa: F811
     exact = processes_of(trace, python, shape, 400_000, flags=["--python-objects"])
     runs = [processes_of(trace, python, shape, 400_000, seed) for seed in range(1, 13)]

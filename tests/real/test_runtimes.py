@@ -19,7 +19,11 @@ def installed(name):
 def program(name, release):
     """Debian's, or that release from conda-forge."""
     package = "nodejs" if name == "node" else name
-    return conda(f"{name}{release}", f"{package}={release}") / "bin" / name if release else installed(name)
+    return (
+        conda(f"{name}{release}", f"{package}={release}") / "bin" / name
+        if release
+        else installed(name)
+    )
 
 
 def prose(trace):
@@ -43,7 +47,9 @@ def test_ruby(tmp_path, release, mode):
 @pytest.mark.parametrize("release", ["", "22"])
 def test_a_node_server_that_keeps_buffers(tmp_path, release):
     (work := tmp_path / "work").mkdir()
-    record(tmp_path / "trace", program("node", release), HERE / "keeps_buffers.js", "leaky", cwd=work)
+    record(
+        tmp_path / "trace", program("node", release), HERE / "keeps_buffers.js", "leaky", cwd=work
+    )
     assert first_line(tmp_path / "trace")[0] == "remember" and not list(work.iterdir())
 
 

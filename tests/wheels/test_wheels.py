@@ -9,7 +9,13 @@ from wheel_python import JOBS, python
 
 @pytest.mark.parametrize(
     "name, pool",
-    [("pyarrow", "mimalloc"), ("pyarrow", "jemalloc"), ("polars", ""), ("duckdb", ""), ("pandas", "")],
+    [
+        ("pyarrow", "mimalloc"),
+        ("pyarrow", "jemalloc"),
+        ("polars", ""),
+        ("duckdb", ""),
+        ("pandas", ""),
+    ],
 )
 def test_a_leak_has_its_line_and_the_librarys_own_count(tmp_path, name, pool):
     command = ["run", "-q", "-o", tmp_path / "leaky", "--", python(), JOBS, name, "leaky"]

@@ -1,8 +1,8 @@
 /* Keepers (trace/keepers.h), as lines of text and as JSON. */
 #pragma once
 
+#include "base/keeper.h"
 #include "report/output/screen.h"
-#include "trace/keepers.h"
 
 #include <jansson.h>
 
