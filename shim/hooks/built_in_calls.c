@@ -96,7 +96,7 @@ static bool release_visited(const void *heap, const void *area, void *block) {
 INLINE void *block_of(const EntryRow *row, const long *in, PatchResult result) {
     switch (row->kind) {
     case ENTRY_MAKES_AT:
-    case ENTRY_RESIZES_AT: return (int)result.first ? NULL : *(void **)in[0];
+    case ENTRY_RESIZES_AT: return (int)result.first || !in[0] ? NULL : *(void **)in[0];
     case ENTRY_GROWS: return (size_t)result.first >= row->size(in, NULL) ? (void *)in[0] : NULL;
     default: return (void *)result.first;
     }

@@ -44,7 +44,7 @@ static void describe(Thread *thread, const Unwinder *unwinder, ForeignStack *sta
     uint64_t words[MOST_FRAMES];
     int count = 0;
     for (uintptr_t bp = unwinder->frames->bp, page = 0;
-         count < MOST_FRAMES && bp % 8 == 0 && bp >= own.low && bp + 16 <= own.high;) {
+         count < MOST_FRAMES && bp && bp % 8 == 0 && bp >= own.low && bp + 16 <= own.high;) {
         uintptr_t last = (bp + 8) & -sys_page_size();
         if (last != page && !(sys_readable(bp) && sys_readable(page = last))) break;
         const uintptr_t *saved = (uintptr_t *)bp;
