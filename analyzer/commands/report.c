@@ -72,6 +72,8 @@ int command_report(char **arguments) {
     if (lost && html) fail("--lost is a list for the terminal; it cannot go with --html");
     if (churn && lost) fail("give either --churn or --lost");
     ReportOptions wanted = selection();
+    if (churn && (wanted.from.kind || wanted.to.kind))
+        fail("--churn counts calls from the start; --at TIME ends the count there");
     wanted.at = need_moment("--at", at, true);
     wanted.wants_kept = kept;
     wanted.all_sites = json || html || churn;

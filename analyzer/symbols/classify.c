@@ -66,6 +66,9 @@ bool is_standard_source(const char *file) {
 /* Rust links its standard library into the program, where only names and files tell it apart. */
 static bool is_rusts_own(const Frame *frame) {
     const char *name = frame->function ? frame->function + strspn(frame->function, "<&") : NULL;
+    /* In <u8 as alloc::...>, a type without a path is the language's, and the trait decides. */
+    const char *trait = name ? strstr(name, " as ") : NULL;
+    if (trait && !memchr(name, ':', trait - name)) name = trait + strlen(" as ");
     return !frame->file && frame_is_rust(frame) &&
            STARTS_WITH(name, "core::", "alloc::", "std::", "hashbrown::", "__rust", "__rdl_");
 }

@@ -257,6 +257,13 @@ const ModuleNote *image_module(const Image *image, unsigned number) {
     return module && module->path ? module : NULL;
 }
 
+unsigned image_module_flags(const Image *image) {
+    unsigned flags = 0;
+    for (unsigned number = 0; number < image->modules.page_count * SPARSE_PAGE; number++)
+        if (image_module(image, number)) flags |= image_module(image, number)->flags;
+    return flags;
+}
+
 /* The kernel names a library by its file, and the loader by a link with a shorter name. */
 const ModuleNote *image_module_at(const Image *image, const char *path) {
     const ModuleNote *found = NULL;

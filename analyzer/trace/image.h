@@ -220,6 +220,8 @@ static inline const Definition *image_definition(const Image *image, uint32_t id
 }
 
 const ModuleNote *image_module(const Image *image, unsigned number);
+/* Those of all its modules together. */
+unsigned image_module_flags(const Image *image);
 /* The one at `path`, or NULL. */
 const ModuleNote *image_module_at(const Image *image, const char *path);
 

@@ -54,7 +54,7 @@ static bool runs_in_the_loop(const Unwinder *unwinder) {
         uintptr_t function = function_at(unwinder, i);
         if (!function) continue;
         if (function == LOAD(ruby.loop)) return true;
-        uint64_t word = unwinder->frames[i].word;
+        uint64_t word = unwinder->frames[i].word & FRAME_ADDRESS_MASK; /* the same in a fork */
         if (function != (uintptr_t)ruby.ruby_run_node) continue;
         SWAP_IF(ruby.running, 0, word);
         if (word != LOAD(ruby.running)) return false;

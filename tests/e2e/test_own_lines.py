@@ -136,4 +136,5 @@ def test_churn_ranks_stacks_by_calls_and_short_lived_blocks(chains):
     assert not any(site["short_lived"] for site in sites(result, "append"))
     by_calls, by_lives = seep("report", "--churn", chains).stdout.split("\n\nMost short-lived")
     assert by_calls.index("6,000 calls") < by_calls.index("scratch") < by_calls.index("append")
+    assert "--at" in seep("report", "--churn", "--from", "50%", chains, status=2).stderr
     assert "scratch" in by_lives and "append" not in by_lives

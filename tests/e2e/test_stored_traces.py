@@ -137,3 +137,16 @@ def test_holders_version_3(tmp_path_factory):
     assert "could not read 4.10 kB" in report(folder / "unread")["leaks"][0]["hint"]
     leak = report(folder / "running")["leaks"][0]
     assert leak["held_by"][-1]["root"] == "replies" and "less sure" in leak["hint"]
+
+
+def test_names_1_with_samples_2_and_checkpoint_2(tmp_path_factory):
+    """`chains`, which has since been deleted; `fragments holes`; and `server 600000 200000 counts`."""
+    folder = unpack("names-1", tmp_path_factory)
+    leak = report(folder / "deleted")["leaks"][0]
+    assert (leak["at"]["function"], leak["at"]["line"]) == ("append", 14)
+    assert leak["held_by"][-1]["root"] == "oldest"
+    leak = report(folder / "holes")["leaks"][0]
+    assert (leak["domain"], leak["held_by"][-1]["root"]) == ("fragments", "messages")
+    result = report(folder / "kept")
+    assert (4000, 800_000) in calls_and_live_bytes(result) and result["gaps"] == []
+    assert max(site["short_lived"] for site in sites(result)) > 500_000

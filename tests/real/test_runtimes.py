@@ -44,6 +44,15 @@ def test_ruby(tmp_path, release, mode):
     assert function == "remember" and line.endswith("# the leak")
 
 
+def test_a_ruby_fork_has_its_line_and_loses_nothing(tmp_path):
+    (script := tmp_path / "forks.rb").write_text(
+        '$kept = Array.new(50) { "w" * 40_000 }\n'
+        'Process.wait(fork { 300.times { $kept << "c" * 40_000; sleep 0.003 } })\n'
+    )
+    result = report(record(tmp_path / "trace", installed("ruby"), script))
+    assert result["leaks"][0]["at"]["line"] == 2 and not result["lost"]
+
+
 @pytest.mark.parametrize("release", ["", "22"])
 def test_a_node_server_that_keeps_buffers(tmp_path, release):
     (work := tmp_path / "work").mkdir()
@@ -89,6 +98,18 @@ def test_javascripts_own_heap_is_named(tmp_path):
     script = """const all = []; (async () => { for (let i = 0; i < 400000; i++) {
         all.push(new Array(20).fill(i)); await new Promise(setImmediate); } })()"""
     assert "JavaScript's own heap" in prose(record(tmp_path, installed("node"), "-e", script))
+
+
+@pytest.mark.parametrize("attempt", range(4))
+@pytest.mark.parametrize(
+    "item", ["new Array(10000).fill(n)", "Array.from(Array(1000), (_, i) => ({i}))"]
+)
+def test_a_heap_that_a_timer_fills_never_passes_and_has_a_sane_rate(tmp_path, item, attempt):
+    script = f"""const all = []; let n = 0;
+        const timer = setInterval(() => {{ all.push({item}); if (++n > 800) clearInterval(timer); }}, 3)"""
+    result = report(record(tmp_path, installed("node"), "-e", script))
+    assert seep("check", tmp_path, status=None).returncode
+    assert all(leak["bytes_per_second"] < 100e6 for leak in result["leaks"])
 
 
 def test_java_names_its_method_with_the_flags_that_seep_prints(tmp_path):

@@ -257,7 +257,9 @@ static bool store(Reading *reading, const SnapshotOrder *order) {
     if (reading->image->header.failure.count) snapshot->gaps = gaps_measure(graph);
     snapshot->unread = graph->unread, snapshot->at_exit = order->at_exit;
     bool lacks_events = order->source != FROM_STOPPED && image_is_overtaken(reading->image);
-    if (graph->unread || graph->has_moving_block || lacks_events)
+    /* Ruby drops its heap before it exits, and with it the pointers to all that its objects had. */
+    bool lacks_objects = order->at_exit && image_module_flags(reading->image) & MODULE_RUBY;
+    if (graph->unread || graph->has_moving_block || lacks_events || lacks_objects)
         ownership_doubt_losses(snapshot->nodes);
     if (!image_has_moved(reading->image) && !snapshots_append(reading->image, snapshot))
         reading->why = text("cannot write a holders snapshot beside %s", reading->image->path);

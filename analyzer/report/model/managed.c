@@ -75,11 +75,7 @@ static void advise_on_rust(Finding *finding) {
 
 void advise_on_runtimes(const Recorded *recorded, const Verdicts *verdicts) {
     TEXT_SCOPE;
-    unsigned flags = 0;
-    for (unsigned number = 0; number < recorded->image->modules.page_count * SPARSE_PAGE; number++)
-        flags |= image_module(recorded->image, number)
-                     ? image_module(recorded->image, number)->flags
-                     : 0;
+    unsigned flags = image_module_flags(recorded->image);
     FOR_EACH (Finding, finding, verdicts->findings) advise_on_rust(finding);
     for (const Managed *runtime = runtimes; runtime < runtimes + G_N_ELEMENTS(runtimes);
          runtime++) {

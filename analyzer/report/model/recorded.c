@@ -85,14 +85,15 @@ static const Frame *line_below(const Recorded *recorded, const Finding *finding)
     return library;
 }
 
-/* A site that allocated once made its container in advance, and says nothing of who fills it. */
+/* A site that made only one object and its storage made a container in advance, and says nothing of
+ * who fills it. */
 static void find_keeping_lines(const Recorded *recorded) {
     g_autoptr(GHashTable) calls = g_hash_table_new(NULL, NULL);
     FOR_EACH (Finding, finding, recorded->verdicts.findings)
         if (finding->keeping_site)
             g_hash_table_insert(calls, GUINT_TO_POINTER(finding->keeping_site), NULL);
     FOR_EACH_VALUE (Account, account, recorded->history->accounts)
-        if (account->now.allocations > BLOCK_UNIT &&
+        if (account->now.allocations > 2 * BLOCK_UNIT &&
             g_hash_table_contains(calls, GUINT_TO_POINTER(account->site)))
             g_hash_table_insert(calls, GUINT_TO_POINTER(account->site), account);
     FOR_EACH (Finding, finding, recorded->verdicts.findings) {

@@ -6,8 +6,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A cell that takes this many times the median was mostly idle. */
+/* A cell that takes this many times the median was mostly idle, if it is also this share of the
+ * whole time. Briefer pauses are the rhythm of the work, as between a collector's bursts. */
 enum { IDLE_CELL = 3 };
+#define LEAST_PAUSE 0.125
 
 static double working_seconds(const Axis *axis, int first, int last) {
     double paces[MOST_CELLS], sorted[MOST_CELLS], seconds = 0;
@@ -16,10 +18,15 @@ static double working_seconds(const Axis *axis, int first, int last) {
         sorted[i] = paces[i] = (axis->time[first + i + 1] - axis->time[first + i]) /
                                fmax(axis->x[first + i + 1] - axis->x[first + i], DBL_MIN);
     qsort(sorted, count, sizeof *sorted, compare_doubles);
-    for (int i = 0; i < count; i++)
-        seconds += (paces[i] > IDLE_CELL * sorted[count / 2] ? sorted[count / 2] : paces[i]) *
-                   (axis->x[first + i + 1] - axis->x[first + i]);
-    return seconds;
+    for (int i = 0; i < count; i++) {
+        double x = axis->x[first + i + 1] - axis->x[first + i];
+        bool is_idle = paces[i] > IDLE_CELL * sorted[count / 2] &&
+                       paces[i] * x >= LEAST_PAUSE * (axis->time[last] - axis->time[first]);
+        seconds += (is_idle ? sorted[count / 2] : paces[i]) * x;
+    }
+    /* So are pauses that leave next to no time for it. */
+    double whole = axis->time[last] - axis->time[first];
+    return is_minor_beside(seconds, whole) ? whole : seconds;
 }
 
 static Growth growth_of(const Axis *axis, const Curve *curve, const Judgement *judgement) {

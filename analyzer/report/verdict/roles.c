@@ -106,6 +106,33 @@ static void join_minor(const Work *work, GArray *phases) {
     }
 }
 
+/* The part of `before` from where most of the loop's sites have been called. */
+static Span already_running(const Work *work, Span loop, Span before) {
+    g_autofree double *calls = work_by_account(work, span_inside(loop));
+    double seen = 0, all = work_calls(work, span_inside(loop));
+    for (; before.start < before.end && seen < (1 - MINOR_SHARE) * all; before.start++)
+        FOR_EACH_ACTIVITY (activity, work, ((Span){before.start, before.start + 1}))
+            seen += calls[activity->account], calls[activity->account] = 0;
+    return before;
+}
+
+/* A loop may look steady only at its end, as where a collector's stacks keep changing. If it had
+ * run for far longer by then, that time was no start-up, but part of it. */
+static void join_unsteady(const Work *work, GArray *phases) {
+    for (guint i = 1; i < phases->len; i++) {
+        Phase *before = &AT(Phase, phases, i - 1), *loop = before + 1;
+        if (before->kind != PHASE_NO_LOOP || !phase_is_judged(loop) || loop->label ||
+            loop->calls < HEARTBEAT * phase_seconds(loop))
+            continue;
+        Span running = already_running(work, loop->span, before->span);
+        if (running.start == before->span.start ||
+            !is_minor_beside(phase_seconds(loop), work_seconds(work, running)))
+            continue;
+        *loop = work_phase(work, PHASE_MAIN, (Span){running.start, loop->span.end}, NULL);
+        *before = work_phase(work, PHASE_NO_LOOP, (Span){before->span.start, running.start}, NULL);
+    }
+}
+
 static void look_ahead(const Work *work, const SiteNames *names, GArray *phases) {
     guint first_mark = 0;
     while (first_mark < phases->len && !AT(Phase, phases, first_mark).label) first_mark++;
@@ -250,6 +277,7 @@ Roles roles_of(const Work *work, const SiteNames *names, bool is_chosen) {
     Phase all = work_phase(work, PHASE_MAIN, work->whole, NULL);
     Roles roles = {.workload = {.start = all.start, .end = all.end, .calls = all.calls}};
     roles.phases = phases_of(work, &roles.workload.needs);
+    join_unsteady(work, roles.phases);
     look_ahead(work, names, roles.phases);
     join_minor(work, roles.phases);
     look_back(work, names, roles.phases);
