@@ -123,6 +123,8 @@ bool read_small_file(const char *path, char *text, size_t capacity) {
 
 GRegex *regex_for(const char *pattern) {
     static GHashTable *compiled;
+    static GMutex lock;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     if (!compiled) compiled = g_hash_table_new(NULL, NULL);
     GRegex *regex = g_hash_table_lookup(compiled, pattern);
     if (!regex)
@@ -131,15 +133,32 @@ GRegex *regex_for(const char *pattern) {
     return regex;
 }
 
+typedef struct {
+    GPtrArray *items;
+    GFunc work;
+    void *context;
+    int next;
+} SharedWork;
+
+static void *take_items(void *data) {
+    SharedWork *shared = data;
+    for (guint i; (i = (guint)g_atomic_int_add(&shared->next, 1)) < shared->items->len;)
+        shared->work(shared->items->pdata[i], shared->context);
+    return NULL;
+}
+
+/* The threads of a GThreadPool cannot be joined. One that is still ending as the program exits
+ * races with the clean-up of OpenSSL, which libdw loads for debuginfod. */
 void in_parallel(GPtrArray *items, GFunc work, void *context) {
     if (items->len < 2) {
         g_ptr_array_foreach(items, work, context);
         return;
     }
-    GThreadPool *pool =
-        g_thread_pool_new(work, context, MIN((int)g_get_num_processors(), MAX_WORKERS), true, NULL);
-    FOR_EACH (void, item, items) g_thread_pool_push(pool, item, NULL);
-    g_thread_pool_free(pool, false, true);
+    SharedWork shared = {items, work, context};
+    GThread *threads[MAX_WORKERS];
+    int count = MIN((int)g_get_num_processors(), MAX_WORKERS);
+    for (int i = 0; i < count; i++) threads[i] = g_thread_new("worker", take_items, &shared);
+    for (int i = 0; i < count; i++) g_thread_join(threads[i]);
 }
 
 void close_from(int first) {

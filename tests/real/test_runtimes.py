@@ -106,7 +106,7 @@ def test_javascripts_own_heap_is_named(tmp_path):
 )
 def test_a_heap_that_a_timer_fills_never_passes_and_has_a_sane_rate(tmp_path, item, attempt):
     script = f"""const all = []; let n = 0;
-        const timer = setInterval(() => {{ all.push({item}); if (++n > 800) clearInterval(timer); }}, 3)"""
+        const timer = setInterval(() => {{ all.push({item}); if (++n > 2400) clearInterval(timer); }}, 3)"""
     result = report(record(tmp_path, installed("node"), "-e", script))
     assert seep("check", tmp_path, status=None).returncode
     assert all(leak["bytes_per_second"] < 100e6 for leak in result["leaks"])
