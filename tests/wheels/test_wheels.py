@@ -43,14 +43,19 @@ def outcomes(*command, cwd):
     "tests",
     [
         ["--pyargs", *(f"pyarrow.tests.test_{name}" for name in ("array", "table", "memory"))],
-        ["--doctest-modules", "--pyargs", "polars.expr.string", "polars.series.series"],
+        [
+            "--doctest-modules",
+            "--pyargs",
+            *(f"polars.expr.{name}" for name in ("string", "list", "array", "datetime")),
+        ],
     ],
     ids=["pyarrow", "polars"],
 )
 def test_their_own_tests_give_the_same_results(tmp_path, tests):
     """polars' wheel has no tests but the examples in its manual."""
     (tmp_path / "names.py").write_text(
-        "import polars, pytest\n"
+        "import doctest, polars, pytest\n"
+        "doctest.register_optionflag('IGNORE_RESULT')\n"
         "@pytest.fixture(autouse=True)\n"
         "def names(doctest_namespace): doctest_namespace['pl'] = polars\n"
     )

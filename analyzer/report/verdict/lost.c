@@ -1,9 +1,10 @@
 /* Finds the stacks that lose blocks again and again. Their curves need not rise to the end, and
  * their phase does not matter: what is lost was not loaded, and is in no cache. */
 #include "report/verdict/internal.h"
+#include "report/verdict/phases.h"
 
 /* A library may lose many blocks as it sets itself up. It must do so in this many steps of a steady
- * phase. */
+ * phase, and still in its second half. */
 enum { LEAST_STEPS = 8 };
 /* In a phase this long, a snapshot would have seen a table that holds the blocks. */
 #define SECONDS_FOR_SNAPSHOT 0.25
@@ -55,6 +56,7 @@ static bool goes_on_losing(const Work *work, const SiteNames *names, const Accou
                old_releases(account) < lost->blocks && phase_seconds(phase) >= SECONDS_FOR_SNAPSHOT;
     return stack_is_users(stack) ||
            (phase->kind <= PHASE_LOADING && climb_of(account, phase->span).steps >= LEAST_STEPS &&
+            climb_of(account, second_half(work, phase->span)).blocks > 0 &&
             !stack_has(stack, IS_IMPORT));
 }
 

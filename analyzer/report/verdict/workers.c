@@ -60,9 +60,11 @@ static double rate_of_all(PerIteration sum) {
 static Growth growth_at(const GArray *shares, double moment) {
     Growth sum = {0};
     PerIteration bytes = {0}, blocks = {0}, by_pass = {0};
+    bool has_rising = false;
     FOR_EACH_VALUE (Share, share, shares) {
         if (moment < share->start || moment > share->end) continue;
         const Growth *part = &share->growth;
+        has_rising |= !part->kept;
         sum.per_second += part->per_second, sum.blocks_per_second += part->blocks_per_second;
         sum.per_working_second += part->per_working_second, sum.iterations += part->iterations;
         add_rate(&bytes, part->per_iteration, part->iterations);
@@ -75,6 +77,7 @@ static Growth growth_at(const GArray *shares, double moment) {
     }
     sum.per_iteration = rate_of_all(bytes), sum.blocks_per_iteration = rate_of_all(blocks);
     sum.per_pass = rate_of_all(by_pass);
+    if (has_rising) sum.kept = 0; /* the rate says more than what another worker gained once */
     sum.error = sum.per_second > 0 ? sum.error / sum.per_second : 0;
     return sum;
 }
