@@ -116,10 +116,11 @@ static void let_slight_pass(const GPtrArray *findings, const Workload *workload)
            largest = fmax(workload->resident, workload->standing.largest) + workload->files,
            most = fmax(SLIGHT_SHARE * workload->resident,
                        fmin(SMALL_SLIGHT_SHARE * largest, SMALL_SLIGHT_BYTES));
+    bool is_major = !is_minor_beside(workload->resident, workload->standing.largest);
     FOR_EACH (Finding, finding, findings) {
         if (!may_be_slight(finding)) continue;
         gain += finding->evidence.gain * (1 - finding->evidence.bounded_share);
-        if (grows_in_the_program(finding)) most = SLIGHT_SHARE * workload->resident;
+        if (is_major && grows_in_the_program(finding)) most = SLIGHT_SHARE * workload->resident;
     }
     FOR_EACH (Finding, finding, findings)
         if (may_be_slight(finding) && gain < most)
