@@ -123,13 +123,14 @@ bool read_small_file(const char *path, char *text, size_t capacity) {
 
 GRegex *regex_for(const char *pattern) {
     static GHashTable *compiled;
-    static GMutex lock;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_LOCK_DEFINE_STATIC(compiled);
+    G_LOCK(compiled);
     if (!compiled) compiled = g_hash_table_new(NULL, NULL);
     GRegex *regex = g_hash_table_lookup(compiled, pattern);
     if (!regex)
         g_hash_table_insert(compiled, (void *)pattern,
                             regex = g_regex_new(pattern, G_REGEX_CASELESS, 0, NULL));
+    G_UNLOCK(compiled);
     return regex;
 }
 

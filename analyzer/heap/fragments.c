@@ -45,8 +45,9 @@ static bool has_chunk_header(Graph *graph, const Block *block) {
 
 static void charge(Survey *survey, const Block *block, uint64_t bytes) {
     void *site = GUINT_TO_POINTER(block->site);
-    g_hash_table_insert(survey->charged, site,
-                        (char *)g_hash_table_lookup(survey->charged, site) + bytes);
+    g_hash_table_insert(
+        survey->charged, site,
+        GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_hash_table_lookup(survey->charged, site)) + bytes));
 }
 
 /* The kernel joins neighbouring mappings, so a gap may run on into one of the shim's. */
@@ -108,8 +109,9 @@ void fragments_measure(Graph *graph, Fragments *fragments) {
     g_autoptr(GArray) own = graph_own_memory(graph);
     Survey survey = {graph, map, own, charged};
     map->file = graph->space.memory.pagemap;
-    const Block *block = (Block *)graph->blocks->data, *end = block + graph->host_count;
-    while (block < end && !map->has_failed) {
+    const Block *block = (Block *)graph->blocks->data,
+                *end = block ? block + graph->host_count : NULL;
+    while (block != end && !map->has_failed) {
         const Area *area = memory_area_at(graph->space.areas, block->start);
         block = area ? survey_area(&survey, area, block, end) : block + 1;
     }

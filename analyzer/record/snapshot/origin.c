@@ -31,10 +31,11 @@ static const Frame *heaviest_line(const Image *parent, const Tally *tally) {
         const Stack *stack = namer_stack(namer, AT(Account, tally->accounts, i).site, false);
         int user = stack_user_frame(stack);
         if (user < 0) continue;
-        char *bytes =
-            (char *)g_hash_table_lookup(by_line, stack->frames[user]) + (gsize)tally->bytes[i];
-        g_hash_table_insert(by_line, (void *)stack->frames[user], bytes);
-        if (bytes > (char *)g_hash_table_lookup(by_line, best)) best = stack->frames[user];
+        gsize bytes = GPOINTER_TO_SIZE(g_hash_table_lookup(by_line, stack->frames[user])) +
+                      (gsize)tally->bytes[i];
+        g_hash_table_insert(by_line, (void *)stack->frames[user], GSIZE_TO_POINTER(bytes));
+        if (bytes > GPOINTER_TO_SIZE(g_hash_table_lookup(by_line, best)))
+            best = stack->frames[user];
     }
     namer_free(namer);
     return best;

@@ -31,8 +31,10 @@ static GHashTable *accounted_for(const Verdicts *verdicts, const GArray *losses)
         const LostBlocks *lost = &AT(LostBlocks, losses, i);
         void *site = GUINT_TO_POINTER(lost->site);
         if (lost->is_last)
-            g_hash_table_insert(sites, site,
-                                (char *)g_hash_table_lookup(sites, site) + (gsize)lost->bytes);
+            g_hash_table_insert(
+                sites, site,
+                GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_hash_table_lookup(sites, site)) +
+                                 (gsize)lost->bytes));
     }
     FOR_EACH (Finding, finding, verdicts->findings)
         FOR_EACH_VALUE (uint32_t, site, finding->sites)
