@@ -143,6 +143,7 @@ def test_pools(build, trace, flags):
     assert peaks == {"heap": 1 << 20, "pool.rows": 30000, "pool.buffers": 5000}
 
 
+@pytest.mark.long
 def test_retention_is_not_a_leak(build, trace):
     """Without a snapshot, nothing tells which blocks keep the free pages."""
     done = seep("run", "--light", "-o", trace, "--", build("retention.c"))

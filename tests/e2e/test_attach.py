@@ -131,6 +131,7 @@ def test_a_long_snapshot_still_finds_a_forgotten_reference(trace):
     assert leak_beside_a_large_heap(trace, "forgotten")["cause"]["kind"] == "forgotten_reference"
 
 
+@pytest.mark.long
 def test_the_same_answer_as_from_the_start(build, tmp_path):
     def answers(trace):
         return [

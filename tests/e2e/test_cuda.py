@@ -42,7 +42,7 @@ def driver(tmp_path_factory):
     return simulated_driver(tmp_path_factory.mktemp("driver"))
 
 
-@pytest.fixture(scope="session", params=["-O2", "-O0"])
+@pytest.fixture(scope="session", params=["-O2", pytest.param("-O0", marks=pytest.mark.long)])
 def shim(request, tmp_path_factory):
     """Without optimisation there are no tail calls, on which a dlsym hook could come to rely."""
     if request.param == "-O2":

@@ -48,6 +48,7 @@ def test_cut_anywhere(original, tmp_path):
     assert kept == sorted(kept) and kept[-1] > 0.8 * live_bytes(whole)
 
 
+@pytest.mark.long
 def test_corrupted_anywhere(original, tmp_path):
     content, whole, chance = original.read_bytes(), report(original), random.Random(3)
     used = [at for at, byte in enumerate(content) if byte]

@@ -58,6 +58,7 @@ def wait_for_iterations(trace, count):
         time.sleep(0.3)
 
 
+@pytest.mark.long
 def test_shapes_killed_mid_loop_shows_its_growers(build, trace):
     with started(build("shapes.c"), 1500, "marks", env=preloading(trace)):
         time.sleep(1)

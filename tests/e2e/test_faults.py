@@ -182,6 +182,7 @@ def test_a_folder_under_one_that_cannot_be_written(steps):
     one_line(done, "not recording", "Permission denied")
 
 
+@pytest.mark.long
 def test_a_cut_trace_says_what_is_not_known(build, trace):
     command = [build("gate/scenes.cpp"), "expiring_keys", "healthy", 1]
     done = seep("run", "--max-size", "400kB", "-o", trace, "--", *command)

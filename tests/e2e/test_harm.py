@@ -3,6 +3,7 @@
 import sys
 
 from attach_harness import attached, let_go, needs_ptrace, wait_until
+import pytest
 from harness import SEEP
 from processes import started
 
@@ -24,6 +25,7 @@ def test_forked_workers_go_on_sharing_their_pages(build, trace):
 
 
 @needs_ptrace
+@pytest.mark.long
 def test_attached_workers_go_on_sharing_their_pages(build, trace):
     with started(build("harm/forked_workers.c")) as server:
         workers = {int(server.stdout.readline()) for _ in range(2)}

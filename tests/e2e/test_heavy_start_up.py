@@ -50,6 +50,7 @@ work(0.8, lambda: kept.append(mmap.mmap(file, 1 << 16)))
     assert shared["held_by"][-1]["root"] == "__main__.kept"
 
 
+@pytest.mark.long
 def test_a_loop_in_an_import_is_start_up(run):
     tables = "rows = [[str(number)] for number in range(400_000)]"
     seep("check", run("import tables\nwork(1)", tables=tables))

@@ -53,6 +53,7 @@ def counts(tmp_path):
     return tmp_path / "counts"
 
 
+@pytest.mark.long
 def test_a_server_that_begins_to_leak_late_stays_within_its_bound(server, trace, counts):
     requests, bound = (40_000_000, 20 * MB) if FULL else (4_000_000, 10 * MB)
     with kept(trace, bound, server, requests, requests * 2 // 5, counts) as run:
@@ -88,7 +89,7 @@ def verdicts(result):
 
 
 @pytest.mark.parametrize("seed", range(40 if FULL else 5))
-@pytest.mark.long(but=1)
+@pytest.mark.long
 def test_a_compacted_trace_says_what_a_whole_one_does(build, tmp_path, seed):
     program = build("keep/seeded.c")
     whole = report(record(tmp_path / "whole", program, seed))

@@ -12,7 +12,7 @@ from manual import BLOCK, PAGES, pages_for, run_page, with_examples
 
 @needs_ptrace
 @pytest.mark.parametrize("page", pages_for("test"), ids=lambda page: page.name)
-@pytest.mark.long(but=2)
+@pytest.mark.long(but=1)
 def test_its_commands(page, installed, on_path, tmp_path):
     launcher = installed.with_name("pytest")
     launcher.write_text(f'#!/bin/sh\nexec {installed} -m pytest "$@"\n')

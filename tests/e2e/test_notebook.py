@@ -93,6 +93,7 @@ def test_the_out_history_is_named_and_what_was_freed_is_not(kernel):
     assert "GROWING" not in report
 
 
+@pytest.mark.long
 def test_a_cells_text_is_stored_nowhere(kernel):
     said = text_of(kernel["saved"])
     assert SECRET in said and " __main__.rows" in said and said.endswith("5000000")
@@ -100,6 +101,7 @@ def test_a_cells_text_is_stored_nowhere(kernel):
     assert text_of(kernel["stored"]).strip() == "0"
 
 
+@pytest.mark.long
 def test_errors_and_unloading(kernel):
     assert kernel["raises"].outputs[-1].ename == "ZeroDivisionError"
     assert [output.output_type for output in kernel["quiet"].outputs] == ["display_data"]

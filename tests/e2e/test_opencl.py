@@ -64,7 +64,7 @@ def assert_matches_model(output, trace):
 
 
 @pytest.mark.parametrize("seed, threads", [(1, 1), (20, 4), (300, 8)])
-@pytest.mark.long(but=1)
+@pytest.mark.long
 def test_ledger_equals_the_model(calls, trace, seed, threads):
     done = seep("run", "-q", "-o", trace, "--", calls, seed, threads)
     result = assert_matches_model(done.stdout, trace)

@@ -29,6 +29,7 @@ def test_small_objects_that_use_it_all_up(trace):
     assert found["holders"][0]["path"] == PARTS
 
 
+@pytest.mark.long
 def test_failures_that_are_recovered_from_are_no_crash(trace):
     assert report(record(trace, *JOB, "recovers", LIMIT))["out_of_memory"] is None
     assert "went on after 40 failed allocations" in seep("report", trace).stdout

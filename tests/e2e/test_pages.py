@@ -50,6 +50,7 @@ def test_fragments_are_a_leak_in_the_gate_baselines_junit_and_diff(build, holes,
     assert "fragments" in seep("diff", fixed, holes, status=None).stdout
 
 
+@pytest.mark.long
 def test_pinned_pages_are_named_and_fail_no_check(build, trace):
     result = report(record(trace, build("fragments.c"), "pinned"))
     (leak,) = result["leaks"]

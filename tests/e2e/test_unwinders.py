@@ -64,6 +64,7 @@ def certain_frames(stack):
     return native[:2] + [frame for frame in stack if frame.get("python")]
 
 
+@pytest.mark.long
 def test_leaving_out_the_interpreters_frames_keeps_the_lines_and_the_allocator(trace, tmp_path):
     script = tmp_path / "work.py"
     script.write_text(

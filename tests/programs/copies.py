@@ -37,7 +37,7 @@ def work():
             gc.collect()
         sum(len(str(number)) for number in range(200))
         time.sleep(0.004)
-    print(private_bytes() - before, flush=True)
+    os.write(1, b"%d\n" % (private_bytes() - before))  # whole, beside the other worker
 
 
 others = [[number] * 8 for number in range(COUNT)]
