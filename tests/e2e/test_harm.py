@@ -2,8 +2,8 @@
 
 import sys
 
-from attach_harness import attached, let_go, needs_ptrace, wait_until
 import pytest
+from attach_harness import attached, let_go, needs_ptrace, wait_until
 from harness import SEEP
 from processes import started
 
