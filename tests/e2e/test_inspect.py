@@ -220,7 +220,8 @@ def test_a_program_that_was_rebuilt_is_not_believed(build, server, tmp_path):
     result = inspect(core)
     assert any("--sysroot" in doubt for doubt in result["doubts"])
     assert "topics" not in sizes(result)
-    assert result["holders"][0]["bytes"] == pytest.approx(CLIENTS, rel=0.05)
+    # With no types to follow, a stale pointer into a list may take a part of it from its variable.
+    assert result["heap_bytes"] == pytest.approx(CLIENTS + TOPICS + LOST, rel=0.05)
     assert_is_the_server(inspect("--sysroot", tmp_path / "saved", core))
 
 
