@@ -282,7 +282,7 @@ static bool look_after(Queue *queue, Job *job, bool must_renew) {
     for (guint i = job->rises->len; i--;)
         if (has_lapsed(AT(Rise, job->rises, i), now->work, now->blocks))
             g_array_remove_index_fast(job->rises, i);
-    return job->reader || job->rises->len;
+    return job->reader || job->rises->len || job->order.is_pressing;
 }
 
 /* A compactor would take away the events that a clone needs. */

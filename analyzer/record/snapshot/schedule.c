@@ -54,8 +54,9 @@ struct Schedule {
     int owed_readings; /* the client's count of readings once it has had one that was asked for */
     bool has_refused, is_finishing, is_owed_one;
     LimitWatch limit;
-    uint64_t failures; /* of allocations, as of the last poll */
-    bool is_pressing;  /* the next one that is taken, as in a SnapshotOrder */
+    uint64_t failures;        /* of allocations, as of the last poll */
+    uint64_t cloned_failures; /* how many there were by the last clone */
+    bool is_pressing;         /* the next one that is taken, as in a SnapshotOrder */
 };
 
 #define GET(field) __atomic_load_n(&schedule->header->snapshot.field, __ATOMIC_ACQUIRE)
@@ -189,10 +190,17 @@ static void collect_clone(Schedule *schedule) {
                          seconds_now() < schedule->granted_at + CLONE_LEASE_SECONDS + pause
                      ? clone_open(call.clone)
                      : -1;
+    /* A failure may have taken a grant that was there already, and the program may be exiting by
+     * now. Its clone is still of that moment. */
+    TraceFailure failure = schedule->header->failure;
+    bool is_of_failure = handle >= 0 && failure.count != schedule->cloned_failures &&
+                         call.began_ticks >= failure.ticks;
+    if (is_of_failure) schedule->cloned_failures = failure.count, schedule->is_pressing = true;
+    bool at_exit = GET(is_exiting) && !(is_of_failure && call.began_ticks <= failure.resumed_ticks);
     if (handle >= 0)
         queue_add(schedule->queue, &schedule->client,
                   (SnapshotOrder){FROM_CLONE, call, handle, g_steal_pointer(&schedule->threads),
-                                  .is_pressing = schedule->is_pressing, .at_exit = GET(is_exiting)},
+                                  .is_pressing = schedule->is_pressing, .at_exit = at_exit},
                   schedule->cost);
     schedule->is_pressing &= handle < 0;
     SET(step, STEP_IDLE);
