@@ -18,5 +18,4 @@ typedef struct {
     double bytes, blocks;
     double per_second; /* NAN unless the query has rates */
     GArray *types;     /* TypeTotal; a block without a type adds its bytes to its holder's */
-    uint32_t site;     /* of its heaviest node that has one, or 0 */
 } Keeper;

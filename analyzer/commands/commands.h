@@ -39,6 +39,6 @@ ReportOptions selection(void);
 /* A whole number from 0 up; `otherwise` for NULL. */
 int need_count(const char *option, const char *typed, int otherwise);
 
-/* Stores the names that a trace needs, which has just been recorded. Then prints the verdict in one
- * line, and how to see more. */
+/* For a trace that has just been recorded: prints the verdict in one line, and how to see more.
+ * Then stores the names that the trace needs. */
 void finish_recording(const char *folder, bool is_quiet);

@@ -18,13 +18,10 @@
 #include <fcntl.h>
 #include <math.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 /* Seconds of work before progress is shown. */
 #define QUIET_SECONDS 0.5
-/* Larger areas are reserves, and would take seconds to look through. */
-#define LARGEST_RESERVE (UINT64_C(64) << 30)
 
 void inspect_progress(const char *step) {
     static double since;
@@ -64,7 +61,7 @@ static void count_unknown(Look *look, const Graph *graph) {
     const GArray *areas = graph->space.areas;
     FOR_EACH_VALUE (TraceRange, range, graph->unknown_ranges) {
         const Area *area = memory_area_at(areas, range->start);
-        if (!area || memory_is_stack(areas, area) || range->size >= LARGEST_RESERVE) continue;
+        if (!area || memory_is_stack(areas, area) || range->size >= PAGEMAP_LARGEST_AREA) continue;
         bool is_static = area != (Area *)areas->data && area[-1].end == area->start &&
                          area[-1].path == graph->space.program && !*area->path;
         *(is_static ? &look->static_data : &look->unread) +=
@@ -112,16 +109,9 @@ static void sum_nodes(Look *look) {
     }
 }
 
-static double cpu_time(int pid) {
-    clockid_t clock;
-    struct timespec time = {0};
-    if (clock_getcpuclockid(pid, &clock) == 0) clock_gettime(clock, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 /* Takes over `space`. Returns false if its memory went away meanwhile. */
 static bool read_heap(Look *look, Space space, double missing) {
-    double cpu_before = look->is_core ? 0 : cpu_time(look->pid);
+    double cpu_before = look->is_core ? 0 : process_cpu_seconds(look->pid);
     Image blank = {0};
     const char *limit = NULL;
     inspect_progress(text("pid %d: listing blocks", look->pid));
@@ -132,15 +122,16 @@ static bool read_heap(Look *look, Space space, double missing) {
     if (!look->is_core) find_thread_pointers(graph);
     const char *blocks = text("pid %d, %s", look->pid, format_plural(graph->blocks->len, "block"));
     inspect_progress(text("%s: reading (step 1 of 4)", blocks));
-    uint32_t *heads =
-        !look->is_core && cpu_time(look->pid) > cpu_before ? passing_note_heads(graph) : NULL;
+    uint32_t *heads = !look->is_core && process_cpu_seconds(look->pid) > cpu_before
+                          ? passing_note_heads(graph)
+                          : NULL;
     edges_scan(graph);
     roots_scan(graph);
     Fragments fragments = {0};
     fragments_measure(graph, &fragments);
     g_clear_pointer(&fragments.pins, g_array_unref);
     look->free_bytes = (double)fragments.bytes, look->trim_bytes = (double)fragments.trim_bytes;
-    if (!look->is_core && cpu_time(look->pid) > cpu_before)
+    if (!look->is_core && process_cpu_seconds(look->pid) > cpu_before)
         doubt(look, "it ran while it was read, so blocks that came or went then may seem lost");
     if (heads) space_refresh(&graph->space), passing_walk_again(graph, heads);
     inspect_progress(text("%s: following pointers (step 2 of 4)", blocks));
@@ -192,7 +183,7 @@ static double count_copies(const Space *space) {
     if (maps[1].file < 0) return 0;
     uint64_t size = getpagesize(), own = PAGE_IS_PRESENT | PAGE_IS_EXCLUSIVE, pages = 0;
     FOR_EACH_VALUE (Area, area, space->areas) {
-        if (!area->writable || area->is_shared || area->end - area->start >= LARGEST_RESERVE)
+        if (!area->writable || area->is_shared || area->end - area->start >= PAGEMAP_LARGEST_AREA)
             continue;
         for (uint64_t page = area->start / size, end = area->end / size; page < end; page++)
             pages += (pagemap_flags(&maps[0], page, end) & own) == own &&

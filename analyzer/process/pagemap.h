@@ -8,6 +8,9 @@
 #define PAGE_IS_FILE (UINT64_C(1) << 61)      /* or shared memory */
 #define PAGE_IS_EXCLUSIVE (UINT64_C(1) << 56) /* no other process maps it */
 
+/* Larger areas are reserves, and would take seconds to look through. */
+#define PAGEMAP_LARGEST_AREA (UINT64_C(64) << 30)
+
 enum { PAGEMAP_WINDOW = 2048 };
 
 /* It reads ahead, so it is quick for rising pages. Start with only `file` set. */

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 const char *process_field(int pid, const char *field) {
     g_autofree char *status = NULL;
@@ -67,4 +68,11 @@ GArray *process_tree(int pid) {
         }
     }
     return tree;
+}
+
+double process_cpu_seconds(int pid) {
+    clockid_t clock;
+    struct timespec used = {0};
+    if (clock_getcpuclockid(pid, &clock) == 0) clock_gettime(clock, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
 }

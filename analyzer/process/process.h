@@ -10,6 +10,8 @@ long process_status(int pid, const char *field);
 /* Or as a set of signals, such as "SigBlk". */
 uint64_t process_signals(int pid, const char *field);
 bool process_has_ended(int pid);
+/* The CPU time that it has used; 0 if it is gone. */
+double process_cpu_seconds(int pid);
 /* Its ID in its own PID namespace. */
 int process_own_id(int pid);
 

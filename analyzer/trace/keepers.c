@@ -24,13 +24,13 @@ typedef struct {
 
 typedef struct {
     GArray *keepers;
-    GHashTable *by_path;      /* their indexes, plus one */
-    GArray *items, *heaviest; /* doubles, for each: the bytes of its items, and of its `site` */
+    GHashTable *by_path; /* their indexes, plus one */
+    GArray *items;       /* doubles, for each: the bytes of its items */
 } Sums;
 
 static void clear_keeper(void *keeper) { g_array_unref(((Keeper *)keeper)->types); }
 
-GArray *keeper_list(void) {
+static GArray *keeper_list(void) {
     GArray *keepers = ARRAY_OF(Keeper);
     g_array_set_clear_func(keepers, clear_keeper);
     return keepers;
@@ -74,7 +74,7 @@ static guint keeper_at(Sums *sums, const char *path, Keeper like) {
     if (found) return found - 1;
     APPEND(Keeper, sums->keepers, path, like.root ?: path, like.is_variable, like.has_no_root,
            like.loss, .types = ARRAY_OF(TypeTotal));
-    APPEND(double, sums->items, 0), APPEND(double, sums->heaviest, 0);
+    APPEND(double, sums->items, 0);
     g_hash_table_insert(sums->by_path, (char *)path, GUINT_TO_POINTER(sums->keepers->len));
     return sums->keepers->len - 1;
 }
@@ -114,8 +114,6 @@ static void count_node(Sums *sums, const HeldNode *node, const Place *place, dou
     if (place->type)
         types_add(keeper->types,
                   (TypeTotal){place->type, *node->name ? blocks : 0, place->own, rate});
-    if (node->site && place->own > AT(double, sums->heaviest, place->keeper))
-        keeper->site = node->site, AT(double, sums->heaviest, place->keeper) = place->own;
 }
 
 static Place *weigh(const GArray *nodes, const KeeperQuery *query, Place *all) {
@@ -141,8 +139,8 @@ GArray *keepers_of(const GArray *nodes, KeeperQuery query) {
     Place all = {0};
     g_autofree Place *places = weigh(nodes, &query, &all);
     g_autoptr(GHashTable) by_path = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) items = ARRAY_OF(double), heaviest = ARRAY_OF(double);
-    Sums sums = {keeper_list(), by_path, items, heaviest};
+    g_autoptr(GArray) items = ARRAY_OF(double);
+    Sums sums = {keeper_list(), by_path, items};
     for (guint i = 0; i < nodes->len; i++) {
         TEXT_SCOPE;
         const HeldNode *node = &AT(HeldNode, nodes, i);

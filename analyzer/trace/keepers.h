@@ -18,7 +18,6 @@ typedef struct {
 /* Returns Keepers: those that grow by their rates, and then the largest first. The array frees what
  * they own. */
 GArray *keepers_of(const GArray *nodes, KeeperQuery query);
-GArray *keeper_list(void);
 
 /* What to call the blocks that no root leads to. */
 const char *loss_name(LossKind loss);

@@ -2,6 +2,7 @@
 
 #include "process/headroom.h"
 #include "process/process.h"
+#include "record/snapshot/snapshot.h"
 
 #include <math.h>
 
@@ -15,9 +16,8 @@
 #define SHORTEST_REST 0.01
 /* Near the limit, one that is not gaining is looked at this seldom. */
 #define QUIET_REST 0.05
-/* Seconds that a reading may take, and more for each byte. */
+/* Seconds that a reading may take, beside those for its bytes. */
 #define READING_SECONDS 1.0
-#define READING_SECONDS_PER_BYTE 5e-9
 
 LimitNews limit_look(LimitWatch *watch, int pid, const char *cgroups) {
     double now = seconds_now();

@@ -24,8 +24,6 @@ enum { MOST_JOBS = 32 };
 enum { RESERVE_PARTS = 16, MOST_RESERVE = 512 << 20 };
 /* With less than so many reserves to spare, a clone does not wait: it may have to go soon. */
 enum { HASTE_RESERVES = 6 };
-/* Of a heap of small objects. */
-#define READING_SECONDS_PER_BYTE 5e-9
 /* A clone that shows less than this share of a rise is not enough for it. */
 #define TELLING_SHARE 0.2
 enum { ENDING_PATIENCE_MS = 100 };

@@ -7,6 +7,9 @@
 #include "heap/runtime.h"
 #include "trace/image.h"
 
+/* What reading a heap of small objects takes. */
+#define READING_SECONDS_PER_BYTE 5e-9
+
 typedef enum {
     FROM_CLONE,
     FROM_RUNNING, /* the process, as it runs on */

@@ -9,9 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Larger areas are reserves, and would take seconds to look through. */
-#define LARGEST_AREA (UINT64_C(64) << 30)
-
 struct Inheritance {
     int pid, parent;
     Pagemap map, parents_map;
@@ -81,7 +78,7 @@ static GArray *private_areas(int pid) {
     g_autoptr(GArray) areas = memory_areas(pid);
     FOR_EACH_VALUE (Area, area, areas)
         if (area->writable && !area->is_shared && !area->is_device &&
-            area->end - area->start <= LARGEST_AREA)
+            area->end - area->start <= PAGEMAP_LARGEST_AREA)
             APPEND(TraceRange, ranges, area->start, area->end - area->start);
     return ranges;
 }

@@ -59,13 +59,6 @@ const GArray *sampler_copied(const Sampler *sampler, uint64_t *bytes) {
     return sampler->inheritance ? inheritance_copied(sampler->inheritance) : NULL;
 }
 
-static double cpu_seconds(int pid) {
-    clockid_t clock;
-    struct timespec used = {0};
-    if (clock_getcpuclockid(pid, &clock) == 0) clock_gettime(clock, &used);
-    return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
-}
-
 /* Under --max-size, all who write to the folder add to one count. */
 static void count_against_cap(const Image *image, size_t size) {
     if (!g_getenv("SEEP_MAX_SIZE")) return;
@@ -99,21 +92,22 @@ static void put_areas_if_due(Sampler *sampler, const Observation *seen, GString 
     if (seen->age < sampler->next_areas_age ||
         charged < sampler->charged_at_areas + AREAS_LEAST_RISE)
         return;
-    double before = cpu_seconds(getpid()); /* on a busy machine, the clock would count the waits */
+    double before =
+        process_cpu_seconds(getpid()); /* on a busy machine, the clock would count the waits */
     g_autoptr(GArray) areas = areas_of(sampler->image->header.pid, seen->age);
     FOR_EACH_VALUE (AreaSample, area, areas) samples_put_area(lines, area);
     sampler->charged_at_areas = charged;
     /* It takes a few lists to name a mapping, however long each took. */
     double rest = ++sampler->area_lists < LEAST_AREA_LISTS
                       ? 0
-                      : AREAS_REST * (cpu_seconds(getpid()) - before);
+                      : AREAS_REST * (process_cpu_seconds(getpid()) - before);
     sampler->next_areas_age = fmax(seen->age * AREAS_AGE_GROWTH, seen->age + rest);
 }
 
 static void put_pages_if_due(Sampler *sampler, const Observation *seen, GString *lines) {
     if (seen->age < sampler->next_pages_age || kernel_charged(&seen->memory) < LEAST_FOR_PAGES)
         return;
-    double before = cpu_seconds(getpid());
+    double before = process_cpu_seconds(getpid());
     char rollup[KERNEL_TEXT];
     if (!read_small_file(text("/proc/%d/smaps_rollup", sampler->image->header.pid), rollup,
                          sizeof rollup))
@@ -126,8 +120,8 @@ static void put_pages_if_due(Sampler *sampler, const Observation *seen, GString 
     if (!process_status(sampler->image->header.pid, "RssAnon")) return;
     samples_put_pages(lines, &sample);
     sampler->copied = sample.doubts ? 0 : sample.copied;
-    double rest =
-        (sampler->inheritance ? FORKS_PAGES_REST : PAGES_REST) * (cpu_seconds(getpid()) - before);
+    double rest = (sampler->inheritance ? FORKS_PAGES_REST : PAGES_REST) *
+                  (process_cpu_seconds(getpid()) - before);
     sampler->next_pages_age = seen->age + fmax(rest, seen->age / PAGES_PER_AGE);
 }
 
@@ -136,7 +130,7 @@ double sampler_poll(Sampler *sampler) {
     int pid = sampler->image->header.pid;
     g_autofree char *status = NULL;
     g_file_get_contents(text("/proc/%d/status", pid), &status, NULL, NULL);
-    Observation seen = {image_age(sampler->image), cpu_seconds(pid),
+    Observation seen = {image_age(sampler->image), process_cpu_seconds(pid),
                         kernel_memory(status ? status : "")};
     sampler->next =
         seconds_now() + fmax(CLAMP(seen.age * WAIT_PER_AGE, SHORTEST_WAIT, LONGEST_WAIT),

@@ -12,6 +12,12 @@ static int by_short_lived(const void *a, const void *b) {
     return COMPARE((*(Churn **)b)->short_lived, (*(Churn **)a)->short_lived);
 }
 
+static void add_site(Churn *sum, const Site *site) {
+    sum->calls += (double)site->allocations;
+    sum->bytes += (double)site->allocated_bytes;
+    sum->short_lived += (double)site->short_lived;
+}
+
 GPtrArray *churn_of(const Report *report, Churn *total) {
     GPtrArray *all = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) by_stack = g_hash_table_new(NULL, NULL);
@@ -24,11 +30,8 @@ GPtrArray *churn_of(const Report *report, Churn *total) {
                 g_ptr_array_add(all, churn = g_memdup2(&(Churn){site->stack}, sizeof *churn));
                 g_hash_table_insert(by_stack, (void *)site->stack, churn);
             }
-            for (Churn *sum = churn; sum; sum = sum == churn ? total : NULL) {
-                sum->calls += (double)site->allocations,
-                    sum->bytes += (double)site->allocated_bytes;
-                sum->short_lived += (double)site->short_lived;
-            }
+            add_site(churn, site);
+            add_site(total, site);
         }
     g_ptr_array_sort(all, by_calls);
     return all;

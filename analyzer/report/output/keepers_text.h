@@ -1,4 +1,4 @@
-/* Keepers (trace/keepers.h), as lines of text and as JSON. */
+/* Keepers (base/keeper.h), as lines of text and as JSON. */
 #pragma once
 
 #include "base/keeper.h"
