@@ -3,12 +3,14 @@
 #include "base/format.h"
 #include "heap/allocators/allocators.h"
 #include "heap/edges.h"
+#include "process/pagemap.h"
 #include "symbols/module.h"
 #include "trace/snapshots.h"
 
 #include <elf.h>
 #include <link.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The thread's descriptor lies above the thread pointer, with its first keys in it. Static TLS lies
  * below, with room to spare for libraries that are loaded later. */
@@ -19,6 +21,7 @@ typedef struct {
     uint64_t tls_size;
     const char *program;
     uint64_t program_tls_size;
+    GHashTable *modules; /* the paths of those that are loaded */
 } Scan;
 
 /* glibc's arena points at free chunks, whose headers overlap the tail of the block before. */
@@ -60,6 +63,7 @@ static void scan_module(Scan *scan, const Area *area) {
     if (!memory_read(&graph->space.memory, area->start + header.e_phoff, segments,
                      header.e_phnum * sizeof *segments))
         return;
+    g_hash_table_add(scan->modules, (char *)area->path);
     uint64_t bias = UINT64_MAX;
     for (ElfW(Phdr) *segment = segments; segment < segments + header.e_phnum; segment++) {
         if (segment->p_type == PT_LOAD && bias == UINT64_MAX)
@@ -77,6 +81,22 @@ static void scan_module(Scan *scan, const Area *area) {
         if (data && data->writable)
             scan_range(graph, (RootEdge){ROOT_GLOBAL, area->path, segment->p_vaddr},
                        bias + segment->p_vaddr, bias + segment->p_vaddr + segment->p_memsz);
+    }
+}
+
+/* A runtime may map its saved image privately, and put pointers in it, as the JVM does. Only the
+ * pages that the process has written can hold any. A core file has the areas with such pages. */
+static void scan_mapped_file(Graph *graph, const Area *area) {
+    RootEdge root = {ROOT_UNKNOWN_MEMORY, .name = "a mapped file"};
+    if (graph->space.memory.is_core)
+        return scan_range(graph, root, area->start, area->start + area->dump_size);
+    g_autofree Pagemap *map = g_new0(Pagemap, 1);
+    map->file = graph->space.memory.pagemap;
+    uint64_t size = getpagesize(), end = MIN(area->end, area->start + PAGEMAP_LARGEST_AREA) / size;
+    for (uint64_t page = area->start / size; page < end; page++) {
+        uint64_t flags = pagemap_flags(map, page, end);
+        if (flags & (PAGE_IS_PRESENT | PAGE_IS_SWAPPED) && !(flags & PAGE_IS_FILE))
+            scan_range(graph, root, page * size, (page + 1) * size);
     }
 }
 
@@ -122,11 +142,16 @@ static void scan_other_stacks(Graph *graph) {
 }
 
 void roots_scan(Graph *graph) {
-    Scan scan = {.graph = graph, .program = graph->space.program};
+    g_autoptr(GHashTable) modules = g_hash_table_new(g_str_hash, g_str_equal);
+    Scan scan = {.graph = graph, .program = graph->space.program, .modules = modules};
     FOR_EACH_VALUE (Area, area, graph->space.areas)
         if (*area->path == '/' && !area->offset && area->readable &&
             !g_str_has_prefix(area->path, "/dev/"))
             scan_module(&scan, area);
+    FOR_EACH_VALUE (Area, area, graph->space.areas)
+        if (*area->path == '/' && area->writable && !area->is_shared && !area->is_device &&
+            !g_hash_table_contains(modules, area->path))
+            scan_mapped_file(graph, area);
     FOR_EACH_VALUE (FrozenThread, thread, graph->space.threads) scan_thread(&scan, thread);
     if (graph->space.maker_sp) scan_other_stacks(graph);
     FOR_EACH_VALUE (TraceRange, range, graph->unknown_ranges)

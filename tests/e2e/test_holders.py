@@ -125,6 +125,10 @@ def test_a_sparse_mapping_is_a_holder(kept):
     assert path_of(finding_in(kept("mapping"), "make_item")) == ["in_a_mapping", "mapped_table"]
 
 
+def test_what_a_privately_mapped_file_points_to_is_not_lost(build, trace):
+    assert lost_bytes(report(record(trace, build("holders/mapped_image.c"), flags=HOLDERS))) == 0
+
+
 def test_a_killed_program_without_marks_has_holders(kept):
     assert path_of(finding_in(kept("killed", status=137), "make_item")) == ["append", "history"]
 
