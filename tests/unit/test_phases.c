@@ -1,4 +1,4 @@
-/* Simulated programs without marks, whose start-up has loops of its own. */
+/* Simulated programs whose phases are not what their calls or their marks suggest. */
 #include "unit.h"
 
 #include "simulation.h"
@@ -75,6 +75,73 @@ TEST(a_late_warm_up_is_told_from_a_leak_beside_it) {
     assert_string_equal(growing_in(*state), "keep_buffer;");
 }
 
+/* Its sites are the same each time, but for a few. */
+static void compile(Simulation *run, int calls, double seconds) {
+    for (int i = 0; i < calls / 20; i++) {
+        run_new_code(run, 1, 0);
+        play(run, (Act){"lib:arena lib:compiler", 19, 20 * seconds / calls, 100});
+    }
+}
+
+TEST(a_slow_loop_between_a_compilers_bursts_is_no_start_up) {
+    compile(*state, 14000, 0.5);
+    play(*state, (Act){"keep_buffer serve", 75, 1.7, 1 << 20, .keeps = true});
+    compile(*state, 800, 0.02);
+    play(*state, (Act){"keep_buffer serve", 75, 1.7, 1 << 20, .keeps = true});
+    compile(*state, 1000, 0.02);
+    play(*state, (Act){"end_thread main", 70000, 0.06, 100});
+    assert_string_equal(growing_in(*state), "keep_buffer;");
+}
+
+static void serve(Simulation *run, int passes, double seconds, bool keeps) {
+    for (int i = 0; i < passes; i++) {
+        play(run, (Act){"parse serve", 10, seconds / passes, 100});
+        if (keeps) play(run, (Act){"keep_entry serve", 1, 0, 1000, .keeps = true});
+    }
+}
+
+static void collect(Simulation *run, int passes) {
+    for (int i = 0; i < passes; i++) {
+        play(run, (Act){"lib:mark lib:collector", 100, 0, 100});
+        if (i % 50 == 0) serve(run, 1, 0, false);
+    }
+}
+
+TEST(a_collectors_last_burst_of_calls_does_not_end_a_leak) {
+    collect(*state, 50);
+    serve(*state, 1000, 3, true);
+    collect(*state, 100);
+    assert_string_equal(growing_in(*state), "keep_entry;");
+}
+
+TEST(a_cache_whose_hits_take_no_time_is_bounded) {
+    serve(*state, 1000, 3, true);
+    serve(*state, 1000, 0.03, false);
+    assert_int_equal(findings_of(*state)->len, 0);
+}
+
+/* One thread marks. A second leaks and a third works, each for so many passes. */
+static void outlast_marks(Simulation *run, int leaking, int working) {
+    for (int i = 0; i < working; i++) {
+        run->thread = 0;
+        if (i < 1000) mark(run, "step");
+        run->thread = 1;
+        if (i < leaking) play(run, (Act){"keep_entry second", 1, 0, 200, .keeps = true});
+        run->thread = 2;
+        play(run, (Act){"parse third", 10, 0.001, 100});
+    }
+}
+
+TEST(a_leak_that_goes_on_briefly_after_the_last_mark_is_the_loops) {
+    outlast_marks(*state, 1150, 1150);
+    assert_string_equal(growing_in(*state), "keep_entry;");
+}
+
+TEST(so_is_one_whose_thread_ends_long_before_the_others) {
+    outlast_marks(*state, 1060, 2000);
+    assert_string_equal(growing_in(*state), "keep_entry;");
+}
+
 #define SIMULATED(test) cmocka_unit_test_setup_teardown(test, start, finish)
 
 int main(void) {
@@ -83,6 +150,11 @@ int main(void) {
         SIMULATED(a_loop_of_large_arrays_is_judged_after_a_compiler_has_made_far_more_calls),
         SIMULATED(a_brief_phase_that_is_crowded_with_new_code_is_no_loop),
         SIMULATED(a_late_warm_up_is_told_from_a_leak_beside_it),
+        SIMULATED(a_slow_loop_between_a_compilers_bursts_is_no_start_up),
+        SIMULATED(a_collectors_last_burst_of_calls_does_not_end_a_leak),
+        SIMULATED(a_cache_whose_hits_take_no_time_is_bounded),
+        SIMULATED(a_leak_that_goes_on_briefly_after_the_last_mark_is_the_loops),
+        SIMULATED(so_is_one_whose_thread_ends_long_before_the_others),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

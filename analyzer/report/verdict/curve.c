@@ -40,6 +40,7 @@ typedef double Clock(const Work *, Span);
 static Clock *clock_of(const Work *work, const Phase *phase) {
     if (phase->label) return work_marks;
     if (phase->cpu > 0) return work_cpu;
+    if (phase->is_timed) return work_seconds;
     return meets_new_code(work, phase->span) && work_busy(work, phase->span) >= MOST_CELLS
                ? work_busy
                : work_calls;
@@ -55,9 +56,9 @@ Axis axis_of(const Work *work, const Phase *loop, Span all_loops) {
                  .cell_of = g_malloc0(span.end + 1),
                  .all_loops = {MIN(all_loops.start, span.start), MAX(all_loops.end, span.end)}};
     Clock *clock = clock_of(work, loop);
-    double width = fmax(clock(work, span) / MOST_CELLS, clock == work_calls ? LEAST_CALLS_IN_CELL
-                                                        : clock == work_cpu ? DBL_MIN
-                                                                            : 1);
+    bool is_in_seconds = clock == work_cpu || clock == work_seconds;
+    double least = clock == work_calls ? LEAST_CALLS_IN_CELL : is_in_seconds ? DBL_MIN : 1;
+    double width = fmax(clock(work, span) / MOST_CELLS, least);
     for (int i = span.start, point = 0; i <= span.end; i++) {
         const Bucket *bucket = &work->buckets[i];
         double x = clock(work, (Span){span.start, i});

@@ -7,6 +7,15 @@
 #include "report/verdict/verdict.h"
 #include "report/verdict/work.h"
 
+/* ---- by_time.c ---- */
+
+/* Its span is empty if there is no such look to take. */
+Phase life_by_time(const Work *work, const Workload *workload);
+
+/* When the account grew, if it did so on the axis of that life. Else the span is empty. */
+Span rise_by_time(const Work *work, const SiteNames *names, const Axis *life,
+                  const Account *account);
+
 /* ---- kept.c ---- */
 
 /* Fills in `kept`, for the accounts that are in no finding. `loads` are the Spans of loading and of
@@ -59,7 +68,10 @@ const Phase *part_of(const Parts *parts, size_t account);
 /* A site that is seldom called may fall in one part by chance. */
 bool is_regular_in_part(const Parts *parts, size_t account);
 
-/* Takes out the accounts that go on rising after the phase, under any of their lines. */
+/* Whether the account's work goes on for long enough after the phase to be judged there. */
+bool is_handed_over(const Work *work, const Phase *phase, const Account *account);
+
+/* Takes out the accounts that are handed over and go on rising, under any of their lines. */
 void keep_what_stops_with(const Work *work, const SiteNames *names, const Phase *phase,
                           GPtrArray *accounts);
 

@@ -18,10 +18,8 @@
 enum { MANY_FALLS = 6 };
 /* One or two steps are set-up that came late. So many more make a trend. */
 enum { FEW_STEPS = 3, MANY_STEPS = 8 };
-/* Growth has stopped once this share of the work has gone by without a step. For half as much it
- * has paused. Both need a wait of twice the longest between its steps. */
-#define STOPPED_SHARE (1.0 / 8)
-/* And so many steps must be overdue: at random, that happens once in 100,000 times. */
+/* For growth to have stopped, so many steps must be overdue: at random, that happens once in
+ * 100,000 times. */
 enum { OVERDUE_STEPS = 12 };
 /* A quarter that gains less than this share of the one before it is slower. At the second share,
  * all that is still to come is about as much as that quarter gained. */

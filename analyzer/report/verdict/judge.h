@@ -4,6 +4,10 @@
 #include "report/verdict/finding.h"
 #include "report/verdict/measure.h"
 
+/* Growth has stopped once this share of the work has gone by without a step. For half as much it
+ * has paused. Both need a wait of twice the longest between its steps. */
+#define STOPPED_SHARE (1.0 / 8)
+
 typedef struct {
     Verdict verdict;
     const char *doubt; /* for an inconclusive verdict: why */

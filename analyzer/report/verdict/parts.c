@@ -87,24 +87,32 @@ static bool is_within(Span inner, Span outer) {
     return inner.start >= outer.start - 1 && inner.end <= outer.end + 1;
 }
 
+/* When the one thread that calls the account was done; INFINITY if there are several. */
+static double thread_end(const History *history, const Account *account) {
+    return account->thread && account->thread <= history->thread_ends->len
+               ? AT(double, history->thread_ends, account->thread - 1)
+               : INFINITY;
+}
+
 /* The life of the one thread that calls the account, or `phase` if there are several. */
 static Span life_of_thread(const Work *work, const Span *lives, const Account *account,
                            Span phase) {
     const History *history = work->history;
-    if (!account->thread || account->thread > history->thread_ends->len) return phase;
+    double end = thread_end(history, account);
+    if (isinf(end)) return phase;
     Span life = {phase.end, phase.start};
     for (guint i = 0; i < history->accounts->len; i++)
         if (AT(Account, history->accounts, i).thread == account->thread && lives[i].end)
             life.start = MIN(life.start, lives[i].start);
-    while (life.end < phase.end &&
-           work->buckets[life.end].end < AT(double, history->thread_ends, account->thread - 1))
-        life.end++;
+    while (life.end < phase.end && work->buckets[life.end].end < end) life.end++;
     return life;
 }
 
 static Phase piece_of(const Work *work, const Phase *phase, PhaseKind kind, Span span) {
-    return work_phase(work, kind, span,
-                      work_marks(work, span) >= LEAST_MARKS ? phase->label : NULL);
+    Phase piece =
+        work_phase(work, kind, span, work_marks(work, span) >= LEAST_MARKS ? phase->label : NULL);
+    piece.is_timed = phase->is_timed;
+    return piece;
 }
 
 static void add_part(const Work *work, const SiteNames *names, const Phase *phase, Span span,
@@ -121,6 +129,8 @@ static void add_part(const Work *work, const SiteNames *names, const Phase *phas
     /* What other threads go on to do is not its work. */
     if (part.kind == PHASE_MAIN || (is_thread && part.kind == PHASE_PASSING))
         part.kind = phase->kind;
+    /* Nor are their marks its clock. */
+    if (is_thread) part.label = NULL, part.iterations = 0;
     part.is_minor = phase->is_minor;
     g_array_append_val(parts, part);
 }
@@ -131,7 +141,7 @@ static void add_last_part(const Work *work, const Phase *phase, GArray *parts) {
     FOR_EACH_VALUE (Phase, part, parts) span.start = MAX(span.start, part->span.end);
     if (!parts->len || span.end - span.start < LEAST_BUCKETS) return;
     Phase last = piece_of(work, phase, phase->kind, span);
-    last.hands_over = phase->hands_over, last.is_minor = phase->is_minor;
+    last.goes_on_until = phase->goes_on_until, last.is_minor = phase->is_minor;
     g_array_append_val(parts, last);
 }
 
@@ -189,12 +199,18 @@ static void *path_of(const SiteNames *names, const Account *account) {
     return GSIZE_TO_POINTER(hash);
 }
 
+bool is_handed_over(const Work *work, const Phase *phase, const Account *account) {
+    double end = fmin(phase->goes_on_until, thread_end(work->history, account));
+    return end > phase->end && !is_minor_beside(end - phase->end, phase_seconds(phase));
+}
+
 void keep_what_stops_with(const Work *work, const SiteNames *names, const Phase *phase,
                           GPtrArray *accounts) {
     g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);
     FOR_EACH_VALUE (Account, account, work->history->accounts) {
         Climb climb = climb_of(account, (Span){phase->span.end, work->whole.end});
-        if (climb.steps >= LEAST_BUCKETS / 2 && climb.gain > 0)
+        if (climb.steps >= LEAST_BUCKETS / 2 && climb.gain > 0 &&
+            is_handed_over(work, phase, account))
             g_hash_table_add(paths, path_of(names, account));
     }
     guint count = 0;

@@ -20,6 +20,16 @@ bool runs_new_code(const Work *work, Span span) {
                                              work_calls(work, span) / CALLS_FOR_NEW_SITE);
 }
 
+Span settled_end(const Work *work, Span span) {
+    Span best = {span.end, span.end};
+    double lead = 0, most = 0;
+    for (Span one = {span.end - 1, span.end}; one.start >= span.start; one.end = one.start--) {
+        lead += runs_new_code(work, one) ? -work_seconds(work, one) : work_seconds(work, one);
+        if (lead > most) most = lead, best.start = one.start;
+    }
+    return best;
+}
+
 Span second_half(const Work *work, Span span) {
     int end = span_inside(span).end;
     return (Span){MIN(work_bucket_at(work, span, 0.5), end), end};
@@ -127,6 +137,33 @@ static void cut(const Cutter *cutter, Span span) {
     }
 }
 
+/* Whether some sites are called throughout a span's time, whatever bursts lie between them. */
+static bool is_steady_by_time(const Work *work, Span span) {
+    if (work_seconds(work, span) < LEAST_SECONDS_IN_NEW_CODE) return false;
+    g_autofree double *calls = work_regular_calls(work, span);
+    return calls[span.end] - calls[span.start] >= LEAST_CALLS;
+}
+
+/* A compiler or a collector can make more calls in a moment than a loop does in all its time. So
+ * where calls show no steady phase, or only start-up, time gets its say. */
+static void cut_by_time(const Work *work, GArray *phases) {
+    for (guint i = 0; i < phases->len; i++) {
+        Phase *phase = &AT(Phase, phases, i);
+        if (phase->label || (phase_is_judged(phase) && !meets_new_code(work, phase->span)))
+            continue;
+        Phase settled = {PHASE_MAIN, settled_end(work, phase->span), .is_timed = true};
+        Span before = {phase->span.start, settled.span.start};
+        if ((phase_is_judged(phase) &&
+             !is_minor_beside(work_calls(work, settled.span), work_calls(work, before))) ||
+            !is_steady_by_time(work, settled.span))
+            continue;
+        if (before.end > before.start)
+            phase->span = before, g_array_insert_val(phases, ++i, settled);
+        else
+            *phase = settled;
+    }
+}
+
 /* ---- With marks ---- */
 
 /* Numbers only count epochs or rounds. */
@@ -173,7 +210,11 @@ GArray *phases_of(const Work *work, double *needs) {
         done = loop->span.end;
     }
     cut(&cutter, (Span){done, work->whole.end});
-    FOR_EACH_VALUE (Phase, phase, cutter.phases)
+    cut_by_time(work, cutter.phases);
+    FOR_EACH_VALUE (Phase, phase, cutter.phases) {
+        bool is_timed = phase->is_timed;
         *phase = work_phase(work, phase->kind, phase->span, phase->label);
+        phase->is_timed = is_timed;
+    }
     return cutter.phases;
 }

@@ -19,6 +19,8 @@ GArray *phases_of(const Work *work, double *needs);
 
 /* Whether new sites appear in a span as often as they do in start-up. */
 bool runs_new_code(const Work *work, Span span);
+/* The end of a span, from where the time without new code most outweighs the time with it. */
+Span settled_end(const Work *work, Span span);
 /* By its calls, and without its very end. */
 Span second_half(const Work *work, Span span);
 

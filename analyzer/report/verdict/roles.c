@@ -78,7 +78,7 @@ static PhaseKind kind_of(const Work *work, const SiteNames *names, const GArray 
                    ? PHASE_START_UP
                    : PHASE_NO_LOOP;
     if (has_later && kind != PHASE_LOADING &&
-        (is_starting(work, second_half(work, phase->span)) ||
+        ((!phase->is_timed && is_starting(work, second_half(work, phase->span))) ||
          is_mostly_in(work, names, phase, IS_IMPORT)))
         return PHASE_START_UP;
     return kind == PHASE_MAIN && is_minor_beside(phase_seconds(phase), new_code) ? PHASE_NO_LOOP
@@ -106,33 +106,6 @@ static void join_minor(const Work *work, GArray *phases) {
     }
 }
 
-/* The part of `before` from where most of the loop's sites have been called. */
-static Span already_running(const Work *work, Span loop, Span before) {
-    g_autofree double *calls = work_by_account(work, span_inside(loop));
-    double seen = 0, all = work_calls(work, span_inside(loop));
-    for (; before.start < before.end && seen < (1 - MINOR_SHARE) * all; before.start++)
-        FOR_EACH_ACTIVITY (activity, work, ((Span){before.start, before.start + 1}))
-            seen += calls[activity->account], calls[activity->account] = 0;
-    return before;
-}
-
-/* A loop may look steady only at its end, as where a collector's stacks keep changing. If it had
- * run for far longer by then, that time was no start-up, but part of it. */
-static void join_unsteady(const Work *work, GArray *phases) {
-    for (guint i = 1; i < phases->len; i++) {
-        Phase *before = &AT(Phase, phases, i - 1), *loop = before + 1;
-        if (before->kind != PHASE_NO_LOOP || !phase_is_judged(loop) || loop->label ||
-            loop->calls < HEARTBEAT * phase_seconds(loop))
-            continue;
-        Span running = already_running(work, loop->span, before->span);
-        if (running.start == before->span.start ||
-            !is_minor_beside(phase_seconds(loop), work_seconds(work, running)))
-            continue;
-        *loop = work_phase(work, PHASE_MAIN, (Span){running.start, loop->span.end}, NULL);
-        *before = work_phase(work, PHASE_NO_LOOP, (Span){before->span.start, running.start}, NULL);
-    }
-}
-
 static void look_ahead(const Work *work, const SiteNames *names, GArray *phases) {
     guint first_mark = 0;
     while (first_mark < phases->len && !AT(Phase, phases, first_mark).label) first_mark++;
@@ -146,18 +119,23 @@ static void look_ahead(const Work *work, const SiteNames *names, GArray *phases)
     }
 }
 
+static void follow_work(const Work *work, const SiteNames *names, const GArray *phases,
+                        Phase *loop) {
+    for (const Phase *later = loop + 1; later < &AT(Phase, phases, phases->len); later++) {
+        if (!phase_is_judged(later)) continue;
+        if (shared_by_functions(work, names, loop->span, later->span) < GOES_ON_SHARE) return;
+        loop->goes_on_until = later->end;
+    }
+}
+
 static void look_back(const Work *work, const SiteNames *names, GArray *phases) {
-    Phase *previous = NULL;
     FOR_EACH_VALUE (Phase, phase, phases) {
         for (const Phase *earlier = (Phase *)phases->data; earlier < phase; earlier++)
             phase->is_minor |=
                 !phase->label && phase_is_judged(earlier) && is_minor_in_all(phase, earlier);
         if (!phase_is_judged(phase)) continue;
         if (phase->is_minor) phase->kind = PHASE_PASSING;
-        if (previous && previous->label)
-            previous->hands_over =
-                shared_by_functions(work, names, previous->span, phase->span) >= GOES_ON_SHARE;
-        previous = phase;
+        if (phase->label) follow_work(work, names, phases, phase);
     }
 }
 
@@ -277,7 +255,6 @@ Roles roles_of(const Work *work, const SiteNames *names, bool is_chosen) {
     Phase all = work_phase(work, PHASE_MAIN, work->whole, NULL);
     Roles roles = {.workload = {.start = all.start, .end = all.end, .calls = all.calls}};
     roles.phases = phases_of(work, &roles.workload.needs);
-    join_unsteady(work, roles.phases);
     look_ahead(work, names, roles.phases);
     join_minor(work, roles.phases);
     look_back(work, names, roles.phases);
@@ -287,4 +264,30 @@ Roles roles_of(const Work *work, const SiteNames *names, bool is_chosen) {
     else if (!sum_up(&roles, work))
         find_any_loop(&roles, work, is_chosen);
     return roles;
+}
+
+static void add_if_any(GArray *phases, const Work *work, PhaseKind kind, Span span) {
+    if (span.end <= span.start) return;
+    Phase phase = work_phase(work, kind, span, NULL);
+    g_array_append_val(phases, phase);
+}
+
+void roles_take_in(Roles *roles, const Work *work, Span span) {
+    g_autoptr(GArray) before = g_steal_pointer(&roles->phases);
+    GArray *phases = roles->phases = ARRAY_OF(Phase);
+    int done = 0;
+    FOR_EACH_VALUE (Phase, phase, before) {
+        if (phase_is_judged(phase) || !spans_overlap(phase->span, span)) {
+            g_array_append_vals(phases, phase, 1);
+            continue;
+        }
+        Span inside = {MAX(phase->span.start, span.start), MIN(phase->span.end, span.end)};
+        add_if_any(phases, work, phase->kind, (Span){phase->span.start, inside.start});
+        if (done && done == inside.start) /* it goes on from the last that was taken in */
+            inside.start = AT(Phase, phases, phases->len - 1).span.start,
+            g_array_set_size(phases, phases->len - 1);
+        add_if_any(phases, work, PHASE_MAIN, inside);
+        add_if_any(phases, work, phase->kind, (Span){done = inside.end, phase->span.end});
+    }
+    sum_up(roles, work);
 }

@@ -13,3 +13,6 @@ typedef struct {
 
 /* With `is_chosen`, the user named this image or this span, and it is no mere start-up. */
 Roles roles_of(const Work *work, const SiteNames *names, bool is_chosen);
+
+/* Says that `span` was judged after all, whatever phases it was in. */
+void roles_take_in(Roles *roles, const Work *work, Span span);

@@ -23,6 +23,7 @@ typedef struct {
     GArray *loads;      /* the Spans of start-up and of loading */
     const Parts *parts; /* of the steady phase that is being heard, or NULL */
     const Phase *part;  /* the one of them that is being heard, or NULL for the whole */
+    GHashTable *missed; /* while the life is heard by time: the accounts to hear */
     Axis axis;
     bool has_sought_passes;
     Passes passes;
@@ -123,7 +124,9 @@ static bool is_one_parts(const Context *context, const Group *group) {
 static bool counts_here(const Context *context, const Group *group) {
     const Phase *phase = context->axis.phase;
     bool is_growing = group->judgement.verdict == VERDICT_GROWING;
-    if (phase->hands_over || phase->kind == PHASE_NO_LOOP) return is_growing;
+    if (is_handed_over(context->work, phase, group->accounts->pdata[0]) ||
+        phase->kind == PHASE_NO_LOOP)
+        return is_growing;
     return context->part ? is_growing || is_one_parts(context, group)
                          : !is_one_parts(context, group);
 }
@@ -183,7 +186,7 @@ static void infer_passes(Context *context) {
 }
 
 static void hear_accounts(Context *context, GPtrArray *moved) {
-    if (context->axis.phase->hands_over && moved->len)
+    if (context->axis.phase->goes_on_until > 0 && moved->len)
         keep_what_stops_with(context->work, &context->question->names, context->axis.phase, moved);
     g_autoptr(GPtrArray) members = members_of(&context->question->names, &context->axis, moved);
     g_autoptr(GPtrArray) groups = roll_up(&context->axis, members);
@@ -200,6 +203,7 @@ static GPtrArray *list_at(GPtrArray *lists, guint index) {
 /* A part has only its own accounts. The whole has all but those that were loaded, as a leak may
  * pass from part to part. */
 static bool is_heard(const Context *context, const Account *account) {
+    if (context->missed) return g_hash_table_contains(context->missed, account);
     const Phase *part = context->parts ? part_of(context->parts, index_of(context, account)) : NULL;
     return context->part ? part == context->part : !part || part->kind != PHASE_LOADING;
 }
@@ -404,6 +408,37 @@ static void hear_phases(Context *context) {
     hear_resident(context);
 }
 
+static GHashTable *growing_accounts(const Context *context) {
+    GHashTable *accounts = g_hash_table_new(NULL, NULL);
+    FOR_EACH_VALUE (Candidate, candidate, context->candidates) {
+        const Evidence *evidence = &candidate->finding->evidence;
+        if (evidence->trend == VERDICT_GROWING && evidence->phase.kind == PHASE_MAIN)
+            FOR_EACH (Account, account, candidate->accounts) g_hash_table_add(accounts, account);
+    }
+    return accounts;
+}
+
+/* For what grows by time, and was not found to in any phase. */
+static void hear_life(Context *context) {
+    Phase life = life_by_time(context->work, &context->roles.workload);
+    if (!life.span.end) return;
+    g_autoptr(GHashTable) found = growing_accounts(context), missed = g_hash_table_new(NULL, NULL);
+    begin_phase(context, &life);
+    FOR_EACH_VALUE (Account, account, context->history->accounts) {
+        const Domain *domain =
+            history_domain(context->history, account->domain, context->question->domain);
+        if (!domain || g_hash_table_contains(found, account)) continue;
+        context->axis.handles = domain->handles;
+        Span rise = rise_by_time(context->work, &context->question->names, &context->axis, account);
+        if (!rise.end) continue;
+        g_hash_table_add(missed, account);
+        roles_take_in(&context->roles, context->work, rise);
+    }
+    context->missed = missed;
+    if (g_hash_table_size(missed)) hear_phase(context, &life);
+    context->missed = NULL;
+}
+
 /* No curve needs to be judged: the rate is that from the first of its steps to the last. */
 static void hear_losing(Context *context, const Losing *losing) {
     const SiteNames *names = &context->question->names;
@@ -469,10 +504,11 @@ static void hear_all(Context *context) {
     Verdicts *out = context->out;
     const Question *question = context->question;
     context->roles = roles_of(context->work, &question->names, question->is_chosen);
+    hear_phases(context);
+    hear_life(context);
     out->workload = context->roles.workload;
     weigh(&out->workload, context->history);
     out->unseen = unseen_in(context->history, &out->workload.loops);
-    hear_phases(context);
     hear_standing_pages(context);
     hear_losses(context);
     axis_clear(&context->axis);

@@ -122,6 +122,29 @@ int work_bucket_at(const Work *work, Span span, double share) {
     return bucket;
 }
 
+/* The last bucket that ends within this share of the span's time. */
+static int bucket_by_time(const Work *work, Span span, double share) {
+    int bucket = span.start;
+    while (bucket < span.end &&
+           work_seconds(work, (Span){span.start, bucket + 1}) <= share * work_seconds(work, span))
+        bucket++;
+    return bucket;
+}
+
+double *work_regular_calls(const Work *work, Span span) {
+    guint count = work->history->accounts->len;
+    g_autofree int *quarters = g_new0(int, count); /* how many in a row each is called in */
+    g_autofree bool *is_regular = g_new0(bool, count);
+    for (int quarter = 0, start = span.start; quarter < 4; quarter++) {
+        Span part = {start, bucket_by_time(work, span, (quarter + 1) / 4.0)};
+        FOR_EACH_ACTIVITY (activity, work, part)
+            if (quarters[activity->account] == quarter)
+                is_regular[activity->account] = ++quarters[activity->account] == 4;
+        start = part.end;
+    }
+    return work_calls_of(work, is_regular);
+}
+
 double *work_by_account(const Work *work, Span span) {
     double *counts = g_new0(double, work->history->accounts->len + 1);
     FOR_EACH_ACTIVITY (activity, work, span) counts[activity->account] += activity->count;

@@ -76,5 +76,8 @@ double work_shared(const Work *work, Span span, Span other);
 /* The calls by the end of each bucket, of the accounts that are wanted. The caller frees it. */
 double *work_calls_of(const Work *work, const bool *is_wanted);
 
+/* The same, of those that are called in each quarter of the span's time. */
+double *work_regular_calls(const Work *work, Span span);
+
 /* With its figures filled in. `label` is NULL unless its clock is marks. */
 Phase work_phase(const Work *work, PhaseKind kind, Span span, const char *label);

@@ -26,9 +26,10 @@ typedef struct {
     double iterations;   /* 0 if its clock is not marks */
     const char *label;   /* of its marks, or NULL */
     double cpu;          /* seconds, if its clock is CPU time; else 0 */
+    bool is_timed;       /* its clock is time, and not calls */
     bool is_minor;       /* beside an earlier phase */
-    /* Some of its work goes on after it, so only what stops with it is its own. */
-    bool hands_over;
+    /* Of a marked loop: when the later phases end that go on with some of its work; or 0. */
+    double goes_on_until;
 } Phase;
 
 static inline double phase_seconds(const Phase *phase) { return phase->end - phase->start; }
