@@ -37,8 +37,9 @@ EXPORT void *mmap(void *address, size_t length, int protection, int flags, int f
     if (flags & MAP_FIXED) fibers_remove(address, length);
     void *start = NEXT(mmap)(address, length, protection, flags, file, offset);
     if (start == MAP_FAILED) {
-        if (errno == ENOMEM && flags & MAP_ANONYMOUS && protection & PROT_WRITE &&
-            !FROM_ALLOCATOR())
+        /* Programs try for huge pages, of which there are mostly none, and then do without. */
+        if (errno == ENOMEM && flags & MAP_ANONYMOUS && !(flags & MAP_HUGETLB) &&
+            protection & PROT_WRITE && !FROM_ALLOCATOR())
             record_host_failure(DOMAIN_MMAP, length, HOOK_FRAME);
     } else if (FROM_ALLOCATOR()) {
         footprint_mapped(start, length);

@@ -35,6 +35,20 @@ def test_failures_that_are_recovered_from_are_no_crash(trace):
     assert "went on after 40 failed allocations" in seep("report", trace).stdout
 
 
+HUGE_PAGES = """
+import mmap
+try:
+    mmap.mmap(-1, 1 << 40, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | 0x40000)  # MAP_HUGETLB
+except OSError:
+    print("none")
+"""
+
+
+def test_a_try_for_huge_pages_is_no_failure(trace):
+    assert seep("run", "-q", "-o", trace, "--", sys.executable, "-c", HUGE_PAGES).stdout == "none\n"
+    assert "failed allocation" not in seep("report", trace).stdout
+
+
 def test_a_preloaded_run_has_the_request_without_holders(trace):
     record(trace, *JOB, "burst", LIMIT, flags=["--light"], status=1)
     found = report(trace)["out_of_memory"]
