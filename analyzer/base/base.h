@@ -61,8 +61,14 @@ bool read_small_file(const char *path, char *text, size_t capacity);
 /* Closes every descriptor from `first` on. glibc has closefrom only from 2.34. */
 void close_from(int first);
 
-/* `pattern` is a literal, which is compiled once. It ignores letter case. Not thread-safe. */
+/* `pattern` is a literal, which is compiled once. It ignores letter case, unless it begins with
+ * MATCH_CASE. */
 GRegex *regex_for(const char *pattern);
+#define MATCH_CASE "(?-i)"
+
+static inline bool regex_finds(const char *pattern, const char *subject) {
+    return g_regex_match(regex_for(pattern), subject, 0, NULL);
+}
 
 /* Runs `work(item, context)` for each item, on all processors. */
 void in_parallel(GPtrArray *items, GFunc work, void *context);

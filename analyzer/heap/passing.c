@@ -27,10 +27,9 @@ static void take_event(const Event *event, uint32_t stream, void *context) {
         g_hash_table_remove(passing->in_realloc, GUINT_TO_POINTER(stream));
     if (event->op == OP_ACQUIRE) {
         const Definition *site = image_definition(passing->graph->image, event->subject, NOTE_SITE);
-        if (!site || (uint8_t)site->link != DOMAIN_HEAP || !event->address) return;
-        uint64_t size = call_is_small_object((uint8_t)(site->link >> 8))
-                            ? trace_sample_own_size(event->size)
-                            : MIN(event->size, LIVE_MAX_SIZE);
+        if (!site || site_domain(site) != DOMAIN_HEAP || !event->address) return;
+        uint64_t size = call_is_small_object(site_call(site)) ? trace_sample_own_size(event->size)
+                                                              : MIN(event->size, LIVE_MAX_SIZE);
         live_put(&passing->come, (LiveBlock){event->address, event->subject + 1, size});
     } else if (event->op == OP_RELEASE || event->op == OP_MOVE || event->op == OP_UNMAP) {
         if (!live_take(&passing->come, event->address).account) mark_gone(passing->graph, event);

@@ -224,7 +224,7 @@ Look *look_at_core(const char *path, const char **why) {
     inspect_progress("opening the core file");
     if (!space_of_core(path, &space, why))
         return *why = text("cannot read %s: %s", path, *why), NULL;
-    g_autoptr(GPtrArray) lacking = core_find_files(&space, module_sysroot);
+    g_autoptr(GPtrArray) lacking = core_find_files(&space, module_sysroot, files_that_begin_like);
     Look *look = look_new(&space);
     FOR_EACH_VALUE (Area, area, space.areas)
         look->resident +=

@@ -108,7 +108,24 @@ static bool is_code(const Space *space, const Area *first) {
            memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
-GPtrArray *core_find_files(Space *space, const char *sysroot) {
+/* Returns its path and sets its size; or returns NULL. */
+static const char *find_file(const Space *space, const Area *first, const char *sysroot,
+                             CopyFinder *copies_of, uint64_t *size) {
+    const char *named = first->path,
+               *places[] = {sysroot ? text("%s%s", sysroot, named) : named,
+                            sysroot ? text("%s/%s", sysroot, base_name(named)) : named, named};
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
+        if ((*size = size_if_same(space, first, places[i]))) return places[i];
+    _Alignas(Elf64_Ehdr) char head[HEAD];
+    if (!is_code(space, first) ||
+        pread(space->memory.file, head, HEAD, (off_t)first->dump_offset) != HEAD)
+        return NULL;
+    for (const GSList *copy = copies_of(head, HEAD); copy; copy = copy->next)
+        if ((*size = size_if_same(space, first, copy->data))) return copy->data;
+    return NULL;
+}
+
+GPtrArray *core_find_files(Space *space, const char *sysroot, CopyFinder *copies_of) {
     GPtrArray *lacking = g_ptr_array_new();
     const char *named = NULL, *found = NULL, *program = space->program;
     uint64_t size = 0;
@@ -117,12 +134,7 @@ GPtrArray *core_find_files(Space *space, const char *sysroot) {
         if (*area->path != '/') continue;
         if (area->path != named) {
             named = area->path;
-            const char *places[] = {sysroot ? text("%s%s", sysroot, named) : named,
-                                    sysroot ? text("%s/%s", sysroot, base_name(named)) : named,
-                                    named};
-            size = 0;
-            for (size_t i = 0; i < G_N_ELEMENTS(places) && !size; i++)
-                size = size_if_same(space, area, found = places[i]);
+            found = find_file(space, area, sysroot, copies_of, &size);
             if (!size && is_code(space, area)) g_ptr_array_add(lacking, (char *)named);
             found = g_intern_string(size ? found : text(NOWHERE "%s", named));
         }

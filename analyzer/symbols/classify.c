@@ -41,7 +41,7 @@ static unsigned owner_of(const ModuleNote *note) {
     if (g_str_equal(name, "julia") || STARTS_WITH(name, "libjulia.", "libjulia-"))
         return IS_PLUMBING;
     if (note->flags & MODULE_PROGRAM)
-        return STARTS_WITH(name, "python") || g_regex_match_simple("^ruby[0-9.]*$", name, 0, 0)
+        return STARTS_WITH(name, "python") || regex_finds(MATCH_CASE "^ruby[0-9.]*$", name)
                    ? IS_INTERPRETER
                : is_packaged(note) ? IS_USER | IS_INSTALLED
                                    : IS_USER;
@@ -155,9 +155,10 @@ unsigned classify_script(const char *file) {
 }
 
 bool is_users_java(const char *name) {
-    return g_regex_match_simple(
-        "^\\S+ (?!(java|javax|jdk|sun|com\\.sun|kotlin|scala)\\.)[\\w.$]+\\.[\\w$<>]+\\(", name, 0,
-        0);
+    return regex_finds(
+        MATCH_CASE
+        "^\\S+ (?!(java|javax|jdk|sun|com\\.sun|kotlin|scala)\\.)[\\w.$]+\\.[\\w$<>]+\\(",
+        name);
 }
 
 bool is_generated_python(const Frame *frame) {

@@ -75,8 +75,8 @@ static bool has_symbol_table(Elf *elf) {
     return false;
 }
 
-/* Files anywhere under the sysroot, by their build IDs. Those near its top come first, and so many
- * names are looked at: it may be a whole system's root. */
+/* The paths of the files anywhere under the sysroot, by their build IDs. Those near its top come
+ * first, and so many names are looked at: it may be a whole system's root. */
 static GHashTable *index_sysroot(void) {
     enum { MOST_NAMES = 50000 };
     GHashTable *paths = g_hash_table_new(NULL, NULL);
@@ -98,8 +98,9 @@ static GHashTable *index_sysroot(void) {
             if (file < 0) continue;
             Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
             void *id = (void *)g_intern_string(build_id_of(elf));
-            if (has_symbol_table(elf) && !g_hash_table_contains(paths, id))
-                g_hash_table_insert(paths, id, (void *)g_intern_string(place));
+            if (*(char *)id)
+                g_hash_table_insert(
+                    paths, id, g_slist_append(g_hash_table_lookup(paths, id), g_strdup(place)));
             elf_end(elf);
             close(file);
         }
@@ -107,13 +108,34 @@ static GHashTable *index_sysroot(void) {
     return paths;
 }
 
-/* A file with symbols is known by its build ID, under any name. */
-static int open_loose(const char *build_id, char **path) {
+static const GSList *copies_of(const char *build_id) {
     static GHashTable *paths;
     if (!paths) paths = index_sysroot();
-    const char *found = *build_id ? g_hash_table_lookup(paths, g_intern_string(build_id)) : NULL;
-    if (found) *path = g_strdup(found);
-    return found ? open(found, O_RDONLY | O_CLOEXEC) : -1;
+    return g_hash_table_lookup(paths, g_intern_string(build_id));
+}
+
+const GSList *files_that_begin_like(void *head, size_t size) {
+    elf_version(EV_CURRENT);
+    Elf64_Ehdr *header = head;
+    header->e_shoff = header->e_shnum = header->e_shstrndx = 0; /* its sections are not there */
+    Elf *elf = elf_memory(head, size);
+    const char *build_id = build_id_of(elf);
+    elf_end(elf);
+    return copies_of(build_id);
+}
+
+/* A file is known by its build ID, under any name. */
+static int open_loose(const char *build_id, bool needs_symbols, char **path) {
+    for (const GSList *copy = copies_of(build_id); copy; copy = copy->next) {
+        int file = open(copy->data, O_RDONLY | O_CLOEXEC);
+        if (file < 0) continue;
+        Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
+        bool will_do = !needs_symbols || has_symbol_table(elf);
+        elf_end(elf);
+        if (will_do) return *path = g_strdup(copy->data), file;
+        close(file);
+    }
+    return -1;
 }
 
 static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
@@ -124,7 +146,7 @@ static int find_debug_file(Dwfl_Module *module, void **data, const char *name, D
     Dwarf_Addr bias, debug_bias;
     dwfl_module_info(module, NULL, NULL, NULL, &debug_bias, NULL, NULL, &known);
     int file = !known && debug_bias == (Dwarf_Addr)-1
-                   ? open_loose(build_id_of(dwfl_module_getelf(module, &bias)), path)
+                   ? open_loose(build_id_of(dwfl_module_getelf(module, &bias)), true, path)
                    : -1;
     return file >= 0 ? file
                      : dwfl_standard_find_debuginfo(module, data, name, base, file_name, link,
@@ -175,6 +197,7 @@ static int open_by_build_id(const ModuleNote *note, char **path) {
 int files_open(const ModuleNote *note, char **path, bool *exists) {
     elf_version(EV_CURRENT);
     int file = open_by_path(note, path, exists);
-    if (file < 0) file = open_loose(note->build_id, path);
-    return file < 0 ? open_by_build_id(note, path) : file;
+    if (file < 0) file = open_loose(note->build_id, true, path);
+    if (file < 0) file = open_by_build_id(note, path);
+    return file < 0 ? open_loose(note->build_id, false, path) : file;
 }

@@ -17,5 +17,9 @@ Dwfl *files_session(bool is_quick);
  * `exists` tells whether some other file is in its place. */
 int files_open(const ModuleNote *note, char **path, bool *exists);
 
+/* The paths under the sysroot whose files have the build ID that is in `head`, the first page
+ * of a file. It changes that page. */
+const GSList *files_that_begin_like(void *head, size_t size);
+
 /* In hexadecimal; "" for none. */
 const char *build_id_of(Elf *elf);

@@ -104,8 +104,7 @@ bool frame_is_rust(const Frame *frame) {
     const char *symbol = frame->symbol ?: "";
     return g_str_has_prefix(symbol, "_R") || g_str_has_prefix(symbol, "__rust_") ||
            g_str_has_prefix(symbol, "__rdl_") ||
-           (g_str_has_prefix(symbol, "_ZN") &&
-            g_regex_match_simple("17h[0-9a-f]{16}E$", symbol, 0, 0));
+           (g_str_has_prefix(symbol, "_ZN") && regex_finds(MATCH_CASE "17h[0-9a-f]{16}E$", symbol));
 }
 
 bool stack_has(const Stack *stack, unsigned flag) {

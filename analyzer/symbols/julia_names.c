@@ -12,34 +12,27 @@
 /* Base's files have no folder of their own. A package is in DEPOT/packages/NAME/VERSION. */
 #define INSTALLED_FILE "^[^/]|/julia/(base|stdlib)/|/packages/[^/]+/[[:alnum:]]{5}/"
 
-static const GRegex *compiled(GRegex **regex, const char *pattern) {
-    if (g_once_init_enter(regex)) g_once_init_leave(regex, g_regex_new(pattern, 0, 0, NULL));
-    return *regex;
-}
-
 static const char *group(const GMatchInfo *match, int number) {
     g_autofree char *found = g_match_info_fetch(match, number);
     return g_intern_string(found);
 }
 
 static unsigned flags_of(const Frame *frame) {
-    static GRegex *installed;
     /* The first only passes arguments on, and the second has the constructors of arrays. */
     if (g_str_has_prefix(frame->symbol, "jfptr_") || g_str_equal(base_name(frame->file), "boot.jl"))
         return IS_PLUMBING;
-    bool is_installed = g_regex_match(compiled(&installed, INSTALLED_FILE), frame->file, 0, NULL);
+    bool is_installed = regex_finds(MATCH_CASE INSTALLED_FILE, frame->file);
     return IS_SCRIPT | (is_installed ? 0 : IS_USER);
 }
 
 bool is_julia_source(const char *file) { return file && g_str_has_suffix(file, ".jl"); }
 
 bool julia_frame(Frame *frame) {
-    static GRegex *symbol;
     bool has_source = is_julia_source(frame->file);
     if (!frame->symbol || (frame->module && !has_source && !g_str_has_prefix(frame->symbol, "jf")))
         return false;
     g_autoptr(GMatchInfo) match = NULL;
-    if (g_regex_match(compiled(&symbol, COMPILED_SYMBOL), frame->symbol, 0, &match))
+    if (g_regex_match(regex_for(MATCH_CASE COMPILED_SYMBOL), frame->symbol, 0, &match))
         frame->symbol = group(match, 1), frame->function = group(match, 2);
     else if (!has_source)
         return false;

@@ -202,11 +202,9 @@ static const Symbol *symbol_at(const GArray *table, uint64_t offset) {
 
 /* ".cold", ".isra.0" and "@VERSION" name parts and copies of one thing. */
 static const char *whole_symbol(const char *name) {
-    static GRegex *suffix;
-    if (!suffix)
-        suffix = g_regex_new(
-            "(\\.(cold|isra|part|constprop|lto_priv|localalias|llvm|[0-9]+$)\\b|@@?[A-Z]).*", 0, 0,
-            NULL);
+    const GRegex *suffix =
+        regex_for(MATCH_CASE
+                  "(\\.(cold|isra|part|constprop|lto_priv|localalias|llvm|[0-9]+$)\\b|@@?[A-Z]).*");
     g_autofree char *valid = g_utf8_make_valid(name, -1);
     g_autofree char *whole = g_regex_replace_literal(suffix, valid, -1, 0, "", 0, NULL);
     return g_intern_string(whole);

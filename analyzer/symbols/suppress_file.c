@@ -70,7 +70,7 @@ static bool read_valgrind_entry(Source *source, Suppression *entry) {
     entry->frames = g_ptr_array_new();
     while (strcmp(line = line_in_entry(source, opened), "}") != 0) {
         const char *kinds = value_of(line, "match-leak-kinds");
-        if (kinds && !g_regex_match(regex_for(LEAK_KINDS), kinds, 0, NULL))
+        if (kinds && !regex_finds(LEAK_KINDS, kinds))
             malformed(
                 source,
                 "expected all, none, or a list of definite, indirect, possible and reachable");

@@ -113,6 +113,11 @@ typedef struct {
     uint32_t kind; /* enum trace_note; 0 if not defined */
 } Definition;
 
+/* The parts of a site's origin; see ORIGIN. */
+static inline uint8_t site_domain(const Definition *site) { return (uint8_t)site->link; }
+static inline uint8_t site_call(const Definition *site) { return (uint8_t)(site->link >> 8); }
+static inline int site_device(const Definition *site) { return (int)(site->link >> 16) - 1; }
+
 /* Ticks in an image count from its start. */
 typedef struct {
     char *path;

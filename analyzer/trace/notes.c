@@ -129,7 +129,7 @@ static void read_site(Reader *reader) {
     Cursor name = cursor_bytes(&reader->in);
     if (timing(reader)) APPEND(double, reader->image->site_births, (double)ticks);
     if (!defining(reader)) return;
-    const char **domain = &reader->image->domains[(uint8_t)site.link];
+    const char **domain = &reader->image->domains[site_domain(&site)];
     if (!*domain) *domain = cursor_text(name);
     define(reader, id, site);
     *(float *)sparse_slot(&reader->image->first_calls, sizeof(float), id) = (float)ticks;

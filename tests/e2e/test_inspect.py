@@ -223,6 +223,9 @@ def test_a_program_that_was_rebuilt_is_not_believed(build, server, tmp_path):
     # With no types to follow, a stale pointer into a list may take a part of it from its variable.
     assert result["heap_bytes"] == pytest.approx(CLIENTS + TOPICS + LOST, rel=0.05)
     assert_is_the_server(inspect("--sysroot", tmp_path / "saved", core))
+    (tmp_path / "saved/builds/old").mkdir(parents=True)
+    (tmp_path / "saved/server").rename(tmp_path / "saved/builds/old/server-1.0")
+    assert_is_the_server(inspect("--sysroot", tmp_path / "saved", core))
 
 
 def test_damaged_cores_give_an_answer_or_one_line(tmp_path):

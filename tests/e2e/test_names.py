@@ -148,6 +148,14 @@ def test_a_lone_debug_file_in_the_sysroot(run, library, tmp_path, here):
     assert name_in(trace, "--sysroot", tmp_path / "root") == (NAMED, [])
 
 
+def test_a_stripped_copy_deep_in_the_sysroot(run, library, tmp_path):
+    execute("strip", library)
+    trace = run(library)
+    (tmp_path / "root/old/lib").mkdir(parents=True)
+    library.rename(tmp_path / "root/old/lib/any name")
+    assert name_in(trace, "--sysroot", tmp_path / "root") == (UNNAMED, [])
+
+
 def test_lines_that_are_packed_with_zstd_are_read_or_missed_aloud(run, library):
     execute("objcopy", "--compress-debug-sections=zstd", library)
     (function, line), said = name_in(run(library))

@@ -13,6 +13,7 @@
 #include "process/core.h"
 #include "record/snapshot/clones.h"
 #include "record/snapshot/origin.h"
+#include "symbols/debug_files.h"
 #include "trace/refresh.h"
 #include "trace/snapshots.h"
 
@@ -218,7 +219,7 @@ static bool read_stopped(Reading *reading) {
 static bool read_core(Reading *reading, const char *path) {
     Space space;
     if (!space_of_core(path, &space, &reading->why)) return true;
-    g_ptr_array_unref(core_find_files(&space, NULL));
+    g_ptr_array_unref(core_find_files(&space, NULL, files_that_begin_like));
     replay_until(reading->replay, INFINITY);
     reading->snapshot.ticks = reading->replay->ledger->ticks;
     scan(reading, space);

@@ -202,7 +202,7 @@ static enum trace_call call_of(const Holdings *holdings, const Finding *finding)
         finding->sites->len
             ? image_definition(holdings->image, AT(uint32_t, finding->sites, 0), NOTE_SITE)
             : NULL;
-    return site ? (uint8_t)(site->link >> 8) : CALL_OTHER;
+    return site ? site_call(site) : CALL_OTHER;
 }
 
 /* The runtime whose objects it is mostly, or NULL. */

@@ -25,14 +25,14 @@ static const Snapshot *last_of(const Holdings *holdings) {
 
 static const char *domain_of(const Holdings *holdings, uint32_t site) {
     const Definition *definition = image_definition(holdings->image, site, NOTE_SITE);
-    return definition ? g_intern_string(holdings->image->domains[(uint8_t)definition->link] ?: "?")
+    return definition ? g_intern_string(holdings->image->domains[site_domain(definition)] ?: "?")
                       : NULL;
 }
 
 static guint suppression_of(const Lister *lister, uint32_t site) {
     const Definition *definition = image_definition(lister->holdings->image, site, NOTE_SITE);
     return definition ? suppressions_hide(lister->suppressions, lister->holdings->namer, site,
-                                          (uint8_t)(definition->link >> 8))
+                                          site_call(definition))
                       : 0;
 }
 

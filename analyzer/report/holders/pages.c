@@ -44,8 +44,8 @@ static const char *fragments_remedy(const Fragments *fragments, double trim_byte
 
 static bool has_own_line(const Holdings *holdings, uint32_t site) {
     const Definition *definition = image_definition(holdings->image, site, NOTE_SITE);
-    return definition && (uint8_t)(definition->link >> 8) != CALL_PYTHON_ARENA &&
-           (uint8_t)(definition->link >> 8) != CALL_PYTHON_SMALL_ARENA;
+    return definition && site_call(definition) != CALL_PYTHON_ARENA &&
+           site_call(definition) != CALL_PYTHON_SMALL_ARENA;
 }
 
 static void blame_pins(const Holdings *holdings, Finding *finding, const Snapshot *snapshot) {

@@ -75,7 +75,7 @@ static const char *why_unrecorded(const TraceHeader *header) {
 /* 0 for an object that has only its arena's site, whose line made some other object. */
 static uint32_t own_site(const Tracer *tracer, const HeldNode *node) {
     const Definition *site = image_definition(tracer->image, node->site, NOTE_SITE);
-    return site && (uint8_t)(site->link >> 8) == CALL_PYTHON_ARENA ? 0 : node->site;
+    return site && site_call(site) == CALL_PYTHON_ARENA ? 0 : node->site;
 }
 
 static Step step_for(const Tracer *tracer, const HeldNode *node) {
@@ -109,7 +109,7 @@ static const Runtime *storage_runtime(const Tracer *tracer, const Snapshot *snap
     const Definition *site = image_definition(tracer->image, node->site, NOTE_SITE);
     bool is_in_object = node->is_storage || (node->kind == HELD_SITE && !*node->name &&
                                              holder->kind == HELD_SITE && *holder->name);
-    return site && is_in_object ? runtime_allocating_by((uint8_t)(site->link >> 8)) : NULL;
+    return site && is_in_object ? runtime_allocating_by(site_call(site)) : NULL;
 }
 
 /* A holder that comes up again closes a list or a tree, which is one hop. */

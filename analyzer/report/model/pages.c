@@ -58,7 +58,7 @@ static double cost_of(double size, bool is_object, bool is_glibcs) {
 static bool is_from_glibc(const Image *image, uint32_t site) {
     const Definition *definition = image_definition(image, site, NOTE_SITE);
     return !(image->header.flags & TRACE_OTHER_MALLOC) && definition &&
-           (uint8_t)(definition->link >> 8) != CALL_BUILT_IN;
+           site_call(definition) != CALL_BUILT_IN;
 }
 
 void find_costs(const Recorded *recorded) {

@@ -181,8 +181,7 @@ const char *process_program(const Process *process) {
 const char *script_of(char *const *arguments) {
     static const char *const interpreters =
         "^(python|pypy|node|ruby|perl|php|julia|java|lua|Rscript|(ba|da|z)?sh)[0-9.t]*$";
-    if (!*arguments || !g_regex_match(regex_for(interpreters), base_name(*arguments), 0, NULL))
-        return NULL;
+    if (!*arguments || !regex_finds(interpreters, base_name(*arguments))) return NULL;
     for (char *const *at = arguments + 1; *at; at++) {
         if (g_str_equal(*at, "-c") || g_str_equal(*at, "-e")) break;
         if (g_str_equal(*at, "-m")) return at[1];

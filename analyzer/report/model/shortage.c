@@ -23,8 +23,8 @@ typedef struct {
 /* NULL for a block that the trace lacks. */
 static const char *domain_at(const Image *image, uint32_t site, int *device) {
     const Definition *definition = image_definition(image, site, NOTE_SITE);
-    *device = definition ? (int)(definition->link >> 16) - 1 : -1;
-    return definition ? image->domains[(uint8_t)definition->link] : NULL;
+    *device = definition ? site_device(definition) : -1;
+    return definition ? image->domains[site_domain(definition)] : NULL;
 }
 
 static double host_bytes(void *context, const HeldNode *node) {

@@ -16,6 +16,9 @@
 
 enum { FULL_LEAKS = 3, BRIEF_LEAKS = 5, CHART_ROWS = 4, CHART_COLUMNS = 50, TREE_LINES = 8 };
 
+/* So many of the files that would name frames, but are missing, are named at the top. */
+enum { MOST_LACKING = 3 };
+
 #define INCOMPLETE_VERDICT "the trace is incomplete, and what is missing from it may grow"
 
 static void put_title(Screen *screen, const Report *report) {
@@ -40,11 +43,13 @@ static void put_title(Screen *screen, const Report *report) {
         put(screen, YELLOW,
             "Sampled about every %s: heap figures are estimates, and ± is a 95%% interval.\n",
             format_bytes((double)process->sample_interval));
+    int lacking = 0;
     FOR_EACH_VALUE (Warning, warning, report->warnings)
-        if (warning->lacks_names) {
+        if (warning->lacks_names && lacking++ < MOST_LACKING)
             put_paragraph(screen, YELLOW, text("%s.", warning->text));
-            break;
-        }
+    if (lacking > MOST_LACKING)
+        put(screen, YELLOW, "The warnings name %s.\n",
+            format_plural(lacking - MOST_LACKING, "more such file"));
     const char *gap = report_gap(report);
     if (gap) put_paragraph(screen, YELLOW, text("INCOMPLETE  %s", gap));
     put(screen, PLAIN, "\n");
