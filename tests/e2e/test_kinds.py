@@ -45,6 +45,16 @@ def test_loading_never_outranks_a_leak(stored):
     assert leak["bytes_per_iteration"] == pytest.approx(2057, rel=0.05)
 
 
+def test_loading_before_a_fork_is_no_leak_though_the_parent_goes_on_polling(build, trace):
+    seep("check", "-o", trace, "--", build("answers/supervisor.cpp"), status=0)
+
+
+def test_a_containers_chunks_are_not_taken_for_iterations(build, trace):
+    (leak,) = report(record(trace, build("answers/supervisor.cpp"), "leaky"))["leaks"]
+    assert leak["at"]["line"] == line_of("answers/supervisor.cpp", "the entry")
+    assert leak["bytes_per_iteration"] in (None, pytest.approx(233, rel=0.25))
+
+
 def test_every_kept_byte_has_a_kind(stored):
     result = report_of(stored("phases/large_load_then_serve.healthy"))
     (process,) = result["processes"]

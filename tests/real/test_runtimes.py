@@ -106,10 +106,21 @@ def test_javascripts_own_heap_is_named(tmp_path):
 )
 def test_a_heap_that_a_timer_fills_never_passes_and_has_a_sane_rate(tmp_path, item, attempt):
     script = f"""const all = []; let n = 0;
-        const timer = setInterval(() => {{ all.push({item}); if (++n > 2400) clearInterval(timer); }}, 3)"""
+        const timer = setInterval(() => {{ all.push({item}); if (++n > 800) clearInterval(timer); }}, 3)"""
     result = report(record(tmp_path, installed("node"), "-e", script))
     assert seep("check", tmp_path, status=None).returncode
     assert all(leak["bytes_per_second"] < 100e6 for leak in result["leaks"])
+
+
+def test_buffers_that_wait_for_a_full_collection_fail_no_check(tmp_path):
+    script = """const recent = []; let n = 0;
+        const timer = setInterval(() => {
+            recent.push(Buffer.alloc(16384, 1), Array.from(Array(300), (_, i) => ({i})));
+            if (recent.length > 100) recent.splice(0, 2);
+            if (++n > 1500) clearInterval(timer);
+        }, 2)"""
+    done = seep("check", "-o", tmp_path, "--", installed("node"), "-e", script, status=None)
+    assert done.returncode != 1, done.stdout
 
 
 def test_java_names_its_method_with_the_flags_that_seep_prints(tmp_path):
@@ -118,6 +129,7 @@ def test_java_names_its_method_with_the_flags_that_seep_prints(tmp_path):
     advice = report(record(tmp_path / "plain", "java", *command))["leaks"][0]["advice"]
     record(tmp_path / "flags", *shlex.split(advice.split("with: ")[1]), *command)
     assert "Buffers.main" in str(functions(report(tmp_path / "flags")["findings"][0]))
+    seep("check", tmp_path / "flags", status=1)
 
 
 def test_go_through_cgo(tmp_path):

@@ -103,7 +103,8 @@ static double sampling_floor(const Report *report, const char *domain, bool per_
 
 typedef struct {
     double sure, variance, doubtful;
-    double while_working; /* per second: the rate that the findings themselves show */
+    /* Per second: the rates that the findings themselves show. */
+    double while_working, doubtful_while_working;
     bool material_doubt;
     GPtrArray *growing, *inconclusive;
 } Excess;
@@ -126,6 +127,8 @@ static void find_excess(const GArray *changes, const char *domain, bool per_iter
             g_ptr_array_add(excess->growing, (void *)finding);
         } else {
             excess->doubtful += beyond * (1 + finding->growth.error);
+            excess->doubtful_while_working +=
+                finding->growth.per_working_second * beyond / rate * (1 + finding->growth.error);
             excess->material_doubt |= finding->is_material;
             g_ptr_array_add(excess->inconclusive, (void *)finding);
         }
@@ -140,7 +143,8 @@ static void add_slight(const Report *report, const char *domain, bool per_iterat
         if (finding->domain != domain || !(rate > 0)) continue;
         bool is_sure = finding->verdict == VERDICT_GROWING;
         *(is_sure ? &excess->sure : &excess->doubtful) += rate;
-        excess->while_working += is_sure * finding->growth.per_working_second;
+        *(is_sure ? &excess->while_working : &excess->doubtful_while_working) +=
+            finding->growth.per_working_second;
         if (is_sure) g_ptr_array_add(excess->growing, finding);
     }
 }
@@ -157,6 +161,13 @@ static const char *nothing_text(const Report *report, DomainName domain, const E
                     format_amount(excess->doubtful, domain.handles), unit);
     return report_hides_growth(report, domain.name) ? "all that grows is suppressed"
                                                     : "nothing grows";
+}
+
+static const char *rate_text(double rate, double while_working, bool per_iteration, bool handles) {
+    if (per_iteration || fabs(while_working - rate) <= SAME_RATE * rate)
+        return text("+%s/%s", format_amount(rate, handles), per_iteration ? "iter" : "s");
+    return text("+%s/s on average (+%s/s while it worked)", format_amount(rate, handles),
+                format_amount(while_working, handles));
 }
 
 static void judge_growth(const Report *report, const GArray *changes, DomainName domain,
@@ -177,13 +188,8 @@ static void judge_growth(const Report *report, const GArray *changes, DomainName
     const char *unit = per_iteration ? "iter" : "s";
     double limit = budget ? budget->limit.amount : 0, error = sqrt(excess.variance),
            unseen = sampling_floor(report, domain.name, per_iteration);
-    bool has_two_rates =
-        !per_iteration && fabs(excess.while_working - excess.sure) > SAME_RATE * excess.sure;
     const char *found =
-        text("+%s/%s%s%s%s", format_amount(excess.sure, domain.handles), unit,
-             has_two_rates ? text(" on average (+%s/s while it worked)",
-                                  format_amount(excess.while_working, domain.handles))
-                           : "",
+        text("%s%s%s", rate_text(excess.sure, excess.while_working, per_iteration, domain.handles),
              error > 0 ? text(" ±%s", format_bytes(error)) : "",
              has_baseline ? " beyond the baseline" : "");
     const char *allowed =
@@ -202,9 +208,11 @@ static void judge_growth(const Report *report, const GArray *changes, DomainName
         summary = text("%s is within the sampling error of %s; run longer, or sample more often",
                        found, allowed);
     else if (budget ? excess.sure + excess.doubtful > limit * (1 + 1e-9) : excess.material_doubt)
-        summary = text(
-            "up to +%s/%s is %s, against %s", format_amount(excess.doubtful, domain.handles), unit,
-            g_str_equal(domain.name, RESIDENT) ? "unexplained" : "inconclusive", allowed);
+        summary =
+            text("up to %s is %s, against %s",
+                 rate_text(excess.doubtful, excess.doubtful_while_working, per_iteration,
+                           domain.handles),
+                 g_str_equal(domain.name, RESIDENT) ? "unexplained" : "inconclusive", allowed);
     else
         result = RESULT_PASS, summary = budget ? text("%s, within %s", found, allowed)
                                         : has_baseline

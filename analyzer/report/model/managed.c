@@ -13,6 +13,9 @@ typedef struct {
     /* The function by which the program takes native memory, and the flags that name its callers.
      */
     const char *native_code, *flags;
+    /* Where only a full collection frees such memory once it is old: the code that takes it, and
+     * that of the collection. */
+    const char *collected_code, *collection_code;
 } Managed;
 
 static const Managed runtimes[] = {
@@ -23,7 +26,9 @@ static const Managed runtimes[] = {
      "twice, "
      "and compare the two files in Chrome's developer tools.",
      "AllocateExternalBackingStore",
-     "node --perf-basic-prof --interpreted-frames-native-stack"},
+     "node --perf-basic-prof --interpreted-frames-native-stack",
+     "ArrayBufferAllocator::Allocate",
+     "MarkCompactCollector::"},
     {MODULE_JVM,
      {"G1CollectedHeap::", "HeapRegionManager::", "PSOldGen::", "CardGeneration::"},
      "Java's own heap",
@@ -65,6 +70,34 @@ static void advise(const Managed *runtime, Finding *finding) {
             text("To see your own function here, record again with: %s", runtime->flags));
 }
 
+static bool has_collected(const Managed *runtime, const Recorded *recorded, Period period) {
+    const History *history = recorded->history;
+    FOR_EACH_VALUE (Calls, calls, history->calls) {
+        double time =
+            AT(Bucket, history->buckets, MIN(calls->first, history->buckets->len - 1)).end;
+        uint32_t site = AT(Account, history->accounts, calls->account).site;
+        if (time >= period.start && time <= period.end &&
+            stack_mentions(namer_stack(recorded->namer, site, true), runtime->collection_code))
+            return true;
+    }
+    return false;
+}
+
+/* Where the program lets go of many of a site's blocks, the rest may only have outlived the small
+ * collections. */
+static void doubt_garbage(const Managed *runtime, const Recorded *recorded, Finding *finding) {
+    if (finding->evidence.trend != VERDICT_GROWING || !finding->sites->len ||
+        finding->growth.live_blocks > finding->allocations / 2 ||
+        !stack_mentions(namer_stack(recorded->namer, AT(uint32_t, finding->sites, 0), true),
+                        runtime->collected_code) ||
+        has_collected(runtime, recorded,
+                      (Period){(finding->start + finding->end) / 2, finding->end}))
+        return;
+    finding->evidence.other_cause = "no full collection ran meanwhile, so it may be garbage";
+    finding->evidence.other_remedy =
+        "Run it for longer, or start node with --expose-gc and call gc() now and then.";
+}
+
 static void advise_on_rust(Finding *finding) {
     int user = stack_user_frame(finding->stack);
     const Frame *frame = user < 0 ? NULL : finding->stack->frames[user];
@@ -80,7 +113,8 @@ void advise_on_runtimes(const Recorded *recorded, const Verdicts *verdicts) {
     for (const Managed *runtime = runtimes; runtime < runtimes + G_N_ELEMENTS(runtimes);
          runtime++) {
         if (!(flags & runtime->module_flag)) continue;
-        FOR_EACH (Finding, finding, verdicts->findings) advise(runtime, finding);
+        FOR_EACH (Finding, finding, verdicts->findings)
+            advise(runtime, finding), doubt_garbage(runtime, recorded, finding);
         Finding *unexplained = verdicts->resident_check.unexplained;
         if (unexplained)
             unexplained->runtime_advice =

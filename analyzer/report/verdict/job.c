@@ -38,8 +38,7 @@ static void pass_phase_to_starters(const GArray *images, const JobImage *image) 
         Workload *starter = AT(JobImage, images, at).workload;
         Phase *successor = &starter->standing.successor;
         if (own->start < starter->nearly_over) continue;
-        successor->start =
-            successor->end > 0 ? successor->start : fmax(own->start, starter->loops.end);
+        if (successor->end <= 0) successor->start = own->start;
         successor->end = fmax(successor->end, own->end);
         successor->calls += own->calls, successor->bytes += own->loops.bytes;
         successor->label = successor->label ?: own->longest.label,
@@ -68,8 +67,6 @@ Job job_of(const GArray *images) {
     double most = MATERIAL_SHARE * whole.resident;
     for (guint i = 0; i < images->len; i++) {
         Workload *workload = AT(JobImage, images, i).workload;
-        if (is_minor_beside(phase_seconds(&workload->standing.successor), workload->steady_seconds))
-            workload->standing.successor = (Phase){0};
         steps += workload->standing.is_step;
         job.is_judged |= !workload->skip_reason || steps >= LEAST_MARKS;
         if (workload->skip_reason && workload->late_gain > most && !workload->standing.is_step &&

@@ -26,8 +26,11 @@ static PhaseKind phase_kind_of(const Finding *finding, const Standing *standing)
     if (phase->label || phase->kind == PHASE_TOO_SHORT) return phase->kind;
     if (standing->prepares || (standing->is_step && !stack_has_users_code(finding->stack)))
         return PHASE_LOADING;
-    return phase_is_judged(phase) ? MAX(phase->kind, phase_kind_before(phase, &standing->successor))
-                                  : phase->kind;
+    Phase later = standing->successor;
+    later.start = fmax(later.start, phase->end);
+    return phase_is_judged(phase) && !is_minor_beside(phase_seconds(&later), phase_seconds(phase))
+               ? MAX(phase->kind, phase_kind_before(phase, &later))
+               : phase->kind;
 }
 
 static Kind kind_of(const Finding *finding, const Standing *standing) {
@@ -61,9 +64,9 @@ static void explain_doubt(Finding *finding) {
     } else if (phase->is_minor || phase->kind == PHASE_NO_LOOP) {
         finding->doubt = phase->is_minor ? "it grew only in a small part of the work"
                                          : "it grew in a part of the run that has no loop";
-        finding->remedy = g_intern_string(
-            text("Run that part for longer, or judge it alone with --from %.3fs --to %.3fs.",
-                 phase->start, phase->end));
+        finding->remedy = g_intern_string(text("If that part is done only once, judge what came "
+                                               "before with --to %.3fs; if not, run it for longer.",
+                                               phase->start));
     } else {
         finding->doubt =
             "it grew for as long as one phase lasted, which may have been loading data";
@@ -98,8 +101,19 @@ static void settle(Finding *finding, const Standing *standing) {
 }
 
 /* Lost blocks, forgotten references and the user's own containers are never slight. */
-static bool may_be_slight(const Finding *finding) {
+static bool is_only_a_librarys(const Finding *finding) {
     return finding->is_material && !finding->evidence.lost && finding->evidence.is_librarys;
+}
+
+/* Nor is what a library keeps on account of such a leak's line. */
+static bool may_be_slight(const GPtrArray *findings, const Finding *finding) {
+    const Frame *line = own_line(finding->stack);
+    if (!is_only_a_librarys(finding)) return false;
+    FOR_EACH (Finding, other, findings)
+        if (line && other->kind >= KIND_GROWING && !is_only_a_librarys(other) &&
+            own_line(other->stack) == line)
+            return false;
+    return true;
 }
 
 /* Such as a server from a package: it is no library in someone's program, but what is being judged.
@@ -110,22 +124,28 @@ static bool grows_in_the_program(const Finding *finding) {
            !(finding->stack->frames[user]->flags & IS_SCRIPT);
 }
 
-/* Many small rises may be one leak, so they pass together or not at all. */
+/* Many small rises may be one leak, so they pass together or not at all. But a doubt does not make
+ * a failure of those that grow. */
 static void let_slight_pass(const GPtrArray *findings, const Workload *workload) {
-    double gain = 0,
+    double all = 0, growing = 0,
            largest = fmax(workload->resident, workload->standing.largest) + workload->files,
            most = fmax(SLIGHT_SHARE * workload->resident,
                        fmin(SMALL_SLIGHT_SHARE * largest, SMALL_SLIGHT_BYTES));
     bool is_major = !is_minor_beside(workload->resident, workload->standing.largest);
+    g_autoptr(GPtrArray) small = g_ptr_array_new();
     FOR_EACH (Finding, finding, findings) {
-        if (!may_be_slight(finding)) continue;
-        gain += finding->evidence.gain * (1 - finding->evidence.bounded_share);
+        if (!may_be_slight(findings, finding)) continue;
+        double gain = finding->evidence.gain * (1 - finding->evidence.bounded_share);
+        all += gain, growing += finding->kind >= KIND_GROWING ? gain : 0;
         if (is_major && grows_in_the_program(finding)) most = SLIGHT_SHARE * workload->resident;
+        g_ptr_array_add(small, finding);
     }
-    FOR_EACH (Finding, finding, findings)
-        if (may_be_slight(finding) && gain < most)
+    FOR_EACH (Finding, finding, small) {
+        double gain = all >= most && finding->kind >= KIND_GROWING ? growing : all;
+        if (gain < most)
             finding->kind = KIND_SLIGHT, finding->is_material = false,
             finding->longer_by = most / gain;
+    }
 }
 
 /* Resident memory has no blocks to hold or lose, so only its phase can clear it. What is

@@ -209,6 +209,31 @@ static Candidate outermost(const Work *work, const SiteNames *names, const GArra
     return inner;
 }
 
+static const Frame *maker_of(const Work *work, const SiteNames *names, const Regular *regular) {
+    const Stack *stack =
+        names->stack(names->context, &AT(Account, work->history->accounts, regular->account));
+    return stack_maker(stack) > 0 ? stack->frames[stack_maker(stack)] : NULL;
+}
+
+/* A standard container takes a new chunk once in so many entries, at several sites. Those agree on
+ * a count, but all are of one line, which makes far more calls at another. */
+static bool counts_chunks(const Work *work, const SiteNames *names, const GArray *regulars,
+                          double count) {
+    const Frame *line = NULL;
+    FOR_EACH_VALUE (Regular, regular, regulars) {
+        if (!agrees(work, regular, count)) continue;
+        const Frame *maker = maker_of(work, names, regular);
+        if (!maker || (line && maker->line != line->line)) return false;
+        line = maker;
+    }
+    FOR_EACH_VALUE (Regular, regular, regulars) {
+        const Frame *maker =
+            line && !is_few_times(regular->calls, count) ? maker_of(work, names, regular) : NULL;
+        if (maker && maker->function == line->function && maker->line == line->line) return true;
+    }
+    return false;
+}
+
 static bool keeps_its_blocks(const Work *work, const Regular *regular) {
     const Account *account = &AT(Account, work->history->accounts, regular->account);
     return (double)MAX(account->at_peak.blocks, account->now.live.blocks) / BLOCK_UNIT >
@@ -236,6 +261,8 @@ Passes passes_of(const Work *work, const SiteNames *names, Span loop) {
     g_autoptr(GArray) regulars = regulars_of(work, loop);
     Candidate found = outermost(work, names, regulars);
     /* Without a line of the user's, they may be those of a collector or a timer. */
-    if (!found.line || found.line->flags & IS_INSTALLED) return (Passes){0};
+    if (!found.line || found.line->flags & IS_INSTALLED ||
+        counts_chunks(work, names, regulars, found.count))
+        return (Passes){0};
     return (Passes){found.count, found.line, passes_by_bucket(work, regulars, found.count)};
 }

@@ -63,12 +63,13 @@ static PhaseKind kind_of(const Work *work, const SiteNames *names, const GArray 
     PhaseKind kind = PHASE_MAIN;
     bool has_later = false;
     double new_code = 0; /* seconds of it that follow */
+    Span first_half = {phase->span.start, work_bucket_at(work, phase->span, 0.5)};
     for (const Phase *later = phase + 1; later < &AT(Phase, phases, phases->len); later++) {
         if (later->kind == PHASE_NO_LOOP && runs_new_code(work, later->span) &&
             later->calls > phase->calls)
             new_code += phase_seconds(later);
-        /* A heartbeat that ran beside it is no other work. */
-        if (phase_is_judged(later) && work_shared(work, later->span, phase->span) < 1 - MINOR_SHARE)
+        /* A heartbeat that ran beside it from early on is no other work. */
+        if (phase_is_judged(later) && work_shared(work, later->span, first_half) < 1 - MINOR_SHARE)
             kind = MAX(kind, phase_kind_before(phase, later)), has_later = true;
         has_later |= phase_is_judged(later) && !phase_is_judged(phase);
     }

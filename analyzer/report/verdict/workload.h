@@ -56,7 +56,8 @@ typedef struct {
     bool is_step;    /* it ran a program of its own to the end, as one of the job's stages */
     bool prepares;   /* it was small as well, and the job's steady work came after it */
     double largest;  /* the resident bytes of the job's largest process */
-    Phase successor; /* the work of the processes that it started once its own loops were over */
+    Phase successor; /* the work of the processes that it started once it had made most of its calls
+                      */
 } Standing;
 
 typedef struct {
