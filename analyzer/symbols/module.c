@@ -27,6 +27,7 @@ struct Module {
     Dwfl_Module *elf;
     GArray *functions, *variables, *thread_locals; /* Symbol, by address */
     DebugInfo *debug;
+    VariableIndex index;
     StoredNames *stored; /* NULL unless the file is missing, and the trace has them */
     const char *lack;    /* what to say of a missing file, once a name is wanted in vain */
     Shapes *shapes;
@@ -247,7 +248,7 @@ Variable module_variable(Module *module, uint64_t offset, bool thread_local) {
     if (thread_local || module->is_quick) return variable;
     Field *field = g_hash_table_lookup(module->fields, GSIZE_TO_POINTER(offset));
     if (!field) {
-        Field found = field_at(module->elf, symbol->start, offset - symbol->start);
+        Field found = field_at(&module->index, module->elf, symbol->start, offset - symbol->start);
         g_hash_table_insert(module->fields, GSIZE_TO_POINTER(offset),
                             field = g_memdup2(&found, sizeof found));
     }

@@ -25,18 +25,28 @@ uint64_t variable_address(Dwarf_Die *variable) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-static bool find_variable(Dwarf_Die *scope, uint64_t address, int depth, Dwarf_Die *found) {
-    Dwarf_Die child;
+static void index_scope(GHashTable *types, Dwarf_Die *scope, int depth) {
+    Dwarf_Die child, type;
     for (int more = dwarf_child(scope, &child); more == 0 && depth < DEEPEST;
          more = dwarf_siblingof(&child, &child)) {
         int tag = dwarf_tag(&child);
-        if (tag == DW_TAG_variable && variable_address(&child) == address)
-            return *found = child, true;
-        if ((tag == DW_TAG_namespace || tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block) &&
-            find_variable(&child, address, depth + 1, found))
-            return true;
+        void *address = GSIZE_TO_POINTER(tag == DW_TAG_variable ? variable_address(&child) : 0);
+        if (address && !g_hash_table_contains(types, address) && type_of(&child, &type))
+            g_hash_table_insert(types, address, g_memdup2(&type, sizeof type));
+        if (tag == DW_TAG_namespace || tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block)
+            index_scope(types, &child, depth + 1);
     }
-    return false;
+}
+
+/* Reads on from the last unit that was read, until one has the variable. NULL if none does. */
+static const Dwarf_Die *type_at(VariableIndex *index, Dwarf *dwarf, uint64_t address) {
+    if (!index->types) index->types = g_hash_table_new(NULL, NULL);
+    Dwarf_Die unit, split;
+    for (Dwarf_CU *next; !g_hash_table_contains(index->types, GSIZE_TO_POINTER(address)) &&
+                         dwarf_get_units(dwarf, index->last, &next, NULL, NULL, &unit, &split) == 0;
+         index->last = next)
+        index_scope(index->types, unit_with_entries(&unit, &split), 0);
+    return g_hash_table_lookup(index->types, GSIZE_TO_POINTER(address));
 }
 
 bool type_of(Dwarf_Die *die, Dwarf_Die *type) {
@@ -108,18 +118,14 @@ static bool enter(Dwarf_Die *type, uint64_t *within, GString *way) {
     return is_own && enter_member(&plain, within, way) && (*type = plain, true);
 }
 
-Field field_at(Dwfl_Module *module, uint64_t variable, uint64_t within) {
+Field field_at(VariableIndex *index, Dwfl_Module *module, uint64_t variable, uint64_t within) {
     TEXT_SCOPE;
     Dwarf_Addr bias;
     Dwarf *dwarf = dwfl_module_getdwarf(module, &bias);
-    Dwarf_Die unit, split, found, type;
-    bool has_type = false;
-    for (Dwarf_CU *at = NULL;
-         dwarf && !has_type && dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, &split) == 0;)
-        has_type = find_variable(unit_with_entries(&unit, &split), variable - bias, 0, &found) &&
-                   type_of(&found, &type);
+    const Dwarf_Die *found = dwarf ? type_at(index, dwarf, variable - bias) : NULL;
+    Dwarf_Die type = found ? *found : (Dwarf_Die){0};
     g_autoptr(GString) way = g_string_new(NULL);
-    for (int depth = 0; has_type && depth < DEEPEST && enter(&type, &within, way);) depth++;
-    const char *name = has_type ? type_name(type) : NULL;
+    for (int depth = 0; found && depth < DEEPEST && enter(&type, &within, way);) depth++;
+    const char *name = found ? type_name(type) : NULL;
     return (Field){intern_text(way->str, -1), name ? intern_text(name, -1) : NULL};
 }

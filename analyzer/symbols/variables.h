@@ -17,9 +17,15 @@ typedef struct {
     Field field; /* all NULL where it was not sought */
 } Variable;
 
+/* The variables in the units of a module's DWARF that have been read so far. It starts as zeros. */
+typedef struct {
+    GHashTable *types; /* Dwarf_Die, by address */
+    Dwarf_CU *last;
+} VariableIndex;
+
 /* `variable` is the address at which the variable starts, and `within` an offset into it. The way
  * ends at a standard library's type. */
-Field field_at(Dwfl_Module *module, uint64_t variable, uint64_t within);
+Field field_at(VariableIndex *index, Dwfl_Module *module, uint64_t variable, uint64_t within);
 
 /* ---- Single entries of DWARF ---- */
 
