@@ -64,7 +64,7 @@ typedef enum {
     ROOT_REGISTERS,
     ROOT_LOADER,
     ROOT_FREE_LIST,
-    ROOT_UNSURE_STACK /* it names no holder, but what it leads to is not lost */
+    ROOT_UNSURE /* it names no holder, but what it leads to is not lost */
 } RootKind;
 
 /* The objects between a root and a block, where they are no blocks themselves. Innermost first. */

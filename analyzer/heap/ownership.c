@@ -338,7 +338,7 @@ static void claim_from_roots(Tree *tree) {
                                    BORROWS,   LAST_RESORT, LAST_RESORT, LAST_RESORT, LAST_RESORT};
     const Graph *graph = tree->graph;
     FOR_EACH_VALUE (RootEdge, root, graph->roots) {
-        if (root->kind == ROOT_UNSURE_STACK) {
+        if (root->kind == ROOT_UNSURE) {
             add_claim(tree, PASSING, (Claim){edge_block(root->edge), NO_BLOCK, NO_BLOCK});
             continue;
         }

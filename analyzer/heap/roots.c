@@ -100,6 +100,23 @@ static void scan_mapped_file(Graph *graph, const Area *area) {
     }
 }
 
+/* A JIT compiler puts pointers into its instructions, at any alignment, as the JVM does for its
+ * inline caches. Chance finds more of them there, so they name no holder. */
+static void scan_generated_code(Graph *graph, const Area *area) {
+    graph->window.end = 0;
+    uint64_t value = 0; /* the last eight bytes */
+    for (uint64_t at = area->start; at < area->end;) {
+        const uint64_t *words;
+        size_t size = 8 * window_words(&graph->window, at, area->end, area->end, &words);
+        for (size_t i = 0; words && i < size; i++) {
+            value = value >> 8 | (uint64_t)((const uint8_t *)words)[i] << 56;
+            if (value >= graph->low && value < graph->high && value % 8 == 0)
+                edges_add_root(graph, (RootEdge){.kind = ROOT_UNSURE}, (Words){&value, 1}, 0);
+        }
+        at += size;
+    }
+}
+
 static void scan_thread(const Scan *scan, const FrozenThread *thread) {
     Graph *graph = scan->graph;
     const uint64_t *registers = (const uint64_t *)&thread->registers;
@@ -138,7 +155,7 @@ static void scan_other_stacks(Graph *graph) {
     FOR_EACH_VALUE (Area, area, graph->space.areas)
         if (area != own && area->writable && *area->path != '/' &&
             memory_is_stack(graph->space.areas, area))
-            scan_range(graph, (RootEdge){.kind = ROOT_UNSURE_STACK}, area->start, area->end);
+            scan_range(graph, (RootEdge){.kind = ROOT_UNSURE}, area->start, area->end);
 }
 
 void roots_scan(Graph *graph) {
@@ -152,6 +169,8 @@ void roots_scan(Graph *graph) {
         if (*area->path == '/' && area->writable && !area->is_shared && !area->is_device &&
             !g_hash_table_contains(modules, area->path))
             scan_mapped_file(graph, area);
+        else if (!*area->path && area->executable && area->readable)
+            scan_generated_code(graph, area);
     FOR_EACH_VALUE (FrozenThread, thread, graph->space.threads) scan_thread(&scan, thread);
     if (graph->space.maker_sp) scan_other_stacks(graph);
     FOR_EACH_VALUE (TraceRange, range, graph->unknown_ranges)

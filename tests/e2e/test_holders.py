@@ -125,8 +125,9 @@ def test_a_sparse_mapping_is_a_holder(kept):
     assert path_of(finding_in(kept("mapping"), "make_item")) == ["in_a_mapping", "mapped_table"]
 
 
-def test_what_a_privately_mapped_file_points_to_is_not_lost(build, trace):
-    assert lost_bytes(report(record(trace, build("holders/mapped_image.c"), flags=HOLDERS))) == 0
+@pytest.mark.parametrize("holder", ["mapped_image", "generated_code"])
+def test_what_a_runtime_points_to_from_outside_the_heap_is_not_lost(build, trace, holder):
+    assert lost_bytes(report(record(trace, build(f"holders/{holder}.c"), flags=HOLDERS))) == 0
 
 
 def test_a_killed_program_without_marks_has_holders(kept):
