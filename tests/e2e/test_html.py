@@ -241,7 +241,7 @@ def test_unexplained_growth_comes_first(build, trace, show):
 
 @pytest.mark.long
 def test_retention_is_explained(build, trace, show):
-    page = show(record(trace, build("retention.c")))
+    page = show(record(trace, build("retention.c"), flags=["--light"]))
     assert report(trace)["retention"] in page.one("#notices").text
 
 

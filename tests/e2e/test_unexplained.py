@@ -60,6 +60,17 @@ def test_a_recorded_leak_and_its_headers_are_explained(bypass, trace, way):
     assert growing(result) and result["unexplained"] == {"bytes_per_second": 0, "checked": True}
 
 
+@pytest.mark.long(but=1)
+@pytest.mark.parametrize(("megabytes", "status"), [(128, 0), (4096, 2)])
+def test_a_parents_shared_mapping_is_a_bound_unless_it_is_far_off(build, trace, megabytes, status):
+    done = seep("check", "-o", trace, "--", build("shared_buffers.c"), megabytes, status=status)
+    assert ("Bounded: 3" in done.stdout) == (status == 0)
+
+
+def test_an_array_that_is_filled_before_the_loop_is_loaded(build, trace):
+    seep("check", "-o", trace, "--", build("fills_an_array.c"), status=0)
+
+
 def test_plain_preloading_uses_the_samples_that_it_has(bypass, trace):
     execute(bypass, "raw", "leaky", "marks", env=preloading(trace))
     found = report(trace)["unexplained"]

@@ -29,6 +29,13 @@ static void add_process(GArray *parts, const Report *report, const Recorded *rec
             add_part(parts, process,
                      (Kept){finding->kind, finding->domain, finding->blamed, finding_line(finding),
                             finding->growth.live, finding->longer_by, finding->growth.estimated});
+    const Finding *filling = recorded->verdicts.resident_check.unexplained;
+    if (!filling || filling->kind != KIND_BOUNDED) return;
+    const Frame *place =
+        frame_intern((Frame){g_intern_static_string("a shared mapping from before the fork")});
+    add_part(parts, process,
+             (Kept){KIND_BOUNDED, filling->domain, stack_intern(&place, 1),
+                    .bytes = filling->evidence.shared_resident});
 }
 
 static int by_bytes(const void *a, const void *b) {

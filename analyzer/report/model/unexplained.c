@@ -188,6 +188,9 @@ void describe_unexplained(Finding *finding, const Recorded *recorded) {
     const Stack *stack = name ? finding->mappings[0].stack : likely_mapper(finding, recorded);
     finding->stack = finding->blamed = stack ? stack : stack_intern(NULL, 0);
     finding->shared_frames = finding->stack->depth;
+    if (g_str_has_prefix(kind, AREA_SHARED) && !stack && !finding->mappings[1].name)
+        finding->evidence.shared_resident =
+            history_resident_at(recorded->history, finding->end).shared_resident;
     if (explain_unseen_heap(finding, recorded)) return;
     if (stack)
         explain(

@@ -177,6 +177,8 @@ typedef struct {
     /* The model adds the rest, mostly from snapshots. */
     double bounded_share; /* of it: garbage, or in containers with a bound */
     bool is_unseen_heap; /* resident memory that an allocator takes whose blocks are not recorded */
+    double
+        shared_resident; /* of resident memory that grows in shared mappings: their part; else 0 */
     bool is_librarys;    /* only an installed library holds it */
     const char *other_cause, *other_remedy; /* what else it may be, and what would tell; or NULL */
 } Evidence;

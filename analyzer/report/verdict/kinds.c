@@ -16,6 +16,10 @@ enum { MATERIAL_HANDLES = 4 };
 #define SMALL_SLIGHT_SHARE 0.01
 enum { SMALL_SLIGHT_BYTES = 1 << 20 };
 
+/* What a worker's parent had mapped is a bound on the shared memory that it has from there, unless
+ * that is over so many times what is in use. */
+enum { FARTHEST_SHARED_BOUND = 10 };
+
 static bool is_sure(const Evidence *evidence) {
     return evidence->trend == VERDICT_GROWING || evidence->is_steady;
 }
@@ -33,12 +37,20 @@ static PhaseKind phase_kind_of(const Finding *finding, const Standing *standing)
                : phase->kind;
 }
 
+/* As a database's workers fill the buffers that were mapped before they were forked. */
+static bool fills_shared_mapping(const Evidence *evidence, const Standing *standing) {
+    return evidence->shared_resident > 0 && evidence->shared_resident <= standing->mapped &&
+           standing->mapped <= FARTHEST_SHARED_BOUND * evidence->shared_resident;
+}
+
 static Kind kind_of(const Finding *finding, const Standing *standing) {
     const Evidence *evidence = &finding->evidence;
     if (evidence->lost == LOST_IN_WORK)
         return standing->is_step && !stack_has_users_code(finding->stack) ? KIND_LOST_ONCE
                                                                           : KIND_LOST_AGAIN;
-    if (finding_is_garbage(finding) || evidence->bounded_share >= 1) return KIND_BOUNDED;
+    if (finding_is_garbage(finding) || evidence->bounded_share >= 1 ||
+        fills_shared_mapping(evidence, standing))
+        return KIND_BOUNDED;
     PhaseKind phase = phase_kind_of(finding, standing);
     if (domain_is_of_pages(finding->domain))
         return evidence->is_steady && phase == PHASE_MAIN ? KIND_GROWING : KIND_OPEN;

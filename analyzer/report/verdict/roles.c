@@ -210,6 +210,16 @@ static Span silent_beside(const Work *work, const GArray *phases) {
     return silent.end && is_start_up ? silent_work(work, after) : silent;
 }
 
+/* Such as the filling of one large array, before the loop that uses it. */
+static bool only_loads(const Work *work, const GArray *phases, Span span) {
+    Phase silent = silent_phase(work, span);
+    FOR_EACH_VALUE (Phase, later, phases)
+        if (phase_is_judged(later) && later->span.start >= span.end &&
+            phase_kind_before(&silent, later) == PHASE_LOADING)
+            return true;
+    return false;
+}
+
 static bool is_all_there_is(const Work *work, Span silent) {
     return silent.end && is_much_of(work, silent, (Span){silent.start, work->whole.end}) &&
            (work_cpu(work, silent) >= MINOR_SHARE * work_cpu(work, work->whole) ||
@@ -260,6 +270,7 @@ Roles roles_of(const Work *work, const SiteNames *names, bool is_chosen) {
     join_minor(work, roles.phases);
     look_back(work, names, roles.phases);
     roles.silent = silent_beside(work, roles.phases);
+    if (only_loads(work, roles.phases, roles.silent)) roles.silent = (Span){0};
     if (has_too_few_marks(work))
         find_any_loop(&roles, work, false);
     else if (!sum_up(&roles, work))
