@@ -146,9 +146,11 @@ static void add_candidate(const Context *context, const Group *group) {
     if (!candidate.finding) return;
     candidate.accounts = g_ptr_array_new();
     g_ptr_array_sort(group->members, members_by_gain);
-    bool is_whole = group->is_whole || shows_only_in_sum(group);
+    bool counts_uneven = shows_only_in_sum(group);
     FOR_EACH (Member, member, group->members) {
-        if (member->judgement.gain <= 0 && candidate.accounts->len && !is_whole) continue;
+        /* One whose old blocks never change has only the blocks of the pass that is under way. */
+        bool has_part = member->judgement.gain > 0 || (counts_uneven && member->judgement.fall > 0);
+        if (!has_part && candidate.accounts->len && !group->is_whole) continue;
         candidate.finding->stacks++;
         g_ptr_array_extend(candidate.accounts, member->accounts, NULL, NULL);
     }
