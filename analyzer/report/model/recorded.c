@@ -110,7 +110,10 @@ static bool is_librarys(const Recorded *recorded, const Finding *finding) {
         finding->lost_bytes > finding->growth.live / 2)
         return false;
     const Stack *stack = namer_stack(recorded->namer, AT(uint32_t, finding->sites, 0), false);
-    if (!stack_has_users_code(stack) && !finding->keeping_site) return true;
+    if (!stack_has_users_code(stack) &&
+        (!finding->keeping_site ||
+         !stack_has_users_code(namer_stack(recorded->namer, finding->keeping_site, false))))
+        return true;
     /* One snapshot alone cannot tell whether a container gains, but the trace can. */
     if (!finding->held_by->len ||
         (g_hash_table_contains(recorded->verdicts.gaining,

@@ -83,9 +83,14 @@ static GPtrArray *user_path(const Stack *stack) {
     unsigned wanted =
         innermost < 0 ? IS_USER : stack->frames[innermost]->flags & (IS_USER | IS_SCRIPT);
     GPtrArray *path = g_ptr_array_new();
-    for (int i = stack->depth; i--;)
-        if ((stack->frames[i]->flags & wanted) == wanted)
-            g_ptr_array_add(path, (void *)stack->frames[i]);
+    for (int i = stack->depth; i--;) {
+        const Frame *frame = stack->frames[i];
+        /* Code from a string that no line of the user's calls, as a named tuple's, is not theirs.
+         */
+        bool is_stray = !path->len && g_strcmp0(frame->file, "<string>") == 0 &&
+                        g_strcmp0(frame->function, "<module>") != 0;
+        if ((frame->flags & wanted) == wanted && !is_stray) g_ptr_array_add(path, (void *)frame);
+    }
     return path;
 }
 
