@@ -214,7 +214,7 @@ static Span silent_beside(const Work *work, const GArray *phases) {
 static bool only_loads(const Work *work, const GArray *phases, Span span) {
     Phase silent = silent_phase(work, span);
     FOR_EACH_VALUE (Phase, later, phases)
-        if (phase_is_judged(later) && later->span.start >= span.end &&
+        if (phase_is_judged(later) && later->span.start >= span_inside(span).end &&
             phase_kind_before(&silent, later) == PHASE_LOADING)
             return true;
     return false;
