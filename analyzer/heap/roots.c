@@ -15,6 +15,7 @@
 /* The thread's descriptor lies above the thread pointer, with its first keys in it. Static TLS lies
  * below, with room to spare for libraries that are loaded later. */
 enum { RED_ZONE = 128, DESCRIPTOR_SIZE = 2304, TLS_SPARE = 4096, MAX_HEADERS = 64 };
+enum { JEMALLOC_REGION = 1 << 30 };
 
 typedef struct {
     Graph *graph;
@@ -31,6 +32,11 @@ static bool is_chunk_header(Graph *graph, uint64_t value) {
     return block && value != block->start && block->start + block->size - value <= 8;
 }
 
+/* In each thread, jemalloc notes which gigabytes of the address space it has looked up. */
+static bool is_region_key(const RootEdge *root, uint64_t value) {
+    return root->kind == ROOT_THREAD_LOCAL && !root->module && value % JEMALLOC_REGION == 0;
+}
+
 /* Each word's root is `root`, with its distance from `start` added to the offset. */
 static void scan_range(Graph *graph, RootEdge root, uint64_t start, uint64_t end) {
     bool is_libc = root.module && g_str_has_prefix(base_name(root.module), "libc.so");
@@ -40,7 +46,9 @@ static void scan_range(Graph *graph, RootEdge root, uint64_t start, uint64_t end
         const uint64_t *words;
         size_t count = window_words(&graph->window, at, end & ~7UL, end, &words);
         for (size_t i = 0; words && i < count; i++) {
-            if (words[i] < graph->low || (is_libc && is_chunk_header(graph, words[i]))) continue;
+            if (words[i] < graph->low || (is_libc && is_chunk_header(graph, words[i])) ||
+                is_region_key(&root, words[i]))
+                continue;
             root.offset = root.module ? base + at + 8 * i : 0;
             edges_add_root(graph, root, (Words){words, count}, i);
         }

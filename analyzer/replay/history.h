@@ -141,6 +141,7 @@ typedef struct {
     double time, bytes;
     const char *name;
     uint32_t account; /* that made most of it, plus one; 0 if none did */
+    double size;      /* 0 for a sum of small mappings, and in what a checkpoint has kept */
 } AreaPoint;
 
 /* Releases of older blocks are counted in steps of time, two for each doubling of the ticks. */

@@ -137,7 +137,8 @@ static void note_observation(Replay *replay) {
 static void note_area(Replay *replay) {
     const AreaSample *area = &AT(AreaSample, replay->image->areas, replay->areas_noted++);
     APPEND(AreaPoint, replay->history->areas, replay->image->start + area->age, (double)area->bytes,
-           area->name, ledger_maker_of(replay->ledger, area->start, area->end));
+           area->name, ledger_maker_of(replay->ledger, area->start, area->end),
+           (double)(area->end - area->start));
 }
 
 static void keep_moment(Replay *replay) {

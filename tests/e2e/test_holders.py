@@ -87,6 +87,11 @@ def test_cxx_containers_cycles_and_thread_locals(build, trace, allocator):
     assert (cycle["held_by"], cycle["lost_bytes"]) == ([], 150 * 17000)
 
 
+def test_jemallocs_notes_on_the_address_space_hold_nothing(build, trace):
+    record(trace, build("holders/huge_block.c"), flags=[*HOLDERS, "--allocator", "jemalloc"])
+    assert lost_bytes(report(trace)) == 2 << 30
+
+
 @pytest.mark.parametrize("seed", range(1, 9))
 def test_lost_bytes_of_random_graphs(build, trace, seed):
     done = seep("run", "-q", *HOLDERS, "-o", trace, "--", build("holders/random_graph.c"), seed)

@@ -101,13 +101,26 @@ def test_a_declared_bound_covers_only_its_entries(python, trace, step, status): 
 
 # ---- Slight ----
 
+LIBRARY = """
+import collections, threading, time
+seen = []
+def note(n): seen.append(str(n))
+Pair = collections.namedtuple("Pair", "number text")
+def serve(size, passes):
+    pending = []
+    for n in range(passes):
+        pending.append(bytes(size)), time.sleep(0.001)
+        if n % 10 == 0: pair = Pair(n, str(n))
+def start(size, passes=450): threading.Thread(target=serve, args=(size, passes)).start()
+"""
+
 
 @pytest.fixture
 def with_library(tmp_path, trace):
     def run(step):
         packages = tmp_path / "site-packages"
         packages.mkdir()
-        (packages / "library.py").write_text("seen = []\ndef note(n): seen.append(str(n))\n")
+        (packages / "library.py").write_text(LIBRARY)
         (tmp_path / "job.py").write_text(
             "import library, time\nballast, own = b'1' * 100_000_000, []\n"
             f"for n in range(500): {step}; time.sleep(0.001)\n"
@@ -125,6 +138,15 @@ def test_slight_growth_in_a_library_passes_but_not_a_budget_of_0(with_library):
     (slight, *_) = (row for row in report(trace)["kept"] if row["kind"] == "slight")
     assert slight["settled_by_times"] > 1
     assert "library.seen" in seep("check", "--max-growth", "0", trace, status=1).stdout
+
+
+def test_so_does_that_in_a_local_variable_of_the_librarys_own_thread(with_library):
+    assert "Slight: " in seep("check", with_library("n or library.start(20)")).stdout
+
+
+def test_a_librarys_generated_code_counts_no_iterations(with_library):
+    (leak, *_) = report(with_library("n or library.start(20_000)"))["leaks"]
+    assert leak["bytes_per_iteration"] in (None, pytest.approx(20_000, rel=0.3))
 
 
 def test_as_little_in_the_users_own_container_fails(with_library):
@@ -218,6 +240,18 @@ def test_workers_that_share_out_the_tasks_keep_one_block_for_each(tmp_path, trac
     assert result["loop"]["iterations"] == pytest.approx(1600, rel=0.05)
     said = prose(seep("report", trace))
     assert "keeps 1 bytearray" in said and "in 4 processes of pool.py" in said
+    # The pool kills its workers, which is not how the job ended.
+    assert ", exited after" in seep("report", trace).stdout.splitlines()[0]
+
+
+def test_the_first_passes_of_a_leaking_line_are_not_called_bounded(tmp_path, trace):
+    (tmp_path / "job.py").write_text(
+        "import time\nkept = []\ndef keep(): kept.append(bytearray(100_000))\n"
+        "for n in range(400): keep(), time.sleep(0.001)"
+    )
+    result = report(record(trace, sys.executable, tmp_path / "job.py"))
+    assert result["leaks"][0]["live_bytes"] == pytest.approx(40e6, rel=0.01)
+    assert sum(row["bytes"] for row in result["kept"] if row["kind"] == "bounded") < 200_000
 
 
 def test_a_worker_that_marks_has_its_own_iterations(stored):

@@ -35,7 +35,7 @@ static void add_process(GArray *parts, const Report *report, const Recorded *rec
         frame_intern((Frame){g_intern_static_string("a shared mapping from before the fork")});
     add_part(parts, process,
              (Kept){KIND_BOUNDED, filling->domain, stack_intern(&place, 1),
-                    .bytes = filling->evidence.shared_resident});
+                    .bytes = filling->mappings->resident});
 }
 
 static int by_bytes(const void *a, const void *b) {

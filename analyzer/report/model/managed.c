@@ -14,8 +14,8 @@ typedef struct {
      */
     const char *native_code, *flags;
     /* Where only a full collection frees such memory once it is old: the code that takes it, and
-     * that of the collection. */
-    const char *collected_code, *collection_code;
+     * that of the collection, and how to bring one about. */
+    const char *collected_code, *collection_code, *how_to_collect;
 } Managed;
 
 static const Managed runtimes[] = {
@@ -28,7 +28,8 @@ static const Managed runtimes[] = {
      "AllocateExternalBackingStore",
      "node --perf-basic-prof --interpreted-frames-native-stack",
      "ArrayBufferAllocator::Allocate",
-     "MarkCompactCollector::"},
+     "MarkCompactCollector::",
+     "Run it for longer, or start node with --expose-gc and call gc() now and then."},
     {MODULE_JVM,
      {"G1CollectedHeap::", "HeapRegionManager::", "PSOldGen::", "CardGeneration::"},
      "Java's own heap",
@@ -94,8 +95,7 @@ static void doubt_garbage(const Managed *runtime, const Recorded *recorded, Find
                       (Period){(finding->start + finding->end) / 2, finding->end}))
         return;
     finding->evidence.other_cause = "no full collection ran meanwhile, so it may be garbage";
-    finding->evidence.other_remedy =
-        "Run it for longer, or start node with --expose-gc and call gc() now and then.";
+    finding->evidence.other_remedy = runtime->how_to_collect;
 }
 
 static void advise_on_rust(Finding *finding) {

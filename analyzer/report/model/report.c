@@ -191,6 +191,17 @@ const char *script_of(char *const *arguments) {
     return NULL;
 }
 
+const Process *report_headline(const Report *report) {
+    const Process *main = report->main;
+    if (main->ended != ENDED_SIGNAL || main->out_of_memory) return main;
+    FOR_EACH (Process, parent, report->processes)
+        if (parent->name.pid == main->parent_pid && parent->name.host == main->name.host &&
+            parent->start <= main->start && parent->end >= main->end &&
+            g_str_equal(process_program(parent), process_program(main)))
+            return parent;
+    return main;
+}
+
 const Process *report_out_of_memory(const Report *report) {
     const Process *first = NULL;
     FOR_EACH (Process, process, report->processes)

@@ -223,6 +223,9 @@ static inline Finding *report_unexplained_alone(const Report *report) {
     return report->unexplained && !report->unexplained->leak ? report->unexplained : NULL;
 }
 
+/* The process whose ending is the job's. That is the main one, unless it is a worker that was
+ * killed while its parent went on, as a pool's are when their work is done. */
+const Process *report_headline(const Report *report);
 /* The process that ran out of memory first, or NULL. */
 const Process *report_out_of_memory(const Report *report);
 /* The first warning that events are missing, or NULL if the report is complete. */

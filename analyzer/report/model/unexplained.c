@@ -9,6 +9,8 @@
 
 /* A mapping is named if it has this share of the unexplained rate. */
 #define WORTH_NAMING 0.1
+/* The size of a mapping is no bound if it is over so many times what is in use. */
+enum { FARTHEST_BOUND = 10 };
 
 /* The mappings of one name that the ledger knows of, or those that it does not. The kernel joins
  * and splits mappings as it likes, so only such sums can be compared. */
@@ -16,7 +18,8 @@ typedef struct {
     const char *name;
     bool is_recorded;
     double gain;
-    const AreaPoint *largest; /* in the later list */
+    const AreaPoint *largest;            /* in the later list */
+    double resident, size, earlier_size; /* the first two are of the later list */
 } Place;
 
 static void add_to_places(GArray *places, const AreaPoint *area, bool is_later) {
@@ -28,7 +31,10 @@ static void add_to_places(GArray *places, const AreaPoint *area, bool is_later) 
         place = &AT(Place, places, places->len - 1);
     }
     place->gain += is_later ? area->bytes : -area->bytes;
-    if (is_later && (!place->largest || area->bytes > place->largest->bytes)) place->largest = area;
+    *(is_later ? &place->size : &place->earlier_size) += area->size;
+    if (!is_later) return;
+    place->resident += area->bytes;
+    if (!place->largest || area->bytes > place->largest->bytes) place->largest = area;
 }
 
 static int by_gain(const void *a, const void *b) {
@@ -63,6 +69,13 @@ static const Stack *stack_of(const Recorded *recorded, uint32_t account) {
                        recorded->options->all_frames);
 }
 
+/* As a database's workers fill the buffers that were mapped before they were forked. */
+static bool is_bound(const History *history, const Place *place) {
+    return history->has_older_heap && !history->was_attached && !place->is_recorded &&
+           g_str_has_prefix(place->name, AREA_SHARED) && place->size == place->earlier_size &&
+           place->resident <= place->size && place->size <= FARTHEST_BOUND * place->resident;
+}
+
 static void find_mappings(Finding *finding, const Recorded *recorded) {
     g_autoptr(GArray) places = ARRAY_OF(Place);
     double seconds = compare_areas(recorded->history, finding, places);
@@ -73,8 +86,10 @@ static void find_mappings(Finding *finding, const Recorded *recorded) {
             break;
         *mapping++ = (Mapping){
             place->name, place->is_recorded ? stack_of(recorded, place->largest->account) : NULL,
-            fmin(place->gain / seconds, finding->growth.per_second)};
+            fmin(place->gain / seconds, finding->growth.per_second), place->resident};
     }
+    if (mapping == finding->mappings + 1 && is_bound(recorded->history, (Place *)places->data))
+        finding->evidence.bounded_share = 1;
 }
 
 /* With no list of mappings: the stack that has mapped the most, if that could hold all the growth.
@@ -188,9 +203,6 @@ void describe_unexplained(Finding *finding, const Recorded *recorded) {
     const Stack *stack = name ? finding->mappings[0].stack : likely_mapper(finding, recorded);
     finding->stack = finding->blamed = stack ? stack : stack_intern(NULL, 0);
     finding->shared_frames = finding->stack->depth;
-    if (g_str_has_prefix(kind, AREA_SHARED) && !stack && !finding->mappings[1].name)
-        finding->evidence.shared_resident =
-            history_resident_at(recorded->history, finding->end).shared_resident;
     if (explain_unseen_heap(finding, recorded)) return;
     if (stack)
         explain(

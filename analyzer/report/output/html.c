@@ -121,14 +121,14 @@ static json_t *json_of_notices(const Report *report) {
 }
 
 static json_t *json_of_facts(const Report *report) {
-    const Process *process = report->main;
+    const Process *process = report_headline(report);
     json_t *facts =
         json_pack("[o]", json_sprintf("pid %d, %s", process->name.pid, process_life(process)));
     if (report->iterations > 0)
         json_array_append_new(facts, json_string(format_plural(report->iterations, "iteration")));
     if (report->processes->len > 1)
         json_array_append_new(facts, json_string(format_plural(report->processes->len, "process")));
-    FOR_EACH (Usage, usage, process->usages)
+    FOR_EACH (Usage, usage, report->main->usages)
         if (usage->peak > 0)
             json_array_append_new(facts,
                                   page_text(text("peak %s %s", usage->domain,

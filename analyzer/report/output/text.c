@@ -22,7 +22,7 @@ enum { MOST_LACKING = 3 };
 #define INCOMPLETE_VERDICT "the trace is incomplete, and what is missing from it may grow"
 
 static void put_title(Screen *screen, const Report *report) {
-    const Process *process = report->main;
+    const Process *process = report_headline(report);
     put(screen, BOLD, "%s", command_text(process, screen->width / 2));
     put(screen, PLAIN, "   pid %d, %s", process->name.pid, process_life(process));
     if (report->iterations > 0)

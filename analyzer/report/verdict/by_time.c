@@ -11,9 +11,7 @@ Phase life_by_time(const Work *work, const Workload *workload) {
     if (workload->by_marks || workload->skip_reason ||
         work_seconds(work, settled_end(work, work->whole)) < work_seconds(work, work->whole) / 2)
         return (Phase){0};
-    Phase life = work_phase(work, PHASE_MAIN, work->whole, NULL);
-    life.is_timed = true;
-    return life;
+    return work_timed_phase(work, work->whole);
 }
 
 /* Calls are a fair clock unless most of them come in bursts, which take a minor part of the time

@@ -159,7 +159,7 @@ typedef struct {
 typedef struct {
     const char *name;   /* NULL past the last */
     const Stack *stack; /* that mapped it, or NULL if no recorded call did */
-    double per_second;
+    double per_second, resident;
 } Mapping;
 
 enum { SPARK_POINTS = 8, MOST_MAPPINGS = 3 };
@@ -175,10 +175,8 @@ typedef struct {
     LostWhen lost;    /* LOST_AT_ONCE unless many of its blocks are */
     bool is_new_code; /* ever new stacks keep something once, as while a JIT compiler warms up */
     /* The model adds the rest, mostly from snapshots. */
-    double bounded_share; /* of it: garbage, or in containers with a bound */
+    double bounded_share; /* of it: garbage, or in a container or mapping with a bound */
     bool is_unseen_heap; /* resident memory that an allocator takes whose blocks are not recorded */
-    double
-        shared_resident; /* of resident memory that grows in shared mappings: their part; else 0 */
     bool is_librarys;    /* only an installed library holds it */
     const char *other_cause, *other_remedy; /* what else it may be, and what would tell; or NULL */
 } Evidence;

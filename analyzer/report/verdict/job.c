@@ -58,8 +58,6 @@ Job job_of(const GArray *images) {
                        (is_minor_beside(life, rest) ||
                         (workload->steady_seconds < life / 2 && !is_minor_beside(rest, life)))};
         workload->standing.largest = whole.resident;
-        if (image->starter >= 0 && !image->is_own_program)
-            workload->standing.mapped = AT(JobImage, images, image->starter).workload->mapped;
         workload->standing.prepares = workload->standing.is_step && comes_before &&
                                       is_minor_beside(workload->resident, whole.resident);
         pass_phase_to_starters(images, image);

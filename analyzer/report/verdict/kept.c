@@ -10,7 +10,7 @@ enum { TEARDOWN_BUCKETS = 2 };
 typedef struct {
     const Account *account;
     Kind kind;
-    double bytes;
+    double bytes, blocks;
 } Entry;
 
 static int by_bytes(const void *a, const void *b) {
@@ -70,10 +70,27 @@ static GArray *entries_of(const Verdicts *verdicts, const Work *work, const Ques
         double gain = climb.gain, rest = gain - (double)GPOINTER_TO_SIZE(g_hash_table_lookup(
                                                     accounted, GUINT_TO_POINTER(account->site)));
         if (rest > 0 && !is_untouched(work, account, climb))
-            APPEND(Entry, entries, account, kind_of(account, verdicts, loads, gain), rest);
+            APPEND(Entry, entries, account, kind_of(account, verdicts, loads, gain), rest,
+                   climb.blocks * rest / gain);
     }
     g_array_sort(entries, by_bytes);
     return entries;
+}
+
+/* An interpreter runs a loop's first passes another way than the rest, so they have sites of their
+ * own, which read the same. Returns whether such a site's bytes were a finding's. */
+static bool add_to_finding(const Verdicts *verdicts, const Kept *kept, double blocks) {
+    FOR_EACH (Finding, finding, verdicts->findings) {
+        if (finding->stack != kept->stack || finding->domain != kept->domain ||
+            finding->growth.kept || finding->evidence.trend != VERDICT_GROWING ||
+            kept->kind != KIND_BOUNDED)
+            continue;
+        finding->growth.live += kept->bytes, finding->growth.live_blocks += blocks;
+        finding->growth.estimated += kept->estimated;
+        AT(Share, finding->shares, 0).growth = finding->growth;
+        return true;
+    }
+    return false;
 }
 
 void list_kept(Verdicts *verdicts, const Work *work, const Question *question,
@@ -87,12 +104,15 @@ void list_kept(Verdicts *verdicts, const Work *work, const Question *question,
     FOR_EACH_VALUE (Entry, entry, entries) {
         double estimated = fmin((double)entry->account->most_estimated, entry->bytes);
         __auto_type unnamed = &rest[entry->kind][entry->account->domain];
-        if (entry->bytes >= LEAST_NAMED && named[entry->kind]++ < MOST_NAMED)
-            APPEND(Kept, verdicts->kept, entry->kind, domains[entry->account->domain]->name,
-                   question->names.stack(question->names.context, entry->account),
-                   .bytes = entry->bytes, .estimated = estimated);
-        else
+        if (entry->bytes < LEAST_NAMED || named[entry->kind]++ >= MOST_NAMED) {
             unnamed->bytes += entry->bytes, unnamed->estimated += estimated;
+            continue;
+        }
+        Kept kept = {entry->kind, domains[entry->account->domain]->name,
+                     question->names.stack(question->names.context, entry->account),
+                     .bytes = entry->bytes, .estimated = estimated};
+        if (!add_to_finding(verdicts, &kept, entry->blocks))
+            g_array_append_val(verdicts->kept, kept);
     }
     for (Kind kind = 0; kind < KINDS; kind++)
         for (int domain = 0; domain < TRACE_MAX_DOMAINS; domain++)

@@ -16,10 +16,6 @@ enum { MATERIAL_HANDLES = 4 };
 #define SMALL_SLIGHT_SHARE 0.01
 enum { SMALL_SLIGHT_BYTES = 1 << 20 };
 
-/* What a worker's parent had mapped is a bound on the shared memory that it has from there, unless
- * that is over so many times what is in use. */
-enum { FARTHEST_SHARED_BOUND = 10 };
-
 static bool is_sure(const Evidence *evidence) {
     return evidence->trend == VERDICT_GROWING || evidence->is_steady;
 }
@@ -37,20 +33,12 @@ static PhaseKind phase_kind_of(const Finding *finding, const Standing *standing)
                : phase->kind;
 }
 
-/* As a database's workers fill the buffers that were mapped before they were forked. */
-static bool fills_shared_mapping(const Evidence *evidence, const Standing *standing) {
-    return evidence->shared_resident > 0 && evidence->shared_resident <= standing->mapped &&
-           standing->mapped <= FARTHEST_SHARED_BOUND * evidence->shared_resident;
-}
-
 static Kind kind_of(const Finding *finding, const Standing *standing) {
     const Evidence *evidence = &finding->evidence;
     if (evidence->lost == LOST_IN_WORK)
         return standing->is_step && !stack_has_users_code(finding->stack) ? KIND_LOST_ONCE
                                                                           : KIND_LOST_AGAIN;
-    if (finding_is_garbage(finding) || evidence->bounded_share >= 1 ||
-        fills_shared_mapping(evidence, standing))
-        return KIND_BOUNDED;
+    if (finding_is_garbage(finding) || evidence->bounded_share >= 1) return KIND_BOUNDED;
     PhaseKind phase = phase_kind_of(finding, standing);
     if (domain_is_of_pages(finding->domain))
         return evidence->is_steady && phase == PHASE_MAIN ? KIND_GROWING : KIND_OPEN;
@@ -117,15 +105,14 @@ static bool is_only_a_librarys(const Finding *finding) {
     return finding->is_material && !finding->evidence.lost && finding->evidence.is_librarys;
 }
 
-/* Nor is what a library keeps on account of such a leak's line. */
-static bool may_be_slight(const GPtrArray *findings, const Finding *finding) {
-    const Frame *line = own_line(finding->stack);
-    if (!is_only_a_librarys(finding)) return false;
-    FOR_EACH (Finding, other, findings)
-        if (line && other->kind >= KIND_GROWING && !is_only_a_librarys(other) &&
-            own_line(other->stack) == line)
-            return false;
-    return true;
+/* Nor is what a library keeps on account of such a leak's line. Returns those lines. */
+static GHashTable *leaking_lines(const GPtrArray *findings) {
+    GHashTable *lines = g_hash_table_new(NULL, NULL);
+    FOR_EACH (Finding, finding, findings)
+        if (finding->kind >= KIND_GROWING && !is_only_a_librarys(finding) &&
+            own_line(finding->stack))
+            g_hash_table_add(lines, (void *)own_line(finding->stack));
+    return lines;
 }
 
 /* Such as a server from a package: it is no library in someone's program, but what is being judged.
@@ -145,8 +132,11 @@ static void let_slight_pass(const GPtrArray *findings, const Workload *workload)
                        fmin(SMALL_SLIGHT_SHARE * largest, SMALL_SLIGHT_BYTES));
     bool is_major = !is_minor_beside(workload->resident, workload->standing.largest);
     g_autoptr(GPtrArray) small = g_ptr_array_new();
+    g_autoptr(GHashTable) leaking = leaking_lines(findings);
     FOR_EACH (Finding, finding, findings) {
-        if (!may_be_slight(findings, finding)) continue;
+        if (!is_only_a_librarys(finding) ||
+            g_hash_table_contains(leaking, own_line(finding->stack)))
+            continue;
         double gain = finding->evidence.gain * (1 - finding->evidence.bounded_share);
         all += gain, growing += finding->kind >= KIND_GROWING ? gain : 0;
         if (is_major && grows_in_the_program(finding)) most = SLIGHT_SHARE * workload->resident;

@@ -29,21 +29,13 @@ typedef struct {
 
 static GArray *regulars_of(const Work *work, Span loop) {
     const GArray *accounts = work->history->accounts;
-    double *quarters[4];
-    for (int n = 0, start = loop.start; n < 4; n++) {
-        int end = work_bucket_at(work, loop, (n + 1) / 4.0);
-        quarters[n] = work_by_account(work, (Span){start, end});
-        start = end;
-    }
+    g_autofree double *least = work_in_quietest_quarter(work, loop, work_bucket_at);
     GArray *regulars = ARRAY_OF(Regular);
     for (guint i = 0; i < accounts->len; i++) {
-        double calls = (double)AT(Account, accounts, i).now.allocations / BLOCK_UNIT,
-               least = INFINITY;
-        for (int n = 0; n < 4; n++) least = fmin(least, quarters[n][i]);
-        if (calls >= LEAST_MARKS && least >= LEAST_IN_QUARTER * calls)
+        double calls = (double)AT(Account, accounts, i).now.allocations / BLOCK_UNIT;
+        if (calls >= LEAST_MARKS && least[i] >= LEAST_IN_QUARTER * calls)
             APPEND(Regular, regulars, calls, i);
     }
-    for (int n = 0; n < 4; n++) g_free(quarters[n]);
     g_array_sort(regulars, compare_doubles);
     return regulars;
 }
@@ -85,8 +77,7 @@ static GPtrArray *user_path(const Stack *stack) {
     GPtrArray *path = g_ptr_array_new();
     for (int i = stack->depth; i--;) {
         const Frame *frame = stack->frames[i];
-        /* Code from a string that no line of the user's calls, as a named tuple's, is not theirs.
-         */
+        /* A function from a string that no line of the user's calls may be a named tuple's. */
         bool is_stray = !path->len && g_strcmp0(frame->file, "<string>") == 0 &&
                         g_strcmp0(frame->function, "<module>") != 0;
         if ((frame->flags & wanted) == wanted && !is_stray) g_ptr_array_add(path, (void *)frame);
@@ -220,6 +211,10 @@ static const Frame *maker_of(const Work *work, const SiteNames *names, const Reg
     return stack_maker(stack) > 0 ? stack->frames[stack_maker(stack)] : NULL;
 }
 
+static bool is_same_line(const Frame *a, const Frame *b) {
+    return a && b && a->function == b->function && a->line == b->line;
+}
+
 /* A standard container takes a new chunk once in so many entries, at several sites. Those agree on
  * a count, but all are of one line, which makes far more calls at another. */
 static bool counts_chunks(const Work *work, const SiteNames *names, const GArray *regulars,
@@ -228,14 +223,13 @@ static bool counts_chunks(const Work *work, const SiteNames *names, const GArray
     FOR_EACH_VALUE (Regular, regular, regulars) {
         if (!agrees(work, regular, count)) continue;
         const Frame *maker = maker_of(work, names, regular);
-        if (!maker || (line && maker->line != line->line)) return false;
+        if (!is_same_line(maker, line ?: maker)) return false;
         line = maker;
     }
-    FOR_EACH_VALUE (Regular, regular, regulars) {
-        const Frame *maker =
-            line && !is_few_times(regular->calls, count) ? maker_of(work, names, regular) : NULL;
-        if (maker && maker->function == line->function && maker->line == line->line) return true;
-    }
+    FOR_EACH_VALUE (Regular, regular, regulars)
+        if (!is_few_times(regular->calls, count) &&
+            is_same_line(maker_of(work, names, regular), line))
+            return true;
     return false;
 }
 

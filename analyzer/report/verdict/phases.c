@@ -80,19 +80,11 @@ static GArray *walk(const Cutter *cutter, Span span, bool is_backward) {
 }
 
 /* Whether the work that a span begins with goes on through each of its quarters. */
-static bool repeats(const Cutter *cutter, Span span) {
-    const Work *work = cutter->work;
-    int *quarters = cutter->farthest; /* how many in a row each account is called in */
-    FOR_EACH_ACTIVITY (activity, work, span) quarters[activity->account] = 0;
-    for (int quarter = 0, start = span.start; quarter < 4; quarter++) {
-        Span part = {start, work_bucket_at(work, span, (quarter + 1) / 4.0)};
-        FOR_EACH_ACTIVITY (activity, work, part)
-            if (quarters[activity->account] == quarter) quarters[activity->account]++;
-        start = part.end;
-    }
+static bool repeats(const Work *work, Span span) {
+    g_autofree double *least = work_in_quietest_quarter(work, span, work_bucket_at);
     double regular = 0;
     FOR_EACH_ACTIVITY (activity, work, span)
-        if (quarters[activity->account] == 4) regular += activity->count;
+        if (least[activity->account] > 0) regular += activity->count;
     return regular >= GOES_ON_SHARE * work_calls(work, span);
 }
 
@@ -120,7 +112,7 @@ static void add_piece(const Cutter *cutter, Span piece) {
     Span busy = {work_bucket_at(work, piece, 1e-9), work_bucket_at(work, piece, 1 - 1e-9)};
     busy.start = MAX(busy.start - 1, piece.start);
     double lacks =
-        work_calls(work, busy) > 0 && repeats(cutter, busy) ? shortfall(work, busy) : INFINITY;
+        work_calls(work, busy) > 0 && repeats(work, busy) ? shortfall(work, busy) : INFINITY;
     if (isfinite(lacks)) *cutter->needs = *cutter->needs > 0 ? fmin(*cutter->needs, lacks) : lacks;
     add_phase(cutter, (Span){piece.start, busy.start}, PHASE_NO_LOOP, NULL);
     add_phase(cutter, busy, lacks <= 1 ? PHASE_MAIN : PHASE_NO_LOOP, NULL);
@@ -151,16 +143,15 @@ static void cut_by_time(const Work *work, GArray *phases) {
         Phase *phase = &AT(Phase, phases, i);
         if (phase->label || (phase_is_judged(phase) && !meets_new_code(work, phase->span)))
             continue;
-        Phase settled = {PHASE_MAIN, settled_end(work, phase->span), .is_timed = true};
+        Phase settled = work_timed_phase(work, settled_end(work, phase->span));
         Span before = {phase->span.start, settled.span.start};
         if ((phase_is_judged(phase) &&
              !is_minor_beside(work_calls(work, settled.span), work_calls(work, before))) ||
             !is_steady_by_time(work, settled.span))
             continue;
-        if (before.end > before.start)
-            phase->span = before, g_array_insert_val(phases, ++i, settled);
-        else
-            *phase = settled;
+        Phase earlier = work_phase(work, phase->kind, before, NULL);
+        *phase = settled;
+        if (before.end > before.start) g_array_insert_vals(phases, i++, &earlier, 1);
     }
 }
 
@@ -210,11 +201,8 @@ GArray *phases_of(const Work *work, double *needs) {
         done = loop->span.end;
     }
     cut(&cutter, (Span){done, work->whole.end});
-    cut_by_time(work, cutter.phases);
-    FOR_EACH_VALUE (Phase, phase, cutter.phases) {
-        bool is_timed = phase->is_timed;
+    FOR_EACH_VALUE (Phase, phase, cutter.phases)
         *phase = work_phase(work, phase->kind, phase->span, phase->label);
-        phase->is_timed = is_timed;
-    }
+    cut_by_time(work, cutter.phases);
     return cutter.phases;
 }

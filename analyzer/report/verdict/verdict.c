@@ -491,8 +491,6 @@ static void weigh(Workload *workload, const History *history) {
     double settled = workload->skip_reason ? workload->end : workload->loops.end;
     workload->resident = size_at(history, settled);
     workload->files = history_resident_at(history, settled).files;
-    FOR_EACH_VALUE (ResidentPoint, point, history->resident)
-        workload->mapped = fmax(workload->mapped, point->mappings + point->shared);
     ResidentPoint half = history_resident_at(history, (workload->start + workload->end) / 2),
                   end = history_resident_at(history, workload->end);
     workload->late_gain = fmax(end.charged - half.charged, end.heap - half.heap);

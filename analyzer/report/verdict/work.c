@@ -131,17 +131,23 @@ static int bucket_by_time(const Work *work, Span span, double share) {
     return bucket;
 }
 
-double *work_regular_calls(const Work *work, Span span) {
-    guint count = work->history->accounts->len;
-    g_autofree int *quarters = g_new0(int, count); /* how many in a row each is called in */
-    g_autofree bool *is_regular = g_new0(bool, count);
-    for (int quarter = 0, start = span.start; quarter < 4; quarter++) {
-        Span part = {start, bucket_by_time(work, span, (quarter + 1) / 4.0)};
-        FOR_EACH_ACTIVITY (activity, work, part)
-            if (quarters[activity->account] == quarter)
-                is_regular[activity->account] = ++quarters[activity->account] == 4;
-        start = part.end;
+double *work_in_quietest_quarter(const Work *work, Span span, BucketAt *bucket_at) {
+    Span first = {span.start, bucket_at(work, span, 0.25)}, part = first;
+    double *least = work_by_account(work, first);
+    for (int quarter = 2; quarter <= 4; quarter++) {
+        part = (Span){part.end, bucket_at(work, span, quarter / 4.0)};
+        g_autofree double *calls = work_by_account(work, part);
+        FOR_EACH_ACTIVITY (activity, work, first)
+            least[activity->account] = fmin(least[activity->account], calls[activity->account]);
     }
+    return least;
+}
+
+double *work_regular_calls(const Work *work, Span span) {
+    g_autofree double *least = work_in_quietest_quarter(work, span, bucket_by_time);
+    g_autofree bool *is_regular = g_new0(bool, work->history->accounts->len);
+    FOR_EACH_ACTIVITY (activity, work, span)
+        is_regular[activity->account] = least[activity->account] > 0;
     return work_calls_of(work, is_regular);
 }
 

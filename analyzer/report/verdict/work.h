@@ -70,6 +70,11 @@ int work_bucket_at(const Work *work, Span span, double share);
 /* Each account's calls in the span. The caller frees it. */
 double *work_by_account(const Work *work, Span span);
 
+/* Each account's calls in the quarter of the span in which it has fewest. `bucket_at` is the clock
+ * that cuts the quarters, as work_bucket_at does by calls. The caller frees it. */
+typedef int BucketAt(const Work *work, Span span, double share);
+double *work_in_quietest_quarter(const Work *work, Span span, BucketAt *bucket_at);
+
 /* The share of the calls in `span` that came from accounts which are called in `other` too. */
 double work_shared(const Work *work, Span span, Span other);
 
@@ -81,3 +86,10 @@ double *work_regular_calls(const Work *work, Span span);
 
 /* With its figures filled in. `label` is NULL unless its clock is marks. */
 Phase work_phase(const Work *work, PhaseKind kind, Span span, const char *label);
+
+/* A steady one with time for its clock. */
+static inline Phase work_timed_phase(const Work *work, Span span) {
+    Phase phase = work_phase(work, PHASE_MAIN, span, NULL);
+    phase.is_timed = true;
+    return phase;
+}

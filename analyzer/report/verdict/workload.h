@@ -56,7 +56,6 @@ typedef struct {
     bool is_step;    /* it ran a program of its own to the end, as one of the job's stages */
     bool prepares;   /* it was small as well, and the job's steady work came after it */
     double largest;  /* the resident bytes of the job's largest process */
-    double mapped;   /* as in its parent's Workload, if it is a fork; else 0 */
     Phase successor; /* the work of the processes that it started once it had made most of its calls
                       */
 } Standing;
@@ -73,7 +72,6 @@ typedef struct {
     double needs;          /* if it is too short: how many times its work would do; 0 if unknown */
     double resident;       /* bytes, where its work ends; or its heap, if that is more */
     double files;          /* the bytes of mapped files that are resident there */
-    double mapped;         /* the most bytes that it had in recorded mappings, shared or not */
     double late_gain;      /* of `resident`, in the second half of its life */
     Standing standing;
 } Workload;
