@@ -24,8 +24,8 @@ $(BUILD)/examples/%: examples/%.c include/seep.h
 test-builds:
 	@scripts/install-packages build test
 	@$(MAKE) -s -j$(JOBS) all
-	@$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/checked CFLAGS='-O1 -g $(SANITIZE)' $(BUILD)/checked/seep \
-		$(BUILD)/checked/tests/compare_walk unit-tests
+	@$(MAKE) -s -j$(JOBS) --output-sync BUILD=$(BUILD)/checked CFLAGS='-O1 -g1 $(SANITIZE)' unit-tests \
+		$(BUILD)/checked/seep $(BUILD)/checked/tests/compare_walk
 
 test: test-builds
 	$(PYTEST) -n $(TEST_JOBS) tests/e2e --part quick
@@ -34,9 +34,11 @@ test: test-builds
 test-long: test-builds
 	$(PYTEST) -n $(TEST_JOBS) tests/e2e --part long
 
+# They are seeded, so each runs only when it is built anew.
 # Before 2.76, GLib's own allocator would hide leaks from ASan.
-unit-tests: $(UNIT_TESTS)
-	@for test in $^; do G_SLICE=always-malloc $$test || exit 1; done
+unit-tests: $(UNIT_TESTS:=.passed)
+$(UNIT_TESTS:=.passed): %.passed: %
+	@G_SLICE=always-malloc $< && touch $@
 
 $(BUILD)/tests/%: tests/unit/%.c $(ANALYZER_PARTS) $(wildcard tests/unit/*.h)
 	@mkdir -p $(@D)

@@ -75,6 +75,7 @@ def test_linked_jemalloc_and_its_own_interface(build, trace):
 
 
 @pytest.mark.parametrize("allocator", LIBRARIES)
+@pytest.mark.long(but=2)
 def test_counts_are_the_same_on_every_allocator(build, tmp_path, allocator):
     flags = ["--allocator", library_path(allocator)]
     names = ["tls_destructors.c", "libc_allocations.c", "exit_from_thread.c"]
@@ -167,6 +168,7 @@ def test_retention_is_not_a_leak(build, trace):
         ("mimalloc", "static", "other", "static data"),
     ],
 )
+@pytest.mark.long(but=1)
 def test_resident_memory_outside_the_heap(build, trace, allocator, kind, part, advice):
     flags = ["--allocator", library_path(allocator)] if allocator else []
     result = report(record(trace, build("resident.c"), kind, flags=flags))

@@ -62,7 +62,7 @@ def assert_finds_the_journal(trace):
 @pytest.mark.parametrize(
     "flags", ["", "-fno-plt -Wl,-z,now", "-no-pie -fno-pic", "-Wl,-z,lazy -Wl,--hash-style=sysv"]
 )
-@pytest.mark.long(but=2)
+@pytest.mark.long(but=1)
 def test_the_line_the_rate_and_an_older_holder(build, trace, flags):
     with ready(build("attach/server.c", *flags.split())) as process:
         done = attach(trace, process.pid, "1s")
@@ -361,6 +361,7 @@ def test_root_attaches_to_a_user_who_can_read_nothing_of_seeps(server, trace):
 
 
 @pytest.mark.parametrize("mode", ["leak", "daemon"])
+@pytest.mark.long(but=1)
 def test_a_waiting_shim_needs_no_ptrace(server, trace, tmp_path, mode):
     with ready(server, mode, env=LATER, cwd=tmp_path) as process:
         assert not holds_trace(process.pid) and not list(tmp_path.iterdir())

@@ -57,6 +57,7 @@ def next_line(process):
 
 @reads_filters
 @pytest.mark.parametrize("env", [{}, LATER], ids=["plain", "later"])
+@pytest.mark.long(but=1)
 def test_the_calls_that_are_checked_are_all_that_are_made(confined, trace, env):
     """The filter gains each call that a refusal names, and kills for any other."""
     allowed = ["write", "brk", "clock_nanosleep"]
@@ -76,6 +77,7 @@ def test_the_calls_that_are_checked_are_all_that_are_made(confined, trace, env):
 
 @reads_filters
 @pytest.mark.parametrize("call", ["rt_sigpending", "rt_sigaction", "socket"])
+@pytest.mark.long(but=1)
 def test_the_advice_is_one_that_works(confined, trace, call):
     with confined("reads", "kill", call) as process:
         assert next_line(process)
@@ -107,6 +109,7 @@ def test_a_filter_that_comes_during_the_attach(confined, trace):
 
 
 @pytest.mark.parametrize("env", [{}, LATER], ids=["plain", "later"])
+@pytest.mark.long(but=1)
 def test_a_filter_that_seep_cannot_read(confined, under_filter, trace, env):
     command = [*under_filter, SEEP, "attach", "-o", trace, "--for", "1s"]
     with confined("sleeps", "kill", "reboot", env=env) as process:
@@ -116,6 +119,7 @@ def test_a_filter_that_seep_cannot_read(confined, under_filter, trace, env):
 
 
 @pytest.mark.parametrize(("env", "call"), [({}, "socket"), (LATER, "socket"), (LATER, "lseek")])
+@pytest.mark.long(but=1)
 def test_a_risk_that_kills_is_no_success(confined, trace, env, call):
     with confined("sleeps", "kill", call, "pwrite64", env=env) as process:
         done = attach(trace, process.pid, "10s", "--despite-seccomp", status=2)

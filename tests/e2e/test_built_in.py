@@ -66,7 +66,7 @@ def assert_is_the_sessions(leak):
 
 
 @pytest.mark.parametrize("name", ALLOCATORS)
-@pytest.mark.long(but=4)
+@pytest.mark.long(but=2)
 def test_its_leak_has_a_line_a_rate_and_a_holder(linked, tmp_path, trace, name):
     result = report(record(trace, linked(name), "leaky"))
     (leak,) = result["leaks"]

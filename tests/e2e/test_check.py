@@ -35,6 +35,7 @@ def results(done):
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
+@pytest.mark.long(but=1)
 def test_64_bytes_are_found_under_noise(build, trace, seed):
     service = "gate/noisy_service.c"
     done = seep("check", "-o", trace, "--", build(service), "leaky", seed, status=1)
@@ -44,6 +45,7 @@ def test_64_bytes_are_found_under_noise(build, trace, seed):
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
+@pytest.mark.long(but=1)
 def test_noise_alone_passes(build, trace, seed):
     seep("check", "-o", trace, "--", build("gate/noisy_service.c"), "mended", seed)
     seep("check", "--max-growth", "32B/iter", trace)

@@ -121,6 +121,7 @@ def test_a_variable_of_main_that_is_gone_at_the_exit(keeper, trace):
 
 
 @pytest.mark.parametrize("allocator", [(), ("--allocator", "jemalloc")], ids=["glibc", "jemalloc"])
+@pytest.mark.long(but=1)
 def test_a_sampled_run(keeper, trace, allocator):
     leak = first_leak(record(trace, keeper, "global", 1, flags=["--sample", "8KiB", *allocator]))
     assert root_of(leak) == "replies"

@@ -143,7 +143,7 @@ def test_on_the_gpu(): framework(LIBRARY).step_with_pool_that_leaks()
 
 @pytest.mark.usefixtures("on_path")
 @pytest.mark.parametrize("start", ["test_it.py", "conftest.py", "the first test"])
-@pytest.mark.long(but=1)
+@pytest.mark.long
 def test_pytest_loads_the_shim_before_cuda_starts(installed, libraries, tmp_path, start):
     head = f"import pytest\n{START_CUDA}\nLIBRARY = '{libraries['PyTorch']}'\n"
     files = {"test_it.py": head + SUITE, "conftest.py": head}

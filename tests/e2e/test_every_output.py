@@ -23,6 +23,7 @@ def deep(request, build, tmp_path_factory):
 
 
 @pytest.mark.parametrize("way", WAYS)
+@pytest.mark.long(but=6)
 def test_deep_stacks_and_their_holders_are_shown(deep, way):
     shown = seep(*way.split(), deep, status=1 if way.startswith("check") else 0).stdout
     assert "take_order" in shown

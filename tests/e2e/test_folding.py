@@ -5,6 +5,7 @@ from harness import ROOT, live_bytes, record, report, seep, sites
 
 
 @pytest.mark.parametrize("seed, fold", [(1, 1), (2, 1), (3, 1), (4, 1), (1, 0)])
+@pytest.mark.long(but=2)
 def test_marks_peak_and_totals_equal_the_programs_own(build, trace, seed, fold):
     done = seep(
         "run", "-q", "-o", trace, "--", build("random_heap.c"), seed, env={"SEEP_FOLD": fold}

@@ -144,6 +144,7 @@ def test_a_brief_worker_in_a_long_job_is_judged(build, trace):
     assert "processes with no loop" in " ".join(seep("report", trace).stdout.split())
 
 
+@pytest.mark.long
 def test_the_heap_peak_is_within_a_hundredth_of_massifs(trace, tmp_path):
     script = (ROOT / "tests/bench/tables.sql").read_text().replace("300000", "40000")
     record(trace, "sqlite3", ":memory:", input=script)

@@ -109,6 +109,7 @@ def test_again_ranks_by_growth(server):
     assert 0 < first["bytes_per_second"] < 1.2e6
 
 
+@pytest.mark.long
 def test_a_python_service_and_its_small_leak(tmp_path):
     with ready(*SERVICE, "grows") as process:
         assert_is_the_service(inspect(process.pid))

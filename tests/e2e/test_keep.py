@@ -261,6 +261,7 @@ def compacted(build, tmp_path_factory):
     return record(folder / "trace", *command, flags=["--keep", "3MB"], status=None)
 
 
+@pytest.mark.long
 def test_a_moment_that_was_compacted_away_is_answered_with_the_nearest(compacted):
     end = sites(report(compacted), "remember")[0]["live_bytes"]
     result = report(compacted, "--at", "75%")

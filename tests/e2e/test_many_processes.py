@@ -60,6 +60,7 @@ def test_a_kill_between_packing_and_removing_counts_nothing_twice(job, trace):
 
 
 @pytest.mark.parametrize("harm", ["cut", "flipped", "half an entry more"])
+@pytest.mark.long(but=1)
 def test_a_damaged_pack_is_a_gap(job, trace, harm):
     shutil.copytree(job / "packed", trace)
     (pack,) = trace.glob("*-pack")

@@ -34,6 +34,7 @@ def whole(build, tmp_path_factory):
 
 @pytest.mark.parametrize("harm", HARMS)
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.long(but=6)
 def test_each_kind_of_file(whole, trace, kind, harm):
     shutil.copytree(whole, trace)
     server = max(trace.glob("*.seep-holders"), key=lambda file: file.stat().st_mtime)

@@ -43,6 +43,7 @@ def test_a_report_is_the_same_once_its_files_are_gone_or_rebuilt(own_files, trac
 
 
 @pytest.mark.parametrize("damage", [b"", b"seepnms\n" + bytes(100)])
+@pytest.mark.long(but=1)
 def test_without_stored_names_the_top_says_what_to_supply(own_files, trace, tmp_path, damage):
     build_id = re.search(
         "Build ID: (.*)", execute("readelf", "-n", own_files / "libchains.so").stdout

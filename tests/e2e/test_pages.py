@@ -74,6 +74,7 @@ def run_workers(trace, mode):
     return report(record(trace, sys.executable, PROGRAMS / "copies.py", mode))
 
 
+@pytest.mark.long
 def test_workers_that_read_copy_the_list_that_they_read(trace):
     copied = sum(map(int, execute(sys.executable, PROGRAMS / "copies.py", "reads").stdout.split()))
     result = run_workers(trace, "reads")

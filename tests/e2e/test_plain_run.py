@@ -55,6 +55,7 @@ def test_sites_bounds_the_json_apart_from_top(routes):
 
 
 @pytest.mark.skipif(not shutil.which("rustc"), reason="rustc is not installed")
+@pytest.mark.long
 def test_rusts_library_is_not_the_users(trace, tmp_path):
     execute("rustc", "-O", "-g", PROGRAMS / "answers/metrics.rs", "-o", tmp_path / "metrics")
     line = leaks(report(record(trace, tmp_path / "metrics")))[0]["at"]
@@ -117,6 +118,7 @@ def test_budgets_and_baselines_count_small_objects_as_the_report_does(trace, tmp
 
 
 @pytest.mark.parametrize(("flags", "status"), [([], 1), (["--fixed"], 0)])
+@pytest.mark.long(but=1)
 def test_the_example_job_against_a_budget(trace, flags, status):
     job = (sys.executable, ROOT / "examples/job.py", *flags)
     seep("check", "--max-growth", "10kB/s", "-o", trace, "--", *job, status=status)

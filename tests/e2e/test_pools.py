@@ -8,7 +8,7 @@ STYLES = ["nodes", "shards", "table", "array"]
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 @pytest.mark.parametrize("style", STYLES)
-@pytest.mark.long(but=2)
+@pytest.mark.long(but=1)
 def test_a_pools_own_list_is_no_holder(build, trace, style, level):
     (leak,) = report(record(trace, build("holders/pool_lists.cpp", level), style))["leaks"]
     assert (leak["domain"], leak["held_by"][-1]["root"]) == ("pool.device", "history")

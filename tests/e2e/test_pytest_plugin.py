@@ -26,6 +26,7 @@ def run(installed, tmp_path):
 
 
 @pytest.mark.parametrize("round", range(int(os.environ.get("PLUGIN_ROUNDS", 1))))
+@pytest.mark.long
 def test_a_short_string_fails_and_a_large_object_passes(run, round):
     _, failures = run("marked.py", "-k", "short_string or large_object or unmarked")
     leak = failures.pop("test_appends_a_short_string")

@@ -239,6 +239,7 @@ def test_growing_arenas_name_the_option(python, script, trace):
 @pytest.mark.parametrize(
     "setting", [[], ["-I", "-X", "dev"], ["PYTHONMALLOC=malloc"]], ids=" ".join
 )
+@pytest.mark.long(but=1)
 def test_objects_are_counted_once_at_their_line(python, script, trace, setting):
     variables = [part for part in setting if "=" in part]
     if variables and is_free_threaded(python):
@@ -275,6 +276,7 @@ def test_objects_are_still_counted_around_tracemalloc(python, script, trace):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@pytest.mark.long(but=1)
 def test_workers_are_one_finding(python, script, trace, method):
     path = script("""
 import multiprocessing

@@ -41,7 +41,7 @@ def counts(leak):
 
 
 @pytest.mark.parametrize("kind", PATHS)
-@pytest.mark.long(but=4)
+@pytest.mark.long(but=2)
 def test_the_path_to_a_container_and_the_types_in_it(leak_of, kind):
     leak = leak_of(kind)
     assert (leak["verdict"], leak["path"]) == ("growing", PATHS[kind])
@@ -142,6 +142,7 @@ def test_a_leak_is_found_among_garbage_from_the_same_line(leak_of):
 
 
 @pytest.mark.parametrize("kind", ["names", "spares"])
+@pytest.mark.long(but=1)
 def test_the_interpreters_caches_are_no_leak(python, trace, kind):  # noqa: F811
     record(trace, python, KINDS, kind, flags=["--holders"])
     assert [leak for leak in report(trace)["leaks"] if leak["verdict"] == "growing"] == []

@@ -36,7 +36,7 @@ OWED = {"scenes": SCENES, "phases": PHASES, "services": SERVICES}
 @pytest.mark.parametrize(
     "source, name", [(source, name) for source in OWED for name in OWED[source]]
 )
-@pytest.mark.long(but=2)
+@pytest.mark.long(but=1)
 def test_the_exit_code(build, tmp_path, source, name):
     scenes = build(f"gate/{source}.cpp")
 

@@ -31,6 +31,7 @@ def test_both_halves_keep_their_order():
         ("shim/trace/trace.h", "../hooks/hooks.h", "trace may not include hooks/hooks.h"),
     ],
 )
+@pytest.mark.long(but=2)
 def test_an_include_against_the_order_fails(tmp_path, file, header, blamed):
     half = file.split("/")[0]
     shutil.copytree(ROOT / half, tmp_path / half)

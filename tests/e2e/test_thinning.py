@@ -33,7 +33,7 @@ def processes_of(trace, interpreter, shape, count, seed=1, flags=()):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("shape", ["late", "unlisted", "rare"])
-@pytest.mark.long(but=1)
+@pytest.mark.long
 def test_a_leak_at_a_hot_line_fails(python, trace, shape, seed):  # noqa: F811
     record(trace, python, PROGRAM, shape, 10_000_000, env={"SEEP_SAMPLE_SEED": seed})
     seep("check", trace, status=1)
@@ -104,7 +104,7 @@ def test_estimates_outlast_compacting(trace):
 
 
 @pytest.mark.parametrize("count", [30_000, 1_000_000])
-@pytest.mark.long(but=1)
+@pytest.mark.long
 def test_code_that_is_made_at_run_time_keeps_its_counts(trace, count):
     (process,) = processes_of(trace, sys.executable, "compiled", count)
     (exact,) = processes_of(trace, sys.executable, "compiled", count, flags=["--python-objects"])

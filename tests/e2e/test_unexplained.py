@@ -34,7 +34,7 @@ def prose(done):
         ("heap_and_raw", "anonymous memory", "raw system calls"),
     ],
 )
-@pytest.mark.long(but=3)
+@pytest.mark.long(but=1)
 def test_its_rate_its_mapping_and_its_cause(bypass, trace, way, mapping, cause):
     # The watcher lists no mappings while it takes a snapshot, and this run is brief.
     found = report(record(trace, bypass, way, "leaky", "marks", flags=["--light"]))["unexplained"]
@@ -55,6 +55,7 @@ def test_it_never_passes_until_it_levels_off(bypass, tmp_path, way, style):
 
 
 @pytest.mark.parametrize("way", ["heap", "small_blocks"])
+@pytest.mark.long(but=1)
 def test_a_recorded_leak_and_its_headers_are_explained(bypass, trace, way):
     result = report(record(trace, bypass, way, "leaky"))
     assert growing(result) and result["unexplained"] == {"bytes_per_second": 0, "checked": True}

@@ -30,6 +30,7 @@ def compare(trace, *command, **variables):
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
 @pytest.mark.parametrize("allocator", ["", "jemalloc"])
+@pytest.mark.long(but=3)
 def test_malloc(build, trace, allocator, seed):
     counts = compare(trace, build("clones/scatter.c"), seed, SEEP_ALLOCATOR=allocator)
     assert counts["recorded"] > 5000
