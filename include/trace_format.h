@@ -298,13 +298,14 @@ enum trace_note {
     NOTE_SITE, /* n id, n birth, n origin, n back to its native frame or 0, n Python frame, s domain
                 */
     NOTE_MARK, /* n ticks, s label */
-    NOTE_RESIDENT, /* n ticks, n resident, n of which file-backed, n mapped by the allocator; from
- version 2: n shared, n swapped, n peak, n the shim's own */
-    NOTE_SPAWNED,  /* n pid, n ticks, n 1 if its exec failed after all */
-    NOTE_REAPED,   /* n pid, n ticks, n the signal that killed it or 0 */
-    NOTE_WARNING,  /* s text. From version 2 it never means that events are missing. */
-    NOTE_GAP,      /* s text: something was not recorded */
-    NOTE_THREAD,   /* n thread ID, n its thread pointer */
+    NOTE_RESIDENT,  /* n ticks, n resident, n of which file-backed, n mapped by the allocator; from
+  version 2: n shared, n swapped, n peak, n the shim's own */
+    NOTE_SPAWNED,   /* n pid, n ticks, n 1 if its exec failed after all */
+    NOTE_REAPED,    /* n pid, n ticks, n the signal that killed it or 0 */
+    NOTE_WARNING,   /* s text. From version 2 it never means that events are missing. */
+    NOTE_GAP,       /* s text: something was not recorded */
+    NOTE_THREAD,    /* n thread ID, n its thread pointer */
+    NOTE_COLLECTED, /* n ticks: Ruby has begun a collection since the last. From version 3. */
 };
 
 enum {

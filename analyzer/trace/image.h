@@ -139,8 +139,9 @@ typedef struct {
 
     /* NOTES_TIMING */
     GArray *resident, *labels, *children;
-    GArray *site_births;        /* ticks, as doubles */
-    GPtrArray *warnings, *gaps; /* a gap says that something was not recorded */
+    GArray *site_births;          /* ticks, as doubles */
+    GPtrArray *warnings, *gaps;   /* a gap says that something was not recorded */
+    uint64_t last_collections[2]; /* the ticks of Ruby's last two, in order; or 0 */
 
     /* samples.h */
     GArray *observations, *areas, *page_samples;

@@ -184,6 +184,12 @@ static void read_child(Reader *reader, bool reaped) {
     if (timing(reader)) g_array_append_val(reader->image->children, child);
 }
 
+static void read_collection(Reader *reader) {
+    uint64_t ticks = read_ticks(reader), *last = reader->image->last_collections;
+    if (!timing(reader)) return;
+    last[0] = MAX(last[0], MIN(last[1], ticks)), last[1] = MAX(last[1], ticks);
+}
+
 static void define_thread(Image *image, uint32_t id, uint64_t pointer) {
     *(uint64_t *)sparse_slot(&image->thread_pointers, sizeof pointer, id) = pointer;
 }
@@ -223,6 +229,7 @@ static void read_all(Reader *reader) {
         case NOTE_WARNING: read_warning(reader, false); break;
         case NOTE_THREAD: read_thread(reader); break;
         case NOTE_GAP: read_warning(reader, true); break;
+        case NOTE_COLLECTED: read_collection(reader); break;
         default: reader->in.overran = true;
         }
         if (reader->copies && kind <= NOTE_SITE && !reader->in.overran)

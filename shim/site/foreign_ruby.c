@@ -6,6 +6,8 @@
 #include "base/symbols.h"
 #include "site/cfi.h"
 #include "site/modules.h"
+#include "trace/file.h"
+#include "trace/ring.h"
 
 #include <string.h>
 
@@ -17,8 +19,10 @@ typedef uintptr_t Value;
 static struct {
     int (*rb_profile_frames)(int first, int most, Value *frames, int *lines);
     Value (*rb_profile_frame_label)(Value frame), (*rb_profile_frame_path)(Value frame);
+    Value (*rb_profile_frame_absolute_path)(Value frame);
     const char *(*rb_string_value_ptr)(Value *string);
     int (*ruby_thread_has_gvl_p)(void), (*rb_during_gc)(void);
+    size_t (*rb_gc_count)(void), collections;
     void *ruby_run_node;
     CodeRange code;
     const uint8_t *unwind_index;
@@ -35,7 +39,8 @@ static bool notice(const struct link_map *object, bool *is_readable) {
     int number = 100 * version[0] + version[1];
     *is_readable = number >= OLDEST && number <= NEWEST && FIND(rb_profile_frames) &&
                    FIND(rb_profile_frame_label) && FIND(rb_profile_frame_path) &&
-                   FIND(rb_string_value_ptr) && FIND(ruby_thread_has_gvl_p) && FIND(rb_during_gc) &&
+                   FIND(rb_profile_frame_absolute_path) && FIND(rb_string_value_ptr) &&
+                   FIND(ruby_thread_has_gvl_p) && FIND(rb_during_gc) && FIND(rb_gc_count) &&
                    FIND(ruby_run_node);
     ruby.code = code_around(object->l_ld), ruby.unwind_index = found.dlfo_eh_frame;
     ruby.running = ruby.loop = 0;
@@ -73,8 +78,19 @@ static ForeignText text_of(Value string) {
     return (ForeignText){characters, strnlen(characters, LONGEST_TEXT)};
 }
 
+/* Until one has run, garbage looks like a leak. */
+static void note_collection(Thread *thread) {
+    size_t count = ruby.rb_gc_count();
+    if (count == LOAD(ruby.collections)) return;
+    STORE(ruby.collections, count);
+    Note note = note_begin(thread, NOTE_COLLECTED, 0);
+    note_number(&note, ring_stamp(thread) - file_header->start_ticks);
+    note_publish(&note);
+}
+
 static void describe(Thread *thread, const Unwinder *unwinder, ForeignStack *stack) {
     if (!runs_in_the_loop(unwinder) || !ruby.ruby_thread_has_gvl_p() || ruby.rb_during_gc()) return;
+    note_collection(thread);
     Value frames[MOST_FRAMES];
     int lines[MOST_FRAMES];
     /* A method that is written in C has no line. */
@@ -82,8 +98,13 @@ static void describe(Thread *thread, const Unwinder *unwinder, ForeignStack *sta
         if (lines[i] <= 0) continue;
         ForeignText file = text_of(ruby.rb_profile_frame_path(frames[i])),
                     name = text_of(ruby.rb_profile_frame_label(frames[i]));
-        if (file.characters && name.characters)
-            foreign_add_script(stack, foreign_function(thread, name, file), lines[i]);
+        if (!file.characters || !name.characters) continue;
+        /* The main script's path is as it was typed. Code from a string has no other. */
+        ForeignText whole = *(const char *)file.characters == '/'
+                                ? file
+                                : text_of(ruby.rb_profile_frame_absolute_path(frames[i]));
+        foreign_add_script(stack, foreign_function(thread, name, whole.characters ? whole : file),
+                           lines[i]);
     }
 }
 

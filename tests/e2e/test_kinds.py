@@ -241,7 +241,8 @@ def test_workers_that_share_out_the_tasks_keep_one_block_for_each(tmp_path, trac
     said = prose(seep("report", trace))
     assert "keeps 1 bytearray" in said and "in 4 processes of pool.py" in said
     # The pool kills its workers, which is not how the job ended.
-    assert ", exited after" in seep("report", trace).stdout.splitlines()[0]
+    assert re.match(rf"\S+ pool.py pid {result['processes'][0]['pid']}, exited after", said)
+    assert "SIGTERM" not in said and re.search(r"Peak: heap [^:]*, in pid \d+\.", said)
 
 
 def test_the_first_passes_of_a_leaking_line_are_not_called_bounded(tmp_path, trace):
@@ -286,7 +287,7 @@ def test_spawned_workers_have_their_scripts_name(tmp_path, trace):
     )
     record(trace, "sh", "-c", '"$@"; true', "sh", sys.executable, tmp_path / "pool.py")
     said = prose(seep("check", "--only", "pool", trace, status=1))
-    assert re.search(r"\d+ process(es)?, as you chose", said)
+    assert re.search(r"\d+ process(es)?, as you chose", said) and "processes of pool.py" in said
 
 
 def test_the_first_line_is_the_result(build, trace):

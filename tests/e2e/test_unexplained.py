@@ -68,8 +68,10 @@ def test_a_parents_shared_mapping_is_a_bound_unless_it_is_far_off(build, trace, 
     assert ("Bounded: 3" in done.stdout) == (status == 0)
 
 
-def test_an_array_that_is_filled_before_the_loop_is_loaded(build, trace):
-    seep("check", "-o", trace, "--", build("fills_an_array.c"), status=0)
+@pytest.mark.parametrize("program", ["fills_an_array.c", "fills_and_forks.c"])
+@pytest.mark.long(but=1)
+def test_an_array_that_is_filled_before_the_loop_is_loaded(build, trace, program):
+    seep("check", "-o", trace, "--", build(program), status=0)
 
 
 def test_plain_preloading_uses_the_samples_that_it_has(bypass, trace):

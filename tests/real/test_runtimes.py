@@ -44,6 +44,21 @@ def test_ruby(tmp_path, release, mode):
     assert function == "remember" and line.endswith("# the leak")
 
 
+@pytest.mark.parametrize(
+    ("step", "status"),
+    [("kept.shift", 2), ("kept.shift; GC.start if n % 50 == 0", 0), ("GC.start if n % 50 == 0", 1)],
+)
+def test_rubys_garbage_is_no_leak_and_its_line_is_shown(tmp_path, step, status):
+    (tmp_path / "job.rb").write_text(
+        f'kept = []\n900.times {{ |n| kept << "c" * 9000; {step}; sleep 0.001 }}\n'
+    )
+    said = seep("check", "--", installed("ruby"), "job.rb", cwd=tmp_path, status=status).stdout
+    assert ("job.rb:2   900.times" in said, "GC.start now" in " ".join(said.split())) == (
+        status != 0,
+        status == 2,
+    )
+
+
 def test_a_ruby_fork_has_its_line_and_loses_nothing(tmp_path):
     (script := tmp_path / "forks.rb").write_text(
         '$kept = Array.new(50) { "w" * 40_000 }\n'

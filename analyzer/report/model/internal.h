@@ -68,6 +68,8 @@ const char *unrecorded_gpu(const Image *image);
 /* Valid UTF-8, ended by NULL. The caller frees them. */
 char **arguments_of(const TraceHeader *header);
 void describe_ending(Process *process, const Image *image, const Trace *trace);
+/* `starter` is the process that started it, or NULL. */
+void describe_master(Process *process, const Process *starter);
 /* Call after recorded_judge. */
 void describe_process(const Recorded *recorded);
 

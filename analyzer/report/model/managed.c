@@ -98,6 +98,29 @@ static void doubt_garbage(const Managed *runtime, const Recorded *recorded, Find
     finding->evidence.other_remedy = runtime->how_to_collect;
 }
 
+static bool is_rubys_own(const Recorded *recorded, const Finding *finding) {
+    const Stack *stack = namer_stack(recorded->namer, AT(uint32_t, finding->sites, 0), true);
+    const ModuleNote *maker = stack->depth && stack->frames[0]->module
+                                  ? namer_module(recorded->namer, stack->frames[0]->module)
+                                  : NULL;
+    return maker && maker->flags & MODULE_RUBY && stack_has(stack, IS_SCRIPT);
+}
+
+/* Ruby lets tens of megabytes of garbage pile up, and may sweep it only when the next collection
+ * begins. So the early part of a rise must have outlived two. A compacted run was long, and no
+ * longer says when they were. */
+static void doubt_rubys_garbage(const Recorded *recorded, Finding *finding) {
+    const Image *image = recorded->image;
+    double early = finding->start + MINOR_SHARE * (finding->end - finding->start);
+    if (finding->evidence.trend != VERDICT_GROWING || !finding->sites->len ||
+        image->compacted_ticks ||
+        image_seconds(image, (double)image->last_collections[0]) >= early ||
+        !is_rubys_own(recorded, finding))
+        return;
+    finding->evidence.other_cause = "Ruby has hardly collected meanwhile, so it may be garbage";
+    finding->evidence.other_remedy = "Run it for longer, or call GC.start now and then.";
+}
+
 static void advise_on_rust(Finding *finding) {
     int user = stack_user_frame(finding->stack);
     const Frame *frame = user < 0 ? NULL : finding->stack->frames[user];
@@ -109,7 +132,10 @@ static void advise_on_rust(Finding *finding) {
 void advise_on_runtimes(const Recorded *recorded, const Verdicts *verdicts) {
     TEXT_SCOPE;
     unsigned flags = image_module_flags(recorded->image);
-    FOR_EACH (Finding, finding, verdicts->findings) advise_on_rust(finding);
+    FOR_EACH (Finding, finding, verdicts->findings) {
+        advise_on_rust(finding);
+        if (flags & MODULE_RUBY) doubt_rubys_garbage(recorded, finding);
+    }
     for (const Managed *runtime = runtimes; runtime < runtimes + G_N_ELEMENTS(runtimes);
          runtime++) {
         if (!(flags & runtime->module_flag)) continue;

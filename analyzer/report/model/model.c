@@ -154,7 +154,10 @@ static void choose_main(Analysis *analysis) {
     report->unjudged =
         job.is_judged && job.unjudged >= 0 ? report->processes->pdata[job.unjudged] : NULL;
     analysis->main = NULL;
-    FOR_EACH (Recorded, recorded, analysis->all_recorded) {
+    for (guint i = 0; i < images->len; i++) {
+        Recorded *recorded = analysis->all_recorded->pdata[i];
+        int starter = AT(JobImage, images, i).starter;
+        describe_master(recorded->process, starter < 0 ? NULL : report->processes->pdata[starter]);
         settle(recorded, recorded->process->workload.standing);
         if (!analysis->main || matters_more(recorded, analysis->main)) analysis->main = recorded;
     }

@@ -2,6 +2,8 @@
 
 #include "report/model/internal.h"
 
+#include "base/format.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -43,6 +45,18 @@ void describe_ending(Process *process, const Image *image, const Trace *trace) {
     process->out_of_memory = image->header.ended == END_OOM;
     int signal = process->ended == ENDED_UNKNOWN ? signal_seen_by_parent(trace, image) : 0;
     if (signal) process->ended = ENDED_SIGNAL, process->end_code = signal;
+}
+
+/* An interpreter that starts itself again with no script does so for a worker of its own script. */
+static bool runs_the_same(char *const *own, char *const *starters) {
+    return *own && *starters && g_str_equal(base_name(*own), base_name(*starters)) &&
+           (!script_of(own) || g_strcmp0(script_of(own), script_of(starters)) == 0);
+}
+
+void describe_master(Process *process, const Process *starter) {
+    bool is_worker = starter && (starter->running || starter->end >= process->end) &&
+                     runs_the_same(process->arguments, starter->arguments);
+    process->master = is_worker ? starter : NULL;
 }
 
 static Usage *usage_of(const Recorded *recorded, int number) {

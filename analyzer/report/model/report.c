@@ -175,6 +175,7 @@ const char *report_unseen_heap(const Report *report) {
 }
 
 const char *process_program(const Process *process) {
+    while (process->master) process = process->master;
     return base_name(script_of(process->arguments) ?: process->arguments[0] ?: "?");
 }
 
@@ -192,14 +193,9 @@ const char *script_of(char *const *arguments) {
 }
 
 const Process *report_headline(const Report *report) {
-    const Process *main = report->main;
-    if (main->ended != ENDED_SIGNAL || main->out_of_memory) return main;
-    FOR_EACH (Process, parent, report->processes)
-        if (parent->name.pid == main->parent_pid && parent->name.host == main->name.host &&
-            parent->start <= main->start && parent->end >= main->end &&
-            g_str_equal(process_program(parent), process_program(main)))
-            return parent;
-    return main;
+    const Process *process = report->main;
+    while (process->master && !process->out_of_memory) process = process->master;
+    return process;
 }
 
 const Process *report_out_of_memory(const Report *report) {

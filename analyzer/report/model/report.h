@@ -103,10 +103,11 @@ typedef struct {
 } Shortage;
 
 /* An image, as users know it. */
-typedef struct {
+typedef struct Process {
     ProcessName name;
     int parent_pid;
-    char **arguments; /* valid UTF-8, ended by NULL */
+    const struct Process *master; /* if it is a worker: its parent, which runs the same program */
+    char **arguments;             /* valid UTF-8, ended by NULL */
     double start, end;
     Ending ended;
     int end_code;        /* the exit status or the signal */
@@ -203,7 +204,7 @@ void report_free(Report *report);
 
 /* The script or module that an interpreter's arguments name, or NULL. */
 const char *script_of(char *const *arguments);
-/* The name of its script, or else of its program. */
+/* The name of its script or its master's, or else of its program. */
 const char *process_program(const Process *process);
 /* NULL if the report shows no such domain for the process. */
 const Usage *process_usage(const Process *process, const char *domain);
@@ -223,8 +224,7 @@ static inline Finding *report_unexplained_alone(const Report *report) {
     return report->unexplained && !report->unexplained->leak ? report->unexplained : NULL;
 }
 
-/* The process whose ending is the job's. That is the main one, unless it is a worker that was
- * killed while its parent went on, as a pool's are when their work is done. */
+/* The process whose ending is the job's: the main one, or the master for which that works. */
 const Process *report_headline(const Report *report);
 /* The process that ran out of memory first, or NULL. */
 const Process *report_out_of_memory(const Report *report);

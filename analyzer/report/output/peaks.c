@@ -3,6 +3,7 @@
 
 #include "base/domain_names.h"
 #include "base/format.h"
+#include "report/output/scope_text.h"
 
 #include <math.h>
 
@@ -69,12 +70,12 @@ GPtrArray *peak_lines(const Report *report) {
             add_peaks(peaks, usage);
     g_array_sort(peaks, by_place_and_level);
     GPtrArray *lines = g_ptr_array_new();
-    const char *line = NULL;
+    const char *line = NULL, *end = text("%s.", in_main_process(report));
     for (guint i = 0; i < peaks->len; i++) {
         const Peak *peak = &AT(Peak, peaks, i);
         bool is_last = i + 1 == peaks->len || peak[1].place != peak->place;
         line = text("%s %s %s%s", line ? line : heading_of(peak->place), peak->domain,
-                    format_amount(peak->level, peak->place == IN_HANDLES), is_last ? "." : ",");
+                    format_amount(peak->level, peak->place == IN_HANDLES), is_last ? end : ",");
         if (!is_last) continue;
         g_ptr_array_add(lines, (char *)g_steal_pointer(&line));
         add_reserves(lines, report->main, peak->place);

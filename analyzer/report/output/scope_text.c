@@ -2,6 +2,8 @@
 
 #include "base/format.h"
 
+#include <math.h>
+
 enum { MOST_LOOPS = 3, MOST_HELPER_NAMES = 3, LONGEST_NAME = 24 };
 /* A phase outside the loops is named if it has this share of the calls or of the time. */
 #define WORTH_NAMING 0.05
@@ -39,7 +41,36 @@ static bool is_judged_anyway(const Report *report, const Phase *phase) {
     return false;
 }
 
-static void add_phases(GString *judged, GString *left_out, const Report *report) {
+/* How many processes are judged beside the main one, and when. */
+typedef struct {
+    guint count;
+    Phase loops;
+} Others;
+
+static Others others_of(const Report *report) {
+    Others others = {.loops.start = INFINITY};
+    FOR_EACH (Process, process, report->processes) {
+        if (process == report->main || !process->judged) continue;
+        others.count++;
+        others.loops.start = fmin(others.loops.start, process->workload.loops.start);
+        others.loops.end = fmax(others.loops.end, process->workload.loops.end);
+    }
+    return others;
+}
+
+const char *in_main_process(const Report *report) {
+    return others_of(report).count || report_headline(report) != report->main
+               ? text(", in pid %d", report->main->name.pid)
+               : "";
+}
+
+static bool waits_for(const Phase *phase, const Others *others) {
+    double middle = (phase->start + phase->end) / 2;
+    return others->loops.start <= middle && middle <= others->loops.end;
+}
+
+static void add_phases(GString *judged, GString *left_out, const Report *report,
+                       const Others *others) {
     const Process *process = report->main;
     const Workload *all = &process->workload;
     int loops = 0, named = 0;
@@ -55,7 +86,8 @@ static void add_phases(GString *judged, GString *left_out, const Report *report)
             add_item(left_out, text("loading, %s", loop_text(phase, true)));
         else if (phase->kind == PHASE_START_UP && phase->start <= all->start)
             add_item(left_out, "start-up");
-        else if (phase->kind == PHASE_NO_LOOP && (is_busy || is_long))
+        else if (phase->kind == PHASE_NO_LOOP &&
+                 (is_busy || (is_long && !waits_for(phase, others))))
             add_item(left_out, text("%s (%s)", when(phase), is_busy ? "no loop" : "nearly idle"));
     }
     if (loops > MOST_LOOPS) add_item(judged, format_plural(loops - MOST_LOOPS, "more loop"));
@@ -84,12 +116,16 @@ static const char *helpers_text(GPtrArray *helpers) {
 const char *scope_text(const Report *report) {
     if (!report->judged) return NULL;
     g_autoptr(GString) judged = g_string_new(NULL), left_out = g_string_new(NULL);
-    add_phases(judged, left_out, report);
+    Others others = others_of(report);
+    add_phases(judged, left_out, report, &others);
+    if (judged->len) g_string_append(judged, in_main_process(report));
     g_autoptr(GPtrArray) helpers = g_ptr_array_new();
     FOR_EACH (Process, process, report->processes)
         if (!process->judged) g_ptr_array_add(helpers, process);
-    guint others = report->processes->len - helpers->len - report->main->judged;
-    if (others) add_item(judged, format_plural(others, judged->len ? "other process" : "process"));
+    if (others.count)
+        add_item(judged,
+                 text("%s, in %s", when(&others.loops),
+                      format_plural(others.count, judged->len ? "other process" : "process")));
     if (!judged->len) add_item(judged, "what each program that it ran left behind");
     guint running = 0;
     FOR_EACH (Process, process, report->processes) running += process->running;

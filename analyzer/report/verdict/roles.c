@@ -155,7 +155,9 @@ static bool sum_up(Roles *roles, const Work *work) {
         if (phase_seconds(phase) >= phase_seconds(&workload->longest)) workload->longest = *phase;
     }
     workload->loops = work_phase(work, PHASE_MAIN, roles->span, NULL);
-    workload->nearly_over = work->buckets[work_bucket_at(work, roles->span, 1 - MINOR_SHARE)].end;
+    /* From the start of that bucket, as a worker may be forked within it. */
+    int nearly_over = work_bucket_at(work, roles->span, 1 - MINOR_SHARE);
+    workload->nearly_over = work->buckets[MAX(nearly_over - 1, roles->span.start)].end;
     workload->loops.calls = calls, workload->loops.iterations = iterations;
     return roles->span.end;
 }
