@@ -102,8 +102,9 @@ def test_the_collectors_copies_are_told_from_reading(trace):
 
 
 @pytest.mark.long
-def test_a_parent_that_writes_puts_no_blame_on_its_workers(trace):
-    result = run_workers(trace, "parent")
+@pytest.mark.parametrize("mode", ["parent", "clone"])
+def test_a_parent_that_writes_puts_no_blame_on_its_workers(trace, mode):
+    result = run_workers(trace, mode)
     assert "rows" not in json.dumps(leak_in(result, "copied"))
     assert "its parent writes" in flat(seep("report", trace))
 

@@ -3,6 +3,7 @@
 reads     they read `rows`, and never `others`
 collects  they read nothing, but run the collector over more and more of it
 parent    they read nothing, while their parent reads `rows`
+clone     the same, and halfway a copy of the parent appears, as a snapshot's clone does
 orphans   they read nothing, and their parent exits
 buffer    they read one bytes object
 
@@ -49,7 +50,12 @@ for _ in range(2):
     if not children[-1]:
         work()
         os._exit(0)
-for step in range(STEPS if mode == "parent" else 0):
+for step in range(STEPS if mode in ("parent", "clone") else 0):
+    if mode == "clone" and step == STEPS // 2 and not os.fork():
+        time.sleep(0 if os.fork() else 1.5)
+        os._exit(0)
+    if mode == "clone" and step == STEPS // 2:
+        os.wait()
     read_part(step)
     time.sleep(0.004)
 if mode == "orphans":

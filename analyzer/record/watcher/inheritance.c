@@ -13,6 +13,7 @@ struct Inheritance {
     int pid, parent;
     Pagemap map, parents_map;
     GArray *shared, *copied; /* TraceRange, in order; the first is NULL until the first look */
+    GArray *parents_copies;  /* those of `shared` that its parent has had to itself */
     uint64_t copied_bytes, own_faults; /* the second: as many of those bytes as faults explain */
     uint64_t faults, parents_bytes;    /* at the last look */
     uint64_t by_parent;                /* its share of the bytes that its parent has copied */
@@ -26,7 +27,7 @@ Inheritance *inheritance_new(const Image *image) {
     own->pid = image->header.pid, own->parent = image->header.ppid;
     own->map.file = open(text("/proc/%d/pagemap", own->pid), O_RDONLY | O_CLOEXEC);
     own->parents_map.file = open(text("/proc/%d/pagemap", own->parent), O_RDONLY | O_CLOEXEC);
-    own->copied = ARRAY_OF(TraceRange);
+    own->copied = ARRAY_OF(TraceRange), own->parents_copies = ARRAY_OF(TraceRange);
     return own;
 }
 
@@ -35,6 +36,7 @@ void inheritance_free(Inheritance *inheritance) {
     if (inheritance->parents_map.file >= 0) close(inheritance->parents_map.file);
     g_clear_pointer(&inheritance->shared, g_array_unref);
     g_array_unref(inheritance->copied);
+    g_array_unref(inheritance->parents_copies);
     g_free(inheritance);
 }
 
@@ -42,8 +44,8 @@ const GArray *inheritance_copied(const Inheritance *inheritance) { return inheri
 
 static void add_range(GArray *ranges, TraceRange range) {
     TraceRange *last = ranges->len ? &AT(TraceRange, ranges, ranges->len - 1) : NULL;
-    if (last && last->start + last->size == range.start)
-        last->size += range.size;
+    if (last && last->start + last->size >= range.start)
+        last->size = MAX(last->size, range.start + range.size - last->start);
     else
         g_array_append_val(ranges, range);
 }
@@ -55,7 +57,7 @@ static uint64_t bytes_of(const GArray *ranges) {
 }
 
 /* A page that has left memory is dropped: it may come back as the process's own, with no copying.
- */
+ * Either list may be NULL. */
 static void sort_pages(Pagemap *map, const GArray *ranges, GArray *shared, GArray *exclusive) {
     uint64_t size = getpagesize();
     map->count = 0;
@@ -67,8 +69,9 @@ static void sort_pages(Pagemap *map, const GArray *ranges, GArray *shared, GArra
         last = AT(TraceRange, ranges, MAX(ahead, i));
         for (uint64_t at = range.start; at < range.start + range.size; at += size) {
             uint64_t flags = pagemap_flags(map, at / size, (last.start + last.size) / size);
-            if (flags & PAGE_IS_PRESENT && !(flags & PAGE_IS_FILE))
-                add_range(flags & PAGE_IS_EXCLUSIVE ? exclusive : shared, (TraceRange){at, size});
+            GArray *list = flags & PAGE_IS_EXCLUSIVE ? exclusive : shared;
+            if (list && flags & PAGE_IS_PRESENT && !(flags & PAGE_IS_FILE))
+                add_range(list, (TraceRange){at, size});
         }
     }
 }
@@ -92,12 +95,12 @@ static uint64_t minor_faults(int pid) {
     return at ? kernel_number(at, "") : 0;
 }
 
-static void add_copies(Inheritance *own, const GArray *fresh) {
-    g_autoptr(GArray) all = g_array_copy(own->copied);
-    g_array_append_vals(all, fresh->data, fresh->len);
+static void add_ranges(GArray *ranges, const GArray *more) {
+    g_autoptr(GArray) all = g_array_copy(ranges);
+    g_array_append_vals(all, more->data, more->len);
     g_array_sort(all, memory_range_order);
-    g_array_set_size(own->copied, 0);
-    FOR_EACH_VALUE (TraceRange, range, all) add_range(own->copied, *range);
+    g_array_set_size(ranges, 0);
+    FOR_EACH_VALUE (TraceRange, range, all) add_range(ranges, *range);
 }
 
 /* A page also becomes a process's own when the others let go of it, which costs nothing. Copying
@@ -116,17 +119,21 @@ static bool count_copies(Inheritance *own, uint64_t bytes) {
     return true;
 }
 
-/* A page that the parent writes to stays shared among its children. Each counts a part. */
+/* A page that the parent writes to stays shared among its children. Each counts a part. It is
+ * remembered, as it looks shared again while the parent has a snapshot's clone. */
 static uint64_t copied_by_parent(Inheritance *own) {
     if (own->parents_map.file < 0 || own->parents_map.has_failed) return 0;
-    g_autoptr(GArray) shared = ARRAY_OF(TraceRange), exclusive = ARRAY_OF(TraceRange);
-    sort_pages(&own->parents_map, own->shared, shared, exclusive);
-    g_autoptr(GArray) family = exclusive->len ? process_tree(own->parent) : NULL;
+    g_autoptr(GArray) copies = g_steal_pointer(&own->parents_copies), fresh = ARRAY_OF(TraceRange);
+    own->parents_copies = ARRAY_OF(TraceRange);
+    sort_pages(&own->map, copies, own->parents_copies, NULL);
+    sort_pages(&own->parents_map, own->shared, NULL, fresh);
+    add_ranges(own->parents_copies, fresh);
+    g_autoptr(GArray) family = own->parents_copies->len ? process_tree(own->parent) : NULL;
     guint children = 0;
     for (guint i = 0; family && i < family->len; i++)
         children += process_status(AT(int, family, i), "PPid") == own->parent &&
                     !g_str_equal(process_field(AT(int, family, i), "Name"), CLONE_NAME);
-    return bytes_of(exclusive) / MAX(children, 1);
+    return bytes_of(own->parents_copies) / MAX(children, 1);
 }
 
 static void look_at_pages(Inheritance *own, PageSample *sample) {
@@ -136,12 +143,12 @@ static void look_at_pages(Inheritance *own, PageSample *sample) {
     sort_pages(&own->map, before, shared, exclusive);
     if (own->map.has_failed) return;
     if (count_copies(own, is_first ? 0 : bytes_of(exclusive)) && !is_first)
-        add_copies(own, exclusive);
+        add_ranges(own->copied, exclusive);
     if (is_first) own->own_faults = 0;
     g_clear_pointer(&own->shared, g_array_unref);
     own->shared = g_steal_pointer(&shared);
     own->by_parent = copied_by_parent(own);
-    sample->inherited = bytes_of(own->shared) - own->by_parent;
+    sample->inherited = bytes_of(own->shared) - MIN(own->by_parent, bytes_of(own->shared));
 }
 
 /* A clone makes this figure rise for a while, so only its new lows count. */
