@@ -55,6 +55,10 @@ def test_a_containers_chunks_are_not_taken_for_iterations(build, trace):
     assert leak["bytes_per_iteration"] in (None, pytest.approx(233, rel=0.25))
 
 
+def test_nor_are_the_few_resizes_that_came_late(build, trace):
+    assert report(record(trace, build("answers/resizes.c")))["loop"]["iterations"] == 600
+
+
 def test_every_kept_byte_has_a_kind(stored):
     result = report_of(stored("phases/large_load_then_serve.healthy"))
     (process,) = result["processes"]

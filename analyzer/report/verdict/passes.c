@@ -27,15 +27,32 @@ typedef struct {
     guint account;
 } Regular;
 
-static GArray *regulars_of(const Work *work, Span loop) {
-    const GArray *accounts = work->history->accounts;
-    g_autofree double *least = work_in_quietest_quarter(work, loop, work_bucket_at);
-    GArray *regulars = ARRAY_OF(Regular);
+/* A site that resizes has an account for each lineage, and which gets a call is partly chance. So
+ * the first stands for them all. Returns that one's index for each account. */
+static guint *first_accounts(const GArray *accounts) {
+    g_autoptr(GHashTable) by_site = g_hash_table_new(NULL, NULL); /* indexes, plus one */
+    guint *firsts = g_new(guint, accounts->len + 1);
     for (guint i = 0; i < accounts->len; i++) {
-        double calls = (double)AT(Account, accounts, i).now.allocations / BLOCK_UNIT;
-        if (calls >= LEAST_MARKS && least[i] >= LEAST_IN_QUARTER * calls)
-            APPEND(Regular, regulars, calls, i);
+        void *site = GUINT_TO_POINTER(AT(Account, accounts, i).site);
+        guint known = GPOINTER_TO_UINT(g_hash_table_lookup(by_site, site));
+        if (!known) g_hash_table_insert(by_site, site, GUINT_TO_POINTER(i + 1));
+        firsts[i] = known ? known - 1 : i;
     }
+    return firsts;
+}
+
+static GArray *regulars_of(const Work *work, const guint *firsts, Span loop) {
+    const GArray *accounts = work->history->accounts;
+    g_autofree double *least = work_in_quietest_quarter(work, loop, work_bucket_at),
+                      *calls = g_new0(double, accounts->len + 1);
+    for (guint i = 0; i < accounts->len; i++) {
+        calls[firsts[i]] += (double)AT(Account, accounts, i).now.allocations / BLOCK_UNIT;
+        if (firsts[i] != i) least[firsts[i]] += least[i];
+    }
+    GArray *regulars = ARRAY_OF(Regular);
+    for (guint i = 0; i < accounts->len; i++)
+        if (calls[i] >= LEAST_MARKS && least[i] >= LEAST_IN_QUARTER * calls[i])
+            APPEND(Regular, regulars, calls[i], i);
     g_array_sort(regulars, compare_doubles);
     return regulars;
 }
@@ -241,7 +258,8 @@ static bool keeps_its_blocks(const Work *work, const Regular *regular) {
 
 /* Folded calls are known only by the span that they fell in. So where some of the sites that
  * agree keep their blocks, those alone tell when each pass was. */
-static double *passes_by_bucket(const Work *work, const GArray *regulars, double count) {
+static double *passes_by_bucket(const Work *work, const guint *firsts, const GArray *regulars,
+                                double count) {
     bool any_keeps = false;
     FOR_EACH_VALUE (Regular, regular, regulars)
         any_keeps |= agrees(work, regular, count) && keeps_its_blocks(work, regular);
@@ -250,6 +268,8 @@ static double *passes_by_bucket(const Work *work, const GArray *regulars, double
     FOR_EACH_VALUE (Regular, regular, regulars)
         sites += counts_passes[regular->account] =
             agrees(work, regular, count) && (!any_keeps || keeps_its_blocks(work, regular));
+    for (guint i = 0; i < work->history->accounts->len; i++)
+        counts_passes[i] = counts_passes[firsts[i]];
     double *by_bucket = work_calls_of(work, counts_passes);
     for (int i = 0; i <= work->whole.end; i++) by_bucket[i] /= sites;
     return by_bucket;
@@ -257,11 +277,12 @@ static double *passes_by_bucket(const Work *work, const GArray *regulars, double
 
 Passes passes_of(const Work *work, const SiteNames *names, Span loop) {
     if (work->history->sample_interval) return (Passes){0};
-    g_autoptr(GArray) regulars = regulars_of(work, loop);
+    g_autofree guint *firsts = first_accounts(work->history->accounts);
+    g_autoptr(GArray) regulars = regulars_of(work, firsts, loop);
     Candidate found = outermost(work, names, regulars);
     /* Without a line of the user's, they may be those of a collector or a timer. */
     if (!found.line || found.line->flags & IS_INSTALLED ||
         counts_chunks(work, names, regulars, found.count))
         return (Passes){0};
-    return (Passes){found.count, found.line, passes_by_bucket(work, regulars, found.count)};
+    return (Passes){found.count, found.line, passes_by_bucket(work, firsts, regulars, found.count)};
 }
