@@ -1,4 +1,4 @@
-/* Five stages, one after another, each leak 1000 bytes an iteration through the same function. A
+/* Five stages, one after another, each keep 1000 bytes an iteration through the same function. A
  * table fills through that function too, far faster, and only at the start. */
 #include "seep.h"
 
@@ -6,14 +6,15 @@
 
 #define SITE __attribute__((noinline, noipa)) static void
 
-static void *volatile last;
+static void *volatile kept[1000];
+static volatile int count;
 
-SITE remember(size_t size) { last = malloc(size); }
+SITE remember(size_t size) { kept[count] = malloc(size); }
 
 #define CALLER(name, size) \
     SITE name(void) {      \
         remember(size);    \
-        last = NULL;       \
+        count++;           \
     }
 CALLER(fill_table, 100000)
 CALLER(stage_1, 1000)
