@@ -1,6 +1,8 @@
 #include "report/model/recorded.h"
 
 #include "base/domain_names.h"
+#include "base/format.h"
+#include "base/paths.h"
 #include "replay/stops.h"
 #include "report/holders/holders.h"
 #include "report/model/internal.h"
@@ -103,6 +105,20 @@ static void find_keeping_lines(const Recorded *recorded) {
     }
 }
 
+/* Whether the root is a local variable of a function in the stack, which is not the user's. */
+static bool is_librarys_local(const Hop *root, const Stack *stack) {
+    TEXT_SCOPE;
+    bool is_in_stack = false;
+    for (int i = 0; root->via && i < stack->depth; i++) {
+        const Frame *frame = stack->frames[i];
+        if (!frame->function || !strstr(root->via, text(" %s" PATH_LOCALS, frame->function)))
+            continue;
+        if (frame->flags & IS_USER) return false;
+        is_in_stack = true;
+    }
+    return is_in_stack;
+}
+
 /* By what holds it most nearly, and by what adds to that. Without a snapshot, any code of the
  * user's in its stack might be what keeps it. */
 static bool is_librarys(const Recorded *recorded, const Finding *finding) {
@@ -126,7 +142,8 @@ static bool is_librarys(const Recorded *recorded, const Finding *finding) {
            nearest + 1 < &AT(Hop, finding->held_by, finding->held_by->len))
         nearest++;
     if (!nearest->root) return nearest->stack->depth && !stack_is_users(nearest->stack);
-    return nearest->module && namer_is_installed(recorded->namer, nearest->module);
+    return nearest->module ? namer_is_installed(recorded->namer, nearest->module)
+                           : is_librarys_local(nearest, stack);
 }
 
 static void add_evidence(void *context, Verdicts *verdicts) {

@@ -199,7 +199,7 @@ Judgement judge(const Axis *axis, const Curve *curve) {
     const Line *line = judged_line(curve, &out);
     double half = axis->x[axis->last] / 2;
     out.gain = out.filling > 0 ? out.filling * half : m.rise * 2 * half / axis->x[line->last];
-    out.fall = m.fall;
+    out.fall = m.fall, out.whole_fall = largest_fall(curve->all.level, 0, curve->all.last);
     out.steps = m.late_steps;
     choose_points(&out, axis, curve, &m);
     return out;

@@ -18,6 +18,7 @@ typedef struct {
     int steps;         /* in the second half */
     int first, last;   /* the points to take the rate between */
     double filling;    /* for a buffer that is still being resized: its pace per x; else 0 */
+    double whole_fall; /* the largest of all its blocks, young ones too */
 } Judgement;
 
 Judgement judge(const Axis *axis, const Curve *curve);

@@ -85,7 +85,7 @@ int members_by_gain(const void *a, const void *b) {
 
 /* Sums the members that are still free, falling ones too: picking only those that rose would turn
  * any churning cache into a leak. Leaves out bounded ones large enough to drown the rest. */
-static Sum sum_of(const Roll *roll, Node node) {
+static Sum sum_without_drowning(const Roll *roll, Node node, bool by_all) {
     Sum sum = {0};
     g_autoptr(GPtrArray) loose = g_ptr_array_new(), accounts = g_ptr_array_new();
     for (guint i = 0; i < node.count; i++) {
@@ -97,7 +97,8 @@ static Sum sum_of(const Roll *roll, Node node) {
     g_ptr_array_sort(loose, by_swing);
     FOR_EACH (Member, member, loose) {
         member->left_out = member->judgement.verdict != VERDICT_GROWING &&
-                           swing(member) > (sum.gain - member->judgement.gain) / 4;
+                           fmax(swing(member), by_all * member->judgement.whole_fall) >
+                               (sum.gain - member->judgement.gain) / 4;
         if (member->left_out)
             sum.gain -= member->judgement.gain;
         else
@@ -111,6 +112,13 @@ static Sum sum_of(const Roll *roll, Node node) {
             covered += member->judgement.gain, sum.needed++;
     sum.judgement = judge_accounts(roll->axis, accounts);
     return sum;
+}
+
+/* Where young blocks make the sum grow, their swings count too: one member's sawtooth can smooth
+ * the few steps of the others into a ramp. */
+static Sum sum_of(const Roll *roll, Node node) {
+    Sum sum = sum_without_drowning(roll, node, false);
+    return sum.judgement.by_all ? sum_without_drowning(roll, node, true) : sum;
 }
 
 static double gain_of(Node node) {
