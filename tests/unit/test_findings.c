@@ -83,6 +83,22 @@ TEST(growth_spread_through_a_library_rolls_up_to_its_caller) {
     assert_int_equal(finding->stacks, 12);
 }
 
+TEST(a_sawtooth_and_a_few_steps_of_set_up_are_no_ramp) {
+    enum { STAGES = 4, PASSES = 32, SET_UP_SITES = 6 };
+    Simulation *simulation = ((Run *)*state)->simulation;
+    uint64_t buffers[PASSES];
+    for (int i = 0; i < STAGES * PASSES; i++) {
+        for (int n = 0; i % PASSES == 0 && n < SET_UP_SITES; n++)
+            acquire(simulation, stack_of(text("lib:set_up%d_%d lib:serve main", i, n)), 10000);
+        for (int n = 0; i && i % PASSES == 0 && n < PASSES; n++) release(simulation, buffers[n]);
+        buffers[i % PASSES] = acquire(simulation, stack_of("lib:resize lib:serve main"), 1600);
+        mark(simulation, "step");
+        wait_for(simulation, 1);
+    }
+    GPtrArray *findings = findings_of(simulation);
+    FOR_EACH (Finding, finding, findings) assert_int_not_equal(finding->verdict, VERDICT_GROWING);
+}
+
 TEST(the_depth_of_a_recursion_does_not_split_a_leak) {
     Run *run = *state;
     keeps(run, "node walk main", 64, ITERATIONS);
@@ -128,6 +144,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         WITH_RUN(two_leaks_stay_apart_from_each_other_and_from_a_cache),
         WITH_RUN(growth_spread_through_a_library_rolls_up_to_its_caller),
+        WITH_RUN(a_sawtooth_and_a_few_steps_of_set_up_are_no_ramp),
         WITH_RUN(the_depth_of_a_recursion_does_not_split_a_leak),
         cmocka_unit_test(workers_add_up_only_while_they_run_side_by_side),
         cmocka_unit_test(a_pool_goes_before_the_domain_that_caches_for_it),
