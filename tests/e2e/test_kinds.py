@@ -114,7 +114,14 @@ def serve(size, passes):
     pending = []
     for n in range(passes):
         pending.append(bytes(size)), time.sleep(0.001)
-        if n % 10 == 0: pair = Pair(n, str(n))
+        if n % 10: continue
+        first = Pair(0, "")
+        second = Pair(0, "")
+        third = Pair(0, "")
+        fourth = Pair(0, "")
+def chain():
+    last = None
+    for _ in range(600): last = (last, time.sleep(0.001))
 def start(size, passes=450): threading.Thread(target=serve, args=(size, passes)).start()
 """
 
@@ -144,8 +151,10 @@ def test_slight_growth_in_a_library_passes_but_not_a_budget_of_0(with_library):
     assert "library.seen" in seep("check", "--max-growth", "0", trace, status=1).stdout
 
 
-def test_so_does_that_in_a_local_variable_of_the_librarys_own_thread(with_library):
-    assert "Slight: " in seep("check", with_library("n or library.start(20)")).stdout
+@pytest.mark.parametrize("call", ["start(20)", "chain()"])
+@pytest.mark.long(but=1)
+def test_so_does_that_in_a_librarys_local_variable(with_library, call):
+    assert "Slight: " in seep("check", with_library(f"n or library.{call}")).stdout
 
 
 def test_a_librarys_generated_code_counts_no_iterations(with_library):
