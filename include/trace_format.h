@@ -298,8 +298,9 @@ enum trace_note {
     NOTE_SITE, /* n id, n birth, n origin, n back to its native frame or 0, n Python frame, s domain
                 */
     NOTE_MARK, /* n ticks, s label */
-    NOTE_RESIDENT,  /* n ticks, n resident, n of which file-backed, n mapped by the allocator; from
-  version 2: n shared, n swapped, n peak, n the shim's own */
+    /* n ticks, n resident, n of which file-backed, n mapped by the allocator; from version 2:
+     * n shared, n swapped, n peak, n the shim's own */
+    NOTE_RESIDENT,
     NOTE_SPAWNED,   /* n pid, n ticks, n 1 if its exec failed after all */
     NOTE_REAPED,    /* n pid, n ticks, n the signal that killed it or 0 */
     NOTE_WARNING,   /* s text. From version 2 it never means that events are missing. */

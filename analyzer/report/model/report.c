@@ -3,6 +3,7 @@
 #include "base/format.h"
 
 #include <math.h>
+#include <signal.h>
 #include <string.h>
 
 static void free_usage(void *data) {
@@ -192,9 +193,13 @@ const char *script_of(char *const *arguments) {
     return NULL;
 }
 
+bool process_was_killed(const Process *process) {
+    return process->ended == ENDED_SIGNAL && !(process->master && process->end_code == SIGTERM);
+}
+
 const Process *report_headline(const Report *report) {
     const Process *process = report->main;
-    while (process->master && !process->out_of_memory) process = process->master;
+    while (process->master && !process_was_killed(process)) process = process->master;
     return process;
 }
 

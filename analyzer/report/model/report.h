@@ -224,7 +224,9 @@ static inline Finding *report_unexplained_alone(const Report *report) {
     return report->unexplained && !report->unexplained->leak ? report->unexplained : NULL;
 }
 
-/* The process whose ending is the job's: the main one, or the master for which that works. */
+/* By a signal, other than the SIGTERM with which a pool tells its workers that they are done. */
+bool process_was_killed(const Process *process);
+/* The process whose ending to give first: the main one's master, unless the main one was killed. */
 const Process *report_headline(const Report *report);
 /* The process that ran out of memory first, or NULL. */
 const Process *report_out_of_memory(const Report *report);

@@ -12,7 +12,6 @@
 #include "report/output/text_finding.h"
 
 #include <math.h>
-#include <signal.h>
 #include <string.h>
 
 enum { FULL_LEAKS = 3, BRIEF_LEAKS = 5, CHART_ROWS = 4, CHART_COLUMNS = 50, TREE_LINES = 8 };
@@ -21,11 +20,6 @@ enum { FULL_LEAKS = 3, BRIEF_LEAKS = 5, CHART_ROWS = 4, CHART_COLUMNS = 50, TREE
 enum { MOST_LACKING = 3 };
 
 #define INCOMPLETE_VERDICT "the trace is incomplete, and what is missing from it may grow"
-
-/* SIGTERM is how a pool tells its workers that they are done. */
-static bool was_killed(const Process *process) {
-    return process->ended == ENDED_SIGNAL && !(process->master && process->end_code == SIGTERM);
-}
 
 static void put_title(Screen *screen, const Report *report) {
     const Process *process = report_headline(report);
@@ -38,7 +32,7 @@ static void put_title(Screen *screen, const Report *report) {
     put(screen, PLAIN, "\n");
     int others = 0;
     FOR_EACH (Process, other, report->processes)
-        if (other != process && other->judged && was_killed(other) && others++ < 3)
+        if (other != process && other->judged && process_was_killed(other) && others++ < 3)
             put(screen, PLAIN, "%s   pid %d, %s\n", command_text(other, screen->width / 2),
                 other->name.pid, process_ending(other));
     if (process->was_attached)
