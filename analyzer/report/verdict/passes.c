@@ -31,7 +31,7 @@ typedef struct {
  * the first stands for them all. Returns that one's index for each account. */
 static guint *first_accounts(const GArray *accounts) {
     g_autoptr(GHashTable) by_site = g_hash_table_new(NULL, NULL); /* indexes, plus one */
-    guint *firsts = g_new(guint, accounts->len + 1);
+    guint *firsts = g_new0(guint, accounts->len + 1);
     for (guint i = 0; i < accounts->len; i++) {
         void *site = GUINT_TO_POINTER(AT(Account, accounts, i).site);
         guint known = GPOINTER_TO_UINT(g_hash_table_lookup(by_site, site));
