@@ -51,10 +51,10 @@ for _ in range(2):
         work()
         os._exit(0)
 for step in range(STEPS if mode in ("parent", "clone") else 0):
-    if mode == "clone" and step == STEPS // 2 and not os.fork():
-        time.sleep(0 if os.fork() else 1.5)
-        os._exit(0)
     if mode == "clone" and step == STEPS // 2:
+        if not os.fork():
+            time.sleep(0 if os.fork() else 1.5)
+            os._exit(0)
         os.wait()
     read_part(step)
     time.sleep(0.004)

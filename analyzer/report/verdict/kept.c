@@ -80,10 +80,10 @@ static GArray *entries_of(const Verdicts *verdicts, const Work *work, const Ques
 /* An interpreter runs a loop's first passes another way than the rest, so they have sites of their
  * own, which read the same. Returns whether such a site's bytes were a finding's. */
 static bool add_to_finding(const Verdicts *verdicts, const Kept *kept, double blocks) {
+    if (kept->kind != KIND_BOUNDED) return false;
     FOR_EACH (Finding, finding, verdicts->findings) {
         if (finding->stack != kept->stack || finding->domain != kept->domain ||
-            finding->growth.kept || finding->evidence.trend != VERDICT_GROWING ||
-            kept->kind != KIND_BOUNDED)
+            finding->growth.kept || finding->evidence.trend != VERDICT_GROWING)
             continue;
         finding->growth.live += kept->bytes, finding->growth.live_blocks += blocks;
         finding->growth.estimated += kept->estimated;

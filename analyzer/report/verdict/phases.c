@@ -143,14 +143,13 @@ static void cut_by_time(const Work *work, GArray *phases) {
         Phase *phase = &AT(Phase, phases, i);
         if (phase->label || (phase_is_judged(phase) && !meets_new_code(work, phase->span)))
             continue;
-        Phase settled = work_timed_phase(work, settled_end(work, phase->span));
-        Span before = {phase->span.start, settled.span.start};
+        Span settled = settled_end(work, phase->span), before = {phase->span.start, settled.start};
         if ((phase_is_judged(phase) &&
-             !is_minor_beside(work_calls(work, settled.span), work_calls(work, before))) ||
-            !is_steady_by_time(work, settled.span))
+             !is_minor_beside(work_calls(work, settled), work_calls(work, before))) ||
+            !is_steady_by_time(work, settled))
             continue;
         Phase earlier = work_phase(work, phase->kind, before, NULL);
-        *phase = settled;
+        *phase = work_timed_phase(work, settled);
         if (before.end > before.start) g_array_insert_vals(phases, i++, &earlier, 1);
     }
 }

@@ -83,10 +83,11 @@ static Finding *judge_levels(const Axis *axis, const double *levels, ProcessName
     if (!finding) return NULL;
     finding->domain = g_intern_static_string(RESIDENT);
     finding->handles = false;
+    if (axis->phase->cpu <= 0) return finding;
     /* On a clock of CPU time, a brief filling may be most of a phase that then only waits. */
     int end = axis->last;
     while (end > 1 && levels[end - 1] > levels[axis->last] - NOISE) end--;
-    if (axis->phase->cpu > 0) finding->evidence.phase.end = axis->time[end];
+    finding->evidence.phase.end = axis->time[end];
     return finding;
 }
 
